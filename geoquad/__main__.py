@@ -1,0 +1,6 @@
+"""`python -m geoquad`."""
+
+from geoquad.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,120 @@
+"""The thread pool, and the progress bar that follows it."""
+
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable, Sequence
+from itertools import count, pairwise
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+BAR_DELAY = 1.0  # seconds of a run before a bar shows by default
+POLL = 0.1  # seconds between looks at the tasks' progress
+
+
+def usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def spans(length: int, size: int) -> list[slice]:
+    """Cut `range(length)` into slices of `size`. There is always one, so results can be joined."""
+    return [slice(start, min(start + size, length)) for start in range(0, max(length, 1), size)]
+
+
+def weighted_spans(weights: NDArray[Any], budget: float) -> list[slice]:
+    """Cut `range(len(weights))` into slices that each weigh about `budget`."""
+    total = np.cumsum(weights)
+    if not len(total) or total[-1] <= budget:
+        return [slice(0, len(total))]
+    cuts = np.searchsorted(total, np.arange(budget, total[-1], budget), side="right")
+    edges = np.unique(np.concatenate([[0], cuts, [len(total)]])).tolist()
+    return [slice(start, stop) for start, stop in pairwise(edges)]
+
+
+def _someone_is_watching() -> bool:
+    return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+
+
+class Pool:
+    """The threads of one run.
+
+    Threads live only as long as one `map`, so a pool is safe across a fork. They are daemons, and
+    the caller only waits for them: Ctrl-C gets through even while GEOS is deep in one long call.
+    """
+
+    def __init__(self, threads: int | None = None, progress: bool | None = False) -> None:
+        self.threads = threads or usable_cores()
+        shown = _someone_is_watching() if progress is None else progress
+        self._bar_from = time.monotonic() + (0 if progress else BAR_DELAY) if shown else np.inf
+
+    def map(
+        self, work: Callable[[Task], Result], tasks: Sequence[Task], label: str = "working"
+    ) -> list[Result]:
+        """`work(task)` for each task, in the tasks' order. The first failure stops the rest."""
+        results: dict[int, Result] = {}
+        failures: dict[int, BaseException] = {}
+        turns = count()
+        stop = threading.Event()
+
+        def serve() -> None:
+            while not stop.is_set() and (turn := next(turns)) < len(tasks):
+                try:
+                    results[turn] = work(tasks[turn])
+                except BaseException as failure:
+                    failures[turn] = failure
+                    stop.set()
+
+        crew = [
+            threading.Thread(target=serve, daemon=True)
+            for _ in range(min(self.threads, len(tasks)))
+        ]
+        bar = None
+        try:
+            for thread in crew:
+                thread.start()
+            for thread in crew:
+                while True:
+                    if bar is None and time.monotonic() >= self._bar_from:
+                        bar = _new_bar(label, len(tasks))
+                    if bar is not None:
+                        bar.update(len(results) - bar.n)
+                    thread.join(POLL)
+                    if not thread.is_alive():
+                        break
+        finally:
+            stop.set()
+            if bar is not None:
+                bar.close()
+        if failures:
+            raise failures[min(failures)]
+        return [results[turn] for turn in range(len(tasks))]
+
+    def rowwise(
+        self,
+        function: Callable[..., NDArray[Any]],
+        *arrays: NDArray[Any],
+        size: int = 2048,
+        label: str = "working",
+    ) -> NDArray[Any]:
+        """`function(*arrays)`, computed `size` rows at a time."""
+        parts = self.map(
+            lambda rows: function(*(array[rows] for array in arrays)),
+            spans(len(arrays[0]), size),
+            label,
+        )
+        return np.concatenate(parts)
+
+
+def _new_bar(label: str, total: int) -> Any:
+    from tqdm import tqdm
+
+    layout = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
+    return tqdm(desc=label, total=total, leave=False, bar_format=layout)

@@ -1,0 +1,19 @@
+"""The `geoquad` command. Verbs import the library only when they run, so help is instant."""
+
+import click
+
+from geoquad import __version__
+from geoquad.cli._process import run
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__, prog_name="geoquad")
+def command() -> None:
+    """What overlaps what, where, and by how much.
+
+    Exit status: 0 when done, 1 when `check` finds faults, 2 on an error.
+    """
+
+
+def main() -> None:
+    run(command)

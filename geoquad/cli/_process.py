@@ -1,0 +1,83 @@
+"""The command as a process: what goes to standard error, signals, and the exit status."""
+
+import logging
+import os
+import signal
+import sys
+import warnings
+from contextlib import suppress
+from types import FrameType
+from typing import NoReturn
+
+import click
+
+from geoquad.errors import GeoquadError
+
+ERROR = 2
+SIGNALLED = 128  # shells report a process that a signal ended as 128 + its number
+SIGPIPE = 13
+
+log = logging.getLogger("geoquad")
+
+
+class _Terminated(BaseException):
+    """SIGTERM, as an exception, so that temporary files are removed on the way out."""
+
+
+def _terminate(number: int, frame: FrameType | None) -> None:
+    raise _Terminated
+
+
+def _show_warning(message: Warning | str, *details: object, **more: object) -> None:
+    log.warning("warning: %s", message)
+
+
+def _fail(message: str) -> int:
+    click.echo(f"error: {message}", err=True)
+    return ERROR
+
+
+def _status_of(command: click.Command) -> int:
+    try:
+        with command.make_context("geoquad", sys.argv[1:]) as context:
+            command.invoke(context)
+        sys.stdout.flush()
+    except click.exceptions.Exit as done:
+        return done.exit_code
+    except click.exceptions.NoArgsIsHelpError as bare:
+        bare.show()
+        return ERROR
+    except click.UsageError as misuse:
+        verb = misuse.ctx.command_path if misuse.ctx else "geoquad"
+        return _fail(f"{misuse.format_message()} See `{verb} --help`.")
+    except GeoquadError as error:
+        return _fail(str(error))
+    except BrokenPipeError:  # the reader, such as `head`, has all that it wants
+        return SIGNALLED + SIGPIPE
+    except KeyboardInterrupt:
+        click.echo("interrupted", err=True)
+        return SIGNALLED + signal.SIGINT
+    except _Terminated:
+        return SIGNALLED + signal.SIGTERM
+    except MemoryError:
+        return _fail("out of memory. Try fewer features at once, or --no-geometry.")
+    except OSError as error:
+        return _fail(str(error))
+    except Exception as fault:
+        log.debug("traceback", exc_info=True)
+        return _fail(f"a fault in geoquad: {fault!r}. Run again with -v for a traceback to report.")
+    return 0
+
+
+def run(command: click.Command) -> NoReturn:
+    log.addHandler(logging.StreamHandler())
+    log.setLevel(logging.INFO)
+    warnings.showwarning = _show_warning
+    signal.signal(signal.SIGTERM, _terminate)
+    status = _status_of(command)
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError):
+            stream.flush()
+    # Outputs are closed by now. A normal exit would free every geometry, one by one, and after
+    # Ctrl-C it would pull libraries away from under threads that are still inside them.
+    os._exit(status)

@@ -1,0 +1,1 @@
+"""Repair, exact tests and measures, on arrays."""

@@ -1,0 +1,51 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+ROOT = Path(__file__).parent.parent
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+SHARED = Path(os.environ.get("GEOQUAD_TEST_DATA", ROOT.parent / "shared")).resolve()
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of real layers and other projects' suites."""
+    if not (SHARED / "layers").is_dir():
+        reason = "needs the outside test data; set GEOQUAD_TEST_DATA to its folder"
+        if os.environ.get("GEOQUAD_REQUIRE_TEST_DATA"):
+            pytest.fail(reason)
+        pytest.skip(reason)
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def real_layer(shared):
+    import geopandas
+
+    return lambda name: geopandas.read_parquet(shared / "layers" / f"{name}.parquet")
+
+
+@pytest.fixture
+def command(tmp_path):
+    """Run `geoquad ARGUMENTS...` in `tmp_path`, as a process."""
+
+    def run(*arguments, **settings):
+        settings.setdefault("encoding", "utf-8")
+        settings.setdefault("env", {**os.environ, "PYTHONPATH": str(ROOT)})
+        line = [sys.executable, "-m", "geoquad", *map(str, arguments)]
+        return subprocess.run(line, cwd=tmp_path, capture_output=True, timeout=600, **settings)
+
+    return run
