@@ -4,6 +4,8 @@ import click
 
 from geoquad import __version__
 from geoquad.cli._process import run
+from geoquad.cli.convert import convert
+from geoquad.cli.info import info
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -13,6 +15,10 @@ def command() -> None:
 
     Exit status: 0 when done, 1 when `check` finds faults, 2 on an error.
     """
+
+
+command.add_command(convert)
+command.add_command(info)
 
 
 def main() -> None:

@@ -1,0 +1,11 @@
+"""Files, in and out. Every verb reads and writes through this layer.
+
+A reader turns a file into a `Dataset`, and a writer turns a `Dataset` into a file. Conversion
+goes from one to the other without a DataFrame between them, since a DataFrame retypes values.
+Each format's module is imported when a file first needs it.
+"""
+
+from geoquad.io.api import convert, read, read_source, write
+from geoquad.io.output import check_output, whole_file
+
+__all__ = ["check_output", "convert", "read", "read_source", "whole_file", "write"]

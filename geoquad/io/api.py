@@ -1,0 +1,270 @@
+"""`read`, `write` and `convert`."""
+
+import logging
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from geoquad.errors import CRSError, OptionError, WriteError, counted, first_few, warn
+from geoquad.io import formats, georef
+from geoquad.io.dataset import Dataset, Job, collector_paused
+from geoquad.io.output import check_output, located, output_format, piped, staged
+from geoquad.io.source import MOST_LISTED, Source, blaming, opened, spelled
+
+if TYPE_CHECKING:
+    from geopandas import GeoDataFrame
+    from pandas import DataFrame
+
+PathName = str | os.PathLike[str]
+JSON_FORMATS = (formats.GEOJSON, formats.LINES)
+
+log = logging.getLogger("geoquad")
+
+
+def read(
+    path: PathName,
+    *,
+    layer: str | None = None,
+    crs: Any = None,
+    encoding: str | None = None,
+    columns: Iterable[str] | None = None,
+) -> "GeoDataFrame":
+    """Read a local file, with every row, value and coordinate as it was written.
+
+    Parameters
+    ----------
+    path : str or path
+        GeoJSON, GeoJSON lines, TopoJSON, a shapefile, GeoPackage, FlatGeobuf, GeoParquet, CSV,
+        KML or a File Geodatabase, plain, zipped or gzipped. ``"-"`` is standard input.
+    layer : str, optional
+        Which layer, where there are several.
+    crs : optional
+        What the coordinates are, for a file that doesn't say.
+    encoding : str, optional
+        The text's encoding. By default it is the one stated, else UTF-8, else cp1252.
+    columns : list of str, optional
+        The attributes to read. By default, all.
+
+    Returns
+    -------
+    GeoDataFrame
+        In the file's order. GeoJSON feature ids are in the column ``id``. Invalid geometries are
+        left as they are.
+
+    Raises
+    ------
+    ReadError
+        The file is missing, damaged or ambiguous.
+    CRSError
+        `crs` contradicts the file, or is needed and not given.
+
+    Examples
+    --------
+    >>> import geoquad
+    >>> path = getfixture("tmp_path") / "wells.csv"
+    >>> _ = path.write_text("code;lon;lat\\n007;7,5;47,25\\n")
+    >>> geoquad.read(path)
+      code           geometry
+    0  007  POINT (7.5 47.25)
+    """
+    return _read(path, layer, crs, encoding, columns, strict=True)[0]
+
+
+def read_source(
+    path: PathName,
+    *,
+    layer: str | None = None,
+    crs: Any = None,
+    encoding: str | None = None,
+    columns: Iterable[str] | None = None,
+) -> "tuple[GeoDataFrame, bool]":
+    """As `read`, but a CRS that the file states wins over `crs`. Also tells if it states one."""
+    return _read(path, layer, crs, encoding, columns, strict=False)
+
+
+def _read(
+    path: PathName,
+    layer: str | None,
+    crs: Any,
+    encoding: str | None,
+    columns: Iterable[str] | None,
+    strict: bool,
+) -> "tuple[GeoDataFrame, bool]":
+    from geoquad.io.frames import to_frame
+
+    names = [columns] if isinstance(columns, str) else None if columns is None else list(columns)
+    crs = None if crs is None else georef.parse(crs)
+    with opened(path, encoding=encoding, columns=names, has_crs=crs is not None) as source:
+        data, _ = source.load(layer)
+        stated = place(data, crs, source, strict)
+        if names is not None:
+            _keep(data, names)
+        return to_frame(data, source.request.name), stated
+
+
+def place(data: Dataset, crs: Any, source: Source, strict: bool = True) -> bool:
+    """Settle the dataset's CRS, and tell whether the file stated it."""
+    stated = data.crs is not None
+    if strict and stated and crs is not None and not georef.same(data.crs, crs):
+        raise CRSError(
+            f"it says that it is in {georef.label(data.crs)}, not {georef.label(crs)}. Leave out "
+            "--crs; to reproject, use --to-crs"
+        )
+    georef.settle(data, crs, source.request)
+    return stated
+
+
+def _keep(data: Dataset, names: list[str]) -> None:
+    if missing := [name for name in names if name not in data.columns and name != "geometry"]:
+        there = first_few(data.columns, MOST_LISTED) or "none"
+        raise OptionError(f"it has no column {missing[0]!r}. Its columns are: {there}")
+    data.columns = {name: data.columns[name] for name in names if name in data.columns}
+
+
+def write(
+    frame: "DataFrame",
+    path: PathName,
+    *,
+    layer: str | None = None,
+    overwrite: bool = False,
+    format: str | None = None,
+) -> None:
+    """Write a frame in the format of the path's suffix. The file appears whole or not at all.
+
+    Where the format cannot hold something, one warning says what changed. GeoJSON is written in
+    longitude and latitude.
+
+    Parameters
+    ----------
+    frame : GeoDataFrame, GeoSeries or DataFrame
+        An index that has a name, or is not of integers, is written as a column.
+    path : str or path
+        Ends in ``.geojson``, ``.geojsonl``, ``.shp``, ``.zip``, ``.gpkg``, ``.fgb``,
+        ``.parquet``, ``.csv`` or ``.tsv``. ``"-"`` is standard output.
+    layer : str, optional
+        The layer's name in a GeoPackage or zip; by default the file's. A GeoPackage keeps its
+        other layers, and naming a new one needs no `overwrite`.
+    overwrite : bool
+        Replace the file, or the GeoPackage's layer, if it exists.
+    format : str, optional
+        A suffix, such as ``"csv"``, to go by instead. Standard output is GeoJSON by default.
+
+    Raises
+    ------
+    WriteError
+        The file exists, or cannot be written. Nothing was changed.
+
+    Examples
+    --------
+    >>> import geopandas, geoquad, shapely
+    >>> wells = geopandas.GeoDataFrame({"depth": [12]}, geometry=[shapely.Point(7.5, 47)], crs=4326)
+    >>> geoquad.write(wells, "-", format="csv")
+    depth,longitude,latitude
+    12,7.5,47.0
+    """
+    from geoquad.io.frames import from_frame
+
+    check_output(path, layer=layer, overwrite=overwrite, format=format)
+    with blaming(_output_name(path), WriteError):
+        data = from_frame(frame)
+        _save(data, path, output_format(path, format), layer, overwrite, keep_crs=False)
+
+
+def convert(
+    source: "PathName | DataFrame",
+    path: PathName,
+    *,
+    layer: str | None = None,
+    crs: Any = None,
+    to_crs: Any = None,
+    overwrite: bool = False,
+    encoding: str | None = None,
+    to_layer: str | None = None,
+    format: str | None = None,
+) -> None:
+    """Write a source in another format, keeping all that the format can hold.
+
+    Unlike `read` followed by `write`, this also keeps what a DataFrame has no place for, such as
+    GeoJSON's foreign members.
+
+    Parameters
+    ----------
+    source : str, path, GeoDataFrame or GeoSeries
+        Anything that `read` or `write` takes.
+    path, overwrite, format
+        As in `write`.
+    layer, crs, encoding
+        As in `read`.
+    to_crs : optional
+        Reproject to this CRS. Without it, GeoJSON is written in longitude and latitude, and other
+        formats keep the source's CRS.
+    to_layer : str, optional
+        The layer's name in a GeoPackage or zip that is written. By default `layer`, else the
+        file's name.
+
+    Examples
+    --------
+    >>> import geoquad
+    >>> folder = getfixture("tmp_path")
+    >>> _ = (folder / "wells.csv").write_text("code,lon,lat\\n007,7.5,47.25\\n")
+    >>> geoquad.convert(folder / "wells.csv", folder / "wells.gpkg", to_crs="EPSG:2056")
+    >>> geoquad.read(folder / "wells.gpkg").crs.name
+    'CH1903+ / LV95'
+    """
+    to_layer = layer if to_layer is None else to_layer
+    check_output(path, inputs=[source], layer=to_layer, overwrite=overwrite, format=format)
+    kind = output_format(path, format)
+    crs, to_crs = (None if each is None else georef.parse(each) for each in (crs, to_crs))
+    if isinstance(source, str | os.PathLike):
+        with opened(source, encoding=encoding, has_crs=crs is not None) as file:
+            # Where the source has no layers to choose from, the name can only be the output's.
+            names_output = not file.has_layers and kind in (formats.GEOPACKAGE, formats.ZIP)
+            data, _ = file.load(None if names_output else layer, verbatim=kind in JSON_FORMATS)
+            place(data, crs, file)
+            if to_crs is not None:
+                georef.reproject(data, to_crs)
+    else:
+        data = _from_frame(source, crs, to_crs)
+    with blaming(_output_name(path), WriteError):
+        _save(data, path, kind, to_layer, overwrite, keep_crs=to_crs is not None)
+    log.info("Wrote %s to %s", counted(data.length, "feature"), _output_name(path))
+
+
+def _from_frame(frame: Any, crs: Any, to_crs: Any) -> Dataset:
+    from geoquad.io.frames import from_frame
+
+    data = from_frame(frame)
+    if data.crs is None:
+        data.crs = crs
+    elif crs is not None and not georef.same(data.crs, crs):
+        raise CRSError(f"The frame is in {georef.label(data.crs)}. To reproject, use to_crs.")
+    if to_crs is not None:
+        georef.reproject(data, to_crs)
+    return data
+
+
+def _output_name(path: PathName) -> str:
+    return "standard output" if spelled(path) == "-" else spelled(path)
+
+
+def _save(
+    data: Dataset,
+    path: PathName,
+    kind: formats.Format,
+    layer: str | None,
+    overwrite: bool,
+    keep_crs: bool,
+) -> None:
+    if kind in JSON_FORMATS and not keep_crs and data.crs and not georef.is_lonlat(data.crs):
+        georef.reproject(data, georef.lonlat())
+    final = None if spelled(path) == "-" else located(path)
+    # `check_output` has let this layer be added to the file that is there.
+    replaces = overwrite or (kind is formats.GEOPACKAGE and layer is not None)
+    suffix = kind.suffixes[0]
+    with staged(final, suffix, replaces) if final else piped(suffix) as draft, collector_paused():
+        job = Job(draft, final, layer or (Path(path).stem if final else "features"))
+        formats.handler(str(kind.writer))(data, job)
+        # Before the rename, so that where warnings are errors, no changed data is left behind.
+        if job.changes:
+            warn(f"{_output_name(path)}: {'; '.join(job.changes)}.")

@@ -1,0 +1,129 @@
+"""Columns of Python values as Arrow arrays, and back, with no value retyped on the way."""
+
+from dataclasses import replace
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from geoquad.io import jsontext
+from geoquad.io.dataset import Column
+
+EXACT_INTEGERS = 2**53  # a float holds every integer up to here
+NULL = type(None)
+SCALARS = {str: pa.large_string(), bool: pa.bool_(), int: pa.int64(), float: pa.float64()}
+INFERRED = (date, datetime, time, timedelta, Decimal, bytes)
+
+
+def from_values(values: list[Any]) -> Column:
+    """The plainest column that gives these values back."""
+    kinds = set(map(type, values)) - {NULL}
+    try:
+        if not kinds:
+            return Column(pa.nulls(len(values), pa.large_string()))
+        if kinds == {int, float}:
+            if all(abs(each) <= EXACT_INTEGERS for each in values if type(each) is int):
+                whole = not any(each.is_integer() for each in values if type(each) is float)
+                return Column(pa.array(values, pa.float64()), whole=whole)
+        elif kinds <= {list, tuple}:
+            inner = set(map(type, chain.from_iterable(filter(None, values)))) - {NULL}
+            if len(inner) == 1 and (item := SCALARS.get(inner.pop())):
+                return Column(pa.array(values, pa.list_(item)))
+        elif len(kinds) == 1:
+            (kind,) = kinds
+            if kind in SCALARS:
+                return Column(pa.array(values, SCALARS[kind]))
+            if issubclass(kind, INFERRED) and _share_a_zone(values):
+                return Column(pa.array(values))
+    except (OverflowError, pa.ArrowException):  # such as an integer past 64 bits
+        pass
+    return _json_column(values)
+
+
+def _share_a_zone(values: list[Any]) -> bool:
+    return len({getattr(each, "tzinfo", None) for each in values if each is not None}) == 1
+
+
+def _json_column(values: list[Any]) -> Column:
+    texts = [None if each is None else jsontext.dumps(each) for each in values]
+    return Column(pa.array(texts, pa.large_string()), json=True)
+
+
+def spread(column: Column, rows: list[int], length: int) -> Column:
+    """A column with values for only these rows, as one with nulls for the rest."""
+    if len(rows) == length:
+        return column
+    places = np.full(length, -1)
+    places[rows] = np.arange(len(rows))
+    values = column.values.take(pa.array(places, mask=places < 0))
+    return replace(column, values=values, sparse=not column.values.null_count)
+
+
+def to_values(column: Column, rows: slice = slice(None)) -> list[Any]:
+    values: list[Any] = column.values[rows].to_pylist()
+    if column.json:
+        return [None if each is None else jsontext.loads(each) for each in values]
+    if column.whole:
+        return [int(each) if _is_whole(each) else each for each in values]
+    return values
+
+
+def _is_whole(number: float | None) -> bool:
+    return number is not None and number.is_integer() and abs(number) <= EXACT_INTEGERS
+
+
+def as_json(column: Column) -> Column:
+    return replace(_json_column(to_values(column)), sparse=column.sparse)
+
+
+def is_text(kind: Any) -> bool:
+    return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind))
+
+
+def is_binary(kind: Any) -> bool:
+    return bool(pa.types.is_binary(kind) or pa.types.is_large_binary(kind))
+
+
+def is_number(kind: Any) -> bool:
+    return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind))
+
+
+def is_json_scalar(kind: Any) -> bool:
+    return is_text(kind) or is_number(kind) or pa.types.is_boolean(kind)
+
+
+def simplified(column: Column) -> Column:
+    """The same values in the everyday Arrow type for them: no categories, views or extensions."""
+    values, kind = column.values, column.values.type
+    if isinstance(kind, pa.BaseExtensionType):
+        return from_values(values.to_pylist())
+    if pa.types.is_dictionary(kind):
+        return simplified(replace(column, values=values.cast(kind.value_type)))
+    if pa.types.is_null(kind) or pa.types.is_string_view(kind):
+        values = values.cast(pa.large_string())
+    elif pa.types.is_fixed_size_binary(kind) or pa.types.is_binary_view(kind):
+        values = values.cast(pa.large_binary())
+    elif pa.types.is_float16(kind):
+        values = values.cast(pa.float64())
+    return replace(column, values=values)
+
+
+def as_text(column: Column) -> Column:
+    """A column of any type as text: ISO 8601 for times, hex for bytes, JSON for lists."""
+    kind = column.values.type
+    if is_text(kind):
+        return column
+    if pa.types.is_nested(kind):
+        return as_json(column)
+    texts = [None if each is None else str(jsontext.plain(each)) for each in to_values(column)]
+    return Column(pa.array(texts, pa.large_string()), sparse=column.sparse)
+
+
+def matches(values: Any, pattern: str) -> bool:
+    """Whether any text in the array matches the regular expression."""
+    import pyarrow.compute as pc
+
+    return bool(pc.any(pc.match_substring_regex(values, pattern)).as_py())

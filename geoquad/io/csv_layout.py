@@ -1,0 +1,162 @@
+"""Finding the table in a CSV file: its separator, its header, and its geometry columns."""
+
+import csv
+import io
+import re
+import sys
+import unicodedata
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from itertools import islice
+
+from geoquad.errors import ReadError, first_few
+
+SEPARATORS = ",;\t|"
+SAMPLE = 60  # rows in which the header is looked for
+WKT_NAMES = ("wkt", "geometry", "geom", "thegeom", "wktgeom", "geomwkt", "geometrywkt", "shape")
+# Pairs of names, the surest first.
+LONGITUDES = ("longitude", "lon", "lng", "long", "longitud", "langengrad", "laengengrad")
+LATITUDES = ("latitude", "lat", "latitud", "breitengrad")
+EASTINGS = ("x", "easting", "xcoord", "xcoordinate", "coordx", "pointx")
+NORTHINGS = ("y", "northing", "ycoord", "ycoordinate", "coordy", "pointy")
+DECORATION = re.compile(r"\(.*\)|\[.*\]|decimal|degrees|deg\b|wgs_?84|_dd$|[^a-z]")
+WKT = re.compile(
+    r"\s*(?:SRID=(\d{1,9});\s*)?((?:MULTI)?(?:POINT|LINESTRING|POLYGON)|GEOMETRYCOLLECTION|LINEARRING)"
+    r"\s*(?:ZM|Z|M)?\s*(?:\(|EMPTY\s*$)",
+    re.I,
+)
+HEX_WKB = re.compile(r"0[01](?:[0-9A-Fa-f]{2}){8,}")
+
+Row = tuple[int, list[str]]  # the line on which it starts, and its cells
+
+
+@dataclass(frozen=True)
+class Layout:
+    separator: str
+    header: int  # its position among the rows that are not empty
+    geometry: tuple[int, ...]  # one column of WKT, or two of x and y
+
+
+@contextmanager
+def long_cells() -> Iterator[None]:
+    """One polygon's WKT is often longer than the csv module allows by default."""
+    before = csv.field_size_limit(min(sys.maxsize, 2**31 - 1))
+    try:
+        yield
+    finally:
+        csv.field_size_limit(before)
+
+
+def rows(text: str, separator: str) -> Iterator[Row]:
+    """The rows that are not empty."""
+    # Spaces before an opening quote are padding, but those before plain text may be data.
+    padded = separator != "\t" and re.search(rf'(?m)^[^"\n]*{re.escape(separator)} +"', text[:9999])
+    reader = csv.reader(
+        io.StringIO(text, newline=""),
+        delimiter=separator,
+        strict=True,
+        skipinitialspace=bool(padded),
+    )
+    line = 1
+    try:
+        for cells in reader:
+            if any(map(str.strip, cells)):
+                yield line, cells
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise ReadError(
+            f"line {line} has a quotation mark that is not closed or not doubled ({error}). Mend it"
+        ) from None
+
+
+def _key(name: str) -> str:
+    return DECORATION.sub("", unicodedata.normalize("NFKD", name[:100].lower().strip()))
+
+
+def coordinate_pairs(names: list[str]) -> list[tuple[int, int]]:
+    """The columns that are named as x and y of the surest kind. More than one pair is ambiguous."""
+    keys = [_key(name) for name in names]
+    for across, up in ((LONGITUDES, LATITUDES), (EASTINGS, NORTHINGS)):
+        xs = [place for place, key in enumerate(keys) if key in across]
+        ys = [place for place, key in enumerate(keys) if key in up]
+        if xs and ys:
+            return [(x, y) for x in xs[:2] for y in ys[:2]]
+    return []
+
+
+def is_longitude(name: str) -> bool:
+    return _key(name) in LONGITUDES
+
+
+def geometry_columns(names: list[str], body: list[Row] | None = None) -> tuple[int, ...]:
+    """Where the geometry is under this header, if anywhere. WKT wins over coordinates."""
+    named = [place for place, name in enumerate(names) if _key(name) in WKT_NAMES]
+    # Ours is the last column, and called WKT, with a number if an attribute has that name.
+    named.sort(key=lambda place: (WKT_NAMES.index(_key(names[place])), -place))
+    blank = []
+    for place in named:
+        cells = [row[place].strip() for _, row in body or () if place < len(row)]
+        if any(WKT.match(each) or HEX_WKB.fullmatch(each) for each in cells):
+            return (place,)
+        if not any(cells):
+            blank.append(place)
+    pairs = coordinate_pairs(names)
+    if blank and (not pairs or names[blank[0]].startswith("WKT")):
+        return (blank[0],)
+    return pairs[0] if len(pairs) == 1 else ()
+
+
+def find(text: str) -> Layout:
+    samples: dict[str, list[Row]] = {}
+    for separator in SEPARATORS:
+        samples[separator] = []
+        with suppress(ReadError):  # the full reading reports it, if this is the separator
+            samples[separator].extend(islice(rows(text, separator), SAMPLE))
+    for method in (_by_names, _by_content):
+        found = [each for key, sample in samples.items() if (each := method(sample, key))]
+        if found:
+            return max(found, key=lambda each: _fit(samples[each.separator][each.header :]))
+    separator = max(SEPARATORS, key=lambda each: _fit(samples[each]))
+    sample = list(islice(rows(text, separator), SAMPLE))
+    if not sample:
+        raise ReadError("it is empty. Copy or export it again")
+    names = max((cells for _, cells in sample), key=len)
+    if len(pairs := coordinate_pairs(names)) > 1:
+        clashing = first_few(dict.fromkeys(names[place] for pair in pairs for place in pair))
+        raise ReadError(f"several columns could be its coordinates: {clashing}. Rename the others")
+    raise ReadError(
+        "it has no header that names a column of WKT, or columns of longitude and latitude. Its "
+        f"columns seem to be: {first_few((each[:30] for each in names), 12)}. Name them WKT, or "
+        "lon and lat, or x and y"
+    )
+
+
+def _fit(sample: list[Row]) -> tuple[float, int]:
+    """How well rows agree with the first: the share that are as wide, then that width."""
+    width = len(sample[0][1]) if sample else 0
+    return sum(len(cells) == width for _, cells in sample) / max(len(sample), 1), width
+
+
+def _by_names(sample: list[Row], separator: str) -> Layout | None:
+    for position, (_, cells) in enumerate(sample):
+        if any(WKT.match(each) for each in cells):
+            break
+        # With the wrong separator, a header is one cell that has the right one in it.
+        if len(cells) == 1 and re.search(r"[,;\t|]", cells[0]):
+            continue
+        if geometry := geometry_columns(cells, sample[position + 1 :]):
+            return Layout(separator, position, geometry)
+    return None
+
+
+def _by_content(sample: list[Row], separator: str) -> Layout | None:
+    """WKT under any name. The header is the first of the fullest rows above it."""
+    for position, (_, cells) in enumerate(sample):
+        places = [place for place, each in enumerate(cells) if WKT.match(each)]
+        if places:
+            filled = [sum(map(bool, row)) for _, row in sample[:position]]
+            if len(places) > 1 or not filled:
+                return None
+            return Layout(separator, filled.index(max(filled)), (places[0],))
+    return None

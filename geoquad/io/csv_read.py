@@ -1,0 +1,212 @@
+"""Reading CSV with a column of WKT, or columns of coordinates."""
+
+import re
+from collections.abc import Sequence
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+
+from geoquad.errors import CRSError, ReadError, counted, first_few
+from geoquad.io import csv_layout, georef, limits, shapes, text
+from geoquad.io.columns import from_values
+from geoquad.io.dataset import Dataset, Request, named_columns
+
+INTEGER = re.compile(r"-?(?:0|[1-9][0-9]{0,18})")
+# Not `007`, `+41` or `12E3`, which are likelier to be codes than numbers.
+NUMBERS = {
+    mark: re.compile(
+        rf"-?(?:(?:0|[1-9][0-9]*)?[{mark}][0-9]+(?:[eE][-+]?[0-9]{{1,3}})?"
+        r"|[1-9][eE][-+][0-9]{1,3}|0|[1-9][0-9]{0,14}|inf)"
+    )
+    for mark in ".,"
+}
+# `1,234` is a fraction in some countries, and over a thousand in others.
+GROUPED = re.compile(r"-?(?:[1-9][0-9]{0,2}[.,][0-9]{3}|[0-9]+)")
+COORDINATE = re.compile(
+    r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?|[-+]?[0-9.]+e-[0-9]{3}"
+)
+ESCAPED = re.compile(r"'+[=+\-@\t\r]")
+TRUTHS = {"true": True, "false": False}
+NO_VALUE = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"})
+
+
+def read(request: Request) -> Dataset:
+    content = text.utf8(request).decode()
+    with csv_layout.long_cells():
+        layout = csv_layout.find(content)
+        rows = csv_layout.rows(content, layout.separator)
+        above = list(islice(rows, layout.header))
+        header = next(rows)[1]
+        body = list(rows)
+    if tabular := [line for line, cells in above if sum(map(bool, cells)) >= max(len(header), 3)]:
+        request.warn(f"passed over {counted(len(tabular), 'row')} above the header")
+    lines = [line for line, _ in body]
+    cells = _squared(header, body, layout.separator, request)
+    data = Dataset(len(body), {}, None, default="lon/lat if it fits")
+    if len(layout.geometry) == 1:
+        data.geometry, data.crs = _from_wkt(cells[layout.geometry[0]], lines, request)
+    else:
+        data.geometry = _points(header, cells, layout.geometry, lines, request)
+        if csv_layout.is_longitude(header[layout.geometry[0]]):
+            data.default = "lon/lat"
+    mark = _decimal_mark(cells, layout)
+    names, columns, doubtful = [], [], []
+    for place, name in enumerate(header):
+        if place not in layout.geometry and (name.strip() or any(cells[place])):
+            values, sure = _typed(cells[place], mark)
+            names.append(_unescaped(name.strip()) or f"column_{place + 1}")
+            columns.append(from_values(values))
+            doubtful += [] if sure else names[-1:]
+    if doubtful:
+        request.warn(
+            f"a mark before three digits may stand for decimals or for thousands, so text was "
+            f"kept in: {first_few(doubtful)}. Save the numbers without thousands separators"
+        )
+    data.columns = named_columns(names, columns, request)
+    return data
+
+
+def _squared(
+    header: list[str], body: list[csv_layout.Row], separator: str, request: Request
+) -> list[Sequence[str]]:
+    """The cells by column."""
+    width, short = len(header), []
+    named = max(place for place, name in enumerate(header) if name.strip()) + 1
+    for line, cells in body:
+        if len(cells) > width and any(map(str.strip, cells[width:])):
+            raise ReadError(
+                f"line {line} has {len(cells)} cells, but the header has {width}. Put quotation "
+                f"marks around values that contain {separator!r}"
+            )
+        if len(cells) < named:
+            short.append(line)
+        cells += [""] * (width - len(cells))
+    if short:
+        request.warn(
+            f"cells are missing from {counted(len(short), 'line')} ({first_few(short)}), and "
+            "were taken to be the last ones, and empty"
+        )
+    return [[cells[place] for _, cells in body] for place in range(width)]
+
+
+def _from_wkt(cells: Sequence[str], lines: list[int], request: Request) -> tuple[NDArray[Any], Any]:
+    texts, binary, codes = shapes.nulls(len(cells)), shapes.nulls(len(cells)), set()
+    for row, cell in enumerate(map(str.strip, cells)):
+        if found := csv_layout.WKT.match(cell):
+            codes.add(int(found[1] or 0))
+            texts[row] = cell[found.start(2) :]
+            _check_nesting(cell, lines[row])
+        elif csv_layout.HEX_WKB.fullmatch(cell):
+            binary[row] = cell
+        elif cell.lower() not in NO_VALUE:
+            raise ReadError(
+                f"line {lines[row]} has {cell[:40]!r} in place of WKT. Mend or remove it"
+            )
+
+    def place(row: int) -> str:
+        return f"line {lines[row]}"
+
+    try:
+        geometry = shapes.parsed(shapely.from_wkt, texts, request, place)
+        decoded = shapes.parsed(shapely.from_wkb, binary, request, place)
+    except NotImplementedError:
+        raise ReadError("it has curved geometries. Export it with straight edges") from None
+    geometry = np.where(shapely.is_missing(decoded), geometry, decoded)
+    if (bad := shapes.first_not_finite(geometry)) is not None:
+        raise ReadError(f"{place(bad)} has a coordinate that is not a number. Mend or remove it")
+    codes = (codes | set(shapely.get_srid(decoded).tolist())) - {0, -1}
+    if len(codes) > 1:
+        raise CRSError(f"its rows have the SRIDs {first_few(sorted(codes))}. Make a file for each")
+    return geometry, georef.stated(f"EPSG:{codes.pop()}", request) if codes else None
+
+
+def _check_nesting(wkt: str, line: int) -> None:
+    """GEOS reads by recursion, and a deep enough text would overflow its stack."""
+    if "\0" in wkt:
+        raise ReadError(f"line {line} has a zero byte in its WKT. Export the file again")
+    if wkt.count("(") > limits.COLLECTION_DEPTH:
+        letters = np.frombuffer(wkt.encode(), np.uint8)
+        depths = np.cumsum((letters == ord("(")).astype(np.int8) - (letters == ord(")")))
+        if depths.max() > limits.COLLECTION_DEPTH + 3:  # a multipolygon has three of its own
+            raise ReadError(f"line {line}: {limits.collections_too_deep()}")
+
+
+def _points(
+    header: list[str],
+    cells: list[Sequence[str]],
+    places: tuple[int, ...],
+    lines: list[int],
+    request: Request,
+) -> NDArray[Any]:
+    x, y = (_coordinates(cells[place], header[place], lines) for place in places)
+    if len(half := np.flatnonzero(np.isnan(x) != np.isnan(y))):
+        raise ReadError(
+            f"line {lines[half[0]]} has only one of its two coordinates. Mend or clear it"
+        )
+    wrong = np.flatnonzero((np.abs(y) > georef.POLE) & (np.abs(x) <= georef.LARGEST_ANGLE))
+    if len(wrong) and csv_layout.is_longitude(header[places[0]]) and not request.has_crs:
+        raise CRSError(
+            f"line {lines[wrong[0]]} has {y[wrong[0]]}, which is not a latitude. Check that the "
+            "columns are not swapped, or say what they are with --crs"
+        )
+    geometry = shapes.nulls(len(x))
+    known = ~np.isnan(x)
+    geometry[known] = shapes.batched(shapely.points, np.column_stack([x, y])[known])
+    return geometry
+
+
+def _coordinates(cells: Sequence[str], name: str, lines: list[int]) -> NDArray[Any]:
+    numbers = np.full(len(cells), np.nan)
+    for row, cell in enumerate(cells):
+        plain = cell.strip().lstrip("'").replace(",", ".").replace("−", "-").removesuffix("°")
+        if COORDINATE.fullmatch(plain):
+            numbers[row] = float(plain)
+        elif plain.lower() not in NO_VALUE:
+            raise ReadError(
+                f"line {lines[row]} has {cell[:40]!r} as its {name.strip()}. Write a plain decimal "
+                "number, or leave it empty"
+            )
+    return numbers
+
+
+def _marks_in(cells: Sequence[str]) -> set[str]:
+    """The decimal marks under which every cell is a number, and one could be nothing else."""
+    filled = [each for each in map(str.strip, cells) if each]
+    if all(map(GROUPED.fullmatch, filled)):
+        return set()
+    return {mark for mark, number in NUMBERS.items() if all(map(number.fullmatch, filled))}
+
+
+def _decimal_mark(cells: list[Sequence[str]], layout: csv_layout.Layout) -> str | None:
+    """The file's own decimal mark, where it shows one."""
+    shown = [marks.pop() for marks in map(_marks_in, cells) if len(marks) == 1]
+    if len(layout.geometry) == 2:
+        coordinates = "".join("".join(cells[place]) for place in layout.geometry)
+        shown += [mark for mark in NUMBERS if mark in coordinates]
+    if len(set(shown)) == 1:
+        return shown[0]
+    return "." if layout.separator != ";" and "," not in shown else None
+
+
+def _typed(cells: Sequence[str], file_mark: str | None) -> tuple[list[Any], bool]:
+    """A column's values, and False if they are text only because their meaning is in doubt."""
+    trimmed = [each.strip() for each in cells]
+    filled = [each for each in trimmed if each]
+    sure = True
+    if all(map(INTEGER.fullmatch, filled)):
+        if all(abs(int(each)) < 2**63 for each in filled if len(each) > 18):
+            return [int(each) if each else None for each in trimmed], True
+    elif all(each.lower() in TRUTHS for each in filled):
+        return [TRUTHS.get(each.lower()) for each in trimmed], True
+    elif marks := [mark for mark, number in NUMBERS.items() if all(map(number.fullmatch, filled))]:
+        sure = file_mark in marks or not all(map(GROUPED.fullmatch, filled))
+        if sure:
+            return [float(each.replace(",", ".")) if each else None for each in trimmed], True
+    return [_unescaped(each) or None for each in cells], sure
+
+
+def _unescaped(cell: str) -> str:
+    return cell[1:] if ESCAPED.match(cell) else cell

@@ -1,0 +1,128 @@
+"""What readers and writers hand one another."""
+
+import gc
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from numpy.typing import NDArray
+
+from geoquad.errors import counted, first_few, warn
+
+BATCH = 8192  # rows to a library call: few enough that Ctrl-C is seen between calls
+
+
+@dataclass(frozen=True)
+class Column:
+    values: Any  # an Arrow array, chunked or not
+    json: bool = False  # each value is JSON text, since no Arrow type holds them all
+    sparse: bool = False  # a null stands for a property that its feature doesn't have
+    whole: bool = False  # the whole numbers among these floats were written as integers
+
+
+@dataclass
+class Dataset:
+    """One layer, in memory."""
+
+    length: int
+    columns: dict[str, Column]
+    geometry: NDArray[Any] | None  # None for a plain table
+    crs: Any = None  # a pyproj.CRS
+    # What coordinates are taken for when no CRS is stated.
+    default: Literal["lon/lat", "lon/lat if it fits", "unknown"] = "unknown"
+    id: str | None = None  # the column that holds the features' ids
+    members: dict[str, Any] = field(default_factory=dict)  # a collection's foreign members
+    feature_members: list[str] = field(default_factory=list)  # the names of its features' own
+    attrs: dict[str, Any] = field(default_factory=dict)  # the frame's attrs["geoquad"]
+    originals: list[bytes] | None = None  # GeoJSON features as written, in place of `columns`
+    moved: bool = False  # `geometry` has been reprojected since it was read
+
+
+@dataclass(frozen=True)
+class Request:
+    """What a reader is asked for."""
+
+    name: str  # the source, as messages name it
+    path: Path
+    scratch: Path  # a private folder with a plain name
+    layer: str | None = None
+    encoding: str | None = None
+    columns: list[str] | None = None  # a reader may leave the others empty
+    has_crs: bool = False  # the caller gave a CRS, so one that cannot be understood is no error
+    verbatim: bool = False  # the target is GeoJSON, so `originals` serve best
+
+    def warn(self, message: str) -> None:
+        warn(f"{self.name}: {message}.")
+
+
+@dataclass(frozen=True)
+class Job:
+    """What a writer is asked for."""
+
+    path: Path  # where to write: a plain name in an empty folder
+    final: Path | None  # where the file will end up; None for standard output
+    layer: str
+    changes: list[str] = field(default_factory=list)  # what the format could not hold as it was
+
+    def note_columns(self, names: Iterable[str], change: str) -> None:
+        if names := list(names):
+            self.changes.append(f"{change} in {counted(len(names), 'column')} ({first_few(names)})")
+
+    def note_features(self, rows: NDArray[Any], change: str) -> None:
+        if rows.any():
+            self.changes.append(f"{change} in {some_features(rows.nonzero()[0].tolist())}")
+
+
+def feature_at(position: int) -> str:
+    return f"feature {position} (counting from 0)"
+
+
+def some_features(positions: list[int]) -> str:
+    return f"{counted(len(positions), 'feature')} ({first_few(positions)})"
+
+
+def unused(name: str, taken: Iterable[str]) -> str:
+    """`name`, with a number after it if it is taken in any letter case."""
+    folded = {each.casefold() for each in taken}
+    candidate, number = name, 0
+    while candidate.casefold() in folded:
+        number += 1
+        candidate = f"{name}_{number}"
+    return candidate
+
+
+def distinct(names: list[str]) -> list[str]:
+    """The names, with a number after each that repeats an earlier one."""
+    taken, last, result = set(names), dict[str, int](), []
+    for name in names:
+        candidate = name
+        if name in last:
+            while candidate in taken:
+                last[name] += 1
+                candidate = f"{name}_{last[name]}"
+            taken.add(candidate)
+        last.setdefault(name, 0)
+        result.append(candidate)
+    return result
+
+
+def named_columns(names: list[str], columns: list[Column], request: Request) -> dict[str, Column]:
+    """Columns by name, from a format that lets two have the same one."""
+    unique = distinct(names)
+    if renamed := [new for old, new in zip(names, unique, strict=True) if old != new]:
+        request.warn(f"repeated column names were numbered: {first_few(renamed)}")
+    return dict(zip(unique, columns, strict=True))
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Parsed JSON has no cycles, and looking for them would take longer than parsing does."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()

@@ -1,0 +1,266 @@
+"""The door to GDAL, for the binary formats. It only ever sees plain names of files we checked."""
+
+import re
+import shutil
+import tempfile
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyogrio
+import shapely
+from numpy.typing import NDArray
+
+from geoquad.errors import GeoquadError, ReadError, WriteError, counted, first_few
+from geoquad.io import georef, notes, shapes
+from geoquad.io.columns import (
+    as_json,
+    as_text,
+    is_binary,
+    is_json_scalar,
+    is_text,
+    matches,
+    simplified,
+)
+from geoquad.io.dataset import BATCH, Column, Dataset, Job, Request, named_columns, unused
+
+FAILURES = (
+    pyogrio.errors.DataSourceError,
+    pyogrio.errors.DataLayerError,
+    pyogrio._err.CPLE_BaseError,
+    pa.ArrowException,
+    OSError,
+)
+# What libraries remark on that is no news: M values do come through Arrow, and we see to the CRS.
+NO_NEWS = re.compile(r"Measured \(M\)|'crs' was not|Sub-geometry|Non closed ring|non-conformant")
+MEASURED = {(False, False): "{}", (True, False): "{} Z", (True, True): "Measured 3D {}"}
+
+
+def plain_name(path: Path, suffix: str, request: Request, copy: bool = False) -> Path:
+    """The file under a name in which pyogrio finds no archive, address or query."""
+    alias = Path(tempfile.mkdtemp(dir=request.scratch)) / f"data{suffix}"
+    link(path, alias, copy)
+    return alias
+
+
+def link(path: Path, alias: Path, copy: bool = False) -> None:
+    if not copy:
+        try:
+            return alias.symlink_to(path, path.is_dir())
+        except OSError:  # Windows lets few users make links
+            pass
+    if path.is_dir():
+        shutil.copytree(path, alias)
+    else:
+        shutil.copyfile(path, alias)
+
+
+@contextmanager
+def _guarded(failure: Callable[[str], GeoquadError], tell: Callable[[str], None]) -> Iterator[None]:
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", RuntimeWarning)
+        warnings.filterwarnings("ignore", NO_NEWS.pattern)
+        try:
+            yield
+        except FAILURES as error:
+            cause = re.sub(r"\S*geoquad-\S*", "the file", str(error).split(";")[0])
+            raise failure(cause.strip(" .\n")[:200]) from None
+    remarks = dict.fromkeys(str(each.message).strip(" .\n") for each in caught)
+    if news := [each for each in remarks if not NO_NEWS.search(each)]:
+        tell(f"GDAL says: {first_few(news, 3)}")
+
+
+@contextmanager
+def configured(option: str, value: Any) -> Iterator[None]:
+    before = pyogrio.get_gdal_config_option(option)
+    pyogrio.set_gdal_config_options({option: value})
+    try:
+        yield
+    finally:
+        pyogrio.set_gdal_config_options({option: before})
+
+
+def reading(request: Request) -> Any:
+    return _guarded(
+        lambda cause: ReadError(f"it is damaged or cut short ({cause}). Copy or export it again"),
+        request.warn,
+    )
+
+
+def layers(path: Path, request: Request) -> dict[str, bool]:
+    with reading(request):
+        return {name: kind is not None for name, kind in pyogrio.list_layers(path)}
+
+
+def read(path: Path, request: Request, fids: bool = False) -> Dataset:
+    """One layer. With `fids`, row ids that do more than count from 1 become a column."""
+    with reading(request):
+        info = pyogrio.read_info(path, layer=request.layer)
+        options = {"layer": request.layer, "return_fids": fids, "batch_size": BATCH}
+        with pyogrio.open_arrow(path, use_pyarrow=True, **options) as (_, stream):
+            table = pa.Table.from_batches(list(stream), stream.schema)
+        table.validate(full=True)
+    if info["features"] > table.num_rows:
+        raise ReadError(
+            f"only {table.num_rows:,} of its {counted(info['features'], 'feature')} can be read, "
+            "so it is damaged or cut short. Copy or export it again"
+        )
+    data = Dataset(table.num_rows, {}, None, georef.stated(info["crs"], request))
+    if data.crs is not None and data.crs.name.lower().startswith("undefined"):
+        data.crs = None
+    if info["geometry_type"] is not None:
+        place = len(info["fields"]) + fids
+        data.geometry = _geometry(table.column(place), path, request)
+        table = table.remove_column(place)
+    if fids and np.array_equal(table.column(0), np.arange(1, data.length + 1)):
+        table = table.remove_column(0)
+    elif fids:
+        data.id = table.column_names[0]
+    columns = [Column(_unwrapped(values)) for values in table.columns]
+    data.columns = named_columns(table.column_names, columns, request)
+    notes.restore(data, (info["layer_metadata"] or {}).get(notes.KEY))
+    return data
+
+
+def _unwrapped(values: Any) -> Any:
+    if isinstance(values.type, pa.BaseExtensionType):
+        return pa.chunked_array([each.storage for each in values.chunks], values.type.storage_type)
+    return values
+
+
+def _geometry(values: Any, path: Path, request: Request) -> NDArray[Any]:
+    try:
+        return shapes.from_wkb(_unwrapped(values), request)
+    except (NotImplementedError, ReadError):
+        # Curves and surfaces: GDAL makes lines and polygons of them, but not on the Arrow route.
+        with reading(request):
+            encoded = pyogrio.raw.read(path, layer=request.layer, columns=[])[2]
+        geometry = shapes.from_wkb(pa.array(encoded, pa.large_binary()), request)
+    request.warn("its curves or surfaces were read as lines and polygons with straight edges")
+    return geometry
+
+
+def layer_type(geometry: NDArray[Any]) -> str:
+    """The type that all the geometries have, as pyogrio spells it."""
+    present = geometry[~shapely.is_missing(geometry)]
+    names = shapes.type_names(present)
+    z, m = shapely.has_z(present), shapely.has_m(present)
+    if len(names) != 1 or z.any() != z.all() or m.any() != m.all():
+        return "Unknown"
+    return typed(names[0], bool(z.any()), bool(m.any()))
+
+
+def typed(name: str, z: bool, m: bool) -> str:
+    if m and not z:
+        return "PointM" if name == "Point" else f"Measured {name}"
+    return MEASURED[z, m].format(name)
+
+
+def flat_table(
+    data: Dataset, job: Job, unstorable: str
+) -> tuple[dict[str, Any], dict[str, str] | None]:
+    """The attributes in types and under names that GDAL keeps, and the notes that undo that.
+
+    A column with text that matches `unstorable` is written as JSON text, which escapes it.
+    """
+    columns, retyped = {}, []
+    for name, column in data.columns.items():
+        columns[name] = flat = _flat(simplified(column))
+        if is_text(flat.values.type) and not flat.json:
+            if not is_text(simplified(column).values.type):
+                retyped.append(name)
+            elif matches(flat.values, unstorable):
+                columns[name] = as_json(flat)
+    stored: dict[str, str] = {}
+    taken: set[str] = set()
+    for name in columns:
+        stored[name] = clean = name.replace("\0", "_") or "unnamed"
+        if clean != name or name.casefold() in taken:
+            stored[name] = unused(clean, [*columns, *taken])
+        taken.add(stored[name].casefold())
+    notes.note_lost_members(job, data.feature_members)
+    job.note_columns((name for name in columns if columns[name].json), notes.BECAME_JSON)
+    job.note_columns(retyped, "values of a type that the format lacks became text")
+    job.note_columns((f"{a!r} as {b!r}" for a, b in stored.items() if a != b), "the name differs")
+    written = notes.take(data, columns, stored)
+    arrays = {stored[name]: column.values for name, column in columns.items()}
+    return arrays, {notes.KEY: written} if written else None
+
+
+def _flat(column: Column) -> Column:
+    kind = column.values.type
+    try:
+        if pa.types.is_uint64(kind):
+            return replace(column, values=column.values.cast(pa.int64()))
+        if pa.types.is_timestamp(kind):
+            # GDAL keeps milliseconds. The notes bring back the time zone.
+            return replace(column, values=column.values.cast(pa.timestamp("ms", kind.tz)))
+    except pa.ArrowInvalid:
+        return as_json(column) if pa.types.is_uint64(kind) else as_text(column)
+    if is_json_scalar(kind) or is_binary(kind) or pa.types.is_date(kind):
+        return column
+    return as_text(column)
+
+
+def write(
+    job: Job, arrays: dict[str, Any], geometry: NDArray[Any] | None, crs: Any, **options: Any
+) -> None:
+    """Write one layer to `job.path`, and check that all its rows arrived."""
+    arrays = {name: _in_utc(values) for name, values in arrays.items()}
+    if geometry is not None:
+        options["geometry_name"] = name = unused("wkb_geometry", arrays)
+        options["crs"] = None if crs is None else crs.to_wkt()
+        arrays[name] = shapes.to_wkb(geometry)
+    table = pa.table(arrays)
+    interrupts: list[BaseException] = []
+
+    def batches() -> Iterator[Any]:
+        # pyogrio holds the GIL throughout, so Ctrl-C can only be seen here, between batches.
+        try:
+            for batch in table.to_batches(BATCH):  # noqa: UP028
+                yield batch
+        except GeneratorExit:
+            raise
+        except BaseException as interrupt:
+            interrupts.append(interrupt)
+            raise OSError("interrupted") from None
+
+    def failure(cause: str) -> GeoquadError:
+        return WriteError(f"it could not be written ({cause}). Check that the disk has room")
+
+    stream = pa.RecordBatchReader.from_batches(table.schema, batches())
+    try:
+        with _plain_folder(job.path) as path, _guarded(failure, job.changes.append):
+            pyogrio.write_arrow(stream, path, **options)
+            # GDAL can lose an error that comes only as the file is closed.
+            written = pyogrio.read_info(path, layer=options.get("layer"))["features"]
+            if max(written, 0) != table.num_rows:
+                raise failure(f"only {written:,} features arrived")
+    finally:
+        if interrupts:
+            raise interrupts[0]
+
+
+def _in_utc(values: Any) -> Any:
+    if pa.types.is_timestamp(values.type) and values.type.tz:
+        return values.cast(pa.timestamp(values.type.unit, "UTC"))
+    return values
+
+
+@contextmanager
+def _plain_folder(path: Path) -> Iterator[Path]:
+    """Another place to write, if pyogrio would read `!` or `;` in this one as more than a name."""
+    if pyogrio.util.vsi_path(str(path)) == str(path) and str(path).isprintable():
+        yield path
+        return
+    with tempfile.TemporaryDirectory(prefix="geoquad-") as folder:
+        if path.exists():
+            shutil.move(path, folder)
+        yield Path(folder) / path.name
+        for each in Path(folder).iterdir():
+            shutil.move(each, path.parent)

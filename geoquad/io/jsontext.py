@@ -1,0 +1,171 @@
+"""JSON in and out through orjson, with the standard library for what orjson would change."""
+
+import json
+import re
+from collections.abc import Iterator
+from datetime import date, time
+from typing import Any
+
+import numpy as np
+import orjson
+
+from geoquad.errors import ReadError, counted
+from geoquad.io import limits
+from geoquad.io.dataset import Request
+
+CHUNK = 2**19  # bytes to a parser call: its objects then stay in the processor's cache
+
+# orjson turns an integer past 64 bits into a float. To find one at the speed of `bytes.find`,
+# digits become 0, what may come before a number becomes a space, and the rest becomes a dot.
+_OUTLINE = bytes(
+    ord(
+        "0"
+        if char in "0123456789"
+        else " "
+        if char in ":,[ \t\r\n"
+        else "-"
+        if char == "-"
+        else "."
+    )
+    for char in map(chr, range(256))
+)
+_LONG_INTEGERS = (b" " + b"0" * 20, b"-" + b"0" * 19)
+_FEATURES = re.compile(rb'\A\s*\[|"features"\s*:\s*\[')
+_FIRST_MEMBER = re.compile(rb'\s*\{\s*("type"\s*:\s*"\w+"|"\w+")')
+
+
+class Parser:
+    """Parses the pieces of one file, and counts the NaNs that Python and R write into JSON."""
+
+    def __init__(self) -> None:
+        self.not_numbers = 0
+
+    def parse(self, data: bytes, first_line: int = 1, long_integers: bool = True) -> Any:
+        try:
+            return self._parse(data, long_integers)
+        except json.JSONDecodeError as error:
+            if "depth" in error.msg:
+                raise limits.too_deep() from None
+            raise _syntax_error(error, first_line) from None
+        except RecursionError:
+            raise limits.too_deep() from None
+        except ValueError:
+            raise ReadError("it has a number too large to read. Put it in quotes") from None
+
+    def _parse(self, data: bytes, long_integers: bool = True) -> Any:
+        if not (long_integers and has_long_integer(data)):
+            try:
+                return orjson.loads(data)
+            except orjson.JSONDecodeError:
+                if b"NaN" not in data and b"Infinity" not in data:
+                    raise
+        constants: list[str] = []
+        value = json.loads(data.decode(), parse_constant=constants.append, parse_float=_finite)
+        self.not_numbers += len(constants)
+        return value
+
+    def leading_features(self, data: bytes) -> Iterator[tuple[list[Any], int, int]]:
+        """Batches from the front of a large array of features, and the span of bytes so far.
+
+        A cut is only a guess at where one feature ends. It is right if what comes before it
+        parses, since the piece started where a feature starts.
+        """
+        opening = _FEATURES.search(data) if len(data) > CHUNK else None
+        first = opening and _FIRST_MEMBER.match(data, opening.end())
+        if not opening or not first:
+            return
+        start = position = opening.end()
+        if opening.start() and self._attempt(data[:start] + b"]}") is None:
+            return
+        between = re.compile(rb"\}\s*,(?=\s*\{\s*" + re.escape(first[1]) + rb")")
+        reach = CHUNK
+        while cut := between.search(data, position + reach):
+            batch = self._attempt(b"[%b]" % data[position : cut.start() + 1])
+            if batch is None:
+                reach = 2 * (cut.end() - position)
+            else:
+                position, reach = cut.end(), CHUNK
+                yield batch, start, position
+
+    def _attempt(self, data: bytes) -> Any:
+        try:
+            return self._parse(data)
+        except (ValueError, RecursionError):
+            return None
+
+    def report(self, request: Request) -> None:
+        if self.not_numbers:
+            values = counted(self.not_numbers, "value")
+            request.warn(f"JSON has no NaN or Infinity, so null was read for {values}")
+
+
+def has_long_integer(data: bytes) -> bool:
+    outline = b" " + data.translate(_OUTLINE)
+    return any(digits in outline for digits in _LONG_INTEGERS)
+
+
+def _finite(text: str) -> float:
+    if (number := float(text)) - number:
+        raise ValueError(text)
+    return number
+
+
+class BadSyntax(ReadError):
+    """Text that is not JSON. `has_more` tells that one whole value came before the fault."""
+
+    has_more = False
+
+
+def _syntax_error(error: json.JSONDecodeError, first_line: int) -> BadSyntax:
+    place = f"line {error.lineno + first_line - 1}"
+    if "end of data" in error.msg or not error.doc[error.pos :].strip():
+        return BadSyntax(f"the JSON is cut short at {place}. Copy or export it again")
+    near = error.doc[max(error.pos - 20, 0) : error.pos + 20].strip()
+    fault = BadSyntax(f"{place} is not valid JSON: {error.msg}, near {near!r}. Mend that line")
+    fault.has_more = "after document" in error.msg or error.msg == "Extra data"
+    return fault
+
+
+def loads(text: str | bytes) -> Any:
+    return Parser().parse(text.encode() if isinstance(text, str) else text)
+
+
+def dumps(value: Any) -> bytes:
+    try:
+        return orjson.dumps(value)
+    except TypeError:
+        return orjson.dumps(plain(value))
+
+
+def plain(value: Any, depth: int = 0) -> Any:
+    """Any Python value as one that orjson writes as it is."""
+    if depth > limits.JSON_DEPTH + 10:
+        raise limits.too_deep()
+    if isinstance(value, np.generic) and value.dtype.kind not in "mM":
+        value = value.item()
+    if isinstance(value, str):
+        return value.encode().decode()  # raises on half a surrogate pair
+    if value is None or isinstance(value, bool | float | orjson.Fragment):
+        return value
+    if isinstance(value, int):
+        return value if -(2**63) <= value < 2**64 else orjson.Fragment(str(value))
+    if isinstance(value, dict):
+        return {str(key): plain(each, depth + 1) for key, each in value.items()}
+    if isinstance(value, list | tuple | np.ndarray):
+        return [plain(each, depth + 1) for each in value]
+    if isinstance(value, set | frozenset):
+        return [plain(each, depth + 1) for each in sorted(value, key=repr)]
+    if type(value).__name__ in ("NAType", "NaTType"):
+        return None
+    if isinstance(value, date | time):
+        return value.isoformat()
+    return value.hex() if isinstance(value, bytes) else str(value)
+
+
+def check_depth(values: list[Any]) -> None:
+    for _ in range(limits.JSON_DEPTH + 1):
+        nests = [each for each in values if type(each) in (list, dict)]
+        if not nests:
+            return
+        values = [x for each in nests for x in (each.values() if type(each) is dict else each)]
+    raise limits.too_deep()

@@ -1,0 +1,126 @@
+"""GeoParquet, through pyarrow."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import shapely
+
+from geoquad._threads import spans
+from geoquad.errors import ReadError
+from geoquad.io import georef, jsontext, notes, shapes
+from geoquad.io.dataset import Column, Dataset, Job, Request, named_columns, unused
+
+ROW_GROUP = 65_536
+PANDAS_INDEX = "__index_level_0__"  # where pandas saves an index that has no name
+
+
+@contextmanager
+def _reading() -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowException, OSError, KeyError, TypeError, AttributeError) as error:
+        raise ReadError(
+            f"it is damaged or cut short ({str(error).strip()}). Copy or export it again"
+        ) from None
+
+
+def read(request: Request) -> Dataset:
+    with request.path.open("rb") as stream, _reading():
+        file = pq.ParquetFile(stream)
+        table = pa.Table.from_batches(file.iter_batches(ROW_GROUP), file.schema_arrow)
+        metadata = file.metadata.metadata or {}
+        geo = jsontext.loads(metadata[b"geo"]) if b"geo" in metadata else _native_geo(file)
+        columns = named_columns(table.column_names, list(map(Column, table.columns)), request)
+        data = Dataset(table.num_rows, columns, None)
+        if geo["columns"]:
+            _take_geometry(data, geo, request)
+    if PANDAS_INDEX in columns:
+        index = columns.pop(PANDAS_INDEX)
+        if not pa.types.is_integer(index.values.type):
+            data.columns = {unused("index", columns): index, **columns}
+    notes.restore(data, metadata.get(notes.KEY.encode()))
+    return data
+
+
+def _native_geo(file: Any) -> dict[str, Any]:
+    """What the `geo` metadata would say, for a file that has only Parquet's own geometry types."""
+    columns: dict[str, Any] = {}
+    for column in file.schema:
+        if str(column.logical_type).lower().startswith(("geometry", "geography")):
+            crs = jsontext.loads(column.logical_type.to_json()).get("crs") or "OGC:CRS84"
+            if isinstance(crs, str) and crs.startswith("projjson:"):
+                crs = file.metadata.metadata[crs.removeprefix("projjson:").encode()].decode()
+            if isinstance(crs, str):
+                crs = jsontext.loads(crs) if crs.startswith("{") else crs.replace("srid", "EPSG")
+            columns[column.name] = {"crs": crs}
+    return {"primary_column": next(iter(columns), None), "columns": columns}
+
+
+def _take_geometry(data: Dataset, geo: dict[str, Any], request: Request) -> None:
+    for name, about in geo["columns"].items():
+        if name not in data.columns:
+            continue
+        geometry = _decoded(data.columns[name].values, name, about, request)
+        if covering := about.get("covering", {}).get("bbox", {}).get("xmin"):
+            data.columns.pop(covering[0], None)
+        if name == geo["primary_column"]:
+            del data.columns[name]
+            data.geometry = geometry
+            data.crs = georef.stated(about.get("crs", "OGC:CRS84"), request)
+            if about.get("edges", "planar") != "planar":
+                request.warn(f"its edges are {about['edges']}, and were taken as straight")
+        else:
+            data.columns[name] = Column(pa.array(shapes.to_wkt(geometry), pa.large_string()))
+            request.warn(f"its second geometry column {name!r} was read as WKT text")
+
+
+def _decoded(values: Any, name: str, about: dict[str, Any], request: Request) -> Any:
+    if about.get("encoding", "WKB").upper() == "WKB":
+        return shapes.from_wkb(values, request)
+    import geopandas
+
+    with request.path.open("rb") as stream:
+        return np.asarray(geopandas.read_parquet(stream, columns=[name])[name].array)
+
+
+def write(data: Dataset, job: Job) -> None:
+    notes.note_lost_members(job, data.feature_members)
+    job.note_columns(
+        (name for name, column in data.columns.items() if column.json), notes.BECAME_JSON
+    )
+    stored = {name: name for name in data.columns}
+    metadata = {}
+    if data.geometry is not None and "geometry" in stored:
+        stored["geometry"] = unused("geometry", stored)
+        job.changes.append(f"the attribute 'geometry' is stored as {stored['geometry']!r}")
+    arrays = {stored[name]: column.values for name, column in data.columns.items()}
+    attributes = list(arrays)
+    if data.geometry is not None:
+        arrays["geometry"] = shapes.to_wkb(data.geometry)
+        metadata["geo"] = jsontext.dumps(_geo(data.geometry, data.crs)).decode()
+    if written := notes.take(data, data.columns, stored):
+        metadata[notes.KEY] = written
+    table = pa.table(arrays, metadata=metadata)
+    # Geometries seldom repeat and have no order, so a dictionary and statistics only cost time.
+    options = {"use_dictionary": attributes, "write_statistics": attributes}
+    with job.path.open("wb") as stream, pq.ParquetWriter(stream, table.schema, **options) as writer:
+        for rows in spans(table.num_rows, ROW_GROUP):
+            writer.write_table(table[rows])
+
+
+def _geo(geometry: Any, crs: Any) -> dict[str, Any]:
+    raised = shapely.has_z(geometry)
+    types = shapes.type_names(geometry[~raised])
+    types += [f"{name} Z" for name in shapes.type_names(geometry[raised])]
+    about = {
+        "encoding": "WKB",
+        "geometry_types": [] if shapely.has_m(geometry).any() else types,  # 1.1 has no name for M
+        "crs": None if crs is None else crs.to_json_dict(),
+    }
+    if box := shapes.extent(geometry):
+        about["bbox"] = box
+    return {"version": "1.1.0", "primary_column": "geometry", "columns": {"geometry": about}}
