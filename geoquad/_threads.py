@@ -97,20 +97,19 @@ class Pool:
             raise failures[min(failures)]
         return [results[turn] for turn in range(len(tasks))]
 
+    def shares(self, length: int, least: int = 64, most: int = 16384) -> list[slice]:
+        """Cut rows into enough tasks that a slow one leaves no thread idle for long."""
+        return spans(length, min(max(length // (8 * self.threads), least), most))
+
     def rowwise(
-        self,
-        function: Callable[..., NDArray[Any]],
-        *arrays: NDArray[Any],
-        size: int = 2048,
-        label: str = "working",
+        self, function: Callable[..., NDArray[Any]], *arrays: NDArray[Any], label: str = "working"
     ) -> NDArray[Any]:
-        """`function(*arrays)`, computed `size` rows at a time."""
-        parts = self.map(
-            lambda rows: function(*(array[rows] for array in arrays)),
-            spans(len(arrays[0]), size),
-            label,
-        )
-        return np.concatenate(parts)
+        """`function(*arrays)`, computed a share of the rows at a time."""
+
+        def work(rows: slice) -> NDArray[Any]:
+            return function(*(array[rows] for array in arrays))
+
+        return np.concatenate(self.map(work, self.shares(len(arrays[0])), label))
 
 
 def _new_bar(label: str, total: int) -> Any:

@@ -6,6 +6,7 @@ from geoquad import __version__
 from geoquad.cli._process import run
 from geoquad.cli.convert import convert
 from geoquad.cli.info import info
+from geoquad.cli.overlaps import overlaps
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -19,6 +20,7 @@ def command() -> None:
 
 command.add_command(convert)
 command.add_command(info)
+command.add_command(overlaps)
 
 
 def main() -> None:

@@ -1,5 +1,6 @@
 """Options that mean the same in every verb, each defined once."""
 
+import csv
 import logging
 from collections.abc import Callable
 from typing import Any
@@ -52,4 +53,88 @@ crs = click.option(
 )
 encoding = click.option(
     "--encoding", metavar="NAME", help="The text encoding, for a source that doesn't say."
+)
+
+
+def split(text: str) -> list[str]:
+    """Names between commas. One that holds a comma goes in double quotes."""
+    return next(csv.reader([text], skipinitialspace=True), [])
+
+
+def _for_each_side(parse: Callable[[tuple[str, ...]], list[Any]]) -> Callable[..., Any]:
+    """A callback for an option that is given once for both sources, or once for each."""
+
+    def callback(context: click.Context, parameter: click.Parameter, given: tuple[str, ...]) -> Any:
+        values = parse(given)
+        if len(values) > 2:
+            raise click.BadParameter("give one for both sources, or one for each.")
+        return tuple(values) if len(values) == 2 else next(iter(values), None)
+
+    return callback
+
+
+_name_for_each_side = _for_each_side(lambda given: [n for text in given for n in split(text)])
+
+id = click.option(
+    "--id",
+    metavar="COLUMN",
+    multiple=True,
+    callback=_name_for_each_side,
+    help="The column that names features, or LEFT,RIGHT.  [default: the row number, from 0]",
+)
+columns = click.option(
+    "--columns",
+    metavar="A,B,...",
+    multiple=True,
+    callback=_for_each_side(lambda given: [split(text) for text in given]),
+    help="Attributes to carry; '' for none. Give it twice for a list per source.  [default: all]",
+)
+geometry = click.option(
+    "--geometry/--no-geometry", default=True, help="Without geometry, the same rows come sooner."
+)
+measure = click.option(
+    "--measure",
+    type=click.Choice(["auto", "planar", "ellipsoid"]),
+    default="auto",
+    help="auto takes the ellipsoid for lon/lat, and where a projection distorts area.",
+)
+invalid = click.option(
+    "--invalid",
+    type=click.Choice(["repair", "skip", "raise"]),
+    default="repair",
+    show_default=True,
+    help="What to do with invalid features.",
+)
+reading = together(
+    crs,
+    click.option(
+        "--layer",
+        metavar="NAME",
+        multiple=True,
+        callback=_for_each_side(lambda given: [name or None for name in given]),
+        help="The layer to read. Give it twice for two sources, with '' where none is needed.",
+    ),
+    encoding,
+)
+running = together(
+    click.option("--threads", type=int, metavar="N", help="[default: all usable cores]"),
+    click.option(
+        "--progress/--no-progress", default=None, help="[default: in a terminal, after a second]"
+    ),
+    verbosity,
+)
+output = together(
+    click.option(
+        "-o",
+        "--output",
+        metavar="OUT",
+        help="The file to write, in the format of its suffix; - for standard output.",
+    ),
+    click.option("--to-layer", metavar="NAME", help="The layer to write, in a GeoPackage or zip."),
+    click.option(
+        "--format",
+        metavar="SUFFIX",
+        help="The format to write, such as csv. By default that of OUT's suffix, or geojson for -.",
+    ),
+    overwrite,
 )

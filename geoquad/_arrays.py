@@ -1,0 +1,37 @@
+"""Names for the arrays that modules hand to one another."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Codes = NDArray[np.int8]
+Mask = NDArray[np.bool_]
+Geometries = NDArray[Any]  # of Shapely geometries, or None
+
+
+def blanked(geometries: Geometries, where: Mask) -> Geometries:
+    """A copy with None in some places."""
+    result = geometries.copy()
+    result[where] = None
+    return result
+
+
+def offsets(counts: Ints) -> Ints:
+    """Where each of several runs starts, and where the last one stops."""
+    starts = np.zeros(len(counts) + 1, np.int64)
+    np.cumsum(counts, out=starts[1:])
+    return starts
+
+
+def owners(starts: Ints) -> Ints:
+    """For each item, the run that it is in: the inverse of `offsets`."""
+    return np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+
+
+def ranges(starts: Ints, counts: Ints) -> Ints:
+    """`arange(start, start + count)` for each start and count, end to end."""
+    ends = offsets(counts)
+    return np.arange(ends[-1]) + np.repeat(starts - ends[:-1], counts)

@@ -1,0 +1,150 @@
+"""What overlaps what, where, and by how much."""
+
+from typing import Any, Literal
+
+import geopandas as gpd
+import numpy as np
+
+from geoquad._arrays import Floats
+from geoquad.layer.prepare import Layers, prepare
+from geoquad.layer.source import Given
+from geoquad.options import Columns, Invalid, Measure, Names, amount, choice, flag, gather
+from geoquad.pairs.exact import exact_overlaps
+from geoquad.pairs.found import CONTAINS, RELATIONS, TOUCHES, WITHIN, Found, Wanted, joined
+from geoquad.table import pair_table, words
+
+TIE = 1e-9  # overlaps whose sizes differ by less than this share are equally large
+
+
+def overlaps(
+    left: Given,
+    right: Given | None = None,
+    *,
+    id: Names = None,
+    columns: Columns = None,
+    min_area: float = 0,
+    min_width: float = 0,
+    touching: bool = False,
+    keep: Literal["all", "largest"] = "all",
+    geometry: bool = True,
+    measure: Measure = "auto",
+    crs: Any = None,
+    invalid: Invalid = "repair",
+    threads: int | None = None,
+    progress: bool | None = None,
+    layer: Names = None,
+    encoding: Names = None,
+) -> gpd.GeoDataFrame:
+    """One row for each two features whose interiors meet.
+
+    Parameters
+    ----------
+    left, right : GeoDataFrame, GeoSeries or path
+        The sources, which are never changed. `right` is transformed to the CRS of `left`. Without
+        it, `left` is compared with itself: each pair once, the earlier row on the left.
+    id : str or (str, str), optional
+        The column that names features. By default, the index.
+    columns : list or (list, list), optional
+        The attributes to carry. By default, all.
+    min_area, min_width : float
+        Drop area overlaps smaller than this, in m² and m. Width is 2 × area / perimeter.
+    touching : bool
+        Also report pairs that only touch.
+    keep : {"all", "largest"}
+        "largest" keeps each left feature's largest overlap; a tie goes to the earlier row. In one
+        layer, every feature that overlaps another then gets its own row.
+    geometry : bool
+        False gives a plain DataFrame with the same rows and figures, sooner.
+    measure : {"auto", "planar", "ellipsoid"}
+        "auto" takes the ellipsoid for lon/lat and where a projection distorts area by over 0.5%.
+    crs : optional
+        What the coordinates are, for a source that doesn't say.
+    invalid : {"repair", "skip", "raise"}
+        What to do with invalid features. The first two give one warning.
+    threads : int, optional
+        By default, all usable cores. The result does not depend on it.
+    progress : bool, optional
+        By default a bar shows in a terminal or notebook once a run passes a second.
+    layer, encoding : str or (str, str), optional
+        For files: the layer to read, and the text encoding where the file doesn't say.
+
+    Returns
+    -------
+    GeoDataFrame
+        `left_id`, `right_id`, `relation`, `overlap_area`, `overlap_length`, `left_share`,
+        `right_share`, `iou`, the attributes as `<name>_left` and `<name>_right`, and the overlap's
+        `geometry`. ``attrs["geoquad"]`` has the measure used, and counts.
+
+    Examples
+    --------
+    >>> import geopandas, shapely
+    >>> plots = geopandas.GeoSeries([shapely.box(0, 0, 2, 2), shapely.box(1, 0, 5, 2)])
+    >>> overlaps(plots)[["left_id", "right_id", "relation", "overlap_area", "left_share"]]
+       left_id  right_id relation  overlap_area  left_share
+    0        0         1  partial           2.0         0.5
+    """
+    wanted = Wanted(
+        geometry=flag("geometry", geometry),
+        touching=flag("touching", touching),
+        min_area=amount("min_area", min_area),
+        min_width=amount("min_width", min_width),
+    )
+    choice("keep", keep, ("all", "largest"))
+    options = gather(
+        id=id,
+        columns=columns,
+        layer=layer,
+        encoding=encoding,
+        measure=measure,
+        crs=crs,
+        invalid=invalid,
+        threads=threads,
+        progress=progress,
+    )
+    layers = prepare(left, right, options)
+    found, candidates = exact_overlaps(layers, wanted)
+    if keep == "largest":
+        found = largest(joined([found, found.swapped()]) if layers.alone else found)
+    shapes = found.geometry if geometry else None
+    return pair_table(
+        layers, found.left, found.right, figures(layers, found), shapes, candidates=candidates
+    )
+
+
+def largest(found: Found) -> Found:
+    """Each left feature's largest row. An overlap beats a touch, an area a line, a line a point."""
+    kind = found.dimension + 3 * (found.relation != TOUCHES)
+    order = np.lexsort((-found.size, -kind, found.left))
+    is_first = np.diff(found.left[order], prepend=-1) != 0
+    best = order[is_first][np.cumsum(is_first) - 1]
+    tied = order[(kind[order] == kind[best]) & (found.size[order] >= found.size[best] * (1 - TIE))]
+    tied = tied[np.lexsort((found.right[tied], found.left[tied]))]
+    return found.take(tied[np.diff(found.left[tied], prepend=-1) != 0])
+
+
+def figures(layers: Layers, found: Found) -> dict[str, Any]:
+    """The columns that describe each overlap."""
+    left_dimension = layers.left.dimensions[found.left]
+    right_dimension = layers.right.dimensions[found.right]
+    left_size = layers.sizes(layers.left, found.left)
+    right_size = layers.sizes(layers.right, found.right)
+
+    def share(size: Floats, dimension: np.ndarray, covered: int) -> Floats:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            shares = np.fmin(found.size / size, 1) * (found.dimension == dimension)
+        shares[found.relation & covered > 0] = 1
+        return shares
+
+    left_share = share(left_size, left_dimension, WITHIN)
+    right_share = share(right_size, right_dimension, CONTAINS)
+    with np.errstate(divide="ignore"):
+        iou = 1 / (1 / left_share + 1 / right_share - 1)
+    iou[left_dimension != right_dimension] = np.nan
+    return {
+        "relation": words(found.relation, RELATIONS),
+        "overlap_area": np.where(found.dimension == 2, found.size, 0.0),
+        "overlap_length": np.where(found.dimension == 1, found.size, 0.0),
+        "left_share": left_share,
+        "right_share": right_share,
+        "iou": iou,
+    }

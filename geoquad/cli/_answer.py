@@ -1,0 +1,111 @@
+"""What every analysis verb does around its function: check the output, run, write, summarise."""
+
+import logging
+import shutil
+import sys
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import click
+
+import geoquad
+from geoquad.errors import OptionError, counted
+
+SHOWN_ROWS = 10
+
+log = logging.getLogger("geoquad")
+
+
+def answer(
+    function: str,
+    sources: Sequence[str | None],
+    options: dict[str, Any],
+    summary: Callable[[Any], str],
+) -> Any:
+    """Run `geoquad.<function>(*sources, **options)`, deliver its table, and return it.
+
+    `options` includes those of `_options.output` and `_options.running`.
+    """
+    from geoquad import io
+
+    started = time.monotonic()
+    files = [source for source in sources if source is not None]
+    if files.count("-") > 1:
+        raise OptionError("standard input can be only one of the sources.")
+    output = options.pop("output") or ("-" if options["format"] else None)
+    settings = {name: options.pop(name) for name in ("overwrite", "format")}
+    settings["layer"] = options.pop("to_layer")
+    if output is not None:
+        io.check_output(output, inputs=files, **settings)
+    elif "geometry" in options:
+        options["geometry"] = False  # nothing would show it
+    if not log.isEnabledFor(logging.INFO):
+        options["progress"] = bool(options["progress"])
+
+    table = getattr(geoquad, function)(*sources, **options)
+    if output is not None:
+        io.write(table, output, **settings)
+    elif sys.stdout.isatty():
+        _show(_without_geometry(table))
+    else:
+        io.write(_without_geometry(table), "-", format="csv")
+
+    notes = table.attrs.get("geoquad", {})
+    asides = [f"{notes[key]:,} {key}" for key in ("repaired", "skipped") if notes.get(key)]
+    read = counted(notes.get("features", 0), "feature") + (
+        f" ({', '.join(asides)})" if asides else ""
+    )
+    written = f" Wrote {output}." if output not in (None, "-") else ""
+    log.info("%s: %s.%s", read, summary(table), written)
+    details = ", ".join(f"{key} {value}" for key, value in notes.items())
+    log.debug("%s; %.2f s", details, time.monotonic() - started)
+    return table
+
+
+def quantity(table: Any, value: float, power: int) -> str:
+    """A length (power 1) or an area (power 2), in a unit that suits it."""
+    squared = "²" if power == 2 else ""
+    if table.attrs["geoquad"]["unit"] is None:
+        unit = f"units{squared}"
+    elif value >= 1000**power:
+        value, unit = value / 1000**power, f"km{squared}"
+    else:
+        unit = f"m{squared}"
+    return f"{value:,.0f} {unit}" if value >= 1000 else f"{value:.4g} {unit}"
+
+
+def tally(column: Any) -> str:
+    """`3 partial, 1 within`: the commonest first."""
+    return ", ".join(f"{count:,} {word}" for word, count in column.value_counts().items())
+
+
+def _without_geometry(table: Any) -> Any:
+    return table.loc[:, (table.dtypes != "geometry").to_numpy()]
+
+
+def _show(table: Any) -> None:
+    """The first rows, with as many columns as fit the terminal."""
+    if not len(table):
+        return
+    head, width = table.head(SHOWN_ROWS), shutil.get_terminal_size().columns
+
+    def cell(value: Any) -> str:
+        if isinstance(value, float):
+            return f"{value:,.0f}" if 1e4 <= abs(value) < 1e16 else f"{value:.4g}"
+        text = "".join(c if c.isprintable() else " " for c in str(value))  # no escape codes
+        return text if len(text) <= 24 else text[:23] + "…"
+
+    lines, shown = [""] * (len(head) + 1), 0
+    for name, values in head.items():
+        cells = [cell(value) for value in (name, *values)]
+        room = max(map(len, cells))
+        if shown and len(lines[0]) + room > width:
+            break
+        pad = str.rjust if values.dtype.kind in "iuf" else str.ljust
+        lines = [f"{line}{pad(text, room)}  " for line, text in zip(lines, cells, strict=True)]
+        shown += 1
+    click.echo("\n".join(line.rstrip() for line in lines))
+    more = [(len(table) - len(head), "more row"), (table.shape[1] - shown, "more column")]
+    if left_out := " and ".join(counted(count, noun) for count, noun in more if count):
+        click.echo(f"... and {left_out}. Add -o FILE for the whole table.")

@@ -1,0 +1,48 @@
+"""`geoquad overlaps`."""
+
+from typing import Any
+
+import click
+
+from geoquad.cli import _options
+from geoquad.cli._answer import answer, quantity, tally
+from geoquad.errors import counted
+
+
+@click.command()
+@click.argument("left")
+@click.argument("right", required=False)
+@_options.output
+@_options.id
+@_options.columns
+@click.option("--min-area", type=float, default=0, metavar="M2", help="Drop smaller area overlaps.")
+@click.option("--min-width", type=float, default=0, metavar="M", help="Drop thinner area overlaps.")
+@click.option("--touching", is_flag=True, help="Also report pairs that only touch.")
+@click.option(
+    "--keep",
+    type=click.Choice(["all", "largest"]),
+    default="all",
+    help="largest keeps each left feature's largest overlap.",
+)
+@_options.geometry
+@_options.measure
+@_options.invalid
+@_options.reading
+@_options.running
+def overlaps(left: str, right: str | None, **options: Any) -> None:
+    """List the features that overlap, within LEFT or between LEFT and RIGHT.
+
+    Each row has the two features, how they relate, and the overlap's area (m²), length (m), shares
+    and geometry. Without -o, a terminal shows the first rows and a pipe gets them all as CSV.
+    """
+    answer("overlaps", [left, right], options, _summary)
+
+
+def _summary(table: Any) -> str:
+    if not len(table):
+        return "no overlaps"
+    noun = "pair" if (table.relation == "touches").any() else "overlap"
+    totals = [(table.overlap_area.sum(), 2), (table.overlap_length.sum(), 1)]
+    size = " and ".join(quantity(table, total, power) for total, power in totals if total)
+    measure = f", {size} in all ({table.attrs['geoquad']['measure']})" if size else ""
+    return f"{counted(len(table), noun)} ({tally(table.relation)}){measure}"

@@ -1,0 +1,87 @@
+"""Take multi-part geometries apart and put them together, whole arrays at a time."""
+
+import numpy as np
+import shapely
+
+from geoquad._arrays import Geometries, Ints, blanked
+from geoquad.geometry.flat import COLLECTION, POLYGON
+
+_MULTI = shapely.multipoints, shapely.multilinestrings, shapely.multipolygons
+
+
+def explode(geometries: Geometries) -> tuple[Geometries, Ints]:
+    """The single parts that are not empty, however deeply nested, and whose each is."""
+    parts, owner = shapely.get_parts(geometries, return_index=True)
+    while (shapely.get_type_id(parts) > POLYGON).any():
+        parts, outer = shapely.get_parts(parts, return_index=True)
+        owner = owner[outer]
+    real = ~shapely.is_empty(parts)
+    return parts[real], owner[real]
+
+
+def collect(parts: Geometries, owner: Ints, count: int) -> Geometries:
+    """Each owner's parts, all of one dimension, as one geometry; None if it has none.
+
+    `owner` is sorted.
+    """
+    result = np.full(count, None)
+    several = np.bincount(owner, minlength=count)[owner] > 1
+    result[owner[~several]] = parts[~several]
+    dimensions = shapely.get_dimensions(parts)
+    for dimension, multi in enumerate(_MULTI):
+        these = several & (dimensions == dimension)
+        if these.any():
+            multi(parts[these], indices=owner[these], out=result)
+    return result
+
+
+def of_dimension(geometries: Geometries, dimension: int) -> Geometries:
+    """Each geometry's parts of one dimension, or None."""
+    result = highest(geometries) if dimension == 2 else _filtered(geometries, dimension)
+    result[shapely.get_dimensions(result) != dimension] = None
+    return result
+
+
+def highest(geometries: Geometries) -> Geometries:
+    """Each geometry's parts of highest dimension, or None if it is empty."""
+    result = blanked(geometries, shapely.is_empty(geometries))
+    types = shapely.get_type_id(result)
+    loose = (types == COLLECTION) | ((types > POLYGON) & (shapely.get_num_geometries(result) == 1))
+    if loose.any():
+        result[loose] = _filtered(result[loose], None)
+    return result
+
+
+def _filtered(geometries: Geometries, dimension: int | None) -> Geometries:
+    parts, owner = explode(geometries)
+    dimensions = shapely.get_dimensions(parts)
+    wanted = np.full(len(geometries), -1 if dimension is None else dimension)
+    if dimension is None:
+        np.maximum.at(wanted, owner, dimensions)
+    kept = dimensions == wanted[owner]
+    return collect(parts[kept], owner[kept], len(geometries))
+
+
+def below_polygons(geometries: Geometries) -> Geometries:
+    """Each geometry's lines and points, as a collection; None if it has neither."""
+    both = np.stack([_filtered(geometries, 1), _filtered(geometries, 0)], axis=1)
+    return blanked(shapely.geometrycollections(both), shapely.is_missing(both).all(axis=1))
+
+
+def unite_parts(geometries: Geometries) -> Geometries:
+    """The union of each geometry's own parts."""
+    return shapely.union_all(geometries[:, None], axis=1)
+
+
+def unprepared(geometries: Geometries) -> Geometries:
+    """Geometries that threads can share.
+
+    GEOS builds a prepared geometry's index on first use, without a lock, and Shapely uses the
+    prepared form whenever the caller has made one. So those are copied.
+    """
+    prepared = shapely.is_prepared(geometries)
+    if not prepared.any():
+        return geometries
+    result = geometries.copy()
+    result[prepared] = shapely.force_2d(geometries[prepared])
+    return result

@@ -1,0 +1,242 @@
+"""The public quadtree: a shell that checks its arguments, over the kernels beside it."""
+
+import threading
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from geoquad._arrays import Floats, Ints
+from geoquad._threads import Pool
+from geoquad.errors import GeometryError, OptionError, counted
+from geoquad.index import search
+from geoquad.index.build import CAPACITY, Nodes, build
+from geoquad.index.join import all_pairs
+from geoquad.index.store import SCANS_PER_PACK, Store
+
+
+class QuadTree:
+    """A spatial index of boxes that may be added, moved and removed.
+
+    A box is ``(xmin, ymin, xmax, ymax)``, closed on all sides, and may lie anywhere. A refused
+    call leaves the tree as it was. Several threads may search at once; a search that runs while
+    another thread changes the tree may miss the boxes being changed.
+
+    Parameters
+    ----------
+    boxes : array_like of shape (n, 4), optional
+        The first boxes. Their ids are 0 to n - 1. They are copied.
+    capacity : int, default 16
+        The most boxes in a leaf.
+
+    Examples
+    --------
+    >>> tree = QuadTree([(0, 0, 2, 2), (1, 1, 3, 3), (5, 5, 6, 6)])
+    >>> tree.query((2, 2, 5, 5)).tolist()
+    [0, 1, 2]
+    >>> tree.pairs().tolist()
+    [[0], [1]]
+    """
+
+    def __init__(self, boxes: ArrayLike | None = None, *, capacity: int = CAPACITY) -> None:
+        self._store = Store(_as_count("capacity", capacity))
+        self._lock = threading.Lock()
+        self._next_id = 0
+        if boxes is not None:
+            self.insert(boxes)
+            self._store.pack()
+
+    def __len__(self) -> int:
+        return self._store.live
+
+    def __repr__(self) -> str:
+        depth = self._packed().depths.max(initial=0)
+        return f"<QuadTree of {len(self):,} box{'' if len(self) == 1 else 'es'}, depth {depth}>"
+
+    def query(self, box: ArrayLike) -> Ints:
+        """The ids of the boxes that meet `box`, sorted.
+
+        >>> QuadTree([(0, 0, 1, 1), (1, 1, 2, 2)]).query((1.5, 1.5, 9, 9)).tolist()
+        [1]
+        """
+        one = _as_box(box)
+        boxes, ids, nodes = self._snapshot(1)
+        found = search.query(
+            boxes, ids, len(nodes.boxes), nodes.bounds, nodes.links, nodes.stack_size, one
+        )
+        found.sort()
+        return found
+
+    def nearest(self, box: ArrayLike, k: int = 1) -> Ints:
+        """The ids of the `k` boxes nearest to `box`, nearest first; a tie goes to the lower id.
+
+        >>> QuadTree([(9, 9, 9, 9), (0, 0, 1, 1), (3, 0, 4, 1)]).nearest((5, 0, 5, 0), k=2).tolist()
+        [2, 1]
+        """
+        one, k = _as_box(box), _as_count("k", k)
+        boxes, ids, nodes = self._snapshot(8)  # a heap makes loose boxes this much dearer
+        return search.nearest(
+            boxes, ids, len(nodes.boxes), nodes.bounds, nodes.links, one, min(k, len(self))
+        )
+
+    def join(self, boxes: "ArrayLike | QuadTree") -> Ints:
+        """Each meeting of one of `boxes` with a box in the tree.
+
+        Returns
+        -------
+        ndarray of shape (2, k)
+            Positions in `boxes` (ids, if it is a tree), and ids in this tree. The order of the
+            pairs is repeatable, but not sorted.
+
+        Examples
+        --------
+        >>> QuadTree([(0, 0, 1, 1), (4, 4, 5, 5)]).join([(5, 5, 6, 6)]).tolist()
+        [[0], [1]]
+        """
+        left = boxes._packed() if isinstance(boxes, QuadTree) else build(_as_boxes(boxes))
+        rows, ids, nodes = self._snapshot(SCANS_PER_PACK)  # the loose boxes are packed apart
+        pairs = all_pairs(left, nodes, Pool())
+        loose = len(nodes.boxes) + np.flatnonzero(~np.isnan(rows[len(nodes.boxes) :, 0]))
+        if not len(loose):
+            return pairs
+        rest = build(rows[loose])
+        rest = rest._replace(ids=ids[loose[rest.ids]])
+        return np.concatenate([pairs, all_pairs(left, rest, Pool())], axis=1)
+
+    def pairs(self) -> Ints:
+        """Each pair of boxes in the tree that meet, once.
+
+        Returns
+        -------
+        ndarray of shape (2, k)
+            Ids, the lower in the first row. The order of the pairs is repeatable, but not sorted.
+
+        Examples
+        --------
+        >>> QuadTree([(0, 0, 1, 1), (7, 7, 8, 8), (1, 1, 2, 2)]).pairs().tolist()
+        [[0], [2]]
+        """
+        return all_pairs(self._packed(), None, Pool())
+
+    def insert(self, boxes: ArrayLike) -> Ints:
+        """Add one box or many, and return an array of their ids. An id is never used again.
+
+        >>> QuadTree([(0, 0, 1, 1)]).insert([(2, 2, 3, 3), (4, 4, 5, 5)]).tolist()
+        [1, 2]
+        """
+        many = _as_boxes(boxes)
+        with self._lock:
+            ids = np.arange(self._next_id, self._next_id + len(many))
+            self._store.add(ids, many)
+            self._next_id += len(many)
+        return ids
+
+    def move(self, ids: ArrayLike, boxes: ArrayLike) -> None:
+        """Give each of `ids` a new box.
+
+        >>> tree = QuadTree([(0, 0, 1, 1)])
+        >>> tree.move(0, (8, 8, 9, 9))
+        >>> tree.query((9, 9, 9, 9)).tolist()
+        [0]
+        """
+        which, many = _as_ids(ids), _as_boxes(boxes)
+        if len(which) != len(many):
+            raise OptionError(
+                f"move() needs one box for each id, and got {len(many):,} for "
+                f"{counted(len(which), 'id')}."
+            )
+        with self._lock:
+            self._store.move(which, many)
+
+    def remove(self, ids: ArrayLike) -> None:
+        """Take one id or many out of the tree.
+
+        >>> tree = QuadTree([(0, 0, 1, 1), (0, 0, 1, 1)])
+        >>> tree.remove(0)
+        >>> len(tree)
+        1
+        """
+        which = _as_ids(ids)
+        with self._lock:
+            self._store.remove(which)
+
+    def cells(self) -> tuple[Floats, Ints]:
+        """The nodes' squares, as an ``(m, 4)`` array, and their depths, for drawing.
+
+        A square holds the centres of its node's boxes. Depth counts halvings of the root's square.
+
+        >>> squares, depths = QuadTree([(0, 0, 0, 0), (4, 4, 4, 4)], capacity=1).cells()
+        >>> squares.tolist(), depths.tolist()
+        ([[0.0, 0.0, 4.0, 4.0], [0.0, 0.0, 2.0, 2.0], [2.0, 2.0, 4.0, 4.0]], [0, 1, 1])
+        """
+        nodes = self._packed()
+        return nodes.squares.copy(), nodes.depths.copy()
+
+    def _packed(self) -> Nodes:
+        with self._lock:
+            return self._store.pack()
+
+    def _snapshot(self, scans: int) -> tuple[Floats, Ints, Nodes]:
+        """Arrays for a search. Packing makes new ones, so other searches are not disturbed."""
+        with self._lock:
+            store = self._store
+            store.charge(scans)
+            return store.boxes[: store.rows], store.ids[: store.rows], store.nodes
+
+    # A pickle holds the boxes and not the nodes, so the layout is free to change.
+    def __getstate__(self) -> dict[str, Any]:
+        with self._lock:
+            ids, boxes = self._store.contents()
+            capacity, next_id = self._store.capacity, self._next_id
+        return {"ids": ids, "boxes": boxes, "capacity": capacity, "next_id": next_id}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        QuadTree.__init__(self, capacity=state["capacity"])
+        self._store.add(state["ids"], state["boxes"])
+        self._store.pack()
+        self._next_id = state["next_id"]
+
+
+def _as_count(name: str, value: Any) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
+        raise OptionError(f"{name} must be a whole number of 1 or more, not {value!r}.")
+    return min(int(value), 1 << 60)
+
+
+def _as_boxes(boxes: ArrayLike) -> Floats:
+    shape = "A box is (xmin, ymin, xmax, ymax), and many are an (n, 4) array"
+    try:
+        array = np.asarray(boxes, np.float64, order="C")
+    except (TypeError, ValueError) as error:
+        raise GeometryError(f"{shape} of numbers. For geometries, pass their bounds.") from error
+    if array.shape not in ((0,), (4,)) and (array.ndim != 2 or array.shape[1] != 4):
+        raise GeometryError(f"{shape}, not one of shape {array.shape}.")
+    # A read-only array is another type to Numba, and would compile every kernel again.
+    array = (array if array.flags.writeable else array.copy()).reshape(-1, 4)
+    bad = search.first_unusable(array)
+    if bad >= 0:
+        cure = (
+            "has a minimum above its maximum. The order is (xmin, ymin, xmax, ymax)"
+            if np.isfinite(array[bad]).all()
+            else "is not finite. Leave out such boxes; empty geometries have them"
+        )
+        raise GeometryError(f"box {bad}, {tuple(array[bad].tolist())}, {cure}.")
+    return array
+
+
+def _as_box(box: ArrayLike) -> Floats:
+    array = _as_boxes(box)
+    if len(array) != 1:
+        raise GeometryError(f"one box was expected, not {len(array):,}. For many, use join().")
+    return array[0]
+
+
+def _as_ids(ids: ArrayLike) -> Ints:
+    array = np.atleast_1d(np.asarray(list(ids) if isinstance(ids, set | frozenset) else ids))
+    if array.ndim != 1 or (array.size and array.dtype.kind not in "iu"):
+        raise OptionError(
+            f"ids must be one whole number or a flat list of them, not {array.dtype} values "
+            f"of shape {array.shape}."
+        )
+    return array.astype(np.int64, copy=False)

@@ -1,0 +1,106 @@
+"""Search a packed tree for one box.
+
+Rows of `boxes` from `packed` on are not in the nodes yet, and are scanned. A removed box is NaN,
+which meets nothing.
+"""
+
+import heapq
+import math
+
+import numpy as np
+
+from geoquad._arrays import Floats, Ints
+from geoquad._jit import helper, kernel
+
+
+@helper
+def _meets(boxes: Floats, i: int, box: Floats) -> bool:
+    return (
+        (boxes[i, 0] <= box[2])
+        & (boxes[i, 2] >= box[0])
+        & (boxes[i, 1] <= box[3])
+        & (boxes[i, 3] >= box[1])
+    )
+
+
+@helper
+def _collect(
+    boxes: Floats, ids: Ints, start: int, stop: int, box: Floats, found: Ints, count: int
+) -> int:
+    for i in range(start, stop):
+        if _meets(boxes, i, box):
+            if count < len(found):
+                found[count] = ids[i]
+            count += 1
+    return count
+
+
+@kernel
+def query(
+    boxes: Floats, ids: Ints, packed: int, bounds: Floats, links: Ints, stack_size: int, box: Floats
+) -> Ints:
+    """The ids of the boxes that meet `box`, unsorted."""
+    stack, found = np.empty(stack_size, np.int64), np.empty(64, np.int64)
+    while True:
+        count = _collect(boxes, ids, packed, len(boxes), box, found, packed * 0)
+        stack[0], top = 0, min(len(bounds), 1)
+        while top:
+            top -= 1
+            node = stack[top]
+            if not _meets(bounds, node, box):
+                continue
+            if links[node, 3] == 0:
+                count = _collect(boxes, ids, links[node, 0], links[node, 1], box, found, count)
+            for child in range(links[node, 2], links[node, 2] + links[node, 3]):
+                stack[top] = child
+                top += 1
+        if count <= len(found):
+            return found[:count]
+        found = np.empty(count, np.int64)
+
+
+@helper
+def _gap(boxes: Floats, i: int, box: Floats) -> float:
+    dx = max(boxes[i, 0] - box[2], box[0] - boxes[i, 2], 0.0)
+    dy = max(boxes[i, 1] - box[3], box[1] - boxes[i, 3], 0.0)
+    return math.hypot(dx, dy)
+
+
+@kernel
+def nearest(
+    boxes: Floats, ids: Ints, packed: int, bounds: Floats, links: Ints, box: Floats, k: int
+) -> Ints:
+    """The ids of the `k` nearest boxes, best first. There must be that many."""
+    # An entry is (distance, id), or (distance, -1 - node). At one distance nodes so come first,
+    # and ties between boxes go to the lower id.
+    heap = [(0.0, np.int64(-1))]
+    if len(bounds) == 0:
+        heap.pop()
+    found, count = np.empty(k, np.int64), 0
+    start, stop = packed, len(boxes)
+    while count < k:
+        for i in range(start, stop):
+            if not math.isnan(boxes[i, 0]):
+                heapq.heappush(heap, (_gap(boxes, i, box), ids[i]))
+        start = stop = 0
+        entry = heapq.heappop(heap)[1]
+        if entry >= 0:
+            found[count] = entry
+            count += 1
+            continue
+        node = -1 - entry
+        if links[node, 3] == 0:
+            start, stop = links[node, 0], links[node, 1]
+        for child in range(links[node, 2], links[node, 2] + links[node, 3]):
+            heapq.heappush(heap, (_gap(bounds, child, box), np.int64(-1 - child)))
+    return found
+
+
+@kernel
+def first_unusable(boxes: Floats) -> int:
+    """The first box that is NaN, infinite or inverted; -1 if there is none."""
+    for i in range(len(boxes)):
+        wide = -np.inf < boxes[i, 0] <= boxes[i, 2] < np.inf
+        if not (wide and -np.inf < boxes[i, 1] <= boxes[i, 3] < np.inf):
+            return i
+    return -1

@@ -1,0 +1,1 @@
+"""A source made ready once: valid geometry, projected boxes, labels."""

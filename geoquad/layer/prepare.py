@@ -1,0 +1,185 @@
+"""From sources to layers: one CRS, valid geometry, an index of edges, a quadtree of boxes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import shapely
+from pyproj import CRS
+
+from geoquad import crs as crs_
+from geoquad._arrays import Floats, Geometries, Ints, Mask
+from geoquad._threads import Pool
+from geoquad.errors import CRSError, GeometryError, counted, warn
+from geoquad.geometry import antimeridian, clean
+from geoquad.geometry.clean import Cleaned
+from geoquad.geometry.measure import Ruler
+from geoquad.geometry.shapes import Shapes, index_edges
+from geoquad.index.build import Nodes, build
+from geoquad.layer import limits
+from geoquad.layer.reproject import reproject
+from geoquad.layer.ruler import choose_ruler
+from geoquad.layer.source import Given, Source, as_sides, open_sources
+from geoquad.options import Options
+
+
+@dataclass(frozen=True)
+class Layer:
+    """A source's features by position. See `Cleaned` for the arrays."""
+
+    source: Source
+    crs: CRS | None
+    geometries: Geometries
+    bodies: Geometries
+    odd: Mask
+    invalid: Mask
+    shapes: Shapes
+
+    def __len__(self) -> int:
+        return len(self.geometries)
+
+    @property
+    def dimensions(self) -> np.ndarray:
+        """2, 1 or 0 for each feature; -1 for one that is skipped."""
+        return self.shapes.dimensions
+
+    @cached_property
+    def tree(self) -> Nodes:
+        """The quadtree of projected boxes, whose ids are positions."""
+        boxes = crs_.project_boxes(self.shapes.boxes, self.crs)
+        if (self.dimensions >= 0).all():
+            return build(boxes)
+        used = np.flatnonzero(self.dimensions >= 0)
+        nodes = build(boxes[used])
+        return nodes._replace(ids=used[nodes.ids])
+
+
+@dataclass(frozen=True)
+class Layers:
+    """The two sides of a question. With `alone`, they are one layer."""
+
+    left: Layer
+    right: Layer
+    alone: bool
+    ruler: Ruler
+    pool: Pool
+
+    @property
+    def crs(self) -> CRS | None:
+        return self.left.crs
+
+    @property
+    def distinct(self) -> list[Layer]:
+        return [self.left] if self.alone else [self.left, self.right]
+
+    def sizes(self, layer: Layer, rows: Ints) -> Floats:
+        """The area, length or count of features, measuring each once however often it is asked."""
+        sizes, wanted = np.diff(layer.shapes.features).astype(float), np.zeros(len(layer), bool)
+        wanted[rows] = True
+        which, flat = np.flatnonzero(wanted & (layer.dimensions > 0)), layer.shapes.flat
+        if len(which):
+            measured = self.pool.rowwise(
+                lambda some: self.ruler.sizes(flat, some), which, label="measuring"
+            )
+            if np.isnan(measured).any():
+                raise CRSError(
+                    f"{layer.source.name}: feature {layer.source.named(which[np.isnan(measured)])} "
+                    "lies off the map of its CRS, so it has no true size. Check the CRS, or "
+                    "measure in the plane."
+                )
+            sizes[which] = measured
+        return sizes[rows]
+
+
+def prepare(
+    left: Given, right: Given | None, options: Options, roles: Sequence[str] = ("left", "right")
+) -> Layers:
+    """Open, check and repair one source or two, in the CRS of the first."""
+    given = [left] if right is None else [left, right]
+    sides = as_sides(open_sources(given, options, roles), options)
+    return layers_of(sides, right is None, options)
+
+
+def layers_of(sides: tuple[Source, Source], alone: bool, options: Options) -> Layers:
+    """`prepare`, for sources that are already open."""
+    sources, crs, pool = sides[: 1 if alone else 2], sides[0].crs, options.pool
+    foreign = [crs is not None and not crs_.same(source.crs, crs) for source in sources]
+    given = [
+        reproject(source, crs, pool) if crs is not None and moves else source.geometries
+        for source, moves in zip(sources, foreign, strict=True)
+    ]
+    cleaned = _clean(given, options)
+    extents = np.array([limits.extent(one.boxes) for one in cleaned])
+    for source, one, around, moved in zip(sources, cleaned, extents, foreign, strict=True):
+        limits.check_finite(source, one.not_finite)
+        if not moved:
+            limits.check_lonlat(source, one.boxes, around)
+    extent = limits.extent(extents)
+    ruler = choose_ruler(crs, extent, options.measure, sources[0].name)
+    _report_invalid(sources, given, cleaned, options.invalid)
+
+    invalid = [one.invalid for one in cleaned]
+    if crs is not None and crs.is_geographic:
+        half = crs_.half_turn(crs)
+        if extent[2] - extent[0] > half:
+            _report_long_edges(sources, cleaned, half)
+        if not antimeridian.is_one_sheet(extent[0], extent[2], half):
+            folded = [antimeridian.fold(one.geometries, one.boxes, half) for one in cleaned]
+            cleaned = _clean(folded, options)
+
+    def finish(k: int) -> Layer:
+        one = cleaned[k]
+        shapes = index_edges(one.flat, one.boxes)
+        return Layer(sources[k], crs, one.geometries, one.bodies, one.odd, invalid[k], shapes)
+
+    layers = pool.map(finish, range(len(sources)), "indexing")
+    return Layers(layers[0], replace(layers[-1], source=sides[1]), alone, ruler, pool)
+
+
+def _clean(given: Sequence[Geometries], options: Options) -> list[Cleaned]:
+    """All sources share one queue, so that a slow repair in one holds up no thread."""
+    pool, mend = options.pool, options.invalid == "repair"
+    tasks = [(k, one[rows]) for k, one in enumerate(given) for rows in pool.shares(len(one))]
+    done = pool.map(lambda task: clean.clean(task[1], mend=mend), tasks, "checking")
+    return [
+        clean.joined([piece for piece, task in zip(done, tasks, strict=True) if task[0] == k])
+        for k in range(len(given))
+    ]
+
+
+def _report_invalid(
+    sources: Sequence[Source], given: Sequence[Geometries], cleaned: Sequence[Cleaned], action: str
+) -> None:
+    notes = []
+    for source, geometries, one in zip(sources, given, cleaned, strict=True):
+        rows = np.flatnonzero(one.invalid)
+        if not len(rows):
+            continue
+        if action == "raise":
+            raise GeometryError(
+                f"{source.name}: feature {source.named(rows[:1])} is invalid: "
+                f"{shapely.is_valid_reason(geometries[rows[0]])} ({len(rows):,} invalid in all). "
+                "Mend it, or set invalid to repair or skip."
+            )
+        done = "repaired" if action == "repair" else "skipped"
+        note = (
+            f"{source.name}: {done} {counted(len(rows), 'invalid feature')} ({source.named(rows)})"
+        )
+        gone = rows[shapely.is_missing(one.geometries[rows])]
+        if action == "repair" and len(gone):
+            note += f", and skipped {len(gone):,} that had no area ({source.named(gone)})"
+        notes.append(note)
+    if notes:
+        warn("; ".join(notes))
+
+
+def _report_long_edges(sources: Sequence[Source], cleaned: Sequence[Cleaned], half: float) -> None:
+    for source, one in zip(sources, cleaned, strict=True):
+        rows = antimeridian.with_long_edges(one.geometries, one.boxes, half)
+        if len(rows):
+            warn(
+                f"{source.name}: an edge over 180° wide is taken as drawn, the long way round, in "
+                f"{counted(len(rows), 'feature')} ({source.named(rows)}). To cross the "
+                "antimeridian, write longitudes past 180, or split the feature there."
+            )

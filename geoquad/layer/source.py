@@ -1,0 +1,134 @@
+"""What the user hands over, as a frame with a name to use in messages."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+from pyproj import CRS
+
+from geoquad import crs as crs_
+from geoquad._arrays import Geometries, Ints
+from geoquad.errors import CRSError, OptionError, first_few, warn
+from geoquad.options import Options
+
+Given: TypeAlias = gpd.GeoDataFrame | gpd.GeoSeries | str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    frame: gpd.GeoDataFrame
+    crs: CRS | None
+    states_crs: bool
+    id: Any = None
+    columns: Sequence[Any] | None = None  # the attributes to carry; None for all
+
+    @property
+    def geometries(self) -> Geometries:
+        return np.asarray(self.frame.geometry.array, dtype=object)
+
+    @property
+    def attributes(self) -> pd.DataFrame:
+        """All columns but the geometry."""
+        return pd.DataFrame(self.frame).loc[:, self.frame.columns != self.frame.geometry.name]
+
+    def column(self, name: Any) -> pd.Series:
+        """A column, or a level of the index."""
+        if name in self.attributes.columns:
+            values = self.attributes[name]
+            if values.ndim > 1:
+                raise OptionError(f"{self.name} has several columns named {name!r}. Rename them.")
+            return values
+        if name is not None and name in self.frame.index.names:
+            return self.frame.index.get_level_values(name).to_series(index=self.frame.index)
+        raise self.no_column(name)
+
+    def no_column(self, name: Any) -> OptionError:
+        there = first_few(self.attributes.columns, 20)
+        cure = f"Its columns are: {there}." if there else "It has no attributes."
+        return OptionError(f"{self.name} has no column {name!r}. {cure}")
+
+    def labels(self, rows: Ints) -> Any:
+        """The names of features, as a pandas array."""
+        if self.id is None:
+            return self.frame.index.take(rows).to_flat_index().array
+        return self.column(self.id).array.take(rows)
+
+    def named(self, rows: Ints) -> str:
+        """The first few of some features, for a message."""
+        return first_few(self.labels(rows[:6]))
+
+
+def open_sources(
+    given: Sequence[Given], options: Options, roles: Sequence[str] = ("left", "right")
+) -> list[Source]:
+    """Open one source or two, and check the options against them."""
+    titles = [f"the {role} source" for role in roles] if len(given) > 1 else ["the source"]
+    sources = [_open(one, side, titles[side], options) for side, one in enumerate(given)]
+    if options.crs is not None and all(source.states_crs for source in sources):
+        stated = sources[0].crs
+        if stated is not None and not any(crs_.same(s.crs, options.crs) for s in sources):
+            warn(
+                f"crs={crs_.short_name(options.crs)} is not used: {sources[0].name} says that it "
+                f"is in {crs_.short_name(stated)}. The option is for a source that doesn't say, "
+                "and does not reproject."
+            )
+    for source, other in zip(sources, reversed(sources), strict=True):
+        if source.crs is None and other.crs is not None:
+            raise CRSError(
+                f"{source.name} has no CRS, but {other.name} is in {crs_.short_name(other.crs)}. "
+                "Say what its coordinates are with --crs (crs= in Python)."
+            )
+        if source.crs is not None and not crs_.is_map(source.crs):
+            raise CRSError(
+                f"{source.name} is in {crs_.short_name(source.crs)}, where x and y are not a place "
+                "on a map. Reproject it first."
+            )
+    return sources
+
+
+def as_sides(sources: Sequence[Source], options: Options) -> tuple[Source, Source]:
+    """The sources as left and right, each with its ids and attributes. One may serve as both."""
+    both = sources[0], sources[-1]
+    sides = []
+    for side, source in enumerate(both):
+        id, columns, there = options.id[side], options.columns[side], source.attributes.columns
+        if id is not None:
+            source.column(id)
+        for name in columns or ():
+            elsewhere = not options.columns_by_side and name in both[1 - side].frame.columns
+            if name not in source.frame.columns and not elsewhere:
+                raise source.no_column(name)
+        carried = None if columns is None else [name for name in columns if name in there]
+        sides.append(replace(source, id=id, columns=carried))
+    return sides[0], sides[1]
+
+
+def _open(given: Given, side: int, title: str, options: Options) -> Source:
+    if isinstance(given, str | os.PathLike):
+        from geoquad.io import read_source
+
+        frame, stated = read_source(
+            given,
+            layer=options.layer[side],
+            crs=options.crs,
+            encoding=options.encoding[side],
+            columns=None,
+        )
+        title = "standard input" if given == "-" else os.fspath(given)
+    elif isinstance(given, gpd.GeoSeries):
+        frame, stated = given.to_frame("geometry"), given.crs is not None
+    elif isinstance(given, gpd.GeoDataFrame) and given.active_geometry_name in given.columns:
+        frame, stated = given, given.crs is not None
+    elif isinstance(given, pd.DataFrame):
+        raise OptionError(f"{title} has no active geometry column. Choose one with set_geometry().")
+    else:
+        raise OptionError(
+            f"{title} is a {type(given).__name__}. Give a GeoDataFrame, a GeoSeries or a path; "
+            "geopandas.GeoSeries(...) wraps Shapely geometries."
+        )
+    return Source(title, frame, options.crs if frame.crs is None else frame.crs, stated)

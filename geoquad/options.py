@@ -1,0 +1,113 @@
+"""The options that analyses share, checked once at the door."""
+
+import math
+from collections.abc import Collection, Hashable, Iterable
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any, Literal
+
+import numpy as np
+
+from geoquad import crs as crs_
+from geoquad._threads import Pool
+from geoquad.errors import OptionError
+
+Measure = Literal["auto", "planar", "ellipsoid"]
+Invalid = Literal["repair", "skip", "raise"]
+Names = str | tuple[str | None, str | None] | None
+Columns = Iterable[Hashable] | tuple[Iterable[Hashable] | None, Iterable[Hashable] | None] | None
+
+
+@dataclass(frozen=True)
+class Options:
+    """`id`, `columns`, `layer` and `encoding` hold one value for each side."""
+
+    id: tuple[Any, Any]
+    columns: tuple[list[Any] | None, list[Any] | None]
+    columns_by_side: bool  # else one list serves both, and a name need only be in one source
+    layer: tuple[Any, Any]
+    encoding: tuple[Any, Any]
+    measure: str
+    crs: Any
+    invalid: str
+    pool: Pool
+
+
+def gather(
+    *,
+    id: Any = None,
+    columns: Any = None,
+    layer: Any = None,
+    encoding: Any = None,
+    measure: str = "auto",
+    crs: Any = None,
+    invalid: str = "repair",
+    threads: int | None = None,
+    progress: bool | None = None,
+) -> Options:
+    if threads is not None:
+        threads = whole("threads", threads)
+    if progress is not None:
+        progress = flag("progress", progress)
+    by_side = (
+        isinstance(columns, tuple | list)
+        and len(columns) == 2
+        and all(side is None or _is_list(side) for side in columns)
+    )
+    left_columns, right_columns = map(names, columns if by_side else [names(columns)] * 2)
+    return Options(
+        id=_for_each_side("id", id),
+        columns=(left_columns, right_columns),
+        columns_by_side=by_side,
+        layer=_for_each_side("layer", layer),
+        encoding=_for_each_side("encoding", encoding),
+        measure=choice("measure", measure, ("auto", "planar", "ellipsoid")),
+        crs=None if crs is None else crs_.parse(crs),
+        invalid=choice("invalid", invalid, ("repair", "skip", "raise")),
+        pool=Pool(threads, progress),
+    )
+
+
+def choice(name: str, value: Any, allowed: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in allowed:
+        raise OptionError(f"{name} must be one of {', '.join(allowed)}, not {value!r}.")
+    return value
+
+
+def amount(name: str, value: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) < math.inf:
+        raise OptionError(f"{name} must be a finite number of 0 or more, not {value!r}.")
+    return float(value)
+
+
+def whole(name: str, value: Any) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
+        raise OptionError(f"{name} must be a whole number of 1 or more, not {value!r}.")
+    return int(value)
+
+
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, Integral | np.bool_) or value not in (0, 1):
+        raise OptionError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)
+
+
+def names(value: Any) -> list[Any] | None:
+    """One column name or several, as a list without repeats."""
+    if value is None:
+        return None
+    listed = list(value) if _is_list(value) else [value]
+    if not all(isinstance(name, Hashable) for name in listed):
+        raise OptionError(f"{value!r} is not a list of column names.")
+    return list(dict.fromkeys(listed))
+
+
+def _is_list(value: Any) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str | bytes)
+
+
+def _for_each_side(name: str, value: Any) -> tuple[Any, Any]:
+    sides = tuple(value) if isinstance(value, tuple | list) else (value, value)
+    if len(sides) != 2 or not all(isinstance(side, Hashable) for side in sides):
+        raise OptionError(f"{name} must be one name, or two as (left, right).")
+    return sides[0], sides[1]

@@ -1,0 +1,1 @@
+"""From candidate pairs to exact overlaps, by position."""

@@ -1,0 +1,140 @@
+"""The one path from candidates to overlaps.
+
+quadtree ─ scan ─┬─ apart, or no area ─ (touching, if wanted)
+                 ├─ nested ─ the inner feature is the overlap
+                 ├─ crossing ─ stitch, checked by the scan's area and by Shapely
+                 └─ in doubt ─ Shapely, checked by the scan's area
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from geoquad._arrays import Floats, Ints
+from geoquad._threads import weighted_spans
+from geoquad.geometry import noise, scan
+from geoquad.geometry.stitch import polygons_of, stitch
+from geoquad.geometry.validity import is_valid
+from geoquad.index.join import pair_batches
+from geoquad.layer.prepare import Layer, Layers
+from geoquad.pairs import doubt, found, mixed
+from geoquad.pairs.found import CONTAINS, EQUAL, PARTIAL, WITHIN, Found, Wanted
+from geoquad.pairs.touching import touching_polygons
+
+# A task's worth of work, in runs of edges: a few milliseconds, so that Python's part is small.
+TASK_COST = 60_000
+
+
+class Exact(NamedTuple):
+    found: Found  # ordered by left position, then right
+    candidates: int
+
+
+def exact_overlaps(layers: Layers, wanted: Wanted) -> Exact:
+    parts, candidates = [], 0
+    for left, right in candidate_pairs(layers):
+        candidates += len(left)
+        parts.append(overlaps_among(layers, left, right, wanted))
+    every = found.joined(parts)
+    parts.clear()
+    order = np.argsort(every.left * len(layers.right) + every.right)
+    every = _fill_nested(layers, every.take(order), wanted)
+    if wanted.min_area or wanted.min_width:
+        small = (every.size < wanted.min_area) | (
+            2 * every.size < wanted.min_width * every.perimeter
+        )
+        every = every.take(~(small & (every.dimension == 2)))
+    return Exact(every, candidates)
+
+
+def candidate_pairs(layers: Layers) -> Iterator[Ints]:
+    """Batches of `(2, k)` positions of features whose boxes meet."""
+    trees = layers.pool.map(lambda layer: layer.tree, layers.distinct, "indexing")
+    if layers.alone:
+        yield from pair_batches(trees[0], None, layers.pool)
+    elif len(layers.left) >= len(layers.right):  # the larger tree is the one that is shared out
+        yield from pair_batches(trees[0], trees[1], layers.pool)
+    else:
+        yield from (batch[::-1] for batch in pair_batches(trees[1], trees[0], layers.pool))
+
+
+def overlaps_among(layers: Layers, left: Ints, right: Ints, wanted: Wanted) -> Found:
+    """The overlaps among some pairs, unordered. Nested ones are left for `_fill_nested`."""
+    tasks = weighted_spans(_costs(layers, left, right), TASK_COST)
+    done = layers.pool.map(
+        lambda task: _filter(layers, left[task], right[task], wanted), tasks, "overlapping"
+    )
+    doubts = doubt.joined([doubts for _, doubts in done])
+    result = found.joined([rows for rows, _ in done] + doubt.settle(layers, doubts, wanted))
+    result = mixed.add_lower_parts(layers, left, right, result, wanted)
+    if not wanted.touching:
+        return result
+    key = len(layers.right)
+    rest = (layers.left.dimensions[left] == 2) & (layers.right.dimensions[right] == 2)
+    rest[rest] = ~np.isin(left[rest] * key + right[rest], result.left * key + result.right)
+    return found.joined([result, *touching_polygons(layers, left[rest], right[rest], wanted)])
+
+
+def _costs(layers: Layers, left: Ints, right: Ints) -> Floats:
+    """About how much work each pair is. The smaller shape's size bounds the window."""
+    a, b = layers.left.shapes.first_run, layers.right.shapes.first_run
+    if not (a[-1] and b[-1]):
+        return np.ones(len(left))
+    runs = a[left + 1] - a[left], b[right + 1] - b[right]
+    return 4 + 4 * np.minimum(*runs) + np.maximum(*runs) / 32
+
+
+def _filter(layers: Layers, left: Ints, right: Ints, wanted: Wanted) -> tuple[Found, doubt.Doubts]:
+    """The overlaps that the kernels can settle, and the pairs that they cannot."""
+    a, b = layers.left, layers.right
+    scanned = scan.scan(a.shapes, b.shapes, left, right)
+    verdicts = scanned.verdicts
+    if a.odd.any() or b.odd.any():
+        polygons = (a.dimensions[left] == 2) & (b.dimensions[right] == 2)
+        verdicts[(a.odd[left] | b.odd[right]) & ~polygons] = scan.DOUBT
+
+    nested = np.flatnonzero(verdicts == scan.NESTED)
+    i, j, relation = left[nested], right[nested], found.relation_of(scanned.covers[nested])
+    parts = [found.rows(i, j, relation, np.minimum(a.dimensions[i], b.dimensions[j]))]
+
+    crossing = np.flatnonzero(verdicts == scan.CROSSING)
+    if len(crossing):
+        pieces = stitch(a.shapes, b.shapes, left, right, scanned, crossing)
+        verdicts[crossing[~pieces.done]] = scan.DOUBT
+        real = np.flatnonzero(pieces.done)
+        real = real[~noise.too_thin(pieces.areas[real], pieces.lengths[real], pieces.boxes[real])]
+        which = crossing[real]
+        size = layers.ruler.sizes(pieces.flat, real)
+        perimeter = (
+            layers.ruler.lengths(pieces.flat, real) if wanted.min_width and len(real) else np.nan
+        )
+        geometry = polygons_of(pieces)[real] if wanted.geometry else None
+        if geometry is not None and len(bad := np.flatnonzero(~is_valid(geometry))):
+            # The ring touches itself at a shared vertex. Its figures hold; GEOS redraws it.
+            geometry[bad] = doubt.redraw(layers, doubt.among(scanned, left, right, which[bad]))
+        parts.append(found.rows(left[which], right[which], PARTIAL, 2, size, perimeter, geometry))
+    unsure = np.flatnonzero(verdicts == scan.DOUBT)
+    return found.joined(parts), doubt.among(scanned, left, right, unsure)
+
+
+def _fill_nested(layers: Layers, every: Found, wanted: Wanted) -> Found:
+    """Where one feature holds the other, the overlap is the inner one."""
+    unfilled = np.isnan(every.size)
+
+    def fill(layer: Layer, positions: Ints, relation: int) -> None:
+        rows = np.flatnonzero(unfilled & ((every.relation == relation) | (every.relation == EQUAL)))
+        inner = positions[rows]
+        # Of two equal features the smaller counts, whichever side it is on.
+        every.size[rows] = np.fmin(every.size[rows], layers.sizes(layer, inner))
+        if wanted.min_width and len(rows):
+            flat = layer.shapes.flat
+            every.perimeter[rows] = layers.pool.rowwise(
+                lambda k: layers.ruler.lengths(flat, k), inner
+            )
+        if wanted.geometry:
+            every.geometry[rows] = layer.bodies[inner]
+
+    fill(layers.right, every.right, CONTAINS)
+    fill(layers.left, every.left, WITHIN)
+    return every

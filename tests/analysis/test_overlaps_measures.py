@@ -1,0 +1,153 @@
+"""Figures on the globe, against `pyproj.Geod` on densified shapes, and the handling of CRSs."""
+
+import geopandas as gpd
+import numpy as np
+import pyproj
+import pytest
+import shapely
+
+import geoquad
+from geoquad.crs import project_boxes
+from tests import shapes
+from tests.oracle import series
+
+
+def geodesic(geometry, crs):
+    """Area and length, with edges followed in 1,000 steps in their own CRS."""
+    x0, y0, x1, y1 = geometry.bounds
+    dense = shapely.segmentize(geometry, max(x1 - x0, y1 - y0) / 1000)
+    crs = pyproj.CRS(crs)
+    lonlat = series(dense, crs=crs).to_crs(crs.geodetic_crs)[0]
+    degrees = np.degrees(crs.geodetic_crs.axis_info[0].unit_conversion_factor)
+    lonlat = shapely.transform(lonlat, lambda xy: xy * degrees)
+    geod = crs.get_geod()
+    if shapely.get_dimensions(geometry) == 1:
+        return geod.geometry_length(lonlat)
+    return abs(geod.geometry_area_perimeter(lonlat)[0])
+
+
+PLACES = [
+    (4326, (10, 50), 1e-4),
+    (4326, (-71, 42), 0.4),
+    (4326, (100, -20), 50),
+    (4326, (0, 89.5), 0.45),
+    (4326, (200, 70), 12),
+    (4267, (-100, 40), 3),
+    (4807, (2, 50), 3),  # in grads
+    (3857, (1e6, 8e6), 200),
+    (3857, (-5e6, -4e6), 6e6),
+    (3031, (0, 0), 2e6),  # around the South Pole
+    (3832, (3.3e6, -2e6), 5e5),  # across the antimeridian
+    (2263, (1e6, 2e5), 5e4),  # in feet
+    (27572, (6e5, 2.2e6), 2e5),  # on a base in grads
+    (2065, (1.1e6, 7e5), 1e5),  # a mirrored map: south, then west
+    ("ESRI:54030", (1e6, 3e6), 3e6),
+]
+
+
+@pytest.mark.parametrize(("crs", "centre", "radius"), PLACES)
+def test_areas_and_lengths_agree_with_geod(crs, centre, radius):
+    rng = np.random.default_rng(1)
+    a, b = (shapes.blob(rng, 12, centre, radius) for _ in range(2))
+    a = shapely.orient_polygons(a.difference(shapes.blob(rng, 9, centre, radius / 9)))
+    line = shapely.LineString(
+        np.add(centre, radius * np.array([[-1, -0.9], [0.2, 0.9], [1, -0.3]]))
+    )
+    table = geoquad.overlaps(series(b, line, crs=crs), series(a, crs=crs), measure="ellipsoid")
+    area, length = geodesic(shapely.orient_polygons(a & b), crs), geodesic(a & line, crs)
+    assert table.overlap_area[0] == pytest.approx(area, rel=2e-5)
+    assert table.overlap_length[1] == pytest.approx(length, rel=2e-5)
+    assert table.right_share[0] == pytest.approx(area / geodesic(a, crs), rel=2e-5)
+    assert table.left_share[1] == pytest.approx(length / geodesic(line, crs), rel=2e-5)
+
+
+EARTH = 5.10065621724e14  # m², WGS 84
+EDGE = 20037508.342789244  # of Web Mercator's square, at 85.0511287798°
+
+
+def test_the_whole_map_has_the_area_of_the_earth():
+    def area(box, crs):
+        return geoquad.overlaps(series(box, box, crs=crs)).overlap_area[0]
+
+    assert area((-180, -90, 180, 90), 4326) == pytest.approx(EARTH)
+    assert area((-EDGE, -EDGE / 2, EDGE, EDGE / 2), 4087) == pytest.approx(EARTH)
+    square = area((-180, -85.0511287798, 180, 85.0511287798), 4326)
+    assert area((-EDGE, -EDGE, EDGE, EDGE), 3857) == pytest.approx(square)
+
+
+@pytest.mark.parametrize(("crs", "x", "y", "unit"), [(4326, 10, 60, 1e-5), (3857, 1e6, 8e6, 1)])
+def test_a_long_sliver_has_its_share_of_the_area(crs, x, y, unit):
+    def strip(width):
+        ring = [(0, 0), (9000, 9000), (9000 + width, 9000), (3000 + width, 3000), (width, 0)]
+        polygon = shapely.Polygon(np.array(ring) * unit + (x, y))
+        return geoquad.overlaps(series(polygon, polygon, crs=crs)).overlap_area[0]
+
+    assert strip(1e-3) == pytest.approx(strip(10) / 1e4, rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("crs", "box", "measure"),
+    [
+        (32633, (4e5, 5e6, 6e5, 6e6), "planar"),
+        (32633, (4e5, 5e6, 2e6, 6e6), "ellipsoid"),
+        (3857, (0, 0, 1, 1), "ellipsoid"),
+        (5070, (-2e6, 5e5, 2e6, 3e6), "planar"),
+        ("ESRI:54009", (-1e7, -5e6, 1e7, 5e6), "ellipsoid"),  # equal-area only on a sphere
+        (None, (0, 0, 1, 1), "planar"),
+    ],
+)
+def test_auto_takes_the_ellipsoid_where_area_is_distorted(crs, box, measure):
+    assert geoquad.overlaps(series(box, box, crs=crs)).attrs["geoquad"]["measure"] == measure
+
+
+def test_lonlat_boxes_are_indexed_in_epsg_6933():
+    boxes = np.array([[-180, -90, -170, -60.0], [10, 0, 20, 85]])
+    forward = pyproj.Transformer.from_crs(4326, 6933, always_xy=True).transform
+    expected = np.c_[(*forward(*boxes[:, :2].T), *forward(*boxes[:, 2:].T))]
+    assert project_boxes(boxes, pyproj.CRS(4326)) == pytest.approx(expected, abs=1e-3)
+
+
+def test_a_pacific_layer_stays_as_it_is_drawn():
+    table = geoquad.overlaps(series((170, 0, 190, 9), "POINT (180 5)", (185, 0, 195, 9), crs=4326))
+    assert table.relation.tolist() == ["contains", "partial"]
+    assert table.geometry[1].bounds == (185, 0, 190, 9)
+
+
+def test_wrapped_features_of_every_type_meet_unwrapped_ones():
+    east = series(
+        (170, 0, 190, 9), "LINESTRING (175 1, 185 1)", "POINT (185 2)", (350, 0, 360, 9), crs=4326
+    )
+    west = series((-180, 0, -170, 9), (-10, 0, 0, 9), crs=4326)
+    table = geoquad.overlaps(east, west)
+    assert table.relation.tolist() == ["contains", "partial", "within", "equal"]
+    assert table.left_share.tolist() == pytest.approx([0.5, 0.5, 1, 1])
+
+
+def test_a_projected_feature_across_the_antimeridian_stays_whole():
+    fiji = series((179, -17, 181, -16), crs=4326).to_crs(3832)
+    table = geoquad.overlaps(
+        series((170, -20, 180, -10), (-180, -20, -170, -10), (0, -20, 9, -10), crs=4326), fiji
+    )
+    assert table.right_share.tolist() == pytest.approx([0.5, 0.5])
+
+
+def test_a_projected_feature_around_a_pole_is_refused_in_lonlat():
+    with pytest.raises(geoquad.CRSError, match="round a pole"):
+        geoquad.overlaps(
+            series((0, -89, 9, -80), crs=4326), series((-1e6, -1e6, 1e6, 1e6), crs=3031)
+        )
+
+
+def test_long_edges_that_a_transform_bends_are_warned_of():
+    with pytest.warns(geoquad.GeoquadWarning, match=r"1 feature \(0\) stray by up to"):
+        geoquad.overlaps(
+            series((4e5, 5e6, 6e5, 6e6), crs=32633), series((10, 50, 20, 55), crs=4326)
+        )
+
+
+def test_a_feature_with_no_image_in_the_left_crs_is_named():
+    far = gpd.GeoSeries(
+        [shapely.box(0, 0, 1, 1), shapely.box(170, 0, 171, 1)], ["near", "far"], crs=4326
+    )
+    with pytest.raises(geoquad.CRSError, match="feature far"):
+        geoquad.overlaps(series((0, 0, 1, 1), crs="+proj=ortho +datum=WGS84"), far)

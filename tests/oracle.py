@@ -1,0 +1,99 @@
+"""The overlap table by brute force, with plain Shapely, in the plane."""
+
+import itertools
+import warnings
+
+import geopandas as gpd
+import numpy as np
+import pytest
+import shapely
+
+import geoquad
+
+
+def series(*geometries, crs=None):
+    """A GeoSeries from WKT, geometries or boxes."""
+
+    def one(item):
+        if isinstance(item, tuple):
+            return shapely.box(*item)
+        return shapely.from_wkt(item) if isinstance(item, str) else item
+
+    return gpd.GeoSeries([one(item) for item in geometries], crs=crs)
+
+
+def quietly(function, *arguments, **options):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", geoquad.GeoquadWarning)
+        return function(*arguments, **options)
+
+
+def singles(geometry):
+    if not hasattr(geometry, "geoms"):
+        return [] if geometry.is_empty else [geometry]
+    return [single for part in geometry.geoms for single in singles(part)]
+
+
+def top(geometry):
+    """A geometry's parts of highest dimension, as (dimension, size, their union)."""
+    dimension = max(shapely.get_dimensions(singles(geometry)))
+    body = shapely.union_all(
+        [s for s in singles(geometry) if shapely.get_dimensions(s) == dimension]
+    )
+    return dimension, [len(singles(body)), body.length, body.area][dimension], body
+
+
+def holds(outer, inner):
+    """`covers`, part by part: GEOS denies that a collection with a point covers its own polygon."""
+    solid = top(outer)[2]
+    return all((solid if p.geom_type == "Polygon" else outer).covers(p) for p in singles(inner))
+
+
+def brute_force(left, right=None, touching=False):
+    """Rows as dictionaries. Only for valid shapes on which rounding does not matter."""
+    a, b = list(left), list(left if right is None else right)
+    rows = []
+    for i, j in itertools.product(range(len(a)), range(len(b))):
+        if (right is None and i >= j) or not shapely.intersects(a[i], b[j]):
+            continue
+        meet = shapely.relate_pattern(a[i], b[j], "T********")
+        if not (meet or touching):
+            continue
+        dimension, size, body = top(a[i].intersection(b[j]))
+        (da, sa, _), (db, sb, _) = top(a[i]), top(b[j])
+        covers = holds(a[i], b[j]) + 2 * holds(b[j], a[i])
+        common = size if dimension == da else 0
+        rows.append(
+            {
+                "left_id": i,
+                "right_id": j,
+                "relation": ["partial", "contains", "within", "equal"][covers]
+                if meet
+                else "touches",
+                "overlap_area": size if dimension == 2 else 0,
+                "overlap_length": size if dimension == 1 else 0,
+                "left_share": size / sa if dimension == da else 0,
+                "right_share": size / sb if dimension == db else 0,
+                "iou": common / (sa + sb - common) if da == db else np.nan,
+                "geometry": body,
+            }
+        )
+    return rows
+
+
+def assert_rows(table, expected, rel=1e-9, within=1e-7):
+    """`table` has these rows, with valid geometries no further than `within` from theirs."""
+    named = [(row["left_id"], row["right_id"], row["relation"]) for row in expected]
+    assert list(zip(table.left_id, table.right_id, table.relation, strict=True)) == named
+    for column in "overlap_area", "overlap_length", "left_share", "right_share", "iou":
+        values = [row[column] for row in expected]
+        assert table[column].tolist() == pytest.approx(values, rel=rel, abs=rel, nan_ok=True), (
+            column
+        )
+    assert table.is_valid.all()
+    for got, row in zip(table.geometry, expected, strict=True):
+        want = row["geometry"]
+        assert shapely.get_dimensions(got) == shapely.get_dimensions(want)
+        assert got.equals(want) or (
+            got.buffer(within).covers(want) and want.buffer(within).covers(got)
+        )

@@ -1,0 +1,87 @@
+"""Seeded random layers, each hard in its own way."""
+
+import geopandas as gpd
+import numpy as np
+import shapely
+
+
+def _valid(geometries):
+    fixed = shapely.make_valid(np.array(geometries), method="structure", keep_collapsed=False)
+    return list(fixed[~shapely.is_empty(fixed)])
+
+
+def blob(rng, vertices, centre, radius, rough=0.6):
+    angle = np.sort(rng.random(vertices)) * 2 * np.pi
+    reach = radius * (1 - rough * rng.random(vertices))
+    return shapely.Polygon(np.c_[np.cos(angle), np.sin(angle)] * reach[:, None] + centre)
+
+
+def blobs(rng, n=14):
+    """In general position, with holes and islands."""
+    shapes = []
+    for _ in range(n):
+        some = _valid([blob(rng, rng.integers(3, 90), rng.random(2) * 12, r) for r in (6, 1.5, 1)])
+        shape = some[0] if rng.random() < 0.4 else shapely.symmetric_difference(some[0], some[-1])
+        shapes.append(shapely.difference(shape, some[1]) if rng.random() < 0.4 else shape)
+    return _valid(shapes + _valid([blob(rng, 5, rng.random(2) * 12, 0.5) for _ in range(n // 2)]))
+
+
+def tiles(rng, n=14):
+    """Unions of one mesh's triangles: shared edges and vertices, holes, rings that touch."""
+    points = shapely.multipoints(np.random.default_rng(0).integers(0, 4096, (30, 2)) / 256)
+    mesh = shapely.get_parts(shapely.delaunay_triangles(points))
+    shares = rng.choice([0.05, 0.3, 0.6, 0.9], n)
+    return _valid([shapely.union_all(mesh[rng.random(len(mesh)) < share]) for share in shares])
+
+
+def pinned(rng, n=14):
+    """Stars through a few common points: shared vertices, and crossings besides."""
+    points = np.random.default_rng(0).random((14, 2)) * 12
+    shapes = []
+    for _ in range(n):
+        ring = points[rng.choice(len(points), rng.integers(3, 9), replace=False)]
+        offset = ring - ring.mean(axis=0)
+        shapes.append(shapely.Polygon(ring[np.argsort(np.arctan2(*offset.T))]))
+    return [shape for shape in shapes if shape.is_valid]
+
+
+def blocks(rng, n=14):
+    """On a coarse grid: T-junctions, collinear edges, duplicates."""
+
+    def block():
+        corner = rng.integers(0, 7, 2)
+        return shapely.box(*corner, *(corner + rng.integers(1, 5, 2)))
+
+    operations = shapely.union, shapely.difference, lambda a, b: a
+    shapes = _valid([operations[rng.integers(3)](block(), block()) for _ in range(n)])
+    return [*shapes, shapely.reverse(shapes[0])]
+
+
+def spikes(rng, n=14):
+    """Long needles, a thousandth wide."""
+    start, end = rng.random((2, n, 2)) * 12
+    needles = shapely.polygons(np.stack([start, end, end + rng.normal(0, 1e-3, (n, 2))], axis=1))
+    return [*needles, *blobs(rng, 4)]
+
+
+def everything(rng, n=6):
+    """Points, lines and polygons on one grid."""
+
+    def walk():
+        steps = np.array([[1, 0], [0, 1], [1, 1], [-1, 0], [0, -1]])[rng.integers(0, 5, 4)]
+        return shapely.LineString(rng.integers(0, 8, 2) + np.cumsum(steps, axis=0))
+
+    return [
+        *blocks(rng, n),
+        *(walk() for _ in range(n)),
+        *(shapely.MultiLineString([walk(), walk()]) for _ in range(2)),
+        *shapely.points(rng.integers(0, 16, (n, 2)) / 2),
+        *shapely.multipoints(rng.integers(2, 6, (3, 3, 2))),
+    ]
+
+
+POLYGONS = blobs, tiles, pinned, blocks, spikes
+
+
+def layer(kind, seed, offset=0.0):
+    return gpd.GeoSeries(kind(np.random.default_rng(seed))).translate(offset, -offset)
