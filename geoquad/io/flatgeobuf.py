@@ -10,7 +10,7 @@ import pyogrio
 import shapely
 from numpy.typing import NDArray
 
-from geoquad.errors import WriteError
+from geoquad.errors import ReadError, WriteError
 from geoquad.io import gdal, shapes
 from geoquad.io.columns import is_binary
 from geoquad.io.dataset import Dataset, Job, Request, feature_at, unused
