@@ -14,6 +14,7 @@ from geoquad.errors import ReadError, first_few
 
 SEPARATORS = ",;\t|"
 SAMPLE = 60  # rows in which the header is looked for
+SAMPLE_LETTERS = 100_000
 WKT_NAMES = ("wkt", "geometry", "geom", "thegeom", "wktgeom", "geomwkt", "geometrywkt", "shape")
 # Pairs of names, the surest first.
 LONGITUDES = ("longitude", "lon", "lng", "long", "longitud", "langengrad", "laengengrad")
@@ -51,7 +52,8 @@ def long_cells() -> Iterator[None]:
 def rows(text: str, separator: str) -> Iterator[Row]:
     """The rows that are not empty."""
     # Spaces before an opening quote are padding, but those before plain text may be data.
-    padded = separator != "\t" and re.search(rf'(?m)^[^"\n]*{re.escape(separator)} +"', text[:9999])
+    outside_quotes = re.sub(r'"[^"]*(?:"|$)', '"', text[:SAMPLE_LETTERS])
+    padded = re.search(rf'{re.escape(separator)} +"', outside_quotes)
     reader = csv.reader(
         io.StringIO(text, newline=""),
         delimiter=separator,

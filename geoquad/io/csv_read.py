@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import islice
 from typing import Any
 
@@ -29,6 +30,7 @@ COORDINATE = re.compile(
     r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?|[-+]?[0-9.]+e-[0-9]{3}"
 )
 ESCAPED = re.compile(r"'+[=+\-@\t\r]")
+RAISED_COLLECTION = re.compile(r"\s*GEOMETRYCOLLECTION\s*(?:ZM|Z|M)\s*\(", re.I)
 TRUTHS = {"true": True, "false": False}
 NO_VALUE = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"})
 
@@ -99,6 +101,11 @@ def _from_wkt(cells: Sequence[str], lines: list[int], request: Request) -> tuple
             codes.add(int(found[1] or 0))
             texts[row] = cell[found.start(2) :]
             _check_nesting(cell, lines[row])
+            if RAISED_COLLECTION.match(texts[row]):
+                # If this fails, so will the text, with a message that names the line.
+                with suppress(shapely.errors.GEOSException, NotImplementedError):
+                    binary[row] = shapely.to_wkb(_part_by_part(texts[row]), hex=True)
+                    texts[row] = None
         elif csv_layout.HEX_WKB.fullmatch(cell):
             binary[row] = cell
         elif cell.lower() not in NO_VALUE:
@@ -121,6 +128,21 @@ def _from_wkt(cells: Sequence[str], lines: list[int], request: Request) -> tuple
     if len(codes) > 1:
         raise CRSError(f"its rows have the SRIDs {first_few(sorted(codes))}. Make a file for each")
     return geometry, georef.stated(f"EPSG:{codes.pop()}", request) if codes else None
+
+
+def _part_by_part(wkt: str) -> Any:
+    """GEOS writes a collection whose parts differ in dimension, but refuses to read one."""
+    found = RAISED_COLLECTION.match(wkt)
+    if not found or not wkt.rstrip().endswith(")"):
+        return shapely.from_wkt(wkt)
+    inside = wkt.rstrip()[found.end() : -1]
+    parts, depth, start = [], 0, 0
+    for mark in re.finditer(r"[(),]", inside):
+        depth += {"(": 1, ")": -1, ",": 0}[mark[0]]
+        if mark[0] == "," and not depth:
+            parts.append(inside[start : mark.start()])
+            start = mark.end()
+    return shapely.geometrycollections([_part_by_part(each) for each in [*parts, inside[start:]]])
 
 
 def _check_nesting(wkt: str, line: int) -> None:

@@ -5,6 +5,7 @@ decimals, all without a word. The format is only fixed-width text, so it is cut 
 """
 
 import codecs
+import re
 import struct
 from contextlib import suppress
 from dataclasses import dataclass
@@ -18,7 +19,7 @@ from numpy.typing import NDArray
 
 from geoquad._threads import spans
 from geoquad.errors import ReadError, WriteError, counted, first_few
-from geoquad.io import notes
+from geoquad.io import jsontext, notes
 from geoquad.io.columns import as_text, from_values, is_number, is_text, simplified, to_values
 from geoquad.io.dataset import BATCH, Column, Job, Request, named_columns
 
@@ -44,6 +45,7 @@ class Field:
     kind: bytes
     decimals: int
     cells: list[bytes]
+    width: int
 
 
 def read(
@@ -51,11 +53,8 @@ def read(
 ) -> tuple[dict[str, Column], NDArray[Any]]:
     """The columns, and which rows are marked as deleted."""
     fields, deleted, language = _fields(path.read_bytes())
-    texts = [[each.name for each in fields], *(each.cells for each in fields if _is_text(each))]
     hinted = f"cp{LANGUAGES[language]}" if language in LANGUAGES else None
-    encoding = _encoding(
-        [x for cells in texts for x in cells if not x.isascii()], stated, hinted, request
-    )
+    encoding = _encoding(_accented(fields), stated, hinted, request)
     names = [_decoded(each.name, encoding) for each in fields]
     columns, untyped = [], []
     for name, field in zip(names, fields, strict=True):
@@ -94,8 +93,9 @@ def _fields(content: bytes) -> tuple[list[Field], NDArray[Any], int]:
             raise ReadError("its .dbf has a damaged list of fields. Copy or export it again")
         cells = np.ascontiguousarray(rows[:, offset : offset + width]).view(f"S{width}")[:, 0]
         offset += width
-        trimmed = np.strings.strip(cells, b" ").tolist()
-        fields.append(Field(name.split(b"\0")[0].strip(), kind.upper(), decimals, trimmed))
+        # Some writers end text with a zero byte, and leave rubbish after it.
+        trimmed = [each.partition(b"\0")[0].strip(b" ") for each in cells.tolist()]
+        fields.append(Field(name.split(b"\0")[0].strip(), kind.upper(), decimals, trimmed, width))
     return fields, rows[:, 0] == ord("*"), language
 
 
@@ -111,16 +111,38 @@ def _decoded(cell: bytes, encoding: str) -> str:
         return codecs.getincrementaldecoder(encoding)().decode(cell)
 
 
+def _accented(fields: list[Field]) -> list[tuple[bytes, bool]]:
+    """Each name and text that is not ASCII, and whether it fills all the room that it has."""
+    found = [
+        (each.name, len(each.name) >= NAME_BYTES) for each in fields if not each.name.isascii()
+    ]
+    for field in filter(_is_text, fields):
+        found += [(each, len(each) == field.width) for each in field.cells if not each.isascii()]
+    return found
+
+
+def _halves(accented: list[tuple[bytes, bool]], encoding: str) -> int | None:
+    """How many texts were cut in the middle of a letter, or None if the encoding doesn't fit."""
+    count = 0
+    for cell, is_full in accented:
+        try:
+            cell.decode(encoding)
+        except UnicodeError as error:
+            if not is_full or not re.match(
+                "unexpected end|incomplete", getattr(error, "reason", "")
+            ):
+                return None
+            count += 1
+    return count
+
+
 def _encoding(
-    accented: list[bytes], stated: str | None, hinted: str | None, request: Request
+    accented: list[tuple[bytes, bool]], stated: str | None, hinted: str | None, request: Request
 ) -> str:
     """The first encoding that fits: the one given or stated, else UTF-8, else the header's."""
     candidates = [request.encoding] if request.encoding else [stated, "utf-8", hinted, "cp1252"]
     for encoding in filter(None, candidates):
-        with suppress(UnicodeError):
-            cut = sum(
-                len(_decoded(each, encoding).encode(encoding)) < len(each) for each in accented
-            )
+        if (cut := _halves(accented, encoding)) is not None:
             # Text in a one-byte encoding can pass for UTF-8 that was cut at its last letter.
             if cut and cut == len(accented) and encoding not in (request.encoding, stated):
                 continue
@@ -146,7 +168,7 @@ def _column(field: Field, encoding: str) -> Column:
     if _is_text(field):
         if field.kind != b"C":
             raise ValueError(field.kind)
-        return from_values([_decoded(each.split(b"\0")[0], encoding) or None for each in cells])
+        return from_values([_decoded(each, encoding) or None for each in cells])
     if field.kind == b"L":
         return Column(pa.array([TRUTHS.get(each[:1]) for each in cells], pa.bool_()))
     if field.kind == b"D":
@@ -168,41 +190,39 @@ def write(path: Path, columns: dict[str, Column], length: int, job: Job) -> None
     fields, names = [], _short_names(list(columns))
     for (name, column), short in zip(columns.items(), names, strict=True):
         kind, decimals, cells, changed = _cells(simplified(column))
-        fields.append(Field(short.encode(), kind, decimals, cells))
+        width = max(max(map(len, cells), default=0), _least_width(kind, decimals))
+        fields.append(Field(short.encode(), kind, decimals, cells, width))
         for change in changed + ["the name was changed to fit 10 bytes"] * (short != name):
             changes.setdefault(change, []).append(name if short == name else f"{name} as {short}")
     for change, affected in changes.items():
         job.changes.append(
             f"{change} in {counted(len(affected), 'column')} ({', '.join(affected)})"
         )
-    widths = [max(map(len, each.cells), default=0) for each in fields]
-    widths = [max(width, _least_width(each)) for width, each in zip(widths, fields, strict=True)]
-    if len(fields) > MOST_FIELDS or sum(widths) >= ROW_BYTES:
+    row_size = 1 + sum(each.width for each in fields)
+    if len(fields) > MOST_FIELDS or row_size > ROW_BYTES:
         raise WriteError("there are more columns than a shapefile holds. Use .gpkg or .parquet")
     today, start = date.today(), HEADER.size + FIELD.size * len(fields) + 1
     with path.open("wb") as file:
-        stamp = (3, today.year - 1900, today.month, today.day)
-        file.write(HEADER.pack(*stamp, length, start, 1 + sum(widths), 0))
-        for field, width in zip(fields, widths, strict=True):
-            file.write(FIELD.pack(field.name, field.kind, width, field.decimals))
+        file.write(
+            HEADER.pack(3, today.year - 1900, today.month, today.day, length, start, row_size, 0)
+        )
+        file.writelines(FIELD.pack(x.name, x.kind, x.width, x.decimals) for x in fields)
         file.write(b"\r")
         for rows in spans(length, BATCH):
-            padded = [
-                _padded(each, rows, width) for each, width in zip(fields, widths, strict=True)
-            ]
+            padded = [_padded(each, rows) for each in fields]
             file.write(b"".join(b" " + b"".join(row) for row in zip(*padded, strict=True)))
         file.write(b"\x1a")
 
 
-def _least_width(field: Field) -> int:
+def _least_width(kind: bytes, decimals: int) -> int:
     """Room for the values that someone will type in later, and for the declared decimals."""
-    return {b"N": 24 if field.decimals else 9, b"D": 8, b"C": 16}.get(field.kind, 1)
+    return {b"N": 24 if decimals else 9, b"D": 8, b"C": 16}.get(kind, 1)
 
 
-def _padded(field: Field, rows: slice, width: int) -> list[bytes]:
+def _padded(field: Field, rows: slice) -> list[bytes]:
     if field.kind == b"N":
-        return [(each or b"*" * width).rjust(width) for each in field.cells[rows]]
-    return [each.ljust(width) for each in field.cells[rows]]
+        return [(each or b"*" * field.width).rjust(field.width) for each in field.cells[rows]]
+    return [each.ljust(field.width) for each in field.cells[rows]]
 
 
 def _cut(text: str, size: int) -> str:
@@ -246,6 +266,8 @@ def _cells(column: Column) -> tuple[bytes, int, list[bytes], list[str]]:
     if not text.json and not is_text(kind):
         changed.append("values of a type that the format lacks became text")
     values = text.values.to_pylist()
+    if text.json:  # no note will say that it is JSON, so plain text needs no quotation marks
+        values = [jsontext.loads(x) if x and x.startswith('"') else x for x in values]
     trimmed = [each and (each.replace("\0", "").strip(" ") or None) for each in values]
     if trimmed != values or "" in values:
         changed.append("empty text became null, or outer spaces were dropped,")

@@ -16,6 +16,7 @@ from geoquad.io.columns import is_binary
 from geoquad.io.dataset import Dataset, Job, Request, feature_at, unused
 
 MAGIC_SIZE = 8
+ROW_ID = "OGC_FID"  # GDAL takes a column of this name for row ids, which the format drops
 EXACT = "geoquad_wkb"  # the column for geometries that the format's own field cannot hold
 
 
@@ -43,7 +44,7 @@ def _has_count(path: Path, request: Request) -> bool:
 
 
 def write(data: Dataset, job: Job) -> None:
-    arrays, metadata = gdal.flat_table(data, job, unstorable=r"\x00")
+    arrays, metadata = gdal.flat_table(data, job, reserved=ROW_ID)
     geometry = shapes.nulls(data.length) if data.geometry is None else data.geometry
     held, changed = _holdable(geometry)
     if changed.any():

@@ -7,6 +7,7 @@ import geopandas
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import shapely
 
 from geoquad.errors import OptionError, first_few, warn
 from geoquad.io.columns import from_values, to_values
@@ -122,6 +123,8 @@ def _column(series: Any) -> Column:
 def _unboxed(value: Any) -> Any:
     if isinstance(value, np.generic | np.ndarray) and value.dtype.kind not in "mM":
         return value.tolist()
+    if isinstance(value, shapely.Geometry):
+        return to_wkt(np.array([value]))[0]
     if isinstance(value, pd.Period | pd.Interval | complex):
         return str(value)
     return value

@@ -162,25 +162,22 @@ def typed(name: str, z: bool, m: bool) -> str:
 
 
 def flat_table(
-    data: Dataset, job: Job, unstorable: str
+    data: Dataset, job: Job, reserved: str | None = None
 ) -> tuple[dict[str, Any], dict[str, str] | None]:
-    """The attributes in types and under names that GDAL keeps, and the notes that undo that.
-
-    A column with text that matches `unstorable` is written as JSON text, which escapes it.
-    """
+    """The attributes in types and under names that GDAL keeps, and the notes that undo that."""
     columns, retyped = {}, []
     for name, column in data.columns.items():
         columns[name] = flat = _flat(simplified(column))
         if is_text(flat.values.type) and not flat.json:
             if not is_text(simplified(column).values.type):
                 retyped.append(name)
-            elif matches(flat.values, unstorable):
+            elif matches(flat.values, r"\x00"):  # GDAL ends text there; JSON escapes it
                 columns[name] = as_json(flat)
     stored: dict[str, str] = {}
     taken: set[str] = set()
     for name in columns:
         stored[name] = clean = name.replace("\0", "_") or "unnamed"
-        if clean != name or name.casefold() in taken:
+        if clean != name or name == reserved or name.casefold() in taken:
             stored[name] = unused(clean, [*columns, *taken])
         taken.add(stored[name].casefold())
     notes.note_lost_members(job, data.feature_members)
@@ -238,12 +235,21 @@ def write(
         with _plain_folder(job.path) as path, _guarded(failure, job.changes.append):
             pyogrio.write_arrow(stream, path, **options)
             # GDAL can lose an error that comes only as the file is closed.
-            written = pyogrio.read_info(path, layer=options.get("layer"))["features"]
-            if max(written, 0) != table.num_rows:
-                raise failure(f"only {written:,} features arrived")
+            if not _is_whole(path, table.num_rows, geometry is not None, options):
+                raise failure("not all of it arrived")
     finally:
         if interrupts:
             raise interrupts[0]
+
+
+def _is_whole(path: Path, length: int, spatial: bool, options: dict[str, Any]) -> bool:
+    info = pyogrio.read_info(path, layer=options.get("layer"))
+    needs_index = spatial and options["driver"] == "GPKG"
+    return (
+        max(info["features"], 0) == length
+        and (options.get("layer_metadata") or {}).items() <= (info["layer_metadata"] or {}).items()
+        and (info["capabilities"]["fast_spatial_filter"] or not needs_index)
+    )
 
 
 def _in_utc(values: Any) -> Any:

@@ -9,7 +9,6 @@ from geoquad.io import jsontext, text
 from geoquad.io.dataset import BATCH, Dataset, Request
 from geoquad.io.features import Features, type_of
 from geoquad.io.geojson_geometry import SPELLINGS
-from geoquad.io.source import IsTopology
 
 RECORD_SEPARATOR = b"\x1e"  # starts each record in RFC 8142
 # As `jq` prints a stream: only the outermost braces are at the start of a line.
@@ -29,6 +28,8 @@ def read(request: Request) -> Dataset:
 
 def read_lines(request: Request) -> Dataset:
     data = text.utf8(request)
+    if not data or data.isspace():
+        request.warn("it is empty, so there are no features")
     first = re.match(rb"\s*([^\r\n]*)", data)
     # A collection printed over many lines, under the wrong suffix.
     if first and first[1].rstrip().endswith((b"{", b"[")) and not BETWEEN_PRINTED.search(data):
@@ -73,7 +74,7 @@ def _is_collection(document: Any) -> bool:
 def _unwrapped(document: Any, features: Features) -> tuple[list[Any], dict[str, Any]]:
     """The features in one JSON value, and its collection's foreign members."""
     if type_of(document) == "topology":
-        raise IsTopology
+        raise ReadError("it is TopoJSON. Put it in a file of its own, named .topojson")
     if isinstance(document, list):
         return document, {}
     if not _is_collection(document):

@@ -84,7 +84,7 @@ def write(data: Dataset, job: Job) -> None:
     if job.final is not None and job.final.exists() and (tables := _tables(job.final)):
         layer = next((each for each in tables if each.lower() == layer.lower()), layer)
         shutil.copyfile(job.final, job.path)
-    arrays, metadata = gdal.flat_table(data, job, unstorable=r"\x00")
+    arrays, metadata = gdal.flat_table(data, job)
     gdal.write(
         job,
         arrays,

@@ -19,7 +19,8 @@ SAY_WHICH = "If the file is projected, say in what, such as --crs EPSG:32633"
 
 # The code in `EPSG:2154`, `urn:ogc:def:crs:EPSG::2154`, or the address of a registry's page.
 _CODE = re.compile(
-    r"(?:^|[:/])(EPSG|ESRI|OGC(?!:def)|IGNF|IAU_2015)(?:[:/][\d.]*(?=[:/])|\.xml|\.io)?[:/#]+(\w+)", re.I
+    r"(?:^|[:/])(EPSG|ESRI|OGC(?!:def)|IGNF|IAU_2015)(?:[:/][\d.]*(?=[:/])|\.xml|\.io)?[:/#]+(\w+)",
+    re.I,
 )
 _WKT = re.compile(r"\s*[A-Z_]+\[")
 

@@ -1,5 +1,7 @@
 """From a name to a dataset: find the local file, tell its format, choose a layer and read it."""
 
+import json
+import mmap
 import os
 import re
 import shutil
@@ -100,16 +102,8 @@ class Source:
         if holder._zipped and name is not None:
             return holder._member(name).load(None, verbatim)
         request = replace(holder.request, layer=name, verbatim=verbatim)
-        try:
-            with collector_paused():
-                return formats.handler(str(holder.format.reader))(request), holder.format
-        except IsTopology:
-            holder.format = formats.TOPOJSON
-            return holder.load(layer, verbatim)
-
-
-class IsTopology(Exception):
-    """What looked like GeoJSON has turned out to be TopoJSON."""
+        with collector_paused():
+            return formats.handler(str(holder.format.reader))(request), holder.format
 
 
 @contextmanager
@@ -160,25 +154,22 @@ def _format_of(path: Path, suffixed: Format | None) -> Format:
         raise ReadError("it is a folder, and not a .gdb. Name a file in it")
     with path.open("rb") as file:
         head = file.read(HEAD)
-    if not head:
+    if not head and suffixed is not formats.LINES:
         raise ReadError("it is empty. Copy or export it again")
     if found := formats.by_magic(head):
         return found
-    if (
-        suffixed
-        and (suffixed.magic or suffixed is formats.GEODATABASE)
-        and suffixed is not formats.GZIP
-    ):
+    # Browsers unpack a .gz as they download it, and leave its name.
+    if suffixed is None or suffixed in (formats.GZIP, formats.GEOJSON):
+        found = _text_format(head) if suffixed is not formats.GEOJSON else suffixed
+        return formats.TOPOJSON if found is formats.GEOJSON and _is_topology(path) else found
+    if suffixed.magic or suffixed is formats.GEODATABASE:
         raise ReadError(f"its content is not that of a {suffixed.title} file. Check its suffix")
-    start = head.decode(text.evident_encoding(head) or "utf-8", "ignore").lstrip(
-        "\ufeff\x1e \t\r\n"
-    )
-    if suffixed in (formats.CSV, formats.TSV, formats.TOPOJSON, formats.KML):
-        return suffixed
-    if re.match(r'\{\s*"type"\s*:\s*"Topology"', start, re.I):
-        return formats.TOPOJSON
-    if suffixed in (formats.GEOJSON, formats.LINES):
-        return suffixed
+    return suffixed
+
+
+def _text_format(head: bytes) -> Format:
+    start = head.decode(text.evident_encoding(head) or "utf-8", "ignore")
+    start = start.lstrip("\ufeff\x1e \t\r\n")
     if start.startswith(("{", "[")):
         return formats.GEOJSON
     if start.startswith("<") and re.search(r"<(\w+:)?kml\b", start):
@@ -187,6 +178,24 @@ def _format_of(path: Path, suffixed: Format | None) -> Format:
         known = ", ".join(dict.fromkeys(each.title for each in formats.FORMATS if each.reader))
         raise ReadError(f"it is in none of the formats that geoquad reads: {known}")
     return formats.CSV
+
+
+def _is_topology(path: Path) -> bool:
+    """TopoJSON is often called .json, and its `type` may come anywhere."""
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        encoding = text.evident_encoding(content[:4]) or "utf-8"
+        head = content[:HEAD].decode(encoding, "ignore")
+        if first := re.match(r'\W*"type"\s*:\s*"(\w+)"', head):
+            return "[" not in first[0] and first[1].lower() == "topology"
+        if encoding == "utf-8" and content.find(b'"Topology"') < 0:
+            return False
+        try:
+            return (
+                json.loads(content[:].decode(encoding, "replace").lstrip("\ufeff"))["type"]
+                == "Topology"
+            )
+        except (ValueError, LookupError, TypeError):
+            return False
 
 
 def _choose(layers: dict[str, bool], wanted: str | None) -> str:

@@ -1,0 +1,157 @@
+import datetime
+
+import geopandas
+import pandas as pd
+import pytest
+import shapely
+
+import geoquad
+from geoquad import CRSError, GeoquadWarning, ReadError, WriteError
+from tests.io.samples import (
+    NAMES,
+    SQUARES,
+    assert_plots,
+    contents,
+    plots,
+    save,
+    zipped,
+)
+
+
+@pytest.fixture
+def path(tmp_path):
+    plots().to_file(tmp_path / "plots.shp")
+    return tmp_path / "plots.shp"
+
+
+def shorten(path, by):
+    path.write_bytes(path.read_bytes()[:-by])
+
+
+@pytest.mark.parametrize("gone", [".shx", ".cpg"])
+def test_a_missing_helper_file_changes_nothing_and_none_is_made(path, gone):
+    path.with_suffix(gone).unlink()
+    before = contents(path.parent)
+    assert_plots(geoquad.read(path))
+    assert contents(path.parent) == before
+
+
+def test_a_short_shx_loses_no_shape(path):
+    shorten(path.with_suffix(".shx"), 8)
+    assert_plots(geoquad.read(path))
+
+
+def test_sidecars_are_found_in_any_case_under_any_name(path):
+    for part in list(path.parent.iterdir()):
+        part.rename(part.with_name(f"é a!b;c{part.suffix.title()}"))
+    assert_plots(geoquad.read(path.with_name("é a!b;c.Shp")))
+
+
+def test_a_zip_may_have_a_subfolder_and_clutter(path):
+    members = {f"export\\{name.upper()}": each for name, each in contents(path.parent).items()}
+    members |= {"__MACOSX/export/._PLOTS.SHP": b"x", "fields.csv": b"a,b", "readme.txt": b"x"}
+    assert_plots(geoquad.read(zipped(path.with_name("a.ZIP"), members)))
+
+
+def test_a_zip_of_two_layers_needs_a_choice(path):
+    members = {f"{x}/{name}": each for x in "ab" for name, each in contents(path.parent).items()}
+    archive = zipped(path.with_name("a.zip"), members)
+    with pytest.raises(ReadError, match=r"a/plots.shp, b/plots.shp.*--layer"):
+        geoquad.read(archive)
+    assert_plots(geoquad.read(archive, layer="b/plots.shp"))
+
+
+@pytest.mark.parametrize("suffix", [".shp", ".dbf"])
+def test_a_part_that_is_cut_short_is_named(path, suffix):
+    shorten(path.with_suffix(suffix), 20)
+    with pytest.raises(ReadError, match=f"plots.shp: its {suffix} is cut short"):
+        geoquad.read(path)
+
+
+def test_a_dbf_from_another_version_is_refused(path):
+    plots()[:2].to_file(path.with_name("old.shp"))
+    path.with_name("old.dbf").replace(path.with_suffix(".dbf"))
+    with pytest.raises(ReadError, match=r"3 shapes but its \.dbf has 2 rows"):
+        geoquad.read(path)
+
+
+def test_a_damaged_record_is_not_taken_for_null(path):
+    content = bytearray(path.read_bytes())
+    content[148:152] = (1000).to_bytes(4, "little")  # the first record's count of points
+    with pytest.raises(ReadError, match="damaged"):
+        geoquad.read(save(path, bytes(content)))
+
+
+@pytest.mark.parametrize(("gone", "loss"), [(".dbf", "no attributes"), (".prj", "no CRS")])
+def test_a_missing_part_is_announced(path, gone, loss):
+    path.with_suffix(gone).unlink()
+    with pytest.warns(GeoquadWarning, match=loss):
+        assert len(geoquad.read(path)) == 3
+
+
+def test_a_damaged_prj_needs_a_crs(path):
+    save(path.with_suffix(".prj"), 'GEOGCS["cut')
+    with pytest.raises(CRSError, match=r"\.prj"):
+        geoquad.read(path)
+    assert_plots(geoquad.read(path, crs=4326))
+
+
+def test_rows_marked_as_deleted_are_announced(path):
+    table = path.with_suffix(".dbf")
+    save(table, table.read_bytes().replace(" Forêt".encode(), "*Forêt".encode()))
+    with pytest.warns(GeoquadWarning, match="1 feature .*deleted"):
+        frame = geoquad.read(path)
+    assert frame["code"].tolist() == ["007", "100"]
+    assert frame.geometry[1].equals(SQUARES[2])
+
+
+def test_the_encoding_is_stated_given_or_guessed(path):
+    plots().assign(name="Київ").to_file(path, encoding="cp1251")
+    save(path.with_suffix(".cpg"), "ANSI 1251\r\n")
+    assert geoquad.read(path)["name"][0] == "Київ"
+    path.with_suffix(".cpg").unlink()
+    assert geoquad.read(path, encoding="cp1251")["name"][0] == "Київ"
+    plots().assign(name="Café").to_file(path, encoding="cp1252")
+    for stated in ("UTF-8", ""):
+        save(path.with_suffix(".cpg"), stated)
+        with pytest.warns(GeoquadWarning, match="cp1252"):
+            assert geoquad.read(path)["name"][0] == "Café"
+
+
+def test_gdal_reads_the_values_that_were_written(tmp_path):
+    columns = {
+        "tiny": [1.2345678901234567e-20, 0.1 + 0.2, 1e300],
+        "big": [2**53 + 1, -1, 0],
+        "flag": [True, False, True],
+        "day": [datetime.date(2021, 2, 28)] * 3,
+    }
+    geoquad.write(plots(2154).assign(**columns), tmp_path / "a.shp")
+    theirs = geopandas.read_file(tmp_path / "a.shp")
+    theirs["day"] = pd.to_datetime(theirs["day"]).dt.date
+    for frame in (theirs, geoquad.read(tmp_path / "a.shp")):
+        assert frame[[*columns, "name"]].to_dict("list") == {**columns, "name": NAMES}
+        assert frame.crs == "EPSG:2154"
+
+
+def test_one_warning_says_all_that_changed(tmp_path):
+    frame = plots().assign(population_2020=1, population_2021=2, text="é" * 200, tags=[["a"]] * 3)
+    with pytest.warns(GeoquadWarning) as caught:
+        geoquad.write(frame, tmp_path / "a.shp")
+    (message,) = [str(each.message) for each in caught]
+    assert all(x in message for x in ("population_2021 as populati_1", "254 bytes", "JSON text"))
+    row = geopandas.read_file(tmp_path / "a.shp").iloc[0]
+    assert row[["population", "populati_1", "text", "tags"]].tolist() == [1, 2, "é" * 127, '["a"]']
+
+
+def test_points_and_polygons_together_are_refused(tmp_path):
+    with pytest.raises(WriteError, match="Point, Polygon"):
+        geoquad.write(geopandas.GeoSeries([shapely.Point(1, 2), SQUARES[0]]), tmp_path / "a.shp")
+    assert not contents(tmp_path)
+
+
+def test_points_join_multipoints_and_gain_a_height(tmp_path):
+    shapes = geopandas.GeoSeries.from_wkt(["POINT (1 2)", "MULTIPOINT Z (3 4 5)"], crs=4326)
+    with pytest.warns(GeoquadWarning, match="became a MultiPoint.*missing Z became 0"):
+        geoquad.write(shapes, tmp_path / "a.shp")
+    written = geopandas.read_file(tmp_path / "a.shp").geometry.to_wkt().tolist()
+    assert written == ["MULTIPOINT Z ((1 2 0))", "MULTIPOINT Z ((3 4 5))"]
