@@ -54,7 +54,8 @@ def _members(archive: zipfile.ZipFile) -> dict[PurePosixPath, zipfile.ZipInfo]:
 def zipped_datasets(path: Path) -> dict[str, PurePosixPath]:
     """The files and geodatabases in a zip that can be read, by the shortest name that is unique."""
     with _unpacking(), zipfile.ZipFile(path) as archive:
-        members = list(_members(archive))
+        members = _members(archive)
+    limits.check_expansion(sum(each.file_size for each in members.values()), path.stat().st_size)
     found = list(dict.fromkeys(n.parent for n in members if n.parent.suffix.lower() == ".gdb"))
     found += [name for name in members if (kind := formats.by_suffix(name)) and kind.reader]
     found = [name for name in found if name.suffix.lower() not in WEAK_SUFFIXES] or found

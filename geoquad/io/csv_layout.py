@@ -51,9 +51,10 @@ def long_cells() -> Iterator[None]:
 
 def rows(text: str, separator: str) -> Iterator[Row]:
     """The rows that are not empty."""
-    # Spaces before an opening quote are padding, but those before plain text may be data.
+    # Spaces after a separator may be data, unless a quote follows or every separator has one.
     outside_quotes = re.sub(r'"[^"]*(?:"|$)', '"', text[:SAMPLE_LETTERS])
-    padded = re.search(rf'{re.escape(separator)} +"', outside_quotes)
+    mark = re.escape(separator)
+    padded = re.search(rf'{mark} +"', outside_quotes) or not re.search(rf"{mark}\S", outside_quotes)
     reader = csv.reader(
         io.StringIO(text, newline=""),
         delimiter=separator,

@@ -13,26 +13,13 @@ from numpy.typing import NDArray
 from geoquad.errors import CRSError, ReadError, counted, first_few
 from geoquad.io import csv_layout, georef, limits, shapes, text
 from geoquad.io.columns import from_values
+from geoquad.io.csv_values import NO_VALUE, PLAIN_DIGITS, decimal_mark, typed, unescaped
 from geoquad.io.dataset import Dataset, Request, named_columns
 
-INTEGER = re.compile(r"-?(?:0|[1-9][0-9]{0,18})")
-# Not `007`, `+41` or `12E3`, which are likelier to be codes than numbers.
-NUMBERS = {
-    mark: re.compile(
-        rf"-?(?:(?:0|[1-9][0-9]*)?[{mark}][0-9]+(?:[eE][-+]?[0-9]{{1,3}})?"
-        r"|[1-9][eE][-+][0-9]{1,3}|0|[1-9][0-9]{0,14}|inf)"
-    )
-    for mark in ".,"
-}
-# `1,234` is a fraction in some countries, and over a thousand in others.
-GROUPED = re.compile(r"-?(?:[1-9][0-9]{0,2}[.,][0-9]{3}|[0-9]+)")
 COORDINATE = re.compile(
     r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?|[-+]?[0-9.]+e-[0-9]{3}"
 )
-ESCAPED = re.compile(r"'+[=+\-@\t\r]")
 RAISED_COLLECTION = re.compile(r"\s*GEOMETRYCOLLECTION\s*(?:ZM|Z|M)\s*\(", re.I)
-TRUTHS = {"true": True, "false": False}
-NO_VALUE = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"})
 
 
 def read(request: Request) -> Dataset:
@@ -54,19 +41,18 @@ def read(request: Request) -> Dataset:
         data.geometry = _points(header, cells, layout.geometry, lines, request)
         if csv_layout.is_longitude(header[layout.geometry[0]]):
             data.default = "lon/lat"
-    mark = _decimal_mark(cells, layout)
-    names, columns, doubtful = [], [], []
+    mark = decimal_mark(cells, layout)
+    names, columns = [], []
+    remarks: dict[str, list[str]] = {}
     for place, name in enumerate(header):
         if place not in layout.geometry and (name.strip() or any(cells[place])):
-            values, sure = _typed(cells[place], mark)
-            names.append(_unescaped(name.strip()) or f"column_{place + 1}")
+            values, remark = typed(cells[place], mark)
+            names.append(unescaped(name.strip()) or f"column_{place + 1}")
             columns.append(from_values(values))
-            doubtful += [] if sure else names[-1:]
-    if doubtful:
-        request.warn(
-            f"a mark before three digits may stand for decimals or for thousands, so text was "
-            f"kept in: {first_few(doubtful)}. Save the numbers without thousands separators"
-        )
+            if remark:
+                remarks.setdefault(remark, []).append(names[-1])
+    for remark, affected in remarks.items():
+        request.warn(f"{remark} in {counted(len(affected), 'column')}: {first_few(affected)}")
     data.columns = named_columns(names, columns, request)
     return data
 
@@ -183,7 +169,7 @@ def _points(
 def _coordinates(cells: Sequence[str], name: str, lines: list[int]) -> NDArray[Any]:
     numbers = np.full(len(cells), np.nan)
     for row, cell in enumerate(cells):
-        plain = cell.strip().lstrip("'").replace(",", ".").replace("−", "-").removesuffix("°")
+        plain = cell.strip().lstrip("'").replace(",", ".").translate(PLAIN_DIGITS).removesuffix("°")
         if COORDINATE.fullmatch(plain):
             numbers[row] = float(plain)
         elif plain.lower() not in NO_VALUE:
@@ -192,43 +178,3 @@ def _coordinates(cells: Sequence[str], name: str, lines: list[int]) -> NDArray[A
                 "number, or leave it empty"
             )
     return numbers
-
-
-def _marks_in(cells: Sequence[str]) -> set[str]:
-    """The decimal marks under which every cell is a number, and one could be nothing else."""
-    filled = [each for each in map(str.strip, cells) if each]
-    if all(map(GROUPED.fullmatch, filled)):
-        return set()
-    return {mark for mark, number in NUMBERS.items() if all(map(number.fullmatch, filled))}
-
-
-def _decimal_mark(cells: list[Sequence[str]], layout: csv_layout.Layout) -> str | None:
-    """The file's own decimal mark, where it shows one."""
-    shown = [marks.pop() for marks in map(_marks_in, cells) if len(marks) == 1]
-    if len(layout.geometry) == 2:
-        coordinates = "".join("".join(cells[place]) for place in layout.geometry)
-        shown += [mark for mark in NUMBERS if mark in coordinates]
-    if len(set(shown)) == 1:
-        return shown[0]
-    return "." if layout.separator != ";" and "," not in shown else None
-
-
-def _typed(cells: Sequence[str], file_mark: str | None) -> tuple[list[Any], bool]:
-    """A column's values, and False if they are text only because their meaning is in doubt."""
-    trimmed = [each.strip() for each in cells]
-    filled = [each for each in trimmed if each]
-    sure = True
-    if all(map(INTEGER.fullmatch, filled)):
-        if all(abs(int(each)) < 2**63 for each in filled if len(each) > 18):
-            return [int(each) if each else None for each in trimmed], True
-    elif all(each.lower() in TRUTHS for each in filled):
-        return [TRUTHS.get(each.lower()) for each in trimmed], True
-    elif marks := [mark for mark, number in NUMBERS.items() if all(map(number.fullmatch, filled))]:
-        sure = file_mark in marks or not all(map(GROUPED.fullmatch, filled))
-        if sure:
-            return [float(each.replace(",", ".")) if each else None for each in trimmed], True
-    return [_unescaped(each) or None for each in cells], sure
-
-
-def _unescaped(cell: str) -> str:
-    return cell[1:] if ESCAPED.match(cell) else cell

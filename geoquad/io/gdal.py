@@ -27,7 +27,16 @@ from geoquad.io.columns import (
     matches,
     simplified,
 )
-from geoquad.io.dataset import BATCH, Column, Dataset, Job, Request, named_columns, unused
+from geoquad.io.dataset import (
+    BATCH,
+    Column,
+    Dataset,
+    Job,
+    Request,
+    feature_at,
+    named_columns,
+    unused,
+)
 
 FAILURES = (
     pyogrio.errors.DataSourceError,
@@ -38,6 +47,7 @@ FAILURES = (
 )
 # What libraries remark on that is no news: M values do come through Arrow, and we see to the CRS.
 NO_NEWS = re.compile(r"Measured \(M\)|'crs' was not|Sub-geometry|Non closed ring|non-conformant")
+ANY_TYPE_WITH_Z = 0x80000000  # GDAL's wkbUnknown, with its flag for 2.5D
 MEASURED = {(False, False): "{}", (True, False): "{} Z", (True, True): "Measured 3D {}"}
 
 
@@ -85,11 +95,15 @@ def configured(option: str, value: Any) -> Iterator[None]:
         pyogrio.set_gdal_config_options({option: before})
 
 
-def reading(request: Request) -> Any:
-    return _guarded(
-        lambda cause: ReadError(f"it is damaged or cut short ({cause}). Copy or export it again"),
-        request.warn,
-    )
+@contextmanager
+def reading(request: Request) -> Iterator[None]:
+    def failure(cause: str) -> GeoquadError:
+        return ReadError(f"it is damaged or cut short ({cause}). Copy or export it again")
+
+    # pyogrio refuses a layer of mixed types with Z, only because its table has no name for that.
+    getattr(pyogrio._geometry, "GEOMETRY_TYPES", {}).setdefault(ANY_TYPE_WITH_Z, "Unknown")
+    with _guarded(failure, request.warn):
+        yield
 
 
 def layers(path: Path, request: Request) -> dict[str, bool]:
@@ -141,6 +155,8 @@ def _geometry(values: Any, path: Path, request: Request) -> NDArray[Any]:
         with reading(request):
             encoded = pyogrio.raw.read(path, layer=request.layer, columns=[])[2]
         geometry = shapes.from_wkb(pa.array(encoded, pa.large_binary()), request)
+    if len(lost := np.flatnonzero(shapely.is_missing(geometry) & np.asarray(values.is_valid()))):
+        raise ReadError(f"{feature_at(lost[0])} has a damaged geometry. Mend or remove it")
     request.warn("its curves or surfaces were read as lines and polygons with straight edges")
     return geometry
 

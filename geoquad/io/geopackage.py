@@ -2,10 +2,12 @@
 
 import shutil
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
-from geoquad.errors import ReadError, WriteError
+import shapely
+
+from geoquad.errors import ReadError, WriteError, counted
 from geoquad.io import formats, gdal
 from geoquad.io.dataset import Dataset, Job, Request, unused
 
@@ -54,7 +56,27 @@ def layers(request: Request) -> dict[str, bool]:
 
 
 def read(request: Request) -> Dataset:
-    return gdal.read(_private(request), request, fids=True)
+    path = _private(request)
+    data = gdal.read(path, request, fids=True)
+    # GDAL gives null for a geometry whose header it cannot read.
+    if data.geometry is not None and (missing := int(shapely.is_missing(data.geometry).sum())):
+        lost = missing - _count_nulls(path, str(request.layer), missing)
+        if lost > 0:
+            raise ReadError(
+                f"the geometry of {counted(lost, 'feature')} is damaged. Export it again"
+            )
+    return data
+
+
+def _count_nulls(path: Path, layer: str, default: int) -> int:
+    """How many rows have no geometry at all. A view may need functions that only GDAL has."""
+    with suppress(sqlite3.Error), closing(sqlite3.connect(path)) as database:
+        query = "SELECT column_name FROM gpkg_geometry_columns WHERE table_name = ?"
+        for (column,) in database.execute(query, [layer]).fetchall():
+            table, column = (each.replace('"', '""') for each in (layer, column))
+            query = f'SELECT count(*) FROM "{table}" WHERE "{column}" IS NULL'
+            return int(database.execute(query).fetchone()[0])
+    return default
 
 
 def check_target(path: Path, layer: str | None, overwrite: bool) -> None:

@@ -100,8 +100,8 @@ class Parser:
 
 
 def has_long_integer(data: bytes) -> bool:
-    outline = b" " + data.translate(_OUTLINE)
-    return any(digits in outline for digits in _LONG_INTEGERS)
+    outline = data.translate(_OUTLINE)
+    return b"0" * 19 in outline and any(digits in b" " + outline for digits in _LONG_INTEGERS)
 
 
 def _finite(text: str) -> float:

@@ -62,8 +62,8 @@ class Source:
             request = replace(request, path=inner)
             self.format = _format_of(inner, formats.by_suffix(Path(stem)))
             self.stem = Path(stem).stem
-            if self.format is formats.GZIP:
-                raise ReadError("it is gzipped twice. Unpack it yourself")
+            if self.format in (formats.GZIP, formats.ZIP):
+                raise ReadError("it is an archive inside an archive. Unpack it yourself")
         self.request = request
         self._zipped: dict[str, PurePosixPath] = {}
         if self.format is formats.ZIP:

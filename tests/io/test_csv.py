@@ -30,6 +30,7 @@ def table(separator, quote="", newline="\n"):
     [
         table(",", '"'),
         table(", ", '"'),
+        table("; "),
         table("\t").encode("utf-16"),
         table("|", newline="\r"),
         "\ufeffsep=;\r\n" + table(";", newline="\r\n"),
@@ -67,6 +68,7 @@ def test_coordinate_columns_make_points(tmp_path, content):
         (["1" * 20, "1"], ["1" * 20, "1"]),
         (["9007199254740993", ""], [9007199254740993, None]),
         (["TRUE", "false"], [True, False]),
+        (["−1.5", "２"], [-1.5, 2.0]),
         (["1e-05", "2"], [0.00001, 2.0]),
     ],
 )
@@ -100,6 +102,14 @@ def test_thousands_or_decimals_is_settled_by_the_file_or_left_as_text(tmp_path):
 def test_a_damaged_table_names_the_line(tmp_path, content, cause):
     with pytest.raises(ReadError, match=cause):
         geoquad.read(save(tmp_path / "a.csv", content))
+
+
+def test_na_among_numbers_is_null_and_separated_thousands_stay_text(tmp_path):
+    path = save(tmp_path / "a.csv", "a;b;lon;lat\nNA;1 200;1;2\n5;7;1;2\n")
+    with pytest.warns(GeoquadWarning) as caught:
+        frame = geoquad.read(path)
+    assert frame[["a", "b"]].to_dict("list") == {"a": [None, 5], "b": ["1 200", "7"]}
+    assert [str(each.message)[-5:] for each in caught] == ["n: a.", "n: b."]
 
 
 def test_swapped_columns_are_noticed(tmp_path):

@@ -84,6 +84,19 @@ class TestGeoPackage:
         geoquad.write(plots()[["name"]], tmp_path / "a.gpkg", layer="layer_styles")
         assert_plots(geoquad.read(tmp_path / "a.gpkg"))
 
+    @pytest.mark.parametrize("blob", ["x'00'", "substr(geom, 1, 60)"])
+    def test_a_damaged_geometry_is_not_taken_for_null(self, tmp_path, blob):
+        plots().to_file(tmp_path / "a.gpkg", SPATIAL_INDEX="NO")
+        sql(tmp_path / "a.gpkg", f"UPDATE a SET geom = {blob} WHERE fid = 2")
+        with pytest.raises(ReadError, match="damaged"):
+            geoquad.read(tmp_path / "a.gpkg")
+
+    def test_a_layer_of_any_type_with_heights_is_read(self, tmp_path):
+        texts = ["POINT Z (1 2 3)", "LINESTRING Z (0 0 1, 1 1 1)"]
+        geopandas.GeoSeries.from_wkt(texts, crs=4326).to_file(tmp_path / "a.gpkg")
+        sql(tmp_path / "a.gpkg", "UPDATE gpkg_geometry_columns SET z = 1")
+        assert geoquad.read(tmp_path / "a.gpkg").geometry.to_wkt().tolist() == texts
+
     def test_row_ids_with_gaps_are_kept(self, tmp_path):
         plots().assign(fid=[3, 8, 20]).to_file(tmp_path / "a.gpkg")
         geoquad.convert(tmp_path / "a.gpkg", tmp_path / "b.geojson")
