@@ -256,6 +256,8 @@ def _save(
     overwrite: bool,
     keep_crs: bool,
 ) -> None:
+    if data.geometry is None and not data.columns:
+        raise WriteError("the table has no columns to write")
     if kind in JSON_FORMATS and not keep_crs and data.crs and not georef.is_lonlat(data.crs):
         georef.reproject(data, georef.lonlat())
     final = None if spelled(path) == "-" else located(path)

@@ -235,8 +235,8 @@ def write(
     def batches() -> Iterator[Any]:
         # pyogrio holds the GIL throughout, so Ctrl-C can only be seen here, between batches.
         try:
-            for batch in table.to_batches(BATCH):  # noqa: UP028
-                yield batch
+            yield None
+            yield from table.to_batches(BATCH)
         except GeneratorExit:
             raise
         except BaseException as interrupt:
@@ -246,7 +246,9 @@ def write(
     def failure(cause: str) -> GeoquadError:
         return WriteError(f"it could not be written ({cause}). Check that the disk has room")
 
-    stream = pa.RecordBatchReader.from_batches(table.schema, batches())
+    started = batches()
+    next(started)  # into the `try`, or an early Ctrl-C would be raised outside it and lost
+    stream = pa.RecordBatchReader.from_batches(table.schema, started)
     try:
         with _plain_folder(job.path) as path, _guarded(failure, job.changes.append):
             pyogrio.write_arrow(stream, path, **options)

@@ -97,8 +97,6 @@ def check_target(path: Path, layer: str | None, overwrite: bool) -> None:
 def write(data: Dataset, job: Job) -> None:
     if len(data.columns) > MOST_COLUMNS:
         raise WriteError(f"a GeoPackage holds {MOST_COLUMNS:,} columns at most. Use .parquet")
-    if data.geometry is None and not data.columns:
-        raise WriteError("the table has no columns to write")
     layer = job.layer
     if layer.lower().startswith(("gpkg", "sqlite_")):
         layer = f"layer_{layer}"

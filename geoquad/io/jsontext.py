@@ -150,7 +150,7 @@ def plain(value: Any, depth: int = 0) -> Any:
     if isinstance(value, int):
         return value if -(2**63) <= value < 2**64 else orjson.Fragment(str(value))
     if isinstance(value, dict):
-        return {str(key): plain(each, depth + 1) for key, each in value.items()}
+        return {plain(str(key)): plain(each, depth + 1) for key, each in value.items()}
     if isinstance(value, list | tuple | np.ndarray):
         return [plain(each, depth + 1) for each in value]
     if isinstance(value, set | frozenset):

@@ -126,6 +126,8 @@ def test_a_plain_table_is_written_where_it_can_be(tmp_path, capsys):
         assert geopandas.read_file(tmp_path / f"a.{suffix}")["b"].tolist() == ["x", "y"]
     with pytest.raises(WriteError, match="needs geometry"):
         geoquad.write(table, tmp_path / "a.shp")
+    with pytest.raises(WriteError, match="no columns"):
+        geoquad.write(table[[]], tmp_path / "b.parquet")
     geoquad.write(table, "-", format="csv")
     assert capsys.readouterr().out == "a,b\n1,x\n2,y\n"
 

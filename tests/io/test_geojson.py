@@ -111,6 +111,13 @@ def test_a_bad_feature_is_named(tmp_path, second, cause):
         geoquad.read(save(tmp_path / "a.geojsonl", "\n\n".join(map(json.dumps, features))))
 
 
+@pytest.mark.parametrize("beside", [1, 2**70])
+def test_half_a_surrogate_pair_is_refused(tmp_path, beside):
+    path = save(tmp_path / "a.geojson", json.dumps(feature(None, {"\ud800": beside})))
+    with pytest.raises(ReadError, match=r"surrogate"):
+        geoquad.convert(path, tmp_path / "b.geojson")
+
+
 def test_a_bad_line_is_named(tmp_path):
     with pytest.raises(ReadError, match="line 2"):
         geoquad.read(save(tmp_path / "a.geojsonl", "\n".join([LINES[0], LINES[1][:50], LINES[2]])))
