@@ -19,7 +19,15 @@ from geoquad.errors import (
 )
 
 if TYPE_CHECKING:
+    from geoquad.analysis.apportion import apportion
+    from geoquad.analysis.check import check
+    from geoquad.analysis.coverage import coverage
+    from geoquad.analysis.encounters import encounters
+    from geoquad.analysis.flatten import flatten
+    from geoquad.analysis.near import near
     from geoquad.analysis.overlaps import overlaps
+    from geoquad.analysis.overlay import overlay
+    from geoquad.analysis.resolve import resolve
     from geoquad.index.quadtree import QuadTree
     from geoquad.io import convert, read, write
 
@@ -28,7 +36,15 @@ __version__ = "0.1.0"
 _HOMES = {
     "QuadTree": "index.quadtree",
     "convert": "io",
+    "apportion": "analysis.apportion",
+    "check": "analysis.check",
+    "coverage": "analysis.coverage",
+    "encounters": "analysis.encounters",
+    "flatten": "analysis.flatten",
+    "near": "analysis.near",
     "overlaps": "analysis.overlaps",
+    "overlay": "analysis.overlay",
+    "resolve": "analysis.resolve",
     "read": "io",
     "write": "io",
 }
@@ -43,9 +59,17 @@ __all__ = [
     "ReadError",
     "TooLargeError",
     "WriteError",
+    "apportion",
+    "check",
     "convert",
+    "coverage",
+    "encounters",
+    "flatten",
+    "near",
     "overlaps",
+    "overlay",
     "read",
+    "resolve",
     "write",
 ]
 

@@ -31,6 +31,11 @@ def owners(starts: Ints) -> Ints:
     return np.repeat(np.arange(len(starts) - 1), np.diff(starts))
 
 
+def firsts(keys: Ints) -> Mask:
+    """Which items start a run of equal keys."""
+    return np.concatenate([np.ones(min(len(keys), 1), bool), keys[1:] != keys[:-1]])
+
+
 def ranges(starts: Ints, counts: Ints) -> Ints:
     """`arange(start, start + count)` for each start and count, end to end."""
     ends = offsets(counts)

@@ -11,7 +11,6 @@ from pyproj import CRS
 from geoquad._arrays import Floats
 from geoquad.errors import CRSError
 
-MOST_DISTORTION = 0.005  # of area; past this, "auto" measures on the ellipsoid
 EARTH_RADIUS = 6_378_137.0  # WGS 84
 EARTH_E2 = 0.0066943799901413165  # its eccentricity, squared
 EASE_SCALE = 0.8667510025721987  # EPSG:6933 is true to scale at 30°, and this at the equator
@@ -112,23 +111,24 @@ def on_globe(lonlat: Floats, radius: float, e2: float) -> Floats:
     return np.stack([across * np.cos(lon), across * np.sin(lon), up], axis=1)
 
 
-def ground_shares(crs: CRS, extent: Floats) -> Floats:
-    """Ground area over map area, at a grid of places in `extent` that are on the map.
+def ground_scales(crs: CRS, extent: Floats) -> tuple[Floats, Floats]:
+    """Ground over map, at a grid of places in `extent` that are on the map.
 
-    It is negative in a mirrored map. PROJ's own scale factors won't do: for Web Mercator they
-    refer to a sphere.
+    Returns the scale of area, negative in a mirrored map, and the least and greatest scales of
+    length. PROJ's own factors won't do: for Web Mercator they refer to a sphere.
     """
     shape = ellipsoid(crs)
     assert shape is not None
-    grid = np.meshgrid(np.linspace(extent[0], extent[2], 11), np.linspace(extent[1], extent[3], 11))
-    places, step, inverse = np.stack(grid, axis=-1).reshape(-1, 2), 10 / unit(crs), to_radians(crs)
-    here, east, north = (
-        on_globe(inverse(places + offset), *shape)
-        for offset in np.array([[0, 0], [step, 0], [0, step]])
-    )
-    normal = np.cross(east - here, north - here)
-    shares = np.copysign(np.linalg.norm(normal, axis=1), (normal * here).sum(axis=1)) / 100
-    return shares[np.isfinite(shares)]
+    x0, y0, x1, y1 = np.where(np.isfinite(extent), extent, 0)
+    places = np.stack(np.meshgrid(np.linspace(x0, x1, 11), np.linspace(y0, y1, 11)), axis=-1)
+    steps = np.array([[0, 0], [10, 0], [0, 10]]) / unit(crs)
+    probes = on_globe(to_radians(crs)((places[:, :, None] + steps).reshape(-1, 2)), *shape)
+    probes = probes.reshape(-1, 3, 3)
+    probes = probes[np.isfinite(probes).all(axis=(1, 2))]
+    axes = (probes[:, 1:] - probes[:, :1]) / 10
+    normal = np.cross(axes[:, 0], axes[:, 1])
+    area = np.copysign(np.linalg.norm(normal, axis=1), (normal * probes[:, 0]).sum(axis=1))
+    return area, np.linalg.svd(axes, compute_uv=False)
 
 
 def project_boxes(boxes: Floats, crs: CRS | None) -> Floats:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection, Hashable, Iterable
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any, Literal
+from typing import Any, Literal, TypedDict
 
 import numpy as np
 
@@ -31,20 +31,36 @@ class Options:
     crs: Any
     invalid: str
     pool: Pool
+    distances: bool  # the question is about distances, so "auto" goes by their distortion
+
+
+class _Common(TypedDict, total=False):
+    measure: Measure
+    crs: Any
+    invalid: Invalid
+    threads: int | None
+    progress: bool | None
+    encoding: Names
+
+
+class Shared(_Common, total=False):
+    """The keywords that every analysis takes. `overlaps` describes them."""
+
+    layer: Names
+
+
+class OfOneLayer(_Common, total=False):
+    """The same, for analyses whose first argument is itself called `layer`."""
+
+    layer_name: str | None
 
 
 def gather(
-    *,
-    id: Any = None,
-    columns: Any = None,
-    layer: Any = None,
-    encoding: Any = None,
-    measure: str = "auto",
-    crs: Any = None,
-    invalid: str = "repair",
-    threads: int | None = None,
-    progress: bool | None = None,
+    shared: Shared | OfOneLayer, *, id: Any = None, columns: Any = None, distances: bool = False
 ) -> Options:
+    if unknown := shared.keys() - {*Shared.__annotations__, *OfOneLayer.__annotations__}:
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    threads, progress, crs = shared.get("threads"), shared.get("progress"), shared.get("crs")
     if threads is not None:
         threads = whole("threads", threads)
     if progress is not None:
@@ -59,12 +75,13 @@ def gather(
         id=_for_each_side("id", id),
         columns=(left_columns, right_columns),
         columns_by_side=by_side,
-        layer=_for_each_side("layer", layer),
-        encoding=_for_each_side("encoding", encoding),
-        measure=choice("measure", measure, ("auto", "planar", "ellipsoid")),
+        layer=_for_each_side("layer", shared.get("layer", shared.get("layer_name"))),
+        encoding=_for_each_side("encoding", shared.get("encoding")),
+        measure=choice("measure", shared.get("measure", "auto"), ("auto", "planar", "ellipsoid")),
         crs=None if crs is None else crs_.parse(crs),
-        invalid=choice("invalid", invalid, ("repair", "skip", "raise")),
+        invalid=choice("invalid", shared.get("invalid", "repair"), ("repair", "skip", "raise")),
         pool=Pool(threads, progress),
+        distances=distances,
     )
 
 

@@ -18,6 +18,15 @@ def words(codes: Codes, vocabulary: tuple[str, ...]) -> Any:
     return pd.Index(vocabulary).take(codes).array
 
 
+def nullable(values: Any) -> Any:
+    """An array in a dtype that has a missing value, so whole numbers need not become floats."""
+    return (
+        pd.array(np.asarray(values))
+        if values.dtype.kind in "iub" and isinstance(values, pd.arrays.NumpyExtensionArray)
+        else values
+    )
+
+
 def attributes(source: Source, rows: Ints, suffix: str = "") -> pd.DataFrame:
     """The attributes that are carried, for some features, under a fresh index."""
     frame = source.attributes if source.columns is None else source.attributes[list(source.columns)]
@@ -45,6 +54,39 @@ def pair_table(
         attributes(b, right, "_right"),
     ]
     return finish(pd.concat(blocks, axis=1), layers, geometry, **notes)
+
+
+def extended(
+    layers: Layers,
+    source: Source,
+    added: Mapping[Any, Any],
+    geometry: Geometries | None,
+    rows: Ints | None = None,
+    **notes: Any,
+) -> pd.DataFrame:
+    """A source's own rows, labels and CRS, with columns added. `geometry` is for all its rows.
+
+    A column that is already there under one of the new names stays, as `<name>_original`.
+    """
+    rows = np.arange(len(source.frame)) if rows is None else rows
+    name, frame = source.frame.geometry.name, pd.DataFrame(source.frame)
+    if source.columns is not None:
+        named = [source.id] if source.id in frame.columns else []
+        frame = frame[list(dict.fromkeys([*named, *source.columns, name]))]
+    frame = frame.take(rows)
+    for column, values in added.items():
+        if column in frame.columns:
+            aside = f"{column}_original"
+            while aside in frame.columns:
+                aside += "_"
+            frame = frame.rename(columns={column: aside})
+        frame[column] = values
+    if geometry is None:
+        frame = frame.drop(columns=name)
+    else:
+        frame[name] = GeometryArray(geometry[rows], crs=source.crs)
+        frame = gpd.GeoDataFrame(frame, geometry=name)
+    return finish(frame, layers, None, **notes)
 
 
 def finish(

@@ -5,10 +5,10 @@ from typing import Any, Literal
 import geopandas as gpd
 import numpy as np
 
-from geoquad._arrays import Floats
+from geoquad._arrays import Floats, firsts
 from geoquad.layer.prepare import Layers, prepare
 from geoquad.layer.source import Given
-from geoquad.options import Columns, Invalid, Measure, Names, amount, choice, flag, gather
+from geoquad.options import Columns, Invalid, Measure, Names, Shared, amount, choice, flag, gather
 from geoquad.pairs.exact import exact_overlaps
 from geoquad.pairs.found import CONTAINS, RELATIONS, TOUCHES, WITHIN, Found, Wanted, joined
 from geoquad.table import pair_table, words
@@ -88,11 +88,10 @@ def overlaps(
         touching=flag("touching", touching),
         min_area=amount("min_area", min_area),
         min_width=amount("min_width", min_width),
+        perimeters=bool(min_width),
     )
     choice("keep", keep, ("all", "largest"))
-    options = gather(
-        id=id,
-        columns=columns,
+    shared = Shared(
         layer=layer,
         encoding=encoding,
         measure=measure,
@@ -101,7 +100,7 @@ def overlaps(
         threads=threads,
         progress=progress,
     )
-    layers = prepare(left, right, options)
+    layers = prepare(left, right, gather(shared, id=id, columns=columns))
     found, candidates = exact_overlaps(layers, wanted)
     if keep == "largest":
         found = largest(joined([found, found.swapped()]) if layers.alone else found)
@@ -115,11 +114,11 @@ def largest(found: Found) -> Found:
     """Each left feature's largest row. An overlap beats a touch, an area a line, a line a point."""
     kind = found.dimension + 3 * (found.relation != TOUCHES)
     order = np.lexsort((-found.size, -kind, found.left))
-    is_first = np.diff(found.left[order], prepend=-1) != 0
+    is_first = firsts(found.left[order])
     best = order[is_first][np.cumsum(is_first) - 1]
     tied = order[(kind[order] == kind[best]) & (found.size[order] >= found.size[best] * (1 - TIE))]
     tied = tied[np.lexsort((found.right[tied], found.left[tied]))]
-    return found.take(tied[np.diff(found.left[tied], prepend=-1) != 0])
+    return found.take(tied[firsts(found.left[tied])])
 
 
 def figures(layers: Layers, found: Found) -> dict[str, Any]:

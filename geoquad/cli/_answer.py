@@ -4,6 +4,7 @@ import logging
 import shutil
 import sys
 import time
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -40,10 +41,15 @@ def answer(
         io.check_output(output, inputs=files, **settings)
     elif "geometry" in options:
         options["geometry"] = False  # nothing would show it
+    if function in ("flatten", "check", "resolve"):  # their first argument is called `layer`
+        options["layer_name"] = options.pop("layer")
     if not log.isEnabledFor(logging.INFO):
         options["progress"] = bool(options["progress"])
 
-    table = getattr(geoquad, function)(*sources, **options)
+    with warnings.catch_warnings(record=True) as caught:  # held back, so an error stands alone
+        table = getattr(geoquad, function)(*sources, **options)
+    for warning in caught:
+        log.warning("warning: %s", warning.message)
     if output is not None:
         io.write(table, output, **settings)
     elif sys.stdout.isatty():
@@ -57,7 +63,7 @@ def answer(
         f" ({', '.join(asides)})" if asides else ""
     )
     written = f" Wrote {output}." if output not in (None, "-") else ""
-    log.info("%s: %s.%s", read, summary(table), written)
+    log.info("%s%s.%s", f"{read}: " if notes else "", summary(table), written)
     details = ", ".join(f"{key} {value}" for key, value in notes.items())
     log.debug("%s; %.2f s", details, time.monotonic() - started)
     return table

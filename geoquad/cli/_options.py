@@ -61,6 +61,13 @@ def split(text: str) -> list[str]:
     return next(csv.reader([text], skipinitialspace=True), [])
 
 
+def column_list(name: str, help: str) -> Decorator:
+    def callback(context: click.Context, parameter: click.Parameter, given: tuple[str, ...]) -> Any:
+        return [column for text in given for column in split(text)]
+
+    return click.option(name, metavar="A,B,...", multiple=True, callback=callback, help=help)
+
+
 def _for_each_side(parse: Callable[[tuple[str, ...]], list[Any]]) -> Callable[..., Any]:
     """A callback for an option that is given once for both sources, or once for each."""
 
@@ -137,4 +144,12 @@ output = together(
         help="The format to write, such as csv. By default that of OUT's suffix, or geojson for -.",
     ),
     overwrite,
+)
+analysis = together(geometry, measure, invalid, reading, running)
+distance = click.option(
+    "--distance", type=float, required=True, metavar="M", help="In true metres, whatever the CRS."
+)
+minimums = together(
+    click.option("--min-area", type=float, default=0, metavar="M2", help="Drop smaller areas."),
+    click.option("--min-width", type=float, default=0, metavar="M", help="Drop thinner areas."),
 )

@@ -15,8 +15,7 @@ from geoquad.errors import counted
 @_options.output
 @_options.id
 @_options.columns
-@click.option("--min-area", type=float, default=0, metavar="M2", help="Drop smaller area overlaps.")
-@click.option("--min-width", type=float, default=0, metavar="M", help="Drop thinner area overlaps.")
+@_options.minimums
 @click.option("--touching", is_flag=True, help="Also report pairs that only touch.")
 @click.option(
     "--keep",
@@ -24,11 +23,7 @@ from geoquad.errors import counted
     default="all",
     help="largest keeps each left feature's largest overlap.",
 )
-@_options.geometry
-@_options.measure
-@_options.invalid
-@_options.reading
-@_options.running
+@_options.analysis
 def overlaps(left: str, right: str | None, **options: Any) -> None:
     """List the features that overlap, within LEFT or between LEFT and RIGHT.
 

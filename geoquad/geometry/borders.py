@@ -15,6 +15,8 @@ from geoquad.geometry import parts
 from geoquad.geometry.scan import Scan
 from geoquad.geometry.shapes import Shapes
 
+SNAP_SHARE = 0.25  # of the allowance: what is moved this far leaves nothing but noise behind
+
 Point = tuple[float, float]
 
 
@@ -32,6 +34,15 @@ def borders(a: Shapes, b: Shapes, found: Scan) -> tuple[Geometries, Mask]:
     points = parts.collect(shapely.points(ends[is_point, 0]), owner[is_point], n)
     points = parts.highest(shapely.extract_unique_points(points))
     return np.where(shapely.is_missing(lines), points, shapely.line_merge(lines)), certain
+
+
+def near_misses(shapes: Shapes, found: Scan) -> Ints:
+    """Vertices that are all but on another feature's edge, within one layer.
+
+    Each row is the vertex, the edge, and the edge's end that it all but equals, or else -1.
+    """
+    rows = np.empty((4 * len(found.contacts), 3), np.int64)
+    return rows[: _near_misses(shapes.xy, found, SNAP_SHARE, rows)].copy()
 
 
 @helper
@@ -77,5 +88,23 @@ def _stretches(
                 ends[count, 0, 0], ends[count, 0, 1] = first
                 ends[count, 1, 0], ends[count, 1, 1] = last
                 owner[count] = k
+                count += 1
+    return count
+
+
+@kernel
+def _near_misses(xy: Floats, found: Scan, share: float, rows: Ints) -> int:
+    count = 0
+    for k in range(len(found.verdicts)):
+        margin = found.margins[k] * share
+        for row in range(found.first_contact[k], found.first_contact[k + 1]):
+            i, j = found.contacts[row, 0], found.contacts[row, 1]
+            for vertex, edge in (i, j), (i + 1, j), (j, i), (j + 1, i):
+                p = xy[vertex, 0], xy[vertex, 1]
+                q0, q1 = (xy[edge, 0], xy[edge, 1]), (xy[edge + 1, 0], xy[edge + 1, 1])
+                if (p == q0) | (p == q1) or not _on_edge(p, q0, q1, margin):
+                    continue
+                twin = edge if _close(p, q0, margin) else edge + 1 if _close(p, q1, margin) else -1
+                rows[count, 0], rows[count, 1], rows[count, 2] = vertex, edge, twin
                 count += 1
     return count

@@ -1,6 +1,6 @@
 """Make geometries fit for exact tests: flat, valid, and of one dimension where they can be."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +10,8 @@ from geoquad._arrays import Floats, Geometries, Mask, blanked
 from geoquad.geometry import flat, parts
 from geoquad.geometry.flat import COLLECTION, DIMENSION_OF_TYPE, MULTIPOINT, POINT, RING, Flat
 from geoquad.geometry.validity import is_valid
+
+Mend = Callable[[Geometries], Geometries] | None
 
 
 class Cleaned(NamedTuple):
@@ -22,8 +24,8 @@ class Cleaned(NamedTuple):
     flat: Flat  # of the bodies
 
 
-def clean(given: Geometries, *, mend: bool) -> Cleaned:
-    """Invalid geometries are repaired with `mend`, and else dropped."""
+def clean(given: Geometries, *, mend: Mend) -> Cleaned:
+    """Invalid geometries are repaired by `mend`, or dropped if there is none."""
     geometries, types, boxes = given.copy(), shapely.get_type_id(given), shapely.bounds(given)
     invalid, not_finite, odd = np.zeros((3, len(given)), bool)
     deep = shapely.get_coordinate_dimension(given) > 2
@@ -38,7 +40,7 @@ def clean(given: Geometries, *, mend: bool) -> Cleaned:
         xy, owner = shapely.get_coordinates(geometries[invalid], return_index=True)
         not_finite[np.flatnonzero(invalid)[owner[~np.isfinite(xy).all(axis=1)]]] = True
         geometries[not_finite] = None
-        geometries[invalid] = repair(geometries[invalid]) if mend else None
+        geometries[invalid] = mend(geometries[invalid]) if mend else None
     for kind, simplify in _SIMPLER:
         these = shapely.get_type_id(geometries) == kind
         if these.any():

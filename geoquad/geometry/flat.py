@@ -18,6 +18,7 @@ from geoquad._arrays import Codes, Floats, Geometries, Ints, offsets, owners, ra
 from geoquad._jit import kernel
 
 POINT, LINE, RING, POLYGON, MULTIPOINT, MULTILINE, MULTIPOLYGON, COLLECTION = range(8)
+MOST_PIECES = 100_000  # of one edge; only coordinates far off any map ask for more
 NOTHING = -1  # the dimension of a missing or empty geometry
 
 # By Shapely's type id; the last entry is for -1, a missing geometry.
@@ -127,3 +128,14 @@ def edges(flat: Flat) -> tuple[Ints, Ints]:
     is_edge = np.ones(len(flat.xy), bool)
     is_edge[flat.paths[1:] - 1] = False
     return np.flatnonzero(is_edge), owners(flat.paths[flat.features])[is_edge]
+
+
+def subdivide(flat: Flat, longest: float, multiple: int = 1) -> Flat:
+    """Each edge in equal pieces no longer than `longest`, and each of those in `multiple`."""
+    steps = np.diff(flat.xy, axis=0, append=flat.xy[-1:])
+    counts = multiple * np.ceil(np.hypot(*steps.T) / longest).clip(1, MOST_PIECES).astype(np.int64)
+    counts[flat.paths[1:] - 1] = 1
+    starts = offsets(counts)
+    edge = owners(starts)
+    share = (np.arange(len(edge)) - starts[edge]) / counts[edge]
+    return flat._replace(xy=flat.xy[edge] + steps[edge] * share[:, None], paths=starts[flat.paths])

@@ -20,6 +20,9 @@ from geoquad.geometry.shapes import Shapes
 
 APART, NO_AREA, NESTED, CROSSING, DOUBT = range(5)
 NO, YES, MAYBE = range(3)
+# What to do with two polygons: judge them by their area; find only where their borders meet, and
+# call them NO_AREA if they may; or call every such pair CROSSING, with its area and contacts.
+JUDGE, BORDERS, EVERY = range(3)
 
 # Columns of a gathered edge: its box, then its part in the window as a line with a sign.
 X0, X1, Y0, Y1, FROM, TO, HEIGHT, SLOPE, SIGN = range(9)
@@ -41,8 +44,8 @@ class Scan(NamedTuple):
     contacts: Ints
 
 
-def scan(a: Shapes, b: Shapes, left: Ints, right: Ints, *, borders: bool = False) -> Scan:
-    """Judge each pair. Contacts are kept for CROSSING pairs, or with `borders` for NO_AREA ones."""
+def scan(a: Shapes, b: Shapes, left: Ints, right: Ints, mode: int = JUDGE) -> Scan:
+    """Judge each pair. Contacts are kept for CROSSING pairs, and for all in BORDERS mode."""
     n = len(left)
     blank = Scan(
         np.zeros(n, np.int8),
@@ -54,7 +57,7 @@ def scan(a: Shapes, b: Shapes, left: Ints, right: Ints, *, borders: bool = False
         np.empty((1024, 4), np.int64),
     )
     allowance = float(noise.FLOAT_STEPS), noise.WINDOW_SHARE
-    return blank._replace(contacts=_scan(a, b, left, right, borders, allowance, blank))
+    return blank._replace(contacts=_scan(a, b, left, right, mode, allowance, blank))
 
 
 @helper
@@ -316,11 +319,12 @@ def _scan(
     b: Shapes,
     left: Ints,
     right: Ints,
-    borders: bool,
+    mode: int,
     allowance: tuple[float, float],
     out: Scan,
 ) -> Ints:
     steps, share = allowance
+    borders = mode == BORDERS
     contacts, used, most = out.contacts, int(out.first_contact[0]), 1
     for k in range(len(left)):
         i, j = left[k], right[k]
@@ -343,7 +347,7 @@ def _scan(
 
         polygons, stop = da == 2 and db == 2, used
         na = nb = 0
-        area = gross = length = 0.0
+        area = gross = length = speck = slack = 0.0
         if da > 0 and db > 0:
             window = x0, y0, x1, y1, margin
             na, length = _gather(a, i, window, polygons and not borders, edges[0], names[0])
@@ -364,6 +368,7 @@ def _scan(
             speck = share * (x1 - x0) * (y1 - y0)
             slack = speck + 16 * EPSILON * gross + margin * length
             out.areas[k], out.slacks[k] = area, slack
+        if polygons and mode == JUDGE:
             if area <= speck:
                 out.verdicts[k] = NO_AREA
                 continue

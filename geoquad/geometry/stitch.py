@@ -36,15 +36,17 @@ class Stitched(NamedTuple):
     areas: Floats
     lengths: Floats
     boxes: Floats
+    strays: Mask  # whether the two also touch somewhere outside their overlap
 
 
 def stitch(a: Shapes, b: Shapes, left: Ints, right: Ints, found: Scan, which: Ints) -> Stitched:
     """The overlaps of the pairs `which`, all of which `found` says are crossing."""
     n = len(which)
-    done, figures, features = np.zeros(n, bool), np.zeros((n, 6)), np.zeros(n + 1, np.int64)
+    done, figures, features = np.zeros(n, bool), np.zeros((n, 7)), np.zeros(n + 1, np.int64)
     xy, rings = _stitch(a.flat, b.flat, left, right, found, which, done, figures, features)
     flat = Flat(xy, rings[:, 0].copy(), features, np.full(n, 2, np.int8))
-    return Stitched(done, flat, rings[:-1, 1], figures[:, 0], figures[:, 1], figures[:, 2:])
+    areas, lengths, boxes, strays = figures[:, 0], figures[:, 1], figures[:, 2:6], figures[:, 6] > 0
+    return Stitched(done, flat, rings[:-1, 1], areas, lengths, boxes, strays)
 
 
 def polygons_of(stitched: Stitched) -> Geometries:
@@ -321,6 +323,7 @@ def _stitch(
 
         for start in range(2 * n):
             node, side = start // 2, start % 2
+            figures[slot, 6] += not (nodes[0, node, LEAVES] or nodes[1, node, LEAVES])
             if used != GIVE_UP and nodes[side, node, LEAVES] and not nodes[side, node, FOLLOWED]:
                 count += 1
                 used = rings[count, 0] = _follow(a, b, nodes, places, node, side, xy, used)

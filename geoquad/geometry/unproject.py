@@ -12,8 +12,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from geoquad._arrays import Floats, Ints, offsets, owners, ranges
-from geoquad.geometry.flat import Flat, select
+from geoquad._arrays import Floats, Ints, owners, ranges
+from geoquad.geometry.flat import Flat, select, subdivide
 from geoquad.geometry.measure import Ruler
 
 PIECE = 1 / 400  # of the globe's radius: 16 km on Earth
@@ -33,7 +33,7 @@ class ProjectionRuler(Ruler):
     name: ClassVar[str] = "ellipsoid"
 
     def areas(self, flat: Flat, which: Ints) -> Floats:
-        dense = self._cut(select(flat, which))
+        dense = subdivide(select(flat, which), PIECE * self.radius / self.metres, 2)
         ring, starts = owners(dense.paths), dense.paths[:-1]
         lon, lat = self.to_radians(dense.xy).T
         sine, cosine = self._authalic(lat)
@@ -60,7 +60,7 @@ class ProjectionRuler(Ruler):
         return np.maximum(total, 0) * self.radius**2 * self._q(np.float64(1)) / 2
 
     def lengths(self, flat: Flat, which: Ints) -> Floats:
-        dense = self._cut(select(flat, which))
+        dense = subdivide(select(flat, which), PIECE * self.radius / self.metres, 2)
         lon, lat = self.to_radians(dense.xy).T
         normal = self.radius / np.sqrt(1 - self.e2 * np.sin(lat) ** 2)
         across, up = normal * np.cos(lat), normal * (1 - self.e2) * np.sin(lat)
@@ -73,20 +73,6 @@ class ProjectionRuler(Ruler):
             return np.bincount(feature[i], steps, len(which)).astype(float)
 
         return (4 * chords(1) - chords(2)) / 3
-
-    def _cut(self, flat: Flat) -> Flat:
-        """Each edge in an even number of short steps."""
-        steps = np.diff(flat.xy, axis=0, append=flat.xy[-1:])
-        steps[flat.paths[1:] - 1] = 0
-        pieces = np.hypot(*steps.T) * self.metres / (self.radius * PIECE)
-        counts = 2 * np.ceil(pieces.clip(max=1e5)).astype(np.int64)
-        counts[flat.paths[1:] - 1] = 1
-        starts = offsets(counts)
-        edge = owners(starts)
-        share = (np.arange(len(edge)) - starts[edge]) / counts[edge]
-        return flat._replace(
-            xy=flat.xy[edge] + steps[edge] * share[:, None], paths=starts[flat.paths]
-        )
 
     def _q(self, sine: Floats | np.float64) -> Floats:
         """Twice the area from the equator to a latitude, for a radian of longitude."""

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geoquad._arrays import Floats, Ints
+from geoquad._arrays import Floats, Ints, Mask
 from geoquad._jit import helper, kernel
 
 CAPACITY = 16
@@ -50,6 +50,14 @@ def build(boxes: Floats, capacity: int = CAPACITY) -> Nodes:
         squares = squares[:count] / SHRINK
     depths, leaves = notes[0, :count].copy(), notes[1, :leaf_count].copy()
     return Nodes(packed, ids, bounds, links[:count].copy(), leaves, squares, depths, stack_size)
+
+
+def build_some(boxes: Floats, used: Mask) -> Nodes:
+    """The tree of the `used` boxes, whose ids are their positions among all."""
+    if used.all():
+        return build(boxes)
+    nodes = build(boxes[used])
+    return nodes._replace(ids=np.flatnonzero(used)[nodes.ids])
 
 
 @helper

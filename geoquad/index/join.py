@@ -18,10 +18,13 @@ BATCH_TASKS = 32  # fixed, so that batches and their order do not depend on the 
 TRUSTED_PAIRS = 1 << 25  # half a GiB; past this, pairs are counted before they are stored
 
 
-def pair_batches(left: Nodes, right: Nodes | None, pool: Pool) -> Iterator[Ints]:
+def pair_batches(
+    left: Nodes, right: Nodes | None, pool: Pool, most: int = BATCH_TASKS
+) -> Iterator[Ints]:
     """`(2, k)` ids of the boxes that meet, a few million at most at a time, near ones together.
 
-    Without `right`, `left` is joined with itself: each pair once, the lower id first.
+    Without `right`, `left` is joined with itself: each pair once, the lower id first. A batch is
+    the work of `most` tasks.
     """
     target = left if right is None else right
 
@@ -36,7 +39,7 @@ def pair_batches(left: Nodes, right: Nodes | None, pool: Pool) -> Iterator[Ints]
 
     waiting = deque(spans(len(left.leaves) if len(target.leaves) else 0, TASK_LEAVES))
     while waiting:
-        tasks = [waiting.popleft() for _ in range(min(BATCH_TASKS, len(waiting)))]
+        tasks = [waiting.popleft() for _ in range(min(most, len(waiting)))]
         done = pool.map(join, tasks, "pairing") if len(tasks) > 1 else [join(tasks[0])]
         for task, (_, reached) in zip(tasks, done, strict=True):
             middle = (reached + task.stop) // 2

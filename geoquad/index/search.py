@@ -97,6 +97,19 @@ def nearest(
 
 
 @kernel
+def nearest_each(
+    boxes: Floats, ids: Ints, bounds: Floats, links: Ints, asked: Floats, k: int
+) -> Ints:
+    """`nearest` in a wholly packed tree, for each of the boxes `asked`."""
+    found = np.empty((len(asked), k), np.int64)
+    for row in range(len(asked)):
+        best = nearest(boxes, ids, len(boxes), bounds, links, asked[row], k)
+        for column in range(k):
+            found[row, column] = best[column]
+    return found
+
+
+@kernel
 def first_unusable(boxes: Floats) -> int:
     """The first box that is NaN, infinite or inverted; -1 if there is none."""
     for i in range(len(boxes)):

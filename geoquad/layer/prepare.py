@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
+import geopandas as gpd
 import numpy as np
 import shapely
+from geopandas.array import GeometryArray
 from pyproj import CRS
 
 from geoquad import crs as crs_
@@ -13,10 +15,10 @@ from geoquad._arrays import Floats, Geometries, Ints, Mask
 from geoquad._threads import Pool
 from geoquad.errors import CRSError, GeometryError, counted, warn
 from geoquad.geometry import antimeridian, clean
-from geoquad.geometry.clean import Cleaned
+from geoquad.geometry.clean import Cleaned, Mend
 from geoquad.geometry.measure import Ruler
 from geoquad.geometry.shapes import Shapes, index_edges
-from geoquad.index.build import Nodes, build
+from geoquad.index.build import Nodes, build_some
 from geoquad.layer import limits
 from geoquad.layer.reproject import reproject
 from geoquad.layer.ruler import choose_ruler
@@ -47,12 +49,7 @@ class Layer:
     @cached_property
     def tree(self) -> Nodes:
         """The quadtree of projected boxes, whose ids are positions."""
-        boxes = crs_.project_boxes(self.shapes.boxes, self.crs)
-        if (self.dimensions >= 0).all():
-            return build(boxes)
-        used = np.flatnonzero(self.dimensions >= 0)
-        nodes = build(boxes[used])
-        return nodes._replace(ids=used[nodes.ids])
+        return build_some(crs_.project_boxes(self.shapes.boxes, self.crs), self.dimensions >= 0)
 
 
 @dataclass(frozen=True)
@@ -73,6 +70,10 @@ class Layers:
     def distinct(self) -> list[Layer]:
         return [self.left] if self.alone else [self.left, self.right]
 
+    def between(self, left: Layer, right: Layer | None = None) -> "Layers":
+        """Other layers, or one alone, with the same ruler and threads."""
+        return replace(self, left=left, right=left if right is None else right, alone=right is None)
+
     def sizes(self, layer: Layer, rows: Ints) -> Floats:
         """The area, length or count of features, measuring each once however often it is asked."""
         sizes, wanted = np.diff(layer.shapes.features).astype(float), np.zeros(len(layer), bool)
@@ -91,6 +92,13 @@ class Layers:
             sizes[which] = measured
         return sizes[rows]
 
+    def perimeters(self, layer: Layer, rows: Ints) -> Floats:
+        if not len(rows):
+            return np.empty(0)
+        return self.pool.rowwise(
+            partial(self.ruler.lengths, layer.shapes.flat), rows, label="measuring"
+        )
+
 
 def prepare(
     left: Given, right: Given | None, options: Options, roles: Sequence[str] = ("left", "right")
@@ -101,45 +109,70 @@ def prepare(
     return layers_of(sides, right is None, options)
 
 
-def layers_of(sides: tuple[Source, Source], alone: bool, options: Options) -> Layers:
-    """`prepare`, for sources that are already open."""
+def layers_of(
+    sides: tuple[Source, Source], alone: bool, options: Options, report: bool = True
+) -> Layers:
+    """`prepare`, for sources that are already open. Without `report`, repairs are silent."""
     sources, crs, pool = sides[: 1 if alone else 2], sides[0].crs, options.pool
     foreign = [crs is not None and not crs_.same(source.crs, crs) for source in sources]
     given = [
         reproject(source, crs, pool) if crs is not None and moves else source.geometries
         for source, moves in zip(sources, foreign, strict=True)
     ]
-    cleaned = _clean(given, options)
+    mend = clean.repair if options.invalid == "repair" else None
+    cleaned = _clean(given, pool, mend)
     extents = np.array([limits.extent(one.boxes) for one in cleaned])
     for source, one, around, moved in zip(sources, cleaned, extents, foreign, strict=True):
         limits.check_finite(source, one.not_finite)
         if not moved:
             limits.check_lonlat(source, one.boxes, around)
     extent = limits.extent(extents)
-    ruler = choose_ruler(crs, extent, options.measure, sources[0].name)
-    _report_invalid(sources, given, cleaned, options.invalid)
+    ruler = choose_ruler(crs, extent, options.measure, sources[0].name, options.distances)
+    if report:
+        _report_invalid(sources, given, cleaned, options.invalid)
 
-    invalid = [one.invalid for one in cleaned]
     if crs is not None and crs.is_geographic:
         half = crs_.half_turn(crs)
         if extent[2] - extent[0] > half:
             _report_long_edges(sources, cleaned, half)
         if not antimeridian.is_one_sheet(extent[0], extent[2], half):
             folded = [antimeridian.fold(one.geometries, one.boxes, half) for one in cleaned]
-            cleaned = _clean(folded, options)
-
-    def finish(k: int) -> Layer:
-        one = cleaned[k]
-        shapes = index_edges(one.flat, one.boxes)
-        return Layer(sources[k], crs, one.geometries, one.bodies, one.odd, invalid[k], shapes)
-
-    layers = pool.map(finish, range(len(sources)), "indexing")
+            redone = zip(_clean(folded, pool, mend), cleaned, strict=True)
+            cleaned = [new._replace(invalid=old.invalid) for new, old in redone]
+    layers = _layers(sources, cleaned, crs, pool)
     return Layers(layers[0], replace(layers[-1], source=sides[1]), alone, ruler, pool)
 
 
-def _clean(given: Sequence[Geometries], options: Options) -> list[Cleaned]:
+def derived(geometries: Geometries, origin: Layer, pool: Pool) -> Layer:
+    """A layer of shapes that were made from those of `origin`, in its CRS."""
+    frame = gpd.GeoDataFrame(geometry=GeometryArray(geometries))
+    source = Source(f"the pieces of {origin.source.name}", frame, origin.crs, states_crs=True)
+    return replace(as_drawn([source], [geometries], pool, clean.repair)[0], crs=origin.crs)
+
+
+def as_drawn(
+    sources: Sequence[Source], given: Sequence[Geometries], pool: Pool, mend: Mend
+) -> list[Layer]:
+    """Layers whose coordinates are taken as plain numbers, with no CRS and no warnings."""
+    cleaned = _clean(given, pool, mend)
+    for source, one in zip(sources, cleaned, strict=True):
+        limits.check_finite(source, one.not_finite)
+    return _layers(sources, cleaned, None, pool)
+
+
+def _layers(
+    sources: Sequence[Source], cleaned: Sequence[Cleaned], crs: CRS | None, pool: Pool
+) -> list[Layer]:
+    def finish(k: int) -> Layer:
+        one = cleaned[k]
+        shapes = index_edges(one.flat, one.boxes)
+        return Layer(sources[k], crs, one.geometries, one.bodies, one.odd, one.invalid, shapes)
+
+    return pool.map(finish, range(len(sources)), "indexing")
+
+
+def _clean(given: Sequence[Geometries], pool: Pool, mend: Mend) -> list[Cleaned]:
     """All sources share one queue, so that a slow repair in one holds up no thread."""
-    pool, mend = options.pool, options.invalid == "repair"
     tasks = [(k, one[rows]) for k, one in enumerate(given) for rows in pool.shares(len(one))]
     done = pool.map(lambda task: clean.clean(task[1], mend=mend), tasks, "checking")
     return [

@@ -9,9 +9,15 @@ from geoquad.errors import CRSError
 from geoquad.geometry.measure import LonLatRuler, PlaneRuler, Ruler
 from geoquad.geometry.unproject import ProjectionRuler
 
+# Past these, "auto" measures on the ellipsoid.
+MOST_DISTORTION = 0.005  # of area
+MOST_STRETCH = 0.001  # of length
 
-def choose_ruler(crs: CRS | None, extent: Floats, measure: str, name: str) -> Ruler:
-    """The ruler for data within `extent`. `name` is the source's, for messages."""
+
+def choose_ruler(
+    crs: CRS | None, extent: Floats, measure: str, name: str, distances: bool = False
+) -> Ruler:
+    """The ruler for data within `extent`, for areas or else `distances`. `name` is the source's."""
     shape, unit = crs_.ellipsoid(crs), crs_.unit(crs)
     if crs is None or shape is None:
         if measure == "ellipsoid":
@@ -29,7 +35,8 @@ def choose_ruler(crs: CRS | None, extent: Floats, measure: str, name: str) -> Ru
         return LonLatRuler(*shape, unit)
     if measure == "planar":
         return PlaneRuler(unit)
-    shares = crs_.ground_shares(crs, np.where(np.isfinite(extent), extent, 0))
-    if measure == "auto" and (np.abs(np.abs(shares) - 1) <= crs_.MOST_DISTORTION).all():
+    areas, lengths = crs_.ground_scales(crs, extent)
+    scales, most = (lengths, MOST_STRETCH) if distances else (np.abs(areas), MOST_DISTORTION)
+    if measure == "auto" and (np.abs(scales - 1) <= most).all():
         return PlaneRuler(unit)
-    return ProjectionRuler(*shape, unit, crs_.to_radians(crs), bool(np.sign(shares).sum() < 0))
+    return ProjectionRuler(*shape, unit, crs_.to_radians(crs), bool(np.sign(areas).sum() < 0))

@@ -21,13 +21,15 @@ CROWD = 8  # neighbours; with fewer, a cut does not pay
 PADDING = math.pi / 1000  # of a cut's size, so that it falls on no round coordinate
 
 
-def local_geometries(layers: Layers, left: Ints, right: Ints) -> tuple[Geometries, Geometries]:
+def local_geometries(
+    layers: Layers, left: Ints, right: Ints, whole: bool = False
+) -> tuple[Geometries, Geometries]:
     """For each pair, geometries that are the features' own, to the bit, where their boxes meet.
 
-    Two polygons are given as their bodies, and any other pair as whole features.
+    Two polygons are given as their bodies, unless `whole`, and any other pair as whole features.
     """
     a, b = layers.left, layers.right
-    polygons = (a.dimensions[left] == 2) & (b.dimensions[right] == 2)
+    polygons = (a.dimensions[left] == 2) & (b.dimensions[right] == 2) & (not whole)
     both = []
     for layer, own, other, theirs in (a, left, b, right), (b, right, a, left):
         geometries = np.where(polygons, layer.bodies[own], layer.geometries[own])

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geoquad._arrays import Floats, Ints
-from geoquad._threads import weighted_spans
+from geoquad._arrays import Ints
+from geoquad._threads import spans, weighted_spans
 from geoquad.geometry import noise, scan
 from geoquad.geometry.stitch import polygons_of, stitch
 from geoquad.geometry.validity import is_valid
@@ -61,7 +61,7 @@ def candidate_pairs(layers: Layers) -> Iterator[Ints]:
 
 def overlaps_among(layers: Layers, left: Ints, right: Ints, wanted: Wanted) -> Found:
     """The overlaps among some pairs, unordered. Nested ones are left for `_fill_nested`."""
-    tasks = weighted_spans(_costs(layers, left, right), TASK_COST)
+    tasks = pair_tasks(layers, left, right)
     done = layers.pool.map(
         lambda task: _filter(layers, left[task], right[task], wanted), tasks, "overlapping"
     )
@@ -76,13 +76,13 @@ def overlaps_among(layers: Layers, left: Ints, right: Ints, wanted: Wanted) -> F
     return found.joined([result, *touching_polygons(layers, left[rest], right[rest], wanted)])
 
 
-def _costs(layers: Layers, left: Ints, right: Ints) -> Floats:
-    """About how much work each pair is. The smaller shape's size bounds the window."""
+def pair_tasks(layers: Layers, left: Ints, right: Ints) -> list[slice]:
+    """Cut pairs into tasks of like work. The smaller shape's size bounds the window."""
     a, b = layers.left.shapes.first_run, layers.right.shapes.first_run
     if not (a[-1] and b[-1]):
-        return np.ones(len(left))
+        return spans(len(left), TASK_COST)
     runs = a[left + 1] - a[left], b[right + 1] - b[right]
-    return 4 + 4 * np.minimum(*runs) + np.maximum(*runs) / 32
+    return weighted_spans(4 + 4 * np.minimum(*runs) + np.maximum(*runs) / 32, TASK_COST)
 
 
 def _filter(layers: Layers, left: Ints, right: Ints, wanted: Wanted) -> tuple[Found, doubt.Doubts]:
@@ -107,7 +107,7 @@ def _filter(layers: Layers, left: Ints, right: Ints, wanted: Wanted) -> tuple[Fo
         which = crossing[real]
         size = layers.ruler.sizes(pieces.flat, real)
         perimeter = (
-            layers.ruler.lengths(pieces.flat, real) if wanted.min_width and len(real) else np.nan
+            layers.ruler.lengths(pieces.flat, real) if wanted.perimeters and len(real) else np.nan
         )
         geometry = polygons_of(pieces)[real] if wanted.geometry else None
         if geometry is not None and len(bad := np.flatnonzero(~is_valid(geometry))):
@@ -127,11 +127,8 @@ def _fill_nested(layers: Layers, every: Found, wanted: Wanted) -> Found:
         inner = positions[rows]
         # Of two equal features the smaller counts, whichever side it is on.
         every.size[rows] = np.fmin(every.size[rows], layers.sizes(layer, inner))
-        if wanted.min_width and len(rows):
-            flat = layer.shapes.flat
-            every.perimeter[rows] = layers.pool.rowwise(
-                lambda k: layers.ruler.lengths(flat, k), inner
-            )
+        if wanted.perimeters:
+            every.perimeter[rows] = layers.perimeters(layer, inner)
         if wanted.geometry:
             every.geometry[rows] = layer.bodies[inner]
 

@@ -20,7 +20,8 @@ class Wanted:
     geometry: bool = True
     touching: bool = False
     min_area: float = 0.0
-    min_width: float = 0.0
+    min_width: float = 0.0  # needs `perimeters`
+    perimeters: bool = False
 
 
 class Found(NamedTuple):
@@ -31,7 +32,7 @@ class Found(NamedTuple):
     relation: Codes
     dimension: Codes  # of the overlap
     size: Floats  # its area, length or count of points
-    perimeter: Floats  # of an area, where `min_width` needs it
+    perimeter: Floats  # of an area, where it is wanted
     geometry: Geometries
 
     def take(self, rows: Ints | Mask) -> "Found":
@@ -70,7 +71,7 @@ def measured(
 ) -> Found:
     """Rows for overlaps that Shapely built. None of them is a collection, or empty."""
     flat, every = flatten(geometry), np.arange(len(left))
-    perimeter = ruler.lengths(flat, every) if wanted.min_width and len(left) else np.nan
+    perimeter = ruler.lengths(flat, every) if wanted.perimeters and len(left) else np.nan
     kept = geometry if wanted.geometry else None
     return rows(left, right, relation, flat.dimensions, ruler.sizes(flat, every), perimeter, kept)
 

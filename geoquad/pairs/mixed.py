@@ -58,7 +58,7 @@ def _without_area(layers: Layers, left: Ints, right: Ints, wanted: Wanted) -> Fo
     meet = shapely.relate_pattern(lower_a, b, INTERIORS_MEET)
     meet |= shapely.relate_pattern(lower_b, a, INTERIORS_MEET)
     shapes = layers.left.shapes, layers.right.shapes
-    border, _ = borders(*shapes, scan.scan(*shapes, left, right, borders=True))
+    border, _ = borders(*shapes, scan.scan(*shapes, left, right, scan.BORDERS))
     shared = [shapely.intersection(lower_a, b), shapely.intersection(lower_b, a)]
     touch = (shapely.get_num_coordinates(shared) > 0).any(axis=0)
     kept = touch & (meet | wanted.touching)

@@ -16,7 +16,7 @@ def touching_polygons(layers: Layers, left: Ints, right: Ints, wanted: Wanted) -
 
     def work(rows: slice) -> Found:
         i, j = left[rows], right[rows]
-        scanned = scan.scan(a.shapes, b.shapes, i, j, borders=True)
+        scanned = scan.scan(a.shapes, b.shapes, i, j, scan.BORDERS)
         pieces, touch = borders(a.shapes, b.shapes, scanned)
         ask = (scanned.verdicts != scan.APART) & ~touch
         touch[ask] = shapely.intersects(

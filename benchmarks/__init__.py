@@ -1,0 +1,1 @@
+"""geoquad beside its peers: `python -m benchmarks --help`."""

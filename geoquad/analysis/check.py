@@ -1,0 +1,143 @@
+"""Is this layer clean?"""
+
+from typing import Any, Unpack
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+
+from geoquad._arrays import Ints
+from geoquad.layer.kinds import polygons_only
+from geoquad.layer.prepare import Layer, Layers, layers_of
+from geoquad.layer.source import Given, as_sides, open_sources
+from geoquad.options import OfOneLayer, amount, flag, gather
+from geoquad.pairs.exact import exact_overlaps
+from geoquad.pairs.found import CONTAINS, EQUAL, PARTIAL, Wanted
+from geoquad.pairs.gaps import find_gaps
+from geoquad.table import finish, nullable, words
+
+PROBLEMS = "duplicate", "nested", "overlap", "sliver", "gap", "invalid", "empty"
+DUPLICATE, NESTED, OVERLAP, SLIVER, GAP, INVALID, EMPTY = range(7)
+_PLACE = r"^(.*)\[(\S+) ([^\s\]]+).*\]$"  # GEOS's reason: "Self-intersection[1.5 2]"
+
+
+def check(
+    layer: Given,
+    *,
+    sliver_width: float = 0.5,
+    gaps: bool = True,
+    id: str | None = None,
+    min_area: float = 0,
+    min_width: float = 0,
+    geometry: bool = True,
+    **shared: Unpack[OfOneLayer],
+) -> gpd.GeoDataFrame:
+    """One row for each fault in a layer of polygons that should tile the ground.
+
+    Parameters
+    ----------
+    layer : GeoDataFrame, GeoSeries or path
+        Polygons.
+    sliver_width : float
+        A partial overlap narrower than this, in metres, is a `sliver`.
+    gaps : bool
+        Look for ground that features enclose and none covers. A hole that one feature draws
+        itself is no gap.
+    id, min_area, min_width, geometry, measure, crs, invalid, threads, progress, encoding
+        As in `overlaps`. The minimums drop small overlaps and gaps. Invalid features are reported
+        and not warned of; `invalid` says whether their repairs take part in the other tests.
+    layer_name : str, optional
+        The layer to read, in a file that has several.
+
+    Returns
+    -------
+    GeoDataFrame
+        `problem` (`duplicate`, `nested`, `overlap`, `sliver`, `gap`, `invalid` or `empty`, in that
+        order), `left_id`, `right_id`, `area`, `width`, `detail`, and where it is. A gap's ids are
+        the two features with most of its border.
+
+    Examples
+    --------
+    >>> import geopandas, shapely
+    >>> plots = geopandas.GeoSeries([shapely.box(0, 0, 20, 30), shapely.box(19.9, 0, 40, 30), None])
+    >>> check(plots)[["problem", "left_id", "right_id", "area"]].round(2)
+      problem  left_id  right_id  area
+    0  sliver        0         1   3.0
+    1   empty        2      <NA>   NaN
+    """
+    sliver_width, gaps = amount("sliver_width", sliver_width), flag("gaps", gaps)
+    min_area, min_width = amount("min_area", min_area), amount("min_width", min_width)
+    geometry, options = flag("geometry", geometry), gather(shared, id=id)
+    sides = as_sides(open_sources([layer], options), options)
+    whole = layers_of(sides, True, options, report=options.invalid == "raise")
+    layers = whole.between(polygons_only(whole.left, "check"))
+
+    blocks = [_overlaps(layers, sliver_width, geometry), *_bad_shapes(layers.left)]
+    if gaps:
+        found = find_gaps(layers, sliver_width)
+        note = "enclosed, and covered by no feature"
+        blocks.append(
+            _block(
+                GAP, found.left, found.right, note, found.polygons, found.areas, found.perimeters
+            )
+        )
+    faults = pd.concat(blocks).sort_values("problem", kind="stable", ignore_index=True)
+    faults = faults[~((faults["area"] < min_area) | (faults["width"] < min_width))].reset_index(
+        drop=True
+    )
+
+    labels = nullable(sides[0].labels(np.arange(len(layers.left))))
+    places = faults.pop("place").to_numpy()
+    faults["problem"] = words(faults.problem.to_numpy(), PROBLEMS)
+    faults["detail"] = faults.detail.astype(faults.problem.dtype)
+    for column in "left_id", "right_id":
+        faults[column] = labels.take(faults[column].to_numpy(), allow_fill=True)
+    return finish(faults, layers, places if geometry else None)
+
+
+def _block(
+    problem: Any,
+    left: Ints,
+    right: Any,
+    detail: Any,
+    place: Any,
+    area: Any = np.nan,
+    perimeter: Any = np.nan,
+) -> pd.DataFrame:
+    columns = {"problem": problem, "left_id": left, "right_id": right, "area": area}
+    columns |= {"width": 2 * area / perimeter, "detail": detail}
+    return (
+        pd.DataFrame(columns)
+        .assign(place=pd.Series(place, dtype=object))
+        .astype({"detail": object})
+    )
+
+
+def _overlaps(layers: Layers, sliver_width: float, geometry: bool) -> pd.DataFrame:
+    found, _ = exact_overlaps(layers, Wanted(geometry=geometry, perimeters=True))
+    cases = [
+        found.relation == EQUAL,
+        found.relation == CONTAINS,
+        found.relation != PARTIAL,
+        2 * found.size < sliver_width * found.perimeter,
+    ]
+    problem = np.select(cases, [DUPLICATE, NESTED, NESTED, SLIVER], OVERLAP)
+    notes = ["the same ground", "left contains right", "left is within right", "a thin overlap"]
+    detail = np.select(cases, notes, "a partial overlap")
+    return _block(
+        problem, found.left, found.right, detail, found.geometry, found.size, found.perimeter
+    )
+
+
+def _bad_shapes(layer: Layer) -> list[pd.DataFrame]:
+    given, invalid = layer.source.geometries, np.flatnonzero(layer.invalid)
+    reasons = pd.Series(shapely.is_valid_reason(given[invalid]), dtype=object)
+    reason, x, y = reasons.str.extract(_PLACE).to_numpy().T
+    places = shapely.points(x.astype(float), y.astype(float))
+    empty = np.flatnonzero((layer.dimensions < 0) & ~layer.invalid)
+    notes = np.where(shapely.is_missing(given[empty]), "no geometry", "an empty geometry")
+    return [
+        _block(INVALID, invalid, -1, reason, places),
+        _block(EMPTY, empty, -1, notes, np.full(len(empty), None)),
+    ]

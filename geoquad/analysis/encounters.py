@@ -1,0 +1,152 @@
+"""When moving objects came close to each other."""
+
+import math
+from typing import Any, Unpack
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+
+from geoquad._arrays import Floats, Ints
+from geoquad.errors import CRSError, GeometryError, OptionError, counted, warn
+from geoquad.geometry import motion
+from geoquad.layer.prepare import Layer, layers_of
+from geoquad.layer.source import Given, open_sources
+from geoquad.layer.space import Space
+from geoquad.layer.times import Clock, duration, read_clock
+from geoquad.options import Shared, amount, flag, gather
+from geoquad.pairs.meetings import along_geodesics, legs_of, meetings
+from geoquad.table import finish
+
+SAME_PLACE = 1e-7  # metres; 180° east and 180° west differ by less
+
+
+def encounters(
+    points: Given,
+    *,
+    id: str,
+    time: str,
+    distance: float,
+    max_gap: Any = None,
+    time_format: str | None = None,
+    geometry: bool = True,
+    **shared: Unpack[Shared],
+) -> gpd.GeoDataFrame:
+    """One row for each time that two objects came within `distance` of each other.
+
+    Objects move straight and steadily between their samples, on the globe along the shortest way,
+    so a meeting between samples is found too.
+
+    Parameters
+    ----------
+    points : GeoDataFrame or path
+        A point for each sample, in any order. Repeated rows count once.
+    id : str
+        The column that names the objects.
+    time : str
+        The column of times: seconds, datetimes in any zone, or either as text.
+    distance : float
+        In true metres; in the coordinates' own units if there is no CRS.
+    max_gap : float, timedelta or str, optional
+        Samples further apart in time than this are not joined. Seconds, or such as "10min".
+    time_format : str, optional
+        How times are written, as for `strptime`, where that is not plain.
+    geometry, measure, crs, invalid, threads, progress, layer, encoding
+        As in `overlaps`. A row with no id or no time is invalid.
+
+    Returns
+    -------
+    GeoDataFrame
+        `left_id` (the lower), `right_id`, `start`, `end`, `closest_time`, `min_distance`, and the
+        line between the two at that time. Ordered by the ids, then `start`.
+
+    Examples
+    --------
+    >>> import geopandas
+    >>> samples = geopandas.GeoDataFrame(
+    ...     {"ship": ["a", "a", "b", "b"], "t": [0, 20, 0, 20]},
+    ...     geometry=geopandas.points_from_xy([-10, 10, 0, 0], [0, 0, 3, 3]),
+    ... )
+    >>> encounters(samples, id="ship", time="t", distance=5, geometry=False)
+      left_id right_id  start   end  closest_time  min_distance
+    0       a        b    6.0  14.0          10.0           3.0
+    """
+    distance, geometry = amount("distance", distance), flag("geometry", geometry)
+    max_gap = math.inf if max_gap is None else duration("max_gap", max_gap)
+    options = gather(shared, distances=True)
+    (source,) = open_sources([points], options)
+    track, names = _tracks(source.column(id))
+    clock = read_clock(source, time, time_format)
+    layers = layers_of((source, source), True, options)
+    space = Space.of(layers)
+
+    rows = _usable_rows(layers.left, track, clock, options.invalid)
+    samples = _samples(layers.left, rows, track, names, clock, space)
+    legs = along_geodesics(legs_of(*samples, max_gap), space, distance)
+    keys, found = meetings(legs, len(names), space, distance, layers.pool)
+
+    left, right = np.divmod(keys, max(len(names), 1))
+    ends = [space.coordinates(found[:, at : at + 3]) for at in (motion.LEFT_AT, motion.RIGHT_AT)]
+    columns = {
+        "left_id": names.take(left).array,
+        "right_id": names.take(right).array,
+        "start": clock.times(found[:, motion.START]),
+        "end": clock.times(found[:, motion.END]),
+        "closest_time": clock.times(found[:, motion.CLOSEST]),
+        "min_distance": np.minimum(space.distances(*map(space.points, ends)), distance),
+    }
+    lines = space.lines(*ends) if geometry else None
+    return finish(
+        pd.DataFrame(columns), layers, lines, skipped=len(track) - len(rows), tracks=len(names)
+    )
+
+
+def _tracks(ids: pd.Series) -> tuple[Ints, pd.Index]:
+    """Each row's track, or -1, and the tracks' names: sorted, so the order of rows is no matter."""
+    try:
+        track, names = pd.factorize(ids, sort=True)
+    except TypeError as error:
+        raise OptionError(f"column {ids.name!r} cannot name objects: {error}.") from error
+    return track.astype(np.int64), names
+
+
+def _usable_rows(layer: Layer, track: Ints, clock: Clock, invalid: str) -> Ints:
+    source, placed = layer.source, layer.dimensions >= 0
+    others = np.flatnonzero((layer.dimensions > 0) | (np.diff(layer.shapes.features) > 1))
+    if len(others):
+        raise GeometryError(
+            f"{source.name}: feature {source.named(others[:1])} is a "
+            f"{source.geometries[others[0]].geom_type}. Tracks are given as one point for each "
+            "sample, with an id and a time."
+        )
+    known = (track >= 0) & ~np.isnan(clock.seconds)
+    if len(blank := np.flatnonzero(placed & ~known)):
+        rows = f"{counted(len(blank), 'row')} with no id or no time ({source.named(blank)})"
+        if invalid == "raise":
+            raise GeometryError(f"{source.name} has {rows}. Fill them in, or set invalid to skip.")
+        warn(f"{source.name}: skipped {rows}")
+    return np.flatnonzero(placed & known)
+
+
+def _samples(
+    layer: Layer, rows: Ints, track: Ints, names: pd.Index, clock: Clock, space: Space
+) -> tuple[Ints, Floats, Floats]:
+    """Track, seconds and point of each sample, in order, each once."""
+    rows = rows[np.lexsort((clock.seconds[rows], track[rows]))]
+    track, seconds, source = track[rows], clock.seconds[rows], layer.source
+    points = space.points(layer.shapes.xy[layer.shapes.features[rows]])
+    if len(lost := rows[np.isnan(points).any(axis=1)]):
+        raise CRSError(
+            f"{source.name}: feature {source.named(lost)} lies off the map. Check the CRS."
+        )
+    again = np.flatnonzero((np.diff(track) == 0) & (np.diff(seconds) == 0)) + 1
+    moved = np.abs(points[again] - points[again - 1]).max(axis=1, initial=0)
+    if len(clashes := again[moved > (SAME_PLACE if space.globe else 0)]):
+        k = clashes[0]
+        (when,) = clock.times(seconds[k : k + 1])
+        raise GeometryError(
+            f"{source.name}: {names[track[k]]} is in two places at {when} "
+            f"(features {source.named(rows[k - 1 : k + 1])}; {counted(len(clashes), 'such case')} "
+            "in all). Keep one row for each object and time."
+        )
+    return np.delete(track, again), np.delete(seconds, again), np.delete(points, again, axis=0)

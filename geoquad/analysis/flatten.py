@@ -1,0 +1,93 @@
+"""Where features pile up, and which."""
+
+from typing import Unpack
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+
+from geoquad._arrays import Geometries, Ints, firsts, offsets
+from geoquad.geometry import parts
+from geoquad.layer.kinds import polygons_only
+from geoquad.layer.prepare import derived, prepare
+from geoquad.layer.source import Given
+from geoquad.options import OfOneLayer, amount, flag, gather
+from geoquad.pairs.exact import exact_overlaps
+from geoquad.pairs.faces import Faces, decompose
+from geoquad.pairs.found import Wanted
+from geoquad.table import finish
+
+
+def flatten(
+    layer: Given,
+    *,
+    id: str | None = None,
+    min_area: float = 0,
+    min_width: float = 0,
+    geometry: bool = True,
+    **shared: Unpack[OfOneLayer],
+) -> gpd.GeoDataFrame:
+    """Cut polygons into pieces that don't overlap, each with the features that cover it.
+
+    Parameters
+    ----------
+    layer : GeoDataFrame, GeoSeries or path
+        Polygons.
+    id, min_area, min_width, geometry, measure, crs, invalid, threads, progress, encoding
+        As in `overlaps`. The minimums drop pieces.
+    layer_name : str, optional
+        The layer to read, in a file that has several.
+
+    Returns
+    -------
+    GeoDataFrame
+        A polygon for each piece, with `count`, `ids` (a tuple, in the layer's order) and `area`.
+
+    Examples
+    --------
+    >>> import geopandas, shapely
+    >>> ranges = geopandas.GeoSeries([shapely.box(0, 0, 3, 1), shapely.box(2, 0, 4, 1)], ["a", "b"])
+    >>> flatten(ranges, geometry=False)
+       count     ids  area
+    0      1    (a,)   2.0
+    1      2  (a, b)   1.0
+    2      1    (b,)   1.0
+    """
+    min_area, min_width = amount("min_area", min_area), amount("min_width", min_width)
+    geometry = flag("geometry", geometry)
+    layers = prepare(layer, None, gather(shared, id=id))
+    shapes = polygons_only(layers.left, "flatten")
+    found, candidates = exact_overlaps(layers.between(shapes), Wanted(geometry=False))
+    pairs = np.stack([found.left, found.right])
+
+    untouched = np.flatnonzero(np.bincount(pairs.ravel(), minlength=len(shapes)) == 0)
+    singles, owner = parts.explode(shapes.bodies[untouched])
+    tiles = [(singles, np.ones(len(singles), np.int64), untouched[owner])]
+    tiles += decompose(shapes, pairs, layers.pool, _own_faces)
+    polygons, counts, features = map(np.concatenate, zip(*tiles, strict=True))
+
+    pieces, every = derived(polygons, shapes, layers.pool), np.arange(len(polygons))
+    areas, starts = layers.sizes(pieces, every), offsets(counts)
+    rows = np.lexsort((-areas, features[starts[1:] - 1], counts, features[starts[:-1]]))
+    rows = rows[areas[rows] >= min_area]
+    if min_width:
+        rows = rows[2 * areas[rows] >= min_width * layers.perimeters(pieces, rows)]
+    labels = shapes.source.labels(features).tolist()
+    ids = [
+        tuple(labels[start:stop])
+        for start, stop in zip(starts[rows].tolist(), starts[rows + 1].tolist(), strict=True)
+    ]
+    table = pd.DataFrame(
+        {"count": counts[rows], "ids": pd.Series(ids, dtype=object), "area": areas[rows]}
+    )
+    return finish(table, layers, polygons[rows] if geometry else None, candidates=candidates)
+
+
+def _own_faces(faces: Faces) -> tuple[Geometries, Ints, Ints]:
+    """The faces whose first feature is this tile's own, how many features each has, and which."""
+    first = firsts(faces.face)
+    kept = np.zeros(len(faces.polygons), bool)
+    kept[faces.face[first]] = faces.own[first]
+    kept &= ~faces.thin
+    counts = np.bincount(faces.face, minlength=len(kept))
+    return faces.polygons[kept], counts[kept], faces.feature[kept[faces.face]]

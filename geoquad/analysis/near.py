@@ -1,0 +1,59 @@
+"""What is within a distance of what."""
+
+from typing import Unpack
+
+import geopandas as gpd
+
+from geoquad.layer.prepare import prepare
+from geoquad.layer.source import Given
+from geoquad.layer.space import Space
+from geoquad.options import Columns, Names, Shared, amount, flag, gather, whole
+from geoquad.pairs.nearby import nearby
+from geoquad.table import pair_table
+
+
+def near(
+    left: Given,
+    right: Given | None = None,
+    *,
+    distance: float,
+    k: int | None = None,
+    id: Names = None,
+    columns: Columns = None,
+    geometry: bool = True,
+    **shared: Unpack[Shared],
+) -> gpd.GeoDataFrame:
+    """One row for each two features that are within `distance` of each other.
+
+    Parameters
+    ----------
+    left, right : GeoDataFrame, GeoSeries or path
+        Without `right`, `left` is compared with itself: each pair once, earlier row on the left.
+    distance : float
+        In true metres, whatever the CRS; in the coordinates' own units if there is none.
+    k : int, optional
+        Keep each left feature's `k` nearest; a tie goes to the earlier row. In one layer, every
+        feature then gets its own rows.
+    id, columns, geometry, measure, crs, invalid, threads, progress, layer, encoding
+        As in `overlaps`. "auto" measures in the plane only where that is true to 0.1%.
+
+    Returns
+    -------
+    GeoDataFrame
+        `left_id`, `right_id`, `distance`, the attributes, and the shortest line from left to right.
+
+    Examples
+    --------
+    >>> import geopandas
+    >>> buoys = geopandas.GeoSeries.from_xy([179.9996, -179.9996, 0], [0, 0, 0], crs=4326)
+    >>> near(buoys, distance=100, geometry=False).round(1)
+       left_id  right_id  distance
+    0        0         1      89.1
+    """
+    distance, geometry = amount("distance", distance), flag("geometry", geometry)
+    k = None if k is None else whole("k", k)
+    layers = prepare(left, right, gather(shared, id=id, columns=columns, distances=True))
+    found, candidates = nearby(layers, distance, k)
+    lines = Space.of(layers).lines(found.start, found.end) if geometry else None
+    figures = {"distance": found.distance}
+    return pair_table(layers, found.left, found.right, figures, lines, candidates=candidates)

@@ -1,0 +1,29 @@
+"""`geoquad apportion`."""
+
+from typing import Any
+
+import click
+
+from geoquad.cli import _options
+from geoquad.cli._answer import answer
+from geoquad.errors import counted
+
+
+@click.command()
+@click.argument("source")
+@click.argument("target")
+@_options.column_list("--extensive", "Counts, such as population, to share out by area.")
+@_options.column_list("--intensive", "Rates, such as mean income, to average by area.")
+@_options.output
+@_options.id
+@_options.columns
+@_options.analysis
+def apportion(source: str, target: str, **options: Any) -> None:
+    """Move counts and rates from the zones of SOURCE to those of TARGET."""
+    moved = ", ".join(options["extensive"] + options["intensive"])
+    answer(
+        "apportion",
+        [source, target],
+        options,
+        lambda table: f"moved {moved} to {counted(len(table), 'target')}",
+    )

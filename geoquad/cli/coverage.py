@@ -1,0 +1,34 @@
+"""`geoquad coverage`."""
+
+from typing import Any
+
+import click
+
+from geoquad.cli import _options
+from geoquad.cli._answer import answer, quantity
+from geoquad.errors import counted
+
+
+@click.command()
+@click.argument("zones")
+@click.argument("cover")
+@click.option("--by", metavar="COLUMN", help="A column of COVER: a row for each zone and class.")
+@_options.output
+@_options.id
+@_options.columns
+@_options.analysis
+def coverage(zones: str, cover: str, **options: Any) -> None:
+    """Give each of ZONES the area, or length, and the share that COVER covers.
+
+    Ground that is covered twice counts once.
+    """
+    answer("coverage", [zones, cover], options, _summary)
+
+
+def _summary(table: Any) -> str:
+    columns = ("covered_area", 2), ("covered_length", 1)
+    sizes = " and ".join(
+        quantity(table, table[c].sum(), power) for c, power in columns if c in table
+    )
+    some = (table.covered_share > 0).sum()
+    return f"{counted(len(table), 'row')}, {some:,} with cover, {sizes} in all"

@@ -1,0 +1,34 @@
+"""`geoquad encounters`."""
+
+from typing import Any
+
+import click
+
+from geoquad.cli import _options
+from geoquad.cli._answer import answer, quantity
+from geoquad.errors import counted
+
+
+@click.command()
+@click.argument("points")
+@click.option("--id", required=True, metavar="COLUMN", help="The column that names the objects.")
+@click.option("--time", required=True, metavar="COLUMN", help="The column of dates, or seconds.")
+@_options.distance
+@click.option("--max-gap", metavar="TIME", help="Don't join samples further apart: 600, 10min, 2h.")
+@click.option("--time-format", metavar="FORMAT", help="Such as '%d/%m/%Y %H:%M:%S', if not plain.")
+@_options.output
+@_options.analysis
+def encounters(points: str, **options: Any) -> None:
+    """List each time that two moving objects came within a distance.
+
+    POINTS has a row for each sample, such as a CSV of id, time, longitude and latitude.
+    """
+    answer("encounters", [points], options, _summary)
+
+
+def _summary(table: Any) -> str:
+    among = f"among {counted(table.attrs['geoquad']['tracks'], 'track')}"
+    if not len(table):
+        return f"no encounters {among}"
+    closest = quantity(table, table.min_distance.min(), 1)
+    return f"{counted(len(table), 'encounter')} {among}, the closest at {closest}"

@@ -1,0 +1,30 @@
+"""`geoquad near`."""
+
+from typing import Any
+
+import click
+
+from geoquad.cli import _options
+from geoquad.cli._answer import answer, quantity
+from geoquad.errors import counted
+
+
+@click.command()
+@click.argument("left")
+@click.argument("right", required=False)
+@_options.distance
+@click.option("-k", "--k", type=int, metavar="N", help="Keep each left feature's N nearest.")
+@_options.output
+@_options.id
+@_options.columns
+@_options.analysis
+def near(left: str, right: str | None, **options: Any) -> None:
+    """List the features within a distance of each other, in LEFT or between LEFT and RIGHT."""
+    answer("near", [left, right], options, _summary)
+
+
+def _summary(table: Any) -> str:
+    if not len(table):
+        return "no pairs that near"
+    least, most = (quantity(table, value, 1) for value in table["distance"].agg(["min", "max"]))
+    return f"{counted(len(table), 'pair')}, {least} to {most} apart"

@@ -1,0 +1,34 @@
+"""`geoquad overlay`."""
+
+from typing import Any
+
+import click
+
+from geoquad.cli import _options
+from geoquad.cli._answer import answer
+from geoquad.errors import counted
+
+
+@click.command()
+@click.argument("left")
+@click.argument("right")
+@click.option(
+    "--how",
+    default="intersection",
+    show_default=True,
+    type=click.Choice(["intersection", "union", "identity", "symmetric_difference", "difference"]),
+)
+@click.option(
+    "--keep-geom-type/--no-keep-geom-type",
+    default=None,
+    help="Keep only results of LEFT's type.  [default: keep, with a warning]",
+)
+@click.option(
+    "--make-valid/--no-make-valid", default=True, help="Repair invalid polygons, or stop."
+)
+@_options.output
+@_options.reading
+@_options.running
+def overlay(left: str, right: str, **options: Any) -> None:
+    """Overlay LEFT and RIGHT, as GeoPandas does."""
+    answer("overlay", [left, right], options, lambda table: counted(len(table), "row"))

@@ -1,0 +1,91 @@
+"""Coordinates as points in space, where distances need no antimeridian and no poles.
+
+On the globe a point is a vector from the ellipsoid's centre; in a plane its third ordinate is 0.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyproj
+import shapely
+
+from geoquad import crs as crs_
+from geoquad._arrays import Floats, Geometries
+from geoquad.layer.prepare import Layers
+
+NEARBY = 100_000.0  # metres; up to here a chord gives its geodesic to 1e-7
+
+
+@dataclass(frozen=True)
+class Space:
+    crs: pyproj.CRS | None
+    globe: tuple[float, float] | None  # the radius and squared eccentricity, unless in a plane
+
+    @classmethod
+    def of(cls, layers: Layers) -> "Space":
+        on_globe = layers.ruler.name == "ellipsoid"
+        return cls(layers.crs, crs_.ellipsoid(layers.crs) if on_globe else None)
+
+    @property
+    def geod(self) -> pyproj.Geod:
+        assert self.globe is not None
+        return pyproj.Geod(a=self.globe[0], es=self.globe[1])
+
+    def points(self, xy: Floats) -> Floats:
+        """In metres; NaN for a place that is off the map."""
+        if self.crs is None or self.globe is None:
+            return np.concatenate([xy * crs_.unit(self.crs), np.zeros((len(xy), 1))], axis=1)
+        lonlat = (
+            xy * crs_.unit(self.crs) if self.crs.is_geographic else crs_.to_radians(self.crs)(xy)
+        )
+        return crs_.on_globe(lonlat, *self.globe)
+
+    def degrees(self, points: Floats) -> Floats:
+        """The longitudes and latitudes of points on the globe, or a little under it."""
+        assert self.globe is not None
+        x, y, z = points.T
+        latitude = np.arctan2(z, (1 - self.globe[1]) * np.hypot(x, y))
+        return np.degrees(np.stack([np.arctan2(y, x), latitude], axis=1))
+
+    def from_degrees(self, lonlat: Floats) -> Floats:
+        assert self.globe is not None
+        return crs_.on_globe(np.radians(lonlat), *self.globe)
+
+    def coordinates(self, points: Floats) -> Floats:
+        """The inverse of `points`."""
+        if self.crs is None or self.globe is None:
+            return points[:, :2] / crs_.unit(self.crs)
+        base = self.crs if self.crs.is_geographic else self.crs.geodetic_crs
+        assert base is not None
+        lonlat = np.radians(self.degrees(points)) / crs_.unit(base)
+        return lonlat if self.crs.is_geographic else crs_.mapping(base, self.crs)(lonlat)
+
+    def distances(self, a: Floats, b: Floats) -> Floats:
+        """Along the ground, between points."""
+        chords = np.sqrt(np.einsum("ij,ij->i", a - b, a - b))
+        if self.globe is None:
+            return chords
+        far, arcs = chords > NEARBY, chords * (1 + (chords / self.globe[0]) ** 2 / 24)
+        arcs[far] = self.geod.inv(
+            *self.degrees(a[far]).T.tolist(), *self.degrees(b[far]).T.tolist()
+        )[2]
+        return arcs
+
+    def chord(self, distance: float) -> float:
+        """How far apart in space points are that are `distance` apart along the ground."""
+        if self.globe is None:
+            return distance
+        return float(2 * self.globe[0] * np.sin(min(distance / (2 * self.globe[0]), np.pi / 2)))
+
+    def axes(self, points: Floats) -> list[int]:
+        """The two axes that show `points` best: a view of the globe from above them."""
+        up = 2 if self.globe is None else np.abs(np.nansum(points, axis=0)).argmax()
+        return [axis for axis in range(3) if axis != up]
+
+    def lines(self, start: Floats, end: Floats) -> Geometries:
+        """Lines between coordinates. One that crosses the antimeridian ends past ±180°."""
+        ends = np.stack([start, end], axis=1)
+        if self.crs is not None and self.crs.is_geographic:
+            turn = 2 * crs_.half_turn(self.crs)
+            ends[:, 1, 0] -= turn * np.round((end[:, 0] - start[:, 0]) / turn)
+        return shapely.linestrings(ends)

@@ -1,0 +1,88 @@
+"""How much of each left feature the right polygons cover, with no ground counted twice."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+
+from geoquad._arrays import Floats, Geometries, Ints, firsts
+from geoquad.geometry import parts
+from geoquad.geometry.groups import components
+from geoquad.layer.prepare import Layer, Layers, derived
+from geoquad.pairs import found as found_
+from geoquad.pairs.exact import exact_overlaps
+from geoquad.pairs.faces import Faces, decompose
+from geoquad.pairs.found import Found, Wanted
+
+
+class Covered(NamedTuple):
+    """A row for each zone and class that meet, in that order."""
+
+    zone: Ints
+    kind: Ints
+    size: Floats  # an area, or for a line a length
+
+
+def covered(layers: Layers, kinds: Ints, found: Found | None = None) -> Covered:
+    """`kinds` numbers the class of each right feature. `found` is `pieces(layers)`, if at hand."""
+    found = pieces(layers) if found is None else found
+    count = int(kinds.max(initial=0)) + 1
+    keys = found.left * count + kinds[found.right]
+    _, group, members = np.unique(keys, return_inverse=True, return_counts=True)
+    pairs = _tangled(layers, kinds, found.right[members[group] > 1])
+    if pairs.size:  # cover that overlaps itself gives way to its faces, which do not
+        polygons, origin = _faces(layers, pairs)
+        more = pieces(layers.between(layers.left, derived(polygons, layers.right, layers.pool)))
+        found = found_.joined(
+            [found.take(~np.isin(found.right, pairs)), more._replace(right=origin[more.right])]
+        )
+        keys = found.left * count + kinds[found.right]
+
+    keys, group = np.unique(keys, return_inverse=True)
+    sizes = np.bincount(group, found.size, len(keys)).astype(float)
+    # A line along the border between two polygons is in both.
+    lines = np.flatnonzero((found.dimension == 1) & (np.bincount(group)[group] > 1))
+    if len(lines):
+        lines = lines[np.argsort(group[lines], kind="stable")]
+        bundles = shapely.geometrycollections(
+            found.geometry[lines], indices=np.cumsum(firsts(group[lines])) - 1
+        )
+        united = derived(layers.pool.rowwise(parts.unite_parts, bundles), layers.left, layers.pool)
+        sizes[np.unique(group[lines])] = layers.sizes(united, np.arange(len(united)))
+    return Covered(keys // count, keys % count, sizes)
+
+
+def pieces(layers: Layers) -> Found:
+    """The overlaps that take some of a left feature's area, or of a line's length."""
+    lines = bool((layers.left.dimensions == 1).any())
+    found, _ = exact_overlaps(layers, Wanted(geometry=lines, touching=lines))
+    return found.take(found.dimension == layers.left.dimensions[found.left])
+
+
+def only(layer: Layer, features: Ints) -> Layer:
+    """The layer with all other features skipped."""
+    dimensions = np.full_like(layer.dimensions, -1)
+    dimensions[features] = layer.dimensions[features]
+    return replace(layer, shapes=layer.shapes._replace(dimensions=dimensions))
+
+
+def _tangled(layers: Layers, kinds: Ints, features: Ints) -> Ints:
+    """The pairs among some right features that overlap and are of one class."""
+    found, _ = exact_overlaps(layers.between(only(layers.right, features)), Wanted(geometry=False))
+    return np.stack([found.left, found.right])[:, kinds[found.left] == kinds[found.right]]
+
+
+def _faces(layers: Layers, pairs: Ints) -> tuple[Geometries, Ints]:
+    """Faces that cover each group of linked features once, and a feature of that group for each."""
+    group = components(len(layers.right), pairs[0].copy(), pairs[1].copy())
+
+    def pick(faces: Faces) -> tuple[Geometries, Ints]:
+        _, first = np.unique(faces.face * len(group) + group[faces.feature], return_index=True)
+        first = first[faces.own[first]]
+        return faces.polygons[faces.face[first]], faces.feature[first]
+
+    polygons, origin = map(
+        np.concatenate, zip(*decompose(layers.right, pairs, layers.pool, pick), strict=True)
+    )
+    return polygons, origin

@@ -1,0 +1,144 @@
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import pyproj
+import pytest
+import shapely
+
+import geoquad
+from tests import shapes
+from tests.oracle import series
+
+GEOD = pyproj.Geod(ellps="WGS84")
+
+
+def expected_rows(matrix, distance, k=None, alone=False):
+    matrix = matrix.copy()
+    if alone:
+        matrix[np.diag_indices(len(matrix)) if k else np.tril_indices(len(matrix))] = np.inf
+    kept = matrix <= distance
+    if k:
+        kept &= np.argsort(np.argsort(matrix, axis=1, kind="stable"), axis=1) < k
+    return np.argwhere(kept).tolist(), matrix[kept]
+
+
+@pytest.mark.parametrize("k", [None, 1, 3, 500])
+@pytest.mark.parametrize("alone", [False, True])
+@pytest.mark.parametrize("distance", [0, 1.5, 1e9])
+def test_all_types_in_the_plane_match_shapely(k, alone, distance):
+    rng = np.random.default_rng(0)
+
+    def scattered():
+        pool = np.array([*shapes.everything(rng), *shapes.blobs(rng, 6)])
+        pool = [*pool, *shapely.union_all(pool[rng.integers(0, len(pool), (4, 3))], axis=1), None]
+        return gpd.GeoSeries(
+            [g and shapely.affinity.translate(g, *rng.random(2) * 25) for g in pool]
+        )
+
+    left = scattered()
+    right = left if alone else scattered()
+    table = geoquad.near(left, None if alone else right, distance=distance, k=k)
+    matrix = np.nan_to_num(shapely.distance(left.to_numpy()[:, None], right.to_numpy()), nan=np.inf)
+    pairs, distances = expected_rows(matrix, distance, k, alone)
+    assert table[["left_id", "right_id"]].to_numpy().tolist() == pairs
+    assert table["distance"].to_numpy() == pytest.approx(distances, abs=1e-9)
+    assert table.length.to_numpy() == pytest.approx(distances, abs=1e-9)
+    for end, side, ids in (0, left, table.left_id), (1, right, table.right_id):
+        ends = shapely.get_point(table.geometry.to_numpy(), end)
+        assert shapely.distance(ends, side[ids].to_numpy()).max() < 1e-9
+
+
+def around(lon, lat, metres, n, seed):
+    rng = np.random.default_rng(seed)
+    return GEOD.fwd([lon] * n, [lat] * n, rng.random(n) * 360, metres * rng.random(n) ** 0.5)[:2]
+
+
+@pytest.mark.parametrize("k", [None, 2])
+@pytest.mark.parametrize(
+    ("lon", "lat", "distance", "crs"),
+    [
+        (10, 50, 50, 4326),
+        (180, -17, 1e5, 4326),
+        (0, 90, 1e3, 4326),
+        (45, -89.9, 1e5, 4326),
+        (0, 0, 5e6, 4326),
+        (10, 70, 1e4, 3857),
+        (-120, 48, 1e4, 5070),  # equal-area, but lengths are 1% off
+        (180, 60, 1e4, 3857),
+    ],
+)
+def test_points_on_the_globe_match_geod(lon, lat, distance, crs, k):
+    a, b = (np.array(around(lon, lat, 3 * distance, 80, seed)) for seed in (1, 2))
+    left, right = (gpd.GeoSeries.from_xy(*xy, crs=4326).to_crs(crs) for xy in (a, b))
+    matrix = GEOD.inv(*np.repeat(a, 80, axis=1), *np.tile(b, 80))[2].reshape(80, 80)
+    table = geoquad.near(left, right, distance=distance, k=k)
+    pairs, distances = expected_rows(matrix, distance, k)
+    assert table[["left_id", "right_id"]].to_numpy().tolist() == pairs != []
+    assert table["distance"].to_numpy() == pytest.approx(distances, rel=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("a", "b"),
+    [
+        ("POINT (15 50.3)", "LINESTRING (0 50, 30 50)"),
+        ("POINT (20.000002 60)", "LINESTRING (0 40, 30 70)"),
+        ((179, 10, 179.9, 11), (-179.8, 10.5, -179, 12)),
+        ((0, 89.5, 90, 89.8), "LINESTRING (-170 89.9, -20 89.6)"),
+        ("POINT (0 -90)", (100, -89.7, 170, -89)),
+    ],
+)
+def test_edges_on_the_globe_are_followed_as_drawn(a, b):
+    def places(geometry):
+        return geometry.boundary if geometry.area else geometry
+
+    one, other = map(places, series(a, b))
+    spans, best = np.array([[0.0, 1], [0, 1]]), None
+    for _ in range(8):  # a grid search along both, ever finer
+        shares = np.linspace(*spans.T, 200).T
+        p, q = (
+            shapely.get_coordinates(g.interpolate(t, normalized=True) if g.length else [g] * 200).T
+            for g, t in zip((one, other), shares, strict=True)
+        )
+        lengths = GEOD.inv(*np.repeat(p, 200, axis=1), *np.tile(q, 200))[2]
+        best, at = lengths.min(), shares[[0, 1], np.divmod(lengths.argmin(), 200)]
+        spans = (at[:, None] + np.diff(spans) * [-0.05, 0.05]).clip(0, 1)
+    table = geoquad.near(series(a, b, crs=4326), distance=1e5)
+    assert table["distance"].tolist() == pytest.approx([best], rel=1e-4)
+    assert table.geometry[0].bounds[2] - table.geometry[0].bounds[0] <= 180
+
+
+def test_a_point_deep_inside_a_large_polygon_is_at_no_distance():
+    table = geoquad.near(series("POINT (0 0)", (-50, -50, 50, 50), crs=4326), distance=1)
+    assert table["distance"].tolist() == [0]
+
+
+def test_feet_become_metres_and_the_limit_is_inclusive():
+    points = series("POINT (1000000 200000)", "POINT (1000300 200400)", crs=2263)
+    assert geoquad.near(points, distance=153)["distance"].tolist() == pytest.approx([152.4003])
+    assert len(geoquad.near(points, distance=152)) == 0
+    assert len(geoquad.near(series("POINT (0 0)", "POINT (3 4)"), distance=5)) == 1
+
+
+def test_an_empty_result_has_the_same_columns():
+    points = gpd.GeoDataFrame(
+        {"name": ["a", "b"]}, geometry=series("POINT (0 0)", "POINT (0 1)", crs=4326)
+    )
+    some, none = (
+        geoquad.near(points, distance=2e5),
+        geoquad.near(points[:0], points, distance=1, k=1),
+    )
+    assert some.columns.tolist() == [
+        "left_id",
+        "right_id",
+        "distance",
+        "name_left",
+        "name_right",
+        "geometry",
+    ]
+    pd.testing.assert_series_equal(some.dtypes, none.dtypes)
+
+
+@pytest.mark.parametrize("options", [{"distance": -1}, {"distance": None}, {"distance": 1, "k": 0}])
+def test_bad_options_are_refused(options):
+    with pytest.raises(geoquad.OptionError):
+        geoquad.near(series("POINT (0 0)"), **options)

@@ -1,0 +1,38 @@
+import geopandas as gpd
+import pandas as pd
+import pytest
+
+import geoquad
+from tests.oracle import series
+
+
+@pytest.fixture(autouse=True)
+def files(tmp_path):
+    shapes = series((0, 0, 4, 2), (3, 0, 8, 2), crs=32633).translate(5e5, 5e6)
+    plots = gpd.GeoDataFrame({"name": ["a", "b"], "people": [8, 10]}, geometry=shapes)
+    plots.to_file(tmp_path / "plots.gpkg")
+    plots[:1].to_file(tmp_path / "one.gpkg")
+
+
+@pytest.mark.parametrize(
+    ("line", "column", "values"),
+    [
+        ("coverage plots.gpkg one.gpkg --by name", "covered_share", [1, 0.2]),
+        ("flatten plots.gpkg --id name --layer plots", "area", [6, 2, 8]),
+        ("resolve plots.gpkg --priority people", "removed_area", [2, 0]),
+        ("apportion plots.gpkg one.gpkg --extensive people", "people", [10]),
+        ("overlay plots.gpkg one.gpkg --how difference", "people", [10]),
+        ("near one.gpkg plots.gpkg --distance 5 -k 1", "distance", [0]),
+    ],
+)
+def test_each_verb_writes_its_answer(command, tmp_path, line, column, values):
+    run = command(*line.split(), "-o", "out.parquet")
+    assert run.returncode == 0 and "Wrote out.parquet" in run.stderr, run.stderr
+    assert geoquad.read(tmp_path / "out.parquet")[column].tolist() == pytest.approx(values)
+
+
+def test_check_counts_faults_and_exits_with_1(command, tmp_path):
+    run = command("check", "plots.gpkg", "--id", "name", "-o", "faults.csv")
+    assert run.returncode == 1 and "1 fault (1 overlap)" in run.stderr
+    assert pd.read_csv(tmp_path / "faults.csv").right_id.tolist() == ["b"]
+    assert command("check", "one.gpkg").returncode == 0
