@@ -1,7 +1,6 @@
 """The quadtree alone: build and self-join, a frame of moving boxes, and single changes."""
 
-from collections.abc import Callable
-from itertools import cycle
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import shapely
@@ -11,11 +10,11 @@ from benchmarks import workloads
 from benchmarks.harness import Trial, measure, ratio, table
 
 Boxes = np.ndarray
-ROUNDS = 10_000
+ROUNDS, FRAMES = 10_000, 20
 
 
 def _strtree(boxes: Boxes) -> Callable[[], np.ndarray]:
-    polygons = shapely.box(*boxes.T)  # not timed
+    polygons = shapely.box(*boxes.T)
     return lambda: shapely.STRtree(polygons).query(polygons)
 
 
@@ -58,19 +57,31 @@ def _pairs(found: np.ndarray) -> dict[str, float]:
 def trial(job: str, contender: str) -> Trial:
     if job.isdigit():
         return _rounds(int(job))
-    boxes = workloads.boxes(*(("uniform", 100_000) if job == "frame" else (job, 1_000_000)))
-    moved = boxes + np.tile(np.random.default_rng(1).normal(0, 5, (len(boxes), 2)), 2)
-    if contender in PEERS:
-        run = PEERS[contender](moved if job == "frame" else boxes)
-        return Trial(run, _pairs, PEERS[contender](boxes[:100]))
-    tree, frames = geoquad.QuadTree(boxes[:100_000]), cycle([moved, boxes])
+    if job == "frame":
+        return _frames(contender)
+    boxes = workloads.boxes(job, 1_000_000)
+    make = PEERS.get(contender, lambda some: lambda: geoquad.QuadTree(some).pairs())
+    return Trial(make(boxes), _pairs, make(boxes[:100]))
 
-    def frame() -> np.ndarray:
-        tree.move(np.arange(len(boxes)), next(frames))
+
+def _frames(contender: str) -> Trial:
+    """FRAMES frames of steady drift. `STRtree` takes geometries, so each frame makes those too."""
+    boxes = workloads.boxes("uniform", 100_000)
+    speed = np.tile(np.random.default_rng(1).normal(0, 5, (len(boxes), 2)), 2)
+    frames, ids = [boxes + speed * (k + 1) for k in range(FRAMES)], np.arange(len(boxes))
+    ready = [_strtree(frame) for frame in frames] if contender == "ready" else []
+    tree = geoquad.QuadTree(boxes)
+
+    def step(k: int) -> np.ndarray:
+        if contender != "geoquad":
+            return ready[k]() if ready else PEERS[contender](frames[k])()
+        tree.move(ids, frames[k])
         return tree.pairs()
 
     return Trial(
-        frame if job == "frame" else lambda: geoquad.QuadTree(boxes).pairs(), _pairs, tree.pairs
+        lambda: [step(k) for k in range(FRAMES)],
+        lambda found: _pairs(np.hstack(found)),
+        lambda: step(0),
     )
 
 
@@ -85,21 +96,21 @@ def _rounds(n: int) -> Trial:
 
 
 def report() -> None:
-    rows = []
-    for job in "uniform", "clustered", "mixed", "frame":
-        reference = measure("tree", job, "STRtree")
-        others = [
-            measure("tree", job, name).checked(reference, 0) if wanted else None
-            for name, wanted in (("geoindex-rs", True), ("fastquadtree", job == "frame"))
-        ]
-        ours = measure("tree", job, "geoquad").checked(reference, 0)
-        cells = [
-            "" if peer is None else peer.problem or f"{peer} ({ratio(peer.seconds, ours.seconds)})"
-            for peer in (reference, *others)
-        ]
-        work = "`move` 100,000, then `pairs`" if job == "frame" else f"build and `pairs`, 1M {job}"
-        rows.append([work, ours, *cells])
-    table("The quadtree", ["work", "geoquad", *PEERS], rows)
+    def row(job: str, peers: Iterable[str]) -> list[object]:
+        results = [measure("tree", job, name) for name in peers]
+        ours = measure("tree", job, "geoquad").checked(results[0], 0)
+        results = [result.checked(results[0], 0) for result in results]
+        return [ours, *(r.problem or f"{r} ({ratio(r.seconds, ours.seconds)})" for r in results)]
+
+    static = "STRtree", "geoindex-rs"
+    rows = [[kind, *row(kind, static)] for kind in ("uniform", "clustered", "mixed")]
+    table("Build and `pairs`, 1M boxes", ["boxes", "geoquad", *static], rows)
+    header = ["geoquad", *PEERS, "STRtree, given its polygons"]
+    table(
+        f"{FRAMES} frames of 100,000 boxes: `move` all, then `pairs`",
+        header,
+        [row("frame", [*PEERS, "ready"])],
+    )
 
     small, large = (measure("tree", str(n), "geoquad") for n in (10_000, 1_000_000))
     row = [small, large.checked(small, 0), ratio(large.seconds, small.seconds)]

@@ -30,7 +30,7 @@ def helper(function: Function) -> Function:
     It goes without reference counts: they are atomic, so threads that share an array would
     otherwise queue for its count at every call.
     """
-    return numba.njit(_nrt=False, no_cpython_wrapper=True, **_SETTINGS)(function)
+    return numba.njit(_nrt=False, no_cpython_wrapper=True, forceinline=True, **_SETTINGS)(function)
 
 
 class _CompileNotice(event.Listener):

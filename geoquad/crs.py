@@ -128,22 +128,20 @@ def ground_scales(crs: CRS, extent: Floats) -> tuple[Floats, Floats]:
     axes = (probes[:, 1:] - probes[:, :1]) / 10
     normal = np.cross(axes[:, 0], axes[:, 1])
     area = np.copysign(np.linalg.norm(normal, axis=1), (normal * probes[:, 0]).sum(axis=1))
-    return area, np.linalg.svd(axes, compute_uv=False)
+    return area, np.linalg.svd(axes, compute_uv=False).astype(float)
 
 
-def project_boxes(boxes: Floats, crs: CRS | None) -> Floats:
-    """Boxes as the quadtree holds them: lon/lat in EPSG:6933, anything else as it is.
+def project_boxes(boxes: Floats, radians: float) -> Floats:
+    """Lon/lat boxes, in a unit of `radians`, as the quadtree holds them: in EPSG:6933.
 
     That projection is cylindrical, so a box maps to a box. Its series is written out here: unlike
     PROJ it does not fold longitudes past 180°, and it takes any datum's latitudes as they are.
     """
-    if not is_lonlat(crs):
-        return boxes
-    projected = boxes * (unit(crs) * EARTH_RADIUS * EASE_SCALE)
-    level = np.array_equal(boxes[:, 1], boxes[:, 3], equal_nan=True)
+    projected = boxes * (radians * EARTH_RADIUS * EASE_SCALE)
+    level = not (boxes[:, 1] < boxes[:, 3]).any()
     for column, outwards in (1, -1e-6), (3, 1e-6):  # a micrometre, lest rounding part two boxes
         if column == 1 or not level:
-            sine = np.sin((boxes[:, column] * unit(crs)).clip(-np.pi / 2, np.pi / 2))
+            sine = np.sin((boxes[:, column] * radians).clip(-np.pi / 2, np.pi / 2))
             k = EARTH_E2 * sine * sine
             series = 1 + k * (2 / 3 + k * (3 / 5 + k * (4 / 7 + k * 5 / 9)))
             y = EARTH_RADIUS * (1 - EARTH_E2) / EASE_SCALE * sine * series

@@ -84,7 +84,7 @@ def resolve(
             f"{source.name}: {counted(len(gone), 'feature')} lost everything "
             f"({source.named(gone)}); such rows stay, with an empty geometry"
         )
-    notes = {
+    notes: dict[str, Any] = {
         "candidates": candidates,
         "trimmed": int(loses.sum()) - len(gone),
         "emptied": len(gone),

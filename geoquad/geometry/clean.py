@@ -8,8 +8,17 @@ import shapely
 
 from geoquad._arrays import Floats, Geometries, Mask, blanked
 from geoquad.geometry import flat, parts
-from geoquad.geometry.flat import COLLECTION, DIMENSION_OF_TYPE, MULTIPOINT, POINT, RING, Flat
-from geoquad.geometry.validity import is_valid
+from geoquad.geometry.flat import (
+    COLLECTION,
+    DIMENSION_OF_TYPE,
+    MULTIPOINT,
+    MULTIPOLYGON,
+    POINT,
+    POLYGON,
+    RING,
+    Flat,
+)
+from geoquad.geometry.validity import is_invalid
 
 Mend = Callable[[Geometries], Geometries] | None
 
@@ -35,7 +44,10 @@ def clean(given: Geometries, *, mend: Mend) -> Cleaned:
         return Cleaned(geometries, geometries, boxes, invalid, not_finite, odd, points)
 
     geometries[shapely.is_empty(geometries)] = None
-    invalid = ~is_valid(geometries) & ~shapely.is_missing(geometries)
+    arrays = flat.flatten(blanked(geometries, types == COLLECTION))
+    invalid = is_invalid(geometries, arrays)
+    if not invalid.any() and np.isin(types, (-1, POINT, POLYGON, MULTIPOLYGON)).all():
+        return Cleaned(geometries, geometries, boxes, invalid, not_finite, odd, arrays)
     if invalid.any():
         xy, owner = shapely.get_coordinates(geometries[invalid], return_index=True)
         not_finite[np.flatnonzero(invalid)[owner[~np.isfinite(xy).all(axis=1)]]] = True
@@ -58,10 +70,20 @@ def clean(given: Geometries, *, mend: Mend) -> Cleaned:
 
 
 def joined(pieces: Sequence[Cleaned]) -> Cleaned:
-    *columns, flats = zip(*pieces, strict=True)
-    geometries, bodies, boxes, invalid, not_finite, odd = map(np.concatenate, columns)
-    bodies = bodies if odd.any() else geometries
-    return Cleaned(geometries, bodies, boxes, invalid, not_finite, odd, flat.joined(flats))
+    geometries, bodies, *columns, flats = zip(*pieces, strict=True)
+    boxes, invalid, not_finite, odd = map(np.concatenate, columns)
+    whole = np.concatenate(geometries)
+    points = all(len(one.xy) == len(one.dimensions) and not one.dimensions.any() for one in flats)
+    arrays = flat.flat_points(boxes[:, :2]) if points else flat.joined(flats)
+    return Cleaned(
+        whole,
+        np.concatenate(bodies) if odd.any() else whole,
+        boxes,
+        invalid,
+        not_finite,
+        odd,
+        arrays,
+    )
 
 
 def repair(geometries: Geometries) -> Geometries:

@@ -111,6 +111,10 @@ def _locate(shapes: Shapes, feature: int, x: float, y: float, margin: float) -> 
 @helper
 def _holds(outer: Shapes, i: int, inner: Shapes, j: int, margin: float) -> int:
     """Whether feature `i` holds every path of `j`, or none, given that no edges meet."""
+    if inner.boxes[j, 0] == inner.boxes[j, 2] and inner.boxes[j, 1] == inner.boxes[j, 3]:
+        return _locate(
+            outer, i, inner.boxes[j, 0], inner.boxes[j, 1], margin
+        )  # saves 3 cache misses
     answer = NO
     for path in range(inner.features[j], inner.features[j + 1]):
         first = inner.paths[path]
@@ -300,8 +304,8 @@ def _rings_inside(
 
 @helper
 def _step(boxes: Floats, i: int) -> float:
-    """The gap between floats at the box's largest coordinate."""
-    return np.spacing(max(-boxes[i, 0], -boxes[i, 1], boxes[i, 2], boxes[i, 3]))
+    """The gap between floats at the box's largest coordinate, or at most twice that."""
+    return EPSILON * max(-boxes[i, 0], -boxes[i, 1], boxes[i, 2], boxes[i, 3])
 
 
 @helper
@@ -326,7 +330,7 @@ def _scan(
     steps, share = allowance
     borders = mode == BORDERS
     contacts, used, most = out.contacts, int(out.first_contact[0]), 1
-    for k in range(len(left)):
+    for k in range(len(left) if len(a.runs) and len(b.runs) else 0):
         i, j = left[k], right[k]
         most = max(most, a.first_run[i + 1] - a.first_run[i], b.first_run[j + 1] - b.first_run[j])
     edges, names = np.empty((2, 16 * most, 9)), np.empty((2, 16 * most, 2), np.int64)

@@ -1,10 +1,10 @@
 """Put together the overlap of two polygons whose boundaries cross plainly.
 
-Plainly means that edges meet only in two ways that rounding cannot change: they cross well away
-from their ends, or they share a vertex to the bit. Such a meeting is a node. From each node the
-overlap's boundary goes on along whichever polygon is inside the other, so following nodes gives
-its rings. Any other meeting, such as a T-junction, gives the pair up to GEOS, and so does an area
-that differs from the one that `scan` found by its own method.
+Plainly means that edges meet only in ways that rounding cannot change: they cross well away from
+their ends, they share a vertex to the bit, or a vertex is exactly on a level or upright edge. Such
+a meeting is a node. From each node the overlap's boundary goes on along whichever polygon is inside
+the other, so following nodes gives its rings. Any other meeting gives the pair up to GEOS, and so
+does an area that differs from the one that `scan` found by its own method.
 """
 
 import math
@@ -24,6 +24,8 @@ from geoquad.geometry.shapes import Shapes
 EDGE, PATH, NEXT, WRAPS, LEAVES, FOLLOWED = range(6)
 # Columns of a node's position: the share of each side's edge, and the point.
 X, Y = 2, 3
+# Where a vertex is, to an edge. ON is to the bit, which only a level or upright edge can tell.
+CLEAR, AT_END, AT_START, ON, GRAZING = range(5)
 GIVE_UP = -1
 
 Point = tuple[float, float]
@@ -87,22 +89,44 @@ def _turn(p: Point, q: Point, r: Point) -> float:
 
 
 @helper
-def _grazes(p: Point, q: Point, r: Point, margin: float) -> bool:
-    """Whether `r` is about on the edge from `p` to `q`, without being one of its ends."""
+def _lies(p: Point, q: Point, r: Point, margin: float) -> int:
+    """Where `r` is on the edge from `p` to `q`."""
     if abs(_turn(p, q, r)) > margin * (abs(q[0] - p[0]) + abs(q[1] - p[1])):
-        return False
-    along_x = min(p[0], q[0]) - margin <= r[0] <= max(p[0], q[0]) + margin
-    along_y = min(p[1], q[1]) - margin <= r[1] <= max(p[1], q[1]) + margin
-    return along_x and along_y and not (_same(r, p) or _same(r, q))
+        return CLEAR
+    if _same(r, p) or _same(r, q):
+        return AT_START if _same(r, p) else AT_END
+    beyond_x = max(min(p[0], q[0]) - r[0], r[0] - max(p[0], q[0]))
+    beyond_y = max(min(p[1], q[1]) - r[1], r[1] - max(p[1], q[1]))
+    if max(beyond_x, beyond_y) > margin:
+        return CLEAR
+    upright, level = p[0] == r[0] == q[0], p[1] == r[1] == q[1]
+    return ON if (upright and beyond_y < -margin) or (level and beyond_x < -margin) else GRAZING
+
+
+@helper
+def _along(corner: Point, p: Point, q: Point) -> bool:
+    """Whether two edges leave a corner together. Any that only nearly do have been given up."""
+    ahead = (p[0] - corner[0]) * (q[0] - corner[0]) + (p[1] - corner[1]) * (q[1] - corner[1]) > 0
+    return ahead and _turn(corner, p, q) == 0
 
 
 @helper
 def _enters(before: Point, corner: Point, after: Point, towards: Point) -> bool:
     """Whether a step from a ring's corner goes strictly inside its polygon."""
-    if _same(towards, before) or _same(towards, after):
+    if _along(corner, towards, before) or _along(corner, towards, after):
         return False
     past_in, past_out = _turn(corner, before, towards) < 0, _turn(corner, after, towards) > 0
     return past_in and past_out if _turn(before, corner, after) > 0 else past_in or past_out
+
+
+@helper
+def _arrival(flat: Flat, edge: int, path: int, at: Point) -> tuple[Point, float]:
+    """The vertex before a place on an edge, and that place's share of the edge."""
+    start, end = _at(flat.xy, edge), _at(flat.xy, edge + 1)
+    if _same(at, start):
+        return _at(flat.xy, edge - 1 if edge > flat.paths[path] else flat.paths[path + 1] - 2), 0.0
+    axis = int(start[0] == end[0])
+    return start, (at[axis] - start[axis]) / (end[axis] - start[axis])
 
 
 @helper
@@ -130,31 +154,32 @@ def _find_nodes(
         if i < 0:
             continue
         p0, p1, q0, q1 = _at(a.xy, i), _at(a.xy, i + 1), _at(b.xy, j), _at(b.xy, j + 1)
-        if _grazes(p0, p1, q0, margin) or _grazes(p0, p1, q1, margin):
+        p0_lies, p1_lies = _lies(q0, q1, p0, margin), _lies(q0, q1, p1, margin)
+        q0_lies, q1_lies = _lies(p0, p1, q0, margin), _lies(p0, p1, q1, margin)
+        closest, first = max(p0_lies, p1_lies, q0_lies, q1_lies), n
+        if closest == GRAZING:
             return GIVE_UP
-        if _grazes(q0, q1, p0, margin) or _grazes(q0, q1, p1, margin):
-            return GIVE_UP
-        if _same(p0, q0):
-            p_before = _at(a.xy, i - 1 if i > a.paths[pa] else a.paths[pa + 1] - 2)
-            q_before = _at(b.xy, j - 1 if j > b.paths[pb] else b.paths[pb + 1] - 2)
-            nodes[0, n, LEAVES] = _same(p1, q1) or _enters(q_before, q0, q1, p1)
-            nodes[1, n, LEAVES] = _enters(p_before, p0, p1, q1)
-            places[n, 0], places[n, 1], places[n, X], places[n, Y] = 0.0, 0.0, p0[0], p0[1]
-        elif _same(p0, q1) or _same(p1, q0) or _same(p1, q1):
-            continue  # the edges that start at that vertex make its node
-        else:
-            s0, s1 = _turn(q0, q1, p0), _turn(q0, q1, p1)
-            t0, t1 = _turn(p0, p1, q0), _turn(p0, p1, q1)
-            if (s0 > 0) == (s1 > 0) or (t0 > 0) == (t1 > 0):
-                continue
+        # A vertex's node is made by the edges that go on from it, and so only once.
+        for at, is_node in (p0, p0_lies >= AT_START), (q0, q0_lies == ON):
+            if is_node:
+                p_before, places[n, 0] = _arrival(a, i, pa, at)
+                q_before, places[n, 1] = _arrival(b, j, pb, at)
+                nodes[0, n, LEAVES] = _along(at, p1, q1) or _enters(q_before, at, q1, p1)
+                nodes[1, n, LEAVES] = _enters(p_before, at, p1, q1)
+                places[n, X], places[n, Y] = at
+                n += 1
+        s0, s1 = _turn(q0, q1, p0), _turn(q0, q1, p1)
+        t0, t1 = _turn(p0, p1, q0), _turn(p0, p1, q1)
+        if closest == CLEAR and (s0 > 0) != (s1 > 0) and (t0 > 0) != (t1 > 0):
             if s0 == 0 or s1 == 0 or t0 == 0 or t1 == 0 or (s1 > 0) == (t1 > 0):
                 return GIVE_UP
             nodes[0, n, LEAVES], nodes[1, n, LEAVES] = s1 > 0, t1 > 0
             places[n, 0], places[n, 1] = s0 / (s0 - s1), t0 / (t0 - t1)
             places[n, X], places[n, Y] = _crossing(p0, p1, q0, q1)
-        nodes[0, n, EDGE], nodes[0, n, PATH], nodes[0, n, FOLLOWED] = i, pa, False
-        nodes[1, n, EDGE], nodes[1, n, PATH], nodes[1, n, FOLLOWED] = j, pb, False
-        n += 1
+            n += 1
+        for node in range(first, n):
+            nodes[0, node, EDGE], nodes[0, node, PATH], nodes[0, node, FOLLOWED] = i, pa, False
+            nodes[1, node, EDGE], nodes[1, node, PATH], nodes[1, node, FOLLOWED] = j, pb, False
     return n
 
 
@@ -290,12 +315,12 @@ def _stitch(
 ) -> tuple[Floats, Ints]:
     most = total = 1
     for k in which:
-        most = max(most, found.first_contact[k + 1] - found.first_contact[k])
-        total += found.first_contact[k + 1] - found.first_contact[k]
+        nodes_at_most = 2 * (found.first_contact[k + 1] - found.first_contact[k])
+        most, total = max(most, nodes_at_most), total + nodes_at_most
     nodes, places = np.empty((2, most, 6), np.int64), np.empty((most, 4))
     order, areas = np.empty((2, most), np.int64), np.empty(2 * most)
     rings = np.empty((2 * total + 1, 2), np.int64)  # (first vertex, shell)
-    xy = np.empty((4 * total, 2))
+    xy = np.empty((2 * total, 2))
     rings[0, 0] = 0
 
     for slot in range(len(which)):

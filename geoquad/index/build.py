@@ -10,6 +10,7 @@ the tight bounds of its boxes, which may reach past its square; searches use the
 Node 0 is the root, and a node's children are next to each other, after it.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,11 @@ from geoquad._jit import helper, kernel
 
 CAPACITY = 16
 SHRINK = 0.125  # centres are kept at this scale, so that no square's side overflows a float
+GROUP = 48  # a join takes this many boxes down the other tree together
+CROWD = 64  # more boxes than this in the codes' finest cell get codes of their own
+
+# Columns of a node while it is built, after the four of `links`.
+DEPTH, BITS, LEVEL = 4, 5, 6
 
 
 class Nodes(NamedTuple):
@@ -26,7 +32,7 @@ class Nodes(NamedTuple):
     ids: Ints
     bounds: Floats
     links: Ints
-    leaves: Ints  # the leaf nodes, in the order of their boxes
+    groups: Ints  # the largest nodes of up to GROUP boxes, and any larger leaves
     squares: Floats
     depths: Ints
     stack_size: int  # enough for any depth-first walk
@@ -34,22 +40,31 @@ class Nodes(NamedTuple):
 
 def build(boxes: Floats, capacity: int = CAPACITY) -> Nodes:
     """The tree of `boxes`, whose ids are their positions."""
-    centres = np.empty((2, len(boxes), 3))
-    ids = np.empty(len(boxes), np.int64)
-    room, count = 4 * len(boxes) // capacity + 8, -1
-    while count < 0:
-        links = np.empty((room, 4), np.int64)
-        notes = np.empty((4, room), np.int64)
-        squares = np.empty((room, 4))
-        count, leaf_count, stack_size = _split(boxes, capacity, centres, ids, links, squares, notes)
-        room *= 2
-    del centres
-    packed, bounds = boxes.take(ids, axis=0), np.empty((count, 4))
-    _fit(packed, links, bounds)
+    n, room = len(boxes), 5 * len(boxes) // capacity + 8
+    # A key is a Morton code with a box's position in its low bits, since NumPy sorts plain
+    # integers many times faster than it sorts by them.
+    keys, id_bits = np.arange(n), max(n.bit_length(), 1)
+    table, squares = np.empty((room, 7), np.int64), np.empty((room, 4))
+    table[0] = 0, n, 0, 0, 0, 0, 0
+    count, crowded = min(n, 1), [0][:n]
+    while crowded:  # the root; then any crowd that an outlier has squeezed into one cell
+        node = crowded.pop()
+        _encode(boxes, keys, id_bits, table, squares, node)
+        keys[table[node, 0] : table[node, 1]].sort()
+        while (split := _split(keys, id_bits, capacity, table, squares, node, count))[0] < 0:
+            table, squares = np.concatenate([table, table]), np.concatenate([squares, squares])
+        count = split[0]
+        crowded += split[1].tolist()
+    keys &= (1 << id_bits) - 1
+    packed, links, bounds = boxes.take(keys, axis=0), table[:count, :4].copy(), np.empty((count, 4))
+    fit(packed, links, bounds)
     with np.errstate(over="ignore"):
         squares = squares[:count] / SHRINK
-    depths, leaves = notes[0, :count].copy(), notes[1, :leaf_count].copy()
-    return Nodes(packed, ids, bounds, links[:count].copy(), leaves, squares, depths, stack_size)
+    stack_size = 3 * int(table[:count, LEVEL].max(initial=0)) + 5
+    groups = _groups(links, stack_size)
+    return Nodes(
+        packed, keys, bounds, links, groups, squares, table[:count, DEPTH].copy(), stack_size
+    )
 
 
 def build_some(boxes: Floats, used: Mask) -> Nodes:
@@ -61,135 +76,153 @@ def build_some(boxes: Floats, used: Mask) -> Nodes:
 
 
 @helper
-def _extent(centres: Floats, start: int, stop: int) -> tuple[float, float, float, float]:
+def _centre(boxes: Floats, i: int) -> tuple[float, float]:
+    half = SHRINK / 2
+    return boxes[i, 0] * half + boxes[i, 2] * half, boxes[i, 1] * half + boxes[i, 3] * half
+
+
+@helper
+def _spread(bits: int) -> int:
+    """A zero between each two bits."""
+    bits = (bits | bits << 16) & 0x0000FFFF0000FFFF
+    bits = (bits | bits << 8) & 0x00FF00FF00FF00FF
+    bits = (bits | bits << 4) & 0x0F0F0F0F0F0F0F0F
+    bits = (bits | bits << 2) & 0x3333333333333333
+    return (bits | bits << 1) & 0x5555555555555555
+
+
+@kernel
+def _encode(
+    boxes: Floats, keys: Ints, id_bits: int, table: Ints, squares: Floats, node: int
+) -> None:
+    """Fit a node's square to its boxes' centres, and give them their codes within it."""
+    own, low_bits = keys[table[node, 0] : table[node, 1]], (1 << id_bits) - 1
     x0 = y0 = np.inf
     x1 = y1 = -np.inf
-    for i in range(start, stop):
-        x0, x1 = min(x0, centres[i, 0]), max(x1, centres[i, 0])
-        y0, y1 = min(y0, centres[i, 1]), max(y1, centres[i, 1])
-    return x0, y0, x1, y1
+    for key in own:
+        x, y = _centre(boxes, key & low_bits)
+        x0, y0, x1, y1 = min(x0, x), min(y0, y), max(x1, x), max(y1, y)
+    side, bits = max(x1 - x0, y1 - y0), min((62 - id_bits) // 2, 26)
+    table[node, BITS] = bits if side else -1
+    if side or not node:
+        if node:
+            table[node, DEPTH] += max(
+                math.frexp(squares[node, 2] - squares[node, 0])[1] - math.frexp(side)[1], 0
+            )
+        squares[node, 0], squares[node, 1], squares[node, 2], squares[node, 3] = (
+            x0,
+            y0,
+            x0 + side,
+            y0 + side,
+        )
+    last = (1 << bits) - 1
+    for k in range(len(own) if side else 0):
+        i = own[k] & low_bits
+        x, y = _centre(boxes, i)
+        column, row = (
+            min(int((x - x0) / side * (last + 1)), last),
+            min(int((y - y0) / side * (last + 1)), last),
+        )
+        own[k] = (_spread(column) | _spread(row) << 1) << id_bits | i
 
 
 @helper
-def _count_quadrants(centres: Floats, start: int, stop: int, square: Floats, sizes: Ints) -> bool:
-    """Count the centres in each quadrant, and say whether more than one is in use."""
-    x, y = (square[0] + square[2]) / 2, (square[1] + square[3]) / 2
-    east = north = both = 0
-    for i in range(start, stop):
-        east += centres[i, 0] > x
-        north += centres[i, 1] > y
-        both += (centres[i, 0] > x) & (centres[i, 1] > y)
-    sizes[0], sizes[1] = stop - start - east - north + both, east - both
-    sizes[2], sizes[3] = north - both, both
-    return max(sizes[0], sizes[1], sizes[2], sizes[3]) < stop - start
-
-
-@helper
-def _enter(square: Floats, quadrant: int, inner: Floats) -> None:
-    x0, y0, x1, y1 = square[0], square[1], square[2], square[3]
+def _enter(squares: Floats, outer: int, quadrant: int, inner: int) -> None:
+    x0, y0, x1, y1 = squares[outer, 0], squares[outer, 1], squares[outer, 2], squares[outer, 3]
     x, y = (x0 + x1) / 2, (y0 + y1) / 2
-    inner[0], inner[2] = (x, x1) if quadrant & 1 else (x0, x)
-    inner[1], inner[3] = (y, y1) if quadrant & 2 else (y0, y)
+    squares[inner, 0], squares[inner, 2] = (x, x1) if quadrant & 1 else (x0, x)
+    squares[inner, 1], squares[inner, 3] = (y, y1) if quadrant & 2 else (y0, y)
 
 
 @helper
-def _zoom(centres: Floats, start: int, stop: int, square: Floats) -> int:
-    """Halve `square` until a midline parts the centres. An outlier so costs one pass, not fifty."""
-    x0, y0, x1, y1 = _extent(centres, start, stop)
-    levels = 0
-    while x0 < x1 or y0 < y1:
-        x, y = (square[0] + square[2]) / 2, (square[1] + square[3]) / 2
-        can_halve = square[0] < x < square[2] or square[1] < y < square[3]
-        if x0 <= x < x1 or y0 <= y < y1 or not can_halve:
-            break
-        _enter(square, (x0 > x) + 2 * (y0 > y), square)
-        levels += 1
-    return levels
-
-
-@helper
-def _deal(source: Floats, target: Floats, start: int, stop: int, square: Floats, at: Ints) -> None:
-    x, y = (square[0] + square[2]) / 2, (square[1] + square[3]) / 2
-    for i in range(start, stop):
-        quadrant = (source[i, 0] > x) + 2 * (source[i, 1] > y)
-        j = at[quadrant]
-        at[quadrant] = j + 1
-        target[j, 0], target[j, 1], target[j, 2] = source[i, 0], source[i, 1], source[i, 2]
+def _end_of(keys: Ints, start: int, stop: int, shift: int, quadrant: int) -> int:
+    """Where a quadrant's keys end, by a binary search with no branch to mispredict."""
+    size = stop - start
+    while size > 1:
+        start += size // 2 * (keys[start + size // 2] >> shift & 3 <= quadrant)
+        size -= size // 2
+    return start + (size > 0 and keys[start] >> shift & 3 <= quadrant)
 
 
 @kernel
 def _split(
-    boxes: Floats,
-    capacity: int,
-    centres: Floats,
-    ids: Ints,
-    links: Ints,
-    squares: Floats,
-    notes: Ints,
-) -> tuple[int, int, int]:
-    """Split nodes, depth first. Returns -1 nodes if they do not fit in `links`.
+    keys: Ints, id_bits: int, capacity: int, table: Ints, squares: Floats, root: int, count: int
+) -> tuple[int, Ints]:
+    """Split `root` down to leaves, depth first, and return the count of nodes and the crowded ones.
 
-    `centres` is two buffers of (x, y, position); a split deals a run from one into the other.
+    BITS is how many levels of a node's codes are still unused, or -1 if its boxes share one centre.
+    The count is -1 if the nodes do not fit in `table`.
     """
-    depths, leaves, buffer_of, stack = notes[0], notes[1], notes[2], notes[3]
-    sizes, at = np.empty(4, np.int64), np.empty(4, np.int64)
-    if len(boxes) == 0:
-        return 0, 0, 1
-    for i in range(len(boxes)):
-        centres[0, i, 0] = boxes[i, 0] * (SHRINK / 2) + boxes[i, 2] * (SHRINK / 2)
-        centres[0, i, 1] = boxes[i, 1] * (SHRINK / 2) + boxes[i, 3] * (SHRINK / 2)
-        centres[0, i, 2] = i
-    x0, y0, x1, y1 = _extent(centres[0], 0 * capacity, len(boxes))
-    side = max(x1 - x0, y1 - y0)
-    squares[0, 0], squares[0, 1] = x0, y0
-    squares[0, 2], squares[0, 3] = max(x0 + side, x1), max(y0 + side, y1)
-    links[0, 0], links[0, 1] = 0, len(boxes)
-    depths[0] = buffer_of[0] = stack[0] = 0
-    count, leaf_count, top, height = 1, 0, 1, 0
+    stack, crowded = (
+        np.empty(256, np.int64),
+        np.empty((table[root, 1] - table[root, 0]) // CROWD + 1, np.int64),
+    )
+    stack[0], top, crowds = root, 1, 0
     while top:
         top -= 1
         node = stack[top]
-        start, stop, square = links[node, 0], links[node, 1], squares[node]
-        level = buffer_of[node]
-        source = centres[level & 1]
-        links[node, 2], links[node, 3] = count, 0
-        height = max(height, level // 2)
+        start, stop, bits = table[node, 0], table[node, 1], table[node, BITS]
+        table[node, 2], table[node, 3] = count, 0
         if stop - start <= capacity:
-            for i in range(start, stop):
-                ids[i] = int(source[i, 2])
-            leaves[leaf_count] = node
-            leaf_count += 1
             continue
-        if count + 4 > len(links):
-            return -1, 0, 0
-        parted = _count_quadrants(source, start, stop, square, sizes)
-        if not parted:
-            depths[node] += _zoom(source, start, stop, square)
-            parted = _count_quadrants(source, start, stop, square, sizes)
+        if count + 4 > len(table):
+            return -1, crowded
+        # Levels at which all its boxes are in one quadrant need no nodes.
+        while bits > 0 and (keys[start] ^ keys[stop - 1]) >> (id_bits + 2 * bits - 2) == 0:
+            bits -= 1
+            _enter(squares, node, keys[start] >> (id_bits + 2 * bits) & 3, node)
+            table[node, DEPTH] += 1
+        if bits == 0 and stop - start > CROWD:
+            crowded[crowds] = node
+            crowds += 1
+            continue
+        first = start
         for quadrant in range(4):
-            if not parted:  # one spot: share the boxes out, so that no leaf is large
-                sizes[quadrant] = (stop - start + quadrant) // 4
-            at[quadrant] = at[quadrant - 1] + sizes[quadrant - 1] if quadrant else start
-            if sizes[quadrant]:
-                links[count, 0], links[count, 1] = at[quadrant], at[quadrant] + sizes[quadrant]
+            if bits > 0:
+                end = (
+                    stop
+                    if quadrant == 3
+                    else _end_of(keys, start, stop, id_bits + 2 * bits - 2, quadrant)
+                )
+            else:  # one spot: share the boxes out, so that no leaf is large
+                end = start + (stop - start) * (quadrant + 1) // 4
+            if end > first:
+                table[count, 0], table[count, 1], table[count, BITS] = first, end, max(bits - 1, -1)
+                table[count, DEPTH], table[count, LEVEL] = (
+                    table[node, DEPTH] + (bits > 0),
+                    table[node, LEVEL] + 1,
+                )
                 for k in range(4):
-                    squares[count, k] = square[k]
-                if parted:
-                    _enter(square, quadrant, squares[count])
-                depths[count] = depths[node] + parted
-                buffer_of[count] = (level + 2) ^ parted  # twice the level, plus the buffer
-                links[node, 3] += 1
-                count += 1
-        if parted:
-            _deal(source, centres[1 - (level & 1)], start, stop, square, at)
-        for child in range(count - 1, links[node, 2] - 1, -1):
+                    squares[count, k] = squares[node, k]
+                if bits > 0:
+                    _enter(squares, node, quadrant, count)
+                first, count = end, count + 1
+        table[node, 3] = count - table[node, 2]
+        for child in range(count - 1, table[node, 2] - 1, -1):
             stack[top] = child
             top += 1
-    return count, leaf_count, 3 * height + 4
+    return count, crowded[:crowds]
 
 
 @kernel
-def _fit(boxes: Floats, links: Ints, bounds: Floats) -> None:
+def _groups(links: Ints, stack_size: int) -> Ints:
+    stack, groups = np.zeros(stack_size, np.int64), np.empty(len(links), np.int64)
+    top, count = min(len(links), 1), 0
+    while top:
+        top -= 1
+        node = stack[top]
+        if links[node, 1] - links[node, 0] <= GROUP or links[node, 3] == 0:
+            groups[count] = node
+            count += 1
+            continue
+        for child in range(links[node, 2] + links[node, 3] - 1, links[node, 2] - 1, -1):
+            stack[top] = child
+            top += 1
+    return groups[:count]
+
+
+@kernel
+def fit(boxes: Floats, links: Ints, bounds: Floats) -> None:
     for node in range(len(bounds) - 1, -1, -1):
         start, stop, inner = links[node, 0], links[node, 1], boxes
         if links[node, 3]:

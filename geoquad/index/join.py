@@ -10,12 +10,16 @@ from geoquad._arrays import Floats, Ints
 from geoquad._jit import helper, kernel
 from geoquad._threads import Pool, spans
 from geoquad.errors import TooLargeError
-from geoquad.index.build import Nodes
+from geoquad.index.build import GROUP, Nodes
 
-TASK_LEAVES = 2048  # about a millisecond of work
+TASK_GROUPS = 512  # about a millisecond of work
 TASK_PAIRS = 1 << 16
 BATCH_TASKS = 32  # fixed, so that batches and their order do not depend on the threads
 TRUSTED_PAIRS = 1 << 25  # half a GiB; past this, pairs are counted before they are stored
+
+_BIT = 1 << np.arange(GROUP)
+_PLACE = np.zeros(67, np.int64)  # of a bit; powers of two all leave different remainders by 67
+_PLACE[_BIT % 67] = np.arange(GROUP)
 
 
 def pair_batches(
@@ -28,16 +32,16 @@ def pair_batches(
     """
     target = left if right is None else right
 
-    def join(leaves: slice) -> tuple[Ints, int]:
+    def join(groups: slice) -> tuple[Ints, int]:
         room, reached = TASK_PAIRS, 0
         while True:
             found = np.empty((2, room), np.int64)
-            count, reached = _join(left, left.leaves[leaves], target, right is None, found)
-            if reached or leaves.start == leaves.stop:
-                return found[:, :count], leaves.start + reached
+            count, reached = _join(left, left.groups[groups], target, right is None, found)
+            if reached or groups.start == groups.stop:
+                return found[:, :count], groups.start + reached
             room *= 4
 
-    waiting = deque(spans(len(left.leaves) if len(target.leaves) else 0, TASK_LEAVES))
+    waiting = deque(spans(len(left.groups) if len(target.groups) else 0, TASK_GROUPS))
     while waiting:
         tasks = [waiting.popleft() for _ in range(min(most, len(waiting)))]
         done = pool.map(join, tasks, "pairing") if len(tasks) > 1 else [join(tasks[0])]
@@ -82,48 +86,61 @@ def _meet(a: Floats, i: int, b: Floats, j: int) -> bool:
 
 
 @helper
-def _join_leaves(
-    left: Nodes, leaf: int, right: Nodes, other: int, same: bool, found: Ints, count: int
-) -> int:
-    """Append the pairs between two leaves. Returns the new count, or -1 if they may not fit."""
-    start, stop = right.links[other, 0], right.links[other, 1]
-    for i in range(left.links[leaf, 0], left.links[leaf, 1]):
-        if not _meet(left.boxes, i, right.bounds, other):
-            continue
-        if count + stop - start > found.shape[1]:
-            return -1
-        x0, y0, x1, y1 = left.boxes[i, 0], left.boxes[i, 1], left.boxes[i, 2], left.boxes[i, 3]
-        # Every pair is written, and only a hit is counted: a branch here is mispredicted often.
-        for j in range(max(start, i + 1) if same else start, stop):
-            found[0, count], found[1, count] = i, j
-            wide = (x0 <= right.boxes[j, 2]) & (x1 >= right.boxes[j, 0])
-            count += wide & (y0 <= right.boxes[j, 3]) & (y1 >= right.boxes[j, 1])
+def _hits(sides: Floats, size: int, boxes: Floats, j: int) -> int:
+    """A bit for each of a group's boxes that meets box `j`. The loop compiles to vector code."""
+    x0, y0, x1, y1 = boxes[j, 0], boxes[j, 1], boxes[j, 2], boxes[j, 3]
+    bits = 0
+    for k in range(size):
+        hit = (sides[0, k] <= x1) & (sides[1, k] <= y1) & (sides[2, k] >= x0) & (sides[3, k] >= y0)
+        bits |= _BIT[k] * hit
+    return bits
+
+
+@helper
+def _near(left: Nodes, group: int, right: Nodes, earliest: int, stack: Ints, near: Ints) -> int:
+    """List the right boxes, from `earliest` on, that meet a group's bounds."""
+    stack[0], top, count = 0, 1, 0
+    while top:
+        top -= 1
+        node = stack[top]
+        if right.links[node, 3] == 0:
+            # Each is written, and only a hit is counted: a branch here is often mispredicted.
+            for j in range(max(right.links[node, 0], earliest), right.links[node, 1]):
+                near[count] = j
+                count += _meet(left.bounds, group, right.boxes, j)
+        for child in range(right.links[node, 2], right.links[node, 2] + right.links[node, 3]):
+            stack[top] = child
+            top += (right.links[child, 1] > earliest) & _meet(
+                left.bounds, group, right.bounds, child
+            )
     return count
 
 
 @kernel
-def _join(left: Nodes, leaves: Ints, right: Nodes, same: bool, found: Ints) -> tuple[int, int]:
-    """Take each leaf down `right`. Returns the pairs written and the leaves finished."""
-    stack = np.empty(right.stack_size + 1, np.int64)
-    count = finished = 0
-    for leaf in leaves:
-        before = count
-        earliest = left.links[leaf, 0] if same else 0
-        stack[0], top = 0, 1
-        while top and count >= 0:
-            top -= 1
-            node = stack[top]
-            if right.links[node, 3] == 0:
-                count = _join_leaves(left, leaf, right, node, same, found, count)
-            for child in range(right.links[node, 2], right.links[node, 2] + right.links[node, 3]):
-                stack[top] = child
-                ahead = right.links[child, 1] > earliest
-                top += ahead & _meet(left.bounds, leaf, right.bounds, child)
-        if count < 0:
-            count = before
-            break
-        finished += 1
-    for k in range(count):
-        i, j = left.ids[found[0, k]], right.ids[found[1, k]]
-        found[0, k], found[1, k] = (min(i, j), max(i, j)) if same else (i, j)
-    return count, finished
+def _join(left: Nodes, groups: Ints, right: Nodes, same: bool, found: Ints) -> tuple[int, int]:
+    """Take each group down `right`. Returns the pairs written and the groups finished."""
+    stack, near = np.empty(right.stack_size, np.int64), np.empty(len(right.boxes) + 1, np.int64)
+    sides, count = np.empty((4, GROUP)), 0
+    for finished in range(len(groups)):
+        group, before = groups[finished], count
+        start, stop = left.links[group, 0], left.links[group, 1]
+        nearby = _near(left, group, right, start * same, stack, near)
+        for first in range(start, stop, GROUP):
+            size = min(stop - first, GROUP)
+            lanes = (size + 15) // 16 * 16  # whole vectors, filled up with boxes that meet nothing
+            for k in range(lanes):
+                for side in range(4):
+                    sides[side, k] = left.boxes[first + k, side] if k < size else np.nan
+            for j in near[:nearby]:
+                if count + size > found.shape[1]:
+                    return before, finished
+                bits, other = _hits(sides, lanes, right.boxes, j), right.ids[j]
+                if same:
+                    bits &= (1 << min(max(j - first, 0), GROUP)) - 1
+                while bits:
+                    own = left.ids[first + _PLACE[(bits & -bits) % 67]]
+                    found[0, count] = min(own, other) if same else own
+                    found[1, count] = max(own, other) if same else other
+                    count += 1
+                    bits &= bits - 1
+    return count, len(groups)

@@ -44,8 +44,9 @@ class QuadTree:
         self._lock = threading.Lock()
         self._next_id = 0
         if boxes is not None:
-            self.insert(boxes)
-            self._store.pack()
+            many = _as_boxes(boxes)
+            self._store.load(np.arange(len(many)), many)
+            self._next_id = len(many)
 
     def __len__(self) -> int:
         return self._store.live
@@ -164,18 +165,18 @@ class QuadTree:
     def cells(self) -> tuple[Floats, Ints]:
         """The nodes' squares, as an ``(m, 4)`` array, and their depths, for drawing.
 
-        A square holds the centres of its node's boxes. Depth counts halvings of the root's square.
+        A square holds the centres of its node's boxes. Each depth has half the side of the last.
 
         >>> squares, depths = QuadTree([(0, 0, 0, 0), (4, 4, 4, 4)], capacity=1).cells()
         >>> squares.tolist(), depths.tolist()
         ([[0.0, 0.0, 4.0, 4.0], [0.0, 0.0, 2.0, 2.0], [2.0, 2.0, 4.0, 4.0]], [0, 1, 1])
         """
-        nodes = self._packed()
+        nodes = self._packed(afresh=True)
         return nodes.squares.copy(), nodes.depths.copy()
 
-    def _packed(self) -> Nodes:
+    def _packed(self, *, afresh: bool = False) -> Nodes:
         with self._lock:
-            return self._store.pack()
+            return self._store.pack(afresh=afresh)
 
     def _snapshot(self, scans: int) -> tuple[Floats, Ints, Nodes]:
         """Arrays for a search. Packing makes new ones, so other searches are not disturbed."""
@@ -193,8 +194,7 @@ class QuadTree:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         QuadTree.__init__(self, capacity=state["capacity"])
-        self._store.add(state["ids"], state["boxes"])
-        self._store.pack()
+        self._store.load(state["ids"].copy(), state["boxes"].copy())
         self._next_id = state["next_id"]
 
 
@@ -239,4 +239,4 @@ def _as_ids(ids: ArrayLike) -> Ints:
             f"ids must be one whole number or a flat list of them, not {array.dtype} values "
             f"of shape {array.shape}."
         )
-    return array.astype(np.int64, copy=False)
+    return array.astype(np.int64)

@@ -27,8 +27,9 @@ def _meets(boxes: Floats, i: int, box: Floats) -> bool:
 def _collect(
     boxes: Floats, ids: Ints, start: int, stop: int, box: Floats, found: Ints, count: int
 ) -> int:
+    x0, x1 = box[0], box[2]
     for i in range(start, stop):
-        if _meets(boxes, i, box):
+        if (boxes[i, 0] <= x1) & (boxes[i, 2] >= x0) and _meets(boxes, i, box):
             if count < len(found):
                 found[count] = ids[i]
             count += 1

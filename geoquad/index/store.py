@@ -6,6 +6,7 @@
 
 A packed box that moves or goes leaves NaN behind, so the nodes' bounds stay right. Searches scan
 the loose rows, and the store is packed anew once that scanning has cost as much as packing does.
+When many boxes move they stay in their rows, and the bounds follow them.
 """
 
 from typing import Any
@@ -14,12 +15,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from geoquad._arrays import Floats, Ints
+from geoquad._jit import kernel
 from geoquad.errors import OptionError
-from geoquad.index.build import Nodes, build
+from geoquad.index.build import Nodes, build, fit
 
 SCANS_PER_PACK = 40  # packing a box costs about as much as scanning it this often
 PACK_OVERHEAD = 20_000  # and a call to pack, about as much as scanning this many
-BULK_SHARE = 8  # moving over one box in this many gives up the nodes instead of patching them
+BULK_SHARE = 8  # moving over one box in this many refits the nodes instead of patching them
+MOST_STRETCH = 1.5  # of the nodes' bounds, by refitting, before packing anew pays
 
 _NO_NODES = build(np.empty((0, 4)))
 
@@ -40,10 +43,17 @@ class Store:
         self.boxes, self.ids = np.empty((0, 4)), np.empty(0, np.int64)
         self.known, self.slots = np.empty(0, np.int64), np.empty(0, np.int64)
         self.rows = self.listed = self.live = self.scanned = 0
+        self.refitted, self.girth = False, 0.0
 
     @property
     def packed(self) -> int:
         return len(self.nodes.boxes)
+
+    def load(self, ids: Ints, boxes: Floats) -> None:
+        """Fill an empty store, without the copy that `add` makes."""
+        self.boxes, self.ids, self.known, self.slots = boxes, ids, ids, np.arange(len(ids))
+        self.rows = self.listed = self.live = len(ids)
+        self.pack()
 
     def add(self, ids: Ints, boxes: Floats) -> None:
         """Add boxes under ascending ids, higher than any so far."""
@@ -55,11 +65,11 @@ class Store:
     def move(self, ids: Ints, boxes: Floats) -> None:
         entries = self._find(ids)
         slots = self.slots[entries]
-        if len(ids) * BULK_SHARE > self.packed:
-            self.nodes = _NO_NODES
         loose = slots >= self.packed
-        if loose.all():
-            self.boxes[slots] = boxes
+        if len(ids) * BULK_SHARE > self.packed or loose.all():
+            _place(self.boxes, slots, boxes)
+            if not loose.all():
+                self._refit()
             return
         self.boxes[slots] = np.where(loose[:, None], boxes, np.nan)
         self.slots[entries[~loose]] = self._append(ids[~loose], boxes[~loose])
@@ -83,9 +93,9 @@ class Store:
         if self.scanned > SCANS_PER_PACK * self.live + PACK_OVERHEAD:
             self.pack()
 
-    def pack(self) -> Nodes:
-        """Put every live box, and nothing else, in the nodes."""
-        if self.live == self.rows == self.packed:
+    def pack(self, *, afresh: bool = False) -> Nodes:
+        """Put every live box, and nothing else, in the nodes. `afresh`, in their own squares."""
+        if self.live == self.rows == self.packed and not (afresh and self.refitted):
             return self.nodes
         boxes, ids = self.boxes[: self.rows], self.ids[: self.rows]
         known, slots = self.known[: self.listed], self.slots[: self.listed]
@@ -99,7 +109,7 @@ class Store:
         self.boxes, self.ids = nodes.boxes, ids[nodes.ids]
         self.nodes = nodes._replace(ids=self.ids)
         self.rows = self.listed = self.live
-        self.scanned = 0
+        self.scanned, self.refitted = 0, False
         return self.nodes
 
     def _append(self, ids: Ints, boxes: Floats) -> Ints:
@@ -112,23 +122,26 @@ class Store:
         self.rows += len(ids)
         return np.arange(self.rows - len(ids), self.rows)
 
+    def _refit(self) -> None:
+        """Stretch the nodes' bounds over their moved boxes, or give up nodes that got too loose."""
+        bounds = np.empty_like(self.nodes.bounds)
+        if not self.refitted:
+            self.girth = _girth(self.nodes.bounds, self.nodes.groups)
+        fit(self.nodes.boxes, self.nodes.links, bounds)
+        tight = _girth(bounds, self.nodes.groups) <= MOST_STRETCH * self.girth
+        self.nodes, self.refitted = self.nodes._replace(bounds=bounds) if tight else _NO_NODES, True
+
     def _limit_waste(self) -> None:
         if self.rows > 2 * self.live + 64:
             self.pack()
 
     def _find(self, ids: Ints) -> Ints:
         """Where `ids` are in `known`. Refuses ids that are unknown, removed or repeated."""
-        known = self.known[: self.listed]
-        found = np.zeros(len(ids), bool)
-        entries = np.zeros(len(ids), np.int64)
-        if self.listed:
-            gapless = known[-1] - known[0] + 1 == self.listed
-            entries = ids - known[0] if gapless else np.searchsorted(known, ids)
-            entries = entries.clip(0, self.listed - 1)
-            found = (known[entries] == ids) & (self.slots[entries] >= 0)
-        if not found.all():
+        entries = np.empty(len(ids), np.int64)
+        missing = _look_up(self.known[: self.listed], self.slots, ids, entries)
+        if missing >= 0:
             raise OptionError(
-                f"id {ids[~found][0]} is not in the tree: it was removed, or never given out. "
+                f"id {ids[missing]} is not in the tree: it was removed, or never given out. "
                 "Use the ids that insert() returned."
             )
         if not (ids[1:] > ids[:-1]).all():
@@ -137,3 +150,36 @@ class Store:
             if len(repeated):
                 raise OptionError(f"id {repeated[0]} is given more than once. Give each id once.")
         return entries
+
+
+@kernel
+def _look_up(known: Ints, slots: Ints, ids: Ints, entries: Ints) -> int:
+    """Fill `entries`. Returns the position of an id that is not live, or -1."""
+    entry = -1
+    for k in range(len(ids)):
+        entry += 1  # ids mostly come in order
+        if entry >= len(known) or known[entry] != ids[k]:
+            entry, stop = 0, len(known)
+            while entry < stop:
+                middle = (entry + stop) // 2
+                entry, stop = (middle + 1, stop) if known[middle] < ids[k] else (entry, middle)
+        if entry == len(known) or known[entry] != ids[k] or slots[entry] < 0:
+            return k
+        entries[k] = entry
+    return -1
+
+
+@kernel
+def _place(rows: Floats, slots: Ints, boxes: Floats) -> None:
+    for k in range(len(slots)):
+        for side in range(4):
+            rows[slots[k], side] = boxes[k, side]
+
+
+@kernel
+def _girth(bounds: Floats, nodes: Ints) -> float:
+    """The summed widths and heights of some nodes: a measure of how much a join must try."""
+    total = 0.0
+    for node in nodes:
+        total += max(bounds[node, 2] - bounds[node, 0] + bounds[node, 3] - bounds[node, 1], 0.0)
+    return total

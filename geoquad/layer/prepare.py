@@ -32,11 +32,13 @@ class Layer:
 
     source: Source
     crs: CRS | None
+    radians: float | None  # in one unit, if the coordinates are lon/lat
     geometries: Geometries
     bodies: Geometries
     odd: Mask
     invalid: Mask
     shapes: Shapes
+    pool: Pool
 
     def __len__(self) -> int:
         return len(self.geometries)
@@ -49,7 +51,11 @@ class Layer:
     @cached_property
     def tree(self) -> Nodes:
         """The quadtree of projected boxes, whose ids are positions."""
-        return build_some(crs_.project_boxes(self.shapes.boxes, self.crs), self.dimensions >= 0)
+        boxes = self.shapes.boxes
+        if self.radians is not None:
+            project = partial(crs_.project_boxes, radians=self.radians)
+            boxes = self.pool.rowwise(project, boxes, label="indexing")
+        return build_some(boxes, self.dimensions >= 0)
 
 
 @dataclass(frozen=True)
@@ -76,6 +82,8 @@ class Layers:
 
     def sizes(self, layer: Layer, rows: Ints) -> Floats:
         """The area, length or count of features, measuring each once however often it is asked."""
+        if not layer.dimensions.any() and len(layer.shapes.xy) == len(layer):
+            return np.ones(len(rows))
         sizes, wanted = np.diff(layer.shapes.features).astype(float), np.zeros(len(layer), bool)
         wanted[rows] = True
         which, flat = np.flatnonzero(wanted & (layer.dimensions > 0)), layer.shapes.flat
@@ -147,7 +155,11 @@ def derived(geometries: Geometries, origin: Layer, pool: Pool) -> Layer:
     """A layer of shapes that were made from those of `origin`, in its CRS."""
     frame = gpd.GeoDataFrame(geometry=GeometryArray(geometries))
     source = Source(f"the pieces of {origin.source.name}", frame, origin.crs, states_crs=True)
-    return replace(as_drawn([source], [geometries], pool, clean.repair)[0], crs=origin.crs)
+    return replace(
+        as_drawn([source], [geometries], pool, clean.repair)[0],
+        crs=origin.crs,
+        radians=origin.radians,
+    )
 
 
 def as_drawn(
@@ -163,10 +175,14 @@ def as_drawn(
 def _layers(
     sources: Sequence[Source], cleaned: Sequence[Cleaned], crs: CRS | None, pool: Pool
 ) -> list[Layer]:
+    radians = crs_.unit(crs) if crs_.is_lonlat(crs) else None
+
     def finish(k: int) -> Layer:
         one = cleaned[k]
         shapes = index_edges(one.flat, one.boxes)
-        return Layer(sources[k], crs, one.geometries, one.bodies, one.odd, one.invalid, shapes)
+        return Layer(
+            sources[k], crs, radians, one.geometries, one.bodies, one.odd, one.invalid, shapes, pool
+        )
 
     return pool.map(finish, range(len(sources)), "indexing")
 

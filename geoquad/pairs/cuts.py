@@ -51,10 +51,11 @@ def _cut(layers: Layers, layer: Layer, features: Ints, windows: Floats) -> Geome
     count = 0
     for rows in np.split(order, np.flatnonzero(np.diff(features[order])) + 1):
         tree = build(windows[rows], capacity=CROWD + 4 * math.isqrt(len(rows)))
-        start, stop = tree.links[tree.leaves, :2].T
+        leaves = tree.links[:, 3] == 0
+        start, stop = tree.links[leaves, :2].T
         members = rows[tree.ids[ranges(start, stop - start)]]
         tile_of[members] = np.repeat(count + np.arange(len(start)), stop - start)
-        tiles.append(tree.bounds[tree.leaves])
+        tiles.append(tree.bounds[leaves])
         owners.append(np.full(len(start), features[rows[0]]))
         count += len(start)
 

@@ -15,11 +15,11 @@ from geoquad._arrays import Ints
 from geoquad._threads import spans, weighted_spans
 from geoquad.geometry import noise, scan
 from geoquad.geometry.stitch import polygons_of, stitch
-from geoquad.geometry.validity import is_valid
+from geoquad.geometry.validity import is_invalid
 from geoquad.index.join import pair_batches
 from geoquad.layer.prepare import Layer, Layers
 from geoquad.pairs import doubt, found, mixed
-from geoquad.pairs.found import CONTAINS, EQUAL, PARTIAL, WITHIN, Found, Wanted
+from geoquad.pairs.found import CONTAINS, PARTIAL, WITHIN, Found, Wanted
 from geoquad.pairs.touching import touching_polygons
 
 # A task's worth of work, in runs of edges: a few milliseconds, so that Python's part is small.
@@ -50,7 +50,7 @@ def exact_overlaps(layers: Layers, wanted: Wanted) -> Exact:
 
 def candidate_pairs(layers: Layers) -> Iterator[Ints]:
     """Batches of `(2, k)` positions of features whose boxes meet."""
-    trees = layers.pool.map(lambda layer: layer.tree, layers.distinct, "indexing")
+    trees = [layer.tree for layer in layers.distinct]
     if layers.alone:
         yield from pair_batches(trees[0], None, layers.pool)
     elif len(layers.left) >= len(layers.right):  # the larger tree is the one that is shared out
@@ -109,10 +109,13 @@ def _filter(layers: Layers, left: Ints, right: Ints, wanted: Wanted) -> tuple[Fo
         perimeter = (
             layers.ruler.lengths(pieces.flat, real) if wanted.perimeters and len(real) else np.nan
         )
-        geometry = polygons_of(pieces)[real] if wanted.geometry else None
-        if geometry is not None and len(bad := np.flatnonzero(~is_valid(geometry))):
-            # The ring touches itself at a shared vertex. Its figures hold; GEOS redraws it.
-            geometry[bad] = doubt.redraw(layers, doubt.among(scanned, left, right, which[bad]))
+        geometry = None
+        if wanted.geometry:
+            polygons = polygons_of(pieces)
+            # A ring may touch itself at a shared vertex. Its figures hold; GEOS redraws it.
+            geometry, bad = polygons[real], is_invalid(polygons, pieces.flat)[real]
+            if bad.any():
+                geometry[bad] = doubt.redraw(layers, doubt.among(scanned, left, right, which[bad]))
         parts.append(found.rows(left[which], right[which], PARTIAL, 2, size, perimeter, geometry))
     unsure = np.flatnonzero(verdicts == scan.DOUBT)
     return found.joined(parts), doubt.among(scanned, left, right, unsure)
@@ -120,10 +123,10 @@ def _filter(layers: Layers, left: Ints, right: Ints, wanted: Wanted) -> tuple[Fo
 
 def _fill_nested(layers: Layers, every: Found, wanted: Wanted) -> Found:
     """Where one feature holds the other, the overlap is the inner one."""
-    unfilled = np.isnan(every.size)
+    covered = np.isnan(every.size) * every.relation
 
     def fill(layer: Layer, positions: Ints, relation: int) -> None:
-        rows = np.flatnonzero(unfilled & ((every.relation == relation) | (every.relation == EQUAL)))
+        rows = np.flatnonzero(covered & relation)
         inner = positions[rows]
         # Of two equal features the smaller counts, whichever side it is on.
         every.size[rows] = np.fmin(every.size[rows], layers.sizes(layer, inner))

@@ -47,7 +47,7 @@ def along_geodesics(legs: Legs, space: Space, distance: float) -> Legs:
     leg, share = leg[inner], (inner - starts[leg[inner]]) / counts[leg[inner]]
     start, end = (space.degrees(legs.points[leg, k]).T.tolist() for k in (0, 1))
     heading, _, length = space.geod.inv(*start, *end)
-    lon, lat, _ = space.geod.fwd(*start, heading, (length * share).tolist())
+    lon, lat, _ = space.geod.fwd(start[0], start[1], heading, (length * share).tolist())
     points[inner, 0] = points[inner - 1, 1] = space.from_degrees(np.stack([lon, lat], axis=1))
     times[inner, 0] = times[inner - 1, 1] = (
         legs.times[leg, 0] + share * np.diff(legs.times[leg])[:, 0]

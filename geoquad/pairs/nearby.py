@@ -96,7 +96,7 @@ def nearby(layers: Layers, distance: float, k: int | None) -> tuple[Nearby, int]
     several, candidates = _meeting(layers), 0
     if layers.alone and not once:
         several += [found.swapped() for found in several]
-    for left, right in pair_batches(*trees, pool):
+    for left, right in pair_batches(trees[0], trees[1], pool):
         candidates += len(left)
         several.append(measure(left, right))
     found = _joined(several)

@@ -15,7 +15,7 @@ from geoquad.errors import GeometryError
 from geoquad.geometry import checked, noise, parts, scan
 from geoquad.geometry.flat import vertex_counts
 from geoquad.geometry.stitch import polygons_of, stitch
-from geoquad.geometry.validity import is_valid
+from geoquad.geometry.validity import is_invalid
 from geoquad.layer.prepare import Layers
 from geoquad.pairs.cuts import local_geometries
 from geoquad.pairs.doubt import CALL_COST, TASK_COST
@@ -60,7 +60,7 @@ def meetings(layers: Layers, build: bool) -> Meetings:
         hollow[crossing] = pieces.done & (np.diff(pieces.flat.features) == 0)
         if build:
             polygons[crossing] = polygons_of(pieces)
-            plain &= hollow | is_valid(polygons)
+            plain[crossing] &= ~is_invalid(polygons[crossing], pieces.flat)
         areas = np.where(
             (a.dimensions[left] == 2) & (b.dimensions[right] == 2), found.areas, np.nan
         )

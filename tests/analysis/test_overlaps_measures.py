@@ -104,7 +104,7 @@ def test_lonlat_boxes_are_indexed_in_epsg_6933():
     boxes = np.array([[-180, -90, -170, -60.0], [10, 0, 20, 85]])
     forward = pyproj.Transformer.from_crs(4326, 6933, always_xy=True).transform
     expected = np.c_[(*forward(*boxes[:, :2].T), *forward(*boxes[:, 2:].T))]
-    assert project_boxes(boxes, pyproj.CRS(4326)) == pytest.approx(expected, abs=1e-3)
+    assert project_boxes(boxes, np.pi / 180) == pytest.approx(expected, abs=1e-3)
 
 
 def test_a_pacific_layer_stays_as_it_is_drawn():

@@ -65,6 +65,7 @@ def test_touching_nested_and_plainly_crossing_pairs_are_not_sent_to_geos(sent_to
     table = geoquad.overlaps(series((0, 0, 4, 4), (4, 1, 6, 2), (0, 1, 2, 2), (3, 3, 5, 5)))
     assert table.relation.tolist() == ["contains", "partial"]
     assert len(geoquad.overlaps(shapes.layer(shapes.blobs, 0))) > 20
+    assert len(geoquad.overlaps(shapes.layer(shapes.blocks, 0))) > 20
     assert sent_to_geos == []
 
 

@@ -84,7 +84,7 @@ def test_awkward_boxes_are_neither_lost_nor_repeated(held):
 
 def test_an_outlier_leaves_the_leaves_small():
     nodes = QuadTree(np.vstack([scattered(MANY), [1e15] * 4]))._packed()
-    leaves = nodes.bounds[nodes.leaves]
+    leaves = nodes.bounds[nodes.links[:, 3] == 0]
     assert np.median(leaves[:, 2] - leaves[:, 0]) < 30
 
 
@@ -98,7 +98,7 @@ def test_identical_boxes_are_all_found():
 def test_pairs_beyond_the_first_buffers_are_counted_then_stored(monkeypatch):
     monkeypatch.setattr(join, "TRUSTED_PAIRS", 100)
     monkeypatch.setattr(join, "TASK_PAIRS", 32)
-    monkeypatch.setattr(join, "TASK_LEAVES", 3)
+    monkeypatch.setattr(join, "TASK_GROUPS", 3)
     held = scattered(300, size=20)
     assert listed(QuadTree(held).pairs()) == [(i, j) for i, j in meeting(held, held) if i < j]
     monkeypatch.setattr(join, "_memory", lambda: 10_000)
@@ -223,6 +223,22 @@ class Changes(RuleBasedStateMachine):
 
 TestChanges = Changes.TestCase
 TestChanges.settings = settings(max_examples=40, stateful_step_count=25)
+
+
+def test_boxes_that_drift_for_many_frames_are_all_found():
+    held = scattered(400)
+    tree, ids = QuadTree(held), np.arange(400)
+    speed = np.tile(np.random.default_rng(0).normal(0, 0.5, (400, 2)), 2)
+    for frame in range(30):
+        if frame % 10 == 9:
+            tree.remove(ids[-1])
+            ids = ids[:-1]
+        held += speed
+        tree.move(ids, held[ids])
+        assert tree.query(held[0]).tolist() == [j for _, j in meeting(held[0], held[ids])]
+        assert listed(tree.pairs()) == [(i, j) for i, j in meeting(held[ids], held[ids]) if i < j]
+    squares, _ = tree.cells()
+    assert squares[0, :2] == pytest.approx((held[ids, :2] + held[ids, 2:]).min(axis=0) / 2)
 
 
 def test_a_copy_changes_alone():
