@@ -35,15 +35,17 @@ class Cleaned(NamedTuple):
 
 def clean(given: Geometries, *, mend: Mend) -> Cleaned:
     """Invalid geometries are repaired by `mend`, or dropped if there is none."""
-    geometries, types, boxes = given.copy(), shapely.get_type_id(given), shapely.bounds(given)
+    geometries, types, boxes = given, shapely.get_type_id(given), shapely.bounds(given)
     invalid, not_finite, odd = np.zeros((3, len(given)), bool)
     deep = shapely.get_coordinate_dimension(given) > 2
-    geometries[deep] = shapely.force_2d(given[deep])
+    if deep.any():
+        geometries = given.copy()
+        geometries[deep] = shapely.force_2d(given[deep])
     if (types == POINT).all() and np.isfinite(boxes).all():
         points = flat.flat_points(boxes[:, :2])
         return Cleaned(geometries, geometries, boxes, invalid, not_finite, odd, points)
 
-    geometries[shapely.is_empty(geometries)] = None
+    geometries = blanked(geometries, shapely.is_empty(geometries))
     arrays = flat.flatten(blanked(geometries, types == COLLECTION))
     invalid = is_invalid(geometries, arrays)
     if not invalid.any() and np.isin(types, (-1, POINT, POLYGON, MULTIPOLYGON)).all():
@@ -69,10 +71,12 @@ def clean(given: Geometries, *, mend: Mend) -> Cleaned:
     return Cleaned(geometries, bodies, boxes, invalid, not_finite, odd, flat.flatten(bodies))
 
 
-def joined(pieces: Sequence[Cleaned]) -> Cleaned:
+def joined(pieces: Sequence[Cleaned], given: Geometries) -> Cleaned:
+    """The pieces into which `given` was cut. If none needed a change, it is not copied."""
     geometries, bodies, *columns, flats = zip(*pieces, strict=True)
     boxes, invalid, not_finite, odd = map(np.concatenate, columns)
-    whole = np.concatenate(geometries)
+    same = all(np.may_share_memory(piece, given) for piece in geometries)
+    whole = given if same else np.concatenate(geometries)
     points = all(len(one.xy) == len(one.dimensions) and not one.dimensions.any() for one in flats)
     arrays = flat.flat_points(boxes[:, :2]) if points else flat.joined(flats)
     return Cleaned(

@@ -12,6 +12,11 @@ OVERSHOOT = 1e-6  # degrees past a pole or a full turn that are put down to roun
 
 def extent(boxes: Floats) -> Floats:
     """The box around boxes, of which some may be NaN."""
+    whole = len(boxes) // 256 * 256  # NumPy reduces long rows much faster than short ones
+    if whole > 512:
+        rows = boxes[:whole].reshape(-1, 1024)
+        ends = np.fmin.reduce(rows), np.fmax.reduce(rows), boxes[whole:].ravel()
+        boxes = np.concatenate(ends).reshape(-1, 4)
     low = [np.fmin.reduce(boxes[:, k], initial=np.inf) for k in (0, 1)]
     return np.array(low + [np.fmax.reduce(boxes[:, k], initial=-np.inf) for k in (2, 3)])
 

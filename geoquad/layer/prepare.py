@@ -192,7 +192,9 @@ def _clean(given: Sequence[Geometries], pool: Pool, mend: Mend) -> list[Cleaned]
     tasks = [(k, one[rows]) for k, one in enumerate(given) for rows in pool.shares(len(one))]
     done = pool.map(lambda task: clean.clean(task[1], mend=mend), tasks, "checking")
     return [
-        clean.joined([piece for piece, task in zip(done, tasks, strict=True) if task[0] == k])
+        clean.joined(
+            [piece for piece, task in zip(done, tasks, strict=True) if task[0] == k], given[k]
+        )
         for k in range(len(given))
     ]
 

@@ -17,7 +17,7 @@ from geoquad.geometry import noise, scan
 from geoquad.geometry.stitch import polygons_of, stitch
 from geoquad.geometry.validity import is_invalid
 from geoquad.index.join import pair_batches
-from geoquad.layer.prepare import Layer, Layers
+from geoquad.layer.prepare import Layers
 from geoquad.pairs import doubt, found, mixed
 from geoquad.pairs.found import CONTAINS, PARTIAL, WITHIN, Found, Wanted
 from geoquad.pairs.touching import touching_polygons
@@ -39,7 +39,8 @@ def exact_overlaps(layers: Layers, wanted: Wanted) -> Exact:
     every = found.joined(parts)
     parts.clear()
     order = np.argsort(every.left * len(layers.right) + every.right)
-    every = _fill_nested(layers, every.take(order), wanted)
+    every = Found._make(layers.pool.map(lambda column: column.take(order), every, "sorting"))
+    every = _fill_nested(layers, every, wanted)
     if wanted.min_area or wanted.min_width:
         small = (every.size < wanted.min_area) | (
             2 * every.size < wanted.min_width * every.perimeter
@@ -125,16 +126,21 @@ def _fill_nested(layers: Layers, every: Found, wanted: Wanted) -> Found:
     """Where one feature holds the other, the overlap is the inner one."""
     covered = np.isnan(every.size) * every.relation
 
-    def fill(layer: Layer, positions: Ints, relation: int) -> None:
+    for layer, positions, relation in (
+        (layers.right, every.right, CONTAINS),
+        (layers.left, every.left, WITHIN),
+    ):
         rows = np.flatnonzero(covered & relation)
-        inner = positions[rows]
-        # Of two equal features the smaller counts, whichever side it is on.
-        every.size[rows] = np.fmin(every.size[rows], layers.sizes(layer, inner))
+        if len(rows) == len(covered):  # as for points in polygons: whole columns, with no scatter
+            every = every._replace(size=np.fmin(every.size, layers.sizes(layer, positions)))
+            every = (
+                every._replace(geometry=layer.bodies.take(positions)) if wanted.geometry else every
+            )
+        else:
+            # Of two equal features the smaller counts, whichever side it is on.
+            every.size[rows] = np.fmin(every.size[rows], layers.sizes(layer, positions[rows]))
+            if wanted.geometry:
+                every.geometry[rows] = layer.bodies[positions[rows]]
         if wanted.perimeters:
-            every.perimeter[rows] = layers.perimeters(layer, inner)
-        if wanted.geometry:
-            every.geometry[rows] = layer.bodies[inner]
-
-    fill(layers.right, every.right, CONTAINS)
-    fill(layers.left, every.left, WITHIN)
+            every.perimeter[rows] = layers.perimeters(layer, positions[rows])
     return every

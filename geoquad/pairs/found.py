@@ -77,6 +77,9 @@ def measured(
 
 
 def joined(parts: Sequence[Found]) -> Found:
+    parts = [part for part in parts if len(part.left)]
+    if len(parts) == 1:
+        return parts[0]
     return Found(*(np.concatenate(column) for column in zip(*parts or [nothing()], strict=True)))
 
 
