@@ -17,6 +17,7 @@ class Outlines(NamedTuple):
     first_run: Ints
     runs: Ints  # (first vertex, last vertex); a point is a run of one
     run_boxes: Floats
+    single_points: bool  # feature k is vertex k, so the gap between boxes is the distance
 
 
 def outlines(flat: Flat, points: Floats) -> Outlines:
@@ -29,6 +30,7 @@ def outlines(flat: Flat, points: Floats) -> Outlines:
         np.zeros(features + 1, np.int64),
         np.empty((runs, 2), np.int64),
         np.empty((runs, 6)),
+        len(points) == features and bool((np.diff(flat.features) == 1).all()),
     )
     _fill(flat.paths, flat.features, RUN, result)
     return result
@@ -115,11 +117,17 @@ def closest(
         np.empty((len(left), 4), np.int64),
         np.empty((len(left), 2)),
     )
-    count = 0
+    count, points = 0, a.single_points and b.single_points
     for pair in range(len(left)):
         i, j = left[pair], right[pair]
         best = limit = reach[pair] ** 2 + 1e-300
         if not _gap(a.boxes, i, b.boxes, j) < best:
+            continue
+        if points:
+            at[count, 0], at[count, 2], at[count, 1], at[count, 3] = i, i, j, j
+            shares[count, 0] = shares[count, 1] = 0.0
+            which[count] = pair
+            count += 1
             continue
         # First only the runs with the nearest boxes, so that the bound is tight for the rest.
         for thorough in range(2):

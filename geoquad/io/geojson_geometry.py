@@ -7,7 +7,9 @@ it goes one object at a time through WKB, where each fault can be mended or name
 import struct
 from collections import defaultdict
 from collections.abc import Callable
+from functools import reduce
 from itertools import chain
+from operator import iconcat
 from typing import Any
 
 import numpy as np
@@ -73,13 +75,16 @@ def _in_bulk(kind: str, items: list[Any]) -> NDArray[Any] | None:
             if not sizes.all():
                 return None
             offsets.insert(0, np.concatenate([[0], sizes.cumsum()]))
-            items = list(chain.from_iterable(items))
-        widths = set(map(len, items))
-        numbers = list(chain.from_iterable(items))
-        if widths not in ({2}, {3}) or not set(map(type, numbers)) <= {float, int}:
+            items = reduce(iconcat, items, [])
+        if set(map(len, items)) not in ({2}, {3}):
             return None
-        points = np.fromiter(numbers, np.float64, len(numbers)).reshape(len(items), -1)
-    except (TypeError, OverflowError):
+        numbers: list[Any] = reduce(iconcat, items, [])
+        packed = bytearray(8 * len(numbers))
+        struct.pack_into(f"{len(numbers)}d", packed, 0, *numbers)  # takes only numbers, and quickly
+    except (TypeError, OverflowError, struct.error):
+        return None
+    points = np.frombuffer(packed).reshape(len(items), -1)
+    if ((points == 0) | (points == 1)).any() and bool in set(map(type, numbers)):
         return None
     if kind.endswith("LineString") and np.diff(offsets[0]).min() < 2:
         return None

@@ -69,16 +69,26 @@ def nearby(layers: Layers, distance: float, k: int | None) -> tuple[Nearby, int]
         return _joined(pool.map(work, pool.shares(len(left)), "measuring"))
 
     def grown(boxes: Floats, by: Floats) -> Floats:
-        margin = by + 4 * np.spacing(np.nanmax(np.abs(boxes[:, view]), initial=0))
-        return boxes.take(view, axis=1) + margin[:, None] * np.array([-1, -1, 1, 1])
+        seen = boxes.take(view, axis=1)
+        margin = by + 4 * np.spacing(max(np.nanmax(seen, initial=0), -np.nanmin(seen, initial=0)))
+        for side in range(4):
+            seen[:, side] += margin if side > 1 else -margin
+        return seen
 
     once = layers.alone and k is None
     trees: tuple[Nodes, Nodes | None]
     if once:
         trees = build_some(grown(a.boxes, reach / 2), a_used), None
+    elif k is None:
+        makers = [
+            lambda: build_some(grown(a.boxes, reach), a_used),
+            lambda: build_some(b.boxes.take(view, axis=1), b_used),
+        ]
+        first, second = pool.map(lambda make: make(), makers, "indexing")
+        trees = first, second
     else:
         targets = build_some(b.boxes.take(view, axis=1), b_used)
-        if k is not None and k + SPARE < b_used.sum():
+        if k + SPARE < b_used.sum():
             # Any k features bound the k-th distance, so a generous `distance` costs nothing.
             asking, tried = np.flatnonzero(a_used), k + SPARE
 
@@ -103,7 +113,8 @@ def nearby(layers: Layers, distance: float, k: int | None) -> tuple[Nearby, int]
     # A pair that meets may be there twice; the stable sort keeps the row that says so.
     keys = found.left * len(b_used) + found.right
     order = np.argsort(keys, kind="stable" if _has_edges(layers) else None)
-    found = found.take(order[firsts(keys[order])])
+    order = order[firsts(keys[order])]
+    found = Nearby._make(pool.map(lambda column: column.take(order, axis=0), found, "sorting"))
     return found if k is None else found.take(np.sort(_ranked(found, 0, k))), candidates
 
 

@@ -21,7 +21,7 @@ from geoquad.pairs.cuts import local_geometries
 from geoquad.pairs.doubt import CALL_COST, TASK_COST
 from geoquad.pairs.exact import candidate_pairs, pair_tasks
 
-WALKS = 200_000  # vertices walked in one feature's differences, past which one union is cheaper
+CROWD = 6  # with more neighbours than this, taking away their union is cheaper than each in turn
 
 Operands = tuple[Geometries, Geometries] | None  # the users' own, where the layers' lack something
 
@@ -150,7 +150,7 @@ def differences(layers: Layers, whole: Geometries, pairs: Meetings, own: Operand
     def work(rows: slice) -> Geometries:
         which = np.arange(rows.start, rows.stop)
         rest = np.full(len(which), None)
-        if (busy := (walks[which] > WALKS) & (degrees[which] > 8) & ~np.isnan(least[which])).any():
+        if (busy := (degrees[which] > CROWD) & ~np.isnan(least[which])).any():
             rest[busy] = at_once(which[busy])
         again = is_wrong(which, rest)
         rest[again] = in_turn(which[again])

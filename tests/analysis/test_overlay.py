@@ -75,7 +75,7 @@ def test_odd_frames_come_out_as_in_geopandas(how):
 
 
 def test_many_neighbours_are_taken_away_at_once(monkeypatch):
-    monkeypatch.setattr(setwise, "WALKS", 0)
+    monkeypatch.setattr(setwise, "CROWD", 0)
     for kind in shapes.blobs, shapes.tiles:
         left, right = framed(shapes.layer(kind, 0), "a"), framed(shapes.layer(kind, 1), "b")
         assert_as_geopandas(left, right, "symmetric_difference", True)
