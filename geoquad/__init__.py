@@ -12,6 +12,7 @@ from geoquad.errors import (
     GeometryError,
     GeoquadError,
     GeoquadWarning,
+    MissingExtraError,
     OptionError,
     ReadError,
     TooLargeError,
@@ -54,6 +55,7 @@ __all__ = [
     "GeometryError",
     "GeoquadError",
     "GeoquadWarning",
+    "MissingExtraError",
     "OptionError",
     "QuadTree",
     "ReadError",
@@ -75,6 +77,8 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
+    if name == "tiled":
+        return import_module("geoquad.tiled")
     if name not in _HOMES:
         raise AttributeError(f"module 'geoquad' has no attribute {name!r}")
     globals()[name] = getattr(import_module(f"geoquad.{_HOMES[name]}"), name)

@@ -3,8 +3,9 @@
 import sys
 import warnings
 from collections.abc import Iterable
+from importlib import import_module
 from itertools import islice
-from types import FrameType
+from types import FrameType, ModuleType
 
 
 class GeoquadError(Exception):
@@ -35,6 +36,10 @@ class TooLargeError(GeoquadError, MemoryError):
     """A result would not fit in this machine's memory."""
 
 
+class MissingExtraError(GeoquadError, ImportError):
+    """An optional library is not installed. The message says how to get it."""
+
+
 class GeoquadWarning(UserWarning):
     """geoquad guessed, repaired or left out something."""
 
@@ -46,6 +51,19 @@ def warn(message: str) -> None:
     while frame is not None and frame.f_globals.get("__name__", "").split(".")[0] == "geoquad":
         frame, level = frame.f_back, level + 1
     warnings.warn(message, GeoquadWarning, stacklevel=level)
+
+
+def needs(module: str, extra: str) -> ModuleType:
+    """Import `module`, which geoquad's `extra` installs, or say how to install it."""
+    try:
+        return import_module(module)
+    except ModuleNotFoundError as error:
+        library = (error.name or module).split(".")[0]
+        raise MissingExtraError(
+            f"This needs {library}, which is not installed. In a clone of geoquad, run "
+            f'pip install ".[{extra}]"; or install it by name: pip install {library}',
+            name=library,
+        ) from error
 
 
 def counted(count: int, noun: str) -> str:
