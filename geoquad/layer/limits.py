@@ -7,7 +7,7 @@ from geoquad._arrays import Floats, Mask
 from geoquad.errors import CRSError, GeometryError
 from geoquad.layer.source import Source
 
-OVERSHOOT = 1e-6  # degrees past a pole or a full turn that are put down to rounding
+OVERSHOOT = 0.01  # degrees past a pole or a full turn; Natural Earth's time zones reach 90.0002°
 
 
 def extent(boxes: Floats) -> Floats:

@@ -22,6 +22,7 @@ from geoquad.pairs.doubt import CALL_COST, TASK_COST
 from geoquad.pairs.exact import candidate_pairs, pair_tasks
 
 CROWD = 6  # with more neighbours than this, taking away their union is cheaper than each in turn
+WALKS = 200_000  # vertices walked in turn, past which the union is tried even if it may not serve
 
 Operands = tuple[Geometries, Geometries] | None  # the users' own, where the layers' lack something
 
@@ -105,7 +106,10 @@ def intersections(layers: Layers, pairs: Meetings, own: Operands) -> Geometries:
 
 def differences(layers: Layers, whole: Geometries, pairs: Meetings, own: Operands) -> Geometries:
     """Each of the left features `whole`, less its neighbours, taken away in their order."""
-    pairs = pairs.take(~pairs.hollow)
+    shapes = layers.left.shapes
+    # A neighbour that only touches matters where slivers may be all that is left: it trims them.
+    taken = np.bincount(pairs.left, pairs.areas + pairs.slacks, len(whole))
+    pairs = pairs.take(~(pairs.hollow & (taken < shapes.areas * (1 - 1e-9))[pairs.left]))
     subjects, cutters = _operands(layers, pairs, own)
     # Even a neighbour that it does not meet would split a line where it crosses itself.
     meet = ~np.isnan(pairs.areas)
@@ -113,7 +117,7 @@ def differences(layers: Layers, whole: Geometries, pairs: Meetings, own: Operand
     pairs, cutters = pairs.take(meet), cutters[meet]
     features = pairs.left[firsts(pairs.left)]
     starts = np.append(np.flatnonzero(firsts(pairs.left)), len(pairs.left))
-    degrees, shapes = np.diff(starts), layers.left.shapes
+    degrees = np.diff(starts)
     # What is left lies between taking away every overlap in full, and only the largest.
     slack = np.add.reduceat(pairs.slacks, starts[:-1]) + 1e-9 * shapes.areas[features]
     least = shapes.areas[features] - np.add.reduceat(pairs.areas, starts[:-1]) - slack
@@ -150,7 +154,8 @@ def differences(layers: Layers, whole: Geometries, pairs: Meetings, own: Operand
     def work(rows: slice) -> Geometries:
         which = np.arange(rows.start, rows.stop)
         rest = np.full(len(which), None)
-        if (busy := (degrees[which] > CROWD) & ~np.isnan(least[which])).any():
+        busy = (degrees[which] > CROWD) & ((least[which] > 0) | (walks[which] > WALKS))
+        if (busy := busy & ~np.isnan(least[which])).any():
             rest[busy] = at_once(which[busy])
         again = is_wrong(which, rest)
         rest[again] = in_turn(which[again])

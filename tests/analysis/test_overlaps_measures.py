@@ -151,3 +151,17 @@ def test_a_feature_with_no_image_in_the_left_crs_is_named():
     )
     with pytest.raises(geoquad.CRSError, match="feature far"):
         geoquad.overlaps(series((0, 0, 1, 1), crs="+proj=ortho +datum=WGS84"), far)
+
+
+def test_a_world_map_may_pass_the_pole_by_a_hair():
+    cap = (-180, 80, 180, 90.0002)
+    assert geoquad.overlaps(series(cap, cap, crs=4326)).overlap_area[0] == pytest.approx(
+        3.908573e12
+    )
+    with pytest.raises(geoquad.CRSError, match="y = 91, which is not a latitude"):
+        geoquad.overlaps(series((0, 80, 1, 91), crs=4326))
+
+
+def test_time_zones_add_up_to_the_earth(real_layer):
+    table = geoquad.coverage(series((-180, -90, 180, 90), crs=4326), real_layer("ne_time_zones"))
+    assert table.covered_area[0] == pytest.approx(EARTH, rel=1e-4)

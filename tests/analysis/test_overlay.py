@@ -76,6 +76,7 @@ def test_odd_frames_come_out_as_in_geopandas(how):
 
 def test_many_neighbours_are_taken_away_at_once(monkeypatch):
     monkeypatch.setattr(setwise, "CROWD", 0)
+    monkeypatch.setattr(setwise, "WALKS", 0)
     for kind in shapes.blobs, shapes.tiles:
         left, right = framed(shapes.layer(kind, 0), "a"), framed(shapes.layer(kind, 1), "b")
         assert_as_geopandas(left, right, "symmetric_difference", True)
@@ -112,13 +113,20 @@ def suite(shared):
     return shared / "suites" / "geopandas-overlay"
 
 
+def without_hairlines(geometry):
+    """GeoPandas, too, leaves one that QGIS does not, in one of the New York circles."""
+    parts = [p for p in singles(geometry) if not 0 < p.area < 1e-9 * p.length]
+    return geometry if len(parts) == len(singles(geometry)) else shapely.union_all(parts)
+
+
 def assert_as_file(got, expected):
     """Files hold rows in their maker's order, and 15 digits."""
     columns = [name for name in expected.columns if name != "geometry"]
     assert sorted(got.columns) == sorted(expected.columns)
     got, expected = (f.sort_values(columns).reset_index(drop=True) for f in (got, expected))
-    pd.testing.assert_frame_equal(got[columns], expected[columns], check_dtype=False)
-    assert_same_shapes(got.geometry, expected.geometry)
+    values = [f[columns].astype(object).where(f[columns].notna(), None) for f in (got, expected)]
+    pd.testing.assert_frame_equal(*values)
+    assert_same_shapes(*(f.geometry.map(without_hairlines) for f in (got, expected)))
 
 
 def test_the_suites_small_polygons(suite):
@@ -128,7 +136,9 @@ def test_the_suites_small_polygons(suite):
         sides = [gpd.read_file(path.with_name(f"df{k}{tail}.geojson")) for k in (1, 2)]
         _, how, *inverse = path.stem.split("-")
         got = geoquad.overlay(*sides[:: -1 if inverse else 1], how, keep_geom_type=True)
-        assert_as_file(got, gpd.read_file(path))
+        # QGIS wrote the last row of this one twice. GeoPandas does not meet that either.
+        repeats = path.name == "df1_df2_overlap-union.geojson"
+        assert_as_file(got, gpd.read_file(path)[: -1 if repeats else None])
     assert len(files) == 9
 
 
@@ -165,3 +175,22 @@ def test_the_suites_new_york_boroughs(suite, how):
     # row 24 is a whole circle that overlaps other rows, and row 27 is a repeat.
     expected = expected.drop([24, 27] if how == "union" else []).dropna(subset="geometry")
     assert_as_file(geoquad.overlay(*sides, how, keep_geom_type=True), expected)
+
+
+@pytest.mark.parametrize(
+    ("left", "right", "box"),
+    [
+        ("fr_communes", "fr_cantons", (4.2, 45.5, 4.7, 45.9)),
+        ("cambridge_parcels_2014", "cambridge_parcels_2013", (-71.11, 42.37, -71.106, 42.373)),
+    ],
+)
+def test_real_layers_give_the_rows_of_geopandas_slivers_and_all(real_layer, left, right, box):
+    frames = [real_layer(name) for name in (left, right)]
+    frames = [f[f.intersects(shapely.box(*box)) & (f.count_coordinates() < 1000)] for f in frames]
+    got, expected = (
+        quietly(geoquad.overlay, *frames, "union", True),
+        gpd.overlay(*frames, "union", True),
+    )
+    pd.testing.assert_frame_equal(got.drop(columns="geometry"), expected.drop(columns="geometry"))
+    areas = [shapely.area(table.geometry.to_numpy()) for table in (got, expected)]
+    assert len(got) > 200 and areas[0] == pytest.approx(areas[1], rel=1e-6, abs=1e-14)
