@@ -53,12 +53,15 @@ def warn(message: str) -> None:
     warnings.warn(message, GeoquadWarning, stacklevel=level)
 
 
-def needs(module: str, extra: str) -> ModuleType:
-    """Import `module`, which geoquad's `extra` installs, or say how to install it."""
+def needs(module: str, extra: str, package: str | None = None) -> ModuleType:
+    """Import `module`, which geoquad's `extra` installs, or say how to install it.
+
+    `package` is what pip calls it, where that is not the module's name.
+    """
     try:
         return import_module(module)
     except ModuleNotFoundError as error:
-        library = (error.name or module).split(".")[0]
+        library = package or (error.name or module).split(".")[0]
         raise MissingExtraError(
             f"This needs {library}, which is not installed. In a clone of geoquad, run "
             f'pip install ".[{extra}]"; or install it by name: pip install {library}',
