@@ -31,6 +31,9 @@ if TYPE_CHECKING:
     from geoquad.analysis.resolve import resolve
     from geoquad.index.quadtree import QuadTree
     from geoquad.io import convert, read, write
+    from geoquad.viz.explore import explore
+    from geoquad.viz.plot import plot
+    from geoquad.viz.report import report
 
 __version__ = "0.1.0"
 
@@ -48,6 +51,9 @@ _HOMES = {
     "resolve": "analysis.resolve",
     "read": "io",
     "write": "io",
+    "explore": "viz.explore",
+    "plot": "viz.plot",
+    "report": "viz.report",
 }
 
 __all__ = [
@@ -66,11 +72,14 @@ __all__ = [
     "convert",
     "coverage",
     "encounters",
+    "explore",
     "flatten",
     "near",
     "overlaps",
     "overlay",
+    "plot",
     "read",
+    "report",
     "resolve",
     "write",
 ]

@@ -6,6 +6,7 @@ import sys
 import time
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import click
@@ -37,21 +38,33 @@ def answer(
     output = options.pop("output") or ("-" if options["format"] else None)
     settings = {name: options.pop(name) for name in ("overwrite", "format")}
     settings["layer"] = options.pop("to_layer")
+    report, plot, pictures = options.pop("report"), options.pop("plot"), None
     if output is not None:
         io.check_output(output, inputs=files, **settings)
-    elif "geometry" in options:
-        options["geometry"] = False  # nothing would show it
+    if report is not None or plot is not None:
+        from geoquad.viz.files import Pictures
+
+        pictures = Pictures(report, plot, files, dict(options), settings["overwrite"])
+        pictures.check(output)
+    keeps_geometry = output is not None and options.get("geometry", True)
+    if "geometry" in options:
+        options["geometry"] = keeps_geometry or pictures is not None
     if function in ("flatten", "check", "resolve"):  # their first argument is called `layer`
         options["layer_name"] = options.pop("layer")
     if not log.isEnabledFor(logging.INFO):
         options["progress"] = bool(options["progress"])
 
-    with warnings.catch_warnings(record=True) as caught:  # held back, so an error stands alone
+    with (
+        warnings.catch_warnings(record=True) as caught,  # held back, so an error stands alone
+        pictures.keeping_input() if pictures else nullcontext(),
+    ):
         table = getattr(geoquad, function)(*sources, **options)
+        if pictures:
+            pictures.write(table)
     for warning in caught:
         log.warning("warning: %s", warning.message)
     if output is not None:
-        io.write(table, output, **settings)
+        io.write(table if keeps_geometry else _without_geometry(table), output, **settings)
     elif sys.stdout.isatty():
         _show(_without_geometry(table))
     else:
@@ -62,7 +75,8 @@ def answer(
     read = counted(notes.get("features", 0), "feature") + (
         f" ({', '.join(asides)})" if asides else ""
     )
-    written = f" Wrote {output}." if output not in (None, "-") else ""
+    made = ", ".join(path for path in (output, report, plot) if path not in (None, "-"))
+    written = f" Wrote {made}." if made else ""
     log.info("%s%s.%s", f"{read}: " if notes else "", summary(table), written)
     details = ", ".join(f"{key} {value}" for key, value in notes.items())
     log.debug("%s; %.2f s", details, time.monotonic() - started)

@@ -143,6 +143,10 @@ output = together(
         metavar="SUFFIX",
         help="The format to write, such as csv. By default that of OUT's suffix, or geojson for -.",
     ),
+    click.option(
+        "--report", metavar="FILE.html", help="Also write a report that opens in any browser."
+    ),
+    click.option("--plot", metavar="FILE.png", help="Also draw a map: PNG, SVG, PDF or JPEG."),
     overwrite,
 )
 analysis = together(geometry, measure, invalid, reading, running)

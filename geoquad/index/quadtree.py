@@ -2,7 +2,7 @@
 
 import threading
 from numbers import Integral
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,8 +12,12 @@ from geoquad._threads import Pool
 from geoquad.errors import GeometryError, OptionError, counted
 from geoquad.index import search
 from geoquad.index.build import CAPACITY, Nodes, build
+from geoquad.index.drawing import draw_tree
 from geoquad.index.join import all_pairs
 from geoquad.index.store import SCANS_PER_PACK, Store
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 class QuadTree:
@@ -173,6 +177,19 @@ class QuadTree:
         """
         nodes = self._packed(afresh=True)
         return nodes.squares.copy(), nodes.depths.copy()
+
+    def plot(self, query: ArrayLike | None = None, *, ax: "Axes | None" = None) -> "Axes":
+        """Draw the cells and boxes, and a `query` box with its candidates, on `ax` or a new figure.
+
+        >>> ax = QuadTree([(0, 0, 1, 1), (4, 4, 5, 5)]).plot((0, 0, 2, 2))
+        >>> [entry.get_text() for entry in ax.get_legend().get_texts()]
+        ['cells (1)', 'other boxes (1)', 'candidates (1)', 'query']
+        """
+        one, cells = None if query is None else _as_box(query), self.cells()
+        with self._lock:
+            ids, boxes = self._store.contents()
+        found = np.isin(ids, [] if one is None else self.query(one))
+        return draw_tree(repr(self)[1:-1], cells, boxes, one, found, ax)
 
     def _packed(self, *, afresh: bool = False) -> Nodes:
         with self._lock:

@@ -1,0 +1,79 @@
+"""The pictures that the command writes beside a table."""
+
+import sys
+import tempfile
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from io import TextIOWrapper
+from pathlib import Path
+from shutil import copyfileobj
+from typing import Any
+
+from geoquad.errors import GeoquadWarning, WriteError, needs
+from geoquad.io.output import check_place, located
+from geoquad.options import Shared
+from geoquad.viz.plot import save
+from geoquad.viz.report import leaflet, report
+from geoquad.viz.scene import opened
+
+SUFFIXES = {"--report": (".html", ".htm"), "--plot": (".png", ".svg", ".pdf", ".jpg", ".jpeg")}
+
+
+@dataclass(frozen=True)
+class Pictures:
+    report: str | None
+    plot: str | None
+    sources: Sequence[str]
+    options: dict[str, Any]  # the verb's own
+    overwrite: bool
+
+    def check(self, output: str | None) -> None:
+        """Raise now for whatever would stop `write`."""
+        for (option, suffixes), path in zip(
+            SUFFIXES.items(), (self.report, self.plot), strict=True
+        ):
+            if path is None:
+                continue
+            if Path(path).suffix.lower() not in suffixes:
+                raise WriteError(
+                    f"{path}: {option} needs a name that ends in {', '.join(suffixes)}."
+                )
+            if output is not None and located(output) == located(path):
+                raise WriteError(f"{path}: both -o and {option} name it. Give each its own file.")
+            check_place(path, inputs=self.sources, overwrite=self.overwrite)
+        if self.report is not None:
+            leaflet()
+        if self.plot is not None:
+            needs("matplotlib", "plot")
+
+    @contextmanager
+    def keeping_input(self) -> Iterator[None]:
+        """Hold standard input in a file, since the analysis and the pictures each read it."""
+        if "-" not in self.sources or sys.stdin is None or sys.stdin.isatty():
+            yield
+            return
+        piped = sys.stdin
+        with tempfile.TemporaryFile() as kept:
+            copyfileobj(piped.buffer, kept)
+            kept.seek(0)
+            sys.stdin = TextIOWrapper(kept)
+            try:
+                yield
+            finally:
+                sys.stdin = piped
+
+    def write(self, table: Any) -> None:
+        """Call within `keeping_input`."""
+        if "-" in self.sources:
+            sys.stdin.buffer.seek(0)
+        option = self.options.get
+        shared = Shared(crs=option("crs"), layer=option("layer"), encoding=option("encoding"))
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", GeoquadWarning)  # the analysis has given them
+            backdrops: list[Any] = opened(self.sources, shared, option("id"))
+        if self.report is not None:
+            report(table, self.report, *backdrops, overwrite=self.overwrite)
+        if self.plot is not None:
+            save(table, self.plot, backdrops, self.overwrite)

@@ -1,0 +1,135 @@
+"""What a table is about, and its figures in words."""
+
+import math
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from geoquad.errors import OptionError, counted, first_few
+
+# The columns that analyses measure: 1 for a length, 2 for an area.
+POWERS = {
+    **dict.fromkeys(["overlap_length", "covered_length", "distance", "min_distance", "width"], 1),
+    **dict.fromkeys(["overlap_area", "covered_area", "removed_area", "area"], 2),
+}
+SHARES = ("left_share", "right_share", "covered_share", "iou")
+LONGEST_CELL = 300  # characters
+
+
+@dataclass(frozen=True)
+class Subject:
+    """One analysis's table, known by its columns."""
+
+    title: str
+    noun: str
+    colour: Hashable = None  # the column to colour by
+    sizes: tuple[str, ...] = ()  # the columns that say how large a row is, the best first
+    others: tuple[str, ...] = ()  # further columns that it always has
+    tiles: bool = False  # its rows cover the ground, and are not things found on it
+
+    @property
+    def columns(self) -> set[Hashable]:
+        return {self.colour, *self.sizes, *self.others} - {None}
+
+
+SUBJECTS = (
+    Subject("Coverage", "row", "covered_share", ("covered_area",), tiles=True),
+    Subject("Coverage", "row", "covered_share", ("covered_length",), tiles=True),
+    Subject("Overlaps", "overlap", "relation", ("overlap_area", "overlap_length"), ("left_id",)),
+    Subject("Faults", "fault", "problem", ("area",), ("left_id", "width")),
+    Subject("Encounters", "encounter", "min_distance", ("min_distance",), ("left_id",)),
+    Subject("Near pairs", "pair", "distance", ("distance",), ("left_id",)),
+    Subject("Depth of overlap", "piece", "count", ("area",), ("ids",), tiles=True),
+    Subject("Overlaps resolved", "feature", "removed_area", ("removed_area",), tiles=True),
+)
+
+
+class Wording:
+    """Names, units and figures for one table."""
+
+    def __init__(self, table: Any) -> None:
+        self.table = table
+        self.unit = "units" if table.crs is None else "m"
+        known = (each for each in SUBJECTS if self._fits(each))
+        # apportion puts its columns last, after the geometry.
+        moved = "geoquad" in table.attrs and table.dtypes.iloc[-1].kind == "f"
+        plain = Subject("Features", "feature", table.columns[-1] if moved else None, tiles=True)
+        self.subject = next(known, plain)
+        # In a table that keeps its source's columns, one called `area` may be in any unit.
+        self._measured = self.subject.columns if self.subject.tiles else {*POWERS, *SHARES}
+        sizes = self.subject.sizes
+        self.size = next((name for name in sizes if (table[name] > 0).any()), None)
+
+    def _fits(self, subject: Subject) -> bool:
+        return subject.columns <= set(self.table.columns) and all(
+            self.table[name].dtype.kind in "iuf" for name in subject.sizes
+        )
+
+    def column(self, name: Hashable) -> pd.Series:
+        there = [each for each, dtype in self.table.dtypes.items() if dtype != "geometry"]
+        if not isinstance(name, Hashable) or name not in there:
+            raise OptionError(
+                f"the table has no column {name!r} to colour by. It has: {first_few(there, 20)}."
+            )
+        return self.table[name]
+
+    def sizes(self) -> np.ndarray:
+        """How large each row is: NaN where that is not known."""
+        if self.size is None:
+            return np.full(len(self.table), np.nan)
+        return self.table[self.size].to_numpy(float, na_value=np.nan)
+
+    def power(self, name: Hashable) -> int:
+        return POWERS.get(str(name), 0) if name in self._measured else 0
+
+    def heading(self, name: Hashable) -> str:
+        """A column's name, with the unit of its raw values."""
+        power = self.power(name)
+        return f"{name} ({self.unit}{'²' * (power - 1)})" if power else str(name)
+
+    def figure(self, name: Hashable, value: float) -> str:
+        """A value of a column, in a unit that suits it."""
+        if name in SHARES and name in self._measured:
+            return f"{number(100 * value)}%"
+        if not (power := self.power(name)):
+            return number(value)
+        unit = self.unit
+        if unit == "m" and value >= 1000**power:
+            value, unit = value / 1000**power, "km"
+        elif unit == "m" and 0 < value < 0.1**power:
+            value, unit = (value * 100**power, "cm") if power == 2 else (value * 1000, "mm")
+        return f"{number(value)} {unit}{'²' * (power - 1)}"
+
+    def headline(self) -> str:
+        """`12 overlaps, 340 m² in all`."""
+        touches = self.subject.noun == "overlap" and (self.table["relation"] == "touches").any()
+        rows = counted(len(self.table), "pair" if touches else self.subject.noun)
+        if self.size is None:
+            return rows
+        if "distance" in self.size:
+            return f"{rows}, the closest at {self.figure(self.size, np.nanmin(self.sizes()))}"
+        verb = {"covered": "covered", "removed": "removed"}.get(self.size[:7], "in all")
+        return f"{rows}, {self.figure(self.size, np.nansum(self.sizes()))} {verb}"
+
+
+def number(value: float) -> str:
+    """Four significant figures, or the whole number."""
+    if math.isfinite(value) and 1000 <= abs(value) < 1e15:
+        return f"{value:,.0f}"
+    return f"{value:.4g}"
+
+
+def text(value: Any, most: int = LONGEST_CELL) -> str:
+    """Any value on one line; nothing for a missing one."""
+    if not isinstance(value, str):
+        if pd.api.types.is_scalar(value) and pd.isna(value):
+            return ""
+        if isinstance(value, tuple | list | np.ndarray):
+            value = ", ".join(map(str, value))
+        value = str(value)
+    if not value.isprintable():
+        value = "".join(each if each.isprintable() else " " for each in value)
+    return value if len(value) <= most else value[: most - 1] + "…"
