@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import shapely
 from matplotlib.axes import Axes
 from matplotlib.collections import PathCollection
 from matplotlib.lines import Line2D
@@ -12,6 +13,7 @@ from geoquad._arrays import Floats, Geometries
 from geoquad.viz.outlines import LINE, POINT, RING, Outlines, outlines, spots
 
 VISIBLE = 4.0  # points; a shape that is smaller on the page gets a marker
+THIN = 4  # a shape too thin to have an inside must be this many times longer
 VERTICES_PER_PATH = 20_000  # Agg refuses a path that crosses too many pixels
 
 
@@ -38,6 +40,10 @@ class Markers(Line2D):
         centres, sizes = spots(shapes)
         wanted = ~np.isnan(sizes)
         self._centres, self._sizes = centres[wanted], sizes[wanted]
+        areas, borders = shapely.area(shapes[wanted]), shapely.length(shapes[wanted])
+        widths = 2 * areas / np.where(areas > 0, borders, 1)
+        # A width of a twentieth of `VISIBLE` is a hairline.
+        self._sizes = np.clip(20 * widths, self._sizes / THIN, self._sizes)
         super().__init__([], [], linestyle="", marker="o", **style)
 
     def needed(self) -> Floats:

@@ -59,7 +59,8 @@ def contents(scene: Scene) -> tuple[dict[str, Any], list[str]]:
 
     shapes = scene.shapes[rows]
     centres = spots(shapes)[0]
-    dots = np.where(np.isnan(centres[:, 0]), None, shapely.points(np.nan_to_num(centres)))
+    dots = shapely.points(np.nan_to_num(centres))
+    dots[shapely.is_missing(shapes)] = None
     room = FOR_ROWS - packing.weight(data)
     data["shapes"], kept, bits = _fitted(shapes, dots, np.arange(len(rows)), box, scale, room)
     if kept < len(rows):

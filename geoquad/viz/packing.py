@@ -40,7 +40,7 @@ def integers(values: Ints) -> dict[str, Any]:
 
 
 def shapes(every: Geometries, origin: Floats, scale: Floats, bits: int) -> dict[str, Any]:
-    """Each shape on a grid of its own, `bits` finer than its size, and finer still if it is thin."""
+    """Each shape on a grid of its own, `bits` finer than its size, or more if it is thin."""
     runs, boxes = outlines(every), shapely.bounds(every)
     with np.errstate(divide="ignore", invalid="ignore"):
         side = ((boxes[:, 2:] - boxes[:, :2]) * scale).max(axis=1)

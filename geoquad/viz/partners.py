@@ -24,64 +24,97 @@ def partners(scene: Scene, rows: Ints) -> list[list[Ints]]:
     table = scene.words.table
     if not scene.layers or not set(SIDES) <= set(table.columns):
         return []
-    return [_one_side(scene, side, rows) for side in (0, 1)]
+    # In one layer, a column that suits both sides beats one that suits a side by chance.
+    together = _naming(scene, (0, 1)) if len(scene.layers) == 1 else None
+    found = []
+    for side in 0, 1:
+        naming = together or _naming(scene, (side,))
+        if naming is None:
+            raise OptionError(
+                f"no column of {scene.backdrops[-side].name} names the features in {SIDES[side]}. "
+                "Give the sources that the table was made from, in the same order, or none."
+            )
+        groups = naming.groups(table[SIDES[side]].to_numpy(object)[rows])
+        if not _of_tracks(scene):
+            groups = [
+                _meeting(scene.layers[-side], group, scene.shapes[row]) if len(group) > 1 else group
+                for row, group in zip(rows.tolist(), groups, strict=True)
+            ]
+        found.append(groups)
+    return found
 
 
-def _one_side(scene: Scene, side: int, rows: Ints) -> list[Ints]:
-    ids = scene.words.table[SIDES[side]].to_numpy(object)
-    backdrop, features = scene.backdrops[-side], scene.layers[-side]
-    named = np.flatnonzero(~pd.isna(ids) & ~shapely.is_missing(scene.shapes))
-    sample = named[:: len(named) // SAMPLE + 1]
-    tracks = scene.words.subject.noun == "encounter"  # which meet between their samples
+class _Naming:
+    """A layer's features, grouped by one column."""
 
-    # A table doesn't record which column named its features. The right one has all the ids, and
-    # leads to features that lie where the rows do.
+    def __init__(self, labels: Any) -> None:
+        codes, names = pd.factorize(labels)
+        self.names = pd.Index(names, dtype=object, tupleize_cols=False)
+        self._order = np.argsort(codes, kind="stable")
+        self._starts = np.searchsorted(codes[self._order], np.arange(len(names) + 1))
+
+    def codes(self, ids: Any) -> Ints:
+        return self.names.get_indexer(pd.Index(ids, dtype=object, tupleize_cols=False))
+
+    def groups(self, ids: Any) -> list[Ints]:
+        order, starts = self._order, self._starts
+        return [
+            order[starts[code] : starts[code + 1]] if code >= 0 else order[:0]
+            for code in self.codes(ids).tolist()
+        ]
+
+
+def _of_tracks(scene: Scene) -> bool:
+    return scene.words.subject.noun == "encounter"
+
+
+def _naming(scene: Scene, sides: tuple[int, ...]) -> _Naming | None:
+    """The column that named the features, which a table doesn't record."""
     best, best_score = None, 0.5
-    for labels in _namings(backdrop.frame):
+    for labels in _candidates(scene, sides[0]):
         try:
-            codes, names = pd.factorize(labels)
-            wanted = pd.Index(names, dtype=object, tupleize_cols=False).get_indexer(ids)
+            naming = _Naming(labels)
         except TypeError:  # a column of lists
             continue
-        if (wanted[named] < 0).any():
-            continue
-        order = np.argsort(codes, kind="stable")
-        starts = np.searchsorted(codes[order], np.arange(len(names) + 1))
-        found = [order[starts[code] : starts[code + 1]] for code in wanted[sample]]
-        if tracks:
-            score = 2 - len(names) / max(len(labels), 1) if backdrop.frame.index.is_unique else 2
-        else:
-            hits = [
-                len(_meeting(features, each, scene.shapes[row])) > 0
-                for row, each in zip(sample, found, strict=True)
-            ]
-            score = float(np.mean(hits)) if hits else 1
+        score = min(_score(scene, side, naming) for side in sides)
+        if score == 1:
+            return naming
         if score > best_score:
-            best, best_score = (order, starts, wanted), score
-        if score == 1 + tracks:
-            break
-    if best is None:
-        raise OptionError(
-            f"no column of {backdrop.name} names the features in {SIDES[side]}. Give the sources "
-            "that the table was made from, in the same order, or none."
-        )
-    order, starts, wanted = best
-    groups = []
-    for row, code in zip(rows.tolist(), wanted[rows].tolist(), strict=True):
-        group = order[starts[code] : starts[code + 1]] if code >= 0 else order[:0]
-        if len(group) > 1 and not tracks:
-            group = _meeting(features, group, scene.shapes[row])
-        groups.append(group)
-    return groups
+            best, best_score = naming, score
+    return best
 
 
-def _namings(frame: Any) -> Iterator[Any]:
+def _candidates(scene: Scene, side: int) -> Iterator[Any]:
+    """A column that the table carries and that repeats its ids, then the index, then the rest."""
+    frame, table = scene.backdrops[-side].frame, scene.words.table
+    columns = [values for _, values in frame.items() if values.dtype != "geometry"]
+    for values in columns:
+        carried = table.get(f"{values.name}_{('left', 'right')[side]}")
+        if carried is not None and carried.equals(table[SIDES[side]]):
+            yield values.to_numpy(object)
     yield frame.index.to_flat_index().to_numpy(object)
     for level in range(frame.index.nlevels if frame.index.nlevels > 1 else 0):
         yield frame.index.get_level_values(level).to_numpy(object)
-    for _, values in frame.items():
-        if values.dtype != "geometry":
-            yield values.to_numpy(object)
+    for values in columns:
+        yield values.to_numpy(object)
+
+
+def _score(scene: Scene, side: int, naming: _Naming) -> float:
+    """0 if `naming` lacks an id; otherwise how often it leads to a feature where the row is."""
+    table = scene.words.table
+    ids = table[SIDES[side]].to_numpy(object)
+    named = np.flatnonzero(~pd.isna(ids) & ~shapely.is_missing(scene.shapes))
+    if (naming.codes(ids[named]) < 0).any():
+        return 0
+    if _of_tracks(scene):  # they meet between their samples, so only their number can tell
+        tracks = table.attrs.get("geoquad", {}).get("tracks", 0)
+        return 0.6 + 0.4 / (1 + abs(len(naming.names) - tracks))
+    sample = named[:: len(named) // SAMPLE + 1]
+    hits = [
+        len(_meeting(scene.layers[-side], group, scene.shapes[row])) > 0
+        for row, group in zip(sample, naming.groups(ids[sample]), strict=True)
+    ]
+    return float(np.mean(hits)) if hits else 1
 
 
 def _meeting(features: Geometries, group: Ints, shape: Any) -> Ints:

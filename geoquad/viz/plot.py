@@ -113,7 +113,11 @@ def _overview(scene: Scene, ax: "Axes") -> "Axes":
         zorder = 3 + (code / 100 if subject.tiles else 1 / (1 + counts[code]))
         areas = subject.tiles and (shapely.get_dimensions(shapes) == 2).any()
         only_areas = areas and (shapely.get_dimensions(shapes) % 3 == 2).all()
-        edge, weight = ("white", width / 2) if only_areas else (colour, width)
+        edge, weight = (
+            ("white", min(width / 2, 20 / len(scene.shapes) ** 0.5))
+            if only_areas
+            else (colour, width)
+        )
         draw(ax, shapes, colour, edge, weight, dot, zorder)
         if marked and colour != PLAIN:
             markers.append(
@@ -122,13 +126,18 @@ def _overview(scene: Scene, ax: "Axes") -> "Axes":
             ax.add_line(markers[-1])
         key.append((_swatch(colour, colour), label))
     _frame(scene, ax, padded(scene.box(), 0.03, scene.crs))
-    key += _backdrops(scene, ax)
-    notes = scene.undrawn()
+    covers = subject.colour == "covered_share" and len(scene.layers) == 2
+    if covers:  # the zones would hide what covers them
+        draw(ax, scene.layers[1], "none", PARTNERS[0], width / 2, 2, 3.5)
+        key.append((_swatch("none", PARTNERS[0]), text(scene.backdrops[1].name, 40)))
+    else:
+        key += _backdrops(scene, ax)
+    title, notes = f"{subject.title}: " * subject.tiles + scene.words.headline(), scene.undrawn()
     if any(len(each.needed()) for each in markers):
         notes.append("Dots mark what is too small to see at this scale.")
     if subject.colour == "covered_share" and not scene.words.table.index.is_unique:
         notes.append("A zone with several rows shows the highest.")
-    _caption(scene, ax, f"{subject.title}: {scene.words.headline()}", classes.title, key, notes)
+    _caption(scene, ax, title, classes.title, key, notes)
     return ax
 
 
@@ -200,6 +209,7 @@ def _frame(scene: Scene, ax: "Axes", box: Floats) -> None:
     style = {"color": INK, "pad": 0.4, "sep": 3, "label_top": True}
     style["fontproperties"] = needs("matplotlib.font_manager", "plot").FontProperties(size=8)
     scale = ax.add_artist(bar(ax.transData, length / metres, label, "lower left", **style))
+    scale.set(in_layout=False, clip_on=True)  # it outgrows the axes if the user zooms in
     scale.patch.set(linewidth=0, alpha=0.8)  # type: ignore[attr-defined]
 
 

@@ -43,10 +43,12 @@ class Scene:
     def box(self) -> Floats:
         """What to show: the rows, and the layers too unless they would dwarf them."""
         rows = extent(self.shapes)
+        if rows is not None and self.words.subject.tiles:
+            return rows
         whole = extent(np.concatenate([self.shapes, *self.layers]))
         if whole is None:
             return np.array([0.0, 0, 1, 1])
-        dwarfed = rows is not None and 0 < 4 * longer_side(rows) < longer_side(whole)
+        dwarfed = rows is not None and 0 < 2 * longer_side(rows) < longer_side(whole)
         return rows if rows is not None and dwarfed else whole
 
     def aspect(self, box: Floats) -> float:
@@ -145,7 +147,7 @@ def _backdrop(given: Given | Backdrop, role: str, crs: Any) -> Backdrop:
 
 
 def _placed(frame: gpd.GeoDataFrame, assumed: Any, crs: Any) -> Geometries:
-    column = frame.geometry if frame.crs is not None else frame.geometry.set_crs(assumed, True)
+    column = frame.geometry if frame.crs is not None else frame.geometry.set_crs(assumed)
     if not crs_.same(column.crs, crs):
         try:
             column = column.to_crs(crs)

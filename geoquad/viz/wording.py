@@ -94,12 +94,12 @@ class Wording:
         """A value of a column, in a unit that suits it."""
         if name in SHARES and name in self._measured:
             return f"{number(100 * value)}%"
-        if not (power := self.power(name)):
+        if not value or not (power := self.power(name)):
             return number(value)
         unit = self.unit
         if unit == "m" and value >= 1000**power:
             value, unit = value / 1000**power, "km"
-        elif unit == "m" and 0 < value < 0.1**power:
+        elif unit == "m" and 0 < value < 1 / 10**power:
             value, unit = (value * 100**power, "cm") if power == 2 else (value * 1000, "mm")
         return f"{number(value)} {unit}{'²' * (power - 1)}"
 
