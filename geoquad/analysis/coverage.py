@@ -6,13 +6,13 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 
-from geoquad._arrays import Ints
+from geoquad._arrays import Codes, Ints
 from geoquad.errors import OptionError
 from geoquad.layer.kinds import polygons_only
-from geoquad.layer.prepare import Layers, prepare
+from geoquad.layer.prepare import Layer, Layers, prepare
 from geoquad.layer.source import Given, Source
 from geoquad.options import Columns, Shared, flag, gather, names
-from geoquad.pairs.covered import covered
+from geoquad.pairs.covered import Covered, covered
 from geoquad.table import extended, nullable
 
 WHOLE = 1 - 1e-12  # pieces that add up to this share of a zone are all of it
@@ -66,9 +66,22 @@ def coverage(
 def coverage_of(layers: Layers, by: Any, geometry: bool) -> pd.DataFrame:
     zones = polygons_only(layers.left, "coverage", lines_too=True)
     cover = polygons_only(layers.right, "coverage")
-    kinds, classes = _classes(cover.source, by)
-    zone, kind, size = covered(layers.between(zones, cover), kinds)
+    kinds, classes = classes_of(cover.source, by)
+    found = covered(layers.between(zones, cover), kinds)
+    return coverage_table(layers, zones, found, by, classes, geometry, zones.dimensions)
 
+
+def coverage_table(
+    layers: Layers,
+    zones: Layer,
+    found: Covered,
+    by: Any,
+    classes: Any,
+    geometry: bool,
+    present: Codes,
+) -> pd.DataFrame:
+    """The dimensions that are `present` in the whole layer of zones decide the columns."""
+    zone, kind, size = found
     bare = np.flatnonzero(np.bincount(zone, minlength=len(zones)) == 0)
     at = np.searchsorted(zone, bare)
     zone, kind, size = np.insert(zone, at, bare), np.insert(kind, at, -1), np.insert(size, at, 0)
@@ -76,9 +89,9 @@ def coverage_of(layers: Layers, by: Any, geometry: bool) -> pd.DataFrame:
     size = np.where(size >= whole * WHOLE, whole, size)
 
     added = {} if by is None else {by: classes.take(kind, allow_fill=True)}
-    if (dimensions == 2).any() or not (dimensions == 1).any():
+    if (present == 2).any() or not (present == 1).any():
         added["covered_area"] = np.where(dimensions == 2, size, 0.0)
-    if (dimensions == 1).any():
+    if (present == 1).any():
         added["covered_length"] = np.where(dimensions == 1, size, 0.0)
     with np.errstate(invalid="ignore"):
         added["covered_share"] = size / whole
@@ -87,7 +100,7 @@ def coverage_of(layers: Layers, by: Any, geometry: bool) -> pd.DataFrame:
     )
 
 
-def _classes(cover: Source, by: Any) -> tuple[Ints, Any]:
+def classes_of(cover: Source, by: Any) -> tuple[Ints, Any]:
     """Each feature's class as a number, and the sorted classes, in a dtype that can be missing."""
     if by is None:
         return np.zeros(len(cover.frame), np.int64), None

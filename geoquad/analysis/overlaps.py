@@ -5,7 +5,7 @@ from typing import Any, Literal
 import geopandas as gpd
 import numpy as np
 
-from geoquad._arrays import Floats, firsts
+from geoquad._arrays import Floats, Ints, firsts
 from geoquad.layer.prepare import Layers, prepare
 from geoquad.layer.source import Given
 from geoquad.options import Columns, Invalid, Measure, Names, Shared, amount, choice, flag, gather
@@ -83,13 +83,7 @@ def overlaps(
        left_id  right_id relation  overlap_area  left_share
     0        0         1  partial           2.0         0.5
     """
-    wanted = Wanted(
-        geometry=flag("geometry", geometry),
-        touching=flag("touching", touching),
-        min_area=amount("min_area", min_area),
-        min_width=amount("min_width", min_width),
-        perimeters=bool(min_width),
-    )
+    wanted = wanted_of(geometry, touching, min_area, min_width)
     choice("keep", keep, ("all", "largest"))
     shared = Shared(
         layer=layer,
@@ -110,15 +104,30 @@ def overlaps(
     )
 
 
+def wanted_of(geometry: bool, touching: bool, min_area: float, min_width: float) -> Wanted:
+    return Wanted(
+        geometry=flag("geometry", geometry),
+        touching=flag("touching", touching),
+        min_area=amount("min_area", min_area),
+        min_width=amount("min_width", min_width),
+        perimeters=bool(min_width),
+    )
+
+
 def largest(found: Found) -> Found:
     """Each left feature's largest row. An overlap beats a touch, an area a line, a line a point."""
+    tied = tied_for_largest(found)
+    tied = tied[np.lexsort((found.right[tied], found.left[tied]))]
+    return found.take(tied[firsts(found.left[tied])])
+
+
+def tied_for_largest(found: Found) -> Ints:
+    """The rows that are as large as any of their left feature's, by feature and then by size."""
     kind = found.dimension + 3 * (found.relation != TOUCHES)
     order = np.lexsort((-found.size, -kind, found.left))
     is_first = firsts(found.left[order])
     best = order[is_first][np.cumsum(is_first) - 1]
-    tied = order[(kind[order] == kind[best]) & (found.size[order] >= found.size[best] * (1 - TIE))]
-    tied = tied[np.lexsort((found.right[tied], found.left[tied]))]
-    return found.take(tied[firsts(found.left[tied])])
+    return order[(kind[order] == kind[best]) & (found.size[order] >= found.size[best] * (1 - TIE))]
 
 
 def figures(layers: Layers, found: Found) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from geoquad.cli import _options
+from geoquad.cli import _options, _tiled
 from geoquad.cli._answer import answer, quantity
 from geoquad.errors import counted
 
@@ -17,12 +17,14 @@ from geoquad.errors import counted
 @_options.id
 @_options.columns
 @_options.analysis
+@_tiled.flags
 def coverage(zones: str, cover: str, **options: Any) -> None:
     """Give each of ZONES the area, or length, and the share that COVER covers.
 
     Ground that is covered twice counts once.
     """
-    answer("coverage", [zones, cover], options, _summary)
+    if not _tiled.answered("coverage", [zones, cover], options):
+        answer("coverage", [zones, cover], options, _summary)
 
 
 def _summary(table: Any) -> str:

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from geoquad.cli import _options
+from geoquad.cli import _options, _tiled
 from geoquad.cli._answer import answer, quantity, tally
 from geoquad.errors import counted
 
@@ -24,13 +24,15 @@ from geoquad.errors import counted
     help="largest keeps each left feature's largest overlap.",
 )
 @_options.analysis
+@_tiled.flags
 def overlaps(left: str, right: str | None, **options: Any) -> None:
     """List the features that overlap, within LEFT or between LEFT and RIGHT.
 
     Each row has the two features, how they relate, and the overlap's area (m²), length (m), shares
     and geometry. Without -o, a terminal shows the first rows and a pipe gets them all as CSV.
     """
-    answer("overlaps", [left, right], options, _summary)
+    if not _tiled.answered("overlaps", [left, right], options):
+        answer("overlaps", [left, right], options, _summary)
 
 
 def _summary(table: Any) -> str:

@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 from geoquad.errors import counted, first_few, warn
 
 BATCH = 8192  # rows to a library call: few enough that Ctrl-C is seen between calls
+STREAM = 32_768  # the most rows in a `Batch`
+STREAM_BYTES = 2**24  # and about how large one may be
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,16 @@ class Request:
 
     def warn(self, message: str) -> None:
         warn(f"{self.name}: {message}.")
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Some rows of a layer. Their geometry stays as WKB, for whoever needs it to decode."""
+
+    data: Dataset  # without its geometry
+    wkb: Any
+    name: str  # of the file, for messages
+    first: int  # the position of the first row in that file
 
 
 @dataclass(frozen=True)

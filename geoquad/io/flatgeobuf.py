@@ -2,6 +2,7 @@
 
 import mmap
 import struct
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 from geoquad.errors import ReadError, WriteError
 from geoquad.io import gdal, shapes
 from geoquad.io.columns import is_binary
-from geoquad.io.dataset import Dataset, Job, Request, feature_at, unused
+from geoquad.io.dataset import Batch, Dataset, Job, Request, feature_at, unused
 
 MAGIC_SIZE = 8
 ROW_ID = "OGC_FID"  # GDAL takes a column of this name for row ids, which the format drops
@@ -25,8 +26,31 @@ def read(request: Request) -> Dataset:
     # GDAL's own Arrow reader for this format returns corrupt offsets after a null geometry.
     with gdal.configured("OGR_FLATGEOBUF_STREAM_BASE_IMPL", True):
         data = gdal.read(path, request)
-    if not _has_count(path, request) and _count_records(path) != data.length:
-        raise ReadError(f"it is cut short at {feature_at(data.length)}. Copy or export it again")
+    _check_length(path, request, data.length)
+    _restore_exact(data, request)
+    return data
+
+
+def batches(request: Request) -> Iterator[Batch]:
+    path, length = gdal.plain_name(request.path, ".fgb", request), 0
+    with gdal.configured("OGR_FLATGEOBUF_STREAM_BASE_IMPL", True):
+        for batch in gdal.batches(path, request):
+            data, wkb = batch.data, batch.wkb
+            if any(name.startswith(EXACT) for name in data.columns):
+                data.geometry = shapes.from_wkb(wkb, request, length)
+                _restore_exact(data, request)
+                wkb, data.geometry = shapes.to_wkb(data.geometry), None
+            yield Batch(data, wkb, request.name, length)
+            length += data.length
+    _check_length(path, request, length)
+
+
+def _check_length(path: Path, request: Request, length: int) -> None:
+    if not _has_count(path, request) and _count_records(path) != length:
+        raise ReadError(f"it is cut short at {feature_at(length)}. Copy or export it again")
+
+
+def _restore_exact(data: Dataset, request: Request) -> None:
     name = next((name for name in reversed(data.columns) if name.startswith(EXACT)), None)
     if name and data.geometry is not None and is_binary(data.columns[name].values.type):
         exact = shapes.from_wkb(data.columns.pop(name).values, request)
@@ -34,7 +58,6 @@ def read(request: Request) -> Dataset:
         boxes = shapely.bounds(exact), shapely.bounds(data.geometry)
         current = np.isclose(*boxes, rtol=0, atol=0, equal_nan=True).all(axis=1)
         data.geometry = np.where(current & ~shapely.is_missing(exact), exact, data.geometry)
-    return data
 
 
 def _has_count(path: Path, request: Request) -> bool:

@@ -5,8 +5,9 @@ import shutil
 import tempfile
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from itertools import count, islice
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +30,7 @@ from geoquad.io.columns import (
 )
 from geoquad.io.dataset import (
     BATCH,
+    Batch,
     Column,
     Dataset,
     Job,
@@ -119,26 +121,91 @@ def read(path: Path, request: Request, fids: bool = False) -> Dataset:
         with pyogrio.open_arrow(path, use_pyarrow=True, **options) as (_, stream):
             table = pa.Table.from_batches(list(stream), stream.schema)
         table.validate(full=True)
-    if info["features"] > table.num_rows:
+    _check_count(info, table.num_rows)
+    counts = fids and np.array_equal(table.column(0), np.arange(1, table.num_rows + 1))
+    data, wkb = _dataset(table, info, request, fids, counts)
+    if wkb is not None:
+        data.geometry = _geometry(wkb, path, request)
+    return data
+
+
+def batches(path: Path, request: Request, fids: bool = False) -> Iterator[Batch]:
+    """What `read` gives, a batch at a time."""
+    with reading(request):
+        info = pyogrio.read_info(path, layer=request.layer)
+    if info["geometry_type"] is None:
+        raise ReadError("it is a plain table, with no geometry. Choose a layer with --layer")
+    counts, first = fids, 0
+    for table in _tables(path, request, fids, columns=[], read_geometry=False) if fids else ():
+        counts &= np.array_equal(table.column(0), np.arange(len(table)) + first + 1)
+        first += len(table)
+    first = 0
+    for table in _tables(path, request, fids):
+        data, wkb = _dataset(table, info, request, fids, counts)
+        yield Batch(data, _straightened(_unwrapped(wkb), path, request, first), request.name, first)
+        first += len(table)
+    _check_count(info, first)
+
+
+def _tables(path: Path, request: Request, fids: bool, **options: Any) -> Iterator[Any]:
+    """At least one table. The guard is dropped between them, lest it take the caller's warnings."""
+    options |= {"layer": request.layer, "return_fids": fids, "batch_size": BATCH}
+    with ExitStack() as stack:
+        with reading(request):
+            _, stream = stack.enter_context(pyogrio.open_arrow(path, use_pyarrow=True, **options))
+        for turn in count():
+            with reading(request):
+                table = pa.Table.from_batches(list(islice(stream, 1)), stream.schema)
+                table.validate(full=True)
+            if turn and not len(table):
+                return
+            yield table
+
+
+def _straightened(wkb: Any, path: Path, request: Request, first: int) -> Any:
+    """WKB without curves or surfaces, which Shapely cannot read."""
+    import pyarrow.compute as pc
+
+    heads = pc.binary_slice(wkb, 0, 5).drop_null().unique().to_pylist()
+    codes = [int.from_bytes(head[1:], "little" if head[:1] == b"\1" else "big") for head in heads]
+    if all((code & 0xFFFF) % 1000 <= shapes.COLLECTION for code in codes):
+        return wkb
+    rows = {"skip_features": first, "max_features": len(wkb)}
+    with reading(request):
+        encoded = pyogrio.raw.read(path, layer=request.layer, columns=[], **rows)[2]
+    straight = pa.array(encoded, pa.large_binary())
+    if len(lost := np.flatnonzero(np.asarray(straight.is_null()) & np.asarray(wkb.is_valid()))):
+        raise ReadError(f"{feature_at(first + lost[0])} has a damaged geometry. Mend or remove it")
+    request.warn("its curves or surfaces were read as lines and polygons with straight edges")
+    return straight
+
+
+def _check_count(info: dict[str, Any], length: int) -> None:
+    if info["features"] > length:
         raise ReadError(
-            f"only {table.num_rows:,} of its {counted(info['features'], 'feature')} can be read, "
+            f"only {length:,} of its {counted(info['features'], 'feature')} can be read, "
             "so it is damaged or cut short. Copy or export it again"
         )
-    data = Dataset(table.num_rows, {}, None, georef.stated(info["crs"], request))
+
+
+def _dataset(
+    table: Any, info: dict[str, Any], request: Request, fids: bool, counts: bool
+) -> tuple[Dataset, Any]:
+    """The attributes, and the WKB if there is any. With `counts`, row ids only count from 1."""
+    data, wkb = Dataset(table.num_rows, {}, None, georef.stated(info["crs"], request)), None
     if data.crs is not None and data.crs.name.lower().startswith("undefined"):
         data.crs = None
     if info["geometry_type"] is not None:
         place = len(info["fields"]) + fids
-        data.geometry = _geometry(table.column(place), path, request)
-        table = table.remove_column(place)
-    if fids and np.array_equal(table.column(0), np.arange(1, data.length + 1)):
+        wkb, table = table.column(place), table.remove_column(place)
+    if counts:
         table = table.remove_column(0)
     elif fids:
         data.id = table.column_names[0]
     columns = [Column(_unwrapped(values)) for values in table.columns]
     data.columns = named_columns(table.column_names, columns, request)
     notes.restore(data, (info["layer_metadata"] or {}).get(notes.KEY))
-    return data
+    return data, wkb
 
 
 def _unwrapped(values: Any) -> Any:

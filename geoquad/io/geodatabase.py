@@ -1,10 +1,11 @@
 """Esri's File Geodatabase: a folder of tables. Read only."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 from geoquad.errors import ReadError
 from geoquad.io import gdal
-from geoquad.io.dataset import Dataset, Request
+from geoquad.io.dataset import Batch, Dataset, Request
 
 CATALOGUE = "a00000001.gdbtable"  # lists the other tables
 
@@ -21,3 +22,7 @@ def layers(request: Request) -> dict[str, bool]:
 
 def read(request: Request) -> Dataset:
     return gdal.read(_private(request), request, fids=True)
+
+
+def batches(request: Request) -> Iterator[Batch]:
+    return gdal.batches(_private(request), request, fids=True)

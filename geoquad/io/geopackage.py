@@ -2,6 +2,7 @@
 
 import shutil
 import sqlite3
+from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import shapely
 
 from geoquad.errors import ReadError, WriteError, counted
 from geoquad.io import formats, gdal
-from geoquad.io.dataset import Dataset, Job, Request, unused
+from geoquad.io.dataset import Batch, Dataset, Job, Request, unused
 
 MOST_COLUMNS = 1998  # SQLite's 2,000, less the row id and the geometry
 JOURNALS = ("-wal", "-journal")  # changes that SQLite has not yet settled in the file itself
@@ -58,14 +59,23 @@ def layers(request: Request) -> dict[str, bool]:
 def read(request: Request) -> Dataset:
     path = _private(request)
     data = gdal.read(path, request, fids=True)
-    # GDAL gives null for a geometry whose header it cannot read.
-    if data.geometry is not None and (missing := int(shapely.is_missing(data.geometry).sum())):
-        lost = missing - _count_nulls(path, str(request.layer), missing)
-        if lost > 0:
-            raise ReadError(
-                f"the geometry of {counted(lost, 'feature')} is damaged. Export it again"
-            )
+    if data.geometry is not None:
+        _check_nulls(path, request, int(shapely.is_missing(data.geometry).sum()))
     return data
+
+
+def batches(request: Request) -> Iterator[Batch]:
+    path, missing = _private(request), 0
+    for batch in gdal.batches(path, request, fids=True):
+        missing += batch.wkb.null_count
+        yield batch
+    _check_nulls(path, request, missing)
+
+
+def _check_nulls(path: Path, request: Request, missing: int) -> None:
+    """GDAL gives null for a geometry whose header it cannot read."""
+    if missing and (lost := missing - _count_nulls(path, str(request.layer), missing)) > 0:
+        raise ReadError(f"the geometry of {counted(lost, 'feature')} is damaged. Export it again")
 
 
 def _count_nulls(path: Path, layer: str, default: int) -> int:

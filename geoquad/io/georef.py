@@ -16,6 +16,7 @@ from geoquad.io.dataset import Dataset, Request, feature_at, some_features
 LARGEST_ANGLE = 360  # longitudes wrap up to here; anything larger is not in degrees
 POLE = 90.000001  # world layers overshoot by rounding
 SAY_WHICH = "If the file is projected, say in what, such as --crs EPSG:32633"
+NO_CRS = "it names no CRS, so its coordinates have no units. Use --crs to give one"
 
 # The code in `EPSG:2154`, `urn:ogc:def:crs:EPSG::2154`, or the address of a registry's page.
 _CODE = re.compile(
@@ -134,7 +135,7 @@ def settle(data: Dataset, crs: Any, request: Request) -> None:
             request.warn("it names no CRS, and was taken as lon/lat. Use --crs to say what it is")
         data.crs = lonlat()
     elif located:
-        request.warn("it names no CRS, so its coordinates have no units. Use --crs to give one")
+        request.warn(NO_CRS)
 
 
 def reproject(data: Dataset, target: Any) -> None:

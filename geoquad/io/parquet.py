@@ -12,7 +12,17 @@ import shapely
 from geoquad._threads import spans
 from geoquad.errors import ReadError
 from geoquad.io import georef, jsontext, notes, shapes
-from geoquad.io.dataset import Column, Dataset, Job, Request, named_columns, unused
+from geoquad.io.dataset import (
+    STREAM,
+    STREAM_BYTES,
+    Batch,
+    Column,
+    Dataset,
+    Job,
+    Request,
+    named_columns,
+    unused,
+)
 
 ROW_GROUP = 65_536
 PANDAS_INDEX = "__index_level_0__"  # where pandas saves an index that has no name
@@ -32,12 +42,64 @@ def read(request: Request) -> Dataset:
     with request.path.open("rb") as stream, _reading():
         file = pq.ParquetFile(stream)
         table = pa.Table.from_batches(file.iter_batches(ROW_GROUP), file.schema_arrow)
-        metadata = file.metadata.metadata or {}
-        geo = jsontext.loads(metadata[b"geo"]) if b"geo" in metadata else _native_geo(file)
+        metadata, geo = file.metadata.metadata or {}, _described(file)
         columns = named_columns(table.column_names, list(map(Column, table.columns)), request)
         data = Dataset(table.num_rows, columns, None)
         if geo["columns"]:
             _take_geometry(data, geo, request)
+    return _finished(data, metadata)
+
+
+def batches(request: Request) -> Iterator[Batch]:
+    with request.path.open("rb") as stream, _reading():
+        # With a buffer, a row group is read a page at a time, however large it is.
+        file = pq.ParquetFile(stream, buffer_size=2**20, pre_buffer=False)
+        about, geo = file.metadata, _described(file)
+        primary = geo["primary_column"]
+        if primary not in file.schema_arrow.names:
+            raise ReadError("it has no geometry column. Check that it is the right file")
+        size = sum(about.row_group(k).total_byte_size for k in range(about.num_row_groups))
+        rows = min(max(STREAM_BYTES * about.num_rows // max(size, 1), 1), STREAM)
+        tables = (pa.table(each) for each in file.iter_batches(rows, use_threads=False))
+        first, crs = 0, georef.stated(geo["columns"][primary].get("crs", "OGC:CRS84"), request)
+        if (edges := geo["columns"][primary].get("edges", "planar")) != "planar":
+            request.warn(f"its edges are {edges}, and were taken as straight")
+        for table in tables if about.num_rows else [file.schema_arrow.empty_table()]:
+            columns = named_columns(table.column_names, list(map(Column, table.columns)), request)
+            for name, described in geo["columns"].items():
+                if covering := described.get("covering", {}).get("bbox", {}).get("xmin"):
+                    columns.pop(covering[0], None)
+                if name in columns:
+                    columns[name] = Column(_as_wkb(columns[name].values, described))
+                if name in columns and name != primary:
+                    text = shapes.to_wkt(shapes.from_wkb(columns[name].values, request, first))
+                    columns[name] = Column(pa.array(text, pa.large_string()))
+                    request.warn(f"its second geometry column {name!r} was read as WKT text")
+            wkb = columns.pop(primary).values
+            data = _finished(Dataset(len(table), columns, None, crs), about.metadata or {})
+            yield Batch(data, wkb, request.name, first)
+            first += len(table)
+
+
+def _as_wkb(values: Any, about: dict[str, Any]) -> Any:
+    if isinstance(values.type, pa.BaseExtensionType):
+        values = pa.chunked_array([x.storage for x in values.chunks], values.type.storage_type)
+    if about.get("encoding", "WKB").upper() == "WKB":
+        return values
+    import geopandas
+
+    kind = {"ARROW:extension:name": f"geoarrow.{about['encoding']}"}
+    table = pa.table([values], pa.schema([pa.field("geometry", values.type, metadata=kind)]))
+    return shapes.to_wkb(np.asarray(geopandas.GeoDataFrame.from_arrow(table).geometry.array))
+
+
+def _described(file: Any) -> dict[str, Any]:
+    metadata = file.metadata.metadata or {}
+    return jsontext.loads(metadata[b"geo"]) if b"geo" in metadata else _native_geo(file)
+
+
+def _finished(data: Dataset, metadata: dict[bytes, bytes]) -> Dataset:
+    columns = data.columns
     if PANDAS_INDEX in columns:
         index = columns.pop(PANDAS_INDEX)
         if not pa.types.is_integer(index.values.type):

@@ -6,6 +6,7 @@ import re
 import struct
 import tempfile
 import zipfile
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,7 @@ from numpy.typing import NDArray
 
 from geoquad.errors import CRSError, ReadError, WriteError, counted
 from geoquad.io import dbf, gdal, georef, notes, shapes
-from geoquad.io.dataset import Dataset, Job, Request, feature_at, some_features
+from geoquad.io.dataset import Batch, Column, Dataset, Job, Request, feature_at, some_features
 from geoquad.io.output import shapefile_parts
 from geoquad.io.text import evident_encoding
 
@@ -29,6 +30,38 @@ AGAIN = "Copy or export it again"
 
 
 def read(request: Request) -> Dataset:
+    index, needed, columns, deleted, prj = _checked(request)
+    data = _shapes(request, index, prj)
+    _check_shapes(shapely.is_missing(data.geometry) & needed)
+    data.columns = columns
+    if deleted.any() and data.geometry is not None:
+        _report_deleted(deleted, request)
+        kept = pa.array(~deleted)
+        data.columns = {key: replace(x, values=x.values.filter(kept)) for key, x in columns.items()}
+        data.geometry, data.length = data.geometry[~deleted], int((~deleted).sum())
+    return data
+
+
+def batches(request: Request) -> Iterator[Batch]:
+    """The attributes are read whole, since their encoding and types go by all the rows."""
+    index, needed, columns, deleted, prj = _checked(request)
+    # The CRS comes from a copy with no records, as the plain reader would find it.
+    crs, stop = _shapes(request, index[:0], prj).crs, 0
+    for batch in gdal.batches(_with_index(request, index), request):
+        start, stop = batch.first, batch.first + batch.data.length
+        _check_shapes(np.asarray(batch.wkb.is_null()) & needed[start:stop], start)
+        kept = pa.array(~deleted[start:stop], pa.bool_())
+        some = {k: replace(x, values=x.values[start:stop].filter(kept)) for k, x in columns.items()}
+        wkb = batch.wkb.filter(kept)
+        yield Batch(Dataset(len(wkb), some, None, crs), wkb, request.name, start)
+    if stop != len(index):
+        raise ReadError(f"its .shp is damaged at {feature_at(stop)}. {AGAIN}")
+    if deleted.any():
+        _report_deleted(deleted, request)
+
+
+def _checked(request: Request) -> tuple[Any, Any, dict[str, Column], Any, Path | None]:
+    """The records, which must have a shape, the attributes, which are deleted, and the .prj."""
     parts = _parts(request.path)
     index, has_points = _records(request.path, parts.get(".shx"))
     if ".dbf" in parts:
@@ -41,18 +74,17 @@ def read(request: Request) -> Dataset:
             f"its .shp has {counted(len(index), 'shape')} but its .dbf has "
             f"{counted(len(deleted), 'row')}, so they are not from the same version. {AGAIN}"
         )
-    data = _shapes(request, index, parts.get(".prj"))
-    lost = np.flatnonzero(shapely.is_missing(data.geometry) & has_points & ~deleted)
-    if len(lost):
-        raise ReadError(f"{feature_at(lost[0])} is damaged in its .shp. {AGAIN}")
-    data.columns = columns
-    if deleted.any() and data.geometry is not None:
-        rows = some_features(np.flatnonzero(deleted).tolist())
-        request.warn(f"left out {rows} that its .dbf marks as deleted")
-        kept = pa.array(~deleted)
-        data.columns = {key: replace(x, values=x.values.filter(kept)) for key, x in columns.items()}
-        data.geometry, data.length = data.geometry[~deleted], int((~deleted).sum())
-    return data
+    return index, has_points & ~deleted, columns, deleted, parts.get(".prj")
+
+
+def _check_shapes(lost: NDArray[Any], first: int = 0) -> None:
+    if lost.any():
+        raise ReadError(f"{feature_at(first + int(lost.argmax()))} is damaged in its .shp. {AGAIN}")
+
+
+def _report_deleted(deleted: NDArray[Any], request: Request) -> None:
+    rows = some_features(np.flatnonzero(deleted).tolist())
+    request.warn(f"left out {rows} that its .dbf marks as deleted")
 
 
 def _parts(path: Path) -> dict[str, Path]:
@@ -126,13 +158,19 @@ def _walked_index(path: Path) -> NDArray[Any]:
     return np.array(found, np.int64).reshape(-1, 2)
 
 
-def _shapes(request: Request, index: NDArray[Any], prj: Path | None) -> Dataset:
-    """The geometries and CRS, from a private folder that has a sound .shx and no .dbf."""
+def _with_index(request: Request, index: NDArray[Any]) -> Path:
+    """The .shp, in a private folder that has a sound .shx and no .dbf."""
     alias = gdal.plain_name(request.path, ".shp", request)
     with request.path.open("rb") as file:
         header = bytearray(file.read(HEADER))
     struct.pack_into(">I", header, 24, (HEADER + RECORD_HEADER * len(index)) // 2)
     alias.with_suffix(".shx").write_bytes(header + index.astype(">u4").tobytes())
+    return alias
+
+
+def _shapes(request: Request, index: NDArray[Any], prj: Path | None) -> Dataset:
+    """The geometries and CRS."""
+    alias = _with_index(request, index)
     definition = _prj_text(prj) if prj else ""
     if definition:
         alias.with_suffix(".prj").write_text(definition, encoding="utf-8")

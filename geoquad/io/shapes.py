@@ -45,13 +45,19 @@ def to_wkt(geometry: NDArray[Any]) -> NDArray[Any]:
         return batched(shapely.to_wkt, geometry, rounding_precision=ALL_DIGITS)
 
 
-def from_wkb(column: Any, request: Request) -> NDArray[Any]:
+def from_wkb(column: Any, request: Request, first: int = 0) -> NDArray[Any]:
+    """`first` is the position, in its file, of the column's first row."""
     pieces = (column[rows].to_numpy(zero_copy_only=False) for rows in spans(len(column), BATCH))
-    return parsed(shapely.from_wkb, np.concatenate(list(pieces)), request, feature_at)
+    encoded = np.concatenate(list(pieces))
+    return parsed(shapely.from_wkb, encoded, request, lambda row: feature_at(first + row), first)
 
 
 def parsed(
-    parse: Callable[..., Any], encoded: NDArray[Any], request: Request, place: Callable[[int], str]
+    parse: Callable[..., Any],
+    encoded: NDArray[Any],
+    request: Request,
+    place: Callable[[int], str],
+    first: int = 0,
 ) -> NDArray[Any]:
     """WKB or WKT as geometries. An open ring is closed, and anything else wrong is an error."""
     with np.errstate(invalid="ignore", over="ignore"):
@@ -68,7 +74,7 @@ def parsed(
                         "Mend or remove it"
                     ) from None
     if len(failed):
-        request.warn(f"closed the open rings of {some_features(failed.tolist())}")
+        request.warn(f"closed the open rings of {some_features((first + failed).tolist())}")
     return geometry
 
 

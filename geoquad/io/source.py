@@ -96,14 +96,18 @@ class Source:
     def has_layers(self) -> bool:
         return bool(self.format.lister or self._zipped)
 
-    def load(self, layer: str | None, verbatim: bool = False) -> tuple[Dataset, Format]:
+    def find(self, layer: str | None) -> tuple[Request, Format]:
+        """The request that reads a layer, and the format of the file that holds it."""
         layers = self.layers()
         holder, name, _ = layers[_choose({key: each[2] for key, each in layers.items()}, layer)]
         if holder._zipped and name is not None:
-            return holder._member(name).load(None, verbatim)
-        request = replace(holder.request, layer=name, verbatim=verbatim)
+            return holder._member(name).find(None)
+        return replace(holder.request, layer=name), holder.format
+
+    def load(self, layer: str | None, verbatim: bool = False) -> tuple[Dataset, Format]:
+        request, kind = self.find(layer)
         with collector_paused():
-            return formats.handler(str(holder.format.reader))(request), holder.format
+            return formats.handler(str(kind.reader))(replace(request, verbatim=verbatim)), kind
 
 
 @contextmanager

@@ -144,11 +144,31 @@ def layers_of(
         if extent[2] - extent[0] > half:
             _report_long_edges(sources, cleaned, half)
         if not antimeridian.is_one_sheet(extent[0], extent[2], half):
-            folded = [antimeridian.fold(one.geometries, one.boxes, half) for one in cleaned]
-            redone = zip(_clean(folded, pool, mend), cleaned, strict=True)
-            cleaned = [new._replace(invalid=old.invalid) for new, old in redone]
+            cleaned = _folded(cleaned, half, pool, mend)
     layers = _layers(sources, cleaned, crs, pool)
     return Layers(layers[0], replace(layers[-1], source=sides[1]), alone, ruler, pool)
+
+
+def part_of(
+    sides: tuple[Source, Source], alone: bool, options: Options, ruler: Ruler, fold: bool
+) -> Layers:
+    """`layers_of`, for some rows of sources that were checked, and brought to one CRS, as a whole.
+
+    The ruler, and whether to fold longitudes, go by all the rows, so they are given.
+    """
+    sources, crs, pool = sides[: 1 if alone else 2], sides[0].crs, options.pool
+    mend = clean.repair if options.invalid == "repair" else None
+    cleaned = _clean([source.geometries for source in sources], pool, mend)
+    if fold and crs is not None:
+        cleaned = _folded(cleaned, crs_.half_turn(crs), pool, mend)
+    layers = _layers(sources, cleaned, crs, pool)
+    return Layers(layers[0], replace(layers[-1], source=sides[1]), alone, ruler, pool)
+
+
+def _folded(cleaned: Sequence[Cleaned], half: float, pool: Pool, mend: Mend) -> list[Cleaned]:
+    folded = [antimeridian.fold(one.geometries, one.boxes, half) for one in cleaned]
+    redone = zip(_clean(folded, pool, mend), cleaned, strict=True)
+    return [new._replace(invalid=old.invalid) for new, old in redone]
 
 
 def derived(geometries: Geometries, origin: Layer, pool: Pool) -> Layer:

@@ -67,8 +67,28 @@ def open_sources(
     given: Sequence[Given], options: Options, roles: Sequence[str] = ("left", "right")
 ) -> list[Source]:
     """Open one source or two, and check the options against them."""
-    titles = [f"the {role} source" for role in roles] if len(given) > 1 else ["the source"]
-    sources = [_open(one, side, titles[side], options) for side, one in enumerate(given)]
+    if files := [pair for pair in zip(given, options.layer, strict=False) if is_path(pair[0])]:
+        from geoquad.io.size import check_fit
+
+        check_fit(files)
+    sources = [
+        open_source(one, side, title_of(side, given, roles), options)
+        for side, one in enumerate(given)
+    ]
+    check_crs(sources, options)
+    return sources
+
+
+def is_path(given: Given) -> bool:
+    return isinstance(given, str | os.PathLike)
+
+
+def title_of(side: int, given: Sequence[Given], roles: Sequence[str]) -> str:
+    """What messages call a source that has no file name."""
+    return f"the {roles[side]} source" if len(given) > 1 else "the source"
+
+
+def check_crs(sources: Sequence[Source], options: Options) -> None:
     if options.crs is not None and all(source.states_crs for source in sources):
         stated = sources[0].crs
         if stated is not None and not any(crs_.same(s.crs, options.crs) for s in sources):
@@ -88,7 +108,6 @@ def open_sources(
                 f"{source.name} is in {crs_.short_name(source.crs)}, where x and y are not a place "
                 "on a map. Reproject it first."
             )
-    return sources
 
 
 def as_sides(sources: Sequence[Source], options: Options) -> tuple[Source, Source]:
@@ -108,7 +127,7 @@ def as_sides(sources: Sequence[Source], options: Options) -> tuple[Source, Sourc
     return sides[0], sides[1]
 
 
-def _open(given: Given, side: int, title: str, options: Options) -> Source:
+def open_source(given: Given, side: int, title: str, options: Options) -> Source:
     if isinstance(given, str | os.PathLike):
         from geoquad.io import read_source
 

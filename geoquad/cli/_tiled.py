@@ -1,0 +1,57 @@
+"""The flags that make a verb run in tiles, and the run that they ask for."""
+
+import logging
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+import geoquad
+from geoquad.cli._options import together
+from geoquad.errors import OptionError, counted
+
+FLAGS = ("workers", "memory_limit", "scheduler", "tile_size")
+IN_MEMORY_ONLY = ("to_layer", "report", "plot")
+
+log = logging.getLogger("geoquad")
+
+flags = together(
+    click.option("--workers", type=int, metavar="N", help="Run in tiles, on N local Dask workers."),
+    click.option("--memory-limit", metavar="SIZE", help="Run in tiles, with SIZE (1GB) a worker."),
+    click.option("--scheduler", metavar="ADDRESS", help="Run in tiles, on this Dask cluster."),
+    click.option("--tile-size", type=int, metavar="N", help="Run in tiles of about N features."),
+)
+
+
+def answered(function: str, sources: Sequence[str | None], options: dict[str, Any]) -> bool:
+    """Take the flags out of `options`, and run in tiles if any was given."""
+    tiling = {name: options.pop(name) for name in FLAGS}
+    if all(value is None for value in tiling.values()):
+        return False
+    for name in IN_MEMORY_ONLY:
+        if options.pop(name, None):
+            raise OptionError(f"--{name.replace('_', '-')} is not for tiled runs. Leave it out.")
+    format = (options.pop("format") or "parquet").lower().lstrip(".")
+    if options["output"] in (None, "-") or format not in ("parquet", "geoparquet"):
+        raise OptionError("a tiled run writes a GeoParquet file. Name it with -o OUT.parquet.")
+    if list(sources).count("-") > 1:
+        raise OptionError("standard input can be only one of the sources.")
+    if not log.isEnabledFor(logging.INFO):
+        options["progress"] = bool(options["progress"])
+    tiling["client"] = tiling.pop("scheduler")
+
+    with warnings.catch_warnings(record=True) as caught:  # held back, so an error stands alone
+        notes = getattr(geoquad.tiled, function)(*sources, **options, **tiling)
+    for warning in caught:
+        log.warning("warning: %s", warning.message)
+    asides = ", ".join(f"{notes[key]:,} {key}" for key in ("repaired", "skipped") if notes[key])
+    log.info(
+        "%s%s in %s: %s. Wrote %s.",
+        counted(notes["features"], "feature"),
+        f" ({asides})" if asides else "",
+        counted(notes["tiles"], "tile"),
+        counted(notes["rows"], "row"),
+        options["output"],
+    )
+    return True

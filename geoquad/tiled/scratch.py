@@ -1,0 +1,120 @@
+"""The folder beside the output that holds a run's files, and lets a later run take them up."""
+
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from geoquad.errors import CRSError, GeometryError, OptionError, ReadError, WriteError
+
+
+class Piece(NamedTuple):
+    """One row group of a scratch file."""
+
+    path: str
+    group: int
+    size: int  # in bytes
+    rows: int = 0  # counted only for the output
+
+
+@contextmanager
+def scratch_for(output: Path) -> Iterator[Path]:
+    """The folder. It stays after a fault that the same command could get past."""
+    folder = output.with_name(f".{output.name}.tiles")
+    try:
+        folder.mkdir(exist_ok=True)
+        with (folder / "lock").open("w") as lock:
+            _hold(lock, output)
+            try:
+                yield folder
+            except (CRSError, GeometryError, OptionError, ReadError):
+                if not any(folder.glob("run-*/answer-*")):
+                    shutil.rmtree(folder, ignore_errors=True)
+                raise
+        shutil.rmtree(folder, ignore_errors=True)
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno else error
+        raise WriteError(
+            f"{output}: it could not be written ({cause}). Check that the disk has room, and run "
+            f"again; finished tiles are kept in {folder.name}."
+        ) from error
+
+
+def _hold(lock: Any, output: Path) -> None:
+    with suppress(ImportError, OSError):  # Windows, and some network file systems, have no locks
+        import fcntl
+
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise WriteError(f"{output}: another run is writing it. Wait for that one.") from None
+
+
+def run_folder(scratch: Path, digest: str) -> Path:
+    """The folder for these inputs and options. Those for any others are removed."""
+    folder = scratch / f"run-{digest}"
+    for other in set(scratch.glob("run-*")) - {folder}:
+        shutil.rmtree(other, ignore_errors=True)
+    folder.mkdir(exist_ok=True)
+    return folder
+
+
+@contextmanager
+def whole(path: Path, folder: Path | None = None) -> Iterator[Any]:
+    """A stream whose file appears only when complete, even if two workers write it at once."""
+    draft = (folder or path.parent) / f"draft-{uuid.uuid4().hex}"
+    try:
+        with draft.open("wb") as stream:
+            yield stream
+        os.replace(draft, path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def writer(stream: Any, schema: Any) -> Any:
+    """Scratch is read once or twice, so packing it would cost more time than it saves."""
+    return pq.ParquetWriter(
+        stream, schema, compression="none", use_dictionary=False, write_statistics=False
+    )
+
+
+def save(path: Path, table: Any) -> Piece:
+    with whole(path) as stream, writer(stream, table.schema) as file:
+        file.write_table(table, max(len(table), 1))
+    return Piece(str(path), 0, table.nbytes)
+
+
+def load(pieces: Sequence[Piece], columns: list[str] | None = None) -> Any:
+    tables = []
+    for piece in pieces:
+        with open(piece.path, "rb") as stream:
+            file = pq.ParquetFile(stream)
+            tables.append(file.read_row_group(piece.group, columns, use_threads=False))
+    return pa.concat_tables(tables)
+
+
+def recalled(path: Path) -> Any:
+    """What a finished task returned, or None."""
+    with suppress(FileNotFoundError, ValueError):
+        return json.loads(path.with_suffix(".json").read_bytes())
+    return None
+
+
+def recorded(work: Callable[..., Any], path: Path, *arguments: Any) -> Any:
+    """Run `work(path, *arguments)`, and mark it as finished with its result."""
+    if not path.parent.is_dir():
+        raise WriteError(
+            f"a worker cannot see {path.parent}. Put the output on a file system that all the "
+            "workers share, under the same path."
+        )
+    text = json.dumps(work(path, *arguments))
+    with whole(path.with_suffix(".json")) as stream:
+        stream.write(text.encode())
+    return json.loads(text)

@@ -1,0 +1,128 @@
+"""Check every chunk once, find its boxes, and make the choices that go by the whole layer."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import shapely
+
+from geoquad import crs as crs_
+from geoquad._threads import Pool
+from geoquad.errors import GeometryError, ReadError, counted, first_few, warn
+from geoquad.geometry import antimeridian, clean
+from geoquad.io import shapes
+from geoquad.io.dataset import Request
+from geoquad.io.source import blaming
+from geoquad.layer import limits
+from geoquad.layer.kinds import polygons_only
+from geoquad.layer.prepare import _layers, _report_long_edges
+from geoquad.layer.reproject import reproject
+from geoquad.tiled import remarks
+from geoquad.tiled.grid import Budget, sample
+from geoquad.tiled.plan import Plan
+from geoquad.tiled.scratch import load, save
+from geoquad.tiled.sides import BOX, FOLDED, POLYGON, WKB, Chunk
+
+
+def survey(path: Path, plan: Plan, k: int, chunk: Chunk, budget: Budget) -> dict[str, Any]:
+    """Save the chunk in the left CRS, with each feature's box as a tile will see it."""
+    side, crs, pool = plan.sides[k], plan.crs, Pool(1)
+    said: list[str] = []
+    try:
+        table = side.conformed(load([chunk.piece]))
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
+        raise ReadError(
+            f"{chunk.name}: a column does not fit the type that it has in the other files "
+            f"({error}). Give it one type in all of them."
+        ) from None
+    moves = crs is not None and not crs_.same(side.crs, crs)
+    with remarks.collected(said):
+        with blaming(chunk.name, ReadError):
+            given = shapes.from_wkb(table[WKB], Request(chunk.name, path, path), chunk.first)
+        source = side.source(table, given)
+        if moves:
+            given = reproject(source, crs, pool)
+    if moves:
+        wkb = shapes.to_wkb(given).cast(pa.large_binary())
+        table = table.set_column(table.column_names.index(WKB), WKB, wkb)
+    mend = clean.repair if plan.invalid == "repair" else None
+    one = clean.clean(given, mend=mend)
+    extent = limits.extent(one.boxes)
+    limits.check_finite(source, one.not_finite)
+    if not moves:
+        limits.check_lonlat(source, one.boxes, extent)
+    with remarks.collected(said):
+        if crs_.is_lonlat(crs):
+            _report_long_edges([source], [one], crs_.half_turn(crs))
+        if plan.question == "coverage" and not (plan.invalid == "raise" and one.invalid.any()):
+            polygons_only(_layers([source], [one], crs, pool)[0], "coverage", lines_too=k == 0)
+
+    dimensions = one.flat.dimensions
+    boxes = np.where(dimensions[:, None] >= 0, one.boxes, np.nan)
+    folded = boxes
+    if crs_.is_lonlat(crs) and np.abs(extent[::2]).max() > crs_.half_turn(crs):
+        folded = shapely.bounds(antimeridian.fold(one.geometries, boxes, crs_.half_turn(crs)))
+    # Whether longitudes fold is known only when all chunks are in, so both boxes are kept.
+    for prefix, each in ("", boxes), (FOLDED, folded):
+        for name, values in zip(BOX, each.T, strict=True):
+            table = table.append_column(prefix + name, pa.array(values))
+    table = table.append_column(POLYGON, pa.array(dimensions == 2))
+    invalid = np.flatnonzero(one.invalid)
+    gone = invalid[dimensions[invalid] < 0]
+    weights = budget.weights(table)
+    return {
+        "piece": save(path, table),
+        "features": len(table),
+        "skipped": int((dimensions < 0).sum()),
+        "invalid": [len(invalid), [str(label) for label in source.labels(invalid[:6])]],
+        "gone": [len(gone), [str(label) for label in source.labels(gone[:6])]],
+        "reason": shapely.is_valid_reason(given[invalid[0]]) if len(invalid) else "",
+        "extent": extent.tolist(),
+        "dimensions": np.unique(dimensions).tolist(),
+        "samples": [sample(each, weights, chunk.first).tolist() for each in (boxes, folded)],
+        "said": said,
+    }
+
+
+def concluded(plan: Plan, surveys: Sequence[Sequence[dict[str, Any]]]) -> Plan:
+    """The plan with its whole-layer choices, once all that the surveys found has been told."""
+    every = [one for side in surveys for one in side]
+    extent = limits.extent(np.array([one["extent"] for one in every]).reshape(-1, 4))
+    fold = crs_.is_lonlat(plan.crs) and not antimeridian.is_one_sheet(
+        extent[0], extent[2], crs_.half_turn(plan.crs)
+    )
+    present = sorted({each for one in surveys[0] for each in one["dimensions"]})
+    plan = replace(plan, extent=tuple(extent.tolist()), fold=fold, dimensions=tuple(present))
+    plan.ruler()
+    notes = [
+        _invalid_note(side.name, found, plan.invalid)
+        for side, found in zip(plan.sides, surveys, strict=False)
+    ]
+    if any(notes):
+        warn("; ".join(filter(None, notes)))
+    for message in remarks.merged(message for one in every for message in one["said"]):
+        warn(message)
+    return plan
+
+
+def _invalid_note(name: str, surveys: Sequence[dict[str, Any]], action: str) -> str:
+    def total(key: str) -> tuple[int, list[str]]:
+        return sum(x[key][0] for x in surveys), [label for x in surveys for label in x[key][1]]
+
+    (count, labels), (gone, lost) = total("invalid"), total("gone")
+    if not count:
+        return ""
+    if action == "raise":
+        reason = next(one["reason"] for one in surveys if one["reason"])
+        raise GeometryError(
+            f"{name}: feature {labels[0]} is invalid: {reason} ({count:,} invalid in all). "
+            "Mend it, or set invalid to repair or skip."
+        )
+    done = "repaired" if action == "repair" else "skipped"
+    note = f"{name}: {done} {counted(count, 'invalid feature')} ({first_few(labels)})"
+    if action == "repair" and gone:
+        note += f", and skipped {gone:,} that had no area ({first_few(lost)})"
+    return note

@@ -1,0 +1,54 @@
+import warnings
+
+import numpy as np
+import pytest
+import shapely
+
+import geoquad
+from geoquad.io.batches import read_batches
+from geoquad.io.frames import to_frame
+from geoquad.tiled.remarks import merged
+from tests.tiled.conftest import scattered
+
+
+def assert_same_as_whole(path):
+    whole, stop = geoquad.read(path), 0
+    for batch, _ in read_batches(path, None, None, None):
+        batch.data.geometry = shapely.from_wkb(np.asarray(batch.wkb))
+        start, stop = stop, stop + batch.data.length
+        some = to_frame(batch.data, "batch")
+        assert some.crs == whole.crs
+        assert some.to_json(drop_id=True) == whole[start:stop].to_json(drop_id=True)
+    assert stop == len(whole)
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "gpkg", "fgb", "shp"])
+@pytest.mark.parametrize("length", [0, 700])
+def test_batches_hold_what_a_whole_read_does(tmp_path, monkeypatch, suffix, length):
+    monkeypatch.setattr("geoquad.io.gdal.BATCH", 300)
+    monkeypatch.setattr("geoquad.io.parquet.STREAM", 300)
+    layer = scattered(700)
+    layer.loc[450, "geometry"] = None
+    geoquad.write(layer[:length], tmp_path / f"in.{suffix}")
+    assert_same_as_whole(tmp_path / f"in.{suffix}")
+
+
+def test_awkward_files_are_read_or_refused_as_they_are_whole(shared):
+    for path in sorted((shared / "cases" / "files").iterdir()):
+        with warnings.catch_warnings(action="ignore"):
+            if path.name.startswith("error"):
+                with pytest.raises(geoquad.GeoquadError, match=path.name):
+                    list(read_batches(path, None, None, None))
+            else:
+                assert_same_as_whole(path)
+
+
+def test_warnings_from_batches_add_up():
+    text = "a (1).gpkg: long edges of {} stray by up to {} m"
+    said = [
+        text.format("1 feature (7)", "900"),
+        text.format("2 features (8, 9)", "1,200"),
+        "b",
+        "b",
+    ]
+    assert merged(said) == [text.format("3 features (7, 8, 9)", "1,200"), "b"]
