@@ -64,6 +64,19 @@ def spikes(rng, n=14):
     return [*needles, *blobs(rng, 4)]
 
 
+def jittered(rng, n=8):
+    """Turned blocks or tiles, each shaken by about as much as the allowance for noise."""
+    shake, angle = 10.0 ** rng.integers(-15, -10), rng.random() * 6
+    turn = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
+
+    def moved(xy):
+        return xy @ turn + shake * np.sin(xy @ [[17, 5], [3, 29]] + rng.random(2) * 100)
+
+    return _valid(
+        [shapely.transform(shape, moved) for shape in rng.choice([blocks, tiles])(rng, n)]
+    )
+
+
 def everything(rng, n=6):
     """Points, lines and polygons on one grid."""
 

@@ -82,7 +82,15 @@ def encounters(
 
     rows = _usable_rows(layers.left, track, clock, options.invalid)
     samples = _samples(layers.left, rows, track, names, clock, space)
-    legs = along_geodesics(legs_of(*samples, max_gap), space, distance)
+    legs = legs_of(*samples, max_gap)
+    steps = np.diff(samples[1])[np.diff(samples[0]) == 0]
+    if len(steps) and not np.diff(legs.times).any():
+        warn(
+            f"{source.name}: no two samples are joined, as max_gap is {max_gap:g} s and all "
+            f"{counted(len(steps), 'step')} are {steps.min():g} s or longer. "
+            "Numbers count as seconds."
+        )
+    legs = along_geodesics(legs, space, distance)
     keys, found = meetings(legs, len(names), space, distance, layers.pool)
 
     left, right = np.divmod(keys, max(len(names), 1))

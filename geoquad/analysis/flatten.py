@@ -57,7 +57,8 @@ def flatten(
     geometry = flag("geometry", geometry)
     layers = prepare(layer, None, gather(shared, id=id))
     shapes = polygons_only(layers.left, "flatten")
-    found, candidates = exact_overlaps(layers.between(shapes), Wanted(geometry=False))
+    # A speck that is noise between two large features would count between their smaller pieces.
+    found, candidates = exact_overlaps(layers.between(shapes), Wanted(geometry=False, speck=1e-15))
     pairs = np.stack([found.left, found.right])
 
     untouched = np.flatnonzero(np.bincount(pairs.ravel(), minlength=len(shapes)) == 0)

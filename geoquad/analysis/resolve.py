@@ -1,5 +1,6 @@
 """Remove a layer's overlaps, by a rule."""
 
+from contextlib import suppress
 from functools import partial
 from typing import Any, Unpack
 
@@ -8,13 +9,13 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from geoquad._arrays import Floats, Geometries, Ints
+from geoquad._arrays import Floats, Geometries, Ints, blanked
 from geoquad.errors import OptionError, counted, warn
-from geoquad.geometry import noise, parts
+from geoquad.geometry import checked, noise, parts
 from geoquad.geometry.flat import flatten
 from geoquad.geometry.validity import is_valid
 from geoquad.layer.kinds import polygons_only
-from geoquad.layer.prepare import Layer, Layers, prepare
+from geoquad.layer.prepare import Layer, Layers, derived, prepare
 from geoquad.layer.source import Given
 from geoquad.options import Columns, OfOneLayer, flag, gather, names
 from geoquad.pairs.exact import exact_overlaps
@@ -23,6 +24,7 @@ from geoquad.pairs.found import Wanted
 from geoquad.table import extended
 
 RULES = "first", "larger", "smaller"
+ROUNDS = 4
 
 
 def resolve(
@@ -66,27 +68,33 @@ def resolve(
     layers = prepare(layer, None, gather(shared, id=id, columns=names(columns)))
     shapes = polygons_only(layers.left, "resolve")
     source, rank = shapes.source, _ranks(layers, shapes, priority)
-    found, candidates = exact_overlaps(layers.between(shapes), Wanted(geometry=False))
-    loses = np.zeros(len(shapes), bool)
-    loses[np.where(rank[found.left] > rank[found.right], found.left, found.right)] = True
+    current, removed, changed = shapes, np.zeros(len(shapes)), np.zeros(len(shapes), bool)
+    # Trimming shrinks boxes, and with them the allowance for noise, so a speck that did not count
+    # before may count now. Hence the further rounds, which mostly find nothing.
+    for _ in range(ROUNDS):
+        found, _candidates = exact_overlaps(layers.between(current), Wanted(geometry=False))
+        if not len(found.left):
+            break
+        loses = np.zeros(len(shapes), bool)
+        loses[np.where(rank[found.left] > rank[found.right], found.left, found.right)] = True
+        trimmed, pairs = blanked(current.bodies, loses), np.stack([found.left, found.right])
+        share_out = partial(_share_out, layers, rank, loses)
+        for keepers, kept, losers, lost in decompose(current, pairs, layers.pool, share_out):
+            trimmed[keepers] = kept
+            np.add.at(removed, losers, lost)
+        current, changed = derived(trimmed, shapes, layers.pool), changed | loses
 
-    result = np.where(shapes.invalid & (shapes.dimensions == 2), shapes.bodies, source.geometries)
-    result[loses] = shapely.Polygon()
-    removed = np.zeros(len(shapes))
-    share_out = partial(_share_out, layers, rank, loses)
-    for keepers, kept, losers, lost in decompose(
-        shapes, np.stack([found.left, found.right]), layers.pool, share_out
-    ):
-        result[keepers] = kept
-        np.add.at(removed, losers, lost)
-    if len(gone := np.flatnonzero(loses & shapely.is_empty(result))):
+    result = np.where(
+        changed | (shapes.invalid & (shapes.dimensions == 2)), current.bodies, source.geometries
+    )
+    result[changed & shapely.is_missing(result)] = shapely.Polygon()
+    if len(gone := np.flatnonzero(changed & shapely.is_empty(result))):
         warn(
             f"{source.name}: {counted(len(gone), 'feature')} lost everything "
             f"({source.named(gone)}); such rows stay, with an empty geometry"
         )
     notes: dict[str, Any] = {
-        "candidates": candidates,
-        "trimmed": int(loses.sum()) - len(gone),
+        "trimmed": int(changed.sum()) - len(gone),
         "emptied": len(gone),
     }
     return extended(
@@ -109,6 +117,9 @@ def _ranks(layers: Layers, layer: Layer, priority: Any) -> Ints:
             values = layer.source.column(priority).reset_index(drop=True)
         except OptionError as error:
             raise OptionError(f"priority must be {', '.join(RULES)} or a column. {error}") from None
+        if pd.api.types.is_string_dtype(values.dropna()) and values.dtype != "category":
+            with suppress(ValueError):  # numbers stored as text: "10" beats "9"
+                values = pd.to_numeric(values)
     try:
         order = values.sort_values(ascending=priority == "smaller", kind="stable").index
     except TypeError as error:
@@ -144,7 +155,9 @@ def _share_out(
 
 def _merged(bundles: Geometries) -> Geometries:
     """Faces share their edges to the bit, so joining them is only dropping those edges."""
-    merged = shapely.coverage_union_all(bundles[:, None], axis=1)
-    pinched = ~is_valid(merged)
-    merged[pinched] = parts.unite_parts(bundles[pinched])
+    merged = checked.attempt(
+        lambda some, _: shapely.coverage_union_all(some[:, None], axis=1), bundles, bundles
+    )
+    failed = ~is_valid(merged)
+    merged[failed] = parts.unite_parts(bundles[failed])
     return merged

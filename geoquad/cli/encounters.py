@@ -14,7 +14,7 @@ from geoquad.errors import counted
 @click.option("--id", required=True, metavar="COLUMN", help="The column that names the objects.")
 @click.option("--time", required=True, metavar="COLUMN", help="The column of dates, or seconds.")
 @_options.distance
-@click.option("--max-gap", metavar="TIME", help="Don't join samples further apart: 600, 10min, 2h.")
+@click.option("--max-gap", metavar="TIME", help="Don't join samples further apart: 90s, 10min, 2h.")
 @click.option("--time-format", metavar="FORMAT", help="Such as '%d/%m/%Y %H:%M:%S', if not plain.")
 @_options.output
 @_options.analysis

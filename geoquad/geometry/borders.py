@@ -65,7 +65,7 @@ def _stretches(
     """For each two edges, the stretch between those of their ends that lie on both."""
     count = 0
     for k in range(len(certain)):
-        margin = found.margins[k]
+        margin = found.slacks[k]
         for row in range(found.first_contact[k], found.first_contact[k + 1]):
             i, j = found.contacts[row, 0], found.contacts[row, 1]
             p0, p1 = (xya[i, 0], xya[i, 1]), (xya[i + 1, 0], xya[i + 1, 1])

@@ -36,7 +36,7 @@ class Scan(NamedTuple):
     verdicts: Codes
     covers: Codes  # (n, 2): whether the left covers the right, and the right the left
     areas: Floats  # of the intersection, for two polygons
-    slacks: Floats  # how far an area may be from that by rounding alone
+    slacks: Floats  # how far off an area may be by rounding; for BORDERS, how wide a border
     margins: Floats  # the distance within which a vertex may be on either side of an edge
     first_contact: Ints
     # (left edge, right edge, left path, right path) for edges that may meet. A row with one path
@@ -44,7 +44,14 @@ class Scan(NamedTuple):
     contacts: Ints
 
 
-def scan(a: Shapes, b: Shapes, left: Ints, right: Ints, mode: int = JUDGE) -> Scan:
+def scan(
+    a: Shapes,
+    b: Shapes,
+    left: Ints,
+    right: Ints,
+    mode: int = JUDGE,
+    speck: float = noise.WINDOW_SHARE,
+) -> Scan:
     """Judge each pair. Contacts are kept for CROSSING pairs, and for all in BORDERS mode."""
     n = len(left)
     blank = Scan(
@@ -56,7 +63,7 @@ def scan(a: Shapes, b: Shapes, left: Ints, right: Ints, mode: int = JUDGE) -> Sc
         np.zeros(n + 1, np.int64),
         np.empty((1024, 4), np.int64),
     )
-    allowance = float(noise.FLOAT_STEPS), noise.WINDOW_SHARE
+    allowance = float(noise.FLOAT_STEPS), speck
     return blank._replace(contacts=_scan(a, b, left, right, mode, allowance, blank))
 
 
@@ -314,7 +321,7 @@ def _covered(shapes: Shapes, i: int, area: float, speck: float, slack: float, wi
     rest = shapes.areas[i] - area
     if abs(rest) <= speck:
         return YES
-    return NO if rest > slack + width * shapes.lengths[i] else MAYBE
+    return NO if rest > min(slack + width * shapes.lengths[i], area + slack) else MAYBE
 
 
 @kernel
@@ -345,9 +352,9 @@ def _scan(
             continue
         da, db = a.dimensions[i], b.dimensions[j]
         margin = steps * max(_step(a.boxes, i), _step(b.boxes, j))
-        if borders:
-            margin = max(margin, share * max(x1 - x0, y1 - y0))
         out.margins[k] = margin
+        if borders:
+            out.slacks[k] = margin = max(margin, share * max(x1 - x0, y1 - y0))
 
         polygons, stop = da == 2 and db == 2, used
         na = nb = 0

@@ -154,6 +154,13 @@ def _points(
         raise ReadError(
             f"line {lines[half[0]]} has only one of its two coordinates. Mend or clear it"
         )
+    unknown = (x == 181) & (y == 91)  # AIS's "position not available"
+    if unknown.any() and csv_layout.is_longitude(header[places[0]]):
+        x[unknown] = y[unknown] = np.nan
+        request.warn(
+            f"longitude 181 and latitude 91 mean that there is no position, in "
+            f"{counted(int(unknown.sum()), 'row')} from line {lines[unknown.argmax()]} on"
+        )
     wrong = np.flatnonzero((np.abs(y) > georef.POLE) & (np.abs(x) <= georef.LARGEST_ANGLE))
     if len(wrong) and csv_layout.is_longitude(header[places[0]]) and not request.has_crs:
         raise CRSError(

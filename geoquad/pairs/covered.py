@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
-from geoquad._arrays import Floats, Geometries, Ints, firsts
+from geoquad._arrays import Floats, Geometries, Ints, firsts, owners
 from geoquad.geometry import parts
 from geoquad.geometry.groups import components
 from geoquad.layer.prepare import Layer, Layers, derived
 from geoquad.pairs import found as found_
 from geoquad.pairs.exact import exact_overlaps
-from geoquad.pairs.faces import Faces, decompose
+from geoquad.pairs.faces import Faces, decompose, welded
 from geoquad.pairs.found import Found, Wanted
 
 
@@ -30,27 +30,41 @@ def covered(layers: Layers, kinds: Ints, found: Found | None = None) -> Covered:
     count = int(kinds.max(initial=0)) + 1
     keys = found.left * count + kinds[found.right]
     _, group, members = np.unique(keys, return_inverse=True, return_counts=True)
-    pairs = _tangled(layers, kinds, found.right[members[group] > 1])
+    areas = found.dimension == 2
+    pairs = _tangled(layers, kinds, found.right[areas & (members[group] > 1)])
     if pairs.size:  # cover that overlaps itself gives way to its faces, which do not
         polygons, origin = _faces(layers, pairs)
-        more = pieces(layers.between(layers.left, derived(polygons, layers.right, layers.pool)))
-        found = found_.joined(
-            [found.take(~np.isin(found.right, pairs)), more._replace(right=origin[more.right])]
-        )
+        zones = only(layers.left, np.flatnonzero(layers.left.dimensions == 2))
+        more = pieces(layers.between(zones, derived(polygons, layers.right, layers.pool)))
+        rest = found.take(~(areas & np.isin(found.right, pairs)))
+        found = found_.joined([rest, more._replace(right=origin[more.right])])
         keys = found.left * count + kinds[found.right]
 
     keys, group = np.unique(keys, return_inverse=True)
     sizes = np.bincount(group, found.size, len(keys)).astype(float)
-    # A line along the border between two polygons is in both.
     lines = np.flatnonzero((found.dimension == 1) & (np.bincount(group)[group] > 1))
     if len(lines):
         lines = lines[np.argsort(group[lines], kind="stable")]
-        bundles = shapely.geometrycollections(
-            found.geometry[lines], indices=np.cumsum(firsts(group[lines])) - 1
+        sizes[np.unique(group[lines])] = _united_lengths(
+            layers, found.geometry[lines], group[lines]
         )
-        united = derived(layers.pool.rowwise(parts.unite_parts, bundles), layers.left, layers.pool)
-        sizes[np.unique(group[lines])] = layers.sizes(united, np.arange(len(united)))
     return Covered(keys // count, keys % count, sizes)
+
+
+def _united_lengths(layers: Layers, lines: Geometries, group: Ints) -> Floats:
+    """The length of each ascending group of pieces of one line, with no stretch counted twice.
+
+    Faces of the cover won't do for lines: their rounded corners take a border off a line that runs
+    along it. And the pieces' own ends are rounded, so they coincide only once they are welded.
+    """
+    layer, pool = derived(lines, layers.left, layers.pool), layers.pool
+    flat, _ = welded(layer, layer.dimensions == 1, pool)
+    paths = shapely.linestrings(flat.xy, indices=owners(flat.paths))
+    bundles = shapely.multilinestrings(
+        paths, indices=(np.cumsum(firsts(group)) - 1)[owners(flat.features)]
+    )
+    united = derived(pool.rowwise(parts.unite_parts, bundles), layers.left, pool)
+    return layers.sizes(united, np.arange(len(united)))
 
 
 def pieces(layers: Layers) -> Found:

@@ -82,10 +82,10 @@ def _two_polygons(
         maybe = covers[:, column] == MAYBE
         if maybe.any():
             rest = layer.shapes.areas[positions[maybe]] - doubts.areas[maybe]
-            inner, slacks = layer.bodies[positions[maybe]], doubts.slacks[maybe]
-            outside, right = checked.overlay(
-                shapely.difference, inner, outer[maybe], rest, 2 * slacks
-            )
+            k = positions[maybe]
+            inner, edge = layer.bodies[k], noise.hairline(layer.shapes.boxes[k])
+            slacks = 2 * doubts.slacks[maybe] + edge * layer.shapes.lengths[k]
+            outside, right = checked.overlay(shapely.difference, inner, outer[maybe], rest, slacks)
             _refuse(layers, doubts.take(maybe), ~right)
             covers[maybe, column] = np.where(checked.is_noise(outside, rest), YES, NO)
         shapes, held = layer.shapes, covers[:, column] == YES

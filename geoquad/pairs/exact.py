@@ -89,7 +89,7 @@ def pair_tasks(layers: Layers, left: Ints, right: Ints) -> list[slice]:
 def _filter(layers: Layers, left: Ints, right: Ints, wanted: Wanted) -> tuple[Found, doubt.Doubts]:
     """The overlaps that the kernels can settle, and the pairs that they cannot."""
     a, b = layers.left, layers.right
-    scanned = scan.scan(a.shapes, b.shapes, left, right)
+    scanned = scan.scan(a.shapes, b.shapes, left, right, speck=wanted.speck)
     verdicts = scanned.verdicts
     if a.odd.any() or b.odd.any():
         polygons = (a.dimensions[left] == 2) & (b.dimensions[right] == 2)

@@ -9,6 +9,7 @@ import numpy as np
 from geoquad._arrays import Codes, Floats, Geometries, Ints, Mask
 from geoquad.geometry.flat import flatten
 from geoquad.geometry.measure import Ruler
+from geoquad.geometry.noise import WINDOW_SHARE
 
 # The first four are 1 if the left covers the right, plus 2 if the right covers the left.
 RELATIONS = "partial", "contains", "within", "equal", "touches"
@@ -22,6 +23,7 @@ class Wanted:
     min_area: float = 0.0
     min_width: float = 0.0  # needs `perimeters`
     perimeters: bool = False
+    speck: float = WINDOW_SHARE  # an area under this share of the two boxes' window is noise
 
 
 class Found(NamedTuple):

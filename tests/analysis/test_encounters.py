@@ -58,11 +58,9 @@ def test_meetings_match_dense_resampling(seed, monkeypatch):
 
 
 def test_a_gap_is_bridged_only_up_to_max_gap():
-    assert [len(find(tracks(CROSSING), 10, max_gap=gap)) for gap in (200, "199s", "4min")] == [
-        1,
-        0,
-        1,
-    ]
+    assert [len(find(tracks(CROSSING), 10, max_gap=gap)) for gap in (200, "4min")] == [1, 1]
+    with pytest.warns(geoquad.GeoquadWarning, match="no two samples are joined"):
+        assert len(find(tracks(CROSSING), 10, max_gap="199s")) == 0
 
 
 def test_a_long_meeting_is_one_row_and_a_lone_sample_is_an_instant():
@@ -156,6 +154,7 @@ def test_the_verb_reads_an_ais_export(command, tmp_path):
     (tmp_path / "ais.csv").write_text(
         "MMSI,BaseDateTime,LAT,LON\n"
         "002,2024-01-01T00:10:00,0,0.01\n002,2024-01-01T00:00:00,0,-0.01\n"
+        "002,2024-01-01T00:05:00,91,181\n"  # how AIS says that it has no position
         "003,2024-01-01T00:00:00,-0.01,0\n003,2024-01-01T00:10:00,0.01,0\n"
     )
     flags = "--id", "MMSI", "--time", "BaseDateTime", "--distance", 100, "--max-gap", 600

@@ -165,3 +165,33 @@ def test_a_world_map_may_pass_the_pole_by_a_hair():
 def test_time_zones_add_up_to_the_earth(real_layer):
     table = geoquad.coverage(series((-180, -90, 180, 90), crs=4326), real_layer("ne_time_zones"))
     assert table.covered_area[0] == pytest.approx(EARTH, rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("left", "right", "message"),
+    [
+        (
+            3035,
+            series((-179, -60, -120, 0), crs=4326).segmentize(0.1),
+            "too far round|edge of the map",
+        ),
+        (
+            27700,
+            series((-180, -90, 180, 90), crs=4326).segmentize(0.1),
+            "too far round|edge of the map",
+        ),
+        (3832, series((-31, 0, -29, 1), crs=4326), "edge of the map"),
+        (4326, series((-1e6, -1e6, 1e6, 1e6), crs=3413).segmentize(1000), "round a pole"),
+    ],
+)
+def test_a_feature_that_the_left_crs_cannot_draw_is_refused(left, right, message):
+    with pytest.raises(geoquad.CRSError, match=message):
+        geoquad.overlaps(series((0, 0, 1, 1), crs=left), right)
+
+
+@pytest.mark.filterwarnings("ignore:.*repaired")  # its two sides become one line
+def test_a_lonlat_cap_is_followed_round_the_pole():
+    table = geoquad.overlaps(
+        series((-2e6, -2e6, 2e6, 2e6), crs=3031), series((-180, -90, 180, -80), crs=4326)
+    )
+    assert table.overlap_area.tolist() == pytest.approx([3.908573e12], rel=1e-4)

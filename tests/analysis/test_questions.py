@@ -227,6 +227,14 @@ def test_islands_and_their_own_gaps_are_taken_out_of_a_gap(monkeypatch):
         assert faults["area"].tolist() == [18**2 - 25 - 1, 9]
 
 
+def test_borders_that_differ_by_about_the_allowance_are_resolved_and_flattened():
+    for seed in range(60):
+        layer = shapes.layer(shapes.jittered, seed)
+        for result in quietly(geoquad.resolve, layer), geoquad.flatten(layer):
+            assert len(geoquad.overlaps(result, invalid="raise")) == 0
+            assert result.area.sum() == pytest.approx(union(layer).area)
+
+
 def test_a_feature_that_loses_everything_stays_and_is_counted():
     frame = gpd.GeoDataFrame({"year": [None, 2020]}, geometry=series((1, 1, 2, 2), (0, 0, 3, 3)))
     with pytest.warns(geoquad.GeoquadWarning, match="1 feature lost everything"):
@@ -358,3 +366,21 @@ def test_real_counties_are_covered_by_species(real_layer):
     assert sample.covered_area.to_numpy() == pytest.approx(
         shapely.area(shapely.intersection(sample.geometry.to_numpy(), ranges))
     )
+
+
+def test_outlines_are_wholly_covered_by_their_own_overlapping_polygons():
+    for seed in range(4):
+        polygons = shapes.layer(shapes.blobs, seed, 1e5 * seed)
+        assert geoquad.coverage(
+            polygons.boundary, polygons
+        ).covered_share.tolist() == pytest.approx([1] * len(polygons))
+        half = geoquad.coverage(polygons.boundary, polygons[::2]).covered_length
+        ground = shapely.union_all(polygons[::2].to_numpy()).buffer(1e-7)
+        assert half.tolist() == pytest.approx(
+            polygons.boundary.intersection(ground).length.tolist(), abs=1e-3
+        )
+
+
+def test_numbers_stored_as_text_rank_as_numbers():
+    frame = gpd.GeoDataFrame({"rank": ["9", "10"]}, geometry=series((0, 0, 2, 1), (1, 0, 3, 1)))
+    assert geoquad.resolve(frame, priority="rank").removed_area.tolist() == [1, 0]
