@@ -96,6 +96,8 @@ def _by_amount(words: Wording, name: Hashable, values: Floats) -> tuple[Ints, li
     codes[values == nothing] = 0
     steps = np.linspace(0, len(RAMP) - 1, len(labels)).round() if len(labels) > 2 else (2, 4)
     colours = [RAMP[int(step)] for step in steps][: len(labels)]
+    if words.power(name) and "distance" in str(name):  # the closest matter most
+        colours.reverse()
     return codes, [words.figure(name, nothing), *labels], [PLAIN, *colours]
 
 
