@@ -284,3 +284,16 @@ def test_these_tests_pass_without_the_compiler():
         text=True,
     )
     assert run.returncode == 0, run.stdout
+
+
+def test_a_stored_tree_keeps_opening():
+    # The class's place and these keys are what users' pickles hold.
+    stored = b"cgeoquad.index.quadtree\nQuadTree\n)\x81"  # a new object, with no state yet
+    state = {
+        "ids": np.array([1, 4]),
+        "boxes": np.array([[0.0, 0, 1, 1], [1, 1, 2, 2]]),
+        "capacity": 16,
+        "next_id": 7,
+    }
+    tree = pickle.loads(stored + pickle.dumps(state, protocol=2)[2:-1] + b"b.")
+    assert tree.pairs().tolist() == [[1], [4]] and tree.insert((0, 0, 0, 0)).tolist() == [7]
