@@ -17,7 +17,7 @@ def draw_tree(
     """`found` says which of `boxes` the query meets."""
     pyplot, kinds = needs("matplotlib.pyplot", "plot"), needs("matplotlib.collections", "plot")
     if ax is None:
-        ax = pyplot.subplots(figsize=(7.5, 6), layout="constrained")[1]
+        ax = pyplot.subplots(figsize=(7.5, 6), layout="compressed")[1]
     elif not isinstance(ax, pyplot.Axes):
         raise OptionError(f"ax must be one Matplotlib Axes, not a {type(ax).__name__}.")
     squares, depths = cells

@@ -26,6 +26,8 @@ WORDS = {
 NOTHING = {"removed_area": 0, "covered_share": 0, "covered_area": 0, "count": 1}
 SKEWED = 20  # values whose largest is this many medians get classes by powers of ten
 LONGEST_LABEL = 40
+NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")
+NO_DATA = 1e300  # GIS software writes the largest float for a missing value
 
 
 @dataclass(frozen=True)
@@ -50,9 +52,10 @@ def classify(words: Wording, column: Hashable = None) -> Classes:
     if name is None:
         return Classes("", np.zeros(len(words.table), np.int64), ["feature"], [RAMP[1]])
     values = words.column(name)
-    if values.dtype == object:
-        values = values.infer_objects()
-    if values.dtype.kind in "iuf":
+    if values.dtype == object and pd.api.types.infer_dtype(values) in NUMBERS:
+        values = pd.to_numeric(values)
+    keys = values.dtype.kind in "iu" and (values >= 2**53).any()  # which floats would merge
+    if values.dtype.kind in "iuf" and not keys:
         codes, labels, colours = _by_amount(words, name, values.to_numpy(float, na_value=np.nan))
     else:
         codes, labels, colours = _by_name(name, values)
@@ -79,7 +82,7 @@ def _by_name(name: Hashable, values: pd.Series) -> tuple[Ints, list[str], list[s
 def _by_amount(words: Wording, name: Hashable, values: Floats) -> tuple[Ints, list[str], list[str]]:
     own = words.subject.tiles and name in words.subject.columns
     nothing = NOTHING.get(str(name), np.nan) if own else np.nan
-    some = np.isfinite(values) & (values != nothing)
+    some = (np.abs(values) < NO_DATA) & (values != nothing)
     distinct, codes = np.unique(values[some]), np.full(len(values), -1)
     if len(distinct) <= len(RAMP):
         edges, labels = distinct, [words.figure(name, value) for value in distinct]
@@ -89,7 +92,7 @@ def _by_amount(words: Wording, name: Hashable, values: Floats) -> tuple[Ints, li
         if not words.power(name) and (distinct % 1 == 0).all() and (edges % 1 == 0).all():
             tops = [*(edges[1:-1] - 1), distinct[-1]]
             labels = [
-                f"{low:,.0f}" + f" – {top:,.0f}" * bool(top > low)
+                f"{low:.15g}" + f" – {top:.15g}" * bool(top > low)
                 for low, top in zip(np.maximum(edges[:-1], distinct[0]), tops, strict=True)
             ]
     codes[some] = np.searchsorted(edges[1 : len(labels)], values[some], side="right") + 1

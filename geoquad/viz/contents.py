@@ -1,11 +1,13 @@
 """What goes into a report, within a size that can be mailed, and notes on what does not."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 import shapely
 
-from geoquad._arrays import Floats, Geometries, Ints
+from geoquad._arrays import Geometries, Ints
 from geoquad.errors import counted, first_few
 from geoquad.viz import packing
 from geoquad.viz.colours import LAYERS, PARTNERS, PLAIN
@@ -18,6 +20,7 @@ MOST_ROWS = 100_000
 # Bytes, each a running total: what one part doesn't use, the next may.
 FOR_COLUMNS, FOR_ROWS, FOR_ALL = 7_000_000, 13_000_000, 19_000_000
 FINE, COARSE = 20, 12  # bits of a shape's size to which its vertices are kept
+FINE_BYTES = 7  # about what a fine vertex takes in the page
 MAP_SIDE = 256
 MOST_PARTNERS = 2_000_000  # whole tracks, row after row, could be any number
 
@@ -62,16 +65,18 @@ def contents(scene: Scene) -> tuple[dict[str, Any], list[str]]:
     dots = shapely.points(np.nan_to_num(centres))
     dots[shapely.is_missing(shapes)] = None
     room = FOR_ROWS - packing.weight(data)
-    data["shapes"], kept, bits = _fitted(shapes, dots, np.arange(len(rows)), box, scale, room)
+    vertices = sum(shapely.get_num_coordinates(each).sum() for each in (shapes, *scene.layers))
+    bits = FINE if FINE_BYTES * vertices < FOR_ALL - packing.weight(data) else COARSE
+    pack = partial(packing.shapes, origin=box[:2], scale=scale)
+    data["shapes"], kept, bits = _fitted(shapes, dots, np.arange(len(rows)), pack, bits, room)
     if kept < len(rows):
         notes.append(f"The last {counted(len(rows) - kept, 'row')} are dots, not outlines.")
     data["layers"] = []
     for side, (backdrop, layer) in enumerate(zip(scene.backdrops, scene.layers, strict=True)):
         room = (FOR_ALL - packing.weight(data)) // (len(scene.layers) - side)
         order = _by_need(len(layer), found if len(scene.layers) == 1 else found[side : side + 1])
-        packed, kept, used = _fitted(layer, np.full(len(layer), None), order, box, scale, room)
+        packed, kept, bits = _fitted(layer, np.full(len(layer), None), order, pack, bits, room)
         data["layers"].append(packed)
-        bits = min(bits, used)
         if kept < len(layer):
             notes.append(
                 f"The map has {kept:,} of the {len(layer):,} features of {backdrop.name}"
@@ -115,18 +120,23 @@ def _by_need(count: int, sides: list[list[Ints]]) -> Ints:
 
 
 def _fitted(
-    shapes: Geometries, instead: Geometries, order: Ints, box: Floats, scale: Floats, room: int
+    shapes: Geometries,
+    instead: Geometries,
+    order: Ints,
+    pack: Callable[..., Any],
+    bits: int,
+    room: int,
 ) -> tuple[dict[str, Any], int, int]:
     """Pack shapes into `room`: more coarsely if need be, then with the last of `order` replaced.
 
     Also gives how many were kept, and to how many bits.
     """
     vertices = np.cumsum(shapely.get_num_coordinates(shapes[order]))
-    kept, bits = len(shapes), FINE
+    kept = len(shapes)
     while True:
         chosen = instead.copy()
         chosen[order[:kept]] = shapes[order[:kept]]
-        packed = packing.shapes(chosen, box[:2], scale, bits)
+        packed = pack(chosen, bits=bits)
         needed = packing.weight(packed)
         if needed <= room or not kept:
             return packed, kept, bits

@@ -10,10 +10,10 @@ import shapely
 
 from geoquad import crs as crs_
 from geoquad._arrays import Geometries, Ints
-from geoquad.errors import counted, needs, warn
+from geoquad.errors import OptionError, counted, needs, warn
 from geoquad.layer.source import Given
 from geoquad.viz.colours import LAYERS, PLAIN
-from geoquad.viz.outlines import spots
+from geoquad.viz.outlines import singles, spots
 from geoquad.viz.scene import Scene, longer_side, padded, stage
 from geoquad.viz.wording import number, text
 
@@ -67,7 +67,7 @@ def explore(
     else:
         view = folium.Map(tiles=None, prefer_canvas=True, control_scale=True)
         if tiles is not None:
-            folium.TileLayer(tiles, opacity=0.5, max_zoom=26, max_native_zoom=19).add_to(view)
+            _base_map(tiles).add_to(view)
     view.fit_bounds(box.reshape(2, 2)[:, ::-1].tolist())
 
     rows, left_out = _affordable(scene)
@@ -93,6 +93,17 @@ def explore(
     return view
 
 
+def _base_map(tiles: str) -> Any:
+    folium = needs("folium", "plot")
+    try:
+        return folium.TileLayer(tiles, opacity=0.5, max_zoom=26, max_native_zoom=19)
+    except (ValueError, AttributeError) as error:
+        raise OptionError(
+            f"tiles={tiles!r} is not a base map that folium knows. Give a name such as "
+            '"OpenStreetMap", or None.'
+        ) from error
+
+
 def _affordable(scene: Scene) -> tuple[Ints, list[str]]:
     """The rows to draw, large before small so that the small can be pointed at."""
     rows = np.flatnonzero(~shapely.is_missing(scene.shapes))
@@ -108,11 +119,17 @@ def _add(view: Any, shapes: Geometries, tips: list[str] | None, style: dict[str,
     if not len(shapes):
         return
     folium = needs("folium", "plot")
+    labels = np.array(tips or [""] * len(shapes), object)
+    # folium gives a collection no tooltip.
+    mixed = shapely.get_type_id(shapes) == shapely.GeometryType.GEOMETRYCOLLECTION
+    parts, owners = singles(shapes[mixed])
+    shapes, labels = (
+        np.append(shapes[~mixed], parts),
+        np.append(labels[~mixed], labels[mixed][owners]),
+    )
     features = [
         {"type": "Feature", "id": at, "geometry": json.loads(shape), "properties": {"tip": tip}}
-        for at, (shape, tip) in enumerate(
-            zip(shapely.to_geojson(shapes), tips or [""] * len(shapes), strict=True)
-        )
+        for at, (shape, tip) in enumerate(zip(shapely.to_geojson(shapes), labels, strict=True))
     ]
     folium.GeoJson(
         {"type": "FeatureCollection", "features": features},

@@ -21,7 +21,7 @@ from geoquad.viz.wording import number, text
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-FIGURE = {"figsize": (9, 6.5), "layout": "constrained"}
+FIGURE = {"figsize": (9, 6.5), "layout": "compressed"}
 DPI = 150
 CONTEXT = 12  # a close-up takes in the two features if they are under this many overlaps long
 

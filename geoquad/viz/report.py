@@ -18,7 +18,7 @@ from geoquad.errors import WriteError, needs
 from geoquad.io.output import check_place, whole_file
 from geoquad.layer.source import Given
 from geoquad.options import flag
-from geoquad.viz.colours import LAYERS, breaks, ranges
+from geoquad.viz.colours import LAYERS, NO_DATA, breaks, ranges
 from geoquad.viz.contents import contents
 from geoquad.viz.scene import Scene, stage
 from geoquad.viz.wording import text
@@ -133,12 +133,12 @@ def _histogram(scene: Scene) -> str:
     if name is None or words.table[name].dtype.kind not in "iuf":
         return "<h2>Sizes</h2><p>No row has a size.</p>"
     values = words.table[name].to_numpy(float, na_value=np.nan)
-    if not len(values := values[np.isfinite(values)]):
+    if not len(values := values[np.abs(values) < NO_DATA]):
         return "<h2>Sizes</h2><p>No row has a size.</p>"
     edges = breaks(values, BARS)
     counts = np.bincount(np.searchsorted(edges[1:-1], values, "right"), minlength=len(edges) - 1)
     bars = "".join(
-        f'<span>{escape(label)}</span><span><i style="width:{80 * count / counts.max():.1f}%"></i>'
+        f'<span>{escape(label)}</span><span><i style="width:{100 * count / counts.max():.1f}%"></i>'
         f"<b>{count:,}</b></span>"
         for label, count in zip(ranges(words, name, edges), counts, strict=True)
     )

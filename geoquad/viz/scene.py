@@ -92,7 +92,7 @@ def stage(
         )
     words, crs = Wording(table), None if table.crs is None else crs or table.crs
     given = [source for source in sources if source is not None]
-    roles = ("left layer", "right layer") if len(given) > 1 else ("layer",)
+    roles = ("the left layer", "the right layer") if len(given) > 1 else ("the layer",)
     backdrops = [_backdrop(one, role, table.crs) for one, role in zip(given, roles, strict=False)]
     frames = table, *(backdrop.frame for backdrop in backdrops)
     every = [_placed(frame, table.crs, crs) for frame in frames]

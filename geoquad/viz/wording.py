@@ -95,7 +95,7 @@ class Wording:
         if name in SHARES and name in self._measured:
             return f"{number(100 * value)}%"
         if not value or not (power := self.power(name)):
-            return number(value)
+            return f"{value:.6g}" if abs(value) < 10_000 else number(value)  # a year has no comma
         unit = self.unit
         if unit == "m" and value >= 1000**power:
             value, unit = value / 1000**power, "km"

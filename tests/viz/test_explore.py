@@ -70,3 +70,8 @@ def test_a_large_table_shows_its_largest_rows_and_says_so(monkeypatch):
     (tip,) = tooltips(view)
     assert "overlap_area (m²)</b> 50<" in tip
     assert "largest 1 of 3 rows" in view.get_root().render()
+
+
+def test_an_unknown_base_map_is_named():
+    with pytest.raises(geoquad.OptionError, match="'Atlantis' is not a base map"):
+        geoquad.explore(geoquad.overlaps(parcels()), tiles="Atlantis")

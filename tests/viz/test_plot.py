@@ -57,6 +57,26 @@ def test_the_legend_and_the_title_have_units():
     assert geoquad.plot(bare).get_title("left") == "3 overlaps, 59.2 units² in all"
 
 
+@pytest.mark.parametrize("height", [0.5, 0.8, 1, 2])
+def test_a_long_legend_stays_on_the_page(height):
+    table = geoquad.overlaps(layer([box(X, Y, X + 1, Y + height)] * 2)).assign(note="long " * 8)
+    ax = geoquad.plot(table, column="note")
+    assert legend(ax) == ["long " * 8 + "  (1)"]
+    assert ax.get_legend().get_window_extent().x1 <= ax.figure.bbox.x1
+
+
+@pytest.mark.parametrize(
+    ("values", "labels"),
+    [
+        ([1999, 2014, 2014], ["1999  (1)", "2014  (2)"]),
+        ([2**60, 2**60, 2**60 + 1], [f"{2**60}  (2)", f"{2**60 + 1}  (1)"]),
+        ([0.5, np.nan, -sys.float_info.max], ["0.5  (1)", "no value  (2)"]),
+    ],
+)
+def test_years_long_keys_and_missing_values_are_labelled_as_such(values, labels):
+    assert legend(geoquad.plot(geoquad.overlaps(parcels()).assign(n=values), column="n")) == labels
+
+
 def test_the_scale_bar_is_true_in_web_mercator():
     north = 8_399_738  # 60° N, where a unit is half a metre
     ax = geoquad.plot(geoquad.overlaps(layer([box(0, north, 1000, north + 1000)] * 2, 3857)))
