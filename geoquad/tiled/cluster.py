@@ -44,6 +44,7 @@ class Cluster:
     def memory(self) -> float:
         """The bytes that one task can count on."""
         self._results(self._warm, "starting", 0)
+        self._has_workers()
         workers = self.client.scheduler_info(n_workers=-1)["workers"].values()
         shares = [x["memory_limit"] / x["nthreads"] for x in workers if x["memory_limit"]]
         return min(shares, default=USUAL_MEMORY)
@@ -55,6 +56,7 @@ class Cluster:
         results = [recalled(path) for path, _ in tasks]
         left = [k for k, result in enumerate(results) if result is None]
         log.debug("%s: %d tasks, %d reused", label, len(tasks), len(tasks) - len(left))
+        self._has_workers()  # raises if the scheduler has gone since the last stage
         futures = [self.client.submit(_Call(work, *tasks[k]), pure=False) for k in left]
         for k, result in zip(
             left, self._results(futures, label, len(tasks) - len(left)), strict=True

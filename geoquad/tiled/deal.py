@@ -15,7 +15,7 @@ from geoquad._arrays import Floats, Ints
 from geoquad._threads import weighted_spans
 from geoquad.io.dataset import STREAM_BYTES
 from geoquad.tiled.cluster import Cluster
-from geoquad.tiled.scratch import Piece, load, whole, writer
+from geoquad.tiled.scratch import Piece, Stored, load, whole, writer
 from geoquad.tiled.sides import BOX, FOLDED
 
 FAN = 64
@@ -34,10 +34,10 @@ def placed(table: Any, fold: bool) -> Any:
 
 
 def deal(
-    cluster: Cluster, stem: Path, pieces: Sequence[Piece], route: Route, tiles: Floats, fold: bool
+    cluster: Cluster, stem: Path, pieces: Sequence[Piece], route: Route, tiles: Stored, fold: bool
 ) -> list[list[Piece]]:
     """Each tile's pieces."""
-    dealt: list[list[Piece]] = [[] for _ in tiles]
+    dealt: list[list[Piece]] = [[] for _ in range(len(tiles))]
     piles, turn = {(0, len(tiles)): list(pieces)} if pieces else {}, 0
     while piles:
         tasks: list[tuple[Path, tuple[Any, ...]]] = []

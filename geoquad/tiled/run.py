@@ -24,7 +24,7 @@ from geoquad.tiled.deal import deal
 from geoquad.tiled.output import described, json_columns, publish
 from geoquad.tiled.plan import Plan
 from geoquad.tiled.progress import Progress
-from geoquad.tiled.scratch import Piece, run_folder, scratch_for
+from geoquad.tiled.scratch import Piece, Stored, run_folder, scratch_for
 from geoquad.tiled.sides import Chunk, read_side
 from geoquad.tiled.survey import concluded, survey
 
@@ -70,7 +70,7 @@ def run(given: Sequence[Given], plan: Plan, options: Options, how: Running) -> d
         progress.close()
         plan, every = concluded(plan, surveys), [one for side in surveys for one in side]
         samples = [np.reshape(one["samples"][plan.fold], (-1, 3)) for one in every]
-        tiles = grid.split(np.concatenate([np.empty((0, 3)), *samples]))
+        tiles = Stored(folder / "tiles", grid.split(np.concatenate([np.empty((0, 3)), *samples])))
         surveyed = [[Piece(*one["piece"]) for one in side] for side in surveys]
         schema = (zones if plan.question == "coverage" else pairs).schema_of(plan)
         if json := json_columns(schema, plan):
@@ -145,7 +145,7 @@ def _answers(
     folder: Path,
     plan: Plan,
     schema: Any,
-    tiles: Floats,
+    tiles: Stored,
     surveyed: list[list[Piece]],
 ) -> list[dict[str, Any]]:
     question = zones if plan.question == "coverage" else pairs
@@ -157,7 +157,8 @@ def _answers(
                 (folder / f"reach-{n}", (x, tiles, plan.fold)) for n, x in enumerate(surveyed[0])
             ]
             reaches = [row for rows in cluster.run("tiling", zones.reach, tasks) for row in rows]
-            route = partial(_within_reach, zones.around(np.reshape(reaches, (-1, 5))))
+            around = zones.around(np.reshape(reaches, (-1, 5)))
+            route = partial(_within_reach, Stored(folder / "reaches", around))
         right = deal(cluster, folder / "right", surveyed[1], route, tiles, plan.fold)
 
     busy = [k for k in range(len(tiles)) if left[k] and (right[k] or question is zones)]
@@ -180,7 +181,8 @@ def _answers(
     )
 
 
-def _within_reach(reaches: Floats, table: Any, tiles: Floats) -> Ints:
+def _within_reach(stored: Stored, table: Any, tiles: Floats) -> Ints:
+    reaches = stored.load()
     row, which = pairs.route(table, reaches[:, 1:])
     return np.stack([row, reaches[which, 0].astype(np.int64)])
 

@@ -9,9 +9,11 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from geoquad._arrays import Floats
 from geoquad.errors import CRSError, GeometryError, OptionError, ReadError, WriteError
 
 
@@ -22,6 +24,21 @@ class Piece(NamedTuple):
     group: int
     size: int  # in bytes
     rows: int = 0  # counted only for the output
+
+
+class Stored:
+    """An array that tasks read from disk, as a copy in each would swamp the scheduler."""
+
+    def __init__(self, path: Path, array: Floats) -> None:
+        self.path, (self.length, self.width) = path, array.shape
+        with whole(path) as stream:
+            stream.write(array.astype(float).tobytes())
+
+    def __len__(self) -> int:
+        return self.length
+
+    def load(self) -> Floats:
+        return np.fromfile(self.path).reshape(self.length, self.width)
 
 
 @contextmanager
@@ -108,13 +125,13 @@ def recalled(path: Path) -> Any:
 
 
 def recorded(work: Callable[..., Any], path: Path, *arguments: Any) -> Any:
-    """Run `work(path, *arguments)`, and mark it as finished with its result."""
+    """Run `work(path, *arguments)`, with `Stored` ones loaded, and record its result."""
     if not path.parent.is_dir():
         raise WriteError(
             f"a worker cannot see {path.parent}. Put the output on a file system that all the "
             "workers share, under the same path."
         )
-    text = json.dumps(work(path, *arguments))
+    text = json.dumps(work(path, *(x.load() if isinstance(x, Stored) else x for x in arguments)))
     with whole(path.with_suffix(".json")) as stream:
         stream.write(text.encode())
     return json.loads(text)

@@ -52,12 +52,12 @@ def finished(folder):
     return list(folder.glob(".out.parquet.tiles/run-*/answer-*.json"))
 
 
-def test_a_worker_that_is_killed_costs_only_its_tiles(layer, tmp_path):
+def test_a_killed_worker_costs_only_its_tiles_and_a_killed_scheduler_is_told(layer, tmp_path):
     local = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
     local += "--scheduler-file", "cluster.json"
     worker = "dask", "worker", "--no-nanny", "--nthreads", "1", *local
     with (
-        started(tmp_path, "dask", "scheduler", "--port", "0", *local),
+        started(tmp_path, "dask", "scheduler", "--port", "0", *local) as scheduler,
         started(tmp_path, *worker) as doomed,
         started(tmp_path, *worker),
         Client(scheduler_file=str(tmp_path / "cluster.json"), set_as_default=False) as client,
@@ -69,7 +69,15 @@ def test_a_worker_that_is_killed_costs_only_its_tiles(layer, tmp_path):
             assert not (tmp_path / "out.parquet").exists()
             assert run.wait(300) == 0, (tmp_path / "log.txt").read_text()
         assert len(client.nthreads()) == 1
-    assert_same_rows(tmp_path / "out.parquet", geoquad.overlaps(layer))
+        assert_same_rows(tmp_path / "out.parquet", geoquad.overlaps(layer))
+
+        (tmp_path / "out.parquet").unlink()
+        with started(tmp_path, "geoquad", *TILED, "--scheduler", client.scheduler.address) as run:
+            wait_for(lambda: finished(tmp_path), run)
+            scheduler.kill()
+            assert run.wait(300) == 2
+        assert "error: the scheduler was lost" in (tmp_path / "log.txt").read_text()
+        assert finished(tmp_path) and not (tmp_path / "out.parquet").exists()
 
 
 def test_a_killed_command_takes_up_its_finished_tiles(layer, tmp_path, command):

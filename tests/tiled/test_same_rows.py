@@ -54,6 +54,8 @@ def test_features_meet_across_the_antimeridian(agree):
     layer = gpd.GeoSeries(shapely.box(x, y, x + 1, y + 1), crs=4326)
     agree("overlaps", layer)
     agree("coverage", layer[:100], layer[100:])
+    layer[0] = shapely.Polygon([(175, -6), (184, -4), (183, 6), (177, 5)])
+    agree("coverage", layer[:100], layer[100:], tile_size=12)
 
 
 def test_thousands_at_one_spot(agree):
