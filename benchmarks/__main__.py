@@ -3,7 +3,16 @@
 import argparse
 from importlib import import_module
 
-SECTIONS = ("overlaps", "tree", "startup", "conversion", "proximity", "questions")
+SECTIONS = (
+    "overlaps",
+    "tree",
+    "startup",
+    "conversion",
+    "proximity",
+    "questions",
+    "plotting",
+    "tiled",
+)
 
 parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
 parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"of {', '.join(SECTIONS)}")

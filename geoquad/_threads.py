@@ -15,6 +15,7 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 BAR_DELAY = 1.0  # seconds of a run before a bar shows by default
+BRIEF = 0.3  # seconds; a stage that is over sooner gets none, which would only flicker
 POLL = 0.1  # seconds between looks at the tasks' progress
 
 
@@ -53,6 +54,7 @@ class Pool:
     def __init__(self, threads: int | None = None, progress: bool | None = False) -> None:
         self.threads = threads or usable_cores()
         shown = _someone_is_watching() if progress is None else progress
+        self._patience = 0 if progress else BRIEF
         self._bar_from = time.monotonic() + (0 if progress else BAR_DELAY) if shown else np.inf
 
     def map(
@@ -76,13 +78,13 @@ class Pool:
             threading.Thread(target=serve, daemon=True)
             for _ in range(min(self.threads, len(tasks)))
         ]
-        bar = None
+        bar, bar_from = None, max(self._bar_from, time.monotonic() + self._patience)
         try:
             for thread in crew:
                 thread.start()
             for thread in crew:
                 while True:
-                    if bar is None and time.monotonic() >= self._bar_from:
+                    if bar is None and time.monotonic() >= bar_from:
                         bar = _new_bar(label, len(tasks))
                     if bar is not None:
                         bar.update(len(results) - bar.n)

@@ -24,6 +24,7 @@ def answer(
     sources: Sequence[str | None],
     options: dict[str, Any],
     summary: Callable[[Any], str],
+    tidy: Callable[[Any], Any] = lambda table: table,
 ) -> Any:
     """Run `geoquad.<function>(*sources, **options)`, deliver its table, and return it.
 
@@ -58,7 +59,7 @@ def answer(
         warnings.catch_warnings(record=True) as caught,  # held back, so an error stands alone
         pictures.keeping_input() if pictures else nullcontext(),
     ):
-        table = getattr(geoquad, function)(*sources, **options)
+        table = tidy(getattr(geoquad, function)(*sources, **options))
         if pictures:
             pictures.write(table)
     for warning in caught:

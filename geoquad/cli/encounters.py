@@ -23,7 +23,15 @@ def encounters(points: str, **options: Any) -> None:
 
     POINTS has a row for each sample, such as a CSV of id, time, longitude and latitude.
     """
-    answer("encounters", [points], options, _summary)
+    answer("encounters", [points], options, _summary, _to_milliseconds)
+
+
+def _to_milliseconds(table: Any) -> Any:
+    """GeoPackage and FlatGeobuf hold no finer dates, and would get the times as text."""
+    for name in "start", "end", "closest_time":
+        if table[name].dtype.kind == "M":  # by a difference, since local times can be ambiguous
+            table[name] -= (table[name].dt.microsecond % 1000).to_numpy().astype("m8[us]")
+    return table
 
 
 def _summary(table: Any) -> str:

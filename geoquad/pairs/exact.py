@@ -7,6 +7,7 @@ quadtree ─ scan ─┬─ apart, or no area ─ (touching, if wanted)
 """
 
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -39,7 +40,7 @@ def exact_overlaps(layers: Layers, wanted: Wanted) -> Exact:
     every = found.joined(parts)
     parts.clear()
     order = np.argsort(every.left * len(layers.right) + every.right)
-    every = Found._make(layers.pool.map(lambda column: column.take(order), every, "sorting"))
+    every = Found._make(layers.pool.map(partial(np.take, indices=order), every, "sorting"))
     every = _fill_nested(layers, every, wanted)
     if wanted.min_area or wanted.min_width:
         small = (every.size < wanted.min_area) | (

@@ -160,4 +160,6 @@ def test_the_verb_reads_an_ais_export(command, tmp_path):
     flags = "--id", "MMSI", "--time", "BaseDateTime", "--distance", 100, "--max-gap", 600
     run = command("encounters", "ais.csv", *flags)
     assert run.stdout.splitlines()[1].startswith("002,003,2024-01-01") and "00:05:00" in run.stdout
+    assert "warning: out" not in command("encounters", "ais.csv", *flags, "-o", "out.gpkg").stderr
+    assert gpd.read_file(tmp_path / "out.gpkg").start.dtype.kind == "M"
     assert "1 encounter among 2 tracks" in run.stderr
