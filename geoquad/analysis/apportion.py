@@ -67,7 +67,7 @@ def apportion(
         raise OptionError(f"{both[0]!r} is given as extensive and as intensive. Choose one.")
     geometry = flag("geometry", geometry)
     options = gather(shared, id=id, columns=(None, names(columns)))
-    sides = as_sides(open_sources([source, target], options, ("source", "target")), options)
+    sides = as_sides(open_sources([source, target], options, ("first", "target")), options)
     values = {name: _numbers(sides[0], name) for name in counts + rates}
     layers = layers_of(sides, False, options)
     layers = layers.between(*(polygons_only(side, "apportion") for side in layers.distinct))
