@@ -1,10 +1,12 @@
 """The thread pool, and the progress bar that follows it."""
 
+import gc
 import os
 import sys
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import count, pairwise
 from typing import Any, TypeVar
 
@@ -38,6 +40,18 @@ def weighted_spans(weights: NDArray[Any], budget: float) -> list[slice]:
     cuts = np.searchsorted(total, np.arange(budget, total[-1], budget), side="right")
     edges = np.unique(np.concatenate([[0], cuts, [len(total)]])).tolist()
     return [slice(start, stop) for start, stop in pairwise(edges)]
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Geometries and parsed JSON have no cycles, and the search would outlast making them."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 def _someone_is_watching() -> bool:

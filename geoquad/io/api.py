@@ -6,9 +6,10 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from geoquad._threads import collector_paused
 from geoquad.errors import CRSError, OptionError, WriteError, counted, first_few, warn
 from geoquad.io import formats, georef
-from geoquad.io.dataset import Dataset, Job, collector_paused
+from geoquad.io.dataset import Dataset, Job
 from geoquad.io.output import check_output, located, output_format, piped, staged
 from geoquad.io.source import MOST_LISTED, Source, blaming, opened, spelled
 

@@ -1,8 +1,6 @@
 """What readers and writers hand one another."""
 
-import gc
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -126,15 +124,3 @@ def named_columns(names: list[str], columns: list[Column], request: Request) -> 
     if renamed := [new for old, new in zip(names, unique, strict=True) if old != new]:
         request.warn(f"repeated column names were numbered: {first_few(renamed)}")
     return dict(zip(unique, columns, strict=True))
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """Parsed JSON has no cycles, and looking for them would take longer than parsing does."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()

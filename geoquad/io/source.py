@@ -13,9 +13,10 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from geoquad._threads import collector_paused
 from geoquad.errors import GeoquadError, OptionError, ReadError, first_few
 from geoquad.io import archives, formats, limits, text
-from geoquad.io.dataset import Dataset, Request, collector_paused
+from geoquad.io.dataset import Dataset, Request
 from geoquad.io.formats import Format
 
 HEAD = 4096  # bytes that are enough to tell a format

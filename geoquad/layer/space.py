@@ -11,6 +11,7 @@ import shapely
 
 from geoquad import crs as crs_
 from geoquad._arrays import Floats, Geometries
+from geoquad._threads import collector_paused
 from geoquad.layer.prepare import Layers
 
 NEARBY = 100_000.0  # metres; up to here a chord gives its geodesic to 1e-7
@@ -88,4 +89,5 @@ class Space:
         if self.crs is not None and self.crs.is_geographic:
             turn = 2 * crs_.half_turn(self.crs)
             ends[:, 1, 0] -= turn * np.round((end[:, 0] - start[:, 0]) / turn)
-        return shapely.linestrings(ends)
+        with collector_paused():
+            return shapely.linestrings(ends)
