@@ -92,7 +92,9 @@ def apportion(
         if np.isnan(added[name]).any()
     ]:
         warn(f"{sides[0].name}: {'; '.join(blanks)}")
-    return extended(layers, sides[1], added, sides[1].geometries if geometry else None)
+    return extended(
+        layers, sides[1], added, sides[1].geometries if geometry else None, question="apportion"
+    )
 
 
 def _numbers(source: Source, name: Any) -> Floats:

@@ -94,6 +94,8 @@ def overlay(
                 f"`keep_geom_type=True` in overlay dropped parts of another type than df1's, from "
                 f"{counted(dropped, 'result')}. Pass False to keep them, or True for silence."
             )
+    counts = {"features": len(a) + len(b), "repaired": int(a.invalid.sum() + b.invalid.sum())}
+    table.attrs = {"geoquad": {"question": "overlay", **counts, "rows": len(table)}}
     return table
 
 

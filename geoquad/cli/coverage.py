@@ -33,4 +33,4 @@ def _summary(table: Any) -> str:
         quantity(table, table[c].sum(), power) for c, power in columns if c in table
     )
     some = (table.covered_share > 0).sum()
-    return f"{counted(len(table), 'row')}, {some:,} with cover, {sizes} in all"
+    return f"{counted(len(table), 'row')}, {some:,} with cover, {sizes} summed over the rows"

@@ -115,14 +115,16 @@ def write(data: Dataset, job: Job) -> None:
         layer = next((each for each in tables if each.lower() == layer.lower()), layer)
         shutil.copyfile(job.final, job.path)
     arrays, metadata = gdal.flat_table(data, job)
-    gdal.write(
-        job,
-        arrays,
-        data.geometry,
-        data.crs,
-        driver="GPKG",
-        layer=layer,
-        geometry_type=None if data.geometry is None else gdal.layer_type(data.geometry),
-        layer_metadata=metadata,
-        layer_options={"FID": unused("fid", arrays), "GEOMETRY_NAME": unused("geom", arrays)},
-    )
+    # The draft is synced, whole, before it is renamed, so SQLite need not sync each step.
+    with gdal.configured("OGR_SQLITE_SYNCHRONOUS", "OFF"):
+        gdal.write(
+            job,
+            arrays,
+            data.geometry,
+            data.crs,
+            driver="GPKG",
+            layer=layer,
+            geometry_type=None if data.geometry is None else gdal.layer_type(data.geometry),
+            layer_metadata=metadata,
+            layer_options={"FID": unused("fid", arrays), "GEOMETRY_NAME": unused("geom", arrays)},
+        )

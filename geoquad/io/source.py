@@ -156,7 +156,9 @@ def _format_of(path: Path, suffixed: Format | None) -> Format:
     if path.is_dir():
         if suffixed is formats.GEODATABASE:
             return suffixed
-        raise ReadError("it is a folder, and not a .gdb. Name a file in it")
+        raise ReadError(
+            "it is a folder, and not a .gdb. Name a file in it, or for GeoParquet add --workers"
+        )
     with path.open("rb") as file:
         head = file.read(HEAD)
     if not head and suffixed is not formats.LINES:

@@ -28,6 +28,8 @@ MOST_PARTNERS = 2_000_000  # whole tracks, row after row, could be any number
 def contents(scene: Scene) -> tuple[dict[str, Any], list[str]]:
     """The data for the page, and what it leaves out."""
     words, notes = scene.words, scene.undrawn()
+    if words.has_classes():
+        notes.append("A zone with several rows is drawn once for each, one over another.")
     sizes, closest = words.sizes(), "distance" in (words.size or "")
     rows = np.argsort(sizes if closest else -sizes, kind="stable")[:MOST_ROWS]
     if len(rows) < len(sizes):

@@ -22,7 +22,7 @@ def partners(scene: Scene, rows: Ints) -> list[list[Ints]]:
     There are none for a table that is not of pairs, or that came without its sources.
     """
     table = scene.words.table
-    if not scene.layers or not set(SIDES) <= set(table.columns):
+    if not scene.layers or not set(SIDES) <= set(table.columns) or scene.words.subject.tiles:
         return []
     # In one layer, a column that suits both sides beats one that suits a side by chance.
     together = _naming(scene, (0, 1)) if len(scene.layers) == 1 else None
@@ -32,7 +32,7 @@ def partners(scene: Scene, rows: Ints) -> list[list[Ints]]:
         if naming is None:
             raise OptionError(
                 f"no column of {scene.backdrops[-side].name} names the features in {SIDES[side]}. "
-                "Give the sources that the table was made from, in the same order, or none."
+                "Give all the sources that the table was made from, in their order, or none."
             )
         groups = naming.groups(table[SIDES[side]].to_numpy(object)[rows])
         if not _of_tracks(scene):

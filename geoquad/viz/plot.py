@@ -135,7 +135,7 @@ def _overview(scene: Scene, ax: "Axes") -> "Axes":
     title, notes = f"{subject.title}: " * subject.tiles + scene.words.headline(), scene.undrawn()
     if any(len(each.needed()) for each in markers):
         notes.append("Dots mark what is too small to see at this scale.")
-    if subject.colour == "covered_share" and not scene.words.table.index.is_unique:
+    if scene.words.has_classes():
         notes.append("A zone with several rows shows the highest.")
     _caption(scene, ax, title, classes.title, key, notes)
     return ax

@@ -78,6 +78,8 @@ def stage(
     table: Any, sources: Sequence[Given | Backdrop | None], column: Hashable, crs: Any = None
 ) -> Scene:
     """Check what a picture was given, and bring it to `crs`: by default the table's."""
+    if isinstance(table, str | os.PathLike):
+        raise OptionError(f"{table} is a path. Open the table first, with geoquad.read().")
     if not isinstance(table, gpd.GeoDataFrame) or table.active_geometry_name not in table.columns:
         raise OptionError(
             f"the table is a {type(table).__name__} with no geometry to draw. Give the "

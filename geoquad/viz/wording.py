@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import shapely
 
 from geoquad.errors import OptionError, counted, first_few
 
@@ -53,11 +54,14 @@ class Wording:
     def __init__(self, table: Any) -> None:
         self.table = table
         self.unit = "units" if table.crs is None else "m"
-        known = (each for each in SUBJECTS if self._fits(each))
-        # apportion puts its columns last, after the geometry.
-        moved = "geoquad" in table.attrs and table.dtypes.iloc[-1].kind == "f"
-        plain = Subject("Features", "feature", table.columns[-1] if moved else None, tiles=True)
-        self.subject = next(known, plain)
+        # A table keeps the columns of the analyses before it, so the last ones count. Two analyses
+        # have no columns of their own to be known by.
+        question, names = table.attrs.get("geoquad", {}).get("question"), table.columns.tolist()
+        known = [each for each in SUBJECTS if self._fits(each) and question is None]
+        moved = question == "apportion" and table.dtypes.iloc[-1].kind == "f"
+        title = str(question or "features").capitalize()
+        plain = Subject(title, "feature", names[-1] if moved else None, tiles=True)
+        self.subject = max(known, key=lambda each: names.index(each.colour), default=plain)
         # In a table that keeps its source's columns, one called `area` may be in any unit.
         self._measured = self.subject.columns if self.subject.tiles else {*POWERS, *SHARES}
         sizes = self.subject.sizes
@@ -103,6 +107,13 @@ class Wording:
             value, unit = (value * 100**power, "cm") if power == 2 else (value * 1000, "mm")
         return f"{number(value)} {unit}{'²' * (power - 1)}"
 
+    def has_classes(self) -> bool:
+        """Whether it is a coverage in which a zone has several rows."""
+        shapes = self.table.geometry.to_numpy()
+        return self.subject.colour == "covered_share" and bool(
+            shapely.equals_identical(shapes[1:], shapes[:-1]).any()
+        )
+
     def headline(self) -> str:
         """`12 overlaps, 340 m² in all`."""
         touches = self.subject.noun == "overlap" and (self.table["relation"] == "touches").any()
@@ -112,6 +123,7 @@ class Wording:
         if "distance" in self.size:
             return f"{rows}, the closest at {self.figure(self.size, np.nanmin(self.sizes()))}"
         verb = {"covered": "covered", "removed": "removed"}.get(self.size[:7], "in all")
+        verb += ", summed over classes" if self.has_classes() else ""
         return f"{rows}, {self.figure(self.size, np.nansum(self.sizes()))} {verb}"
 
 
