@@ -13,7 +13,7 @@ from geoquad.errors import ReadError, counted
 from geoquad.io import limits
 from geoquad.io.dataset import Request
 
-CHUNK = 2**19  # bytes to a parser call: its objects then stay in the processor's cache
+CHUNK = 2**17  # bytes to a parser call: its objects then stay in the processor's cache
 
 # orjson turns an integer past 64 bits into a float. To find one at the speed of `bytes.find`,
 # digits become 0, what may come before a number becomes a space, and the rest becomes a dot.
