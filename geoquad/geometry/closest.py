@@ -22,6 +22,9 @@ class Outlines(NamedTuple):
 
 def outlines(flat: Flat, points: Floats) -> Outlines:
     features = len(flat.features) - 1
+    if len(points) == features and (np.diff(flat.features) == 1).all():
+        boxes, own = np.concatenate([points, points], axis=1), flat.features[:-1]
+        return Outlines(flat.xy, points, boxes, flat.features, np.stack([own, own], 1), boxes, True)
     runs = int(np.maximum((np.diff(flat.paths) + (RUN - 2)) // RUN, 1).sum())
     result = Outlines(
         flat.xy,
@@ -30,7 +33,7 @@ def outlines(flat: Flat, points: Floats) -> Outlines:
         np.zeros(features + 1, np.int64),
         np.empty((runs, 2), np.int64),
         np.empty((runs, 6)),
-        len(points) == features and bool((np.diff(flat.features) == 1).all()),
+        False,
     )
     _fill(flat.paths, flat.features, RUN, result)
     return result

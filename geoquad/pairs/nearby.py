@@ -55,7 +55,8 @@ def nearby(layers: Layers, distance: float, k: int | None) -> tuple[Nearby, int]
     view = [axis + corner for corner in (0, 3) for axis in space.axes(a.points)]
     a_used, b_used = layers.left.dimensions >= 0, layers.right.dimensions >= 0
     slack = SAG if space.globe else 0.0
-    reach = np.full(len(a_used), distance * (1 + 1e-12) + slack)
+    furthest = distance * (1 + 1e-12) + slack
+    reach = np.full(len(a_used), furthest)
 
     def measure(left: Ints, right: Ints) -> Nearby:
         def work(rows: slice) -> Nearby:
@@ -68,20 +69,19 @@ def nearby(layers: Layers, distance: float, k: int | None) -> tuple[Nearby, int]
 
         return _joined(pool.map(work, pool.shares(len(left)), "measuring"))
 
-    def grown(boxes: Floats, by: Floats) -> Floats:
+    def grown(boxes: Floats, by: float | Floats) -> Floats:
         seen = boxes.take(view, axis=1)
         margin = by + 4 * np.spacing(max(np.nanmax(seen, initial=0), -np.nanmin(seen, initial=0)))
-        for side in range(4):
-            seen[:, side] += margin if side > 1 else -margin
+        seen += np.multiply.outer(margin, [-1, -1, 1, 1])
         return seen
 
     once = layers.alone and k is None
     trees: tuple[Nodes, Nodes | None]
     if once:
-        trees = build_some(grown(a.boxes, reach / 2), a_used), None
+        trees = build_some(grown(a.boxes, furthest / 2), a_used), None
     elif k is None:
         makers = [
-            lambda: build_some(grown(a.boxes, reach), a_used),
+            lambda: build_some(grown(a.boxes, furthest), a_used),
             lambda: build_some(b.boxes.take(view, axis=1), b_used),
         ]
         first, second = pool.map(lambda make: make(), makers, "indexing")
