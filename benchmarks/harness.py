@@ -15,7 +15,6 @@ from typing import Any
 from benchmarks import capped
 
 RUNS = 5  # the best of these counts
-PATIENCE = 6.0  # seconds; no new run starts after this
 CAP_GIB, CAP_SECONDS = 6, 300
 
 
@@ -30,6 +29,7 @@ class Trial:
     run: Callable[[], Any]
     answer: Callable[[Any], dict[str, float]]  # figures to compare; not timed
     warm_up: Callable[[], Any] = lambda: None
+    patience: float = 6.0  # seconds; no new run starts after this
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,7 @@ def _work(section: str, job: str, contender: str) -> dict[str, Any]:
     except ModuleNotFoundError:
         return {"problem": "not installed"}
     times: list[float] = []
-    while len(times) < RUNS and sum(times) < PATIENCE:
+    while len(times) < RUNS and sum(times) < trial.patience:
         gc.collect()
         start = time.perf_counter()
         result = trial.run()

@@ -37,7 +37,9 @@ def trial(job: str, contender: str) -> Trial:
         import_extension("spatial")
     run = peers.PEERS.get(contender) or partial(geoquad.overlaps, geometry=contender == "geoquad")
     answer = planar if contender in peers.PEERS else ours
-    return Trial(lambda: run(left, right), answer, lambda: run(*small))
+    # Growth compares two sizes, so both get every run: the best of five beats the best of two.
+    patience = math.inf if job.isdigit() else Trial.patience
+    return Trial(lambda: run(left, right), answer, lambda: run(*small), patience)
 
 
 def report(engines: bool) -> dict[str, dict[str, Result]]:

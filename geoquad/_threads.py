@@ -45,13 +45,14 @@ def weighted_spans(weights: NDArray[Any], budget: float) -> list[slice]:
 @contextmanager
 def collector_paused() -> Iterator[None]:
     """Geometries and parsed JSON have no cycles, and the search would outlast making them."""
-    was_on = gc.isenabled()
+    if not gc.isenabled():  # another thread may be about to turn it on again
+        yield
+        return
     gc.disable()
     try:
         yield
     finally:
-        if was_on:
-            gc.enable()
+        gc.enable()
 
 
 def _someone_is_watching() -> bool:

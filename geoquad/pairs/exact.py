@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geoquad._arrays import Ints
-from geoquad._threads import spans, weighted_spans
+from geoquad._threads import collector_paused, spans, weighted_spans
 from geoquad.geometry import noise, scan
 from geoquad.geometry.stitch import polygons_of, stitch
 from geoquad.geometry.validity import is_invalid
@@ -34,9 +34,10 @@ class Exact(NamedTuple):
 
 def exact_overlaps(layers: Layers, wanted: Wanted) -> Exact:
     parts, candidates = [], 0
-    for left, right in candidate_pairs(layers):
-        candidates += len(left)
-        parts.append(overlaps_among(layers, left, right, wanted))
+    with collector_paused():
+        for left, right in candidate_pairs(layers):
+            candidates += len(left)
+            parts.append(overlaps_among(layers, left, right, wanted))
     every = found.joined(parts)
     parts.clear()
     order = np.argsort(every.left * len(layers.right) + every.right)

@@ -1,3 +1,4 @@
+import gc
 import warnings
 
 import geopandas as gpd
@@ -190,3 +191,13 @@ def test_threads_leave_the_users_warnings_audible(recwarn):
         warnings.warn("the user's own", stacklevel=1)
     assert {type(w.message) for w in recwarn} == {geoquad.GeoquadWarning, UserWarning}
     assert not any(rule[0] == "ignore" and rule[2] is Warning for rule in warnings.filters)
+
+
+@pytest.mark.parametrize("collecting", [True, False])
+def test_the_garbage_collector_is_left_as_it_was(plots, collecting):
+    (gc.enable if collecting else gc.disable)()
+    try:
+        assert len(geoquad.overlaps(plots, threads=8))
+        assert gc.isenabled() == collecting
+    finally:
+        gc.enable()
