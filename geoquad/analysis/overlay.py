@@ -158,12 +158,14 @@ def _blocks(
         met, dropped = _is_something(pieces), int((pairs.strays & ~ask).sum())
         blocks.append((pairs.left[met], pairs.right[met], pieces[met]))
     if how != "intersection":
-        rest = setwise.differences(layers, operands[0], pairs, own)
+        rest = setwise.differences(layers, operands[0], pairs, own, polygons_only)
         rows = np.flatnonzero(~shapely.is_empty(rest))
         blocks.append((rows, np.full(len(rows), -1), rest[rows]))
     if how in ("union", "symmetric_difference"):
         mirror = layers.between(layers.right, layers.left)
-        rest = setwise.differences(mirror, operands[1], pairs.swapped(), own and own[::-1])
+        rest = setwise.differences(
+            mirror, operands[1], pairs.swapped(), own and own[::-1], polygons_only
+        )
         rows = np.flatnonzero(~shapely.is_empty(rest))
         blocks.append((np.full(len(rows), -1), rows, rest[rows]))
     return blocks, dropped

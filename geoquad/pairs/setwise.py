@@ -13,7 +13,7 @@ from geoquad._arrays import Floats, Geometries, Ints, Mask, firsts
 from geoquad._threads import weighted_spans
 from geoquad.errors import GeometryError
 from geoquad.geometry import checked, noise, parts, scan
-from geoquad.geometry.flat import vertex_counts
+from geoquad.geometry.flat import COLLECTION, vertex_counts
 from geoquad.geometry.stitch import polygons_of, stitch
 from geoquad.geometry.validity import is_invalid
 from geoquad.layer.prepare import Layers
@@ -104,8 +104,14 @@ def intersections(layers: Layers, pairs: Meetings, own: Operands) -> Geometries:
     return np.concatenate(layers.pool.map(work, weighted_spans(costs, TASK_COST), "intersecting"))
 
 
-def differences(layers: Layers, whole: Geometries, pairs: Meetings, own: Operands) -> Geometries:
-    """Each of the left features `whole`, less its neighbours, taken away in their order."""
+def differences(
+    layers: Layers, whole: Geometries, pairs: Meetings, own: Operands, polygons_only: bool
+) -> Geometries:
+    """Each of the left features `whole`, less its neighbours, taken away in their order.
+
+    A sliver may collapse to a line on the way. With `polygons_only` that is dropped at once, since
+    GEOS takes several times as long over a collection.
+    """
     shapes = layers.left.shapes
     # A neighbour that only touches matters where slivers may be all that is left: it trims them.
     taken = np.bincount(pairs.left, pairs.areas + pairs.slacks, len(whole))
@@ -126,10 +132,15 @@ def differences(layers: Layers, whole: Geometries, pairs: Meetings, own: Operand
 
     def in_turn(which: Ints, **settings: float) -> Geometries:
         rest = whole[features[which]]
+        # The lines of a user's own collection stay, to be counted when they are dropped.
+        tidy = polygons_only & (shapely.get_type_id(rest) != COLLECTION)
         for turn in range(degrees[which].max(initial=0)):
             now = (degrees[which] > turn) & ~shapely.is_empty(rest)
             cutter = cutters[starts[which[now]] + turn]
             rest[now] = checked.attempt(shapely.difference, rest[now], cutter, **settings)
+            if (mixed := tidy & (shapely.get_type_id(rest) == COLLECTION)).any():
+                polygons = parts.of_dimension(rest[mixed], 2)
+                rest[mixed] = np.where(shapely.is_missing(polygons), rest[mixed], polygons)
         return rest
 
     def at_once(which: Ints) -> Geometries:
