@@ -72,6 +72,7 @@ class Pool:
         self._patience = 0 if progress else BRIEF
         self._bar_from = time.monotonic() + (0 if progress else BAR_DELAY) if shown else np.inf
 
+    @collector_paused()
     def map(
         self, work: Callable[[Task], Result], tasks: Sequence[Task], label: str = "working"
     ) -> list[Result]:

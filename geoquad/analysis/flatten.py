@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from geoquad._arrays import Geometries, Ints, firsts, offsets
+from geoquad._threads import collector_paused
 from geoquad.geometry import parts
 from geoquad.layer.kinds import polygons_only
 from geoquad.layer.prepare import derived, prepare
@@ -73,11 +74,12 @@ def flatten(
     rows = rows[areas[rows] >= min_area]
     if min_width:
         rows = rows[2 * areas[rows] >= min_width * layers.perimeters(pieces, rows)]
-    labels = shapes.source.labels(features).tolist()
-    ids = [
-        tuple(labels[start:stop])
-        for start, stop in zip(starts[rows].tolist(), starts[rows + 1].tolist(), strict=True)
-    ]
+    labels = np.asarray(shapes.source.labels(features), object).tolist()
+    with collector_paused():
+        ids = [
+            tuple(labels[start:stop])
+            for start, stop in zip(starts[rows].tolist(), starts[rows + 1].tolist(), strict=True)
+        ]
     table = pd.DataFrame(
         {"count": counts[rows], "ids": pd.Series(ids, dtype=object), "area": areas[rows]}
     )
