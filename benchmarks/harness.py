@@ -15,11 +15,13 @@ from typing import Any
 from benchmarks import capped
 
 RUNS = 5  # the best of these counts
+# The patience for growth, where both sizes need as many runs: the best of five beats that of one.
+EVERY_RUN = math.inf
 CAP_GIB, CAP_SECONDS = 6, 300
 
 
 class Unavailable(Exception):
-    """The input is not on this machine."""
+    """The input is not on this machine, or the contender is not safe to run on it."""
 
 
 @dataclass(frozen=True)

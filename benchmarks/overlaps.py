@@ -10,14 +10,18 @@ import shapely
 
 import geoquad
 from benchmarks import peers, workloads
-from benchmarks.harness import Result, Trial, fastest, measure, ratio, table
+from benchmarks.harness import EVERY_RUN, Result, Trial, Unavailable, fastest, measure, ratio, table
 
 ENGINES = ("sedonadb", "duckdb")
+# SedonaDB 0.5.0 panics on these very large polygons, as a batch outgrows Arrow's 2 GiB of offsets.
+UNSAFE = {("counties-oaks", "sedonadb")}
 # Peers also report rounding noise. So pairs are counted from this share of a mean feature's area.
 COUNTED_FROM = 1e-6
 
 
 def trial(job: str, contender: str) -> Trial:
+    if (job, contender) in UNSAFE:
+        raise Unavailable("unsafe, not run")
     left, right = (workloads.plots(int(job)), None) if job.isdigit() else workloads.load(job)
     small = left.head(200), None if right is None else right.head(20)
 
@@ -37,8 +41,7 @@ def trial(job: str, contender: str) -> Trial:
         import_extension("spatial")
     run = peers.PEERS.get(contender) or partial(geoquad.overlaps, geometry=contender == "geoquad")
     answer = planar if contender in peers.PEERS else ours
-    # Growth compares two sizes, so both get every run: the best of five beats the best of two.
-    patience = math.inf if job.isdigit() else Trial.patience
+    patience = EVERY_RUN if job.isdigit() else Trial.patience
     return Trial(lambda: run(left, right), answer, lambda: run(*small), patience)
 
 

@@ -9,7 +9,7 @@ import shapely
 
 import geoquad
 from benchmarks import peers, workloads
-from benchmarks.harness import Trial, measure, ratio, table
+from benchmarks.harness import EVERY_RUN, Trial, measure, ratio, table
 
 WORKLOADS = "parcels-flood", "parcels-years", "communes-cantons"
 QUESTIONS = "intersection", "difference", "union", "coverage"
@@ -37,7 +37,10 @@ def trial(job: str, contender: str) -> Trial:
     if workload.isdigit():
         plots, ask = workloads.plots(int(workload)), getattr(geoquad, question)
         return Trial(
-            lambda: ask(plots), lambda result: {"rows": len(result)}, lambda: ask(plots[:2000])
+            lambda: ask(plots),
+            lambda result: {"rows": len(result)},
+            lambda: ask(plots[:2000]),
+            EVERY_RUN,
         )
     left, right = workloads.load(workload)
     if question == "coverage":
