@@ -303,7 +303,8 @@ def write(
         # pyogrio holds the GIL throughout, so Ctrl-C can only be seen here, between batches.
         try:
             yield None
-            yield from table.to_batches(BATCH)
+            for batch in table.to_batches(BATCH):  # noqa: UP028 (`yield from` defers signals)
+                yield batch
         except GeneratorExit:
             raise
         except BaseException as interrupt:

@@ -1,9 +1,11 @@
 """What is read, what is replaced, and where the limits lie."""
 
+import _thread
 import gzip
 import os
 import signal
 import stat
+from itertools import chain, starmap
 
 import geopandas
 import pyarrow as pa
@@ -155,6 +157,24 @@ class TestOutputs:
         with pytest.raises(KeyboardInterrupt):
             geoquad.write(plots(), tmp_path / "a.gpkg")
         assert not contents(tmp_path)
+
+    def test_ctrl_c_inside_gdal_is_seen_at_the_next_batch(self, tmp_path, monkeypatch):
+        unread = []
+
+        class Interrupted:
+            def __init__(self, arrays, table=pa.table):
+                self.table = table(arrays)
+                self.schema = self.table.schema
+
+            def to_batches(self, size):
+                # No Python runs in this iterator, so the signal waits as if it came within GDAL.
+                unread.append(iter(self.table.to_batches(size) * 10))
+                return chain(filter(None, starmap(_thread.interrupt_main, [()])), unread[0])
+
+        monkeypatch.setattr(gdal.pa, "table", Interrupted)
+        with pytest.raises(KeyboardInterrupt):
+            geoquad.write(plots(), tmp_path / "a.gpkg")
+        assert len(list(unread[0])) >= 8 and not contents(tmp_path)
 
     def test_a_whole_file_appears_only_on_success_and_keeps_its_mode(self, tmp_path):
         path = save(tmp_path / "a.html", "old")
