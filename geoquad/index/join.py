@@ -55,15 +55,18 @@ def pair_batches(
 def all_pairs(left: Nodes, right: Nodes | None, pool: Pool) -> Ints:
     """All of `pair_batches`, or a clear error where they would take the machine down."""
     kept, total, most = [], 0, _memory() // 2 // 16
+    too_many = TooLargeError(
+        f"over {most:,} pairs of boxes meet, which would fill this machine's memory. "
+        "Drop repeated boxes, or join a few boxes at a time."
+    )
+    if right is None and _has_pile(left, most):
+        raise too_many
     for batch in pair_batches(left, right, pool):
         total += batch.shape[1]
         if total <= TRUSTED_PAIRS:
             kept.append(batch)
         elif total > most:
-            raise TooLargeError(
-                f"over {most:,} pairs of boxes meet, which would fill this machine's memory. "
-                "Drop repeated boxes, or join a few boxes at a time."
-            )
+            raise too_many
     if total <= TRUSTED_PAIRS:
         return kept[0] if len(kept) == 1 else np.concatenate(kept, axis=1)
     kept.clear()
@@ -72,6 +75,18 @@ def all_pairs(left: Nodes, right: Nodes | None, pool: Pool) -> Ints:
         pairs[:, at : at + batch.shape[1]] = batch
         at += batch.shape[1]
     return pairs
+
+
+def _has_pile(tree: Nodes, pairs: int) -> bool:
+    """Whether one node of identical boxes has more than `pairs`, which saves counting them."""
+    least = (2 * pairs) ** 0.5 + 1
+    if len(tree.boxes) < least:
+        return False
+    for node in np.flatnonzero(tree.links[:, 1] - tree.links[:, 0] >= least):
+        boxes, bounds = tree.boxes[slice(*tree.links[node, :2])], tree.bounds[node]
+        if (boxes[0] == bounds).all() and (boxes == bounds).all():
+            return True
+    return False
 
 
 def _memory() -> int:

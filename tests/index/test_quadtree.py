@@ -106,6 +106,16 @@ def test_pairs_beyond_the_first_buffers_are_counted_then_stored(monkeypatch):
         QuadTree(held).pairs()
 
 
+def test_a_pile_with_too_many_pairs_is_refused_before_they_are_counted(monkeypatch):
+    tree, count = QuadTree(np.tile([0.0, 0, 1, 1], (300, 1))), 300 * 299 // 2
+    monkeypatch.setattr(join, "_memory", lambda: 32 * count)
+    assert tree.pairs().shape == (2, count)
+    monkeypatch.setattr(join, "_memory", lambda: 30 * count)
+    monkeypatch.delattr(join, "pair_batches")
+    with pytest.raises(TooLargeError, match="memory"):
+        tree.pairs()
+
+
 def test_cells_are_squares_that_halve_with_depth():
     squares, depths = QuadTree(np.vstack([scattered(500), [1e6] * 4])).cells()
     sides = squares[:, 2:] - squares[:, :2]
