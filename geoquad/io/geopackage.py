@@ -12,6 +12,7 @@ from geoquad.errors import ReadError, WriteError, counted
 from geoquad.io import formats, gdal
 from geoquad.io.dataset import Batch, Dataset, Job, Request, unused
 
+LARGE = 10_000  # rows
 MOST_COLUMNS = 1998  # SQLite's 2,000, less the row id and the geometry
 JOURNALS = ("-wal", "-journal")  # changes that SQLite has not yet settled in the file itself
 WAL_FLAG = 18  # this byte of the header is 2 if even reading makes files beside the database
@@ -115,8 +116,12 @@ def write(data: Dataset, job: Job) -> None:
         layer = next((each for each in tables if each.lower() == layer.lower()), layer)
         shutil.copyfile(job.final, job.path)
     arrays, metadata = gdal.flat_table(data, job)
+    page = 16384 if data.length > LARGE else 4096  # large pages are quicker, but pad a small file
     # The draft is synced, whole, before it is renamed, so SQLite need not sync each step.
-    with gdal.configured("OGR_SQLITE_SYNCHRONOUS", "OFF"):
+    with (
+        gdal.configured("OGR_SQLITE_SYNCHRONOUS", "OFF"),
+        gdal.configured("OGR_SQLITE_PRAGMA", f"page_size={page}"),
+    ):
         gdal.write(
             job,
             arrays,
