@@ -10,7 +10,7 @@ import shapely
 
 import geoquad
 from benchmarks import workloads
-from benchmarks.harness import Trial, measure, ratio, table
+from benchmarks.harness import Trial, in_turns, ratio, table
 
 _FOLDER = tempfile.TemporaryDirectory()
 
@@ -44,9 +44,11 @@ def trial(job: str, contender: str) -> Trial:
 def report() -> None:
     rows = []
     for suffix in "parquet", "gpkg":
-        peer = measure("conversion", f"{suffix}/1", "geopandas")
-        ours = measure("conversion", f"{suffix}/1", "geoquad").checked(peer, 0)
-        tenth = measure("conversion", f"{suffix}/10", "geoquad")
+        whole, part = f"{suffix}/1", f"{suffix}/10"
+        peer, ours, tenth = in_turns(
+            "conversion", (whole, "geopandas"), (whole, "geoquad"), (part, "geoquad")
+        )
+        ours = ours.checked(peer, 0)
         gain, growth = ratio(peer.seconds, ours.seconds), ratio(ours.seconds, tenth.seconds)
         rows.append([f"`.{suffix}`", peer, ours, gain, growth])
     header = ["to", "GeoPandas", "geoquad", "faster by", "growth from a tenth"]

@@ -15,6 +15,7 @@ from typing import Any
 from benchmarks import capped
 
 RUNS = 5  # the best of these counts
+ROUNDS = 3  # of processes, for close contests
 # The patience for growth, where both sizes need as many runs: the best of five beats that of one.
 EVERY_RUN = math.inf
 CAP_GIB, CAP_SECONDS = 6, 300
@@ -67,6 +68,15 @@ def measure(section: str, job: str, contender: str) -> Result:
         print(outcome.output[-500:], file=sys.stderr)
         return Result(outcome.status)
     return Result(**json.loads(outcome.output.splitlines()[-1]))
+
+
+def in_turns(section: str, *entries: tuple[str, str]) -> list[Result]:
+    """Each (job, contender)'s best of a few rounds, so that a slow spell falls on them alike."""
+    rounds = [[measure(section, *entry) for entry in entries] for _ in range(ROUNDS)]
+    return [
+        next((one for one in tries if one.problem), min(tries, key=lambda one: one.seconds))
+        for tries in zip(*rounds, strict=True)
+    ]
 
 
 def ratio(numerator: float, denominator: float) -> str:

@@ -6,7 +6,7 @@ import geopandas as gpd
 import numpy as np
 
 import geoquad
-from benchmarks.harness import Trial, measure, ratio, table
+from benchmarks.harness import Trial, in_turns, measure, ratio, table
 
 SHIPS = 200
 
@@ -48,8 +48,10 @@ def trial(job: str, contender: str) -> Trial:
 
 
 def report() -> None:
-    peer = measure("proximity", "near", "sjoin")
-    ours = [measure("proximity", "near", name).checked(peer, 0) for name in ("geoquad", "figures")]
+    peer, *ours = in_turns(
+        "proximity", *(("near", name) for name in ("sjoin", "geoquad", "figures"))
+    )
+    ours = [one.checked(peer, 0) for one in ours]
     cells = [one.problem or f"{one} ({ratio(peer.seconds, one.seconds)})" for one in ours]
     table(
         "1M points within 50 m of 1M others",

@@ -1,16 +1,21 @@
 """The README's command as a whole process, beside `import geopandas`."""
 
+import compileall
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.harness import Trial, measure, ratio, table
+import geoquad
+from benchmarks.harness import Trial, in_turns, ratio, table
 
 DATA = Path(__file__).parents[1] / "data"
 
 
 def trial(job: str, contender: str) -> Trial:
+    # As pip did for GeoPandas. An editable install may have no bytecode.
+    compileall.compile_dir(Path(geoquad.__file__).parent, quiet=2)
+
     def run() -> None:
         with tempfile.TemporaryDirectory() as folder:
             sources = DATA / "countries.geojson", DATA / "lakes.shp"
@@ -31,6 +36,6 @@ def trial(job: str, contender: str) -> Trial:
 
 
 def report() -> None:
-    peer, ours = (measure("startup", "readme", name) for name in ("geopandas", "geoquad"))
+    peer, ours = in_turns("startup", ("readme", "geopandas"), ("readme", "geoquad"))
     header = ["`import geopandas`", "the README's command", "ratio"]
     table("Start-up", header, [[peer, ours, ratio(ours.seconds, peer.seconds)]])
