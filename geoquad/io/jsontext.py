@@ -100,8 +100,13 @@ class Parser:
 
 
 def has_long_integer(data: bytes) -> bool:
-    outline = data.translate(_OUTLINE)
-    return b"0" * 19 in outline and any(digits in b" " + outline for digits in _LONG_INTEGERS)
+    starts = np.frombuffer(data, np.uint8) - ord("0") < 10
+    for more in 1, 2, 4, 8, 3:  # of runs of 2, 4, 8, 16 and at last 19 digits, which are rare
+        starts = starts[:-more] & starts[more:]
+    if not starts.any():
+        return False
+    outline = b" " + data.translate(_OUTLINE)
+    return any(digits in outline for digits in _LONG_INTEGERS)
 
 
 def _finite(text: str) -> float:

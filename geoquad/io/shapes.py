@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import shapely
 from numpy.typing import NDArray
 
+from geoquad._arrays import offsets
 from geoquad._threads import spans
 from geoquad.errors import ReadError
 from geoquad.io.dataset import BATCH, Request, feature_at, some_features
@@ -17,7 +19,8 @@ TYPE_NAMES = (
     *("Point", "LineString", "LineString", "Polygon"),
     *("MultiPoint", "MultiLineString", "MultiPolygon", "GeometryCollection"),
 )
-FIRST_MULTI, COLLECTION = 4, 7
+POLYGON, FIRST_MULTI, COLLECTION = 3, 4, 7
+PLAIN_VERTICES = 4096  # so that a batch of such polygons stays within Arrow's 32-bit offsets
 ALL_DIGITS = 30  # more decimals than a float has, so GEOS writes the shortest exact text
 
 
@@ -36,8 +39,31 @@ def type_names(geometry: NDArray[Any]) -> list[str]:
 
 
 def to_wkb(geometry: NDArray[Any]) -> Any:
-    pieces = (shapely.to_wkb(geometry[rows], flavor="iso") for rows in spans(len(geometry), BATCH))
-    return pa.chunked_array([pa.array(piece, pa.binary()) for piece in pieces])
+    return pa.chunked_array([_wkb(geometry[rows]) for rows in spans(len(geometry), BATCH)])
+
+
+def _wkb(geometry: NDArray[Any]) -> Any:
+    """A flat polygon of one ring is a header and a copy of its coordinates. GEOS does the rest."""
+    counts = shapely.get_num_coordinates(geometry)
+    plain = (shapely.get_type_id(geometry) == POLYGON) & (counts > 0) & (counts <= PLAIN_VERTICES)
+    plain &= shapely.get_num_interior_rings(geometry) == 0
+    plain &= ~shapely.has_z(geometry) & ~shapely.has_m(geometry)
+    others = pa.array(
+        shapely.to_wkb(np.where(plain, nulls(1), geometry), flavor="iso"), pa.binary()
+    )
+    if not plain.any():
+        return others
+    headers = np.zeros(plain.sum(), "u1, <u4, <u4, <u4")
+    headers[:] = 1, 3, 1, 0  # little-endian, a polygon, one ring, its vertices
+    headers["f3"] = counts[plain]
+    xy = shapely.get_coordinates(geometry[plain]).astype("<f8", copy=False)
+    halves = _binary(headers, np.full(len(headers), 13)), _binary(xy, 16 * counts[plain])
+    return pc.replace_with_mask(others, plain, pc.binary_join_element_wise(*halves, b""))
+
+
+def _binary(content: NDArray[Any], sizes: NDArray[Any]) -> Any:
+    buffers = [None, pa.py_buffer(offsets(sizes).astype(np.int32)), pa.py_buffer(content.tobytes())]
+    return pa.Array.from_buffers(pa.binary(), len(sizes), buffers)
 
 
 def to_wkt(geometry: NDArray[Any]) -> NDArray[Any]:
