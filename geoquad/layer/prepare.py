@@ -6,20 +6,20 @@ from functools import cached_property, partial
 
 import geopandas as gpd
 import numpy as np
-import shapely
 from geopandas.array import GeometryArray
 from pyproj import CRS
 
 from geoquad import crs as crs_
 from geoquad._arrays import Floats, Geometries, Ints, Mask
 from geoquad._threads import Pool
-from geoquad.errors import CRSError, GeometryError, counted, warn
+from geoquad.errors import CRSError, counted, warn
 from geoquad.geometry import antimeridian, clean
 from geoquad.geometry.clean import Cleaned, Mend
 from geoquad.geometry.measure import Ruler
 from geoquad.geometry.shapes import Shapes, index_edges
 from geoquad.index.build import Nodes, build_some
 from geoquad.layer import limits
+from geoquad.layer.invalid import report_invalid, tally
 from geoquad.layer.reproject import reproject
 from geoquad.layer.ruler import choose_ruler
 from geoquad.layer.source import Given, Source, as_sides, open_sources
@@ -137,7 +137,11 @@ def layers_of(
     extent = limits.extent(extents)
     ruler = choose_ruler(crs, extent, options.measure, sources[0].name, options.distances)
     if report:
-        _report_invalid(sources, given, cleaned, options.invalid)
+        tallies = [
+            (source.name, [tally(source, geometries, one, options.invalid)])
+            for source, geometries, one in zip(sources, given, cleaned, strict=True)
+        ]
+        report_invalid(tallies, options.invalid)
 
     if crs is not None and crs.is_geographic:
         half = crs_.half_turn(crs)
@@ -217,32 +221,6 @@ def _clean(given: Sequence[Geometries], pool: Pool, mend: Mend) -> list[Cleaned]
         )
         for k in range(len(given))
     ]
-
-
-def _report_invalid(
-    sources: Sequence[Source], given: Sequence[Geometries], cleaned: Sequence[Cleaned], action: str
-) -> None:
-    notes = []
-    for source, geometries, one in zip(sources, given, cleaned, strict=True):
-        rows = np.flatnonzero(one.invalid)
-        if not len(rows):
-            continue
-        if action == "raise":
-            raise GeometryError(
-                f"{source.name}: feature {source.named(rows[:1])} is invalid: "
-                f"{shapely.is_valid_reason(geometries[rows[0]])} ({len(rows):,} invalid in all). "
-                "Mend it, or set invalid to repair or skip."
-            )
-        done = "repaired" if action == "repair" else "skipped"
-        note = (
-            f"{source.name}: {done} {counted(len(rows), 'invalid feature')} ({source.named(rows)})"
-        )
-        gone = rows[shapely.is_missing(one.geometries[rows])]
-        if action == "repair" and len(gone):
-            note += f", and skipped {len(gone):,} that had no area ({source.named(gone)})"
-        notes.append(note)
-    if notes:
-        warn("; ".join(notes))
 
 
 def _report_long_edges(sources: Sequence[Source], cleaned: Sequence[Cleaned], half: float) -> None:

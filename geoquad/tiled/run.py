@@ -194,7 +194,7 @@ def _counts(
         "measure": plan.ruler().name,
         "unit": "m" if plan.crs is not None else None,
         "features": sum(one["features"] for one in surveys),
-        "repaired": sum(one["invalid"][0] - one["gone"][0] for one in surveys),
+        "repaired": sum(one["repaired"] for one in surveys),
         "skipped": sum(one["skipped"] for one in surveys),
     }
     if plan.question == "overlaps":

@@ -11,12 +11,13 @@ import shapely
 
 from geoquad import crs as crs_
 from geoquad._threads import Pool
-from geoquad.errors import GeometryError, ReadError, counted, first_few, warn
+from geoquad.errors import ReadError, warn
 from geoquad.geometry import antimeridian, clean
 from geoquad.io import shapes
 from geoquad.io.dataset import Request
 from geoquad.io.source import blaming
 from geoquad.layer import limits
+from geoquad.layer.invalid import Tally, report_invalid, tally
 from geoquad.layer.kinds import polygons_only
 from geoquad.layer.prepare import _layers, _report_long_edges
 from geoquad.layer.reproject import reproject
@@ -70,16 +71,13 @@ def survey(path: Path, plan: Plan, k: int, chunk: Chunk, budget: Budget) -> dict
         for name, values in zip(BOX, each.T, strict=True):
             table = table.append_column(prefix + name, pa.array(values))
     table = table.append_column(POLYGON, pa.array(dimensions == 2))
-    invalid = np.flatnonzero(one.invalid)
-    gone = invalid[dimensions[invalid] < 0]
     weights = budget.weights(table)
     return {
         "piece": save(path, table),
         "features": len(table),
         "skipped": int((dimensions < 0).sum()),
-        "invalid": [len(invalid), [str(label) for label in source.labels(invalid[:6])]],
-        "gone": [len(gone), [str(label) for label in source.labels(gone[:6])]],
-        "reason": shapely.is_valid_reason(given[invalid[0]]) if len(invalid) else "",
+        "tally": tally(source, given, one, plan.invalid),
+        "repaired": int((one.invalid & (dimensions >= 0)).sum()),
         "extent": extent.tolist(),
         "dimensions": np.unique(dimensions).tolist(),
         "samples": [sample(each, weights, chunk.first).tolist() for each in (boxes, folded)],
@@ -97,32 +95,11 @@ def concluded(plan: Plan, surveys: Sequence[Sequence[dict[str, Any]]]) -> Plan:
     present = sorted({each for one in surveys[0] for each in one["dimensions"]})
     plan = replace(plan, extent=tuple(extent.tolist()), fold=fold, dimensions=tuple(present))
     plan.ruler()
-    notes = [
-        _invalid_note(side.name, found, plan.invalid)
+    tallies = [
+        (side.name, [Tally(*one["tally"]) for one in found])
         for side, found in zip(plan.sides, surveys, strict=False)
     ]
-    if any(notes):
-        warn("; ".join(filter(None, notes)))
+    report_invalid(tallies, plan.invalid)
     for message in remarks.merged(message for one in every for message in one["said"]):
         warn(message)
     return plan
-
-
-def _invalid_note(name: str, surveys: Sequence[dict[str, Any]], action: str) -> str:
-    def total(key: str) -> tuple[int, list[str]]:
-        return sum(x[key][0] for x in surveys), [label for x in surveys for label in x[key][1]]
-
-    (count, labels), (gone, lost) = total("invalid"), total("gone")
-    if not count:
-        return ""
-    if action == "raise":
-        reason = next(one["reason"] for one in surveys if one["reason"])
-        raise GeometryError(
-            f"{name}: feature {labels[0]} is invalid: {reason} ({count:,} invalid in all). "
-            "Mend it, or set invalid to repair or skip."
-        )
-    done = "repaired" if action == "repair" else "skipped"
-    note = f"{name}: {done} {counted(count, 'invalid feature')} ({first_few(labels)})"
-    if action == "repair" and gone:
-        note += f", and skipped {gone:,} that had no area ({first_few(lost)})"
-    return note
