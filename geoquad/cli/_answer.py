@@ -5,8 +5,8 @@ import shutil
 import sys
 import time
 import warnings
-from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import click
@@ -34,8 +34,7 @@ def answer(
 
     started = time.monotonic()
     files = [source for source in sources if source is not None]
-    if files.count("-") > 1:
-        raise OptionError("standard input can be only one of the sources.")
+    settle_streams(sources, options)
     output = options.pop("output") or ("-" if options["format"] else None)
     settings = {name: options.pop(name) for name in ("overwrite", "format")}
     settings["layer"] = options.pop("to_layer")
@@ -52,18 +51,11 @@ def answer(
         options["geometry"] = keeps_geometry or pictures is not None
     if function in ("flatten", "check", "resolve"):  # their first argument is called `layer`
         options["layer_name"] = options.pop("layer")
-    if not log.isEnabledFor(logging.INFO):
-        options["progress"] = bool(options["progress"])
 
-    with (
-        warnings.catch_warnings(record=True) as caught,  # held back, so an error stands alone
-        pictures.keeping_input() if pictures else nullcontext(),
-    ):
+    with warnings_held(), pictures.keeping_input() if pictures else nullcontext():
         table = tidy(getattr(geoquad, function)(*sources, **options))
         if pictures:
             pictures.write(table)
-    for warning in caught:
-        log.warning("warning: %s", warning.message)
     if output is not None:
         io.write(table if keeps_geometry else _without_geometry(table), output, **settings)
     elif sys.stdout.isatty():
@@ -72,16 +64,35 @@ def answer(
         io.write(_without_geometry(table), "-", format="csv")
 
     notes = table.attrs.get("geoquad", {})
-    asides = [f"{notes[key]:,} {key}" for key in ("repaired", "skipped") if notes.get(key)]
-    read = counted(notes.get("features", 0), "feature") + (
-        f" ({', '.join(asides)})" if asides else ""
-    )
     made = ", ".join(path for path in (output, report, plot) if path not in (None, "-"))
     written = f" Wrote {made}." if made else ""
-    log.info("%s%s.%s", f"{read}: " if notes else "", summary(table), written)
+    log.info("%s%s.%s", f"{features_read(notes)}: " if notes else "", summary(table), written)
     details = ", ".join(f"{key} {value}" for key, value in notes.items())
     log.debug("%s; %.2f s", details, time.monotonic() - started)
     return table
+
+
+def settle_streams(sources: Sequence[str | None], options: dict[str, Any]) -> None:
+    """Refuse to read standard input twice, and let --quiet hide a bar that was not asked for."""
+    if sources.count("-") > 1:
+        raise OptionError("standard input can be only one of the sources.")
+    if not log.isEnabledFor(logging.INFO):
+        options["progress"] = bool(options["progress"])
+
+
+@contextmanager
+def warnings_held() -> Iterator[None]:
+    """Show warnings only on success, so that an error stands alone."""
+    with warnings.catch_warnings(record=True) as caught:
+        yield
+    for warning in caught:
+        log.warning("warning: %s", warning.message)
+
+
+def features_read(notes: dict[str, Any]) -> str:
+    """`74 features (2 repaired)`."""
+    asides = ", ".join(f"{notes[key]:,} {key}" for key in ("repaired", "skipped") if notes.get(key))
+    return counted(notes.get("features", 0), "feature") + (f" ({asides})" if asides else "")
 
 
 def quantity(table: Any, value: float, power: int) -> str:

@@ -1,13 +1,13 @@
 """The flags that make a verb run in tiles, and the run that they ask for."""
 
 import logging
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
 import click
 
 import geoquad
+from geoquad.cli._answer import features_read, settle_streams, warnings_held
 from geoquad.cli._options import together
 from geoquad.errors import OptionError, counted
 
@@ -35,21 +35,14 @@ def answered(function: str, sources: Sequence[str | None], options: dict[str, An
     format = (options.pop("format") or "parquet").lower().lstrip(".")
     if options["output"] in (None, "-") or format not in ("parquet", "geoparquet"):
         raise OptionError("a tiled run writes a GeoParquet file. Name it with -o OUT.parquet.")
-    if list(sources).count("-") > 1:
-        raise OptionError("standard input can be only one of the sources.")
-    if not log.isEnabledFor(logging.INFO):
-        options["progress"] = bool(options["progress"])
+    settle_streams(sources, options)
     tiling["client"] = tiling.pop("scheduler")
 
-    with warnings.catch_warnings(record=True) as caught:  # held back, so an error stands alone
+    with warnings_held():
         notes = getattr(geoquad.tiled, function)(*sources, **options, **tiling)
-    for warning in caught:
-        log.warning("warning: %s", warning.message)
-    asides = ", ".join(f"{notes[key]:,} {key}" for key in ("repaired", "skipped") if notes[key])
     log.info(
-        "%s%s in %s: %s. Wrote %s.",
-        counted(notes["features"], "feature"),
-        f" ({asides})" if asides else "",
+        "%s in %s: %s. Wrote %s.",
+        features_read(notes),
         counted(notes["tiles"], "tile"),
         counted(notes["rows"], "row"),
         options["output"],
