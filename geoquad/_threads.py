@@ -55,8 +55,12 @@ def collector_paused() -> Iterator[None]:
         gc.enable()
 
 
-def _someone_is_watching() -> bool:
-    return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+def bar_start(wanted: bool | None) -> float:
+    """When a run that starts now may show a bar: never, by default, if no one is watching."""
+    if wanted is not None:
+        return time.monotonic() if wanted else np.inf
+    watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+    return time.monotonic() + BAR_DELAY if watched else np.inf
 
 
 class Pool:
@@ -68,9 +72,8 @@ class Pool:
 
     def __init__(self, threads: int | None = None, progress: bool | None = False) -> None:
         self.threads = threads or usable_cores()
-        shown = _someone_is_watching() if progress is None else progress
         self._patience = 0 if progress else BRIEF
-        self._bar_from = time.monotonic() + (0 if progress else BAR_DELAY) if shown else np.inf
+        self._bar_from = bar_start(progress)
 
     @collector_paused()
     def map(
@@ -101,7 +104,7 @@ class Pool:
             for thread in crew:
                 while True:
                     if bar is None and time.monotonic() >= bar_from:
-                        bar = _new_bar(label, len(tasks))
+                        bar = new_bar(label, len(tasks))
                     if bar is not None:
                         bar.update(len(results) - bar.n)
                     thread.join(POLL)
@@ -130,7 +133,7 @@ class Pool:
         return np.concatenate(self.map(work, self.shares(len(arrays[0])), label))
 
 
-def _new_bar(label: str, total: int) -> Any:
+def new_bar(label: str, total: int) -> Any:
     from tqdm import tqdm
 
     layout = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"

@@ -1,16 +1,14 @@
 """One bar, that follows a run from stage to stage."""
 
-import math
 import time
 from typing import Any
 
-from geoquad._threads import BAR_DELAY, _new_bar, _someone_is_watching
+from geoquad._threads import bar_start, new_bar
 
 
 class Progress:
     def __init__(self, wanted: bool | None) -> None:
-        shown = _someone_is_watching() if wanted is None else wanted
-        self._from = time.monotonic() + (0 if wanted else BAR_DELAY) if shown else math.inf
+        self._from = bar_start(wanted)
         self._bar: Any = None
         self._label = ""
 
@@ -20,7 +18,7 @@ class Progress:
             return
         if label != self._label:
             self.close()
-            self._bar, self._label = _new_bar(label, total or 0), label
+            self._bar, self._label = new_bar(label, total or 0), label
             if total is None:
                 self._bar.bar_format = "{desc}: {n:,} features, {elapsed}"
         self._bar.update(done - self._bar.n)
