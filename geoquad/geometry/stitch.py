@@ -15,7 +15,6 @@ import shapely
 
 from geoquad._arrays import Floats, Geometries, Ints, Mask, offsets, owners, ranges
 from geoquad._jit import helper, kernel
-from geoquad._threads import collector_paused
 from geoquad.geometry.flat import Flat
 from geoquad.geometry.scan import Scan
 from geoquad.geometry.shapes import Shapes
@@ -65,8 +64,7 @@ def polygons_of(stitched: Stitched) -> Geometries:
         sizes, is_hole = np.diff(paths)[order], is_hole[order]
         xy, paths = xy.take(ranges(paths[order], sizes), axis=0), offsets(sizes)
     parts = np.append(np.flatnonzero(~is_hole), len(is_hole))
-    with collector_paused():
-        polygons = shapely.from_ragged_array(shapely.GeometryType.POLYGON, xy, (paths, parts))
+    polygons = shapely.from_ragged_array(shapely.GeometryType.POLYGON, xy, (paths, parts))
     several = np.bincount(owner)[owner] > 1
     result[owner[~several]] = polygons[~several]
     if several.any():

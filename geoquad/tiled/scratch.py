@@ -84,9 +84,9 @@ def run_folder(scratch: Path, digest: str) -> Path:
 
 
 @contextmanager
-def whole(path: Path, folder: Path | None = None) -> Iterator[Any]:
+def whole(path: Path) -> Iterator[Any]:
     """A stream whose file appears only when complete, even if two workers write it at once."""
-    draft = (folder or path.parent) / f"draft-{uuid.uuid4().hex}"
+    draft = path.parent / f"draft-{uuid.uuid4().hex}"
     try:
         with draft.open("wb") as stream:
             yield stream
