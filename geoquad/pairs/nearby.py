@@ -54,7 +54,9 @@ def nearby(layers: Layers, distance: float, k: int | None) -> tuple[Nearby, int]
     a, b = both[0], both[-1]
     view = [axis + corner for corner in (0, 3) for axis in space.axes(a.points)]
     a_used, b_used = layers.left.dimensions >= 0, layers.right.dimensions >= 0
-    slack = SAG if space.globe else 0.0
+    # Distances are found twice, by sums that each round at the size of the coordinates.
+    largest = max(np.abs(side.points).max(initial=0) for side in both)
+    slack = (SAG if space.globe else 0.0) + 16 * np.spacing(largest)
     furthest = distance * (1 + 1e-12) + slack
     reach = np.full(len(a_used), furthest)
 

@@ -142,3 +142,10 @@ def test_an_empty_result_has_the_same_columns():
 def test_bad_options_are_refused(options):
     with pytest.raises(geoquad.OptionError):
         geoquad.near(series("POINT (0 0)"), **options)
+
+
+def test_the_nearest_line_is_found_at_utm_magnitudes():
+    ends = [[(330000, 4690000 + 500 * i), (330100, 4690037 + 500 * i)] for i in range(6)]
+    point, lines = series("POINT (330011 4690020)", crs=32619), shapely.linestrings(ends)
+    found = geoquad.near(point, series(*lines, crs=32619), distance=50, k=1)
+    assert found["distance"].round(2).tolist() == [14.94]
