@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from geoquad.io import convert, read, write
     from geoquad.viz.explore import explore
     from geoquad.viz.plot import plot
-    from geoquad.viz.report import report
+    from geoquad.viz.report.page import report
 
 __version__ = "0.1.0"
 
@@ -53,7 +53,7 @@ _HOMES = {
     "write": "io",
     "explore": "viz.explore",
     "plot": "viz.plot",
-    "report": "viz.report",
+    "report": "viz.report.page",
 }
 
 __all__ = [

@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from geoquad._arrays import Floats
+from geoquad.engine.faces.covered import covered, pieces
+from geoquad.engine.overlaps.rows import Found
 from geoquad.errors import OptionError, counted, warn
 from geoquad.layer.kinds import polygons_only
 from geoquad.layer.prepare import Layers, layers_of
 from geoquad.layer.source import Given, Source, as_sides, open_sources
 from geoquad.options import Columns, Names, Shared, flag, gather, names
-from geoquad.pairs.covered import covered, pieces
-from geoquad.pairs.found import Found
 from geoquad.table import extended
 
 ROUNDING = 1e-7  # a share of a source below this is put down to the measures

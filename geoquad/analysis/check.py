@@ -8,13 +8,13 @@ import pandas as pd
 import shapely
 
 from geoquad._arrays import Ints
+from geoquad.engine.faces.gaps import find_gaps
+from geoquad.engine.overlaps.exact import exact_overlaps
+from geoquad.engine.overlaps.rows import CONTAINS, EQUAL, PARTIAL, Wanted
 from geoquad.layer.kinds import polygons_only
 from geoquad.layer.prepare import Layer, Layers, layers_of
 from geoquad.layer.source import Given, as_sides, open_sources
 from geoquad.options import OfOneLayer, amount, flag, gather
-from geoquad.pairs.exact import exact_overlaps
-from geoquad.pairs.found import CONTAINS, EQUAL, PARTIAL, Wanted
-from geoquad.pairs.gaps import find_gaps
 from geoquad.table import finish, nullable, words
 
 PROBLEMS = "duplicate", "nested", "overlap", "sliver", "gap", "invalid", "empty"

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from geoquad._arrays import Codes, Ints
+from geoquad.engine.faces.covered import Covered, covered
 from geoquad.errors import OptionError
 from geoquad.layer.kinds import polygons_only
 from geoquad.layer.prepare import Layer, Layers, prepare
 from geoquad.layer.source import Given, Source
 from geoquad.options import Columns, Shared, flag, gather, names
-from geoquad.pairs.covered import Covered, covered
 from geoquad.table import extended, nullable
 
 WHOLE = 1 - 1e-12  # pieces that add up to this share of a zone are all of it

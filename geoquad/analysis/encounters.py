@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from geoquad._arrays import Floats, Ints
+from geoquad.engine.tracks.spells import along_geodesics, legs_of, meetings
 from geoquad.errors import CRSError, GeometryError, OptionError, counted, warn
 from geoquad.geometry import motion
 from geoquad.layer.prepare import Layer, layers_of
@@ -15,7 +16,6 @@ from geoquad.layer.source import Given, open_sources
 from geoquad.layer.space import Space
 from geoquad.layer.times import Clock, duration, read_clock
 from geoquad.options import Shared, amount, flag, gather
-from geoquad.pairs.meetings import along_geodesics, legs_of, meetings
 from geoquad.table import finish
 
 SAME_PLACE = 1e-7  # metres; 180° east and 180° west differ by less

@@ -8,14 +8,14 @@ import pandas as pd
 
 from geoquad._arrays import Geometries, Ints, firsts, offsets
 from geoquad._threads import collector_paused
+from geoquad.engine.faces.decompose import Faces, decompose
+from geoquad.engine.overlaps.exact import exact_overlaps
+from geoquad.engine.overlaps.rows import Wanted
 from geoquad.geometry import parts
 from geoquad.layer.kinds import polygons_only
 from geoquad.layer.prepare import derived, prepare
 from geoquad.layer.source import Given
 from geoquad.options import OfOneLayer, amount, flag, gather
-from geoquad.pairs.exact import exact_overlaps
-from geoquad.pairs.faces import Faces, decompose
-from geoquad.pairs.found import Wanted
 from geoquad.table import finish
 
 

@@ -4,11 +4,11 @@ from typing import Unpack
 
 import geopandas as gpd
 
+from geoquad.engine.proximity.nearby import nearby
 from geoquad.layer.prepare import prepare
 from geoquad.layer.source import Given
 from geoquad.layer.space import Space
 from geoquad.options import Columns, Names, Shared, amount, flag, gather, whole
-from geoquad.pairs.nearby import nearby
 from geoquad.table import pair_table
 
 

@@ -6,11 +6,19 @@ import geopandas as gpd
 import numpy as np
 
 from geoquad._arrays import Floats, Ints, firsts
+from geoquad.engine.overlaps.exact import exact_overlaps
+from geoquad.engine.overlaps.rows import (
+    CONTAINS,
+    RELATIONS,
+    TOUCHES,
+    WITHIN,
+    Found,
+    Wanted,
+    concat_rows,
+)
 from geoquad.layer.prepare import Layers, prepare
 from geoquad.layer.source import Given
 from geoquad.options import Columns, Invalid, Measure, Names, Shared, amount, choice, flag, gather
-from geoquad.pairs.exact import exact_overlaps
-from geoquad.pairs.found import CONTAINS, RELATIONS, TOUCHES, WITHIN, Found, Wanted, joined
 from geoquad.table import pair_table, words
 
 TIE = 1e-9  # overlaps whose sizes differ by less than this share are equally large
@@ -97,7 +105,7 @@ def overlaps(
     layers = prepare(left, right, gather(shared, id=id, columns=columns))
     found, candidates = exact_overlaps(layers, wanted)
     if keep == "largest":
-        found = largest(joined([found, found.swapped()]) if layers.alone else found)
+        found = largest(concat_rows([found, found.swapped()]) if layers.alone else found)
     shapes = found.geometry if geometry else None
     return pair_table(
         layers, found.left, found.right, figures(layers, found), shapes, candidates=candidates

@@ -10,15 +10,15 @@ from geopandas.array import GeometryArray
 
 from geoquad import crs as crs_
 from geoquad._arrays import Geometries, Ints, Mask
+from geoquad.engine.overlaps import set_operations
 from geoquad.errors import GeometryError, counted, warn
 from geoquad.geometry import parts
-from geoquad.geometry.flat import COLLECTION, DIMENSION_OF_TYPE
-from geoquad.geometry.measure import PlaneRuler
+from geoquad.geometry.coordinates import COLLECTION, DIMENSION_OF_TYPE
+from geoquad.geometry.measure.rulers import PlaneRuler
 from geoquad.layer.prepare import Layer, Layers, as_drawn
 from geoquad.layer.reproject import reproject
 from geoquad.layer.source import Given, Source, open_sources
 from geoquad.options import Names, Shared, choice, flag, gather
-from geoquad.pairs import setwise
 
 HOWS = "intersection", "union", "identity", "symmetric_difference", "difference"
 
@@ -151,19 +151,19 @@ def _blocks(
     own = operands if deep else None
     intersect = how in ("intersection", "union", "identity")
     quick = intersect and polygons_only and not deep
-    pairs, blocks, dropped = setwise.meetings(layers, build=quick), [], 0
+    pairs, blocks, dropped = set_operations.meetings(layers, build=quick), [], 0
     if intersect:
         ask, pieces = ~(pairs.plain & quick), pairs.polygons.copy()
-        pieces[ask] = setwise.intersections(layers, pairs.take(ask), own)
+        pieces[ask] = set_operations.intersections(layers, pairs.take(ask), own)
         met, dropped = _is_something(pieces), int((pairs.strays & ~ask).sum())
         blocks.append((pairs.left[met], pairs.right[met], pieces[met]))
     if how != "intersection":
-        rest = setwise.differences(layers, operands[0], pairs, own, polygons_only)
+        rest = set_operations.differences(layers, operands[0], pairs, own, polygons_only)
         rows = np.flatnonzero(~shapely.is_empty(rest))
         blocks.append((rows, np.full(len(rows), -1), rest[rows]))
     if how in ("union", "symmetric_difference"):
         mirror = layers.between(layers.right, layers.left)
-        rest = setwise.differences(
+        rest = set_operations.differences(
             mirror, operands[1], pairs.swapped(), own and own[::-1], polygons_only
         )
         rows = np.flatnonzero(~shapely.is_empty(rest))

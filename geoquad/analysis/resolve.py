@@ -10,17 +10,19 @@ import pandas as pd
 import shapely
 
 from geoquad._arrays import Floats, Geometries, Ints, blanked
+from geoquad.engine.faces.decompose import Faces, decompose
+from geoquad.engine.overlaps.exact import exact_overlaps
+from geoquad.engine.overlaps.rows import Wanted
 from geoquad.errors import OptionError, counted, warn
-from geoquad.geometry import checked, noise, parts
-from geoquad.geometry.flat import flatten
+from geoquad.geometry import parts
+from geoquad.geometry.coordinates import flatten
+from geoquad.geometry.overlay import robust
+from geoquad.geometry.tolerance import too_thin
 from geoquad.geometry.validity import is_valid
 from geoquad.layer.kinds import polygons_only
 from geoquad.layer.prepare import Layer, Layers, derived, prepare
 from geoquad.layer.source import Given
 from geoquad.options import Columns, OfOneLayer, flag, gather, names
-from geoquad.pairs.exact import exact_overlaps
-from geoquad.pairs.faces import Faces, decompose
-from geoquad.pairs.found import Wanted
 from geoquad.table import extended
 
 RULES = "first", "larger", "smaller"
@@ -147,7 +149,7 @@ def _share_out(
     kept[several] = _merged(kept[several])
 
     singles, owner = parts.explode(kept)
-    real = ~noise.too_thin(shapely.area(singles), shapely.length(singles), shapely.bounds(singles))
+    real = ~too_thin(shapely.area(singles), shapely.length(singles), shapely.bounds(singles))
     kept = parts.collect(singles[real], owner[real], len(keepers))
     left = shapely.is_geometry(kept)
     return keepers[left], kept[left], faces.feature[ours & ~wins], areas
@@ -155,7 +157,7 @@ def _share_out(
 
 def _merged(bundles: Geometries) -> Geometries:
     """Faces share their edges to the bit, so joining them is only dropping those edges."""
-    merged = checked.attempt(
+    merged = robust.attempt(
         lambda some, _: shapely.coverage_union_all(some[:, None], axis=1), bundles, bundles
     )
     failed = ~is_valid(merged)

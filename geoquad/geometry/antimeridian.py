@@ -5,7 +5,7 @@ import shapely
 
 from geoquad._arrays import Floats, Geometries, Ints, blanked
 from geoquad.geometry import parts
-from geoquad.geometry.flat import edges, flatten
+from geoquad.geometry.coordinates import edges, flatten
 
 OVERSHOOT = 1e-9  # degrees; published world maps pass 180° by a rounding error
 

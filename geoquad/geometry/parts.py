@@ -4,7 +4,7 @@ import numpy as np
 import shapely
 
 from geoquad._arrays import Geometries, Ints, blanked
-from geoquad.geometry.flat import COLLECTION, POLYGON
+from geoquad.geometry.coordinates import COLLECTION, POLYGON
 
 _MULTI = shapely.multipoints, shapely.multilinestrings, shapely.multipolygons
 

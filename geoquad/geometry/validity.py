@@ -8,7 +8,7 @@ import shapely
 
 from geoquad._arrays import Floats, Geometries, Ints, Mask
 from geoquad._jit import helper, kernel
-from geoquad.geometry.flat import Flat
+from geoquad.geometry.coordinates import Flat
 
 _HERE = re.escape(__name__) + "$"
 MOST_CHAINS = 600  # every two are compared, so GEOS is quicker on a ring with more

@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING, Any
 
 from geoquad._threads import collector_paused
 from geoquad.errors import CRSError, OptionError, WriteError, counted, first_few, warn
-from geoquad.io import formats, georef
+from geoquad.io import georef, registry
 from geoquad.io.dataset import Dataset, Job
-from geoquad.io.output import check_output, located, output_format, piped, staged
-from geoquad.io.source import MOST_LISTED, Source, blaming, opened, spelled
+from geoquad.io.files.atomic import check_output, located, output_format, piped, staged
+from geoquad.io.files.open import MOST_LISTED, Source, blaming, opened, spelled
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
     from pandas import DataFrame
 
 PathName = str | os.PathLike[str]
-JSON_FORMATS = (formats.GEOJSON, formats.LINES)
+JSON_FORMATS = (registry.GEOJSON, registry.LINES)
 
 log = logging.getLogger("geoquad")
 
@@ -220,7 +220,7 @@ def convert(
     if isinstance(source, str | os.PathLike):
         with opened(source, encoding=encoding, has_crs=crs is not None) as file:
             # Where the source has no layers to choose from, the name can only be the output's.
-            names_output = not file.has_layers and kind in (formats.GEOPACKAGE, formats.ZIP)
+            names_output = not file.has_layers and kind in (registry.GEOPACKAGE, registry.ZIP)
             data, _ = file.load(None if names_output else layer, verbatim=kind in JSON_FORMATS)
             place(data, crs, file)
             if to_crs is not None:
@@ -252,7 +252,7 @@ def _output_name(path: PathName) -> str:
 def _save(
     data: Dataset,
     path: PathName,
-    kind: formats.Format,
+    kind: registry.Format,
     layer: str | None,
     overwrite: bool,
     keep_crs: bool,
@@ -263,11 +263,11 @@ def _save(
         georef.reproject(data, georef.lonlat())
     final = None if spelled(path) == "-" else located(path)
     # `check_output` has let this layer be added to the file that is there.
-    replaces = overwrite or (kind is formats.GEOPACKAGE and layer is not None)
+    replaces = overwrite or (kind is registry.GEOPACKAGE and layer is not None)
     suffix = kind.suffixes[0]
     with staged(final, suffix, replaces) if final else piped(suffix) as draft, collector_paused():
         job = Job(draft, final, layer or (Path(path).stem if final else "features"))
-        formats.handler(str(kind.writer))(data, job)
+        registry.handler(str(kind.writer))(data, job)
         # Before the rename, so that where warnings are errors, no changed data is left behind.
         if job.changes:
             warn(f"{_output_name(path)}: {'; '.join(job.changes)}.")

@@ -11,18 +11,19 @@ import pyarrow as pa
 
 from geoquad._threads import spans
 from geoquad.errors import CRSError, ReadError
-from geoquad.io import formats, georef, shapes
+from geoquad.io import georef, registry
 from geoquad.io.dataset import STREAM, Batch, Column, Dataset
-from geoquad.io.size import check_fit
-from geoquad.io.source import opened, spelled
+from geoquad.io.files.open import opened, spelled
+from geoquad.io.files.size import check_fit
+from geoquad.io.wkb import nulls, to_wkb
 
 # The other formats are typed, decoded or joined up by rules that look at the whole file.
 STREAMS = {
-    formats.PARQUET: "parquet.batches",
-    formats.GEOPACKAGE: "geopackage.batches",
-    formats.FLATGEOBUF: "flatgeobuf.batches",
-    formats.SHAPEFILE: "shapefile.batches",
-    formats.GEODATABASE: "geodatabase.batches",
+    registry.PARQUET: "parquet.batches",
+    registry.GEOPACKAGE: "geopackage.batches",
+    registry.FLATGEOBUF: "flatgeobuf.batches",
+    registry.SHAPEFILE: "shapefile.shp.batches",
+    registry.GEODATABASE: "geodatabase.batches",
 }
 NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"  # how a folder's name spells a missing value
 
@@ -30,7 +31,7 @@ NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"  # how a folder's name spells a miss
 def read_batches(path: Any, layer: Any, crs: Any, encoding: Any) -> Iterator[tuple[Batch, bool]]:
     """At least one batch, each with whether its file states the CRS. All are in one CRS."""
     folder = Path(spelled(path)).expanduser()
-    if not folder.is_dir() or formats.by_suffix(folder) is formats.GEODATABASE:
+    if not folder.is_dir() or registry.by_suffix(folder) is registry.GEODATABASE:
         yield from _of_file(path, layer, crs, encoding)
         return
     head = None
@@ -49,11 +50,11 @@ def read_batches(path: Any, layer: Any, crs: Any, encoding: Any) -> Iterator[tup
 
 def cut(data: Dataset, name: str) -> Iterator[Batch]:
     """A dataset that is in memory, as batches."""
-    geometry = shapes.nulls(data.length) if data.geometry is None else data.geometry
+    geometry = nulls(data.length) if data.geometry is None else data.geometry
     for rows in spans(data.length, STREAM):
         columns = {key: replace(x, values=x.values[rows]) for key, x in data.columns.items()}
         some = replace(data, length=rows.stop - rows.start, columns=columns, geometry=None)
-        yield Batch(some, shapes.to_wkb(geometry[rows]), name, rows.start)
+        yield Batch(some, to_wkb(geometry[rows]), name, rows.start)
 
 
 def _of_file(path: Any, layer: Any, crs: Any, encoding: Any) -> Iterator[tuple[Batch, bool]]:
@@ -62,12 +63,12 @@ def _of_file(path: Any, layer: Any, crs: Any, encoding: Any) -> Iterator[tuple[B
         if kind not in STREAMS:
             cure = f"{kind.title} is read whole: export it as GeoParquet, GeoPackage or FlatGeobuf."
             check_fit([(request.path, None)], cure)
-            data = formats.handler(str(kind.reader))(request)
+            data = registry.handler(str(kind.reader))(request)
             stated = data.crs is not None
             georef.settle(data, crs, request)
             yield from ((batch, stated) for batch in cut(data, request.name))
             return
-        for batch in formats.handler(STREAMS[kind])(request):
+        for batch in registry.handler(STREAMS[kind])(request):
             if not (stated := batch.data.crs is not None):
                 batch.data.crs = crs
             if batch.data.crs is None and batch.data.length:
@@ -85,7 +86,7 @@ def _parquet_files(folder: Path) -> list[Path]:
     for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
         folders[:] = [name for name in folders if not name.startswith((".", "_"))]
         for file in (Path(parent, name) for name in names if not name.startswith((".", "_"))):
-            if formats.by_suffix(file) is formats.PARQUET or _starts_as_parquet(file):
+            if registry.by_suffix(file) is registry.PARQUET or _starts_as_parquet(file):
                 files.append(file)
     if not files:
         raise ReadError(f"{folder}: it is a folder with no GeoParquet files. Name a file in it.")
@@ -96,7 +97,7 @@ def _starts_as_parquet(file: Path) -> bool:
     if not file.is_file():
         return False
     with file.open("rb") as stream:
-        return formats.by_magic(stream.read(16)) is formats.PARQUET
+        return registry.by_magic(stream.read(16)) is registry.PARQUET
 
 
 def _check_same_crs(*batches: Batch) -> None:

@@ -8,11 +8,12 @@ import pyarrow as pa
 import shapely
 
 from geoquad.errors import CRSError
-from geoquad.io import georef, shapes
+from geoquad.io import georef
 from geoquad.io.api import PathName, place
 from geoquad.io.columns import is_binary, is_text, simplified
 from geoquad.io.dataset import Column, Dataset
-from geoquad.io.source import opened
+from geoquad.io.files.open import opened
+from geoquad.io.wkb import TYPE_NAMES, batched, extent, nulls
 
 MOST_REASONS = 5
 
@@ -39,19 +40,19 @@ def describe(
 
 
 def _facts(data: Dataset, stated: bool) -> dict[str, Any]:
-    geometry = shapes.nulls(data.length) if data.geometry is None else data.geometry
+    geometry = nulls(data.length) if data.geometry is None else data.geometry
     missing = shapely.is_missing(geometry)
     with np.errstate(invalid="ignore"):
-        invalid = np.flatnonzero(~missing & ~shapes.batched(shapely.is_valid, geometry))
+        invalid = np.flatnonzero(~missing & ~batched(shapely.is_valid, geometry))
     kinds = shapely.get_type_id(geometry[~missing]).tolist()
     return {
         "count": data.length,
-        "types": dict(Counter(shapes.TYPE_NAMES[kind] for kind in kinds).most_common()),
+        "types": dict(Counter(TYPE_NAMES[kind] for kind in kinds).most_common()),
         "has_z": bool(shapely.has_z(geometry).any()),
         "crs": None if data.crs is None else georef.label(data.crs),
         "crs_name": None if data.crs is None else data.crs.name,
         "crs_stated": stated,
-        "extent": shapes.extent(geometry),
+        "extent": extent(geometry),
         "columns": {name: _type_name(column) for name, column in data.columns.items()},
         "missing": int(missing.sum()),
         "empty": int(shapely.is_empty(geometry).sum()),

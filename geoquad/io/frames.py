@@ -12,7 +12,7 @@ import shapely
 from geoquad.errors import OptionError, first_few, warn
 from geoquad.io.columns import from_values, to_values
 from geoquad.io.dataset import Column, Dataset, distinct, unused
-from geoquad.io.shapes import nulls, to_wkt
+from geoquad.io.wkb import nulls, to_wkt
 
 # In `frame.attrs`: the column of feature ids, and the column that was called "geometry".
 ID, DISPLACED = "geoquad.id", "geoquad.displaced"

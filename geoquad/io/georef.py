@@ -10,8 +10,8 @@ import shapely
 from numpy.typing import NDArray
 
 from geoquad.errors import CRSError, warn
-from geoquad.io import shapes
 from geoquad.io.dataset import Dataset, Request, feature_at, some_features
+from geoquad.io.wkb import batched, first_not_finite
 
 LARGEST_ANGLE = 360  # longitudes wrap up to here; anything larger is not in degrees
 POLE = 90.000001  # world layers overshoot by rounding
@@ -166,8 +166,8 @@ def _moved(geometry: NDArray[Any], source: Any, target: Any) -> NDArray[Any]:
     if measured := np.flatnonzero(shapely.has_m(geometry)).tolist():
         warn(f"Reprojecting left out the M values of {some_features(measured)}.")
     try:
-        moved = shapes.batched(shapely.transform, geometry, transformation=move, include_z=None)
-        lost = shapes.first_not_finite(moved)
+        moved = batched(shapely.transform, geometry, transformation=move, include_z=None)
+        lost = first_not_finite(moved)
     except shapely.errors.GEOSException:  # a ring that starts with NaN cannot be closed
         raise CRSError(f"a ring has coordinates that cannot be moved {route}") from None
     if lost is not None:

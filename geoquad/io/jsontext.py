@@ -10,8 +10,8 @@ import numpy as np
 import orjson
 
 from geoquad.errors import ReadError, counted
-from geoquad.io import limits
 from geoquad.io.dataset import Request
+from geoquad.io.files import input_limits
 
 CHUNK = 2**17  # bytes to a parser call: its objects then stay in the processor's cache
 
@@ -45,10 +45,10 @@ class Parser:
             return self._parse(data, long_integers)
         except json.JSONDecodeError as error:
             if "depth" in error.msg:
-                raise limits.too_deep() from None
+                raise input_limits.too_deep() from None
             raise _syntax_error(error, first_line) from None
         except RecursionError:
-            raise limits.too_deep() from None
+            raise input_limits.too_deep() from None
         except ValueError:
             raise ReadError("it has a number too large to read. Put it in quotes") from None
 
@@ -144,8 +144,8 @@ def dumps(value: Any) -> bytes:
 
 def plain(value: Any, depth: int = 0) -> Any:
     """Any Python value as one that orjson writes as it is."""
-    if depth > limits.JSON_DEPTH + 10:
-        raise limits.too_deep()
+    if depth > input_limits.JSON_DEPTH + 10:
+        raise input_limits.too_deep()
     if isinstance(value, np.generic) and value.dtype.kind not in "mM":
         value = value.item()
     if isinstance(value, str):
@@ -168,9 +168,9 @@ def plain(value: Any, depth: int = 0) -> Any:
 
 
 def check_depth(values: list[Any]) -> None:
-    for _ in range(limits.JSON_DEPTH + 1):
+    for _ in range(input_limits.JSON_DEPTH + 1):
         nests = [each for each in values if type(each) in (list, dict)]
         if not nests:
             return
         values = [x for each in nests for x in (each.values() if type(each) is dict else each)]
-    raise limits.too_deep()
+    raise input_limits.too_deep()

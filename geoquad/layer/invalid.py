@@ -8,7 +8,7 @@ import shapely
 
 from geoquad._arrays import Geometries
 from geoquad.errors import GeometryError, counted, first_few, warn
-from geoquad.geometry.clean import Cleaned
+from geoquad.geometry.repair import Cleaned
 from geoquad.layer.source import Source
 
 

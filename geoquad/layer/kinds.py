@@ -6,7 +6,7 @@ import numpy as np
 import shapely
 
 from geoquad.errors import GeometryError, counted, warn
-from geoquad.geometry.flat import COLLECTION
+from geoquad.geometry.coordinates import COLLECTION
 from geoquad.layer.prepare import Layer
 
 

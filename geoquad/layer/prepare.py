@@ -13,10 +13,10 @@ from geoquad import crs as crs_
 from geoquad._arrays import Floats, Geometries, Ints, Mask
 from geoquad._threads import Pool
 from geoquad.errors import CRSError, counted, warn
-from geoquad.geometry import antimeridian, clean
-from geoquad.geometry.clean import Cleaned, Mend
-from geoquad.geometry.measure import Ruler
-from geoquad.geometry.shapes import Shapes, index_edges
+from geoquad.geometry import antimeridian
+from geoquad.geometry.edge_index import Shapes, index_edges
+from geoquad.geometry.measure.rulers import Ruler
+from geoquad.geometry.repair import Cleaned, Mend, concat_repaired, repair, repair_layer
 from geoquad.index.build import Nodes, build_some
 from geoquad.layer import limits
 from geoquad.layer.invalid import report_invalid, tally
@@ -127,7 +127,7 @@ def layers_of(
         reproject(source, crs, pool) if crs is not None and moves else source.geometries
         for source, moves in zip(sources, foreign, strict=True)
     ]
-    mend = clean.repair if options.invalid == "repair" else None
+    mend = repair if options.invalid == "repair" else None
     cleaned = _clean(given, pool, mend)
     extents = np.array([limits.extent(one.boxes) for one in cleaned])
     for source, one, around, moved in zip(sources, cleaned, extents, foreign, strict=True):
@@ -161,7 +161,7 @@ def part_of(
     The ruler, and whether to fold longitudes, go by all the rows, so they are given.
     """
     sources, crs, pool = sides[: 1 if alone else 2], sides[0].crs, options.pool
-    mend = clean.repair if options.invalid == "repair" else None
+    mend = repair if options.invalid == "repair" else None
     cleaned = _clean([source.geometries for source in sources], pool, mend)
     if fold and crs is not None:
         cleaned = _folded(cleaned, crs_.half_turn(crs), pool, mend)
@@ -180,7 +180,7 @@ def derived(geometries: Geometries, origin: Layer, pool: Pool) -> Layer:
     frame = gpd.GeoDataFrame(geometry=GeometryArray(geometries))
     source = Source(f"the pieces of {origin.source.name}", frame, origin.crs, states_crs=True)
     return replace(
-        as_drawn([source], [geometries], pool, clean.repair)[0],
+        as_drawn([source], [geometries], pool, repair)[0],
         crs=origin.crs,
         radians=origin.radians,
     )
@@ -214,9 +214,9 @@ def _layers(
 def _clean(given: Sequence[Geometries], pool: Pool, mend: Mend) -> list[Cleaned]:
     """All sources share one queue, so that a slow repair in one holds up no thread."""
     tasks = [(k, one[rows]) for k, one in enumerate(given) for rows in pool.shares(len(one))]
-    done = pool.map(lambda task: clean.clean(task[1], mend=mend), tasks, "checking")
+    done = pool.map(lambda task: repair_layer(task[1], mend=mend), tasks, "checking")
     return [
-        clean.joined(
+        concat_repaired(
             [piece for piece, task in zip(done, tasks, strict=True) if task[0] == k], given[k]
         )
         for k in range(len(given))

@@ -11,7 +11,7 @@ from geoquad._arrays import Floats, Geometries, Ints, Mask
 from geoquad._threads import Pool
 from geoquad.errors import CRSError, counted, warn
 from geoquad.geometry import parts
-from geoquad.geometry.flat import edges, flatten
+from geoquad.geometry.coordinates import edges, flatten
 from geoquad.layer import limits
 from geoquad.layer.source import Source
 

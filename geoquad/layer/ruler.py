@@ -6,8 +6,8 @@ from pyproj import CRS
 from geoquad import crs as crs_
 from geoquad._arrays import Floats
 from geoquad.errors import CRSError
-from geoquad.geometry.measure import LonLatRuler, PlaneRuler, Ruler
-from geoquad.geometry.unproject import ProjectionRuler
+from geoquad.geometry.measure.projected import ProjectionRuler
+from geoquad.geometry.measure.rulers import LonLatRuler, PlaneRuler, Ruler
 
 # Past these, "auto" measures on the ellipsoid.
 MOST_DISTORTION = 0.005  # of area

@@ -68,7 +68,7 @@ def open_sources(
 ) -> list[Source]:
     """Open one source or two, and check the options against them."""
     if files := [pair for pair in zip(given, options.layer, strict=False) if is_path(pair[0])]:
-        from geoquad.io.size import check_fit
+        from geoquad.io.files.size import check_fit
 
         check_fit(files)
     sources = [

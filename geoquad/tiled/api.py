@@ -4,9 +4,9 @@ import os
 from typing import Any, Literal, Unpack
 
 from geoquad.analysis.overlaps import wanted_of
+from geoquad.engine.overlaps.rows import Wanted
 from geoquad.layer.source import Given
 from geoquad.options import Columns, Names, Shared, choice, flag, gather, names, whole
-from geoquad.pairs.found import Wanted
 from geoquad.tiled.plan import Plan
 from geoquad.tiled.run import Running, run
 

@@ -12,7 +12,7 @@ from typing import Any
 
 from geoquad._threads import POLL, usable_cores
 from geoquad.errors import GeoquadError, OptionError, TooLargeError, needs
-from geoquad.io.size import usable_memory
+from geoquad.io.files.size import usable_memory
 from geoquad.options import whole
 from geoquad.tiled.progress import Progress
 from geoquad.tiled.scratch import recalled, recorded

@@ -11,7 +11,7 @@ from geoquad._arrays import Floats, Ints, Mask
 from geoquad._threads import Pool
 from geoquad.index.build import build, build_some
 from geoquad.index.join import pair_batches
-from geoquad.tiled.sides import WKB
+from geoquad.tiled.ingest import WKB
 
 FAR = float(np.finfo(float).max)
 SAMPLES = 128  # boxes in the sample for each full tile, which then varies by about a tenth

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from geoquad.geometry.measure import Ruler
+from geoquad.engine.overlaps.rows import Wanted
+from geoquad.geometry.measure.rulers import Ruler
 from geoquad.layer.prepare import Layers, part_of
 from geoquad.layer.ruler import choose_ruler
 from geoquad.layer.source import Source
 from geoquad.options import gather
-from geoquad.pairs.found import Wanted
+from geoquad.tiled.ingest import ROW, Side
 from geoquad.tiled.scratch import Piece, load
-from geoquad.tiled.sides import ROW, Side
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -13,21 +14,25 @@ import numpy as np
 
 from geoquad._arrays import Floats, Ints
 from geoquad.errors import WriteError, counted, first_few, warn
-from geoquad.io import formats, notes
-from geoquad.io.output import check_place, located
-from geoquad.io.source import spelled
+from geoquad.io import registry
+from geoquad.io.files.atomic import check_place, located
+from geoquad.io.files.open import spelled
+from geoquad.io.metadata import BECAME_JSON
 from geoquad.layer.source import Given, as_sides, check_crs, is_path, title_of
 from geoquad.options import Options
-from geoquad.tiled import grid, pairs, zones
+from geoquad.tiled import grid
 from geoquad.tiled.cluster import Cluster, cluster_of
-from geoquad.tiled.deal import deal
-from geoquad.tiled.output import described, json_columns, publish
+from geoquad.tiled.coverage import around, reach
+from geoquad.tiled.ingest import Chunk, read_side
+from geoquad.tiled.merge import described, json_columns, publish
+from geoquad.tiled.overlaps import route
+from geoquad.tiled.partition import deal
 from geoquad.tiled.plan import Plan
 from geoquad.tiled.progress import Progress
 from geoquad.tiled.scratch import Piece, Stored, run_folder, scratch_for
-from geoquad.tiled.sides import Chunk, read_side
 from geoquad.tiled.survey import concluded, survey
 
+zones, pairs = (import_module(f"geoquad.tiled.{name}") for name in ("coverage", "overlaps"))
 ROLES = {"overlaps": ("left", "right"), "coverage": ("zones", "cover")}
 
 
@@ -75,7 +80,7 @@ def run(given: Sequence[Given], plan: Plan, options: Options, how: Running) -> d
         schema = (zones if plan.question == "coverage" else pairs).schema_of(plan)
         if json := json_columns(schema, plan):
             columns = f"{counted(len(json), 'column')} ({first_few(json)})"
-            warn(f"{spelled(how.output)}: {notes.BECAME_JSON} in {columns}.")
+            warn(f"{spelled(how.output)}: {BECAME_JSON} in {columns}.")
         answers = _answers(cluster, folder, plan, schema, tiles, surveyed)
         parts = [Piece(*part) for one in answers for part in one["parts"]]
         counts = _counts(plan, every, answers) | {"tiles": len(tiles)}
@@ -85,7 +90,7 @@ def run(given: Sequence[Given], plan: Plan, options: Options, how: Running) -> d
 
 def _checked_output(how: Running, given: Sequence[Given]) -> Path:
     name = spelled(how.output)
-    if formats.by_suffix(Path(name)) is not formats.PARQUET:
+    if registry.by_suffix(Path(name)) is not registry.PARQUET:
         raise WriteError(
             f"{name}: a tiled run writes GeoParquet. Name a file that ends in .parquet."
         )
@@ -151,15 +156,15 @@ def _answers(
     question = zones if plan.question == "coverage" else pairs
     left = right = deal(cluster, folder / "left", surveyed[0], question.route, tiles, plan.fold)
     if not plan.alone:
-        route: Any = pairs.route
+        right_route: Any = route
         if question is zones:
             tasks = [
                 (folder / f"reach-{n}", (x, tiles, plan.fold)) for n, x in enumerate(surveyed[0])
             ]
-            reaches = [row for rows in cluster.run("tiling", zones.reach, tasks) for row in rows]
-            around = zones.around(np.reshape(reaches, (-1, 5)))
-            route = partial(_within_reach, Stored(folder / "reaches", around))
-        right = deal(cluster, folder / "right", surveyed[1], route, tiles, plan.fold)
+            reaches = [row for rows in cluster.run("tiling", reach, tasks) for row in rows]
+            boxes = around(np.reshape(reaches, (-1, 5)))
+            right_route = partial(_within_reach, Stored(folder / "reaches", boxes))
+        right = deal(cluster, folder / "right", surveyed[1], right_route, tiles, plan.fold)
 
     busy = [k for k in range(len(tiles)) if left[k] and (right[k] or question is zones)]
     answers = cluster.run(
@@ -183,7 +188,7 @@ def _answers(
 
 def _within_reach(stored: Stored, table: Any, tiles: Floats) -> Ints:
     reaches = stored.load()
-    row, which = pairs.route(table, reaches[:, 1:])
+    row, which = route(table, reaches[:, 1:])
     return np.stack([row, reaches[which, 0].astype(np.int64)])
 
 

@@ -12,10 +12,11 @@ import shapely
 from geoquad import crs as crs_
 from geoquad._threads import Pool
 from geoquad.errors import ReadError, warn
-from geoquad.geometry import antimeridian, clean
-from geoquad.io import shapes
+from geoquad.geometry import antimeridian
+from geoquad.geometry.repair import repair, repair_layer
 from geoquad.io.dataset import Request
-from geoquad.io.source import blaming
+from geoquad.io.files.open import blaming
+from geoquad.io.wkb import from_wkb, to_wkb
 from geoquad.layer import limits
 from geoquad.layer.invalid import Tally, report_invalid, tally
 from geoquad.layer.kinds import polygons_only
@@ -23,9 +24,9 @@ from geoquad.layer.prepare import _layers, _report_long_edges
 from geoquad.layer.reproject import reproject
 from geoquad.tiled import remarks
 from geoquad.tiled.grid import Budget, sample
+from geoquad.tiled.ingest import BOX, FOLDED, POLYGON, WKB, Chunk
 from geoquad.tiled.plan import Plan
 from geoquad.tiled.scratch import load, save
-from geoquad.tiled.sides import BOX, FOLDED, POLYGON, WKB, Chunk
 
 
 def survey(path: Path, plan: Plan, k: int, chunk: Chunk, budget: Budget) -> dict[str, Any]:
@@ -42,15 +43,15 @@ def survey(path: Path, plan: Plan, k: int, chunk: Chunk, budget: Budget) -> dict
     moves = crs is not None and not crs_.same(side.crs, crs)
     with remarks.collected(said):
         with blaming(chunk.name, ReadError):
-            given = shapes.from_wkb(table[WKB], Request(chunk.name, path, path), chunk.first)
+            given = from_wkb(table[WKB], Request(chunk.name, path, path), chunk.first)
         source = side.source(table, given)
         if moves:
             given = reproject(source, crs, pool)
     if moves:
-        wkb = shapes.to_wkb(given).cast(pa.large_binary())
+        wkb = to_wkb(given).cast(pa.large_binary())
         table = table.set_column(table.column_names.index(WKB), WKB, wkb)
-    mend = clean.repair if plan.invalid == "repair" else None
-    one = clean.clean(given, mend=mend)
+    mend = repair if plan.invalid == "repair" else None
+    one = repair_layer(given, mend=mend)
     extent = limits.extent(one.boxes)
     limits.check_finite(source, one.not_finite)
     if not moves:

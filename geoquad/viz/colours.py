@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from geoquad._arrays import Floats, Ints
-from geoquad.viz.wording import Wording, text
+from geoquad.viz.labels import Wording, text
 
 INK, FAINT, PLAIN, MISSING = "#22272e", "#667080", "#dcdcd6", "#8d939c"
 LAYERS = (("#efeee9", "#bdbab0"), ("#cfe0ee", "#93b2cc"))  # fill and edge, left then right

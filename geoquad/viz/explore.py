@@ -13,9 +13,9 @@ from geoquad._arrays import Geometries, Ints
 from geoquad.errors import OptionError, counted, needs, warn
 from geoquad.layer.source import Given
 from geoquad.viz.colours import LAYERS, PLAIN
+from geoquad.viz.labels import number, text
 from geoquad.viz.outlines import singles, spots
 from geoquad.viz.scene import Scene, longer_side, padded, stage
-from geoquad.viz.wording import number, text
 
 if TYPE_CHECKING:
     import folium

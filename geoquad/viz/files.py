@@ -12,10 +12,10 @@ from shutil import copyfileobj
 from typing import Any
 
 from geoquad.errors import GeoquadWarning, WriteError, needs
-from geoquad.io.output import check_place, located
+from geoquad.io.files.atomic import check_place, located
 from geoquad.options import Shared
 from geoquad.viz.plot import save
-from geoquad.viz.report import leaflet, report
+from geoquad.viz.report.page import leaflet, report
 from geoquad.viz.scene import opened
 
 SUFFIXES = {"--report": (".html", ".htm"), "--plot": (".png", ".svg", ".pdf", ".jpg", ".jpeg")}

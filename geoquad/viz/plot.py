@@ -14,9 +14,9 @@ from geoquad.errors import OptionError, needs
 from geoquad.io import whole_file
 from geoquad.layer.source import Given
 from geoquad.viz.colours import FAINT, INK, LAYERS, PARTNERS, PLAIN
+from geoquad.viz.labels import number, text
 from geoquad.viz.partners import SIDES, partners
 from geoquad.viz.scene import Backdrop, Scene, extent, longer_side, padded, stage
-from geoquad.viz.wording import number, text
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

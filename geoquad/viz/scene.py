@@ -17,8 +17,8 @@ from geoquad.errors import CRSError, OptionError, counted, first_few
 from geoquad.layer.source import Given, open_sources
 from geoquad.options import Shared, gather
 from geoquad.viz.colours import Classes, classify
+from geoquad.viz.labels import Wording
 from geoquad.viz.outlines import singles
-from geoquad.viz.wording import Wording
 
 SCALE_HOLDS = 1_500_000  # metres; one scale bar misleads on a wider map
 

@@ -7,9 +7,9 @@ import pytest
 import shapely
 
 import geoquad
-from geoquad.geometry import checked, scan
+from geoquad.engine.overlaps import exact
+from geoquad.geometry.overlay import area, robust
 from geoquad.index import join
-from geoquad.pairs import exact
 from tests import shapes
 from tests.oracle import assert_rows, brute_force, quietly, series
 
@@ -51,13 +51,13 @@ def test_sides_order_and_threads_change_nothing_else(kind, monkeypatch):
 @pytest.fixture
 def sent_to_geos(monkeypatch):
     """The vertex count of each pair that GEOS intersects."""
-    sent, original = [], checked.attempt
+    sent, original = [], robust.attempt
 
     def attempt(operation, a, b, **settings):
         sent.extend(shapely.get_num_coordinates(a) + shapely.get_num_coordinates(b))
         return original(operation, a, b, **settings)
 
-    monkeypatch.setattr(checked, "attempt", attempt)
+    monkeypatch.setattr(robust, "attempt", attempt)
     return sent
 
 
@@ -71,14 +71,14 @@ def test_touching_nested_and_plainly_crossing_pairs_are_not_sent_to_geos(sent_to
 
 @pytest.mark.parametrize("kind", shapes.POLYGONS)
 def test_the_scanned_area_is_shapelys(kind):
-    from geoquad.geometry.flat import flatten
-    from geoquad.geometry.shapes import index_edges
+    from geoquad.geometry.coordinates import flatten
+    from geoquad.geometry.edge_index import index_edges
 
     polygons = shapes.layer(kind, 7).to_numpy()
     indexed = index_edges(flatten(polygons), shapely.bounds(polygons))
     i, j = np.triu_indices(len(polygons))
     expected = shapely.area(shapely.intersection(polygons[i], polygons[j]))
-    assert scan.scan(indexed, indexed, i, j).areas == pytest.approx(expected, abs=1e-11)
+    assert area.classify_pairs(indexed, indexed, i, j).areas == pytest.approx(expected, abs=1e-11)
 
 
 def staircase(steps):

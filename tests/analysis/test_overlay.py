@@ -8,7 +8,7 @@ import shapely
 
 import geoquad
 from geoquad.analysis.overlay import HOWS
-from geoquad.pairs import setwise
+from geoquad.engine.overlaps import set_operations
 from tests import shapes
 from tests.analysis.test_overlaps_cases import turned_plots
 from tests.oracle import quietly, series, singles
@@ -75,8 +75,8 @@ def test_odd_frames_come_out_as_in_geopandas(how):
 
 
 def test_many_neighbours_are_taken_away_at_once(monkeypatch):
-    monkeypatch.setattr(setwise, "CROWD", 0)
-    monkeypatch.setattr(setwise, "WALKS", 0)
+    monkeypatch.setattr(set_operations, "CROWD", 0)
+    monkeypatch.setattr(set_operations, "WALKS", 0)
     for kind in shapes.blobs, shapes.tiles:
         left, right = framed(shapes.layer(kind, 0), "a"), framed(shapes.layer(kind, 1), "b")
         assert_as_geopandas(left, right, "symmetric_difference", True)

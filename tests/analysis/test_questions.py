@@ -7,7 +7,7 @@ import pytest
 import shapely
 
 import geoquad
-from geoquad.pairs import faces
+from geoquad.engine.faces import decompose
 from tests import shapes
 from tests.analysis.test_overlaps_cases import turned_plots
 from tests.oracle import quietly, series
@@ -41,7 +41,7 @@ def common(geometries, other):
 def tiling(request, monkeypatch):
     if request.param == "split groups":
         for name in "TILE", "LARGEST_GROUP", "SPLIT_TILE":
-            monkeypatch.setattr(faces, name, 60)
+            monkeypatch.setattr(decompose, name, 60)
 
 
 def layers(kind):
@@ -222,7 +222,7 @@ def test_islands_and_their_own_gaps_are_taken_out_of_a_gap(monkeypatch):
         )
 
     for tile in 1, 4000:
-        monkeypatch.setattr(faces, "TILE", tile)
+        monkeypatch.setattr(decompose, "TILE", tile)
         faults = geoquad.check(series(*frame(0, 20), *frame(5, 10), (15, 15, 16, 16)))
         assert faults["area"].tolist() == [18**2 - 25 - 1, 9]
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import shapely
 
-from geoquad.geometry.flat import flatten
+from geoquad.geometry.coordinates import flatten
 from geoquad.geometry.validity import plainly_valid
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import shapely
 
-from geoquad.io import jsontext, shapes
+from geoquad.io import jsontext, wkb
 
 ODD = [
     None,
@@ -25,12 +25,12 @@ ODD = [
 
 @pytest.mark.parametrize("batch", [1, 7, 1000])
 def test_wkb_is_that_of_geos_to_the_byte(batch, monkeypatch):
-    monkeypatch.setattr(shapes, "BATCH", batch)
+    monkeypatch.setattr(wkb, "BATCH", batch)
     rng = np.random.default_rng(batch)
     rings = [shapely.Polygon(rng.normal(size=(n, 2))) for n in (*range(3, 40), 5000)]
     geometry = rng.permutation(np.concatenate([shapely.from_wkt(ODD), rings]))
-    assert shapes.to_wkb(geometry).to_pylist() == shapely.to_wkb(geometry, flavor="iso").tolist()
-    assert shapes.to_wkb(geometry[:0]).to_pylist() == []
+    assert wkb.to_wkb(geometry).to_pylist() == shapely.to_wkb(geometry, flavor="iso").tolist()
+    assert wkb.to_wkb(geometry[:0]).to_pylist() == []
 
 
 @pytest.mark.parametrize("form", ["{}", "-{}", "[0.5,{}]", '{{"a":-{}}}'])

@@ -14,7 +14,9 @@ import shapely
 
 import geoquad
 from geoquad import OptionError, ReadError, TooLargeError, WriteError
-from geoquad.io import check_output, gdal, limits, whole_file
+from geoquad.io import check_output, whole_file
+from geoquad.io.files import input_limits
+from geoquad.io.formats import gdal
 from tests.io.samples import (
     WRITABLE,
     assert_plots,
@@ -215,7 +217,7 @@ class TestLimits:
         content = b" " * 2**26 + exactly(plot_features()).encode()
         packed = save(tmp_path / "a.geojson.gz", gzip.compress(content))
         assert len(geoquad.read(packed)) == 3
-        monkeypatch.setattr(limits, "FREE_EXPANSION", 2**20)
+        monkeypatch.setattr(input_limits, "FREE_EXPANSION", 2**20)
         for path in (packed, zipped(tmp_path / "a.zip", {"a.geojson": content})):
             with pytest.raises(ReadError, match="250 times its size"):
                 geoquad.read(path)

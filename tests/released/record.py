@@ -49,12 +49,12 @@ def flags() -> dict[str, list[str]]:
 
 def program() -> dict[str, Callable[[], pd.DataFrame]]:
     x, y = np.array([0, 19.8, 35, 5, 0]) + 500_000, np.array([0, 0, 0, 5, 31]) + 5_500_000
-    boxes = shapely.box(x, y, x + [20, 20.2, 25, 5, 60], y + [30, 30, 31, 5, 9])
+    boxes = shapely.box(x, y, np.add(x, [20, 20.2, 25, 5, 60]), np.add(y, [30, 30, 31, 5, 9]))
     plots = gpd.GeoDataFrame(
         {"name": list("abcde"), "people": [9, 7, 5, 3, 1]}, geometry=boxes, crs=32633
     )
     zones = gpd.GeoDataFrame({"name": ["n", "s"]}, geometry=plots.buffer(9, 2).values[[4, 1]])
-    ends = shapely.points(np.array([(-99, 0), (99, 0), (0, -99), (9, 99)]) + (500_000, 5_500_000))
+    ends = shapely.points(np.add([(-99, 0), (99, 0), (0, -99), (9, 99)], (500_000, 5_500_000)))
     tracks = gpd.GeoDataFrame({"ship": list("aabb"), "t": [0, 60] * 2}, geometry=ends, crs=32633)
     return {
         "overlaps": lambda: geoquad.overlaps(plots, zones.to_crs(4326), id="name"),

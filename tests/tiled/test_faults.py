@@ -13,7 +13,7 @@ import shapely
 from distributed import Client
 
 import geoquad
-from geoquad.io import size
+from geoquad.io.files import size
 from tests.conftest import ROOT
 from tests.tiled.conftest import assert_same_rows, scattered
 

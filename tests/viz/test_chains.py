@@ -1,7 +1,7 @@
 """A table that went through several analyses is drawn as the last."""
 
 import geoquad
-from geoquad.viz.wording import Wording
+from geoquad.viz.labels import Wording
 from tests.oracle import series
 
 PLOTS = series((0, 0, 4, 2), (2, 0, 8, 2))

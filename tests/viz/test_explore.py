@@ -6,7 +6,7 @@ from shapely import Point
 
 import geoquad
 from geoquad.viz import explore
-from geoquad.viz.report import leaflet
+from geoquad.viz.report.page import leaflet
 from tests.viz.samples import CASES, MARKUP, case, parcels
 
 

@@ -3,7 +3,7 @@ import pytest
 import shapely
 
 import geoquad
-from geoquad.viz import contents
+from geoquad.viz.report import contents
 from tests.viz.samples import CASES, MARKUP, X, Y, case, layer, parcels
 
 PIXELS_ACROSS = """(metres) => {

@@ -1,0 +1,1 @@
+"""From candidate pairs to exact results, by position."""

@@ -1,0 +1,1 @@
+"""Ground that several polygons share, or that none covers."""

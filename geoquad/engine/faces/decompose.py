@@ -1,0 +1,130 @@
+"""Cut a layer's polygons into faces, a neighbourhood at a time, and find whose each face is."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+import shapely
+
+from geoquad._arrays import Geometries, Ints, Mask, firsts, offsets, ranges
+from geoquad._threads import Pool, weighted_spans
+from geoquad.errors import GeometryError
+from geoquad.geometry.coordinates import Flat, flatten, select, vertex_counts
+from geoquad.geometry.edge_index import Shapes, index_edges
+from geoquad.geometry.groups import components
+from geoquad.geometry.overlay import robust
+from geoquad.geometry.overlay.area import APART, BORDERS, classify_pairs
+from geoquad.geometry.overlay.borders import near_misses
+from geoquad.geometry.overlay.noding import faces_of, linework, weld
+from geoquad.geometry.tolerance import hairline, too_thin
+from geoquad.index.build import build, build_some
+from geoquad.index.join import all_pairs, pair_batches
+from geoquad.layer.prepare import Layer
+
+TILE = 4_000  # vertices; small groups of features are packed into tasks of about this size
+LARGEST_GROUP = 400_000  # vertices; a larger group of overlapping features is split by place
+SPLIT_TILE = 40_000
+
+Result = TypeVar("Result")
+
+
+class Faces(NamedTuple):
+    """The faces of one tile, and a row for each face and feature that holds it."""
+
+    polygons: Geometries
+    thin: Mask  # for each face, whether it is noise
+    face: Ints  # ascending, and then by feature
+    feature: Ints
+    own: Mask  # whether this tile is the feature's own; if not, the feature has faces elsewhere
+
+
+def padded(shapes: Shapes) -> Shapes:
+    """With boxes that meet wherever only rounding parts the features."""
+    margin = hairline(np.nan_to_num(shapes.boxes))[:, None]
+    return shapes._replace(boxes=shapes.boxes + margin * np.array([-1, -1, 1, 1]))
+
+
+def welded(layer: Layer, used: Mask, pool: Pool) -> tuple[Flat, Ints]:
+    """The layer with no cracks between the `used` features, and the pairs whose borders meet."""
+    shapes, misses, meeting = padded(layer.shapes), [], []
+    for pairs in pair_batches(build_some(shapes.boxes, used), None, pool):
+
+        def work(rows: slice, pairs: Ints = pairs) -> tuple[Ints, Ints]:
+            found = classify_pairs(shapes, shapes, pairs[0, rows], pairs[1, rows], BORDERS)
+            return near_misses(shapes, found), pairs[:, rows][:, found.verdicts != APART]
+
+        for some, met in pool.map(work, pool.shares(pairs.shape[1], most=4096), "finding borders"):
+            misses.append(some)
+            meeting.append(met)
+    return weld(shapes.flat, np.concatenate(misses)), np.concatenate(meeting, axis=1)
+
+
+def tiles(layer: Layer, pairs: Ints, largest: float) -> Iterator[Ints]:
+    """The features in `pairs`, in tasks. Linked ones stay together, up to `largest` vertices."""
+    rank = np.empty(len(layer), np.int64)
+    rank[layer.tree.ids] = np.arange(len(layer.tree.ids))
+    group = components(len(layer), rank[pairs[0]], rank[pairs[1]])
+    linked = np.flatnonzero(np.bincount(rank[pairs].ravel()))
+    linked = linked[np.argsort(group[linked], kind="stable")]
+    features = layer.tree.ids[linked]
+    weights = vertex_counts(layer.shapes.flat)[features]
+    starts = np.append(np.flatnonzero(firsts(group[linked])), len(linked))
+    for groups in weighted_spans(np.diff(offsets(weights)[starts]), TILE):
+        rows = slice(starts[groups.start], starts[groups.stop])
+        budget = SPLIT_TILE if weights[rows].sum() > largest else np.inf
+        yield from (
+            features[rows][part] for part in weighted_spans(weights[rows], budget) if part.stop
+        )
+
+
+def cut(layer: Layer, flat: Flat, features: Ints, own: Mask, outlines_only: bool = False) -> Faces:
+    """The faces of some features' welded boundaries. Each `own` feature must add up from them."""
+    lines, shapes = linework(select(flat, features), outlines_only=outlines_only), layer.shapes
+    width = float(hairline(shapes.boxes[features]).max())
+    for factor in 0, *robust.GRIDS:
+        try:
+            polygons = faces_of(lines, width * factor or None)
+        except shapely.errors.GEOSException:
+            continue
+        pieces = index_edges(flatten(polygons), shapely.bounds(polygons))
+        face, k = all_pairs(build(pieces.boxes), build(shapes.boxes[features]), Pool(1))
+        inside = classify_pairs(pieces, shapes, face, features[k]).areas
+        thin = too_thin(pieces.areas, pieces.lengths, pieces.boxes)
+        if outlines_only:  # faces span many features, so each has only to be covered by some
+            holds = np.bincount(face, inside, len(polygons))[face] > pieces.areas[face] / 2
+        else:
+            holds = inside > pieces.areas[face] / 2
+            lost = shapes.areas[features] - np.bincount(
+                k[holds], pieces.areas[face[holds]], len(features)
+            )
+            allowed = (
+                width * (1 + factor) * shapes.lengths[features] + 1e-9 * shapes.areas[features]
+            )
+            if (np.abs(lost) > allowed)[own].any():
+                continue
+        face, k = face[holds], k[holds]
+        order = np.lexsort((features[k], face))
+        return Faces(polygons, thin, face[order], features[k[order]], own[k[order]])
+    raise GeometryError(
+        f"{layer.source.name}: GEOS cannot cut features {layer.source.named(features)} along "
+        "their borders. Round their coordinates a little, with set_precision()."
+    )
+
+
+def decompose(
+    layer: Layer, pairs: Ints, pool: Pool, use: Callable[[Faces], Result]
+) -> list[Result]:
+    """`use(faces)` for tiles that between them own each feature in the overlapping `pairs` once."""
+    if not pairs.size:
+        return []
+    flat, _ = welded(layer, np.bincount(pairs.ravel(), minlength=len(layer)) > 0, pool)
+    source, target = pairs.ravel(), pairs[::-1].ravel()
+    neighbours = target[np.argsort(source, kind="stable")]
+    degree = np.bincount(source, minlength=len(layer))
+    starts = offsets(degree)
+
+    def work(members: Ints) -> Result:
+        features = np.union1d(members, neighbours[ranges(starts[members], degree[members])])
+        return use(cut(layer, flat, features, np.isin(features, members)))
+
+    return pool.map(work, list(tiles(layer, pairs, LARGEST_GROUP)), "cutting")

@@ -1,0 +1,109 @@
+"""Ground that features enclose between them, and that none covers."""
+
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+
+from geoquad._arrays import Floats, Geometries, Ints, firsts
+from geoquad.engine.faces.decompose import cut, padded, tiles, welded
+from geoquad.engine.overlaps.exact import exact_overlaps
+from geoquad.engine.overlaps.rows import Wanted
+from geoquad.geometry import parts
+from geoquad.geometry.overlay.area import BORDERS, classify_pairs
+from geoquad.geometry.overlay.borders import borders
+from geoquad.index.build import build, build_some
+from geoquad.index.join import all_pairs
+from geoquad.layer.prepare import Layers, derived
+
+
+class Gaps(NamedTuple):
+    polygons: Geometries
+    left: Ints  # the feature with the longest stretch of its border
+    right: Ints  # the one with the next longest, or -1
+    areas: Floats
+    perimeters: Floats
+
+
+def find_gaps(layers: Layers, sliver_width: float) -> Gaps:
+    """The gaps of the left layer.
+
+    A hole that one feature draws is none, with or without islands. But one that is filled to
+    within `sliver_width` is an enclave that fits badly.
+    """
+    layer, pool = layers.left, layers.pool
+    flat, meeting = welded(layer, layer.dimensions == 2, pool)
+
+    def uncovered(features: Ints) -> Geometries:
+        faces = cut(layer, flat, features, np.ones(len(features), bool), outlines_only=True)
+        open_ground = ~faces.thin
+        open_ground[faces.face] = False
+        return faces.polygons[open_ground]
+
+    tasks = list(tiles(layer, meeting, np.inf))
+    polygons = np.concatenate([layer.bodies[:0], *pool.map(uncovered, tasks, "finding gaps")])
+    polygons = np.concatenate([_without_islands(layers, polygons), _filled_holes(layers, tasks)])
+    left, right, one_sided = _neighbours(layers, polygons)
+    pieces, every = derived(polygons, layer, pool), np.arange(len(polygons))
+    areas, perimeters = layers.sizes(pieces, every), layers.perimeters(pieces, every)
+    misfit = (shapely.get_num_interior_rings(polygons) > 0) & (
+        2 * areas < sliver_width * perimeters
+    )
+    order = np.lexsort((-areas, right, left))
+    order = order[(~one_sided | misfit)[order]]
+    return Gaps(polygons[order], left[order], right[order], areas[order], perimeters[order])
+
+
+def _filled_holes(layers: Layers, tasks: list[Ints]) -> Geometries:
+    """What is left open of the holes of features whose borders meet no other's."""
+    alone = np.ones(len(layers.left), bool)
+    alone[np.concatenate([np.empty(0, np.int64), *tasks])] = False
+    alone &= np.diff(layers.left.shapes.features) > 1
+    rings, polygon = shapely.get_rings(
+        parts.explode(layers.left.bodies[alone])[0], return_index=True
+    )
+    return _without_islands(layers, shapely.polygons(rings[~firsts(polygon)]))
+
+
+def _without_islands(layers: Layers, polygons: Geometries) -> Geometries:
+    """Take out features that lie in a face without meeting its border, and what they enclose."""
+    layer = layers.left
+    found, _ = exact_overlaps(
+        layers.between(derived(polygons, layer, layers.pool), layer), Wanted()
+    )
+    if not len(found.left):
+        return polygons
+    islands = parts.unite_parts(
+        shapely.geometrycollections(found.geometry, indices=np.cumsum(firsts(found.left)) - 1)
+    )
+    holding = found.left[firsts(found.left)]
+    pieces, owner = parts.explode(shapely.difference(polygons[holding], islands))
+    outermost = (shapely.bounds(pieces) == shapely.bounds(polygons[holding])[owner]).all(axis=1)
+    return np.concatenate([np.delete(polygons, holding), pieces[outermost]])
+
+
+def _neighbours(layers: Layers, polygons: Geometries) -> tuple[Ints, Ints, np.ndarray]:
+    """The two features with most of each outer ring, and whether the first has all of it."""
+    layer, pool = layers.left, layers.pool
+    rings = padded(
+        derived(shapely.polygons(shapely.get_exterior_ring(polygons)), layer, pool).shapes
+    )
+    gap, feature = all_pairs(
+        build(rings.boxes), build_some(layer.shapes.boxes, layer.dimensions == 2), pool
+    )
+
+    def shared_length(i: Ints, j: Ints) -> Floats:
+        lines, _ = borders(rings, layer.shapes, classify_pairs(rings, layer.shapes, i, j, BORDERS))
+        return np.nan_to_num(shapely.length(lines))
+
+    length = pool.rowwise(shared_length, gap, feature, label="finding borders")
+    order = np.lexsort((feature, -length, gap))
+    order = order[length[order] > 0]
+    best = order[firsts(gap[order])]
+    rest = order[~firsts(gap[order])]
+    second = rest[firsts(gap[rest])]
+    left, right = np.full((2, len(polygons)), -1)
+    left[gap[best]], right[gap[second]] = feature[best], feature[second]
+    one_sided = np.zeros(len(polygons), bool)
+    one_sided[gap[best]] = length[best] >= rings.lengths[gap[best]] * (1 - 1e-9)
+    return left, right, one_sided

@@ -1,0 +1,1 @@
+"""Which features overlap, where, and by how much."""

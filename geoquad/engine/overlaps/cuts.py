@@ -1,0 +1,77 @@
+"""Cut a large polygon once for each cluster of its small neighbours.
+
+GEOS walks the whole of the larger shape in every call. With m neighbours in about √m clusters,
+the cuts and the calls each cost √m walks, and not m.
+"""
+
+import math
+
+import numpy as np
+import shapely
+
+from geoquad._arrays import Floats, Geometries, Ints, ranges
+from geoquad.geometry import parts
+from geoquad.geometry.overlay import robust
+from geoquad.geometry.overlay.area import reach
+from geoquad.geometry.validity import is_valid
+from geoquad.index.build import build
+from geoquad.layer.prepare import Layer, Layers
+
+LARGE = 32  # runs of edges: about 500 vertices
+CROWD = 8  # neighbours; with fewer, a cut does not pay
+PADDING = math.pi / 1000  # of a cut's size, so that it falls on no round coordinate
+
+
+def local_geometries(
+    layers: Layers, left: Ints, right: Ints, whole: bool = False
+) -> tuple[Geometries, Geometries]:
+    """For each pair, geometries that are the features' own, to the bit, where their boxes meet.
+
+    Two polygons are given as their bodies, unless `whole`, and any other pair as whole features.
+    """
+    a, b = layers.left, layers.right
+    polygons = (a.dimensions[left] == 2) & (b.dimensions[right] == 2) & (not whole)
+    both = []
+    for layer, own, other, theirs in (a, left, b, right), (b, right, a, left):
+        geometries = np.where(polygons, layer.bodies[own], layer.geometries[own])
+        runs, their_runs = (
+            side.shapes.first_run[k + 1] - side.shapes.first_run[k]
+            for side, k in ((layer, own), (other, theirs))
+        )
+        large = (layer.dimensions[own] == 2) & ~layer.odd[own] & (runs > LARGE + 4 * their_runs)
+        large[large] = np.bincount(own[large])[own[large]] >= CROWD
+        if large.any():
+            geometries[large] = _cut(layers, layer, own[large], other.shapes.boxes[theirs[large]])
+        both.append(parts.unprepared(geometries))
+    return both[0], both[1]
+
+
+def _cut(layers: Layers, layer: Layer, features: Ints, windows: Floats) -> Geometries:
+    tile_of, tiles, owners = np.empty(len(features), np.int64), [], []
+    order = np.argsort(features, kind="stable")
+    count = 0
+    for rows in np.split(order, np.flatnonzero(np.diff(features[order])) + 1):
+        tree = build(windows[rows], capacity=CROWD + 4 * math.isqrt(len(rows)))
+        leaves = tree.links[:, 3] == 0
+        start, stop = tree.links[leaves, :2].T
+        members = rows[tree.ids[ranges(start, stop - start)]]
+        tile_of[members] = np.repeat(count + np.arange(len(start)), stop - start)
+        tiles.append(tree.bounds[leaves])
+        owners.append(np.full(len(start), features[rows[0]]))
+        count += len(start)
+
+    # An edge that is cut gets a rounded end, and so shifts a little. No edge in a tile may.
+    owner = np.concatenate(owners)
+    boxes = reach(layer.shapes, owner, np.concatenate(tiles))
+    padding = PADDING * (boxes[:, 2:] - boxes[:, :2]).max(axis=1) + 1e-9 * np.abs(boxes).max(axis=1)
+    frames = shapely.box(*(boxes + padding[:, None] * np.array([-1, -1, 1, 1])).T)
+    whole = layer.bodies[owner]
+
+    def cut(rows: slice) -> Geometries:
+        pieces = parts.of_dimension(
+            robust.attempt(shapely.intersection, whole[rows], frames[rows]), 2
+        )
+        return np.where(is_valid(pieces), pieces, whole[rows])
+
+    tasks = layers.pool.shares(count, least=1)
+    return np.concatenate(layers.pool.map(cut, tasks, "cutting"))[tile_of]

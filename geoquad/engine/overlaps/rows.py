@@ -1,0 +1,92 @@
+"""Overlaps as arrays, and what a caller asks of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from geoquad._arrays import Codes, Floats, Geometries, Ints, Mask
+from geoquad.geometry.coordinates import flatten
+from geoquad.geometry.measure.rulers import Ruler
+from geoquad.geometry.tolerance import WINDOW_SHARE
+
+# The first four are 1 if the left covers the right, plus 2 if the right covers the left.
+RELATIONS = "partial", "contains", "within", "equal", "touches"
+PARTIAL, CONTAINS, WITHIN, EQUAL, TOUCHES = range(5)
+
+
+@dataclass(frozen=True)
+class Wanted:
+    geometry: bool = True
+    touching: bool = False
+    min_area: float = 0.0
+    min_width: float = 0.0  # needs `perimeters`
+    perimeters: bool = False
+    speck: float = WINDOW_SHARE  # an area under this share of the two boxes' window is noise
+
+
+class Found(NamedTuple):
+    """One row for each overlap."""
+
+    left: Ints
+    right: Ints
+    relation: Codes
+    dimension: Codes  # of the overlap
+    size: Floats  # its area, length or count of points
+    perimeter: Floats  # of an area, where it is wanted
+    geometry: Geometries
+
+    def take(self, rows: Ints | Mask) -> "Found":
+        return Found._make(column[rows] for column in self)
+
+    def swapped(self) -> "Found":
+        """The same overlaps, seen from the right."""
+        mirror = np.array([PARTIAL, WITHIN, CONTAINS, EQUAL, TOUCHES], np.int8)
+        return self._replace(left=self.right, right=self.left, relation=mirror[self.relation])
+
+
+def overlap_rows(
+    left: Ints,
+    right: Ints,
+    relation: Any,
+    dimension: Any,
+    size: Any = np.nan,
+    perimeter: Any = np.nan,
+    geometry: Any = None,
+) -> Found:
+    """Rows, from arrays or from values that hold for all of them."""
+    columns = relation, dimension, size, perimeter, geometry
+    types = np.int8, np.int8, float, float, object
+    full = (
+        np.broadcast_to(np.asarray(c, t), len(left)) for c, t in zip(columns, types, strict=True)
+    )
+    return Found(left, right, *full)
+
+
+def no_rows() -> Found:
+    return overlap_rows(np.empty(0, np.int64), np.empty(0, np.int64), PARTIAL, 0)
+
+
+def measured_rows(
+    left: Ints, right: Ints, relation: Any, geometry: Geometries, ruler: Ruler, wanted: Wanted
+) -> Found:
+    """Rows for overlaps that Shapely built. None of them is a collection, or empty."""
+    flat, every = flatten(geometry), np.arange(len(left))
+    perimeter = ruler.lengths(flat, every) if wanted.perimeters and len(left) else np.nan
+    kept = geometry if wanted.geometry else None
+    return overlap_rows(
+        left, right, relation, flat.dimensions, ruler.sizes(flat, every), perimeter, kept
+    )
+
+
+def concat_rows(parts: Sequence[Found]) -> Found:
+    parts = [part for part in parts if len(part.left)]
+    if len(parts) == 1:
+        return parts[0]
+    return Found(*(np.concatenate(column) for column in zip(*parts or [no_rows()], strict=True)))
+
+
+def relation_of(covers: Codes | Mask) -> Codes:
+    """From `(n, 2)` flags: whether the left covers the right, and the right the left."""
+    return (covers[:, 0] + 2 * covers[:, 1]).astype(np.int8)

@@ -1,0 +1,196 @@
+"""Intersections and differences as GEOS gives them, slivers and all, for `overlay`.
+
+No allowance for noise applies here, since the rows must be GeoPandas's. The kernels take only the
+pairs whose result rounding cannot change, and catch the results that are grossly wrong.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+
+from geoquad._arrays import Floats, Geometries, Ints, Mask, firsts
+from geoquad._threads import weighted_spans
+from geoquad.engine.overlaps.cuts import local_geometries
+from geoquad.engine.overlaps.exact import candidate_pairs, pair_tasks
+from geoquad.engine.overlaps.undecided import CALL_COST, TASK_COST
+from geoquad.errors import GeometryError
+from geoquad.geometry import parts
+from geoquad.geometry.coordinates import COLLECTION, vertex_counts
+from geoquad.geometry.overlay import robust
+from geoquad.geometry.overlay.area import APART, CROSSING, DOUBT, EVERY, classify_pairs
+from geoquad.geometry.overlay.rings import polygons_of, stitch
+from geoquad.geometry.tolerance import hairline
+from geoquad.geometry.validity import is_invalid
+from geoquad.layer.prepare import Layers
+
+CROWD = 6  # with more neighbours than this, taking away their union is cheaper than each in turn
+WALKS = 200_000  # vertices walked in turn, past which the union is tried even if it may not serve
+
+Operands = tuple[Geometries, Geometries] | None  # the users' own, where the layers' lack something
+
+
+class Meetings(NamedTuple):
+    """Pairs that may meet, ordered by left position and then right."""
+
+    left: Ints
+    right: Ints
+    areas: Floats  # NaN unless both are polygons
+    slacks: Floats
+    plain: Mask  # whether `polygons` is the whole of the pair's common area
+    hollow: Mask  # plain, and only touching
+    strays: Mask  # plain, and touching somewhere outside `polygons`
+    polygons: Geometries
+
+    def take(self, rows: Ints | Mask) -> "Meetings":
+        return Meetings._make(column[rows] for column in self)
+
+    def swapped(self) -> "Meetings":
+        mirror = self._replace(left=self.right, right=self.left)
+        return mirror.take(np.lexsort((mirror.right, mirror.left)))
+
+
+def meetings(layers: Layers, build: bool) -> Meetings:
+    a, b = layers.left, layers.right
+
+    def work(left: Ints, right: Ints) -> Meetings:
+        found = classify_pairs(a.shapes, b.shapes, left, right, EVERY)
+        found.verdicts[a.odd[left] | b.odd[right]] = DOUBT
+        crossing = np.flatnonzero(found.verdicts == CROSSING)
+        pieces = stitch(a.shapes, b.shapes, left, right, found, crossing)
+        plain, hollow, strays = np.zeros((3, len(left)), bool)
+        polygons = np.full(len(left), None)
+        plain[crossing], strays[crossing] = pieces.done, pieces.strays
+        hollow[crossing] = pieces.done & (np.diff(pieces.flat.features) == 0)
+        if build:
+            polygons[crossing] = polygons_of(pieces)
+            plain[crossing] &= ~is_invalid(polygons[crossing], pieces.flat)
+        areas = np.where(
+            (a.dimensions[left] == 2) & (b.dimensions[right] == 2), found.areas, np.nan
+        )
+        apart = (found.verdicts == APART) | (hollow & ~strays)
+        return Meetings(left, right, areas, found.slacks, plain, hollow, strays, polygons).take(
+            ~apart
+        )
+
+    several = []
+    for pairs in candidate_pairs(layers):
+        tasks = [(pairs[0, rows], pairs[1, rows]) for rows in pair_tasks(layers, *pairs)]
+        several += layers.pool.map(lambda task: work(*task), tasks, "overlapping")
+    every = Meetings(*map(np.concatenate, zip(*several, strict=True)))
+    return every.take(np.argsort(every.left * len(b) + every.right))
+
+
+def _operands(layers: Layers, pairs: Meetings, own: Operands) -> tuple[Geometries, Geometries]:
+    if own is None:
+        return local_geometries(layers, pairs.left, pairs.right, whole=True)
+    return parts.unprepared(own[0][pairs.left]), parts.unprepared(own[1][pairs.right])
+
+
+def intersections(layers: Layers, pairs: Meetings, own: Operands) -> Geometries:
+    """Each pair's intersection, in all dimensions."""
+    a, b = _operands(layers, pairs, own)
+
+    def work(rows: slice) -> Geometries:
+        result = robust.attempt(shapely.intersection, a[rows], b[rows])
+        areas, slacks = pairs.areas[rows], pairs.slacks[rows]
+        wrong = shapely.is_missing(result) | (np.abs(shapely.area(result) - areas) > slacks)
+        if wrong.any():
+            redone, right = robust.checked_overlay(
+                shapely.intersection, a[rows][wrong], b[rows][wrong], areas[wrong], slacks[wrong]
+            )
+            _refuse(layers, pairs.left[rows][wrong][~right])
+            result[wrong] = redone
+        return result
+
+    costs = CALL_COST + shapely.get_num_coordinates(a) + shapely.get_num_coordinates(b)
+    return np.concatenate(layers.pool.map(work, weighted_spans(costs, TASK_COST), "intersecting"))
+
+
+def differences(
+    layers: Layers, whole: Geometries, pairs: Meetings, own: Operands, polygons_only: bool
+) -> Geometries:
+    """Each of the left features `whole`, less its neighbours, taken away in their order.
+
+    A sliver may collapse to a line on the way. With `polygons_only` that is dropped at once, since
+    GEOS takes several times as long over a collection.
+    """
+    shapes = layers.left.shapes
+    # A neighbour that only touches matters where slivers may be all that is left: it trims them.
+    taken = np.bincount(pairs.left, pairs.areas + pairs.slacks, len(whole))
+    pairs = pairs.take(~(pairs.hollow & (taken < shapes.areas * (1 - 1e-9))[pairs.left]))
+    subjects, cutters = _operands(layers, pairs, own)
+    # Even a neighbour that it does not meet would split a line where it crosses itself.
+    meet = ~np.isnan(pairs.areas)
+    meet[~meet] = layers.pool.rowwise(shapely.intersects, subjects[~meet], cutters[~meet])
+    pairs, cutters = pairs.take(meet), cutters[meet]
+    features = pairs.left[firsts(pairs.left)]
+    starts = np.append(np.flatnonzero(firsts(pairs.left)), len(pairs.left))
+    degrees = np.diff(starts)
+    # What is left lies between taking away every overlap in full, and only the largest.
+    slack = np.add.reduceat(pairs.slacks, starts[:-1]) + 1e-9 * shapes.areas[features]
+    least = shapes.areas[features] - np.add.reduceat(pairs.areas, starts[:-1]) - slack
+    most = shapes.areas[features] - np.maximum.reduceat(pairs.areas, starts[:-1]) + slack
+    walks = degrees * (CALL_COST + vertex_counts(shapes.flat)[features])
+
+    def in_turn(which: Ints, **settings: float) -> Geometries:
+        rest = whole[features[which]]
+        # The lines of a user's own collection stay, to be counted when they are dropped.
+        tidy = polygons_only & (shapely.get_type_id(rest) != COLLECTION)
+        for turn in range(degrees[which].max(initial=0)):
+            now = (degrees[which] > turn) & ~shapely.is_empty(rest)
+            cutter = cutters[starts[which[now]] + turn]
+            rest[now] = robust.attempt(shapely.difference, rest[now], cutter, **settings)
+            if (mixed := tidy & (shapely.get_type_id(rest) == COLLECTION)).any():
+                polygons = parts.of_dimension(rest[mixed], 2)
+                rest[mixed] = np.where(shapely.is_missing(polygons), rest[mixed], polygons)
+        return rest
+
+    def at_once(which: Ints) -> Geometries:
+        """None where so little is left that the order decides whether anything is."""
+        counts, rows = (
+            degrees[which],
+            np.concatenate([np.arange(*starts[k : k + 2]) for k in which]),
+        )
+        bundles = shapely.geometrycollections(
+            cutters[rows], indices=np.repeat(np.arange(len(which)), counts)
+        )
+        rest = robust.attempt(
+            shapely.difference, whole[features[which]], parts.unite_parts(bundles)
+        )
+        rest[~(shapely.area(rest) > slack[which])] = None
+        return rest
+
+    def is_wrong(which: Ints, rest: Geometries) -> Mask:
+        area = shapely.area(rest)
+        return shapely.is_missing(rest) | (area < least[which]) | (area > most[which])
+
+    def work(rows: slice) -> Geometries:
+        which = np.arange(rows.start, rows.stop)
+        rest = np.full(len(which), None)
+        busy = (degrees[which] > CROWD) & ((least[which] > 0) | (walks[which] > WALKS))
+        if (busy := busy & ~np.isnan(least[which])).any():
+            rest[busy] = at_once(which[busy])
+        again = is_wrong(which, rest)
+        rest[again] = in_turn(which[again])
+        for k in np.flatnonzero(is_wrong(which, rest)):
+            one = which[k : k + 1]
+            width = hairline(shapes.boxes[features[one]])[0]
+            attempts = (in_turn(one, grid_size=width * factor) for factor in robust.GRIDS)
+            right = next((got for got in attempts if not is_wrong(one, got)[0]), None)
+            _refuse(layers, features[one] if right is None else one[:0])
+            rest[k] = shapely.set_precision(right, 0, mode="pointwise")[0]
+        return rest
+
+    result = whole.copy()
+    tasks = weighted_spans(walks, 4 * TASK_COST)
+    result[features] = np.concatenate(layers.pool.map(work, tasks, "subtracting"))
+    return result
+
+
+def _refuse(layers: Layers, features: Ints) -> None:
+    if len(features):
+        raise GeometryError(
+            f"{layers.left.source.name}: GEOS gives no trustworthy overlay of feature "
+            f"{layers.left.source.named(features)}. Round the coordinates with set_precision()."
+        )

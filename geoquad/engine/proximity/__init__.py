@@ -1,0 +1,1 @@
+"""Which features are near each other."""

@@ -1,0 +1,1 @@
+"""When moving objects are near each other."""

@@ -1,0 +1,1 @@
+"""Areas, lengths and distances in metres."""

@@ -1,0 +1,122 @@
+"""Make geometries fit for exact tests: flat, valid, and of one dimension where they can be."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+
+from geoquad._arrays import Floats, Geometries, Mask, blanked
+from geoquad.geometry import parts
+from geoquad.geometry.coordinates import (
+    COLLECTION,
+    DIMENSION_OF_TYPE,
+    MULTIPOINT,
+    MULTIPOLYGON,
+    POINT,
+    POLYGON,
+    RING,
+    Flat,
+    concat_coordinates,
+    flat_points,
+    flatten,
+)
+from geoquad.geometry.validity import is_invalid
+
+Mend = Callable[[Geometries], Geometries] | None
+
+
+class Cleaned(NamedTuple):
+    geometries: Geometries  # valid and two-dimensional; None where there is nothing to use
+    bodies: Geometries  # what is measured of each: its parts of highest dimension, each once
+    boxes: Floats
+    invalid: Mask
+    not_finite: Mask
+    odd: Mask  # a mixed collection, or a line that retraces itself: it is not its own body
+    flat: Flat  # of the bodies
+
+
+def repair_layer(given: Geometries, *, mend: Mend) -> Cleaned:
+    """Invalid geometries are repaired by `mend`, or dropped if there is none."""
+    geometries, types, boxes = given, shapely.get_type_id(given), shapely.bounds(given)
+    invalid, not_finite, odd = np.zeros((3, len(given)), bool)
+    deep = shapely.get_coordinate_dimension(given) > 2
+    if deep.any():
+        geometries = given.copy()
+        geometries[deep] = shapely.force_2d(given[deep])
+    if (types == POINT).all() and np.isfinite(boxes).all():
+        points = flat_points(boxes[:, :2])
+        return Cleaned(geometries, geometries, boxes, invalid, not_finite, odd, points)
+
+    geometries = blanked(geometries, shapely.is_empty(geometries))
+    arrays = flatten(blanked(geometries, types == COLLECTION))
+    invalid = is_invalid(geometries, arrays)
+    if not invalid.any() and np.isin(types, (-1, POINT, POLYGON, MULTIPOLYGON)).all():
+        return Cleaned(geometries, geometries, boxes, invalid, not_finite, odd, arrays)
+    if invalid.any():
+        xy, owner = shapely.get_coordinates(geometries[invalid], return_index=True)
+        not_finite[np.flatnonzero(invalid)[owner[~np.isfinite(xy).all(axis=1)]]] = True
+        geometries[not_finite] = None
+        geometries[invalid] = mend(geometries[invalid]) if mend else None
+    for kind, simplify in _SIMPLER:
+        these = shapely.get_type_id(geometries) == kind
+        if these.any():
+            geometries[these] = simplify(geometries[these])
+    boxes, types = shapely.bounds(geometries), shapely.get_type_id(geometries)
+
+    bodies, odd = geometries.copy(), types == COLLECTION
+    bodies[odd] = parts.highest(bodies[odd])
+    lines = np.flatnonzero(DIMENSION_OF_TYPE[types] == 1)
+    lines = lines[~shapely.is_simple(bodies[lines])]
+    once = parts.unite_parts(bodies[lines])
+    retraced = shapely.length(once) < shapely.length(bodies[lines]) * (1 - 1e-9)
+    bodies[lines[retraced]], odd[lines[retraced]] = once[retraced], True
+    return Cleaned(geometries, bodies, boxes, invalid, not_finite, odd, flatten(bodies))
+
+
+def concat_repaired(pieces: Sequence[Cleaned], given: Geometries) -> Cleaned:
+    """The pieces into which `given` was cut. If none needed a change, it is not copied."""
+    geometries, bodies, *columns, flats = zip(*pieces, strict=True)
+    boxes, invalid, not_finite, odd = map(np.concatenate, columns)
+    same = all(np.may_share_memory(piece, given) for piece in geometries)
+    whole = given if same else np.concatenate(geometries)
+    points = all(len(one.xy) == len(one.dimensions) and not one.dimensions.any() for one in flats)
+    arrays = flat_points(boxes[:, :2]) if points else concat_coordinates(flats)
+    return Cleaned(
+        whole,
+        np.concatenate(bodies) if odd.any() else whole,
+        boxes,
+        invalid,
+        not_finite,
+        odd,
+        arrays,
+    )
+
+
+def repair(geometries: Geometries) -> Geometries:
+    """Valid geometries that keep all the area that any ring claims; None where none is left.
+
+    A polygon that has collapsed to a line is nothing, but a line of no length is still a place.
+    """
+    result = geometries.copy()
+    collections = shapely.get_type_id(geometries) == COLLECTION
+    if collections.any():
+        members, owner = parts.explode(geometries[collections])
+        room = np.full(collections.sum(), None)
+        result[collections] = shapely.geometrycollections(repair(members), indices=owner, out=room)
+    dimensions = DIMENSION_OF_TYPE[shapely.get_type_id(geometries)]
+    for these, keep in (dimensions == 2, False), (dimensions == 1, True):
+        result[these] = shapely.make_valid(result[these], method="structure", keep_collapsed=keep)
+    return blanked(result, shapely.is_empty(result))
+
+
+def _as_lines(rings: Geometries) -> Geometries:
+    xy, owner = shapely.get_coordinates(rings, return_index=True)
+    return shapely.linestrings(xy, indices=owner)
+
+
+_SIMPLER = (
+    (COLLECTION, parts.unite_parts),
+    (MULTIPOINT, shapely.extract_unique_points),
+    (RING, _as_lines),
+)

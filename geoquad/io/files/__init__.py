@@ -1,0 +1,1 @@
+"""Files as such: finding, unpacking, decoding and replacing them."""

@@ -1,0 +1,206 @@
+"""Outputs appear whole or not at all: each is written in a hidden folder, then renamed."""
+
+import os
+import shutil
+import signal
+import sys
+import tempfile
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from geoquad.errors import OptionError, WriteError
+from geoquad.io import registry
+from geoquad.io.files.open import REMOTE, blaming, spelled
+from geoquad.io.registry import Format
+
+EXISTS = "it exists. Use --overwrite to replace it"
+
+
+def located(path: Any) -> Path:
+    """Where an output really goes. A link is written through, as a shell would."""
+    return Path(os.path.realpath(os.path.expanduser(spelled(path))))
+
+
+def output_format(path: Any, format: str | None) -> Format:
+    name = spelled(path)
+    if format is not None:
+        spelling = "." + str(format).lower().lstrip(".")
+        found = next((each for each in registry.WRITABLE if spelling in each.suffixes), None)
+        if found is None:
+            known = ", ".join(each.name for each in registry.WRITABLE)
+            raise OptionError(f"{format!r} is not a format that geoquad writes: {known}.")
+    else:
+        found = registry.GEOJSON if name == "-" else registry.by_suffix(Path(name))
+    if found is None or found.writer is None:
+        known = ", ".join(each.suffixes[0] for each in registry.WRITABLE)
+        raise WriteError(f"{name}: geoquad writes no format with that suffix. Use one of {known}.")
+    if found is registry.SHAPEFILE and Path(name).suffix.lower() != ".shp":
+        raise WriteError(f"{name}: a shapefile is several files. Use .shp, or --format zip.")
+    return found
+
+
+def shapefile_parts(path: Path) -> list[Path]:
+    """The files that make up the shapefile at `path`, with suffixes in any letter case."""
+    stem = path.stem
+    return [
+        each
+        for each in sorted(path.parent.iterdir())
+        if each.name.startswith(stem) and each.name[len(stem) :].lower() in registry.SHAPEFILE_PARTS
+    ]
+
+
+def _files_of(path: Path) -> list[Path]:
+    if path.suffix.lower() == ".shp" and path.parent.is_dir():
+        return shapefile_parts(path)
+    return [path] if path.exists() else []
+
+
+def check_output(
+    path: Any,
+    *,
+    inputs: Iterable[Any] = (),
+    layer: str | None = None,
+    overwrite: bool = False,
+    format: str | None = None,
+) -> None:
+    """Raise now if `write` would refuse this output, or if it would replace an input.
+
+    Inputs that are not paths, such as frames, are passed over.
+    """
+    kind = output_format(path, format)
+    if spelled(path) == "-":
+        return
+    adds_layer = kind is registry.GEOPACKAGE and layer is not None
+    check_place(path, inputs=inputs, overwrite=overwrite or adds_layer)
+    if kind is registry.GEOPACKAGE and located(path).exists():
+        from geoquad.io.formats.geopackage import check_target
+
+        with blaming(spelled(path), WriteError):
+            check_target(located(path), layer, overwrite)
+
+
+def check_place(path: Any, *, inputs: Iterable[Any] = (), overwrite: bool = False) -> None:
+    """The checks of `check_output` that hold for a file of any kind."""
+    name, target = spelled(path), located(path)
+    with blaming(name, WriteError):
+        if not target.parent.is_dir():
+            if REMOTE.match(name):
+                raise WriteError("only local files are written. Give a path on this machine")
+            raise WriteError("its folder does not exist. Make the folder first")
+        if target.exists() and not target.is_file():
+            raise WriteError("it is a folder or a device. Name a file, or - for standard output")
+        replaced = _files_of(target)
+        for source in inputs:
+            if isinstance(source, str | os.PathLike) and _touches(source, target, replaced):
+                raise WriteError("it is an input, and inputs are never changed. Use another name")
+        if replaced and not overwrite:
+            raise WriteError(
+                EXISTS
+                if target.exists()
+                else f"{replaced[0].name} exists. Use --overwrite to replace it"
+            )
+        if not all(os.access(each, os.W_OK) for each in (target.parent, *replaced)):
+            raise WriteError("there is no permission to write there. Choose another place")
+
+
+def _touches(source: Any, target: Path, replaced: list[Path]) -> bool:
+    if spelled(source) == "-":
+        with suppress(OSError, ValueError, AttributeError):
+            piped = os.fstat(sys.stdin.fileno())
+            return any(os.path.samestat(piped, each.stat()) for each in replaced)
+        return False
+    origin = located(source)
+    if origin.is_dir():
+        return origin.suffix.lower() == ".gdb" and origin in target.parents
+    read = _files_of(origin) + _files_of(Path(spelled(source)).absolute())
+    return any(
+        one.samefile(other) for one in read for other in replaced if one.exists() and other.exists()
+    )
+
+
+@contextmanager
+def whole_file(path: Any, *, overwrite: bool = False) -> Iterator[Path]:
+    """A temporary path, whose file is renamed to `path` if the block ends without an error."""
+    check_place(path, overwrite=overwrite)
+    suffix = Path(spelled(path)).suffix.lower()
+    with blaming(spelled(path), WriteError), staged(located(path), suffix, overwrite) as draft:
+        yield draft
+
+
+@contextmanager
+def staged(target: Path, suffix: str, overwrite: bool) -> Iterator[Path]:
+    # The same file system as the target, or the rename would be a copy.
+    folder = Path(tempfile.mkdtemp(prefix=".geoquad-", dir=target.parent))
+    try:
+        draft = folder / f"draft{suffix}"
+        yield draft
+        for each in folder.iterdir():
+            # A full disk may show only when the data is flushed.
+            with each.open("rb+") as file:
+                os.fsync(file.fileno())
+        if not overwrite and _files_of(target):
+            raise WriteError(EXISTS)
+        if suffix == ".shp":
+            _swap_parts(draft, target)
+        else:
+            if target.exists():
+                shutil.copymode(target, draft)
+            os.replace(draft, target)
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _swap_parts(draft: Path, target: Path) -> None:
+    """Replace a shapefile's parts. The .shp leaves first and arrives last, so none sees a mix."""
+    spell = str.upper if target.suffix.isupper() else str.lower
+    old = sorted(shapefile_parts(target), key=lambda part: part.suffix.lower() != ".shp")
+    sidecars = [part for part in shapefile_parts(draft) if part != draft]
+    moves = [(part, draft.with_name(f"old-{part.name}")) for part in old]
+    moves += [(part, target.with_suffix(spell(part.suffix))) for part in sidecars]
+    moves.append((draft, target))
+    done = []
+    with _signals_held():
+        try:
+            for origin, place in moves:
+                os.replace(origin, place)
+                done.append((origin, place))
+        except BaseException:
+            for origin, place in reversed(done):
+                os.replace(place, origin)
+            raise
+
+
+@contextmanager
+def _signals_held() -> Iterator[None]:
+    """Put off Ctrl-C and `kill` until the block is over."""
+    received: list[int] = []
+    before = {}
+    if threading.current_thread() is threading.main_thread():
+        for number in (signal.SIGINT, signal.SIGTERM):
+            if signal.getsignal(number) is not None:
+                before[number] = signal.signal(number, lambda got, _: received.append(got))
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+        for got in received:
+            signal.raise_signal(got)
+
+
+@contextmanager
+def piped(suffix: str) -> Iterator[Path]:
+    """A temporary path, whose file goes to standard output if the block ends without an error."""
+    with tempfile.TemporaryDirectory(prefix="geoquad-") as folder:
+        draft = Path(folder) / f"draft{suffix}"
+        yield draft
+        sys.stdout.flush()
+        if hasattr(sys.stdout, "buffer"):
+            with draft.open("rb") as file:
+                shutil.copyfileobj(file, sys.stdout.buffer)
+            sys.stdout.buffer.flush()
+        else:  # a notebook takes only text
+            sys.stdout.write(draft.read_text(encoding="utf-8"))

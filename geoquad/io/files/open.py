@@ -1,0 +1,226 @@
+"""From a name to a dataset: find the local file, tell its format, choose a layer and read it."""
+
+import json
+import mmap
+import os
+import re
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from geoquad._threads import collector_paused
+from geoquad.errors import GeoquadError, OptionError, ReadError, first_few
+from geoquad.io import registry
+from geoquad.io.dataset import Dataset, Request
+from geoquad.io.files import archives, input_limits
+from geoquad.io.files.encoding import check_encoding, evident_encoding
+from geoquad.io.registry import Format
+
+HEAD = 4096  # bytes that are enough to tell a format
+MOST_LISTED = 30  # layers or columns in a message
+REMOTE = re.compile(r"[a-z][a-z0-9+]+://|/vsi", re.I)
+
+
+def spelled(path: Any) -> str:
+    if not isinstance(path, str | os.PathLike):
+        raise OptionError(f"Expected the path of a file, not {type(path).__name__}.")
+    name = os.fsdecode(path)
+    if not name or "\0" in name:
+        raise OptionError(f"{name!r} is not the path of a file.")
+    return name
+
+
+@contextmanager
+def blaming(name: str, kind: type[GeoquadError]) -> Iterator[None]:
+    """Put the file's name before any error, and turn the system's errors into ours."""
+    try:
+        yield
+    except GeoquadError as error:
+        public = next(each for each in type(error).__mro__ if each.__module__ == "geoquad.errors")
+        raise public(f"{name}: {str(error).rstrip('.')}.") from None
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise kind(f"{name}: {error.strerror or error}.") from error
+    except RecursionError:
+        raise kind(f"{name}: {input_limits.too_deep()}.") from None
+    except UnicodeError as error:
+        raise kind(f"{name}: it has text that is not valid Unicode ({error}).") from None
+
+
+class Source:
+    """A file that is ready to be read, a layer at a time."""
+
+    def __init__(self, request: Request, stem: str, suffixed: Format | None) -> None:
+        self.stem = stem
+        self.format = _format_of(request.path, suffixed)
+        if self.format is registry.GZIP:
+            inner = _new_folder(request) / "data"
+            archives.gunzip(request.path, inner)
+            request = replace(request, path=inner)
+            self.format = _format_of(inner, registry.by_suffix(Path(stem)))
+            self.stem = Path(stem).stem
+            if self.format in (registry.GZIP, registry.ZIP):
+                raise ReadError("it is an archive inside an archive. Unpack it yourself")
+        self.request = request
+        self._zipped: dict[str, PurePosixPath] = {}
+        if self.format is registry.ZIP:
+            self._zipped = archives.zipped_datasets(request.path)
+
+    def _member(self, name: str) -> "Source":
+        member = self._zipped[name]
+        path = archives.unzip(self.request.path, member, _new_folder(self.request))
+        if _format_of(path, registry.by_suffix(member)) in (registry.ZIP, registry.GZIP):
+            raise ReadError(f"{member} is an archive inside an archive. Unpack it yourself")
+        return Source(replace(self.request, path=path), member.stem, registry.by_suffix(member))
+
+    def layers(self) -> dict[str, tuple["Source", str | None, bool]]:
+        """For each layer's name: the file that has it, its name there, and if it has geometry."""
+        if self.format.lister:
+            listed = registry.handler(self.format.lister)(self.request)
+            return {name: (self, name, spatial) for name, spatial in listed.items()}
+        if not self._zipped:
+            return {self.stem: (self, None, True)}
+        found: dict[str, tuple[Source, str | None, bool]] = {}
+        for name, member in self._zipped.items():
+            if not getattr(registry.by_suffix(member), "lister", None):
+                found[name] = (self, name, True)
+                continue
+            prefix = f"{name}/" if len(self._zipped) > 1 else ""
+            found |= {prefix + key: each for key, each in self._member(name).layers().items()}
+        return found
+
+    @property
+    def has_layers(self) -> bool:
+        return bool(self.format.lister or self._zipped)
+
+    def find(self, layer: str | None) -> tuple[Request, Format]:
+        """The request that reads a layer, and the format of the file that holds it."""
+        layers = self.layers()
+        holder, name, _ = layers[_choose({key: each[2] for key, each in layers.items()}, layer)]
+        if holder._zipped and name is not None:
+            return holder._member(name).find(None)
+        return replace(holder.request, layer=name), holder.format
+
+    def load(self, layer: str | None, verbatim: bool = False) -> tuple[Dataset, Format]:
+        request, kind = self.find(layer)
+        with collector_paused():
+            return registry.handler(str(kind.reader))(replace(request, verbatim=verbatim)), kind
+
+
+@contextmanager
+def opened(path: Any, **options: Any) -> Iterator[Source]:
+    """The source at `path`. Errors inside the block are put down to it."""
+    given = spelled(path)
+    name = "standard input" if given == "-" else given
+    if options.get("encoding") is not None:
+        check_encoding(options["encoding"])
+    with blaming(name, ReadError), tempfile.TemporaryDirectory(prefix="geoquad-") as folder:
+        scratch = Path(folder)
+        local = _local(given, scratch)
+        request = Request(name, local, scratch, **options)
+        yield Source(request, Path(given).stem, registry.by_suffix(Path(given)))
+
+
+def _new_folder(request: Request) -> Path:
+    return Path(tempfile.mkdtemp(dir=request.scratch))
+
+
+def _local(given: str, scratch: Path) -> Path:
+    """The file itself, or a copy of what a pipe holds, since readers need to seek."""
+    path = Path(os.path.expanduser(given)).absolute()
+    if given != "-" and not path.exists():
+        if REMOTE.match(given):
+            raise ReadError("only local files are read. Download it, and give the copy's path")
+        raise ReadError("there is no such file. Check the path")
+    if given != "-" and not path.is_fifo():
+        if not (path.is_file() or path.is_dir()):
+            raise ReadError("it is not a file. Check the path")
+        return path
+    with (scratch / "piped").open("wb") as copy:
+        if given != "-":
+            with path.open("rb") as pipe:
+                shutil.copyfileobj(pipe, copy)
+        elif hasattr(sys.stdin, "buffer"):
+            shutil.copyfileobj(sys.stdin.buffer, copy)
+        else:
+            copy.write(sys.stdin.read().encode())
+    return scratch / "piped"
+
+
+def _format_of(path: Path, suffixed: Format | None) -> Format:
+    """Content decides, and the suffix only where content can't. GDAL is never left to guess."""
+    if path.is_dir():
+        if suffixed is registry.GEODATABASE:
+            return suffixed
+        raise ReadError(
+            "it is a folder, and not a .gdb. Name a file in it, or for GeoParquet add --workers"
+        )
+    with path.open("rb") as file:
+        head = file.read(HEAD)
+    if not head and suffixed is not registry.LINES:
+        raise ReadError("it is empty. Copy or export it again")
+    if found := registry.by_magic(head):
+        return found
+    # Browsers unpack a .gz as they download it, and leave its name.
+    if suffixed is None or suffixed in (registry.GZIP, registry.GEOJSON):
+        found = _text_format(head) if suffixed is not registry.GEOJSON else suffixed
+        return registry.TOPOJSON if found is registry.GEOJSON and _is_topology(path) else found
+    if suffixed.magic or suffixed is registry.GEODATABASE:
+        raise ReadError(f"its content is not that of a {suffixed.title} file. Check its suffix")
+    return suffixed
+
+
+def _text_format(head: bytes) -> Format:
+    start = head.decode(evident_encoding(head) or "utf-8", "ignore")
+    start = start.lstrip("\ufeff\x1e \t\r\n")
+    if start.startswith(("{", "[")):
+        return registry.GEOJSON
+    if start.startswith("<") and re.search(r"<(\w+:)?kml\b", start):
+        return registry.KML
+    if start.startswith("<") or "\0" in start:
+        known = ", ".join(dict.fromkeys(each.title for each in registry.FORMATS if each.reader))
+        raise ReadError(f"it is in none of the formats that geoquad reads: {known}")
+    return registry.CSV
+
+
+def _is_topology(path: Path) -> bool:
+    """TopoJSON is often called .json, and its `type` may come anywhere."""
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        encoding = evident_encoding(content[:4]) or "utf-8"
+        head = content[:HEAD].decode(encoding, "ignore")
+        if first := re.match(r'\W*"type"\s*:\s*"(\w+)"', head):
+            return "[" not in first[0] and first[1].lower() == "topology"
+        if encoding == "utf-8" and content.find(b'"Topology"') < 0:
+            return False
+        try:
+            return (
+                json.loads(content[:].decode(encoding, "replace").lstrip("\ufeff"))["type"]
+                == "Topology"
+            )
+        except (ValueError, LookupError, TypeError):
+            return False
+
+
+def _choose(layers: dict[str, bool], wanted: str | None) -> str:
+    listed = first_few(layers, MOST_LISTED)
+    if not layers:
+        raise ReadError("it has no layers of features. Check that it is the right file")
+    if wanted is None:
+        # Tables without geometry, such as the styles that QGIS saves, don't make a file ambiguous.
+        candidates = [name for name, spatial in layers.items() if spatial] or list(layers)
+        if len(candidates) > 1:
+            raise ReadError(f"it has {len(layers)} layers: {listed}. Choose one with --layer")
+        return candidates[0]
+    if wanted in layers:
+        return wanted
+    loose = str(wanted).casefold()
+    alike = [name for name in layers if name.casefold() in (loose, loose.removesuffix(".shp"))]
+    if len(alike) != 1:
+        raise ReadError(f"it has no layer {wanted!r}. Its layers are: {listed}")
+    return alike[0]

@@ -1,0 +1,73 @@
+"""Refuse files that plainly will not fit in memory, before any of them is read."""
+
+import math
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from geoquad.errors import TooLargeError
+from geoquad.io import registry
+
+# These are floors, so that no run that would fit is refused.
+FEATURE_BYTES = 150  # a Shapely object and its GEOS geometry, without the coordinates
+WKB_COPIES = 3  # GEOS keeps three ordinates to a vertex, and the kernels two more
+GROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+TILED_CURE = (
+    "overlaps and coverage can run in tiles: add --workers 2 --memory-limit 1GB, or --scheduler "
+    "(geoquad.tiled in Python)."
+)
+
+
+def check_fit(files: Iterable[tuple[Any, Any]], cure: str = TILED_CURE) -> None:
+    """Each file comes with the layer that is wanted of it."""
+    needs = [(os.fspath(path), least_needed(path, layer)) for path, layer in files]
+    need, room = sum(size for _, size in needs), usable_memory()
+    if need > room:
+        raise TooLargeError(
+            f"{' and '.join(name for name, size in needs if size)} would take over "
+            f"{need / 1e9:.3g} GB of memory, and there is {room / 1e9:.3g} GB. {cure}"
+        )
+
+
+def usable_memory() -> float:
+    """The machine's memory, or the container's or the process's limit if that is less."""
+    limits = [math.inf]
+    with suppress(ImportError, AttributeError, ValueError, OSError):  # Windows tells neither
+        import resource
+
+        limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
+        limits += [resource.getrlimit(k)[0] for k in (resource.RLIMIT_AS, resource.RLIMIT_DATA)]
+    for path in GROUP_LIMITS:
+        with suppress(OSError, ValueError):
+            limits.append(int(Path(path).read_text()))
+    return min(limit for limit in limits if limit > 0)
+
+
+def least_needed(name: Any, layer: Any) -> int:
+    """Bytes, or 0 where that cannot be told. A damaged file is left for its reader to describe."""
+    with suppress(OSError, ValueError):
+        path = Path(name).expanduser()
+        if not path.is_file():
+            return 0
+        kind = registry.by_suffix(path)
+        if kind is registry.PARQUET:
+            return _of_parquet(path)
+        if kind in (registry.SHAPEFILE, registry.FLATGEOBUF):
+            return 2 * path.stat().st_size
+        return path.stat().st_size if layer is None else 0
+    return 0
+
+
+def _of_parquet(path: Path) -> int:
+    import pyarrow.parquet as pq
+
+    with path.open("rb") as stream:
+        about = pq.read_metadata(stream)
+    need = FEATURE_BYTES * about.num_rows
+    for group in map(about.row_group, range(about.num_row_groups)):
+        for column in map(group.column, range(group.num_columns)):
+            is_geometry = column.path_in_schema in ("geometry", "geom", "wkb_geometry")
+            need += column.total_uncompressed_size * (WKB_COPIES if is_geometry else 1)
+    return int(need)

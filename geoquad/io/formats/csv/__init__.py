@@ -1,0 +1,1 @@
+"""CSV, with WKT or with columns of coordinates."""

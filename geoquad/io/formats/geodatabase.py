@@ -1,0 +1,28 @@
+"""Esri's File Geodatabase: a folder of tables. Read only."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from geoquad.errors import ReadError
+from geoquad.io.dataset import Batch, Dataset, Request
+from geoquad.io.formats import gdal
+
+CATALOGUE = "a00000001.gdbtable"  # lists the other tables
+
+
+def _private(request: Request) -> Path:
+    if not (request.path / CATALOGUE).is_file():
+        raise ReadError(f"it has no {CATALOGUE}, so it is no whole File Geodatabase. Copy it again")
+    return gdal.plain_name(request.path, ".gdb", request)
+
+
+def layers(request: Request) -> dict[str, bool]:
+    return gdal.layers(_private(request), request)
+
+
+def read(request: Request) -> Dataset:
+    return gdal.read(_private(request), request, fids=True)
+
+
+def batches(request: Request) -> Iterator[Batch]:
+    return gdal.batches(_private(request), request, fids=True)

@@ -1,0 +1,1 @@
+"""GeoJSON, as one document or as lines."""

@@ -1,0 +1,156 @@
+"""Writing GeoJSON: one collection, or one feature to a line."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import orjson
+import pyarrow as pa
+import shapely
+from numpy.typing import NDArray
+
+from geoquad._threads import spans
+from geoquad.errors import CRSError, GeometryError
+from geoquad.io import georef, jsontext
+from geoquad.io.columns import as_text, is_json_scalar, simplified, to_values
+from geoquad.io.dataset import BATCH, Column, Dataset, Job, feature_at
+from geoquad.io.metadata import note_lost_members
+from geoquad.io.wkb import TYPE_NAMES, extent, first_not_finite, irregular, nulls
+
+
+def write(data: Dataset, job: Job) -> None:
+    head = {"type": "FeatureCollection", **_crs_member(data, job)}
+    head |= {key: each for key, each in data.members.items() if key not in (*head, "features")}
+    if data.attrs:
+        head["geoquad"] = data.attrs
+    with job.path.open("wb") as file:
+        file.write(jsontext.dumps(head)[:-1] + b',"features":[')
+        for number, batch in enumerate(_batches(data, job)):
+            file.write((b",\n" if number else b"\n") + b",\n".join(batch))
+        file.write(b"\n]}\n")
+
+
+def write_lines(data: Dataset, job: Job) -> None:
+    note_lost_members(job, (), data.members)
+    crs = _crs_member(data, job)
+    ending = b"," + jsontext.dumps(crs)[1:] + b"\n" if crs else b"}\n"
+    with job.path.open("wb") as file:
+        for batch in _batches(data, job):
+            file.write(b"".join(each[:-1] + ending for each in batch))
+
+
+def _crs_member(data: Dataset, job: Job) -> dict[str, Any]:
+    """The `crs` member, which only coordinates other than lon/lat need."""
+    if data.geometry is None:
+        return {}
+    if (row := first_not_finite(data.geometry)) is not None:
+        raise GeometryError(
+            f"{feature_at(row)} has a NaN or infinite coordinate, which JSON cannot hold. Mend it"
+        )
+    if data.crs is not None and not georef.is_lonlat(data.crs):
+        return {"crs": georef.to_member(data.crs)}
+    if misfit := georef.not_degrees(data.geometry):
+        raise CRSError(
+            f"GeoJSON is lon/lat, but {misfit}. Give the source its CRS with --crs, or write "
+            "another format, such as .gpkg"
+        )
+    if data.crs is None and extent(data.geometry):
+        job.changes.append("the coordinates have no CRS, and will be read as lon/lat")
+    return {}
+
+
+def _batches(data: Dataset, job: Job) -> Iterator[list[bytes]]:
+    geometry = nulls(data.length) if data.geometry is None else data.geometry
+    job.note_features(shapely.has_m(geometry) & ~shapely.has_z(geometry), "M values were left out")
+    columns = _json_columns(data, job)
+    for rows in spans(data.length, BATCH) if data.length else ():
+        if data.originals is None:
+            yield _features(columns, data.id, _geometries(geometry[rows]), rows)
+        elif data.moved:
+            pairs = zip(data.originals[rows], _geometries(geometry[rows]), strict=True)
+            yield [_relocated(original, moved) for original, moved in pairs]
+        else:
+            yield data.originals[rows]
+
+
+def _json_columns(data: Dataset, job: Job) -> dict[str, Column]:
+    columns = {name: simplified(column) for name, column in data.columns.items()}
+    foreign, infinite = [], []
+    for name, column in columns.items():
+        kind = column.values.type
+        if not (is_json_scalar(kind) or pa.types.is_nested(kind)):
+            columns[name] = as_text(column)
+            foreign.append(name)
+        elif pa.types.is_floating(kind) and np.isinf(np.asarray(column.values)).any():
+            infinite.append(name)
+    job.note_columns(foreign, "dates, times, decimals or bytes became text")
+    job.note_columns(infinite, "infinite numbers became null")
+    return columns
+
+
+def _features(
+    columns: dict[str, Column], id_column: str | None, geometries: list[Any], rows: slice
+) -> list[bytes]:
+    ids = to_values(columns[id_column], rows) if id_column else [None] * len(geometries)
+    properties: list[dict[str, Any]] = [{} for _ in geometries]
+    for name, column in columns.items():
+        if name != id_column:
+            for each, value in zip(properties, to_values(column, rows), strict=True):
+                if value is not None or not column.sparse:
+                    each[name] = value
+    return [
+        b'{"type":"Feature",%b"properties":%b,"geometry":%b}'
+        % (b"" if key is None else b'"id":%b,' % jsontext.dumps(key), jsontext.dumps(each), shape)
+        for key, each, shape in zip(ids, properties, geometries, strict=True)
+    ]
+
+
+def _geometries(geometry: NDArray[Any]) -> list[bytes]:
+    # GEOS writes no M, no rings, null for a missing height, and an empty polygon as `[[]]`.
+    special = irregular(geometry) | shapely.has_m(geometry)
+    special |= shapely.get_type_id(geometry) == shapely.GeometryType.LINEARRING
+    texts = shapely.to_geojson(np.where(special, nulls(1), geometry)).tolist()
+    return [
+        orjson.dumps(_object(shape)) if text is None or "null" in text else text.encode()
+        for shape, text in zip(geometry, texts, strict=True)
+    ]
+
+
+def _object(shape: Any) -> dict[str, Any] | None:
+    if shape is None:
+        return None
+    kind = TYPE_NAMES[shapely.get_type_id(shape)]
+    if kind == "GeometryCollection":
+        return {"type": kind, "geometries": [_object(part) for part in shapely.get_parts(shape)]}
+    return {"type": kind, "coordinates": _coordinates(shape)}
+
+
+def _coordinates(shape: Any) -> list[Any]:
+    if shape.geom_type.startswith("Multi"):
+        parts = [_coordinates(part) for part in shapely.get_parts(shape)]
+        return list(filter(None, parts)) if shape.geom_type == "MultiPoint" else parts
+    if shape.geom_type == "Polygon":
+        return [_coordinates(ring) for ring in shapely.get_rings(shape)]
+    points = shapely.get_coordinates(shape, include_z=True, include_m=True)
+    widths = np.isfinite(points).cumprod(axis=1).sum(axis=1).tolist()
+    positions = [point[:width] for point, width in zip(points.tolist(), widths, strict=True)]
+    return positions[0] if positions and shape.geom_type == "Point" else positions
+
+
+def _relocated(original: bytes, geometry: bytes) -> bytes:
+    """A feature as it was written, but for its coordinates and the boxes that they make stale."""
+    feature = jsontext.loads(original)
+    feature.pop("bbox", None)
+    _put_coordinates(feature["geometry"], orjson.loads(geometry))
+    return bytes(memoryview(jsontext.dumps(feature)))
+
+
+def _put_coordinates(old: Any, new: Any) -> None:
+    if old is None:
+        return
+    old.pop("bbox", None)
+    if "coordinates" in new:
+        old["coordinates"] = new["coordinates"]
+    else:
+        for pair in zip(old["geometries"], new["geometries"], strict=True):
+            _put_coordinates(*pair)

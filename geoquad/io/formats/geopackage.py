@@ -1,0 +1,136 @@
+"""GeoPackage. A layer is written into a copy of the file, which then replaces it."""
+
+import shutil
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from pathlib import Path
+
+import shapely
+
+from geoquad.errors import ReadError, WriteError, counted
+from geoquad.io import registry
+from geoquad.io.dataset import Batch, Dataset, Job, Request, unused
+from geoquad.io.formats import gdal
+
+LARGE = 10_000  # rows
+MOST_COLUMNS = 1998  # SQLite's 2,000, less the row id and the geometry
+JOURNALS = ("-wal", "-journal")  # changes that SQLite has not yet settled in the file itself
+WAL_FLAG = 18  # this byte of the header is 2 if even reading makes files beside the database
+
+
+def _journals(path: Path) -> list[Path]:
+    beside = (path.with_name(path.name + ending) for ending in JOURNALS)
+    return [each for each in beside if each.is_file() and each.stat().st_size]
+
+
+def _private(request: Request) -> Path:
+    """A name for the file under which SQLite writes nothing beside the original."""
+    path = request.path.resolve()
+    with path.open("rb") as file:
+        header = file.read(100)
+    page, pages = int.from_bytes(header[16:18]), int.from_bytes(header[28:32])
+    count_is_current = header[24:28] == header[92:96]
+    journals = _journals(path)
+    size = pages * (2**16 if page == 1 else page)
+    if len(header) < 100 or (count_is_current and not journals and path.stat().st_size < size):
+        raise ReadError("it is cut short. Copy or export it again")
+    alias = gdal.plain_name(path, ".gpkg", request, copy=header[WAL_FLAG] == 2 or bool(journals))
+    for journal in journals:
+        shutil.copyfile(journal, f"{alias}{journal.name.removeprefix(path.name)}")
+    if _tables(alias) is None:
+        raise ReadError(
+            "it is a damaged GeoPackage, or another kind of SQLite file. Export it again"
+        )
+    return alias
+
+
+def _tables(path: Path) -> list[str] | None:
+    """The tables that a GeoPackage lists, or None if it is not one. Nothing is locked or made."""
+    try:
+        with closing(sqlite3.connect(f"{path.as_uri()}?immutable=1", uri=True)) as database:
+            return [str(row[0]) for row in database.execute("SELECT table_name FROM gpkg_contents")]
+    except sqlite3.Error:
+        return None
+
+
+def layers(request: Request) -> dict[str, bool]:
+    return gdal.layers(_private(request), request)
+
+
+def read(request: Request) -> Dataset:
+    path = _private(request)
+    data = gdal.read(path, request, fids=True)
+    if data.geometry is not None:
+        _check_nulls(path, request, int(shapely.is_missing(data.geometry).sum()))
+    return data
+
+
+def batches(request: Request) -> Iterator[Batch]:
+    path, missing = _private(request), 0
+    for batch in gdal.batches(path, request, fids=True):
+        missing += batch.wkb.null_count
+        yield batch
+    _check_nulls(path, request, missing)
+
+
+def _check_nulls(path: Path, request: Request, missing: int) -> None:
+    """GDAL gives null for a geometry whose header it cannot read."""
+    if missing and (lost := missing - _count_nulls(path, str(request.layer), missing)) > 0:
+        raise ReadError(f"the geometry of {counted(lost, 'feature')} is damaged. Export it again")
+
+
+def _count_nulls(path: Path, layer: str, default: int) -> int:
+    """How many rows have no geometry at all. A view may need functions that only GDAL has."""
+    with suppress(sqlite3.Error), closing(sqlite3.connect(path)) as database:
+        query = "SELECT column_name FROM gpkg_geometry_columns WHERE table_name = ?"
+        for (column,) in database.execute(query, [layer]).fetchall():
+            table, column = (each.replace('"', '""') for each in (layer, column))
+            query = f'SELECT count(*) FROM "{table}" WHERE "{column}" IS NULL'
+            return int(database.execute(query).fetchone()[0])
+    return default
+
+
+def check_target(path: Path, layer: str | None, overwrite: bool) -> None:
+    """Raise unless this layer may be written into the file that is there."""
+    if _journals(path):
+        raise WriteError("another program has it open, with unsaved changes. Close it there first")
+    tables = _tables(path)
+    if tables is None:
+        with path.open("rb") as file:
+            if file.read(100).startswith(registry.GEOPACKAGE.magic):
+                raise WriteError("it is damaged, so its other layers cannot be kept. Move it away")
+        if not overwrite:
+            raise WriteError("it exists, and is no GeoPackage. Use --overwrite to replace it")
+    elif not overwrite and str(layer).lower() in map(str.lower, tables):
+        raise WriteError(f"its layer {layer!r} exists. Use --overwrite to replace it")
+
+
+def write(data: Dataset, job: Job) -> None:
+    if len(data.columns) > MOST_COLUMNS:
+        raise WriteError(f"a GeoPackage holds {MOST_COLUMNS:,} columns at most. Use .parquet")
+    layer = job.layer
+    if layer.lower().startswith(("gpkg", "sqlite_")):
+        layer = f"layer_{layer}"
+        job.changes.append(f"the layer is called {layer!r}, since its own name is reserved")
+    if job.final is not None and job.final.exists() and (tables := _tables(job.final)):
+        layer = next((each for each in tables if each.lower() == layer.lower()), layer)
+        shutil.copyfile(job.final, job.path)
+    arrays, metadata = gdal.flat_table(data, job)
+    page = 16384 if data.length > LARGE else 4096  # large pages are quicker, but pad a small file
+    # The draft is synced, whole, before it is renamed, so SQLite need not sync each step.
+    with (
+        gdal.configured("OGR_SQLITE_SYNCHRONOUS", "OFF"),
+        gdal.configured("OGR_SQLITE_PRAGMA", f"page_size={page}"),
+    ):
+        gdal.write(
+            job,
+            arrays,
+            data.geometry,
+            data.crs,
+            driver="GPKG",
+            layer=layer,
+            geometry_type=None if data.geometry is None else gdal.layer_type(data.geometry),
+            layer_metadata=metadata,
+            layer_options={"FID": unused("fid", arrays), "GEOMETRY_NAME": unused("geom", arrays)},
+        )

@@ -1,0 +1,1 @@
+"""Shapefiles: the shapes, and their table of attributes."""

@@ -1,0 +1,280 @@
+"""A shapefile's table of attributes.
+
+GDAL drops the rows of a short table, garbles text that it cannot decode, and rounds numbers to 15
+decimals, all without a word. The format is only fixed-width text, so it is cut up here instead.
+"""
+
+import codecs
+import re
+import struct
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from geoquad._threads import spans
+from geoquad.errors import ReadError, WriteError, counted, first_few
+from geoquad.io import jsontext
+from geoquad.io.columns import as_text, from_values, is_number, is_text, simplified, to_values
+from geoquad.io.dataset import BATCH, Column, Job, Request, named_columns
+from geoquad.io.metadata import BECAME_JSON
+
+HEADER = struct.Struct("<4BIHH17xB2x")  # version, date, rows, header size, row size, language
+FIELD = struct.Struct("<11sc4xBB14x")  # name, type, width, decimals
+NAME_BYTES, TEXT_BYTES, ROW_BYTES, MOST_FIELDS = 10, 254, 65_535, 2046
+TRUTHS = {
+    **dict.fromkeys([b"T", b"t", b"Y", b"y"], True),
+    **dict.fromkeys([b"F", b"f", b"N", b"n"], False),
+}
+# Code pages by the header's language byte. 0x57 only means "the machine's own", so it is left out.
+LANGUAGES = {
+    **{0x01: 437, 0x02: 850, 0x03: 1252, 0x13: 932, 0x1F: 852, 0x26: 866, 0x4D: 936, 0x4E: 949},
+    **{0x4F: 950, 0x50: 874, 0x58: 1252, 0x59: 1252, 0x64: 852, 0x65: 866, 0x66: 865, 0x67: 861},
+    **{0x6A: 737, 0x6B: 857, 0x78: 950, 0x79: 949, 0x7A: 936, 0x7B: 932, 0x7C: 874, 0x7D: 1255},
+    **{0x7E: 1256, 0xC8: 1250, 0xC9: 1251, 0xCA: 1254, 0xCB: 1253, 0xCC: 1257},
+}
+
+
+@dataclass(frozen=True)
+class Field:
+    name: bytes
+    kind: bytes
+    decimals: int
+    cells: list[bytes]
+    width: int
+
+
+def read(
+    path: Path, stated: str | None, request: Request
+) -> tuple[dict[str, Column], NDArray[Any]]:
+    """The columns, and which rows are marked as deleted."""
+    fields, deleted, language = _fields(path.read_bytes())
+    hinted = f"cp{LANGUAGES[language]}" if language in LANGUAGES else None
+    encoding = _encoding(_accented(fields), stated, hinted, request)
+    names = [_decoded(each.name, encoding) for each in fields]
+    columns, untyped = [], []
+    for name, field in zip(names, fields, strict=True):
+        try:
+            columns.append(_column(field, encoding))
+        except (ValueError, OverflowError):
+            texts_instead = [each.decode(encoding, "replace") or None for each in field.cells]
+            columns.append(from_values(texts_instead))
+            untyped.append(name)
+    if untyped:
+        request.warn(
+            f"values that don't fit their field's type were read as text: {first_few(untyped)}"
+        )
+    return named_columns(names, columns, request), deleted
+
+
+def _fields(content: bytes) -> tuple[list[Field], NDArray[Any], int]:
+    if len(content) < HEADER.size:
+        raise ReadError("its .dbf is cut short in the header. Copy or export it again")
+    *_, count, start, size, language = HEADER.unpack_from(content)
+    if not size or start < HEADER.size:
+        raise ReadError("its .dbf has a damaged header. Copy or export it again")
+    if len(content) < start + count * size:
+        whole = max(len(content) - start, 0) // size
+        raise ReadError(
+            f"its .dbf is cut short: it holds {whole:,} of {counted(count, 'row')}. Copy or "
+            "export it again"
+        )
+    rows = np.frombuffer(content, np.uint8, count * size, start).reshape(count, size)
+    fields, offset = [], 1
+    for position in range(HEADER.size, start - FIELD.size + 1, FIELD.size):
+        if content[position] == ord("\r"):
+            break
+        name, kind, width, decimals = FIELD.unpack_from(content, position)
+        if not width or offset + width > size:
+            raise ReadError("its .dbf has a damaged list of fields. Copy or export it again")
+        cells = np.ascontiguousarray(rows[:, offset : offset + width]).view(f"S{width}")[:, 0]
+        offset += width
+        # Some writers end text with a zero byte, and leave rubbish after it.
+        trimmed = [each.partition(b"\0")[0].strip(b" ") for each in cells.tolist()]
+        fields.append(Field(name.split(b"\0")[0].strip(), kind.upper(), decimals, trimmed, width))
+    return fields, rows[:, 0] == ord("*"), language
+
+
+def _is_text(field: Field) -> bool:
+    return field.kind not in (b"N", b"F", b"L", b"D")
+
+
+def _decoded(cell: bytes, encoding: str) -> str:
+    try:
+        return cell.decode(encoding)
+    except UnicodeDecodeError:
+        # Writers cut text at the field's width, even in the middle of a letter.
+        return codecs.getincrementaldecoder(encoding)().decode(cell)
+
+
+def _accented(fields: list[Field]) -> list[tuple[bytes, bool]]:
+    """Each name and text that is not ASCII, and whether it fills all the room that it has."""
+    found = [
+        (each.name, len(each.name) >= NAME_BYTES) for each in fields if not each.name.isascii()
+    ]
+    for field in filter(_is_text, fields):
+        found += [(each, len(each) == field.width) for each in field.cells if not each.isascii()]
+    return found
+
+
+def _halves(accented: list[tuple[bytes, bool]], encoding: str) -> int | None:
+    """How many texts were cut in the middle of a letter, or None if the encoding doesn't fit."""
+    count = 0
+    for cell, is_full in accented:
+        try:
+            cell.decode(encoding)
+        except UnicodeError as error:
+            if not is_full or not re.match(
+                "unexpected end|incomplete", getattr(error, "reason", "")
+            ):
+                return None
+            count += 1
+    return count
+
+
+def _encoding(
+    accented: list[tuple[bytes, bool]], stated: str | None, hinted: str | None, request: Request
+) -> str:
+    """The first encoding that fits: the one given or stated, else UTF-8, else the header's."""
+    candidates = [request.encoding] if request.encoding else [stated, "utf-8", hinted, "cp1252"]
+    for encoding in filter(None, candidates):
+        if (cut := _halves(accented, encoding)) is not None:
+            # Text in a one-byte encoding can pass for UTF-8 that was cut at its last letter.
+            if cut and cut == len(accented) and encoding not in (request.encoding, stated):
+                continue
+            if cut:
+                request.warn(f"left out half a letter at the end of {counted(cut, 'value')}")
+            if accented and encoding not in (request.encoding, stated or hinted, stated or "utf-8"):
+                cause = (
+                    f"its text is not {stated}, as its .cpg says" if stated else "it has no .cpg"
+                )
+                request.warn(
+                    f"{cause}, so {encoding} was used for {counted(len(accented), 'value')}. If "
+                    "letters look wrong, name the encoding with --encoding"
+                )
+            return encoding
+    raise ReadError(
+        f"the text in its .dbf is not {request.encoding or 'UTF-8 or cp1252'}. Name the right "
+        "encoding with --encoding"
+    )
+
+
+def _column(field: Field, encoding: str) -> Column:
+    cells = field.cells
+    if _is_text(field):
+        if field.kind != b"C":
+            raise ValueError(field.kind)
+        return from_values([_decoded(each, encoding) or None for each in cells])
+    if field.kind == b"L":
+        return Column(pa.array([TRUTHS.get(each[:1]) for each in cells], pa.bool_()))
+    if field.kind == b"D":
+        days = [date.fromisoformat(each.decode()) if each.strip(b"0 ") else None for each in cells]
+        return Column(pa.array(days, pa.date32()))
+    # A null is blank, or a row of stars.
+    cells = [each.strip(b"*\0 ").replace(b",", b".") for each in cells]
+    if not field.decimals:
+        with suppress(ValueError):
+            whole = [int(each) if each else None for each in cells]
+            return from_values(whole) if any(cells) else Column(pa.nulls(len(cells), pa.int64()))
+    return Column(pa.array([float(each) if each else None for each in cells], pa.float64()))
+
+
+def write(path: Path, columns: dict[str, Column], length: int, job: Job) -> None:
+    # The format needs at least one field.
+    columns = columns or {"FID": Column(pa.array(np.arange(length)))}
+    changes: dict[str, list[str]] = {}
+    fields, names = [], _short_names(list(columns))
+    for (name, column), short in zip(columns.items(), names, strict=True):
+        kind, decimals, cells, changed = _cells(simplified(column))
+        width = max(max(map(len, cells), default=0), _least_width(kind, decimals))
+        fields.append(Field(short.encode(), kind, decimals, cells, width))
+        for change in changed + ["the name was changed to fit 10 bytes"] * (short != name):
+            changes.setdefault(change, []).append(name if short == name else f"{name} as {short}")
+    for change, affected in changes.items():
+        job.changes.append(
+            f"{change} in {counted(len(affected), 'column')} ({', '.join(affected)})"
+        )
+    row_size = 1 + sum(each.width for each in fields)
+    if len(fields) > MOST_FIELDS or row_size > ROW_BYTES:
+        raise WriteError("there are more columns than a shapefile holds. Use .gpkg or .parquet")
+    today, start = date.today(), HEADER.size + FIELD.size * len(fields) + 1
+    with path.open("wb") as file:
+        file.write(
+            HEADER.pack(3, today.year - 1900, today.month, today.day, length, start, row_size, 0)
+        )
+        file.writelines(FIELD.pack(x.name, x.kind, x.width, x.decimals) for x in fields)
+        file.write(b"\r")
+        for rows in spans(length, BATCH):
+            padded = [_padded(each, rows) for each in fields]
+            file.write(b"".join(b" " + b"".join(row) for row in zip(*padded, strict=True)))
+        file.write(b"\x1a")
+
+
+def _least_width(kind: bytes, decimals: int) -> int:
+    """Room for the values that someone will type in later, and for the declared decimals."""
+    return {b"N": 24 if decimals else 9, b"D": 8, b"C": 16}.get(kind, 1)
+
+
+def _padded(field: Field, rows: slice) -> list[bytes]:
+    if field.kind == b"N":
+        return [(each or b"*" * field.width).rjust(field.width) for each in field.cells[rows]]
+    return [each.ljust(field.width) for each in field.cells[rows]]
+
+
+def _cut(text: str, size: int) -> str:
+    return text.encode()[:size].decode(errors="ignore")
+
+
+def _short_names(names: list[str]) -> list[str]:
+    """Names that fit, and differ in more than letter case. Short ones have first claim."""
+    taken: set[str] = set()
+    short = {}
+    for name in sorted(names, key=lambda name: len(name.encode()) > NAME_BYTES):
+        clean = "".join(each if each.isprintable() else "_" for each in name.strip()) or "unnamed"
+        candidate, number = _cut(clean, NAME_BYTES).strip(), 0
+        while candidate.casefold() in taken:
+            number += 1
+            candidate = f"{_cut(clean, NAME_BYTES - 1 - len(str(number)))}_{number}"
+        taken.add(candidate.casefold())
+        short[name] = candidate
+    return [short[name] for name in names]
+
+
+def _cells(column: Column) -> tuple[bytes, int, list[bytes], list[str]]:
+    """A column's field type, decimals and cells, and what had to change."""
+    kind = column.values.type
+    if pa.types.is_boolean(kind):
+        return b"L", 0, [{True: b"T", False: b"F", None: b"?"}[x] for x in to_values(column)], []
+    if pa.types.is_date(kind):
+        days = [
+            each.isoformat().replace("-", "") if each else "0" * 8 for each in to_values(column)
+        ]
+        return b"D", 0, [each.encode() for each in days], []
+    if is_number(kind):
+        numbers = [
+            b"" if x is None or x != x else repr(x).encode() for x in column.values.to_pylist()
+        ]
+        finite = [b"" if each.endswith(b"inf") else each for each in numbers]
+        changed = ["infinite numbers became null"] * (finite != numbers)
+        return b"N", 15 * pa.types.is_floating(kind), finite, changed
+    text = as_text(column)
+    changed = [BECAME_JSON] if text.json else []
+    if not text.json and not is_text(kind):
+        changed.append("values of a type that the format lacks became text")
+    values = text.values.to_pylist()
+    if text.json:  # no note will say that it is JSON, so plain text needs no quotation marks
+        values = [jsontext.loads(x) if x and x.startswith('"') else x for x in values]
+    trimmed = [each and (each.replace("\0", "").strip(" ") or None) for each in values]
+    if trimmed != values or "" in values:
+        changed.append("empty text became null, or outer spaces were dropped,")
+    cells = [(each or "").encode() for each in trimmed]
+    for row in (row for row, each in enumerate(cells) if len(each) > TEXT_BYTES):
+        cells[row] = _cut(cells[row].decode(), TEXT_BYTES).encode()
+        if not changed or not changed[-1].startswith("text was cut"):
+            changed.append(f"text was cut to {TEXT_BYTES} bytes")
+    return b"C", 0, cells, changed

@@ -1,0 +1,257 @@
+"""Shapefiles. GDAL turns records into geometries, once we have checked that all are there."""
+
+import codecs
+import mmap
+import re
+import struct
+import tempfile
+import zipfile
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import shapely
+from numpy.typing import NDArray
+
+from geoquad.errors import CRSError, ReadError, WriteError, counted
+from geoquad.io import georef
+from geoquad.io.dataset import Batch, Column, Dataset, Job, Request, feature_at, some_features
+from geoquad.io.files.atomic import shapefile_parts
+from geoquad.io.files.encoding import evident_encoding
+from geoquad.io.formats import gdal
+from geoquad.io.formats.shapefile import dbf
+from geoquad.io.metadata import note_lost_members
+from geoquad.io.wkb import first_not_finite, nulls, type_names
+
+HEADER = 100  # bytes before the first record, in a .shp and in a .shx
+RECORD_HEADER = 8  # a number and a length; lengths and offsets count 16-bit words
+POINT_TYPES = (1, 11, 21)
+MULTIPOINT_TYPES = (8, 18, 28)  # these count their points at byte 36; lines and polygons at 40
+AGAIN = "Copy or export it again"
+
+
+def read(request: Request) -> Dataset:
+    index, needed, columns, deleted, prj = _checked(request)
+    data = _shapes(request, index, prj)
+    _check_shapes(shapely.is_missing(data.geometry) & needed)
+    data.columns = columns
+    if deleted.any() and data.geometry is not None:
+        _report_deleted(deleted, request)
+        kept = pa.array(~deleted)
+        data.columns = {key: replace(x, values=x.values.filter(kept)) for key, x in columns.items()}
+        data.geometry, data.length = data.geometry[~deleted], int((~deleted).sum())
+    return data
+
+
+def batches(request: Request) -> Iterator[Batch]:
+    """The attributes are read whole, since their encoding and types go by all the rows."""
+    index, needed, columns, deleted, prj = _checked(request)
+    # The CRS comes from a copy with no records, as the plain reader would find it.
+    crs, stop = _shapes(request, index[:0], prj).crs, 0
+    for batch in gdal.batches(_with_index(request, index), request):
+        start, stop = batch.first, batch.first + batch.data.length
+        _check_shapes(np.asarray(batch.wkb.is_null()) & needed[start:stop], start)
+        kept = pa.array(~deleted[start:stop], pa.bool_())
+        some = {k: replace(x, values=x.values[start:stop].filter(kept)) for k, x in columns.items()}
+        wkb = batch.wkb.filter(kept)
+        yield Batch(Dataset(len(wkb), some, None, crs), wkb, request.name, start)
+    if stop != len(index):
+        raise ReadError(f"its .shp is damaged at {feature_at(stop)}. {AGAIN}")
+    if deleted.any():
+        _report_deleted(deleted, request)
+
+
+def _checked(request: Request) -> tuple[Any, Any, dict[str, Column], Any, Path | None]:
+    """The records, which must have a shape, the attributes, which are deleted, and the .prj."""
+    parts = _parts(request.path)
+    index, has_points = _records(request.path, parts.get(".shx"))
+    if ".dbf" in parts:
+        columns, deleted = dbf.read(parts[".dbf"], _code_page(parts.get(".cpg")), request)
+    else:
+        columns, deleted = {}, np.zeros(len(index), bool)
+        request.warn("it has no .dbf beside it, so its features have no attributes")
+    if len(deleted) != len(index):
+        raise ReadError(
+            f"its .shp has {counted(len(index), 'shape')} but its .dbf has "
+            f"{counted(len(deleted), 'row')}, so they are not from the same version. {AGAIN}"
+        )
+    return index, has_points & ~deleted, columns, deleted, parts.get(".prj")
+
+
+def _check_shapes(lost: NDArray[Any], first: int = 0) -> None:
+    if lost.any():
+        raise ReadError(f"{feature_at(first + int(lost.argmax()))} is damaged in its .shp. {AGAIN}")
+
+
+def _report_deleted(deleted: NDArray[Any], request: Request) -> None:
+    rows = some_features(np.flatnonzero(deleted).tolist())
+    request.warn(f"left out {rows} that its .dbf marks as deleted")
+
+
+def _parts(path: Path) -> dict[str, Path]:
+    """The sidecars by suffix, in any letter case. The nearest spelling wins."""
+    stem = path.stem.casefold()
+    found = [each for each in path.parent.iterdir() if each.stem.casefold() == stem]
+    # `Roads.shp` and `roads.shp` are two shapefiles where the file system tells them apart.
+    others = {each.stem for each in found if each.suffix.lower() == ".shp"} - {path.stem}
+    found.sort(key=lambda x: (x.stem == path.stem, x.suffix.isupper() == path.suffix.isupper()))
+    parts = {x.suffix.lower(): x for x in found if x.is_file() and x.stem not in others}
+    return _parts(path.resolve()) if len(parts) < 2 and path.is_symlink() else parts
+
+
+def _code_page(path: Path | None) -> str | None:
+    name = path.read_bytes().decode("utf-8-sig", "ignore").strip().lower() if path else ""
+    if latin := re.fullmatch(r"(?:iso)?\W*8859\W*(\d+)", name):
+        name = f"iso8859-{latin[1]}"
+    elif number := re.fullmatch(r"(?:ansi|oem|windows|cp)?\W*(\d+)", name):
+        name = f"cp{number[1]}"
+    try:
+        return codecs.lookup(name).name if "a".encode(name) == b"a" else None
+    except (LookupError, ValueError):
+        return None
+
+
+def _records(path: Path, shx: Path | None) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Each record's offset and length, and whether it has any points."""
+    if path.stat().st_size < HEADER:
+        raise ReadError(f"its .shp is cut short in the header. {AGAIN}")
+    content = np.memmap(path, np.uint8, "r")
+
+    def integers(offsets: NDArray[Any], kind: str) -> NDArray[Any]:
+        places = np.minimum(offsets[:, None] + np.arange(4), len(content) - 1)
+        return np.asarray(content[places]).view(kind)[:, 0].astype(np.int64)
+
+    index = _stored_index(shx)
+    ends = 2 * index.sum(axis=1) + RECORD_HEADER
+    # A file edited in place has dead records that only its .shx can tell from live ones.
+    if not (
+        len(index)
+        and ends.max() == len(content)
+        and index[:, 0].min() * 2 >= HEADER
+        and (integers(2 * index[:, 0] + 4, ">u4") == index[:, 1]).all()
+    ):
+        index = _walked_index(path)
+    starts = 2 * index[:, 0] + RECORD_HEADER
+    kinds = integers(starts, "<i4")
+    counts = integers(starts + np.where(np.isin(kinds, MULTIPOINT_TYPES), 36, 40), "<i4")
+    return index, (kinds != 0) & (np.isin(kinds, POINT_TYPES) | (counts != 0))
+
+
+def _stored_index(shx: Path | None) -> NDArray[Any]:
+    content = shx.read_bytes()[HEADER:] if shx else b""
+    return np.frombuffer(content, ">u4", len(content) // 8 * 2).reshape(-1, 2).astype(np.int64)
+
+
+def _walked_index(path: Path) -> NDArray[Any]:
+    found: list[tuple[int, int]] = []
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        position, declared = HEADER, 2 * struct.unpack_from(">I", content, 24)[0]
+        while position < max(declared, len(content)):
+            length = int.from_bytes(content[position + 4 : position + RECORD_HEADER])
+            end = position + RECORD_HEADER + 2 * length
+            if length < 2 or end > len(content):
+                if position == declared:  # padding after the last record
+                    break
+                fault = "cut short" if end > len(content) else "damaged"
+                raise ReadError(f"its .shp is {fault} at {feature_at(len(found))}. {AGAIN}")
+            found.append((position // 2, length))
+            position = end
+    return np.array(found, np.int64).reshape(-1, 2)
+
+
+def _with_index(request: Request, index: NDArray[Any]) -> Path:
+    """The .shp, in a private folder that has a sound .shx and no .dbf."""
+    alias = gdal.plain_name(request.path, ".shp", request)
+    with request.path.open("rb") as file:
+        header = bytearray(file.read(HEADER))
+    struct.pack_into(">I", header, 24, (HEADER + RECORD_HEADER * len(index)) // 2)
+    alias.with_suffix(".shx").write_bytes(header + index.astype(">u4").tobytes())
+    return alias
+
+
+def _shapes(request: Request, index: NDArray[Any], prj: Path | None) -> Dataset:
+    """The geometries and CRS."""
+    alias = _with_index(request, index)
+    definition = _prj_text(prj) if prj else ""
+    if definition:
+        alias.with_suffix(".prj").write_text(definition, encoding="utf-8")
+    try:
+        data = gdal.read(alias, request)
+    except ReadError:
+        if not definition:
+            raise
+        alias.with_suffix(".prj").unlink()
+        data = gdal.read(alias, request)
+    if definition and data.crs is None:
+        try:
+            data.crs = georef.stated(definition, request)
+        except CRSError:
+            raise CRSError("its .prj cannot be understood. Give the CRS with --crs") from None
+    if data.length != len(index):
+        raise ReadError(f"its .shp is damaged at {feature_at(data.length)}. {AGAIN}")
+    if data.geometry is None:
+        data.geometry = nulls(data.length)
+    return data
+
+
+def _prj_text(path: Path) -> str:
+    content = path.read_bytes()
+    return content.decode(evident_encoding(content) or "utf-8", "replace").strip("\ufeff\0 \r\n")
+
+
+def write(data: Dataset, job: Job) -> None:
+    geometry, kind = _of_one_type(data, job)
+    note_lost_members(job, data.feature_members, data.members)
+    gdal.write(job, {}, geometry, data.crs, driver="ESRI Shapefile", geometry_type=kind)
+    try:
+        complete = len(_walked_index(job.path)) == data.length
+    except ReadError:
+        complete = False
+    prj = job.path.with_suffix(".prj")
+    if not complete or len(_stored_index(job.path.with_suffix(".shx"))) != data.length:
+        raise WriteError("not all of it reached the disk. Check that the disk has room")
+    if data.crs is not None and not (prj.exists() and _prj_text(prj).endswith("]")):
+        raise WriteError("its CRS could not be written to a .prj. Use .gpkg, or --to-crs")
+    dbf.write(job.path.with_suffix(".dbf"), data.columns, data.length, job)
+    job.path.with_suffix(".cpg").write_text("UTF-8")
+
+
+def _of_one_type(data: Dataset, job: Job) -> tuple[NDArray[Any], str]:
+    if data.geometry is None:
+        raise WriteError(
+            "a shapefile needs geometry. Write a plain table as .csv, .parquet or .gpkg"
+        )
+    empty = shapely.is_empty(data.geometry)
+    geometry = np.where(empty, nulls(1), data.geometry)
+    names = type_names(geometry)
+    families = {name.removeprefix("Multi") for name in names}
+    if len(families) > 1 or "GeometryCollection" in families:
+        raise WriteError(
+            f"a shapefile holds only points, only lines or only polygons, and here are "
+            f"{', '.join(names)}. Use .gpkg, .fgb, .parquet or .geojson"
+        )
+    if (row := first_not_finite(geometry)) is not None:
+        raise WriteError(f"{feature_at(row)} has a NaN or infinite coordinate. Mend or remove it")
+    job.note_features(empty, "an empty geometry became null")
+    kind = "MultiPoint" if "MultiPoint" in names else families.pop() if families else "Point"
+    if kind == "MultiPoint":
+        single = shapely.get_type_id(geometry) == shapely.GeometryType.POINT
+        if single.any():
+            geometry[single] = shapely.multipoints(geometry[single][:, None])
+        job.note_features(single, "a Point became a MultiPoint")
+    z, m = shapely.has_z(geometry), shapely.has_m(geometry)
+    job.note_features(z.any() & ~z & ~shapely.is_missing(geometry), "a missing Z became 0")
+    return geometry, gdal.typed(kind, bool(z.any()), bool(m.any()))
+
+
+def write_zip(data: Dataset, job: Job) -> None:
+    stem = re.sub(r"(?i)\.shp$", "", re.sub(r"[/\\]", "_", job.layer)).lstrip(".") or "features"
+    with tempfile.TemporaryDirectory(dir=job.path.parent) as folder:
+        draft = Path(folder) / "draft.shp"
+        write(data, replace(job, path=draft))
+        with zipfile.ZipFile(job.path, "w", zipfile.ZIP_DEFLATED) as archive:
+            for part in shapefile_parts(draft):
+                archive.write(part, stem + part.suffix)

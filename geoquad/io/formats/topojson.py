@@ -1,0 +1,122 @@
+"""TopoJSON. Read only: each object is a layer, whose arcs are joined into GeoJSON features."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from geoquad._threads import spans
+from geoquad.errors import GeoquadWarning, ReadError
+from geoquad.io import jsontext
+from geoquad.io.dataset import BATCH, Dataset, Request, feature_at
+from geoquad.io.files import input_limits
+from geoquad.io.files.encoding import utf8
+from geoquad.io.formats.geojson.features import Features, type_of
+
+# How many arrays lie around one line's list of arcs.
+ARC_NESTING = {"linestring": 0, "multilinestring": 1, "polygon": 1, "multipolygon": 2}
+MALFORMED = (TypeError, ValueError, IndexError, KeyError, OverflowError)
+
+
+def _topology(data: bytes, parser: jsontext.Parser) -> dict[str, Any]:
+    topology = parser.parse(data)
+    if type_of(topology) != "topology" or not isinstance(topology.get("objects"), dict):
+        raise ReadError("it is not a Topology with objects. If it is GeoJSON, name it .geojson")
+    return dict(topology)
+
+
+def layers(request: Request) -> dict[str, bool]:
+    with warnings.catch_warnings():  # reading the layer gives the same ones again
+        warnings.simplefilter("ignore", GeoquadWarning)
+        return dict.fromkeys(_topology(utf8(request), jsontext.Parser())["objects"], True)
+
+
+def read(request: Request) -> Dataset:
+    parser, features = jsontext.Parser(), Features(request)
+    topology = _topology(utf8(request), parser)
+    features.note_crs(topology)
+    try:
+        arcs = _Arcs(topology)
+    except MALFORMED:
+        raise ReadError(
+            "its arcs or its transform are not lists of numbers. Export it again"
+        ) from None
+    layer = topology["objects"][request.layer]
+    objects = layer.get("geometries") if type_of(layer) == "geometrycollection" else [layer]
+    if not isinstance(objects, list):
+        raise ReadError(f"its object {request.layer!r} has no array of geometries. Export it again")
+    for rows in spans(len(objects), BATCH):
+        features.add(
+            [arcs.feature(each, row) for row, each in enumerate(objects[rows], rows.start)]
+        )
+    parser.report(request)
+    return features.finish()
+
+
+class _Arcs:
+    def __init__(self, topology: dict[str, Any]) -> None:
+        transform = topology.get("transform")
+        self.scale = self.shift = None
+        if transform is not None:
+            self.scale = np.array(transform["scale"], float).reshape(2)
+            self.shift = np.array(transform["translate"], float).reshape(2)
+        self.arcs = [self._positions(arc, relative=True) for arc in topology.get("arcs", [])]
+        self.allowance = max(
+            input_limits.FREE_POSITIONS, input_limits.ARC_REUSE * sum(map(len, self.arcs))
+        )
+
+    def _positions(self, positions: Any, relative: bool = False) -> list[Any]:
+        if self.scale is None or not positions:
+            return list(positions)
+        points = np.array(positions, float)
+        with np.errstate(all="ignore"):
+            steps = points[:, :2].cumsum(axis=0) if relative else points[:, :2]
+            points[:, :2] = steps * self.scale + self.shift
+        if not np.isfinite(points).all():
+            raise ValueError(positions)
+        return list(points.tolist())
+
+    def feature(self, member: Any, row: int) -> dict[str, Any]:
+        try:
+            geometry = self._geometry(member)
+        except MALFORMED:
+            raise ReadError(
+                f"{feature_at(row)} has an unknown type, or arcs that are missing or nested "
+                "wrongly. Export it again"
+            ) from None
+        own = {
+            k: v
+            for k, v in member.items()
+            if k not in ("type", "arcs", "coordinates", "geometries")
+        }
+        return {"type": "Feature", "properties": {}, **own, "geometry": geometry}
+
+    def _geometry(self, member: Any) -> dict[str, Any] | None:
+        kind = type_of(member)
+        if member["type"] is None:
+            return None
+        if kind == "geometrycollection":
+            parts = [self._geometry(each) for each in member["geometries"]]
+            return {"type": member["type"], "geometries": list(filter(None, parts))}
+        if kind == "point":
+            coordinates = self._positions([member["coordinates"]])[0]
+        elif kind == "multipoint":
+            coordinates = self._positions(member["coordinates"])
+        else:
+            coordinates = self._joined(member["arcs"], ARC_NESTING[kind])
+        return {"type": member["type"], "coordinates": coordinates}
+
+    def _joined(self, numbers: Any, nesting: int) -> list[Any]:
+        if nesting:
+            return [self._joined(each, nesting - 1) for each in numbers]
+        line: list[Any] = []
+        for number in numbers:
+            arc = self.arcs[number] if number >= 0 else self.arcs[~number][::-1]
+            self.allowance -= len(arc)
+            if self.allowance < 0:
+                raise ReadError(
+                    f"it uses its arcs over {input_limits.ARC_REUSE} times each, past the limit"
+                )
+            # Each arc starts where the one before it ends.
+            line += arc[1:] if line else arc
+        return line

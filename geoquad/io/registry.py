@@ -1,0 +1,85 @@
+"""The table of formats: their names, their suffixes, and the modules that handle them."""
+
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import PurePath
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Format:
+    name: str  # as `format=` and `--format` spell it
+    title: str
+    suffixes: tuple[str, ...]
+    reader: str | None  # `module.function`, inside `formats`
+    writer: str | None = None
+    magic: tuple[bytes, ...] = ()  # how such a file starts, if it is binary
+    lister: str | None = None  # lists the layers, if there can be several
+
+
+def handler(name: str) -> Any:
+    module, _, function = name.rpartition(".")
+    return getattr(import_module(f"geoquad.io.formats.{module}"), function)
+
+
+GEOJSON = Format(
+    "geojson", "GeoJSON", (".geojson", ".json"), "geojson.read.read", "geojson.write.write"
+)
+LINES = Format(
+    "geojsonl",
+    "GeoJSON lines",
+    (".geojsonl", ".geojsons", ".geojsonseq", ".jsonl", ".ndjson", ".ldjson"),
+    "geojson.read.read_lines",
+    "geojson.write.write_lines",
+)
+SHAPEFILE = Format(
+    "shp", "shapefile", (".shp",), "shapefile.shp.read", "shapefile.shp.write", (b"\0\0\x27\x0a",)
+)
+ZIP = Format(
+    "zip", "zip", (".zip", ".shz"), None, "shapefile.shp.write_zip", (b"PK\x03\x04", b"PK\x05\x06")
+)
+GEOPACKAGE = Format(
+    "gpkg",
+    "GeoPackage",
+    (".gpkg",),
+    "geopackage.read",
+    "geopackage.write",
+    (b"SQLite format 3\0",),
+    "geopackage.layers",
+)
+FLATGEOBUF = Format(
+    "fgb", "FlatGeobuf", (".fgb",), "flatgeobuf.read", "flatgeobuf.write", (b"fgb\x03fgb",)
+)
+PARQUET = Format(
+    "parquet",
+    "GeoParquet",
+    (".parquet", ".geoparquet"),
+    "parquet.read",
+    "parquet.write",
+    (b"PAR1",),
+)
+CSV = Format("csv", "CSV", (".csv",), "csv.read.read", "csv.write.write")
+TSV = Format("tsv", "CSV", (".tsv",), "csv.read.read", "csv.write.write_tabs")
+TOPOJSON = Format("topojson", "TopoJSON", (".topojson",), "topojson.read", lister="topojson.layers")
+KML = Format("kml", "KML", (".kml",), "kml.read")
+GEODATABASE = Format(
+    "gdb", "File Geodatabase", (".gdb",), "geodatabase.read", lister="geodatabase.layers"
+)
+GZIP = Format("gz", "gzip", (".gz",), None, magic=(b"\x1f\x8b",))
+
+WRITABLE = (GEOJSON, LINES, SHAPEFILE, ZIP, GEOPACKAGE, FLATGEOBUF, PARQUET, CSV, TSV)
+FORMATS = (*WRITABLE, TOPOJSON, KML, GEODATABASE, GZIP)
+
+# What may lie beside `name.shp` and describe it: its parts, and other programs' indexes and notes.
+SHAPEFILE_PARTS = (
+    *(".shp", ".shx", ".dbf", ".prj", ".cpg", ".cst", ".qpj", ".qix", ".qmd", ".sbn", ".sbx"),
+    *(".fbn", ".fbx", ".ain", ".aih", ".ixs", ".mxs", ".idm", ".ind", ".shp.xml"),
+)
+
+
+def by_suffix(path: PurePath) -> Format | None:
+    return next((each for each in FORMATS if path.suffix.lower() in each.suffixes), None)
+
+
+def by_magic(head: bytes) -> Format | None:
+    return next((each for each in FORMATS if head.startswith(each.magic)), None)

@@ -1,1 +1,0 @@
-"""From candidate pairs to exact overlaps, by position."""

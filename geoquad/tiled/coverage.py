@@ -1,0 +1,154 @@
+"""Coverage, a tile at a time.
+
+A zone goes whole to the tile that holds its lower left corner, and cover goes to each tile whose
+zones reach it. A polygon that meets many tiles would draw all their cover into one, so it is cut
+along the tiles instead, and its pieces are added up.
+"""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import shapely
+
+from geoquad._arrays import Floats, Ints, Mask
+from geoquad.analysis.coverage import WHOLE, classes_of, coverage_table
+from geoquad.engine.faces.covered import Covered, covered, only
+from geoquad.geometry import parts
+from geoquad.layer.prepare import Layer, Layers, derived
+from geoquad.tiled import grid
+from geoquad.tiled.ingest import BOX, FOLDED, POLYGON, ROW, boxes_of
+from geoquad.tiled.merge import to_table, write_part
+from geoquad.tiled.overlaps import HOME, sent_to
+from geoquad.tiled.partition import placed
+from geoquad.tiled.plan import Plan
+from geoquad.tiled.scratch import Piece, load, save
+
+MOST_TILES = 6  # that a polygon may meet and stay whole; one on a corner meets four
+
+
+def route(table: Any, tiles: Floats) -> Ints:
+    vast, meetings = _vast(table, tiles)
+    whole = np.flatnonzero(~vast)
+    homes = np.stack([whole, grid.homes(boxes_of(table)[whole], tiles)])
+    return np.concatenate([homes, meetings[:, vast[meetings[0]]]], axis=1)
+
+
+def reach(path: Path, piece: Piece, tiles: Floats, fold: bool) -> list[list[float]]:
+    """Each tile that some of these zones go to, and the box in which they need cover."""
+    table = placed(load([piece], [*BOX, *(FOLDED + name for name in BOX), POLYGON]), fold)
+    (row, tile), vast = route(table, tiles), _vast(table, tiles)[0]
+    boxes, cut = boxes_of(table)[row], vast[row]
+    boxes[cut] = _clipped(boxes[cut], tiles[tile[cut]])
+    return around(np.column_stack([tile, boxes])).tolist()
+
+
+def around(rows: Floats) -> Floats:
+    """From rows of a tile and a box, one row for each tile, with the box around its boxes."""
+    groups = pd.DataFrame(rows).dropna().groupby(0, as_index=False)
+    return np.asarray(groups.agg({1: "min", 2: "min", 3: "max", 4: "max"}), float)
+
+
+def schema_of(plan: Plan) -> Any:
+    layers = _layers(plan, plan.rows(0, []), plan.rows(1, []))
+    nothing = Covered(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
+    return _table(plan, layers, nothing, _classes(plan, layers)[1]).schema
+
+
+def answer(
+    path: Path, plan: Plan, schema: Any, tiles: Floats, k: int, pieces: list[list[Piece]]
+) -> dict[str, Any]:
+    left, right = plan.rows(0, pieces[0]), plan.rows(1, pieces[1])
+    layers, vast = _layers(plan, left, right), _vast(left, tiles)[0]
+    kinds, classes = _classes(plan, layers)
+    found = covered(layers.between(only(layers.left, np.flatnonzero(~vast)), layers.right), kinds)
+    rows = np.bincount(found.zone, minlength=len(left)).clip(1)
+    table = _table(plan, layers, found, classes).filter(np.repeat(~vast, rows))
+    result = {"parts": write_part(path, [table], schema), "homes": []}
+    if not vast.any():
+        return result
+
+    which = np.flatnonzero(vast)
+    windows = shapely.box(*_clipped(boxes_of(left)[which] + [-1, -1, 1, 1], tiles[k]).T)
+    inside = parts.of_dimension(shapely.intersection(layers.left.bodies[which], windows), 2)
+    cut = derived(inside, layers.left, layers.pool)
+    zone, kind, size = covered(layers.between(cut, layers.right), kinds)
+    every = np.arange(len(cut))
+    whole = layers.sizes(cut, every)
+    size = np.where(size >= whole[zone] * WHOLE, whole[zone], size)
+    # Each piece also has a row for its own size, so that full cover adds up to exactly all.
+    zone, kind = np.concatenate([zone, every]), np.concatenate([kind, np.full(len(cut), -1)])
+    home = grid.homes(boxes_of(left)[which], tiles)
+    sums = {
+        ROW: left[ROW].take(which[zone]),
+        HOME: home[zone],
+        "size": np.concatenate([size, whole]),
+        "own": kind < 0,
+        "class": kind.clip(0, 0)
+        if classes is None
+        else pa.array(classes.take(kind, allow_fill=True)),
+    }
+    shared = save(path.with_suffix(".shared"), pa.table(sums))
+    return result | {"homes": np.unique(home).tolist(), "shared": shared}
+
+
+def settle(
+    path: Path, plan: Plan, schema: Any, k: int, own: list[Piece], shared: list[Piece]
+) -> dict[str, Any]:
+    """Add up the pieces of the zones that start in tile `k` and were cut."""
+    sums, left = sent_to(k, shared), plan.rows(0, own)
+    left = left.filter(np.isin(left[ROW].to_numpy(), sums[ROW].to_numpy()))
+    layers = _layers(plan, left, plan.rows(1, []))
+    zone = np.searchsorted(left[ROW].to_numpy(), sums[ROW].to_numpy())
+    size, is_own = sums["size"].to_numpy(), sums["own"].to_numpy(zero_copy_only=False)
+    kind, classes = pd.factorize(
+        pd.arrays.ArrowExtensionArray(sums["class"]), use_na_sentinel=False
+    )
+    keys, group = np.unique((zone * len(classes) + kind)[~is_own], return_inverse=True)
+    wholes = np.bincount(zone[is_own], size[is_own], len(left))
+    zone, kind = np.divmod(keys, len(classes))
+    shares = np.bincount(group, size[~is_own], len(keys)) / wholes[zone]
+    found = Covered(zone, kind, shares * layers.sizes(layers.left, zone))
+    return {"parts": write_part(path, [_table(plan, layers, found, classes)], schema)}
+
+
+def _vast(table: Any, tiles: Floats) -> tuple[Mask, Ints]:
+    meetings = grid.meetings(boxes_of(table), tiles)
+    many = np.bincount(meetings[0], minlength=len(table)) > MOST_TILES
+    return many & table[POLYGON].to_numpy(zero_copy_only=False), meetings
+
+
+def _clipped(boxes: Floats, tiles: Floats) -> Floats:
+    low, high = np.maximum(boxes[:, :2], tiles[..., :2]), np.minimum(boxes[:, 2:], tiles[..., 2:])
+    return np.hstack([low, high])
+
+
+def _layers(plan: Plan, left: Any, right: Any) -> Layers:
+    """The survey has already told of mixed collections, and refused what has no place here."""
+
+    def bodies(layer: Layer) -> Layer:
+        return replace(layer, geometries=layer.bodies, odd=np.zeros_like(layer.odd))
+
+    layers = plan.layers(left, right)
+    return layers.between(bodies(layers.left), bodies(layers.right))
+
+
+def _classes(plan: Plan, layers: Layers) -> tuple[Ints, Any]:
+    source = layers.right.source
+    if plan.by is not None:
+        column = source.column(plan.by)
+        kind = getattr(column.dtype, "pyarrow_dtype", pa.int64())
+        if pa.types.is_dictionary(kind) or pa.types.is_null(kind):  # Arrow sorts neither
+            text = column.astype(pd.ArrowDtype(pa.large_string())).array
+            source = replace(source, frame=source.frame.assign(**{plan.by: text}))
+    return classes_of(source, plan.by)
+
+
+def _table(plan: Plan, layers: Layers, found: Covered, classes: Any) -> Any:
+    present, geometry = np.array(plan.dimensions, np.int8), plan.wanted.geometry
+    return to_table(
+        coverage_table(layers, layers.left, found, plan.by, classes, geometry, present), plan
+    )

@@ -1,0 +1,131 @@
+"""Overlaps, a tile at a time.
+
+A feature goes to every tile that its box meets. A pair belongs to the one tile that holds the
+lower left corner of what their boxes share, which is a tile that has them both.
+"""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from geoquad._arrays import Floats, Ints, Mask
+from geoquad._threads import weighted_spans
+from geoquad.analysis.overlaps import figures, largest, tied_for_largest
+from geoquad.engine.faces.covered import only
+from geoquad.engine.overlaps.exact import candidate_pairs, exact_overlaps
+from geoquad.engine.overlaps.rows import Found, concat_rows, no_rows
+from geoquad.geometry.coordinates import vertex_counts
+from geoquad.layer.prepare import Layers
+from geoquad.table import pair_table
+from geoquad.tiled import grid
+from geoquad.tiled.ingest import ROW, boxes_of
+from geoquad.tiled.merge import to_table, write_part
+from geoquad.tiled.plan import Plan
+from geoquad.tiled.scratch import Piece, load, save
+
+BLOCK_BYTES = 60e6  # about what the rows that are built at one time may take
+PAIR_BYTES, VERTEX_BYTES = 400, 24
+HOME = "geoquad:home"
+RANKS = [f"geoquad:{name}" for name in Found._fields[:5]]
+
+
+def route(table: Any, tiles: Floats) -> Ints:
+    return grid.meetings(boxes_of(table), tiles)
+
+
+def schema_of(plan: Plan) -> Any:
+    layers = plan.layers(plan.rows(0, []), plan.rows(1, []))
+    return _table(plan, layers, no_rows()).schema
+
+
+def answer(
+    path: Path, plan: Plan, schema: Any, tiles: Floats, k: int, pieces: list[list[Piece]]
+) -> dict[str, Any]:
+    left = plan.rows(0, pieces[0])
+    right = left if plan.alone else plan.rows(1, pieces[1])
+    layers, boxes = plan.layers(left, right), (boxes_of(left), boxes_of(right))
+
+    def ours(i: Ints, j: Ints) -> Mask:
+        return grid.holds(tiles[k], np.maximum(boxes[0][i, :2], boxes[1][j, :2]))
+
+    row_bytes = sum(
+        x.select(side.schema.names).nbytes / max(len(x), 1)
+        for x, side in zip((left, right), plan.sides, strict=True)
+    )
+    vertices = vertex_counts(layers.left.shapes.flat), vertex_counts(layers.right.shapes.flat)
+    costs, partners, candidates = np.zeros(len(left)), np.zeros(len(right), bool), 0
+    for pairs in candidate_pairs(layers):
+        i, j = pairs[:, ours(*pairs)]
+        cost = PAIR_BYTES + row_bytes + VERTEX_BYTES * np.minimum(vertices[0][i], vertices[1][j])
+        costs += np.bincount(i, cost, len(left))
+        partners[j] = True
+        candidates += len(i)
+    blocks = (x.take(ours(x.left, x.right)) for x in _blocks(layers, plan, costs, partners))
+    if plan.keep == "all":
+        parts = write_part(path, (_table(plan, layers, found) for found in blocks), schema)
+        return {"parts": parts, "candidates": candidates, "homes": []}
+
+    best = no_rows()
+    for found in blocks:
+        best = _contenders(concat_rows([best, found, *[found.swapped()] * plan.alone]))
+    inside = grid.holds(tiles[k], boxes[0][:, :2]) & grid.holds(tiles[k], boxes[0][:, 2:])
+    parts = write_part(path, [_table(plan, layers, largest(best.take(inside[best.left])))], schema)
+    # A feature that reaches into other tiles may have a larger overlap there.
+    best = best.take(~inside[best.left])
+    table, home = _table(plan, layers, best).cast(schema), grid.homes(boxes[0][best.left], tiles)
+    ranks = left[ROW].take(best.left), right[ROW].take(best.right), *map(pa.array, best[2:5])
+    for name, values in zip([*RANKS, HOME], [*ranks, pa.array(home)], strict=True):
+        table = table.append_column(name, values)
+    shared = save(path.with_suffix(".shared"), table)
+    homes = np.unique(home).tolist()
+    return {"parts": parts, "candidates": candidates, "homes": homes, "shared": shared}
+
+
+def settle(
+    path: Path, plan: Plan, schema: Any, k: int, own: list[Piece], shared: list[Piece]
+) -> dict[str, Any]:
+    """Choose the largest overlap of each feature that starts in tile `k` and reaches past it."""
+    table = sent_to(k, shared)
+    left, right, relation, dimension, size = (table[name].to_numpy() for name in RANKS)
+    rows = np.arange(len(table))  # in the place of the geometry, to learn which rows win
+    won = largest(Found(left, right, relation, dimension, size, size, rows)).geometry
+    return {"parts": write_part(path, [table.take(won).select(schema.names)], schema)}
+
+
+def sent_to(k: int, shared: list[Piece]) -> Any:
+    tables = (load([piece]) for piece in shared)
+    return pa.concat_tables([x.filter(x[HOME].to_numpy() == k) for x in tables])
+
+
+def _blocks(layers: Layers, plan: Plan, costs: Floats, partners: Mask) -> Iterator[Found]:
+    """The overlaps of a few left features at a time, since a crowd has pairs by the million."""
+    others = np.flatnonzero(partners)
+    for span in weighted_spans(costs, BLOCK_BYTES):
+        block = span.start + np.flatnonzero(costs[span])
+        if not len(block):
+            continue
+        later = others
+        if layers.alone:
+            within = np.union1d(block, others[(span.start <= others) & (others < span.stop)])
+            yield exact_overlaps(layers.between(only(layers.left, within)), plan.wanted).found
+            later = others[others >= span.stop]
+        if len(later):
+            some = layers.between(only(layers.left, block), only(layers.right, later))
+            yield exact_overlaps(some, plan.wanted).found
+
+
+def _contenders(found: Found) -> Found:
+    """The rows that can still be the largest: those tied for it, unless behind one as large."""
+    found = found.take(tied_for_largest(found))
+    found = found.take(np.lexsort((found.right, -found.size, found.left)))
+    keys = found.right - found.left * (found.right.max(initial=0) + 1)
+    return found.take(keys == np.minimum.accumulate(keys))
+
+
+def _table(plan: Plan, layers: Layers, found: Found) -> Any:
+    shapes = found.geometry if plan.wanted.geometry else None
+    frame = pair_table(layers, found.left, found.right, figures(layers, found), shapes)
+    return to_table(frame, plan)

@@ -1,0 +1,71 @@
+"""Deal rows out to their tiles, through Parquet files.
+
+A task splits its rows `FAN` ways at most, and passes repeat until each pile is one tile's. So
+pieces stay large, and the work grows with the rows and not with rows times tiles.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from geoquad._arrays import Floats, Ints
+from geoquad._threads import weighted_spans
+from geoquad.io.dataset import STREAM_BYTES
+from geoquad.tiled.cluster import Cluster
+from geoquad.tiled.ingest import BOX, FOLDED
+from geoquad.tiled.scratch import Piece, Stored, load, whole, writer
+
+FAN = 64
+
+# From rows, and the tiles, to `(2, k)` positions of rows and of the tiles that need them.
+Route = Callable[[Any, Floats], Ints]
+
+
+def placed(table: Any, fold: bool) -> Any:
+    """Surveyed rows, with the one set of boxes that holds for this run."""
+    folded = [FOLDED + name for name in BOX]
+    if folded[0] not in table.column_names:
+        return table
+    table = table.drop_columns(BOX if fold else folded)
+    return table.rename_columns([name.removeprefix(FOLDED) for name in table.column_names])
+
+
+def deal(
+    cluster: Cluster, stem: Path, pieces: Sequence[Piece], route: Route, tiles: Stored, fold: bool
+) -> list[list[Piece]]:
+    """Each tile's pieces."""
+    dealt: list[list[Piece]] = [[] for _ in range(len(tiles))]
+    piles, turn = {(0, len(tiles)): list(pieces)} if pieces else {}, 0
+    while piles:
+        tasks: list[tuple[Path, tuple[Any, ...]]] = []
+        for span, pile in piles.items():
+            for some in weighted_spans(np.array([x.size for x in pile]), 2 * STREAM_BYTES):
+                path = stem.with_name(f"{stem.name}-{turn}-{len(tasks)}.parquet")
+                tasks.append((path, (pile[some], route, tiles, span, fold)))
+        piles, turn = defaultdict(list), turn + 1
+        for (path, _), parts in zip(tasks, cluster.run("tiling", _deal, tasks), strict=True):
+            for group, (start, stop, size) in enumerate(parts):
+                pile = dealt[start] if stop - start == 1 else piles[start, stop]
+                pile.append(Piece(str(path), group, size))
+    return dealt
+
+
+def _deal(
+    path: Path, pieces: list[Piece], route: Route, tiles: Floats, span: tuple[int, int], fold: bool
+) -> list[tuple[int, int, int]]:
+    """Write a row group for each run of tiles, and give each one's tiles and size."""
+    table, (start, stop) = placed(load(pieces), fold).combine_chunks(), span
+    row, tile = route(table, tiles)
+    ways = FAN if stop - start <= FAN else min(int((stop - start) ** 0.5), FAN)
+    step, parts = -((start - stop) // ways), []
+    with whole(path) as stream, writer(stream, table.schema) as file:
+        for low in range(start, stop, step):
+            high = min(low + step, stop)
+            if len(rows := np.unique(row[(low <= tile) & (tile < high)])):
+                some = table.take(rows)
+                file.write_table(some, len(some))
+                parts.append((low, high, some.nbytes))
+    return parts

@@ -1,0 +1,1 @@
+"""One HTML file with a map, a summary and a table."""

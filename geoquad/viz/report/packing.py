@@ -1,0 +1,84 @@
+"""Shapes and columns, made small enough to mail. `page/report.js` unpacks them.
+
+A blob is deflated bytes in base 64, so no text from a table appears in the page's source.
+"""
+
+import base64
+import json
+import zlib
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import shapely
+
+from geoquad._arrays import Floats, Geometries, Ints
+from geoquad.viz.labels import text
+from geoquad.viz.outlines import outlines
+
+EXACT = 2**53  # JavaScript's numbers hold whole numbers up to this
+FINEST = -36  # the smallest step is 2 to this; the map is 256 across
+FIGURES = 7
+
+
+def blob(data: bytes) -> str:
+    return base64.b64encode(zlib.compress(data, 4)).decode()
+
+
+def weight(packed: Any) -> int:
+    """Bytes in the page."""
+    return len(json.dumps(packed))
+
+
+def integers(values: Ints) -> dict[str, Any]:
+    """Signs folded into the lowest bit, then all the first bytes, all the second, and so on."""
+    values = np.asarray(values, np.int64).ravel()
+    folded = ((values << 1) ^ (values >> 63)).astype("<u8")
+    planes = (int(folded.max(initial=0)).bit_length() + 7) // 8
+    data = folded.view(np.uint8).reshape(-1, 8)[:, :planes].T.tobytes()
+    return {"count": len(values), "planes": blob(data)}
+
+
+def shapes(every: Geometries, origin: Floats, scale: Floats, bits: int) -> dict[str, Any]:
+    """Each shape on a grid of its own, `bits` finer than its size, or more if it is thin."""
+    runs, boxes = outlines(every), shapely.bounds(every)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        side = ((boxes[:, 2:] - boxes[:, :2]) * scale).max(axis=1)
+        width = shapely.area(every) / shapely.length(every) * scale.min()
+        step = np.fmin(side / 2**bits, np.where(width > 0, width / 8, np.nan))
+        powers = np.where(step > 0, np.floor(np.log2(step)), FINEST + 12)
+    powers = np.maximum(powers, FINEST).astype(np.int64)
+    owner = np.repeat(runs.owners, runs.counts)
+    grid = np.round((runs.xy - origin) * scale / 2.0 ** powers[owner, None]).astype(np.int64)
+    moves, first = np.diff(grid, axis=0, prepend=0), np.diff(owner, prepend=-1) > 0
+    return {
+        "powers": integers(powers),
+        "runs": integers(np.bincount(runs.owners, minlength=len(every))),
+        "counts": integers(runs.counts),
+        "kinds": integers(runs.kinds),
+        "firsts": integers(grid[first]),
+        "moves": integers(moves[~first]),
+    }
+
+
+def column(values: pd.Series, heading: str) -> dict[str, Any]:
+    """Numbers stay numbers, so that they sort as such. All else is text."""
+    kind = values.dtype.kind
+    cells: list[Any]
+    if kind == "f":
+        numbers = values.to_numpy(float, na_value=np.nan).tolist()
+        cells = [_rounded(number) for number in numbers]
+    elif kind in "iu" and all(abs(int(each)) < EXACT for each in values.dropna()):
+        cells = values.to_numpy(object, na_value=None).tolist()
+    else:
+        kind, cells = "O", [text(value) or None for value in values.array]
+    data = json.dumps(cells, separators=(",", ":"), ensure_ascii=False, default=int).encode()
+    return {"name": text(heading), "numeric": kind != "O", "cells": blob(data)}
+
+
+def _rounded(number: float) -> float | str | None:
+    if not np.isfinite(number):
+        return None if np.isnan(number) else "-" * (number < 0) + "Infinity"
+    if abs(number) >= 10**FIGURES:
+        return round(number) if abs(number) < EXACT else number
+    return float(f"{number:.{FIGURES}g}")
