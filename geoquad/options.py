@@ -62,7 +62,7 @@ def gather(
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     threads, progress, crs = shared.get("threads"), shared.get("progress"), shared.get("crs")
     if threads is not None:
-        threads = whole("threads", threads)
+        threads = positive_integer("threads", threads)
     if progress is not None:
         progress = flag("progress", progress)
     by_side = (
@@ -97,7 +97,7 @@ def amount(name: str, value: Any) -> float:
     return float(value)
 
 
-def whole(name: str, value: Any) -> int:
+def positive_integer(name: str, value: Any) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
         raise OptionError(f"{name} must be a whole number of 1 or more, not {value!r}.")
     return int(value)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from geoquad._arrays import Floats
 from geoquad.engine.faces.covered import covered, pieces
-from geoquad.engine.overlaps.rows import Found
+from geoquad.engine.overlaps.rows import OverlapRows
 from geoquad.errors import OptionError, counted, warn
 from geoquad.layer.kinds import polygons_only
 from geoquad.layer.prepare import Layers, layers_of
@@ -115,7 +115,7 @@ def _numbers(source: Source, name: Any) -> Floats:
     return values.to_numpy(float, na_value=np.nan)
 
 
-def _shares(layers: Layers, found: Found) -> tuple[Floats, Floats]:
+def _shares(layers: Layers, found: OverlapRows) -> tuple[Floats, Floats]:
     """The share of its source that each overlap gets, and the share of each that none does."""
     sources = len(layers.left)
     whole = layers.sizes(layers.left, np.arange(sources))

@@ -10,7 +10,7 @@ import shapely
 from geoquad._arrays import Ints
 from geoquad.engine.faces.gaps import find_gaps
 from geoquad.engine.overlaps.exact import exact_overlaps
-from geoquad.engine.overlaps.rows import CONTAINS, EQUAL, PARTIAL, Wanted
+from geoquad.engine.overlaps.rows import CONTAINS, EQUAL, PARTIAL, OverlapOptions
 from geoquad.layer.kinds import polygons_only
 from geoquad.layer.prepare import Layer, Layers, layers_of
 from geoquad.layer.source import Given, as_sides, open_sources
@@ -115,7 +115,7 @@ def _block(
 
 
 def _overlaps(layers: Layers, sliver_width: float, geometry: bool) -> pd.DataFrame:
-    found, _ = exact_overlaps(layers, Wanted(geometry=geometry, perimeters=True))
+    found, _ = exact_overlaps(layers, OverlapOptions(geometry=geometry, perimeters=True))
     cases = [
         found.relation == EQUAL,
         found.relation == CONTAINS,

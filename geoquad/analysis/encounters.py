@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from geoquad._arrays import Floats, Ints
-from geoquad.engine.tracks.spells import along_geodesics, legs_of, meetings
+from geoquad.engine.tracks.spells import along_geodesics, find_spells, legs_of
 from geoquad.errors import CRSError, GeometryError, OptionError, counted, warn
 from geoquad.geometry import motion
 from geoquad.layer.prepare import Layer, layers_of
@@ -91,7 +91,7 @@ def encounters(
             "Numbers count as seconds."
         )
     legs = along_geodesics(legs, space, distance)
-    keys, found = meetings(legs, len(names), space, distance, layers.pool)
+    keys, found = find_spells(legs, len(names), space, distance, layers.pool)
 
     left, right = np.divmod(keys, max(len(names), 1))
     ends = [space.coordinates(found[:, at : at + 3]) for at in (motion.LEFT_AT, motion.RIGHT_AT)]
@@ -120,7 +120,7 @@ def _tracks(ids: pd.Series) -> tuple[Ints, pd.Index]:
 
 def _usable_rows(layer: Layer, track: Ints, clock: Clock, invalid: str) -> Ints:
     source, placed = layer.source, layer.dimensions >= 0
-    others = np.flatnonzero((layer.dimensions > 0) | (np.diff(layer.shapes.features) > 1))
+    others = np.flatnonzero((layer.dimensions > 0) | (np.diff(layer.edge_index.features) > 1))
     if len(others):
         raise GeometryError(
             f"{source.name}: feature {source.named(others[:1])} is a "
@@ -142,7 +142,7 @@ def _samples(
     """Track, seconds and point of each sample, in order, each once."""
     rows = rows[np.lexsort((clock.seconds[rows], track[rows]))]
     track, seconds, source = track[rows], clock.seconds[rows], layer.source
-    points = space.points(layer.shapes.xy[layer.shapes.features[rows]])
+    points = space.points(layer.edge_index.xy[layer.edge_index.features[rows]])
     if len(lost := rows[np.isnan(points).any(axis=1)]):
         raise CRSError(
             f"{source.name}: feature {source.named(lost)} lies off the map. Check the CRS."

@@ -10,7 +10,7 @@ from geoquad._arrays import Geometries, Ints, firsts, offsets
 from geoquad._threads import collector_paused
 from geoquad.engine.faces.decompose import Faces, decompose
 from geoquad.engine.overlaps.exact import exact_overlaps
-from geoquad.engine.overlaps.rows import Wanted
+from geoquad.engine.overlaps.rows import OverlapOptions
 from geoquad.geometry import parts
 from geoquad.layer.kinds import polygons_only
 from geoquad.layer.prepare import derived, prepare
@@ -59,11 +59,13 @@ def flatten(
     layers = prepare(layer, None, gather(shared, id=id))
     shapes = polygons_only(layers.left, "flatten")
     # A speck that is noise between two large features would count between their smaller pieces.
-    found, candidates = exact_overlaps(layers.between(shapes), Wanted(geometry=False, speck=1e-15))
+    found, candidates = exact_overlaps(
+        layers.between(shapes), OverlapOptions(geometry=False, area_tolerance=1e-15)
+    )
     pairs = np.stack([found.left, found.right])
 
     untouched = np.flatnonzero(np.bincount(pairs.ravel(), minlength=len(shapes)) == 0)
-    singles, owner = parts.explode(shapes.bodies[untouched])
+    singles, owner = parts.explode(shapes.main_parts[untouched])
     tiles = [(singles, np.ones(len(singles), np.int64), untouched[owner])]
     tiles += decompose(shapes, pairs, layers.pool, _own_faces)
     polygons, counts, features = map(np.concatenate, zip(*tiles, strict=True))

@@ -8,7 +8,7 @@ from geoquad.engine.proximity.nearby import nearby
 from geoquad.layer.prepare import prepare
 from geoquad.layer.source import Given
 from geoquad.layer.space import Space
-from geoquad.options import Columns, Names, Shared, amount, flag, gather, whole
+from geoquad.options import Columns, Names, Shared, amount, flag, gather, positive_integer
 from geoquad.table import pair_table
 
 
@@ -51,7 +51,7 @@ def near(
     0        0         1      89.1
     """
     distance, geometry = amount("distance", distance), flag("geometry", geometry)
-    k = None if k is None else whole("k", k)
+    k = None if k is None else positive_integer("k", k)
     layers = prepare(left, right, gather(shared, id=id, columns=columns, distances=True))
     found, candidates = nearby(layers, distance, k)
     lines = Space.of(layers).lines(found.start, found.end) if geometry else None

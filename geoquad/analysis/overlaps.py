@@ -12,8 +12,8 @@ from geoquad.engine.overlaps.rows import (
     RELATIONS,
     TOUCHES,
     WITHIN,
-    Found,
-    Wanted,
+    OverlapOptions,
+    OverlapRows,
     concat_rows,
 )
 from geoquad.layer.prepare import Layers, prepare
@@ -91,7 +91,7 @@ def overlaps(
        left_id  right_id relation  overlap_area  left_share
     0        0         1  partial           2.0         0.5
     """
-    wanted = wanted_of(geometry, touching, min_area, min_width)
+    options = overlap_options(geometry, touching, min_area, min_width)
     choice("keep", keep, ("all", "largest"))
     shared = Shared(
         layer=layer,
@@ -103,7 +103,7 @@ def overlaps(
         progress=progress,
     )
     layers = prepare(left, right, gather(shared, id=id, columns=columns))
-    found, candidates = exact_overlaps(layers, wanted)
+    found, candidates = exact_overlaps(layers, options)
     if keep == "largest":
         found = largest(concat_rows([found, found.swapped()]) if layers.alone else found)
     shapes = found.geometry if geometry else None
@@ -112,8 +112,10 @@ def overlaps(
     )
 
 
-def wanted_of(geometry: bool, touching: bool, min_area: float, min_width: float) -> Wanted:
-    return Wanted(
+def overlap_options(
+    geometry: bool, touching: bool, min_area: float, min_width: float
+) -> OverlapOptions:
+    return OverlapOptions(
         geometry=flag("geometry", geometry),
         touching=flag("touching", touching),
         min_area=amount("min_area", min_area),
@@ -122,14 +124,14 @@ def wanted_of(geometry: bool, touching: bool, min_area: float, min_width: float)
     )
 
 
-def largest(found: Found) -> Found:
+def largest(found: OverlapRows) -> OverlapRows:
     """Each left feature's largest row. An overlap beats a touch, an area a line, a line a point."""
     tied = tied_for_largest(found)
     tied = tied[np.lexsort((found.right[tied], found.left[tied]))]
     return found.take(tied[firsts(found.left[tied])])
 
 
-def tied_for_largest(found: Found) -> Ints:
+def tied_for_largest(found: OverlapRows) -> Ints:
     """The rows that are as large as any of their left feature's, by feature and then by size."""
     kind = found.dimension + 3 * (found.relation != TOUCHES)
     order = np.lexsort((-found.size, -kind, found.left))
@@ -138,7 +140,7 @@ def tied_for_largest(found: Found) -> Ints:
     return order[(kind[order] == kind[best]) & (found.size[order] >= found.size[best] * (1 - TIE))]
 
 
-def figures(layers: Layers, found: Found) -> dict[str, Any]:
+def figures(layers: Layers, found: OverlapRows) -> dict[str, Any]:
     """The columns that describe each overlap."""
     left_dimension = layers.left.dimensions[found.left]
     right_dimension = layers.right.dimensions[found.right]

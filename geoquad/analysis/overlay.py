@@ -151,11 +151,11 @@ def _blocks(
     own = operands if deep else None
     intersect = how in ("intersection", "union", "identity")
     quick = intersect and polygons_only and not deep
-    pairs, blocks, dropped = set_operations.meetings(layers, build=quick), [], 0
+    pairs, blocks, dropped = set_operations.meeting_pairs(layers, build=quick), [], 0
     if intersect:
         ask, pieces = ~(pairs.plain & quick), pairs.polygons.copy()
         pieces[ask] = set_operations.intersections(layers, pairs.take(ask), own)
-        met, dropped = _is_something(pieces), int((pairs.strays & ~ask).sum())
+        met, dropped = _is_something(pieces), int((pairs.touch_elsewhere & ~ask).sum())
         blocks.append((pairs.left[met], pairs.right[met], pieces[met]))
     if how != "intersection":
         rest = set_operations.differences(layers, operands[0], pairs, own, polygons_only)

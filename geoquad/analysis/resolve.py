@@ -12,10 +12,10 @@ import shapely
 from geoquad._arrays import Floats, Geometries, Ints, blanked
 from geoquad.engine.faces.decompose import Faces, decompose
 from geoquad.engine.overlaps.exact import exact_overlaps
-from geoquad.engine.overlaps.rows import Wanted
+from geoquad.engine.overlaps.rows import OverlapOptions
 from geoquad.errors import OptionError, counted, warn
 from geoquad.geometry import parts
-from geoquad.geometry.coordinates import flatten
+from geoquad.geometry.coordinates import coordinates_of
 from geoquad.geometry.overlay import robust
 from geoquad.geometry.tolerance import too_thin
 from geoquad.geometry.validity import is_valid
@@ -74,12 +74,12 @@ def resolve(
     # Trimming shrinks boxes, and with them the allowance for noise, so a speck that did not count
     # before may count now. Hence the further rounds, which mostly find nothing.
     for _ in range(ROUNDS):
-        found, _candidates = exact_overlaps(layers.between(current), Wanted(geometry=False))
+        found, _candidates = exact_overlaps(layers.between(current), OverlapOptions(geometry=False))
         if not len(found.left):
             break
         loses = np.zeros(len(shapes), bool)
         loses[np.where(rank[found.left] > rank[found.right], found.left, found.right)] = True
-        trimmed, pairs = blanked(current.bodies, loses), np.stack([found.left, found.right])
+        trimmed, pairs = blanked(current.main_parts, loses), np.stack([found.left, found.right])
         share_out = partial(_share_out, layers, rank, loses)
         for keepers, kept, losers, lost in decompose(current, pairs, layers.pool, share_out):
             trimmed[keepers] = kept
@@ -87,7 +87,7 @@ def resolve(
         current, changed = derived(trimmed, shapes, layers.pool), changed | loses
 
     result = np.where(
-        changed | (shapes.invalid & (shapes.dimensions == 2)), current.bodies, source.geometries
+        changed | (shapes.invalid & (shapes.dimensions == 2)), current.main_parts, source.geometries
     )
     result[changed & shapely.is_missing(result)] = shapely.Polygon()
     if len(gone := np.flatnonzero(changed & shapely.is_empty(result))):
@@ -138,7 +138,7 @@ def _share_out(
     best = np.full(len(faces.polygons), len(rank))
     np.minimum.at(best, faces.face, rank[faces.feature])
     wins, ours = rank[faces.feature] == best[faces.face], faces.own & loses[faces.feature]
-    lost = flatten(faces.polygons[faces.face[ours & ~wins]])
+    lost = coordinates_of(faces.polygons[faces.face[ours & ~wins]])
     areas = layers.ruler.sizes(lost, np.arange(len(lost.dimensions)))
 
     rows = np.flatnonzero(ours & wins)

@@ -34,7 +34,7 @@ def answer(
 
     started = time.monotonic()
     files = [source for source in sources if source is not None]
-    settle_streams(sources, options)
+    check_streams(sources, options)
     output = options.pop("output") or ("-" if options["format"] else None)
     settings = {name: options.pop(name) for name in ("overwrite", "format")}
     settings["layer"] = options.pop("to_layer")
@@ -72,7 +72,7 @@ def answer(
     return table
 
 
-def settle_streams(sources: Sequence[str | None], options: dict[str, Any]) -> None:
+def check_streams(sources: Sequence[str | None], options: dict[str, Any]) -> None:
     """Refuse to read standard input twice, and let --quiet hide a bar that was not asked for."""
     if sources.count("-") > 1:
         raise OptionError("standard input can be only one of the sources.")

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 import geoquad
-from geoquad.cli._answer import features_read, settle_streams, warnings_held
+from geoquad.cli._answer import check_streams, features_read, warnings_held
 from geoquad.cli._options import together
 from geoquad.errors import OptionError, counted
 
@@ -35,7 +35,7 @@ def answered(function: str, sources: Sequence[str | None], options: dict[str, An
     format = (options.pop("format") or "parquet").lower().lstrip(".")
     if options["output"] in (None, "-") or format not in ("parquet", "geoparquet"):
         raise OptionError("a tiled run writes a GeoParquet file. Name it with -o OUT.parquet.")
-    settle_streams(sources, options)
+    check_streams(sources, options)
     tiling["client"] = tiling.pop("scheduler")
 
     with warnings_held():

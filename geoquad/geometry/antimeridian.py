@@ -5,7 +5,7 @@ import shapely
 
 from geoquad._arrays import Floats, Geometries, Ints, blanked
 from geoquad.geometry import parts
-from geoquad.geometry.coordinates import edges, flatten
+from geoquad.geometry.coordinates import coordinates_of, edges
 
 OVERSHOOT = 1e-9  # degrees; published world maps pass 180° by a rounding error
 
@@ -20,8 +20,8 @@ def fold(geometries: Geometries, boxes: Floats, half: float) -> Geometries:
     beyond = (boxes[:, 0] < -half - OVERSHOOT) | (boxes[:, 2] > half + OVERSHOOT)
     if not beyond.any():
         return geometries
-    whole, owner = parts.explode(geometries[beyond])
-    west, _, east, _ = shapely.bounds(whole).T
+    singles, owner = parts.explode(geometries[beyond])
+    west, _, east, _ = shapely.bounds(singles).T
     pieces, owners = [], []
     for shift in 2 * half, 0, -2 * half:
         low, high = -half - shift, half - shift
@@ -29,11 +29,11 @@ def fold(geometries: Geometries, boxes: Floats, half: float) -> Geometries:
             (west >= low) & (east <= high) & ~((west == east) & (abs(west) == half) & bool(shift))
         )
         cut = (west < high) & (east > low) & ~inside
-        piece = blanked(whole, ~inside)
+        piece = blanked(singles, ~inside)
         piece[cut] = parts.highest(
-            shapely.intersection(whole[cut], shapely.box(low, -half, high, half))
+            shapely.intersection(singles[cut], shapely.box(low, -half, high, half))
         )
-        real = shapely.get_dimensions(piece) == shapely.get_dimensions(whole)
+        real = shapely.get_dimensions(piece) == shapely.get_dimensions(singles)
         pieces.append(shapely.transform(piece[real], lambda xy, by=shift: xy + np.array([by, 0])))
         owners.append(owner[real])
     order = np.argsort(np.concatenate(owners), kind="stable")
@@ -50,10 +50,10 @@ def with_long_edges(geometries: Geometries, boxes: Floats, half: float) -> Ints:
     wide = np.flatnonzero(boxes[:, 2] - boxes[:, 0] > half)
     if not len(wide):
         return wide
-    whole, owner = parts.explode(geometries[wide])
-    flat = flatten(whole)
-    edge, part = edges(flat)
-    start, end = flat.xy[edge], flat.xy[edge + 1]
+    singles, owner = parts.explode(geometries[wide])
+    coordinates = coordinates_of(singles)
+    edge, part = edges(coordinates)
+    start, end = coordinates.xy[edge], coordinates.xy[edge + 1]
     width = np.abs(end[:, 0] - start[:, 0])
     at_pole = (np.abs(start[:, 1]) >= half / 2 - 0.01) & (np.abs(end[:, 1] - start[:, 1]) <= 0.01)
     long = (width > half) & (np.abs(width - 2 * half) > 1e-3) & ~at_pole

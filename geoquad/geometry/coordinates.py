@@ -25,18 +25,18 @@ NOTHING = -1  # the dimension of a missing or empty geometry
 DIMENSION_OF_TYPE = np.array([0, 1, 1, 2, 0, 1, 2, NOTHING, NOTHING], np.int8)
 
 
-class Flat(NamedTuple):
+class Coordinates(NamedTuple):
     xy: Floats
     paths: Ints
     features: Ints
     dimensions: Codes
 
 
-def vertex_counts(flat: Flat) -> Ints:
-    return np.diff(flat.paths[flat.features])
+def vertex_counts(coordinates: Coordinates) -> Ints:
+    return np.diff(coordinates.paths[coordinates.features])
 
 
-def flatten(geometries: Geometries) -> Flat:
+def coordinates_of(geometries: Geometries) -> Coordinates:
     """`geometries`, none of which is a collection, as arrays."""
     types = shapely.get_type_id(geometries)
     counts = shapely.get_num_coordinates(geometries).astype(np.int64)
@@ -57,7 +57,7 @@ def flatten(geometries: Geometries) -> Flat:
     xy, paths = shapely.get_coordinates(geometries), offsets(sizes[used])
     _tidy(xy, paths, turns[used])
     features = offsets(np.bincount(owner[used], minlength=len(geometries)))
-    return Flat(xy[: paths[-1]], paths, features, dimensions)
+    return Coordinates(xy[: paths[-1]], paths, features, dimensions)
 
 
 def _paths_of(geometries: Geometries) -> tuple[Ints, Ints, Codes]:
@@ -97,45 +97,47 @@ def _tidy(xy: Floats, paths: Ints, turns: Codes) -> None:
     paths[len(turns)] = kept
 
 
-def flat_points(xy: Floats) -> Flat:
+def point_coordinates(xy: Floats) -> Coordinates:
     """Single points, without a visit to Shapely."""
     steps = np.arange(len(xy) + 1)
-    return Flat(np.ascontiguousarray(xy), steps, steps, np.zeros(len(xy), np.int8))
+    return Coordinates(np.ascontiguousarray(xy), steps, steps, np.zeros(len(xy), np.int8))
 
 
-def concat_coordinates(flats: Sequence[Flat]) -> Flat:
-    if len(flats) == 1:
-        return flats[0]
-    return Flat(
-        np.concatenate([flat.xy for flat in flats]),
-        offsets(np.concatenate([np.diff(flat.paths) for flat in flats])),
-        offsets(np.concatenate([np.diff(flat.features) for flat in flats])),
-        np.concatenate([flat.dimensions for flat in flats]),
+def concat_coordinates(several: Sequence[Coordinates]) -> Coordinates:
+    if len(several) == 1:
+        return several[0]
+    return Coordinates(
+        np.concatenate([coordinates.xy for coordinates in several]),
+        offsets(np.concatenate([np.diff(coordinates.paths) for coordinates in several])),
+        offsets(np.concatenate([np.diff(coordinates.features) for coordinates in several])),
+        np.concatenate([coordinates.dimensions for coordinates in several]),
     )
 
 
-def select(flat: Flat, which: Ints) -> Flat:
+def select(coordinates: Coordinates, which: Ints) -> Coordinates:
     """A copy of some features."""
-    path_counts = flat.features[which + 1] - flat.features[which]
-    paths = ranges(flat.features[which], path_counts)
-    sizes = flat.paths[paths + 1] - flat.paths[paths]
-    xy = flat.xy.take(ranges(flat.paths[paths], sizes), axis=0)
-    return Flat(xy, offsets(sizes), offsets(path_counts), flat.dimensions[which])
+    path_counts = coordinates.features[which + 1] - coordinates.features[which]
+    paths = ranges(coordinates.features[which], path_counts)
+    sizes = coordinates.paths[paths + 1] - coordinates.paths[paths]
+    xy = coordinates.xy.take(ranges(coordinates.paths[paths], sizes), axis=0)
+    return Coordinates(xy, offsets(sizes), offsets(path_counts), coordinates.dimensions[which])
 
 
-def edges(flat: Flat) -> tuple[Ints, Ints]:
+def edges(coordinates: Coordinates) -> tuple[Ints, Ints]:
     """Every edge, and its feature."""
-    is_edge = np.ones(len(flat.xy), bool)
-    is_edge[flat.paths[1:] - 1] = False
-    return np.flatnonzero(is_edge), owners(flat.paths[flat.features])[is_edge]
+    is_edge = np.ones(len(coordinates.xy), bool)
+    is_edge[coordinates.paths[1:] - 1] = False
+    return np.flatnonzero(is_edge), owners(coordinates.paths[coordinates.features])[is_edge]
 
 
-def subdivide(flat: Flat, longest: float, multiple: int = 1) -> Flat:
+def subdivide(coordinates: Coordinates, longest: float, multiple: int = 1) -> Coordinates:
     """Each edge in equal pieces no longer than `longest`, and each of those in `multiple`."""
-    steps = np.diff(flat.xy, axis=0, append=flat.xy[-1:])
+    steps = np.diff(coordinates.xy, axis=0, append=coordinates.xy[-1:])
     counts = multiple * np.ceil(np.hypot(*steps.T) / longest).clip(1, MOST_PIECES).astype(np.int64)
-    counts[flat.paths[1:] - 1] = 1
+    counts[coordinates.paths[1:] - 1] = 1
     starts = offsets(counts)
     edge = owners(starts)
     share = (np.arange(len(edge)) - starts[edge]) / counts[edge]
-    return flat._replace(xy=flat.xy[edge] + steps[edge] * share[:, None], paths=starts[flat.paths])
+    return coordinates._replace(
+        xy=coordinates.xy[edge] + steps[edge] * share[:, None], paths=starts[coordinates.paths]
+    )

@@ -11,12 +11,12 @@ import numpy as np
 
 from geoquad._arrays import Codes, Floats, Ints
 from geoquad._jit import kernel
-from geoquad.geometry.coordinates import Flat
+from geoquad.geometry.coordinates import Coordinates
 
 RUN = 16
 
 
-class Shapes(NamedTuple):
+class EdgeIndex(NamedTuple):
     xy: Floats
     paths: Ints
     features: Ints
@@ -29,16 +29,20 @@ class Shapes(NamedTuple):
     run_boxes: Floats
 
     @property
-    def flat(self) -> Flat:
-        return Flat(self.xy, self.paths, self.features, self.dimensions)
+    def coordinates(self) -> Coordinates:
+        return Coordinates(self.xy, self.paths, self.features, self.dimensions)
 
 
-def index_edges(flat: Flat, boxes: Floats) -> Shapes:
-    features = len(flat.dimensions)
-    runs = int(((np.diff(flat.paths) + (RUN - 2)) // RUN).sum()) if flat.dimensions.any() else 0
+def index_edges(coordinates: Coordinates, boxes: Floats) -> EdgeIndex:
+    features = len(coordinates.dimensions)
+    runs = (
+        int(((np.diff(coordinates.paths) + (RUN - 2)) // RUN).sum())
+        if coordinates.dimensions.any()
+        else 0
+    )
     groups = -(-runs // RUN)
-    shapes = Shapes(
-        *flat,
+    index = EdgeIndex(
+        *coordinates,
         np.ascontiguousarray(boxes),
         np.zeros(features),
         np.zeros(features),
@@ -47,17 +51,17 @@ def index_edges(flat: Flat, boxes: Floats) -> Shapes:
         np.empty((runs + groups - (-groups // RUN), 4)),
     )
     if runs:
-        _fill(shapes)
-    return shapes
+        _fill(index)
+    return index
 
 
 @kernel
-def _fill(shapes: Shapes) -> None:
-    xy, paths, boxes = shapes.xy, shapes.paths, shapes.run_boxes
+def _fill(index: EdgeIndex) -> None:
+    xy, paths, boxes = index.xy, index.paths, index.run_boxes
     run = 0
-    for feature in range(len(shapes.dimensions)):
+    for feature in range(len(index.dimensions)):
         twice_area = length = 0.0
-        for path in range(shapes.features[feature], shapes.features[feature + 1]):
+        for path in range(index.features[feature], index.features[feature + 1]):
             ox, oy, last = xy[paths[path], 0], xy[paths[path], 1], paths[path + 1] - 1
             for start in range(paths[path], last, RUN):
                 stop = min(start + RUN, last)
@@ -69,12 +73,12 @@ def _fill(shapes: Shapes) -> None:
                     twice_area += (x - ox) * dy - (y - oy) * dx
                     length += math.sqrt(dx * dx + dy * dy)
                     x0, y0, x1, y1 = min(x0, x), min(y0, y), max(x1, x), max(y1, y)
-                shapes.runs[run, 0], shapes.runs[run, 1], shapes.runs[run, 2] = start, stop, path
+                index.runs[run, 0], index.runs[run, 1], index.runs[run, 2] = start, stop, path
                 boxes[run, 0], boxes[run, 1], boxes[run, 2], boxes[run, 3] = x0, y0, x1, y1
                 run += 1
-        shapes.first_run[feature + 1] = run
-        shapes.areas[feature] = twice_area / 2 if shapes.dimensions[feature] == 2 else 0.0
-        shapes.lengths[feature] = length
+        index.first_run[feature + 1] = run
+        index.areas[feature] = twice_area / 2 if index.dimensions[feature] == 2 else 0.0
+        index.lengths[feature] = length
 
     start, stop = 0, run
     for _ in range(2):

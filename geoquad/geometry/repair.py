@@ -16,79 +16,89 @@ from geoquad.geometry.coordinates import (
     POINT,
     POLYGON,
     RING,
-    Flat,
+    Coordinates,
     concat_coordinates,
-    flat_points,
-    flatten,
+    coordinates_of,
+    point_coordinates,
 )
 from geoquad.geometry.validity import is_invalid
 
-Mend = Callable[[Geometries], Geometries] | None
+RepairMethod = Callable[[Geometries], Geometries] | None
 
 
-class Cleaned(NamedTuple):
+class Repaired(NamedTuple):
     geometries: Geometries  # valid and two-dimensional; None where there is nothing to use
-    bodies: Geometries  # what is measured of each: its parts of highest dimension, each once
+    main_parts: Geometries  # what is measured of each: its parts of highest dimension, each once
     boxes: Floats
     invalid: Mask
     not_finite: Mask
-    odd: Mask  # a mixed collection, or a line that retraces itself: it is not its own body
-    flat: Flat  # of the bodies
+    has_extra_parts: (
+        Mask  # a mixed collection, or a line that retraces itself: it is not its own body
+    )
+    coordinates: Coordinates  # of the bodies
 
 
-def repair_layer(given: Geometries, *, mend: Mend) -> Cleaned:
-    """Invalid geometries are repaired by `mend`, or dropped if there is none."""
+def repair_layer(given: Geometries, *, repair_method: RepairMethod) -> Repaired:
+    """Invalid geometries are repaired by `repair_method`, or dropped if there is none."""
     geometries, types, boxes = given, shapely.get_type_id(given), shapely.bounds(given)
-    invalid, not_finite, odd = np.zeros((3, len(given)), bool)
+    invalid, not_finite, has_extra_parts = np.zeros((3, len(given)), bool)
     deep = shapely.get_coordinate_dimension(given) > 2
     if deep.any():
         geometries = given.copy()
         geometries[deep] = shapely.force_2d(given[deep])
     if (types == POINT).all() and np.isfinite(boxes).all():
-        points = flat_points(boxes[:, :2])
-        return Cleaned(geometries, geometries, boxes, invalid, not_finite, odd, points)
+        points = point_coordinates(boxes[:, :2])
+        return Repaired(geometries, geometries, boxes, invalid, not_finite, has_extra_parts, points)
 
     geometries = blanked(geometries, shapely.is_empty(geometries))
-    arrays = flatten(blanked(geometries, types == COLLECTION))
+    arrays = coordinates_of(blanked(geometries, types == COLLECTION))
     invalid = is_invalid(geometries, arrays)
     if not invalid.any() and np.isin(types, (-1, POINT, POLYGON, MULTIPOLYGON)).all():
-        return Cleaned(geometries, geometries, boxes, invalid, not_finite, odd, arrays)
+        return Repaired(geometries, geometries, boxes, invalid, not_finite, has_extra_parts, arrays)
     if invalid.any():
         xy, owner = shapely.get_coordinates(geometries[invalid], return_index=True)
         not_finite[np.flatnonzero(invalid)[owner[~np.isfinite(xy).all(axis=1)]]] = True
         geometries[not_finite] = None
-        geometries[invalid] = mend(geometries[invalid]) if mend else None
+        geometries[invalid] = repair_method(geometries[invalid]) if repair_method else None
     for kind, simplify in _SIMPLER:
         these = shapely.get_type_id(geometries) == kind
         if these.any():
             geometries[these] = simplify(geometries[these])
     boxes, types = shapely.bounds(geometries), shapely.get_type_id(geometries)
 
-    bodies, odd = geometries.copy(), types == COLLECTION
-    bodies[odd] = parts.highest(bodies[odd])
+    main_parts, has_extra_parts = geometries.copy(), types == COLLECTION
+    main_parts[has_extra_parts] = parts.highest(main_parts[has_extra_parts])
     lines = np.flatnonzero(DIMENSION_OF_TYPE[types] == 1)
-    lines = lines[~shapely.is_simple(bodies[lines])]
-    once = parts.unite_parts(bodies[lines])
-    retraced = shapely.length(once) < shapely.length(bodies[lines]) * (1 - 1e-9)
-    bodies[lines[retraced]], odd[lines[retraced]] = once[retraced], True
-    return Cleaned(geometries, bodies, boxes, invalid, not_finite, odd, flatten(bodies))
-
-
-def concat_repaired(pieces: Sequence[Cleaned], given: Geometries) -> Cleaned:
-    """The pieces into which `given` was cut. If none needed a change, it is not copied."""
-    geometries, bodies, *columns, flats = zip(*pieces, strict=True)
-    boxes, invalid, not_finite, odd = map(np.concatenate, columns)
-    same = all(np.may_share_memory(piece, given) for piece in geometries)
-    whole = given if same else np.concatenate(geometries)
-    points = all(len(one.xy) == len(one.dimensions) and not one.dimensions.any() for one in flats)
-    arrays = flat_points(boxes[:, :2]) if points else concat_coordinates(flats)
-    return Cleaned(
-        whole,
-        np.concatenate(bodies) if odd.any() else whole,
+    lines = lines[~shapely.is_simple(main_parts[lines])]
+    once = parts.unite_parts(main_parts[lines])
+    retraced = shapely.length(once) < shapely.length(main_parts[lines]) * (1 - 1e-9)
+    main_parts[lines[retraced]], has_extra_parts[lines[retraced]] = once[retraced], True
+    return Repaired(
+        geometries,
+        main_parts,
         boxes,
         invalid,
         not_finite,
-        odd,
+        has_extra_parts,
+        coordinates_of(main_parts),
+    )
+
+
+def concat_repaired(pieces: Sequence[Repaired], given: Geometries) -> Repaired:
+    """The pieces into which `given` was cut. If none needed a change, it is not copied."""
+    geometries, main_parts, *columns, several = zip(*pieces, strict=True)
+    boxes, invalid, not_finite, has_extra_parts = map(np.concatenate, columns)
+    same = all(np.may_share_memory(piece, given) for piece in geometries)
+    whole = given if same else np.concatenate(geometries)
+    points = all(len(one.xy) == len(one.dimensions) and not one.dimensions.any() for one in several)
+    arrays = point_coordinates(boxes[:, :2]) if points else concat_coordinates(several)
+    return Repaired(
+        whole,
+        np.concatenate(main_parts) if has_extra_parts.any() else whole,
+        boxes,
+        invalid,
+        not_finite,
+        has_extra_parts,
         arrays,
     )
 

@@ -1,6 +1,6 @@
 """The allowance for rounding: which areas are too thin or too small to be real.
 
-The kernels in `scan`, `stitch` and `borders` take these constants as arguments.
+The kernels in `scan`, `intersection_rings` and `borders` take these constants as arguments.
 """
 
 import numpy as np
@@ -8,14 +8,14 @@ import numpy as np
 from geoquad._arrays import Floats, Mask
 
 FLOAT_STEPS = 64  # a fraction of a micrometre on Earth
-WINDOW_SHARE = 1e-12  # of the area that the two features' boxes share
+AREA_TOLERANCE = 1e-12  # of the area that the two features' boxes share
 
 
-def hairline(boxes: Floats) -> Floats:
+def width_tolerance(boxes: Floats) -> Floats:
     """The width below which an area in each box is noise."""
     return FLOAT_STEPS * np.spacing(np.abs(boxes).max(axis=1, initial=0))
 
 
 def too_thin(areas: Floats, perimeters: Floats, boxes: Floats) -> Mask:
     """Whether each area is noise by its width. No area at all is."""
-    return ~((areas > 0) & (2 * areas >= hairline(boxes) * perimeters))
+    return ~((areas > 0) & (2 * areas >= width_tolerance(boxes) * perimeters))

@@ -8,7 +8,7 @@ import shapely
 
 from geoquad._arrays import Floats, Geometries, Ints, Mask
 from geoquad._jit import helper, kernel
-from geoquad.geometry.coordinates import Flat
+from geoquad.geometry.coordinates import Coordinates
 
 _HERE = re.escape(__name__) + "$"
 MOST_CHAINS = 600  # every two are compared, so GEOS is quicker on a ring with more
@@ -27,9 +27,9 @@ def is_valid(geometries: Geometries) -> Mask:
     return shapely.lib.is_valid(geometries)
 
 
-def is_invalid(geometries: Geometries, flat: Flat) -> Mask:
+def is_invalid(geometries: Geometries, coordinates: Coordinates) -> Mask:
     """Which geometries are there and not valid, given the same as arrays."""
-    invalid = ~plainly_valid(flat)
+    invalid = ~plainly_valid(coordinates)
     unsure = geometries[invalid]
     invalid[invalid] = ~is_valid(unsure) & ~shapely.is_missing(unsure)
     return invalid
@@ -40,8 +40,8 @@ def _side(xy: Floats, edge: int, vertex: int) -> int:
     """1 if a vertex is surely left of an edge's line, -1 if surely right, else 0."""
     a = (xy[edge + 1, 0] - xy[edge, 0]) * (xy[vertex, 1] - xy[edge, 1])
     b = (xy[edge + 1, 1] - xy[edge, 1]) * (xy[vertex, 0] - xy[edge, 0])
-    doubt = SURE * (abs(a) + abs(b)) + 1e-300
-    return int(a - b > doubt) - int(b - a > doubt)
+    error = SURE * (abs(a) + abs(b)) + 1e-300
+    return int(a - b > error) - int(b - a > error)
 
 
 @helper
@@ -115,14 +115,14 @@ def _is_simple(xy: Floats, start: int, last: int, chains: Ints, boxes: Floats) -
 
 
 @kernel
-def plainly_valid(flat: Flat) -> Mask:
+def plainly_valid(coordinates: Coordinates) -> Mask:
     """The features that are one ring which surely meets itself nowhere."""
     chains, boxes = np.empty(MOST_CHAINS + 1, np.int64), np.empty((MOST_CHAINS, 4))
-    proven = np.empty(len(flat.dimensions), np.bool_)
+    proven = np.empty(len(coordinates.dimensions), np.bool_)
     for k in range(len(proven)):
-        path = flat.features[k]
-        one_ring = flat.dimensions[k] == 2 and flat.features[k + 1] == path + 1
+        path = coordinates.features[k]
+        one_ring = coordinates.dimensions[k] == 2 and coordinates.features[k + 1] == path + 1
         proven[k] = one_ring and _is_simple(
-            flat.xy, flat.paths[path], flat.paths[path + 1] - 1, chains, boxes
+            coordinates.xy, coordinates.paths[path], coordinates.paths[path + 1] - 1, chains, boxes
         )
     return proven

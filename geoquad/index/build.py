@@ -23,7 +23,8 @@ SHRINK = 0.125  # centres are kept at this scale, so that no square's side overf
 GROUP = 48  # a join takes this many boxes down the other tree together
 CROWD = 64  # more boxes than this in the codes' finest cell get codes of their own
 
-# Columns of a node while it is built, after the four of `links`.
+# Columns of `links`, and three more that a node has while it is built.
+START, STOP, FIRST_CHILD, CHILDREN = range(4)
 DEPTH, BITS, LEVEL = 4, 5, 6
 
 
@@ -50,7 +51,7 @@ def build(boxes: Floats, capacity: int = CAPACITY) -> Nodes:
     while crowded:  # the root; then any crowd that an outlier has squeezed into one cell
         node = crowded.pop()
         _encode(boxes, keys, id_bits, table, squares, node)
-        keys[table[node, 0] : table[node, 1]].sort()
+        keys[table[node, START] : table[node, STOP]].sort()
         while (split := _split(keys, id_bits, capacity, table, squares, node, count))[0] < 0:
             table, squares = np.concatenate([table, table]), np.concatenate([squares, squares])
         count = split[0]
@@ -96,7 +97,7 @@ def _encode(
     boxes: Floats, keys: Ints, id_bits: int, table: Ints, squares: Floats, node: int
 ) -> None:
     """Fit a node's square to its boxes' centres, and give them their codes within it."""
-    own, low_bits = keys[table[node, 0] : table[node, 1]], (1 << id_bits) - 1
+    own, low_bits = keys[table[node, START] : table[node, STOP]], (1 << id_bits) - 1
     x0 = y0 = np.inf
     x1 = y1 = -np.inf
     for key in own:
@@ -115,6 +116,7 @@ def _encode(
             x0 + side,
             y0 + side,
         )
+    # Each centre's column and row in the square, interleaved, go above the box's position.
     last = (1 << bits) - 1
     for k in range(len(own) if side else 0):
         i = own[k] & low_bits
@@ -155,15 +157,15 @@ def _split(
     """
     stack, crowded = (
         np.empty(256, np.int64),
-        np.empty((table[root, 1] - table[root, 0]) // CROWD + 1, np.int64),
+        np.empty((table[root, STOP] - table[root, START]) // CROWD + 1, np.int64),
     )
     stack[0], top, crowds = root, 1, 0
     while top:
         top -= 1
         node = stack[top]
-        start, stop, bits = table[node, 0], table[node, 1], table[node, BITS]
-        table[node, 2], table[node, 3] = count, 0
-        if stop - start <= capacity:
+        start, stop, bits = table[node, START], table[node, STOP], table[node, BITS]
+        table[node, FIRST_CHILD], table[node, CHILDREN] = count, 0
+        if stop - start <= capacity:  # a leaf
             continue
         if count + 4 > len(table):
             return -1, crowded
@@ -176,6 +178,7 @@ def _split(
             crowded[crowds] = node
             crowds += 1
             continue
+        # A child for each quadrant that has boxes.
         first = start
         for quadrant in range(4):
             if bits > 0:
@@ -187,7 +190,11 @@ def _split(
             else:  # one spot: share the boxes out, so that no leaf is large
                 end = start + (stop - start) * (quadrant + 1) // 4
             if end > first:
-                table[count, 0], table[count, 1], table[count, BITS] = first, end, max(bits - 1, -1)
+                table[count, START], table[count, STOP], table[count, BITS] = (
+                    first,
+                    end,
+                    max(bits - 1, -1),
+                )
                 table[count, DEPTH], table[count, LEVEL] = (
                     table[node, DEPTH] + (bits > 0),
                     table[node, LEVEL] + 1,
@@ -197,8 +204,9 @@ def _split(
                 if bits > 0:
                     _enter(squares, node, quadrant, count)
                 first, count = end, count + 1
-        table[node, 3] = count - table[node, 2]
-        for child in range(count - 1, table[node, 2] - 1, -1):
+        table[node, CHILDREN] = count - table[node, FIRST_CHILD]
+        # The last child goes on the stack first, so nodes are numbered in Morton order.
+        for child in range(count - 1, table[node, FIRST_CHILD] - 1, -1):
             stack[top] = child
             top += 1
     return count, crowded[:crowds]
@@ -211,11 +219,13 @@ def _groups(links: Ints, stack_size: int) -> Ints:
     while top:
         top -= 1
         node = stack[top]
-        if links[node, 1] - links[node, 0] <= GROUP or links[node, 3] == 0:
+        if links[node, STOP] - links[node, START] <= GROUP or links[node, CHILDREN] == 0:
             groups[count] = node
             count += 1
             continue
-        for child in range(links[node, 2] + links[node, 3] - 1, links[node, 2] - 1, -1):
+        for child in range(
+            links[node, FIRST_CHILD] + links[node, CHILDREN] - 1, links[node, FIRST_CHILD] - 1, -1
+        ):
             stack[top] = child
             top += 1
     return groups[:count]
@@ -224,9 +234,13 @@ def _groups(links: Ints, stack_size: int) -> Ints:
 @kernel
 def fit(boxes: Floats, links: Ints, bounds: Floats) -> None:
     for node in range(len(bounds) - 1, -1, -1):
-        start, stop, inner = links[node, 0], links[node, 1], boxes
-        if links[node, 3]:
-            start, stop, inner = links[node, 2], links[node, 2] + links[node, 3], bounds
+        start, stop, inner = links[node, START], links[node, STOP], boxes
+        if links[node, CHILDREN]:
+            start, stop, inner = (
+                links[node, FIRST_CHILD],
+                links[node, FIRST_CHILD] + links[node, CHILDREN],
+                bounds,
+            )
         x0 = y0 = np.inf
         x1 = y1 = -np.inf
         for i in range(start, stop):

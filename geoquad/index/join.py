@@ -10,7 +10,7 @@ from geoquad._arrays import Floats, Ints
 from geoquad._jit import helper, kernel
 from geoquad._threads import Pool, spans
 from geoquad.errors import TooLargeError
-from geoquad.index.build import GROUP, Nodes
+from geoquad.index.build import CHILDREN, FIRST_CHILD, GROUP, START, STOP, Nodes
 
 TASK_GROUPS = 512  # about a millisecond of work
 TASK_PAIRS = 1 << 16
@@ -82,8 +82,11 @@ def _has_pile(tree: Nodes, pairs: int) -> bool:
     least = (2 * pairs) ** 0.5 + 1
     if len(tree.boxes) < least:
         return False
-    for node in np.flatnonzero(tree.links[:, 1] - tree.links[:, 0] >= least):
-        boxes, bounds = tree.boxes[slice(*tree.links[node, :2])], tree.bounds[node]
+    for node in np.flatnonzero(tree.links[:, STOP] - tree.links[:, START] >= least):
+        boxes, bounds = (
+            tree.boxes[tree.links[node, START] : tree.links[node, STOP]],
+            tree.bounds[node],
+        )
         if (boxes[0] == bounds).all() and (boxes == bounds).all():
             return True
     return False
@@ -118,14 +121,17 @@ def _near(left: Nodes, group: int, right: Nodes, earliest: int, stack: Ints, nea
     while top:
         top -= 1
         node = stack[top]
-        if right.links[node, 3] == 0:
+        if right.links[node, CHILDREN] == 0:
             # Each is written, and only a hit is counted: a branch here is often mispredicted.
-            for j in range(max(right.links[node, 0], earliest), right.links[node, 1]):
+            for j in range(max(right.links[node, START], earliest), right.links[node, STOP]):
                 near[count] = j
                 count += _meet(left.bounds, group, right.boxes, j)
-        for child in range(right.links[node, 2], right.links[node, 2] + right.links[node, 3]):
+        for child in range(
+            right.links[node, FIRST_CHILD],
+            right.links[node, FIRST_CHILD] + right.links[node, CHILDREN],
+        ):
             stack[top] = child
-            top += (right.links[child, 1] > earliest) & _meet(
+            top += (right.links[child, STOP] > earliest) & _meet(
                 left.bounds, group, right.bounds, child
             )
     return count
@@ -138,7 +144,8 @@ def _join(left: Nodes, groups: Ints, right: Nodes, same: bool, found: Ints) -> t
     sides, count = np.empty((4, GROUP)), 0
     for finished in range(len(groups)):
         group, before = groups[finished], count
-        start, stop = left.links[group, 0], left.links[group, 1]
+        start, stop = left.links[group, START], left.links[group, STOP]
+        # One walk down the other tree serves the whole group.
         nearby = _near(left, group, right, start * same, stack, near)
         for first in range(start, stop, GROUP):
             size = min(stop - first, GROUP)
@@ -150,9 +157,9 @@ def _join(left: Nodes, groups: Ints, right: Nodes, same: bool, found: Ints) -> t
                 if count + size > found.shape[1]:
                     return before, finished
                 bits, other = _hits(sides, lanes, right.boxes, j), right.ids[j]
-                if same:
+                if same:  # only the boxes before this one, so that each pair comes once
                     bits &= (1 << min(max(j - first, 0), GROUP)) - 1
-                while bits:
+                while bits:  # a pair for each bit that is set, the lowest first
                     own = left.ids[first + _PLACE[(bits & -bits) % 67]]
                     found[0, count] = min(own, other) if same else own
                     found[1, count] = max(own, other) if same else other

@@ -11,6 +11,7 @@ import numpy as np
 
 from geoquad._arrays import Floats, Ints
 from geoquad._jit import helper, kernel
+from geoquad.index.build import CHILDREN, FIRST_CHILD, START, STOP
 
 
 @helper
@@ -50,9 +51,13 @@ def query(
             node = stack[top]
             if not _meets(bounds, node, box):
                 continue
-            if links[node, 3] == 0:
-                count = _collect(boxes, ids, links[node, 0], links[node, 1], box, found, count)
-            for child in range(links[node, 2], links[node, 2] + links[node, 3]):
+            if links[node, CHILDREN] == 0:
+                count = _collect(
+                    boxes, ids, links[node, START], links[node, STOP], box, found, count
+                )
+            for child in range(
+                links[node, FIRST_CHILD], links[node, FIRST_CHILD] + links[node, CHILDREN]
+            ):
                 stack[top] = child
                 top += 1
         if count <= len(found):
@@ -90,9 +95,11 @@ def nearest(
             count += 1
             continue
         node = -1 - entry
-        if links[node, 3] == 0:
-            start, stop = links[node, 0], links[node, 1]
-        for child in range(links[node, 2], links[node, 2] + links[node, 3]):
+        if links[node, CHILDREN] == 0:
+            start, stop = links[node, START], links[node, STOP]
+        for child in range(
+            links[node, FIRST_CHILD], links[node, FIRST_CHILD] + links[node, CHILDREN]
+        ):
             heapq.heappush(heap, (_gap(bounds, child, box), np.int64(-1 - child)))
     return found
 

@@ -6,6 +6,6 @@ Each format's module is imported when a file first needs it.
 """
 
 from geoquad.io.api import convert, read, read_source, write
-from geoquad.io.files.atomic import check_output, whole_file
+from geoquad.io.files.atomic import atomic_file, check_output
 
-__all__ = ["check_output", "convert", "read", "read_source", "whole_file", "write"]
+__all__ = ["atomic_file", "check_output", "convert", "read", "read_source", "write"]

@@ -112,7 +112,7 @@ def place(data: Dataset, crs: Any, source: Source, strict: bool = True) -> bool:
             f"it says that it is in {georef.label(data.crs)}, not {georef.label(crs)}. Leave out "
             "--crs; to reproject, use --to-crs"
         )
-    georef.settle(data, crs, source.request)
+    georef.assign_crs(data, crs, source.request)
     return stated
 
 

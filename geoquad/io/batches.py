@@ -65,7 +65,7 @@ def _of_file(path: Any, layer: Any, crs: Any, encoding: Any) -> Iterator[tuple[B
             check_fit([(request.path, None)], cure)
             data = registry.handler(str(kind.reader))(request)
             stated = data.crs is not None
-            georef.settle(data, crs, request)
+            georef.assign_crs(data, crs, request)
             yield from ((batch, stated) for batch in cut(data, request.name))
             return
         for batch in registry.handler(STREAMS[kind])(request):

@@ -110,7 +110,7 @@ def not_degrees(geometry: NDArray[Any]) -> str | None:
     return f"{feature_at(rows[0])} has {axis} = {value}, which is not a {angle}"
 
 
-def settle(data: Dataset, crs: Any, request: Request) -> None:
+def assign_crs(data: Dataset, crs: Any, request: Request) -> None:
     """Give a dataset that states no CRS the caller's, or else its format's default."""
     if data.crs is not None or data.geometry is None:
         return

@@ -8,7 +8,7 @@ import shapely
 
 from geoquad._arrays import Geometries
 from geoquad.errors import GeometryError, counted, first_few, warn
-from geoquad.geometry.repair import Cleaned
+from geoquad.geometry.repair import Repaired
 from geoquad.layer.source import Source
 
 
@@ -22,11 +22,11 @@ class Tally(NamedTuple):
     reason: str  # the first one's, where it is to be raised
 
 
-def tally(source: Source, given: Geometries, cleaned: Cleaned, action: str) -> Tally:
-    rows = np.flatnonzero(cleaned.invalid)
+def tally(source: Source, given: Geometries, repaired_layers: Repaired, action: str) -> Tally:
+    rows = np.flatnonzero(repaired_layers.invalid)
     if not len(rows):
         return Tally(0, [], 0, [], "")
-    gone = rows[shapely.is_missing(cleaned.geometries[rows])]
+    gone = rows[shapely.is_missing(repaired_layers.geometries[rows])]
     labels, gone_labels = ([*map(str, source.labels(some[:6]))] for some in (rows, gone))
     reason = shapely.is_valid_reason(given[rows[0]]) if action == "raise" else ""
     return Tally(len(rows), labels, len(gone), gone_labels, reason)

@@ -20,13 +20,15 @@ def polygons_only(layer: Layer, question: str, *, lines_too: bool = False) -> La
             f"feature {source.named(wrong[:1])} is a {layer.geometries[wrong[0]].geom_type} "
             f"({len(wrong):,} such in all). Leave those out, or buffer them."
         )
-    mixed = np.flatnonzero(layer.odd)
+    mixed = np.flatnonzero(layer.has_extra_parts)
     mixed = mixed[shapely.get_type_id(layer.geometries[mixed]) == COLLECTION]
     if len(mixed):
         warn(
             f"{source.name}: {question} uses only the parts of highest dimension in "
             f"{counted(len(mixed), 'mixed collection')} ({source.named(mixed)})"
         )
-    if not layer.odd.any():
+    if not layer.has_extra_parts.any():
         return layer
-    return replace(layer, geometries=layer.bodies, odd=np.zeros_like(layer.odd))
+    return replace(
+        layer, geometries=layer.main_parts, has_extra_parts=np.zeros_like(layer.has_extra_parts)
+    )

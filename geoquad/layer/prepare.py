@@ -14,9 +14,9 @@ from geoquad._arrays import Floats, Geometries, Ints, Mask
 from geoquad._threads import Pool
 from geoquad.errors import CRSError, counted, warn
 from geoquad.geometry import antimeridian
-from geoquad.geometry.edge_index import Shapes, index_edges
+from geoquad.geometry.edge_index import EdgeIndex, index_edges
 from geoquad.geometry.measure.rulers import Ruler
-from geoquad.geometry.repair import Cleaned, Mend, concat_repaired, repair, repair_layer
+from geoquad.geometry.repair import Repaired, RepairMethod, concat_repaired, repair, repair_layer
 from geoquad.index.build import Nodes, build_some
 from geoquad.layer import limits
 from geoquad.layer.invalid import report_invalid, tally
@@ -28,16 +28,16 @@ from geoquad.options import Options
 
 @dataclass(frozen=True)
 class Layer:
-    """A source's features by position. See `Cleaned` for the arrays."""
+    """A source's features by position. See `Repaired` for the arrays."""
 
     source: Source
     crs: CRS | None
     radians: float | None  # in one unit, if the coordinates are lon/lat
     geometries: Geometries
-    bodies: Geometries
-    odd: Mask
+    main_parts: Geometries
+    has_extra_parts: Mask
     invalid: Mask
-    shapes: Shapes
+    edge_index: EdgeIndex
     pool: Pool
 
     def __len__(self) -> int:
@@ -46,12 +46,12 @@ class Layer:
     @property
     def dimensions(self) -> np.ndarray:
         """2, 1 or 0 for each feature; -1 for one that is skipped."""
-        return self.shapes.dimensions
+        return self.edge_index.dimensions
 
     @cached_property
     def tree(self) -> Nodes:
         """The quadtree of projected boxes, whose ids are positions."""
-        boxes = self.shapes.boxes
+        boxes = self.edge_index.boxes
         if self.radians is not None:
             project = partial(crs_.project_boxes, radians=self.radians)
             boxes = self.pool.rowwise(project, boxes, label="indexing")
@@ -82,14 +82,17 @@ class Layers:
 
     def sizes(self, layer: Layer, rows: Ints) -> Floats:
         """The area, length or count of features, measuring each once however often it is asked."""
-        if not layer.dimensions.any() and len(layer.shapes.xy) == len(layer):
+        if not layer.dimensions.any() and len(layer.edge_index.xy) == len(layer):
             return np.ones(len(rows))
-        sizes, wanted = np.diff(layer.shapes.features).astype(float), np.zeros(len(layer), bool)
+        sizes, wanted = np.diff(layer.edge_index.features).astype(float), np.zeros(len(layer), bool)
         wanted[rows] = True
-        which, flat = np.flatnonzero(wanted & (layer.dimensions > 0)), layer.shapes.flat
+        which, coordinates = (
+            np.flatnonzero(wanted & (layer.dimensions > 0)),
+            layer.edge_index.coordinates,
+        )
         if len(which):
             measured = self.pool.rowwise(
-                lambda some: self.ruler.sizes(flat, some), which, label="measuring"
+                lambda some: self.ruler.sizes(coordinates, some), which, label="measuring"
             )
             if np.isnan(measured).any():
                 raise CRSError(
@@ -104,7 +107,7 @@ class Layers:
         if not len(rows):
             return np.empty(0)
         return self.pool.rowwise(
-            partial(self.ruler.lengths, layer.shapes.flat), rows, label="measuring"
+            partial(self.ruler.lengths, layer.edge_index.coordinates), rows, label="measuring"
         )
 
 
@@ -127,10 +130,10 @@ def layers_of(
         reproject(source, crs, pool) if crs is not None and moves else source.geometries
         for source, moves in zip(sources, foreign, strict=True)
     ]
-    mend = repair if options.invalid == "repair" else None
-    cleaned = _clean(given, pool, mend)
-    extents = np.array([limits.extent(one.boxes) for one in cleaned])
-    for source, one, around, moved in zip(sources, cleaned, extents, foreign, strict=True):
+    repair_method = repair if options.invalid == "repair" else None
+    repaired_layers = _clean(given, pool, repair_method)
+    extents = np.array([limits.extent(one.boxes) for one in repaired_layers])
+    for source, one, around, moved in zip(sources, repaired_layers, extents, foreign, strict=True):
         limits.check_finite(source, one.not_finite)
         if not moved:
             limits.check_lonlat(source, one.boxes, around)
@@ -139,17 +142,17 @@ def layers_of(
     if report:
         tallies = [
             (source.name, [tally(source, geometries, one, options.invalid)])
-            for source, geometries, one in zip(sources, given, cleaned, strict=True)
+            for source, geometries, one in zip(sources, given, repaired_layers, strict=True)
         ]
         report_invalid(tallies, options.invalid)
 
     if crs is not None and crs.is_geographic:
         half = crs_.half_turn(crs)
         if extent[2] - extent[0] > half:
-            _report_long_edges(sources, cleaned, half)
+            _report_long_edges(sources, repaired_layers, half)
         if not antimeridian.is_one_sheet(extent[0], extent[2], half):
-            cleaned = _folded(cleaned, half, pool, mend)
-    layers = _layers(sources, cleaned, crs, pool)
+            repaired_layers = _folded(repaired_layers, half, pool, repair_method)
+    layers = _layers(sources, repaired_layers, crs, pool)
     return Layers(layers[0], replace(layers[-1], source=sides[1]), alone, ruler, pool)
 
 
@@ -161,17 +164,19 @@ def part_of(
     The ruler, and whether to fold longitudes, go by all the rows, so they are given.
     """
     sources, crs, pool = sides[: 1 if alone else 2], sides[0].crs, options.pool
-    mend = repair if options.invalid == "repair" else None
-    cleaned = _clean([source.geometries for source in sources], pool, mend)
+    repair_method = repair if options.invalid == "repair" else None
+    repaired_layers = _clean([source.geometries for source in sources], pool, repair_method)
     if fold and crs is not None:
-        cleaned = _folded(cleaned, crs_.half_turn(crs), pool, mend)
-    layers = _layers(sources, cleaned, crs, pool)
+        repaired_layers = _folded(repaired_layers, crs_.half_turn(crs), pool, repair_method)
+    layers = _layers(sources, repaired_layers, crs, pool)
     return Layers(layers[0], replace(layers[-1], source=sides[1]), alone, ruler, pool)
 
 
-def _folded(cleaned: Sequence[Cleaned], half: float, pool: Pool, mend: Mend) -> list[Cleaned]:
-    folded = [antimeridian.fold(one.geometries, one.boxes, half) for one in cleaned]
-    redone = zip(_clean(folded, pool, mend), cleaned, strict=True)
+def _folded(
+    repaired_layers: Sequence[Repaired], half: float, pool: Pool, repair_method: RepairMethod
+) -> list[Repaired]:
+    folded = [antimeridian.fold(one.geometries, one.boxes, half) for one in repaired_layers]
+    redone = zip(_clean(folded, pool, repair_method), repaired_layers, strict=True)
     return [new._replace(invalid=old.invalid) for new, old in redone]
 
 
@@ -187,34 +192,44 @@ def derived(geometries: Geometries, origin: Layer, pool: Pool) -> Layer:
 
 
 def as_drawn(
-    sources: Sequence[Source], given: Sequence[Geometries], pool: Pool, mend: Mend
+    sources: Sequence[Source], given: Sequence[Geometries], pool: Pool, repair_method: RepairMethod
 ) -> list[Layer]:
     """Layers whose coordinates are taken as plain numbers, with no CRS and no warnings."""
-    cleaned = _clean(given, pool, mend)
-    for source, one in zip(sources, cleaned, strict=True):
+    repaired_layers = _clean(given, pool, repair_method)
+    for source, one in zip(sources, repaired_layers, strict=True):
         limits.check_finite(source, one.not_finite)
-    return _layers(sources, cleaned, None, pool)
+    return _layers(sources, repaired_layers, None, pool)
 
 
 def _layers(
-    sources: Sequence[Source], cleaned: Sequence[Cleaned], crs: CRS | None, pool: Pool
+    sources: Sequence[Source], repaired_layers: Sequence[Repaired], crs: CRS | None, pool: Pool
 ) -> list[Layer]:
     radians = crs_.unit(crs) if crs_.is_lonlat(crs) else None
 
     def finish(k: int) -> Layer:
-        one = cleaned[k]
-        shapes = index_edges(one.flat, one.boxes)
+        one = repaired_layers[k]
+        shapes = index_edges(one.coordinates, one.boxes)
         return Layer(
-            sources[k], crs, radians, one.geometries, one.bodies, one.odd, one.invalid, shapes, pool
+            sources[k],
+            crs,
+            radians,
+            one.geometries,
+            one.main_parts,
+            one.has_extra_parts,
+            one.invalid,
+            shapes,
+            pool,
         )
 
     return pool.map(finish, range(len(sources)), "indexing")
 
 
-def _clean(given: Sequence[Geometries], pool: Pool, mend: Mend) -> list[Cleaned]:
+def _clean(given: Sequence[Geometries], pool: Pool, repair_method: RepairMethod) -> list[Repaired]:
     """All sources share one queue, so that a slow repair in one holds up no thread."""
     tasks = [(k, one[rows]) for k, one in enumerate(given) for rows in pool.shares(len(one))]
-    done = pool.map(lambda task: repair_layer(task[1], mend=mend), tasks, "checking")
+    done = pool.map(
+        lambda task: repair_layer(task[1], repair_method=repair_method), tasks, "checking"
+    )
     return [
         concat_repaired(
             [piece for piece, task in zip(done, tasks, strict=True) if task[0] == k], given[k]
@@ -223,8 +238,10 @@ def _clean(given: Sequence[Geometries], pool: Pool, mend: Mend) -> list[Cleaned]
     ]
 
 
-def _report_long_edges(sources: Sequence[Source], cleaned: Sequence[Cleaned], half: float) -> None:
-    for source, one in zip(sources, cleaned, strict=True):
+def _report_long_edges(
+    sources: Sequence[Source], repaired_layers: Sequence[Repaired], half: float
+) -> None:
+    for source, one in zip(sources, repaired_layers, strict=True):
         rows = antimeridian.with_long_edges(one.geometries, one.boxes, half)
         if len(rows):
             warn(

@@ -11,7 +11,7 @@ from geoquad._arrays import Floats, Geometries, Ints, Mask
 from geoquad._threads import Pool
 from geoquad.errors import CRSError, counted, warn
 from geoquad.geometry import parts
-from geoquad.geometry.coordinates import edges, flatten
+from geoquad.geometry.coordinates import coordinates_of, edges
 from geoquad.layer import limits
 from geoquad.layer.source import Source
 
@@ -72,10 +72,13 @@ def _dense(geometries: Geometries) -> Geometries:
 
 
 def _survey(geometries: Geometries, rows: Ints, forward: crs_.Mapping) -> _Edges:
-    whole, owner = parts.explode(geometries[rows])
-    flat = flatten(whole)
-    edge, part = edges(flat)
-    image, middle = forward(flat.xy), forward((flat.xy[edge] + flat.xy[edge + 1]) / 2)
+    singles, owner = parts.explode(geometries[rows])
+    coordinates = coordinates_of(singles)
+    edge, part = edges(coordinates)
+    image, middle = (
+        forward(coordinates.xy),
+        forward((coordinates.xy[edge] + coordinates.xy[edge + 1]) / 2),
+    )
     return _Edges(rows[owner[part]], image[edge], middle, image[edge + 1])
 
 
@@ -103,10 +106,10 @@ def _refuse_inside_out(source: Source, target: CRS, rows: Ints) -> None:
     """A polygon around a place that the map cannot show gets the outline of all the rest."""
     assert source.crs is not None
     forward = crs_.mapping(source.crs, target)
-    whole, owner = parts.explode(source.geometries[rows])
-    probes = shapely.point_on_surface(whole)
-    solid = (shapely.area(whole) > 1e-4 * _span(whole) ** 2) & shapely.contains(whole, probes)
-    images = shapely.transform(_dense(whole[solid]), forward)
+    singles, owner = parts.explode(source.geometries[rows])
+    probes = shapely.point_on_surface(singles)
+    solid = (shapely.area(singles) > 1e-4 * _span(singles) ** 2) & shapely.contains(singles, probes)
+    images = shapely.transform(_dense(singles[solid]), forward)
     drawn = np.isfinite(shapely.area(images))
     drawn[drawn] = shapely.contains(images[drawn], shapely.transform(probes[solid][drawn], forward))
     _refuse(source, target, rows[owner[solid][~drawn]], "reaches too far round the globe for {}")

@@ -3,10 +3,10 @@
 import os
 from typing import Any, Literal, Unpack
 
-from geoquad.analysis.overlaps import wanted_of
-from geoquad.engine.overlaps.rows import Wanted
+from geoquad.analysis.overlaps import overlap_options
+from geoquad.engine.overlaps.rows import OverlapOptions
 from geoquad.layer.source import Given
-from geoquad.options import Columns, Names, Shared, choice, flag, gather, names, whole
+from geoquad.options import Columns, Names, Shared, choice, flag, gather, names, positive_integer
 from geoquad.tiled.plan import Plan
 from geoquad.tiled.run import Running, run
 
@@ -74,7 +74,7 @@ def overlaps(
     """
     plan = Plan(
         "overlaps",
-        wanted_of(geometry, touching, min_area, min_width),
+        overlap_options(geometry, touching, min_area, min_width),
         keep=choice("keep", keep, ("all", "largest")),
         threads=shared.get("threads") or 1,
     )
@@ -126,7 +126,7 @@ def coverage(
     >>> geopandas.read_parquet(path).covered_share.tolist()
     [0.75]
     """
-    wanted = Wanted(geometry=flag("geometry", geometry))
+    wanted = OverlapOptions(geometry=flag("geometry", geometry))
     plan = Plan("coverage", wanted, by=by, threads=shared.get("threads") or 1)
     options = gather(shared, id=(id, None), columns=(names(columns), None))
     how = _running(output, overwrite, client, workers, memory_limit, tile_size, shared)
@@ -136,6 +136,6 @@ def coverage(
 def _running(
     output: Any, overwrite: Any, client: Any, workers: Any, memory: Any, size: Any, shared: Shared
 ) -> Running:
-    size = None if size is None else whole("tile_size", size)
+    size = None if size is None else positive_integer("tile_size", size)
     overwrite = flag("overwrite", overwrite)
     return Running(output, overwrite, client, workers, memory, size, shared.get("progress"))

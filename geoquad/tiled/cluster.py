@@ -13,7 +13,7 @@ from typing import Any
 from geoquad._threads import POLL, usable_cores
 from geoquad.errors import GeoquadError, OptionError, TooLargeError, needs
 from geoquad.io.files.size import usable_memory
-from geoquad.options import whole
+from geoquad.options import positive_integer
 from geoquad.tiled.progress import Progress
 from geoquad.tiled.scratch import recalled, recorded
 
@@ -191,5 +191,5 @@ def _sizes(workers: Any, memory: Any) -> tuple[int, int]:
             raise OptionError(f"memory_limit must be a size of 500MB or more, not {memory!r}.")
     if workers is None:
         workers = max(min(usable_cores(), int(room // (limit or USUAL_MEMORY))), 1)
-    workers = whole("workers", workers)
+    workers = positive_integer("workers", workers)
     return workers, int(limit or max(room / workers, LEAST_MEMORY))

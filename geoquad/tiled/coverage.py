@@ -31,10 +31,10 @@ MOST_TILES = 6  # that a polygon may meet and stay whole; one on a corner meets 
 
 
 def route(table: Any, tiles: Floats) -> Ints:
-    vast, meetings = _vast(table, tiles)
+    vast, met = _vast(table, tiles)
     whole = np.flatnonzero(~vast)
     homes = np.stack([whole, grid.homes(boxes_of(table)[whole], tiles)])
-    return np.concatenate([homes, meetings[:, vast[meetings[0]]]], axis=1)
+    return np.concatenate([homes, met[:, vast[met[0]]]], axis=1)
 
 
 def reach(path: Path, piece: Piece, tiles: Floats, fold: bool) -> list[list[float]]:
@@ -73,7 +73,7 @@ def answer(
 
     which = np.flatnonzero(vast)
     windows = shapely.box(*_clipped(boxes_of(left)[which] + [-1, -1, 1, 1], tiles[k]).T)
-    inside = parts.of_dimension(shapely.intersection(layers.left.bodies[which], windows), 2)
+    inside = parts.of_dimension(shapely.intersection(layers.left.main_parts[which], windows), 2)
     cut = derived(inside, layers.left, layers.pool)
     zone, kind, size = covered(layers.between(cut, layers.right), kinds)
     every = np.arange(len(cut))
@@ -95,7 +95,7 @@ def answer(
     return result | {"homes": np.unique(home).tolist(), "shared": shared}
 
 
-def settle(
+def merge_shared(
     path: Path, plan: Plan, schema: Any, k: int, own: list[Piece], shared: list[Piece]
 ) -> dict[str, Any]:
     """Add up the pieces of the zones that start in tile `k` and were cut."""
@@ -116,9 +116,9 @@ def settle(
 
 
 def _vast(table: Any, tiles: Floats) -> tuple[Mask, Ints]:
-    meetings = grid.meetings(boxes_of(table), tiles)
-    many = np.bincount(meetings[0], minlength=len(table)) > MOST_TILES
-    return many & table[POLYGON].to_numpy(zero_copy_only=False), meetings
+    met = grid.tiles_met(boxes_of(table), tiles)
+    many = np.bincount(met[0], minlength=len(table)) > MOST_TILES
+    return many & table[POLYGON].to_numpy(zero_copy_only=False), met
 
 
 def _clipped(boxes: Floats, tiles: Floats) -> Floats:
@@ -129,11 +129,13 @@ def _clipped(boxes: Floats, tiles: Floats) -> Floats:
 def _layers(plan: Plan, left: Any, right: Any) -> Layers:
     """The survey has already told of mixed collections, and refused what has no place here."""
 
-    def bodies(layer: Layer) -> Layer:
-        return replace(layer, geometries=layer.bodies, odd=np.zeros_like(layer.odd))
+    def main_parts(layer: Layer) -> Layer:
+        return replace(
+            layer, geometries=layer.main_parts, has_extra_parts=np.zeros_like(layer.has_extra_parts)
+        )
 
     layers = plan.layers(left, right)
-    return layers.between(bodies(layers.left), bodies(layers.right))
+    return layers.between(main_parts(layers.left), main_parts(layers.right))
 
 
 def _classes(plan: Plan, layers: Layers) -> tuple[Ints, Any]:

@@ -79,7 +79,7 @@ def holds(tile: Floats, corners: Floats) -> Mask:
     return np.asarray(((tile[..., :2] <= corners) & (corners < tile[..., 2:])).all(axis=1))
 
 
-def meetings(boxes: Floats, tiles: Floats) -> Ints:
+def tiles_met(boxes: Floats, tiles: Floats) -> Ints:
     """`(2, k)` positions of boxes and of the tiles that they meet, edges included."""
     used = ~np.isnan(boxes[:, 0])
     if not used.any():
@@ -90,7 +90,7 @@ def meetings(boxes: Floats, tiles: Floats) -> Ints:
 
 def homes(boxes: Floats, tiles: Floats) -> Ints:
     """The tile that holds each box's lower left corner; the first for a feature with no box."""
-    row, tile = meetings(boxes[:, [0, 1, 0, 1]], tiles)
+    row, tile = tiles_met(boxes[:, [0, 1, 0, 1]], tiles)
     held, home = holds(tiles[tile], boxes[row, :2]), np.zeros(len(boxes), np.int64)
     home[row[held]] = tile[held]
     return home

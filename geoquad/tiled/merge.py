@@ -19,7 +19,7 @@ from geoquad.io.metadata import NOTES_KEY
 from geoquad.io.wkb import to_wkb
 from geoquad.tiled.plan import Plan
 from geoquad.tiled.progress import Progress
-from geoquad.tiled.scratch import Piece, load, whole, writer
+from geoquad.tiled.scratch import Piece, atomic_stream, load, writer
 
 
 def to_table(frame: Any, plan: Plan) -> Any:
@@ -39,7 +39,7 @@ def to_table(frame: Any, plan: Plan) -> Any:
 
 def write_part(path: Path, tables: Iterable[Any], schema: Any) -> list[Piece]:
     pieces: list[Piece] = []
-    with whole(path) as stream, writer(stream, schema) as file:
+    with atomic_stream(path) as stream, writer(stream, schema) as file:
         for table in filter(len, tables):
             file.write_table(table.cast(schema), len(table))
             pieces.append(Piece(str(path), len(pieces), table.nbytes, len(table)))
@@ -58,7 +58,7 @@ def publish(
     draft = scratch / "output"
     plain = [x.name for x in schema if not pa.types.is_binary(x.type)]
     packed = [x.name for x in schema if x.name in plain and not pa.types.is_floating(x.type)]
-    with whole(draft) as stream:
+    with atomic_stream(draft) as stream:
         with pq.ParquetWriter(
             stream, schema, use_dictionary=packed, write_statistics=plain
         ) as file:

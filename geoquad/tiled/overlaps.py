@@ -16,7 +16,7 @@ from geoquad._threads import weighted_spans
 from geoquad.analysis.overlaps import figures, largest, tied_for_largest
 from geoquad.engine.faces.covered import only
 from geoquad.engine.overlaps.exact import candidate_pairs, exact_overlaps
-from geoquad.engine.overlaps.rows import Found, concat_rows, no_rows
+from geoquad.engine.overlaps.rows import OverlapRows, concat_rows, no_rows
 from geoquad.geometry.coordinates import vertex_counts
 from geoquad.layer.prepare import Layers
 from geoquad.table import pair_table
@@ -29,11 +29,11 @@ from geoquad.tiled.scratch import Piece, load, save
 BLOCK_BYTES = 60e6  # about what the rows that are built at one time may take
 PAIR_BYTES, VERTEX_BYTES = 400, 24
 HOME = "geoquad:home"
-RANKS = [f"geoquad:{name}" for name in Found._fields[:5]]
+RANKS = [f"geoquad:{name}" for name in OverlapRows._fields[:5]]
 
 
 def route(table: Any, tiles: Floats) -> Ints:
-    return grid.meetings(boxes_of(table), tiles)
+    return grid.tiles_met(boxes_of(table), tiles)
 
 
 def schema_of(plan: Plan) -> Any:
@@ -55,7 +55,10 @@ def answer(
         x.select(side.schema.names).nbytes / max(len(x), 1)
         for x, side in zip((left, right), plan.sides, strict=True)
     )
-    vertices = vertex_counts(layers.left.shapes.flat), vertex_counts(layers.right.shapes.flat)
+    vertices = (
+        vertex_counts(layers.left.edge_index.coordinates),
+        vertex_counts(layers.right.edge_index.coordinates),
+    )
     costs, partners, candidates = np.zeros(len(left)), np.zeros(len(right), bool), 0
     for pairs in candidate_pairs(layers):
         i, j = pairs[:, ours(*pairs)]
@@ -84,14 +87,14 @@ def answer(
     return {"parts": parts, "candidates": candidates, "homes": homes, "shared": shared}
 
 
-def settle(
+def merge_shared(
     path: Path, plan: Plan, schema: Any, k: int, own: list[Piece], shared: list[Piece]
 ) -> dict[str, Any]:
     """Choose the largest overlap of each feature that starts in tile `k` and reaches past it."""
     table = sent_to(k, shared)
     left, right, relation, dimension, size = (table[name].to_numpy() for name in RANKS)
     rows = np.arange(len(table))  # in the place of the geometry, to learn which rows win
-    won = largest(Found(left, right, relation, dimension, size, size, rows)).geometry
+    won = largest(OverlapRows(left, right, relation, dimension, size, size, rows)).geometry
     return {"parts": write_part(path, [table.take(won).select(schema.names)], schema)}
 
 
@@ -100,7 +103,7 @@ def sent_to(k: int, shared: list[Piece]) -> Any:
     return pa.concat_tables([x.filter(x[HOME].to_numpy() == k) for x in tables])
 
 
-def _blocks(layers: Layers, plan: Plan, costs: Floats, partners: Mask) -> Iterator[Found]:
+def _blocks(layers: Layers, plan: Plan, costs: Floats, partners: Mask) -> Iterator[OverlapRows]:
     """The overlaps of a few left features at a time, since a crowd has pairs by the million."""
     others = np.flatnonzero(partners)
     for span in weighted_spans(costs, BLOCK_BYTES):
@@ -117,7 +120,7 @@ def _blocks(layers: Layers, plan: Plan, costs: Floats, partners: Mask) -> Iterat
             yield exact_overlaps(some, plan.wanted).found
 
 
-def _contenders(found: Found) -> Found:
+def _contenders(found: OverlapRows) -> OverlapRows:
     """The rows that can still be the largest: those tied for it, unless behind one as large."""
     found = found.take(tied_for_largest(found))
     found = found.take(np.lexsort((found.right, -found.size, found.left)))
@@ -125,7 +128,7 @@ def _contenders(found: Found) -> Found:
     return found.take(keys == np.minimum.accumulate(keys))
 
 
-def _table(plan: Plan, layers: Layers, found: Found) -> Any:
+def _table(plan: Plan, layers: Layers, found: OverlapRows) -> Any:
     shapes = found.geometry if plan.wanted.geometry else None
     frame = pair_table(layers, found.left, found.right, figures(layers, found), shapes)
     return to_table(frame, plan)

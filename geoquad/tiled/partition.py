@@ -16,7 +16,7 @@ from geoquad._threads import weighted_spans
 from geoquad.io.dataset import STREAM_BYTES
 from geoquad.tiled.cluster import Cluster
 from geoquad.tiled.ingest import BOX, FOLDED
-from geoquad.tiled.scratch import Piece, Stored, load, whole, writer
+from geoquad.tiled.scratch import Piece, Stored, atomic_stream, load, writer
 
 FAN = 64
 
@@ -61,7 +61,7 @@ def _deal(
     row, tile = route(table, tiles)
     ways = FAN if stop - start <= FAN else min(int((stop - start) ** 0.5), FAN)
     step, parts = -((start - stop) // ways), []
-    with whole(path) as stream, writer(stream, table.schema) as file:
+    with atomic_stream(path) as stream, writer(stream, table.schema) as file:
         for low in range(start, stop, step):
             high = min(low + step, stop)
             if len(rows := np.unique(row[(low <= tile) & (tile < high)])):

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from geoquad.engine.overlaps.rows import Wanted
+from geoquad.engine.overlaps.rows import OverlapOptions
 from geoquad.geometry.measure.rulers import Ruler
 from geoquad.layer.prepare import Layers, part_of
 from geoquad.layer.ruler import choose_ruler
@@ -20,7 +20,7 @@ from geoquad.tiled.scratch import Piece, load
 @dataclass(frozen=True)
 class Plan:
     question: str
-    wanted: Wanted
+    wanted: OverlapOptions
     keep: str = "all"
     by: Any = None
     sides: tuple[Side, ...] = field(default=(), repr=False)  # left and right, even if they are one

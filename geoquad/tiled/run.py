@@ -181,7 +181,7 @@ def _answers(
             sent[home].append(Piece(*one["shared"]))
     return answers + cluster.run(
         "joining tiles",
-        question.settle,
+        question.merge_shared,
         [(folder / f"settle-{k}.parquet", (plan, schema, k, left[k], sent[k])) for k in sent],
     )
 

@@ -31,7 +31,7 @@ class Stored:
 
     def __init__(self, path: Path, array: Floats) -> None:
         self.path, (self.length, self.width) = path, array.shape
-        with whole(path) as stream:
+        with atomic_stream(path) as stream:
             stream.write(array.astype(float).tobytes())
 
     def __len__(self) -> int:
@@ -84,7 +84,7 @@ def run_folder(scratch: Path, digest: str) -> Path:
 
 
 @contextmanager
-def whole(path: Path) -> Iterator[Any]:
+def atomic_stream(path: Path) -> Iterator[Any]:
     """A stream whose file appears only when complete, even if two workers write it at once."""
     draft = path.parent / f"draft-{uuid.uuid4().hex}"
     try:
@@ -103,7 +103,7 @@ def writer(stream: Any, schema: Any) -> Any:
 
 
 def save(path: Path, table: Any) -> Piece:
-    with whole(path) as stream, writer(stream, table.schema) as file:
+    with atomic_stream(path) as stream, writer(stream, table.schema) as file:
         file.write_table(table, max(len(table), 1))
     return Piece(str(path), 0, table.nbytes)
 
@@ -132,6 +132,6 @@ def recorded(work: Callable[..., Any], path: Path, *arguments: Any) -> Any:
             "workers share, under the same path."
         )
     text = json.dumps(work(path, *(x.load() if isinstance(x, Stored) else x for x in arguments)))
-    with whole(path.with_suffix(".json")) as stream:
+    with atomic_stream(path.with_suffix(".json")) as stream:
         stream.write(text.encode())
     return json.loads(text)

@@ -50,8 +50,8 @@ def survey(path: Path, plan: Plan, k: int, chunk: Chunk, budget: Budget) -> dict
     if moves:
         wkb = to_wkb(given).cast(pa.large_binary())
         table = table.set_column(table.column_names.index(WKB), WKB, wkb)
-    mend = repair if plan.invalid == "repair" else None
-    one = repair_layer(given, mend=mend)
+    repair_method = repair if plan.invalid == "repair" else None
+    one = repair_layer(given, repair_method=repair_method)
     extent = limits.extent(one.boxes)
     limits.check_finite(source, one.not_finite)
     if not moves:
@@ -62,7 +62,7 @@ def survey(path: Path, plan: Plan, k: int, chunk: Chunk, budget: Budget) -> dict
         if plan.question == "coverage" and not (plan.invalid == "raise" and one.invalid.any()):
             polygons_only(_layers([source], [one], crs, pool)[0], "coverage", lines_too=k == 0)
 
-    dimensions = one.flat.dimensions
+    dimensions = one.coordinates.dimensions
     boxes = np.where(dimensions[:, None] >= 0, one.boxes, np.nan)
     folded = boxes
     if crs_.is_lonlat(crs) and np.abs(extent[::2]).max() > crs_.half_turn(crs):

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from geoquad._arrays import Floats, Ints
-from geoquad.viz.labels import Wording, text
+from geoquad.viz.labels import Labels, text
 
 INK, FAINT, PLAIN, MISSING = "#22272e", "#667080", "#dcdcd6", "#8d939c"
 LAYERS = (("#efeee9", "#bdbab0"), ("#cfe0ee", "#93b2cc"))  # fill and edge, left then right
@@ -46,7 +46,7 @@ class Classes:
         ]
 
 
-def classify(words: Wording, column: Hashable = None) -> Classes:
+def classify(words: Labels, column: Hashable = None) -> Classes:
     """Classes by `column`, or by the one that suits the table."""
     name = words.subject.colour if column is None else column
     if name is None:
@@ -79,7 +79,7 @@ def _by_name(name: Hashable, values: pd.Series) -> tuple[Ints, list[str], list[s
     return np.minimum(rank, len(STRONG) - 1), shown, list(STRONG[: len(shown)])
 
 
-def _by_amount(words: Wording, name: Hashable, values: Floats) -> tuple[Ints, list[str], list[str]]:
+def _by_amount(words: Labels, name: Hashable, values: Floats) -> tuple[Ints, list[str], list[str]]:
     own = words.subject.tiles and name in words.subject.columns
     nothing = NOTHING.get(str(name), np.nan) if own else np.nan
     some = (np.abs(values) < NO_DATA) & (values != nothing)
@@ -123,7 +123,7 @@ def breaks(values: Floats, most: int) -> Floats:
     return np.array([float(f"{n * step:.15g}") for n in np.arange(first, max(last, first + 1) + 1)])
 
 
-def ranges(words: Wording, name: Hashable, edges: Floats) -> list[str]:
+def ranges(words: Labels, name: Hashable, edges: Floats) -> list[str]:
     """A label for each class between `edges`."""
     figures = [words.figure(name, edge) for edge in edges]
     if len(set(figures)) < len(figures):

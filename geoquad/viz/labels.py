@@ -48,7 +48,7 @@ SUBJECTS = (
 )
 
 
-class Wording:
+class Labels:
     """Names, units and figures for one table."""
 
     def __init__(self, table: Any) -> None:

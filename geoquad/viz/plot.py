@@ -11,7 +11,7 @@ import shapely
 from geoquad import crs as crs_
 from geoquad._arrays import Floats
 from geoquad.errors import OptionError, needs
-from geoquad.io import whole_file
+from geoquad.io import atomic_file
 from geoquad.layer.source import Given
 from geoquad.viz.colours import FAINT, INK, LAYERS, PARTNERS, PLAIN
 from geoquad.viz.labels import number, text
@@ -80,7 +80,7 @@ def save(table: Any, path: str, backdrops: Sequence[Backdrop], overwrite: bool) 
     """Write the map to a file, with no window and no display."""
     figure = needs("matplotlib.figure", "plot").Figure(**FIGURE)
     _overview(stage(table, backdrops, None), figure.subplots())
-    with whole_file(path, overwrite=overwrite) as draft:
+    with atomic_file(path, overwrite=overwrite) as draft:
         figure.savefig(draft, format=Path(path).suffix[1:].lower(), dpi=DPI, bbox_inches="tight")
 
 

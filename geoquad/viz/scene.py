@@ -17,7 +17,7 @@ from geoquad.errors import CRSError, OptionError, counted, first_few
 from geoquad.layer.source import Given, open_sources
 from geoquad.options import Shared, gather
 from geoquad.viz.colours import Classes, classify
-from geoquad.viz.labels import Wording
+from geoquad.viz.labels import Labels
 from geoquad.viz.outlines import singles
 
 SCALE_HOLDS = 1_500_000  # metres; one scale bar misleads on a wider map
@@ -33,7 +33,7 @@ class Backdrop:
 
 @dataclass(frozen=True)
 class Scene:
-    words: Wording
+    words: Labels
     classes: Classes
     crs: Any
     shapes: Geometries  # for each row; None where there is nothing to draw
@@ -92,7 +92,7 @@ def stage(
         raise OptionError(
             "right was given without left. Give the sources as the analysis had them."
         )
-    words, crs = Wording(table), None if table.crs is None else crs or table.crs
+    words, crs = Labels(table), None if table.crs is None else crs or table.crs
     given = [source for source in sources if source is not None]
     roles = ("the left layer", "the right layer") if len(given) > 1 else ("the layer",)
     backdrops = [_backdrop(one, role, table.crs) for one, role in zip(given, roles, strict=False)]

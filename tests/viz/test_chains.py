@@ -1,7 +1,7 @@
 """A table that went through several analyses is drawn as the last."""
 
 import geoquad
-from geoquad.viz.labels import Wording
+from geoquad.viz.labels import Labels
 from tests.oracle import series
 
 PLOTS = series((0, 0, 4, 2), (2, 0, 8, 2))
@@ -11,18 +11,18 @@ def test_an_overlay_of_overlaps_does_not_quote_their_old_area(tmp_path):
     sources = geoquad.overlaps(PLOTS), series((3, -1, 9, 9))
     for how in "intersection", "difference":
         table = geoquad.overlay(*sources, how)
-        assert Wording(table).headline() == "1 feature"
+        assert Labels(table).headline() == "1 feature"
         geoquad.report(table, tmp_path / f"{how}.html", *sources)
 
 
 def test_the_last_analysis_gives_the_headline():
     resolved = geoquad.resolve(geoquad.coverage(PLOTS, PLOTS))
-    assert Wording(resolved).headline() == "2 features, 4 units² removed"
-    assert Wording(geoquad.coverage(resolved, PLOTS)).headline() == "2 rows, 16 units² covered"
+    assert Labels(resolved).headline() == "2 features, 4 units² removed"
+    assert Labels(geoquad.coverage(resolved, PLOTS)).headline() == "2 rows, 16 units² covered"
     moved = geoquad.apportion(resolved.assign(people=1), resolved, extensive="people")
-    assert Wording(moved).subject.colour == "people"
+    assert Labels(moved).subject.colour == "people"
 
 
 def test_a_sum_over_classes_says_so():
     table = geoquad.coverage(PLOTS[:1], PLOTS.to_frame("geometry").assign(k=[1, 2]), by="k")
-    assert Wording(table).headline() == "2 rows, 12 units² covered, summed over classes"
+    assert Labels(table).headline() == "2 rows, 12 units² covered, summed over classes"

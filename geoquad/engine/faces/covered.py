@@ -9,7 +9,7 @@ import shapely
 from geoquad._arrays import Floats, Geometries, Ints, firsts, owners
 from geoquad.engine.faces.decompose import Faces, decompose, welded
 from geoquad.engine.overlaps.exact import exact_overlaps
-from geoquad.engine.overlaps.rows import Found, Wanted, concat_rows
+from geoquad.engine.overlaps.rows import OverlapOptions, OverlapRows, concat_rows
 from geoquad.geometry import parts
 from geoquad.geometry.groups import components
 from geoquad.layer.prepare import Layer, Layers, derived
@@ -23,7 +23,7 @@ class Covered(NamedTuple):
     size: Floats  # an area, or for a line a length
 
 
-def covered(layers: Layers, kinds: Ints, found: Found | None = None) -> Covered:
+def covered(layers: Layers, kinds: Ints, found: OverlapRows | None = None) -> Covered:
     """`kinds` numbers the class of each right feature. `found` is `pieces(layers)`, if at hand."""
     found = pieces(layers) if found is None else found
     count = int(kinds.max(initial=0)) + 1
@@ -57,19 +57,19 @@ def _united_lengths(layers: Layers, lines: Geometries, group: Ints) -> Floats:
     along it. And the pieces' own ends are rounded, so they coincide only once they are welded.
     """
     layer, pool = derived(lines, layers.left, layers.pool), layers.pool
-    flat, _ = welded(layer, layer.dimensions == 1, pool)
-    paths = shapely.linestrings(flat.xy, indices=owners(flat.paths))
+    coordinates, _ = welded(layer, layer.dimensions == 1, pool)
+    paths = shapely.linestrings(coordinates.xy, indices=owners(coordinates.paths))
     bundles = shapely.multilinestrings(
-        paths, indices=(np.cumsum(firsts(group)) - 1)[owners(flat.features)]
+        paths, indices=(np.cumsum(firsts(group)) - 1)[owners(coordinates.features)]
     )
     united = derived(pool.rowwise(parts.unite_parts, bundles), layers.left, pool)
     return layers.sizes(united, np.arange(len(united)))
 
 
-def pieces(layers: Layers) -> Found:
+def pieces(layers: Layers) -> OverlapRows:
     """The overlaps that take some of a left feature's area, or of a line's length."""
     lines = bool((layers.left.dimensions == 1).any())
-    found, _ = exact_overlaps(layers, Wanted(geometry=lines, touching=lines))
+    found, _ = exact_overlaps(layers, OverlapOptions(geometry=lines, touching=lines))
     return found.take(found.dimension == layers.left.dimensions[found.left])
 
 
@@ -77,12 +77,14 @@ def only(layer: Layer, features: Ints) -> Layer:
     """The layer with all other features skipped."""
     dimensions = np.full_like(layer.dimensions, -1)
     dimensions[features] = layer.dimensions[features]
-    return replace(layer, shapes=layer.shapes._replace(dimensions=dimensions))
+    return replace(layer, edge_index=layer.edge_index._replace(dimensions=dimensions))
 
 
 def _tangled(layers: Layers, kinds: Ints, features: Ints) -> Ints:
     """The pairs among some right features that overlap and are of one class."""
-    found, _ = exact_overlaps(layers.between(only(layers.right, features)), Wanted(geometry=False))
+    found, _ = exact_overlaps(
+        layers.between(only(layers.right, features)), OverlapOptions(geometry=False)
+    )
     return np.stack([found.left, found.right])[:, kinds[found.left] == kinds[found.right]]
 
 

@@ -9,14 +9,14 @@ import shapely
 from geoquad._arrays import Geometries, Ints, Mask, firsts, offsets, ranges
 from geoquad._threads import Pool, weighted_spans
 from geoquad.errors import GeometryError
-from geoquad.geometry.coordinates import Flat, flatten, select, vertex_counts
-from geoquad.geometry.edge_index import Shapes, index_edges
+from geoquad.geometry.coordinates import Coordinates, coordinates_of, select, vertex_counts
+from geoquad.geometry.edge_index import EdgeIndex, index_edges
 from geoquad.geometry.groups import components
 from geoquad.geometry.overlay import robust
 from geoquad.geometry.overlay.area import APART, BORDERS, classify_pairs
 from geoquad.geometry.overlay.borders import near_misses
 from geoquad.geometry.overlay.noding import faces_of, linework, weld
-from geoquad.geometry.tolerance import hairline, too_thin
+from geoquad.geometry.tolerance import too_thin, width_tolerance
 from geoquad.index.build import build, build_some
 from geoquad.index.join import all_pairs, pair_batches
 from geoquad.layer.prepare import Layer
@@ -38,15 +38,15 @@ class Faces(NamedTuple):
     own: Mask  # whether this tile is the feature's own; if not, the feature has faces elsewhere
 
 
-def padded(shapes: Shapes) -> Shapes:
+def padded(shapes: EdgeIndex) -> EdgeIndex:
     """With boxes that meet wherever only rounding parts the features."""
-    margin = hairline(np.nan_to_num(shapes.boxes))[:, None]
+    margin = width_tolerance(np.nan_to_num(shapes.boxes))[:, None]
     return shapes._replace(boxes=shapes.boxes + margin * np.array([-1, -1, 1, 1]))
 
 
-def welded(layer: Layer, used: Mask, pool: Pool) -> tuple[Flat, Ints]:
+def welded(layer: Layer, used: Mask, pool: Pool) -> tuple[Coordinates, Ints]:
     """The layer with no cracks between the `used` features, and the pairs whose borders meet."""
-    shapes, misses, meeting = padded(layer.shapes), [], []
+    shapes, misses, meeting = padded(layer.edge_index), [], []
     for pairs in pair_batches(build_some(shapes.boxes, used), None, pool):
 
         def work(rows: slice, pairs: Ints = pairs) -> tuple[Ints, Ints]:
@@ -56,7 +56,7 @@ def welded(layer: Layer, used: Mask, pool: Pool) -> tuple[Flat, Ints]:
         for some, met in pool.map(work, pool.shares(pairs.shape[1], most=4096), "finding borders"):
             misses.append(some)
             meeting.append(met)
-    return weld(shapes.flat, np.concatenate(misses)), np.concatenate(meeting, axis=1)
+    return weld(shapes.coordinates, np.concatenate(misses)), np.concatenate(meeting, axis=1)
 
 
 def tiles(layer: Layer, pairs: Ints, largest: float) -> Iterator[Ints]:
@@ -67,7 +67,7 @@ def tiles(layer: Layer, pairs: Ints, largest: float) -> Iterator[Ints]:
     linked = np.flatnonzero(np.bincount(rank[pairs].ravel()))
     linked = linked[np.argsort(group[linked], kind="stable")]
     features = layer.tree.ids[linked]
-    weights = vertex_counts(layer.shapes.flat)[features]
+    weights = vertex_counts(layer.edge_index.coordinates)[features]
     starts = np.append(np.flatnonzero(firsts(group[linked])), len(linked))
     for groups in weighted_spans(np.diff(offsets(weights)[starts]), TILE):
         rows = slice(starts[groups.start], starts[groups.stop])
@@ -77,16 +77,21 @@ def tiles(layer: Layer, pairs: Ints, largest: float) -> Iterator[Ints]:
         )
 
 
-def cut(layer: Layer, flat: Flat, features: Ints, own: Mask, outlines_only: bool = False) -> Faces:
+def cut(
+    layer: Layer, coordinates: Coordinates, features: Ints, own: Mask, outlines_only: bool = False
+) -> Faces:
     """The faces of some features' welded boundaries. Each `own` feature must add up from them."""
-    lines, shapes = linework(select(flat, features), outlines_only=outlines_only), layer.shapes
-    width = float(hairline(shapes.boxes[features]).max())
+    lines, shapes = (
+        linework(select(coordinates, features), outlines_only=outlines_only),
+        layer.edge_index,
+    )
+    width = float(width_tolerance(shapes.boxes[features]).max())
     for factor in 0, *robust.GRIDS:
         try:
             polygons = faces_of(lines, width * factor or None)
         except shapely.errors.GEOSException:
             continue
-        pieces = index_edges(flatten(polygons), shapely.bounds(polygons))
+        pieces = index_edges(coordinates_of(polygons), shapely.bounds(polygons))
         face, k = all_pairs(build(pieces.boxes), build(shapes.boxes[features]), Pool(1))
         inside = classify_pairs(pieces, shapes, face, features[k]).areas
         thin = too_thin(pieces.areas, pieces.lengths, pieces.boxes)
@@ -117,7 +122,7 @@ def decompose(
     """`use(faces)` for tiles that between them own each feature in the overlapping `pairs` once."""
     if not pairs.size:
         return []
-    flat, _ = welded(layer, np.bincount(pairs.ravel(), minlength=len(layer)) > 0, pool)
+    coordinates, _ = welded(layer, np.bincount(pairs.ravel(), minlength=len(layer)) > 0, pool)
     source, target = pairs.ravel(), pairs[::-1].ravel()
     neighbours = target[np.argsort(source, kind="stable")]
     degree = np.bincount(source, minlength=len(layer))
@@ -125,6 +130,6 @@ def decompose(
 
     def work(members: Ints) -> Result:
         features = np.union1d(members, neighbours[ranges(starts[members], degree[members])])
-        return use(cut(layer, flat, features, np.isin(features, members)))
+        return use(cut(layer, coordinates, features, np.isin(features, members)))
 
     return pool.map(work, list(tiles(layer, pairs, LARGEST_GROUP)), "cutting")

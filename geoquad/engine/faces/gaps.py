@@ -8,7 +8,7 @@ import shapely
 from geoquad._arrays import Floats, Geometries, Ints, firsts
 from geoquad.engine.faces.decompose import cut, padded, tiles, welded
 from geoquad.engine.overlaps.exact import exact_overlaps
-from geoquad.engine.overlaps.rows import Wanted
+from geoquad.engine.overlaps.rows import OverlapOptions
 from geoquad.geometry import parts
 from geoquad.geometry.overlay.area import BORDERS, classify_pairs
 from geoquad.geometry.overlay.borders import borders
@@ -32,16 +32,16 @@ def find_gaps(layers: Layers, sliver_width: float) -> Gaps:
     within `sliver_width` is an enclave that fits badly.
     """
     layer, pool = layers.left, layers.pool
-    flat, meeting = welded(layer, layer.dimensions == 2, pool)
+    coordinates, meeting = welded(layer, layer.dimensions == 2, pool)
 
     def uncovered(features: Ints) -> Geometries:
-        faces = cut(layer, flat, features, np.ones(len(features), bool), outlines_only=True)
+        faces = cut(layer, coordinates, features, np.ones(len(features), bool), outlines_only=True)
         open_ground = ~faces.thin
         open_ground[faces.face] = False
         return faces.polygons[open_ground]
 
     tasks = list(tiles(layer, meeting, np.inf))
-    polygons = np.concatenate([layer.bodies[:0], *pool.map(uncovered, tasks, "finding gaps")])
+    polygons = np.concatenate([layer.main_parts[:0], *pool.map(uncovered, tasks, "finding gaps")])
     polygons = np.concatenate([_without_islands(layers, polygons), _filled_holes(layers, tasks)])
     left, right, one_sided = _neighbours(layers, polygons)
     pieces, every = derived(polygons, layer, pool), np.arange(len(polygons))
@@ -58,9 +58,9 @@ def _filled_holes(layers: Layers, tasks: list[Ints]) -> Geometries:
     """What is left open of the holes of features whose borders meet no other's."""
     alone = np.ones(len(layers.left), bool)
     alone[np.concatenate([np.empty(0, np.int64), *tasks])] = False
-    alone &= np.diff(layers.left.shapes.features) > 1
+    alone &= np.diff(layers.left.edge_index.features) > 1
     rings, polygon = shapely.get_rings(
-        parts.explode(layers.left.bodies[alone])[0], return_index=True
+        parts.explode(layers.left.main_parts[alone])[0], return_index=True
     )
     return _without_islands(layers, shapely.polygons(rings[~firsts(polygon)]))
 
@@ -69,7 +69,7 @@ def _without_islands(layers: Layers, polygons: Geometries) -> Geometries:
     """Take out features that lie in a face without meeting its border, and what they enclose."""
     layer = layers.left
     found, _ = exact_overlaps(
-        layers.between(derived(polygons, layer, layers.pool), layer), Wanted()
+        layers.between(derived(polygons, layer, layers.pool), layer), OverlapOptions()
     )
     if not len(found.left):
         return polygons
@@ -86,14 +86,16 @@ def _neighbours(layers: Layers, polygons: Geometries) -> tuple[Ints, Ints, np.nd
     """The two features with most of each outer ring, and whether the first has all of it."""
     layer, pool = layers.left, layers.pool
     rings = padded(
-        derived(shapely.polygons(shapely.get_exterior_ring(polygons)), layer, pool).shapes
+        derived(shapely.polygons(shapely.get_exterior_ring(polygons)), layer, pool).edge_index
     )
     gap, feature = all_pairs(
-        build(rings.boxes), build_some(layer.shapes.boxes, layer.dimensions == 2), pool
+        build(rings.boxes), build_some(layer.edge_index.boxes, layer.dimensions == 2), pool
     )
 
     def shared_length(i: Ints, j: Ints) -> Floats:
-        lines, _ = borders(rings, layer.shapes, classify_pairs(rings, layer.shapes, i, j, BORDERS))
+        lines, _ = borders(
+            rings, layer.edge_index, classify_pairs(rings, layer.edge_index, i, j, BORDERS)
+        )
         return np.nan_to_num(shapely.length(lines))
 
     length = pool.rowwise(shared_length, gap, feature, label="finding borders")

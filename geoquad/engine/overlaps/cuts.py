@@ -12,9 +12,9 @@ import shapely
 from geoquad._arrays import Floats, Geometries, Ints, ranges
 from geoquad.geometry import parts
 from geoquad.geometry.overlay import robust
-from geoquad.geometry.overlay.area import reach
+from geoquad.geometry.overlay.area import enclose_edges
 from geoquad.geometry.validity import is_valid
-from geoquad.index.build import build
+from geoquad.index.build import CHILDREN, START, STOP, build
 from geoquad.layer.prepare import Layer, Layers
 
 LARGE = 32  # runs of edges: about 500 vertices
@@ -33,15 +33,21 @@ def local_geometries(
     polygons = (a.dimensions[left] == 2) & (b.dimensions[right] == 2) & (not whole)
     both = []
     for layer, own, other, theirs in (a, left, b, right), (b, right, a, left):
-        geometries = np.where(polygons, layer.bodies[own], layer.geometries[own])
+        geometries = np.where(polygons, layer.main_parts[own], layer.geometries[own])
         runs, their_runs = (
-            side.shapes.first_run[k + 1] - side.shapes.first_run[k]
+            side.edge_index.first_run[k + 1] - side.edge_index.first_run[k]
             for side, k in ((layer, own), (other, theirs))
         )
-        large = (layer.dimensions[own] == 2) & ~layer.odd[own] & (runs > LARGE + 4 * their_runs)
+        large = (
+            (layer.dimensions[own] == 2)
+            & ~layer.has_extra_parts[own]
+            & (runs > LARGE + 4 * their_runs)
+        )
         large[large] = np.bincount(own[large])[own[large]] >= CROWD
         if large.any():
-            geometries[large] = _cut(layers, layer, own[large], other.shapes.boxes[theirs[large]])
+            geometries[large] = _cut(
+                layers, layer, own[large], other.edge_index.boxes[theirs[large]]
+            )
         both.append(parts.unprepared(geometries))
     return both[0], both[1]
 
@@ -52,8 +58,8 @@ def _cut(layers: Layers, layer: Layer, features: Ints, windows: Floats) -> Geome
     count = 0
     for rows in np.split(order, np.flatnonzero(np.diff(features[order])) + 1):
         tree = build(windows[rows], capacity=CROWD + 4 * math.isqrt(len(rows)))
-        leaves = tree.links[:, 3] == 0
-        start, stop = tree.links[leaves, :2].T
+        leaves = tree.links[:, CHILDREN] == 0
+        start, stop = tree.links[leaves, START], tree.links[leaves, STOP]
         members = rows[tree.ids[ranges(start, stop - start)]]
         tile_of[members] = np.repeat(count + np.arange(len(start)), stop - start)
         tiles.append(tree.bounds[leaves])
@@ -62,10 +68,10 @@ def _cut(layers: Layers, layer: Layer, features: Ints, windows: Floats) -> Geome
 
     # An edge that is cut gets a rounded end, and so shifts a little. No edge in a tile may.
     owner = np.concatenate(owners)
-    boxes = reach(layer.shapes, owner, np.concatenate(tiles))
+    boxes = enclose_edges(layer.edge_index, owner, np.concatenate(tiles))
     padding = PADDING * (boxes[:, 2:] - boxes[:, :2]).max(axis=1) + 1e-9 * np.abs(boxes).max(axis=1)
     frames = shapely.box(*(boxes + padding[:, None] * np.array([-1, -1, 1, 1])).T)
-    whole = layer.bodies[owner]
+    whole = layer.main_parts[owner]
 
     def cut(rows: slice) -> Geometries:
         pieces = parts.of_dimension(

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from geoquad._arrays import Codes, Floats, Geometries, Ints, Mask
-from geoquad.geometry.coordinates import flatten
+from geoquad.geometry.coordinates import coordinates_of
 from geoquad.geometry.measure.rulers import Ruler
-from geoquad.geometry.tolerance import WINDOW_SHARE
+from geoquad.geometry.tolerance import AREA_TOLERANCE
 
 # The first four are 1 if the left covers the right, plus 2 if the right covers the left.
 RELATIONS = "partial", "contains", "within", "equal", "touches"
@@ -17,16 +17,18 @@ PARTIAL, CONTAINS, WITHIN, EQUAL, TOUCHES = range(5)
 
 
 @dataclass(frozen=True)
-class Wanted:
+class OverlapOptions:
     geometry: bool = True
     touching: bool = False
     min_area: float = 0.0
     min_width: float = 0.0  # needs `perimeters`
     perimeters: bool = False
-    speck: float = WINDOW_SHARE  # an area under this share of the two boxes' window is noise
+    area_tolerance: float = (
+        AREA_TOLERANCE  # an area under this share of the two boxes' window is noise
+    )
 
 
-class Found(NamedTuple):
+class OverlapRows(NamedTuple):
     """One row for each overlap."""
 
     left: Ints
@@ -37,10 +39,10 @@ class Found(NamedTuple):
     perimeter: Floats  # of an area, where it is wanted
     geometry: Geometries
 
-    def take(self, rows: Ints | Mask) -> "Found":
-        return Found._make(column[rows] for column in self)
+    def take(self, rows: Ints | Mask) -> "OverlapRows":
+        return OverlapRows._make(column[rows] for column in self)
 
-    def swapped(self) -> "Found":
+    def swapped(self) -> "OverlapRows":
         """The same overlaps, seen from the right."""
         mirror = np.array([PARTIAL, WITHIN, CONTAINS, EQUAL, TOUCHES], np.int8)
         return self._replace(left=self.right, right=self.left, relation=mirror[self.relation])
@@ -54,37 +56,50 @@ def overlap_rows(
     size: Any = np.nan,
     perimeter: Any = np.nan,
     geometry: Any = None,
-) -> Found:
+) -> OverlapRows:
     """Rows, from arrays or from values that hold for all of them."""
     columns = relation, dimension, size, perimeter, geometry
     types = np.int8, np.int8, float, float, object
     full = (
         np.broadcast_to(np.asarray(c, t), len(left)) for c, t in zip(columns, types, strict=True)
     )
-    return Found(left, right, *full)
+    return OverlapRows(left, right, *full)
 
 
-def no_rows() -> Found:
+def no_rows() -> OverlapRows:
     return overlap_rows(np.empty(0, np.int64), np.empty(0, np.int64), PARTIAL, 0)
 
 
 def measured_rows(
-    left: Ints, right: Ints, relation: Any, geometry: Geometries, ruler: Ruler, wanted: Wanted
-) -> Found:
+    left: Ints,
+    right: Ints,
+    relation: Any,
+    geometry: Geometries,
+    ruler: Ruler,
+    options: OverlapOptions,
+) -> OverlapRows:
     """Rows for overlaps that Shapely built. None of them is a collection, or empty."""
-    flat, every = flatten(geometry), np.arange(len(left))
-    perimeter = ruler.lengths(flat, every) if wanted.perimeters and len(left) else np.nan
-    kept = geometry if wanted.geometry else None
+    coordinates, every = coordinates_of(geometry), np.arange(len(left))
+    perimeter = ruler.lengths(coordinates, every) if options.perimeters and len(left) else np.nan
+    kept = geometry if options.geometry else None
     return overlap_rows(
-        left, right, relation, flat.dimensions, ruler.sizes(flat, every), perimeter, kept
+        left,
+        right,
+        relation,
+        coordinates.dimensions,
+        ruler.sizes(coordinates, every),
+        perimeter,
+        kept,
     )
 
 
-def concat_rows(parts: Sequence[Found]) -> Found:
+def concat_rows(parts: Sequence[OverlapRows]) -> OverlapRows:
     parts = [part for part in parts if len(part.left)]
     if len(parts) == 1:
         return parts[0]
-    return Found(*(np.concatenate(column) for column in zip(*parts or [no_rows()], strict=True)))
+    return OverlapRows(
+        *(np.concatenate(column) for column in zip(*parts or [no_rows()], strict=True))
+    )
 
 
 def relation_of(covers: Codes | Mask) -> Codes:

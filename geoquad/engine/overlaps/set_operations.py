@@ -18,9 +18,9 @@ from geoquad.errors import GeometryError
 from geoquad.geometry import parts
 from geoquad.geometry.coordinates import COLLECTION, vertex_counts
 from geoquad.geometry.overlay import robust
-from geoquad.geometry.overlay.area import APART, CROSSING, DOUBT, EVERY, classify_pairs
-from geoquad.geometry.overlay.rings import polygons_of, stitch
-from geoquad.geometry.tolerance import hairline
+from geoquad.geometry.overlay.area import ALL_CONTACTS, APART, CROSSING, UNDECIDED, classify_pairs
+from geoquad.geometry.overlay.rings import intersection_rings, polygons_of
+from geoquad.geometry.tolerance import width_tolerance
 from geoquad.geometry.validity import is_invalid
 from geoquad.layer.prepare import Layers
 
@@ -30,74 +30,78 @@ WALKS = 200_000  # vertices walked in turn, past which the union is tried even i
 Operands = tuple[Geometries, Geometries] | None  # the users' own, where the layers' lack something
 
 
-class Meetings(NamedTuple):
+class MeetingPairs(NamedTuple):
     """Pairs that may meet, ordered by left position and then right."""
 
     left: Ints
     right: Ints
     areas: Floats  # NaN unless both are polygons
-    slacks: Floats
+    area_errors: Floats
     plain: Mask  # whether `polygons` is the whole of the pair's common area
-    hollow: Mask  # plain, and only touching
-    strays: Mask  # plain, and touching somewhere outside `polygons`
+    only_touch: Mask  # plain, and only touching
+    touch_elsewhere: Mask  # plain, and touching somewhere outside `polygons`
     polygons: Geometries
 
-    def take(self, rows: Ints | Mask) -> "Meetings":
-        return Meetings._make(column[rows] for column in self)
+    def take(self, rows: Ints | Mask) -> "MeetingPairs":
+        return MeetingPairs._make(column[rows] for column in self)
 
-    def swapped(self) -> "Meetings":
+    def swapped(self) -> "MeetingPairs":
         mirror = self._replace(left=self.right, right=self.left)
         return mirror.take(np.lexsort((mirror.right, mirror.left)))
 
 
-def meetings(layers: Layers, build: bool) -> Meetings:
+def meeting_pairs(layers: Layers, build: bool) -> MeetingPairs:
     a, b = layers.left, layers.right
 
-    def work(left: Ints, right: Ints) -> Meetings:
-        found = classify_pairs(a.shapes, b.shapes, left, right, EVERY)
-        found.verdicts[a.odd[left] | b.odd[right]] = DOUBT
+    def work(left: Ints, right: Ints) -> MeetingPairs:
+        found = classify_pairs(a.edge_index, b.edge_index, left, right, ALL_CONTACTS)
+        found.verdicts[a.has_extra_parts[left] | b.has_extra_parts[right]] = UNDECIDED
         crossing = np.flatnonzero(found.verdicts == CROSSING)
-        pieces = stitch(a.shapes, b.shapes, left, right, found, crossing)
-        plain, hollow, strays = np.zeros((3, len(left)), bool)
+        pieces = intersection_rings(a.edge_index, b.edge_index, left, right, found, crossing)
+        plain, only_touch, touch_elsewhere = np.zeros((3, len(left)), bool)
         polygons = np.full(len(left), None)
-        plain[crossing], strays[crossing] = pieces.done, pieces.strays
-        hollow[crossing] = pieces.done & (np.diff(pieces.flat.features) == 0)
+        plain[crossing], touch_elsewhere[crossing] = pieces.done, pieces.touch_elsewhere
+        only_touch[crossing] = pieces.done & (np.diff(pieces.coordinates.features) == 0)
         if build:
             polygons[crossing] = polygons_of(pieces)
-            plain[crossing] &= ~is_invalid(polygons[crossing], pieces.flat)
+            plain[crossing] &= ~is_invalid(polygons[crossing], pieces.coordinates)
         areas = np.where(
             (a.dimensions[left] == 2) & (b.dimensions[right] == 2), found.areas, np.nan
         )
-        apart = (found.verdicts == APART) | (hollow & ~strays)
-        return Meetings(left, right, areas, found.slacks, plain, hollow, strays, polygons).take(
-            ~apart
-        )
+        apart = (found.verdicts == APART) | (only_touch & ~touch_elsewhere)
+        return MeetingPairs(
+            left, right, areas, found.area_errors, plain, only_touch, touch_elsewhere, polygons
+        ).take(~apart)
 
     several = []
     for pairs in candidate_pairs(layers):
         tasks = [(pairs[0, rows], pairs[1, rows]) for rows in pair_tasks(layers, *pairs)]
         several += layers.pool.map(lambda task: work(*task), tasks, "overlapping")
-    every = Meetings(*map(np.concatenate, zip(*several, strict=True)))
+    every = MeetingPairs(*map(np.concatenate, zip(*several, strict=True)))
     return every.take(np.argsort(every.left * len(b) + every.right))
 
 
-def _operands(layers: Layers, pairs: Meetings, own: Operands) -> tuple[Geometries, Geometries]:
+def _operands(layers: Layers, pairs: MeetingPairs, own: Operands) -> tuple[Geometries, Geometries]:
     if own is None:
         return local_geometries(layers, pairs.left, pairs.right, whole=True)
     return parts.unprepared(own[0][pairs.left]), parts.unprepared(own[1][pairs.right])
 
 
-def intersections(layers: Layers, pairs: Meetings, own: Operands) -> Geometries:
+def intersections(layers: Layers, pairs: MeetingPairs, own: Operands) -> Geometries:
     """Each pair's intersection, in all dimensions."""
     a, b = _operands(layers, pairs, own)
 
     def work(rows: slice) -> Geometries:
         result = robust.attempt(shapely.intersection, a[rows], b[rows])
-        areas, slacks = pairs.areas[rows], pairs.slacks[rows]
-        wrong = shapely.is_missing(result) | (np.abs(shapely.area(result) - areas) > slacks)
+        areas, area_errors = pairs.areas[rows], pairs.area_errors[rows]
+        wrong = shapely.is_missing(result) | (np.abs(shapely.area(result) - areas) > area_errors)
         if wrong.any():
             redone, right = robust.checked_overlay(
-                shapely.intersection, a[rows][wrong], b[rows][wrong], areas[wrong], slacks[wrong]
+                shapely.intersection,
+                a[rows][wrong],
+                b[rows][wrong],
+                areas[wrong],
+                area_errors[wrong],
             )
             _refuse(layers, pairs.left[rows][wrong][~right])
             result[wrong] = redone
@@ -108,17 +112,17 @@ def intersections(layers: Layers, pairs: Meetings, own: Operands) -> Geometries:
 
 
 def differences(
-    layers: Layers, whole: Geometries, pairs: Meetings, own: Operands, polygons_only: bool
+    layers: Layers, whole: Geometries, pairs: MeetingPairs, own: Operands, polygons_only: bool
 ) -> Geometries:
     """Each of the left features `whole`, less its neighbours, taken away in their order.
 
     A sliver may collapse to a line on the way. With `polygons_only` that is dropped at once, since
     GEOS takes several times as long over a collection.
     """
-    shapes = layers.left.shapes
+    shapes = layers.left.edge_index
     # A neighbour that only touches matters where slivers may be all that is left: it trims them.
-    taken = np.bincount(pairs.left, pairs.areas + pairs.slacks, len(whole))
-    pairs = pairs.take(~(pairs.hollow & (taken < shapes.areas * (1 - 1e-9))[pairs.left]))
+    taken = np.bincount(pairs.left, pairs.areas + pairs.area_errors, len(whole))
+    pairs = pairs.take(~(pairs.only_touch & (taken < shapes.areas * (1 - 1e-9))[pairs.left]))
     subjects, cutters = _operands(layers, pairs, own)
     # Even a neighbour that it does not meet would split a line where it crosses itself.
     meet = ~np.isnan(pairs.areas)
@@ -128,10 +132,10 @@ def differences(
     starts = np.append(np.flatnonzero(firsts(pairs.left)), len(pairs.left))
     degrees = np.diff(starts)
     # What is left lies between taking away every overlap in full, and only the largest.
-    slack = np.add.reduceat(pairs.slacks, starts[:-1]) + 1e-9 * shapes.areas[features]
-    least = shapes.areas[features] - np.add.reduceat(pairs.areas, starts[:-1]) - slack
-    most = shapes.areas[features] - np.maximum.reduceat(pairs.areas, starts[:-1]) + slack
-    walks = degrees * (CALL_COST + vertex_counts(shapes.flat)[features])
+    area_error = np.add.reduceat(pairs.area_errors, starts[:-1]) + 1e-9 * shapes.areas[features]
+    least = shapes.areas[features] - np.add.reduceat(pairs.areas, starts[:-1]) - area_error
+    most = shapes.areas[features] - np.maximum.reduceat(pairs.areas, starts[:-1]) + area_error
+    walks = degrees * (CALL_COST + vertex_counts(shapes.coordinates)[features])
 
     def in_turn(which: Ints, **settings: float) -> Geometries:
         rest = whole[features[which]]
@@ -158,7 +162,7 @@ def differences(
         rest = robust.attempt(
             shapely.difference, whole[features[which]], parts.unite_parts(bundles)
         )
-        rest[~(shapely.area(rest) > slack[which])] = None
+        rest[~(shapely.area(rest) > area_error[which])] = None
         return rest
 
     def is_wrong(which: Ints, rest: Geometries) -> Mask:
@@ -175,7 +179,7 @@ def differences(
         rest[again] = in_turn(which[again])
         for k in np.flatnonzero(is_wrong(which, rest)):
             one = which[k : k + 1]
-            width = hairline(shapes.boxes[features[one]])[0]
+            width = width_tolerance(shapes.boxes[features[one]])[0]
             attempts = (in_turn(one, grid_size=width * factor) for factor in robust.GRIDS)
             right = next((got for got in attempts if not is_wrong(one, got)[0]), None)
             _refuse(layers, features[one] if right is None else one[:0])

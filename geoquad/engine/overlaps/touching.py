@@ -3,7 +3,7 @@
 import shapely
 
 from geoquad._arrays import Ints
-from geoquad.engine.overlaps.rows import TOUCHES, Found, Wanted, measured_rows
+from geoquad.engine.overlaps.rows import TOUCHES, OverlapOptions, OverlapRows, measured_rows
 from geoquad.engine.overlaps.undecided import common_parts
 from geoquad.geometry import parts
 from geoquad.geometry.overlay.area import APART, BORDERS, classify_pairs
@@ -11,22 +11,24 @@ from geoquad.geometry.overlay.borders import borders
 from geoquad.layer.prepare import Layers
 
 
-def touching_polygons(layers: Layers, left: Ints, right: Ints, wanted: Wanted) -> list[Found]:
+def touching_polygons(
+    layers: Layers, left: Ints, right: Ints, options: OverlapOptions
+) -> list[OverlapRows]:
     a, b = layers.left, layers.right
 
-    def work(rows: slice) -> Found:
+    def work(rows: slice) -> OverlapRows:
         i, j = left[rows], right[rows]
-        scanned = classify_pairs(a.shapes, b.shapes, i, j, BORDERS)
-        pieces, touch = borders(a.shapes, b.shapes, scanned)
-        ask = (scanned.verdicts != APART) & ~touch
+        classified = classify_pairs(a.edge_index, b.edge_index, i, j, BORDERS)
+        pieces, touch = borders(a.edge_index, b.edge_index, classified)
+        ask = (classified.verdicts != APART) & ~touch
         touch[ask] = shapely.intersects(
-            parts.unprepared(a.bodies[i[ask]]), parts.unprepared(b.bodies[j[ask]])
+            parts.unprepared(a.main_parts[i[ask]]), parts.unprepared(b.main_parts[j[ask]])
         )
         # A speck of overlap can be too small to count, and yet too wide for a vertex to be near.
-        speck = touch & shapely.is_missing(pieces)
-        pieces[speck] = common_parts(
-            shapely.boundary(a.bodies[i[speck]]), shapely.boundary(b.bodies[j[speck]])
+        tiny = touch & shapely.is_missing(pieces)
+        pieces[tiny] = common_parts(
+            shapely.boundary(a.main_parts[i[tiny]]), shapely.boundary(b.main_parts[j[tiny]])
         )
-        return measured_rows(i[touch], j[touch], TOUCHES, pieces[touch], layers.ruler, wanted)
+        return measured_rows(i[touch], j[touch], TOUCHES, pieces[touch], layers.ruler, options)
 
     return layers.pool.map(work, layers.pool.shares(len(left), most=4096), "finding borders")

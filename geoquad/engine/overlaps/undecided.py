@@ -1,4 +1,4 @@
-"""Shapely's word on the pairs that the kernels leave in doubt."""
+"""Decide with GEOS the pairs that the kernels could not."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -12,8 +12,8 @@ from geoquad.engine.overlaps.cuts import local_geometries
 from geoquad.engine.overlaps.rows import (
     PARTIAL,
     TOUCHES,
-    Found,
-    Wanted,
+    OverlapOptions,
+    OverlapRows,
     concat_rows,
     measured_rows,
     overlap_rows,
@@ -22,8 +22,8 @@ from geoquad.engine.overlaps.rows import (
 from geoquad.errors import GeometryError
 from geoquad.geometry import parts
 from geoquad.geometry.overlay import robust
-from geoquad.geometry.overlay.area import MAYBE, NO, YES, Scan
-from geoquad.geometry.tolerance import hairline, too_thin
+from geoquad.geometry.overlay.area import MAYBE, NO, YES, Classification
+from geoquad.geometry.tolerance import too_thin, width_tolerance
 from geoquad.layer.prepare import Layers
 
 INTERIORS_MEET = "T********"
@@ -31,41 +31,49 @@ CALL_COST = 60  # a call to GEOS costs about as much as this many vertices
 TASK_COST = 30_000
 
 
-class Doubts(NamedTuple):
-    """Pairs, with what the scan learnt of them."""
+class UndecidedPairs(NamedTuple):
+    """Pairs, with what the area kernel learnt of them."""
 
     left: Ints
     right: Ints
     covers: Codes
     areas: Floats
-    slacks: Floats
+    area_errors: Floats
 
-    def take(self, rows: Mask | slice) -> "Doubts":
-        return Doubts._make(column[rows] for column in self)
+    def take(self, rows: Mask | slice) -> "UndecidedPairs":
+        return UndecidedPairs._make(column[rows] for column in self)
 
 
-def among(scanned: Scan, left: Ints, right: Ints, rows: Ints) -> Doubts:
-    return Doubts(
-        left[rows], right[rows], scanned.covers[rows], scanned.areas[rows], scanned.slacks[rows]
+def undecided_among(
+    classified: Classification, left: Ints, right: Ints, rows: Ints
+) -> UndecidedPairs:
+    return UndecidedPairs(
+        left[rows],
+        right[rows],
+        classified.covers[rows],
+        classified.areas[rows],
+        classified.area_errors[rows],
     )
 
 
-def joined(several: Sequence[Doubts]) -> Doubts:
-    return Doubts(*map(np.concatenate, zip(*several, strict=True)))
+def concat_pairs(several: Sequence[UndecidedPairs]) -> UndecidedPairs:
+    return UndecidedPairs(*map(np.concatenate, zip(*several, strict=True)))
 
 
-def settle(layers: Layers, doubts: Doubts, wanted: Wanted) -> list[Found]:
-    if not len(doubts.left):
+def decide_with_geos(
+    layers: Layers, pairs: UndecidedPairs, options: OverlapOptions
+) -> list[OverlapRows]:
+    if not len(pairs.left):
         return []
-    a, b = local_geometries(layers, doubts.left, doubts.right)
-    polygons = (layers.left.dimensions[doubts.left] == 2) & (
-        layers.right.dimensions[doubts.right] == 2
+    a, b = local_geometries(layers, pairs.left, pairs.right)
+    polygons = (layers.left.dimensions[pairs.left] == 2) & (
+        layers.right.dimensions[pairs.right] == 2
     )
 
-    def work(task: slice) -> Found:
+    def work(task: slice) -> OverlapRows:
         return concat_rows(
             [
-                judge(layers, doubts.take(task).take(these), a[task][these], b[task][these], wanted)
+                judge(layers, pairs.take(task).take(these), a[task][these], b[task][these], options)
                 for judge, these in ((_two_polygons, polygons[task]), (_others, ~polygons[task]))
                 if these.any()
             ]
@@ -75,62 +83,66 @@ def settle(layers: Layers, doubts: Doubts, wanted: Wanted) -> list[Found]:
     return layers.pool.map(work, weighted_spans(costs, TASK_COST), "intersecting")
 
 
-def redraw(layers: Layers, doubts: Doubts) -> Geometries:
+def geos_intersections(layers: Layers, pairs: UndecidedPairs) -> Geometries:
     """GEOS's intersection of pairs of polygons."""
-    a, b = layers.left.bodies[doubts.left], layers.right.bodies[doubts.right]
-    pieces, right = robust.checked_overlay(shapely.intersection, a, b, doubts.areas, doubts.slacks)
-    _refuse(layers, doubts, ~right)
+    a, b = layers.left.main_parts[pairs.left], layers.right.main_parts[pairs.right]
+    pieces, right = robust.checked_overlay(
+        shapely.intersection, a, b, pairs.areas, pairs.area_errors
+    )
+    _refuse(layers, pairs, ~right)
     return pieces
 
 
 def _two_polygons(
-    layers: Layers, doubts: Doubts, a: Geometries, b: Geometries, wanted: Wanted
-) -> Found:
-    covers, real = doubts.covers.copy(), np.ones(len(a), bool)
-    whole = (layers.right, doubts.right, a), (layers.left, doubts.left, b)
+    layers: Layers, pairs: UndecidedPairs, a: Geometries, b: Geometries, options: OverlapOptions
+) -> OverlapRows:
+    covers, real = pairs.covers.copy(), np.ones(len(a), bool)
+    whole = (layers.right, pairs.right, a), (layers.left, pairs.left, b)
     for column, (layer, positions, outer) in enumerate(whole):
         maybe = covers[:, column] == MAYBE
         if maybe.any():
-            rest = layer.shapes.areas[positions[maybe]] - doubts.areas[maybe]
+            rest = layer.edge_index.areas[positions[maybe]] - pairs.areas[maybe]
             k = positions[maybe]
-            inner, edge = layer.bodies[k], hairline(layer.shapes.boxes[k])
-            slacks = 2 * doubts.slacks[maybe] + edge * layer.shapes.lengths[k]
+            inner, edge = layer.main_parts[k], width_tolerance(layer.edge_index.boxes[k])
+            area_errors = 2 * pairs.area_errors[maybe] + edge * layer.edge_index.lengths[k]
             outside, right = robust.checked_overlay(
-                shapely.difference, inner, outer[maybe], rest, slacks
+                shapely.difference, inner, outer[maybe], rest, area_errors
             )
-            _refuse(layers, doubts.take(maybe), ~right)
+            _refuse(layers, pairs.take(maybe), ~right)
             covers[maybe, column] = np.where(robust.is_noise(outside, rest), YES, NO)
-        shapes, held = layer.shapes, covers[:, column] == YES
+        shapes, held = layer.edge_index, covers[:, column] == YES
         k = positions[held]
         real[held] &= ~too_thin(shapes.areas[k], shapes.lengths[k], shapes.boxes[k])
     relation = relation_of(covers)
     nested = real & (relation != PARTIAL)
 
-    rest = doubts.take(relation == PARTIAL)
+    rest = pairs.take(relation == PARTIAL)
     a, b = a[relation == PARTIAL], b[relation == PARTIAL]
-    pieces, right = robust.checked_overlay(shapely.intersection, a, b, rest.areas, rest.slacks)
+    pieces, right = robust.checked_overlay(shapely.intersection, a, b, rest.areas, rest.area_errors)
     _refuse(layers, rest, ~right)
     real = ~robust.is_noise(pieces, rest.areas)
     return concat_rows(
         [
-            overlap_rows(doubts.left[nested], doubts.right[nested], relation[nested], 2),
+            overlap_rows(pairs.left[nested], pairs.right[nested], relation[nested], 2),
             measured_rows(
-                rest.left[real], rest.right[real], PARTIAL, pieces[real], layers.ruler, wanted
+                rest.left[real], rest.right[real], PARTIAL, pieces[real], layers.ruler, options
             ),
         ]
     )
 
 
-def _others(layers: Layers, doubts: Doubts, a: Geometries, b: Geometries, wanted: Wanted) -> Found:
+def _others(
+    layers: Layers, pairs: UndecidedPairs, a: Geometries, b: Geometries, options: OverlapOptions
+) -> OverlapRows:
     """Pairs with a line or a point."""
     meet = shapely.relate_pattern(a, b, INTERIORS_MEET)
     kept = meet.copy()
-    if wanted.touching:
+    if options.touching:
         kept[~meet] = shapely.intersects(a[~meet], b[~meet])
-    doubts, a, b, meet = doubts.take(kept), a[kept], b[kept], meet[kept]
+    pairs, a, b, meet = pairs.take(kept), a[kept], b[kept], meet[kept]
 
     covers = np.zeros((len(a), 2), bool)
-    sides = (layers.left.shapes, doubts.left, a), (layers.right.shapes, doubts.right, b)
+    sides = (layers.left.edge_index, pairs.left, a), (layers.right.edge_index, pairs.right, b)
     for column, ((outer, i, one), (inner, j, other)) in enumerate([sides, sides[::-1]]):
         # The boxes are those of whole features, so a local cut is never taken for all of one.
         may = meet & (outer.dimensions[i] >= inner.dimensions[j])
@@ -139,16 +151,16 @@ def _others(layers: Layers, doubts: Doubts, a: Geometries, b: Geometries, wanted
         covers[may, column] = shapely.covers(one[may], other[may])
     relation = np.where(meet, relation_of(covers), TOUCHES)
     nested = covers[:, 0] | covers[:, 1]
-    i, j = doubts.left[nested], doubts.right[nested]
+    i, j = pairs.left[nested], pairs.right[nested]
     dimension = np.minimum(layers.left.dimensions[i], layers.right.dimensions[j])
 
-    rest = doubts.take(~nested)
+    rest = pairs.take(~nested)
     pieces = common_parts(a[~nested], b[~nested])
     _refuse(layers, rest, shapely.is_missing(pieces))
     return concat_rows(
         [
             overlap_rows(i, j, relation[nested], dimension),
-            measured_rows(rest.left, rest.right, relation[~nested], pieces, layers.ruler, wanted),
+            measured_rows(rest.left, rest.right, relation[~nested], pieces, layers.ruler, options),
         ]
     )
 
@@ -161,12 +173,12 @@ def common_parts(a: Geometries, b: Geometries) -> Geometries:
     return pieces
 
 
-def _refuse(layers: Layers, doubts: Doubts, failed: Mask) -> None:
+def _refuse(layers: Layers, pairs: UndecidedPairs, failed: Mask) -> None:
     if failed.any():
         left, right = layers.left.source, layers.right.source
         raise GeometryError(
             f"{left.name}: GEOS gives no trustworthy overlap of feature "
-            f"{left.named(doubts.left[failed][:1])} with feature "
-            f"{right.named(doubts.right[failed][:1])} of {right.name}. "
+            f"{left.named(pairs.left[failed][:1])} with feature "
+            f"{right.named(pairs.right[failed][:1])} of {right.name}. "
             "Round their coordinates a little, with set_precision()."
         )

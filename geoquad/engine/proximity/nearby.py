@@ -16,9 +16,9 @@ from geoquad.engine.overlaps.cuts import local_geometries
 from geoquad.engine.overlaps.exact import candidate_pairs
 from geoquad.errors import CRSError
 from geoquad.geometry import parts
-from geoquad.geometry.coordinates import flatten, subdivide
+from geoquad.geometry.coordinates import coordinates_of, subdivide
 from geoquad.geometry.measure.distance import Outlines, closest, outlines
-from geoquad.geometry.overlay.area import APART, DOUBT, NESTED, classify_pairs
+from geoquad.geometry.overlay.area import APART, NESTED, UNDECIDED, classify_pairs
 from geoquad.index.build import Nodes, build_some
 from geoquad.index.join import pair_batches
 from geoquad.index.search import nearest_each
@@ -133,24 +133,26 @@ def _ranked(found: Nearby, start: int, stop: int) -> Ints:
 
 
 def _outlines(layer: Layer, space: Space) -> Outlines:
-    flat = layer.shapes.flat
-    if layer.odd.any():
+    coordinates = layer.edge_index.coordinates
+    if layer.has_extra_parts.any():
         singles, owner = parts.explode(layer.geometries)
-        flat = flatten(singles)
-        flat = flat._replace(
-            features=flat.features[offsets(np.bincount(owner, minlength=len(layer)))]
+        coordinates = coordinates_of(singles)
+        coordinates = coordinates._replace(
+            features=coordinates.features[offsets(np.bincount(owner, minlength=len(layer)))]
         )
-    if space.globe and flat.dimensions.max(initial=0) > 0:
-        flat = subdivide(flat, PIECE / crs_.ground_unit(layer.crs))
-    points = space.points(flat.xy)
+    if space.globe and coordinates.dimensions.max(initial=0) > 0:
+        coordinates = subdivide(coordinates, PIECE / crs_.ground_unit(layer.crs))
+    points = space.points(coordinates.xy)
     if np.isnan(points).any():
         vertex = np.isnan(points).any(axis=1).argmax()
-        feature = np.searchsorted(flat.paths[flat.features], [vertex], side="right") - 1
+        feature = (
+            np.searchsorted(coordinates.paths[coordinates.features], [vertex], side="right") - 1
+        )
         raise CRSError(
             f"{layer.source.name}: feature {layer.source.named(feature)} lies off the map of its "
             "CRS, so it has no true distances. Check the CRS, or measure in the plane."
         )
-    return outlines(flat, points)
+    return outlines(coordinates, points)
 
 
 def _places(
@@ -180,8 +182,8 @@ def _meeting(layers: Layers) -> list[Nearby]:
     a, b = layers.left, layers.right
 
     def sift(left: Ints, right: Ints) -> np.ndarray:
-        verdicts = classify_pairs(a.shapes, b.shapes, left, right).verdicts
-        verdicts[a.odd[left] | b.odd[right]] = DOUBT
+        verdicts = classify_pairs(a.edge_index, b.edge_index, left, right).verdicts
+        verdicts[a.has_extra_parts[left] | b.has_extra_parts[right]] = UNDECIDED
         return verdicts
 
     def meet(one: np.ndarray, other: np.ndarray) -> Floats:
@@ -196,7 +198,9 @@ def _meeting(layers: Layers) -> list[Nearby]:
         inside = (verdicts == NESTED) & (a.dimensions[left] != b.dimensions[right])
         for inner, own, outer, theirs in (a, left, b, right), (b, right, a, left):
             rows = inside & (inner.dimensions[own] < outer.dimensions[theirs])
-            places[rows] = inner.shapes.xy[inner.shapes.paths[inner.shapes.features[own[rows]]]]
+            places[rows] = inner.edge_index.xy[
+                inner.edge_index.paths[inner.edge_index.features[own[rows]]]
+            ]
         ask = (verdicts != APART) & ~inside
         one, other = local_geometries(layers, left[ask], right[ask], whole=True)
         places[ask] = layers.pool.rowwise(meet, one, other, label="intersecting")

@@ -55,7 +55,7 @@ def along_geodesics(legs: Legs, space: Space, distance: float) -> Legs:
     return Legs(legs.track.repeat(counts), times, points)
 
 
-def meetings(
+def find_spells(
     legs: Legs, tracks: int, space: Space, distance: float, pool: Pool
 ) -> tuple[Ints, Floats]:
     """Each meeting's key, `left * tracks + right`, and its row as `motion` lays it out."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from geoquad._arrays import Floats, Ints
 from geoquad._jit import helper, kernel
-from geoquad.geometry.coordinates import Flat
+from geoquad.geometry.coordinates import Coordinates
 from geoquad.geometry.edge_index import RUN
 
 
@@ -20,14 +20,22 @@ class Outlines(NamedTuple):
     single_points: bool  # feature k is vertex k, so the gap between boxes is the distance
 
 
-def outlines(flat: Flat, points: Floats) -> Outlines:
-    features = len(flat.features) - 1
-    if len(points) == features and (np.diff(flat.features) == 1).all():
-        boxes, own = np.concatenate([points, points], axis=1), flat.features[:-1]
-        return Outlines(flat.xy, points, boxes, flat.features, np.stack([own, own], 1), boxes, True)
-    runs = int(np.maximum((np.diff(flat.paths) + (RUN - 2)) // RUN, 1).sum())
+def outlines(coordinates: Coordinates, points: Floats) -> Outlines:
+    features = len(coordinates.features) - 1
+    if len(points) == features and (np.diff(coordinates.features) == 1).all():
+        boxes, own = np.concatenate([points, points], axis=1), coordinates.features[:-1]
+        return Outlines(
+            coordinates.xy,
+            points,
+            boxes,
+            coordinates.features,
+            np.stack([own, own], 1),
+            boxes,
+            True,
+        )
+    runs = int(np.maximum((np.diff(coordinates.paths) + (RUN - 2)) // RUN, 1).sum())
     result = Outlines(
-        flat.xy,
+        coordinates.xy,
         points,
         np.empty((features, 6)),
         np.zeros(features + 1, np.int64),
@@ -35,7 +43,7 @@ def outlines(flat: Flat, points: Floats) -> Outlines:
         np.empty((runs, 6)),
         False,
     )
-    _fill(flat.paths, flat.features, RUN, result)
+    _fill(coordinates.paths, coordinates.features, RUN, result)
     return result
 
 

@@ -13,7 +13,7 @@ from typing import ClassVar
 import numpy as np
 
 from geoquad._arrays import Floats, Ints, owners, ranges
-from geoquad.geometry.coordinates import Flat, select, subdivide
+from geoquad.geometry.coordinates import Coordinates, select, subdivide
 from geoquad.geometry.measure.rulers import Ruler
 
 PIECE = 1 / 400  # of the globe's radius: 16 km on Earth
@@ -32,8 +32,8 @@ class ProjectionRuler(Ruler):
     mirrored: bool  # whether the projection turns anticlockwise rings clockwise
     name: ClassVar[str] = "ellipsoid"
 
-    def areas(self, flat: Flat, which: Ints) -> Floats:
-        dense = subdivide(select(flat, which), PIECE * self.radius / self.metres, 2)
+    def areas(self, coordinates: Coordinates, which: Ints) -> Floats:
+        dense = subdivide(select(coordinates, which), PIECE * self.radius / self.metres, 2)
         ring, starts = owners(dense.paths), dense.paths[:-1]
         lon, lat = self.to_radians(dense.xy).T
         sine, cosine = self._authalic(lat)
@@ -59,8 +59,8 @@ class ProjectionRuler(Ruler):
         total = np.bincount(owners(dense.features), areas * np.sign(drawn), len(which))
         return np.maximum(total, 0) * self.radius**2 * self._q(np.float64(1)) / 2
 
-    def lengths(self, flat: Flat, which: Ints) -> Floats:
-        dense = subdivide(select(flat, which), PIECE * self.radius / self.metres, 2)
+    def lengths(self, coordinates: Coordinates, which: Ints) -> Floats:
+        dense = subdivide(select(coordinates, which), PIECE * self.radius / self.metres, 2)
         lon, lat = self.to_radians(dense.xy).T
         normal = self.radius / np.sqrt(1 - self.e2 * np.sin(lat) ** 2)
         across, up = normal * np.cos(lat), normal * (1 - self.e2) * np.sin(lat)

@@ -8,30 +8,30 @@ import numpy as np
 
 from geoquad._arrays import Floats, Ints
 from geoquad._jit import helper, kernel
-from geoquad.geometry.coordinates import Flat
+from geoquad.geometry.coordinates import Coordinates
 
 STEP = 0.02  # radians of latitude over which the rules below are good to about 1e-8
 GAUSS = 0.5 / math.sqrt(3)  # the two-point rule samples this far either side of the middle
 
 
 class Ruler:
-    """Measures features `which` of a `Flat`. A polygon's length is its perimeter."""
+    """Measures features `which` of a `Coordinates`. A polygon's length is its perimeter."""
 
     name: ClassVar[str]
 
-    def areas(self, flat: Flat, which: Ints) -> Floats:
+    def areas(self, coordinates: Coordinates, which: Ints) -> Floats:
         raise NotImplementedError
 
-    def lengths(self, flat: Flat, which: Ints) -> Floats:
+    def lengths(self, coordinates: Coordinates, which: Ints) -> Floats:
         raise NotImplementedError
 
-    def sizes(self, flat: Flat, which: Ints) -> Floats:
+    def sizes(self, coordinates: Coordinates, which: Ints) -> Floats:
         """The area of polygons, the length of lines and the count of points."""
-        sizes = (flat.features[which + 1] - flat.features[which]).astype(float)
+        sizes = (coordinates.features[which + 1] - coordinates.features[which]).astype(float)
         for dimension, measure in (1, self.lengths), (2, self.areas):
-            these = flat.dimensions[which] == dimension
+            these = coordinates.dimensions[which] == dimension
             if these.any():
-                sizes[these] = measure(flat, which[these])
+                sizes[these] = measure(coordinates, which[these])
         return sizes
 
 
@@ -40,11 +40,11 @@ class PlaneRuler(Ruler):
     metres: float  # in one unit of the coordinates
     name: ClassVar[str] = "planar"
 
-    def areas(self, flat: Flat, which: Ints) -> Floats:
-        return _areas(flat, which, 0.0, 0.0) * self.metres**2
+    def areas(self, coordinates: Coordinates, which: Ints) -> Floats:
+        return _areas(coordinates, which, 0.0, 0.0) * self.metres**2
 
-    def lengths(self, flat: Flat, which: Ints) -> Floats:
-        return _lengths(flat, which, 0.0, 0.0) * self.metres
+    def lengths(self, coordinates: Coordinates, which: Ints) -> Floats:
+        return _lengths(coordinates, which, 0.0, 0.0) * self.metres
 
 
 @dataclass(frozen=True)
@@ -54,11 +54,11 @@ class LonLatRuler(Ruler):
     radians: float  # in one unit of the coordinates
     name: ClassVar[str] = "ellipsoid"
 
-    def areas(self, flat: Flat, which: Ints) -> Floats:
-        return _areas(flat, which, self.radians, self.e2) * (self.radius * self.radians) ** 2
+    def areas(self, coordinates: Coordinates, which: Ints) -> Floats:
+        return _areas(coordinates, which, self.radians, self.e2) * (self.radius * self.radians) ** 2
 
-    def lengths(self, flat: Flat, which: Ints) -> Floats:
-        return _lengths(flat, which, self.radians, self.e2) * self.radius * self.radians
+    def lengths(self, coordinates: Coordinates, which: Ints) -> Floats:
+        return _lengths(coordinates, which, self.radians, self.e2) * self.radius * self.radians
 
 
 @helper
@@ -106,12 +106,14 @@ def _ring_area(xy: Floats, start: int, stop: int, radians: float, e2: float) -> 
 
 
 @kernel
-def _areas(flat: Flat, which: Ints, radians: float, e2: float) -> Floats:
+def _areas(coordinates: Coordinates, which: Ints, radians: float, e2: float) -> Floats:
     areas = np.empty(len(which))
     for k in range(len(which)):
         area = 0.0
-        for path in range(flat.features[which[k]], flat.features[which[k] + 1]):
-            area += _ring_area(flat.xy, flat.paths[path], flat.paths[path + 1], radians, e2)
+        for path in range(coordinates.features[which[k]], coordinates.features[which[k] + 1]):
+            area += _ring_area(
+                coordinates.xy, coordinates.paths[path], coordinates.paths[path + 1], radians, e2
+            )
         areas[k] = max(area, 0.0)
     return areas
 
@@ -130,12 +132,12 @@ def _edge_length(y: float, dx: float, dy: float, radians: float, e2: float) -> f
 
 
 @kernel
-def _lengths(flat: Flat, which: Ints, radians: float, e2: float) -> Floats:
-    lengths, xy = np.empty(len(which)), flat.xy
+def _lengths(coordinates: Coordinates, which: Ints, radians: float, e2: float) -> Floats:
+    lengths, xy = np.empty(len(which)), coordinates.xy
     for k in range(len(which)):
         length = 0.0
-        for path in range(flat.features[which[k]], flat.features[which[k] + 1]):
-            for i in range(flat.paths[path], flat.paths[path + 1] - 1):
+        for path in range(coordinates.features[which[k]], coordinates.features[which[k] + 1]):
+            for i in range(coordinates.paths[path], coordinates.paths[path + 1] - 1):
                 dx, dy = xy[i + 1, 0] - xy[i, 0], xy[i + 1, 1] - xy[i, 1]
                 length += _edge_length(xy[i, 1], dx, dy, radians, e2)
         lengths[k] = length

@@ -15,14 +15,14 @@ import numpy as np
 
 from geoquad._arrays import Codes, Floats, Ints
 from geoquad._jit import helper, kernel
-from geoquad.geometry.edge_index import Shapes
-from geoquad.geometry.tolerance import FLOAT_STEPS, WINDOW_SHARE
+from geoquad.geometry.edge_index import EdgeIndex
+from geoquad.geometry.tolerance import AREA_TOLERANCE, FLOAT_STEPS
 
-APART, NO_AREA, NESTED, CROSSING, DOUBT = range(5)
+APART, NO_AREA, NESTED, CROSSING, UNDECIDED = range(5)
 NO, YES, MAYBE = range(3)
 # What to do with two polygons: judge them by their area; find only where their borders meet, and
 # call them NO_AREA if they may; or call every such pair CROSSING, with its area and contacts.
-JUDGE, BORDERS, EVERY = range(3)
+BY_AREA, BORDERS, ALL_CONTACTS = range(3)
 
 # Columns of a gathered edge: its box, then its part in the window as a line with a sign.
 X0, X1, Y0, Y1, FROM, TO, HEIGHT, SLOPE, SIGN = range(9)
@@ -32,11 +32,11 @@ EPSILON = 2.0**-52
 Window = tuple[float, float, float, float, float]  # its box, and the margin of doubt around edges
 
 
-class Scan(NamedTuple):
+class Classification(NamedTuple):
     verdicts: Codes
     covers: Codes  # (n, 2): whether the left covers the right, and the right the left
     areas: Floats  # of the intersection, for two polygons
-    slacks: Floats  # how far off an area may be by rounding; for BORDERS, how wide a border
+    area_errors: Floats  # how far off an area may be by rounding; for BORDERS, how wide a border
     margins: Floats  # the distance within which a vertex may be on either side of an edge
     first_contact: Ints
     # (left edge, right edge, left path, right path) for edges that may meet. A row with one path
@@ -45,16 +45,16 @@ class Scan(NamedTuple):
 
 
 def classify_pairs(
-    a: Shapes,
-    b: Shapes,
+    a: EdgeIndex,
+    b: EdgeIndex,
     left: Ints,
     right: Ints,
-    mode: int = JUDGE,
-    speck: float = WINDOW_SHARE,
-) -> Scan:
+    mode: int = BY_AREA,
+    area_tolerance: float = AREA_TOLERANCE,
+) -> Classification:
     """Judge each pair. Contacts are kept for CROSSING pairs, and for all in BORDERS mode."""
     n = len(left)
-    blank = Scan(
+    blank = Classification(
         np.zeros(n, np.int8),
         np.zeros((n, 2), np.int8),
         np.zeros(n),
@@ -63,8 +63,8 @@ def classify_pairs(
         np.zeros(n + 1, np.int64),
         np.empty((1024, 4), np.int64),
     )
-    allowance = float(FLOAT_STEPS), speck
-    return blank._replace(contacts=_scan(a, b, left, right, mode, allowance, blank))
+    allowance = float(FLOAT_STEPS), area_tolerance
+    return blank._replace(contacts=_classify(a, b, left, right, mode, allowance, blank))
 
 
 @helper
@@ -90,12 +90,12 @@ def _next_run(
 
 
 @helper
-def _locate(shapes: Shapes, feature: int, x: float, y: float, margin: float) -> int:
+def _locate(index: EdgeIndex, feature: int, x: float, y: float, margin: float) -> int:
     """Whether a point is inside a feature, by a ray upwards. MAYBE if it is close to an edge."""
-    xy, boxes, runs = shapes.xy, shapes.run_boxes, shapes.runs
+    xy, boxes, runs = index.xy, index.run_boxes, index.runs
     ray = x - margin, y - margin, x + margin, np.inf
-    stop = shapes.first_run[feature + 1]
-    run, inside = _next_run(boxes, len(runs), shapes.first_run[feature], stop, ray), False
+    stop = index.first_run[feature + 1]
+    run, inside = _next_run(boxes, len(runs), index.first_run[feature], stop, ray), False
     while run < stop:
         if boxes[run, 1] > y + margin:
             inside ^= (xy[runs[run, 0], 0] > x) != (xy[runs[run, 1], 0] > x)
@@ -112,11 +112,11 @@ def _locate(shapes: Shapes, feature: int, x: float, y: float, margin: float) -> 
                 if (x0 > 0) != (x1 > 0):
                     inside ^= (side > 0) == (x0 > 0) if level else y0 > 0
         run = _next_run(boxes, len(runs), run + 1, stop, ray)
-    return YES if inside and shapes.dimensions[feature] == 2 else NO
+    return YES if inside and index.dimensions[feature] == 2 else NO
 
 
 @helper
-def _holds(outer: Shapes, i: int, inner: Shapes, j: int, margin: float) -> int:
+def _holds(outer: EdgeIndex, i: int, inner: EdgeIndex, j: int, margin: float) -> int:
     """Whether feature `i` holds every path of `j`, or none, given that no edges meet."""
     if inner.boxes[j, 0] == inner.boxes[j, 2] and inner.boxes[j, 1] == inner.boxes[j, 3]:
         return _locate(
@@ -151,20 +151,20 @@ def _set_line(edges: Floats, n: int, x0: float, y0: float, x1: float, y1: float,
 
 @helper
 def _gather(
-    shapes: Shapes, feature: int, window: Window, above: bool, edges: Floats, names: Ints
+    index: EdgeIndex, feature: int, window: Window, above: bool, edges: Floats, names: Ints
 ) -> tuple[int, float]:
     """Copy out the edges in the window, and with `above` those over it.
 
     Over the window only an edge's stretch of x matters, so a chain of such edges becomes one level
     edge. Returns the count, and at least the length of the boundary in the window.
     """
-    xy, boxes, runs = shapes.xy, shapes.run_boxes, shapes.runs
+    xy, boxes, runs = index.xy, index.run_boxes, index.runs
     ox, oy, margin = window[0], window[1], window[4]
     w, h = window[2] - ox, window[3] - oy
     area = ox - margin, oy - margin, window[2] + margin, np.inf if above else window[3] + margin
     n, length, chain_start, chain_end = 0, 0.0, 0.0, -1
-    stop = shapes.first_run[feature + 1]
-    run = _next_run(boxes, len(runs), shapes.first_run[feature], stop, area)
+    stop = index.first_run[feature + 1]
+    run = _next_run(boxes, len(runs), index.first_run[feature], stop, area)
     while run < stop:
         first, last = runs[run, 0], runs[run, 1]
         step = last - first if boxes[run, 1] - oy > h + margin else 1
@@ -295,7 +295,13 @@ def _name_contacts(
 
 @helper
 def _rings_inside(
-    own: Shapes, names: Ints, other: Shapes, feature: int, is_left: bool, contacts: Ints, used: int
+    own: EdgeIndex,
+    names: Ints,
+    other: EdgeIndex,
+    feature: int,
+    is_left: bool,
+    contacts: Ints,
+    used: int,
 ) -> int:
     """Append the gathered rings that start inside `feature`."""
     for k in range(len(names)):
@@ -316,23 +322,25 @@ def _step(boxes: Floats, i: int) -> float:
 
 
 @helper
-def _covered(shapes: Shapes, i: int, area: float, speck: float, slack: float, width: float) -> int:
+def _covered(
+    index: EdgeIndex, i: int, area: float, area_tolerance: float, area_error: float, width: float
+) -> int:
     """Whether `area` is all of a feature, but for noise."""
-    rest = shapes.areas[i] - area
-    if abs(rest) <= speck:
+    rest = index.areas[i] - area
+    if abs(rest) <= area_tolerance:
         return YES
-    return NO if rest > min(slack + width * shapes.lengths[i], area + slack) else MAYBE
+    return NO if rest > min(area_error + width * index.lengths[i], area + area_error) else MAYBE
 
 
 @kernel
-def _scan(
-    a: Shapes,
-    b: Shapes,
+def _classify(
+    a: EdgeIndex,
+    b: EdgeIndex,
     left: Ints,
     right: Ints,
     mode: int,
     allowance: tuple[float, float],
-    out: Scan,
+    out: Classification,
 ) -> Ints:
     steps, share = allowance
     borders = mode == BORDERS
@@ -354,11 +362,11 @@ def _scan(
         margin = steps * max(_step(a.boxes, i), _step(b.boxes, j))
         out.margins[k] = margin
         if borders:
-            out.slacks[k] = margin = max(margin, share * max(x1 - x0, y1 - y0))
+            out.area_errors[k] = margin = max(margin, share * max(x1 - x0, y1 - y0))
 
         polygons, stop = da == 2 and db == 2, used
         na = nb = 0
-        area = gross = length = speck = slack = 0.0
+        area = gross = length = area_tolerance = area_error = 0.0
         if da > 0 and db > 0:
             window = x0, y0, x1, y1, margin
             na, length = _gather(a, i, window, polygons and not borders, edges[0], names[0])
@@ -376,20 +384,20 @@ def _scan(
                 contacts = larger
 
         if polygons and not borders:
-            speck = share * (x1 - x0) * (y1 - y0)
-            slack = speck + 16 * EPSILON * gross + margin * length
-            out.areas[k], out.slacks[k] = area, slack
-        if polygons and mode == JUDGE:
-            if area <= speck:
+            area_tolerance = share * (x1 - x0) * (y1 - y0)
+            area_error = area_tolerance + 16 * EPSILON * gross + margin * length
+            out.areas[k], out.area_errors[k] = area, area_error
+        if polygons and mode == BY_AREA:
+            if area <= area_tolerance:
                 out.verdicts[k] = NO_AREA
                 continue
-            out.covers[k, 0] = over = _covered(b, j, area, speck, slack, margin)
-            out.covers[k, 1] = under = _covered(a, i, area, speck, slack, margin)
+            out.covers[k, 0] = over = _covered(b, j, area, area_tolerance, area_error, margin)
+            out.covers[k, 1] = under = _covered(a, i, area, area_tolerance, area_error, margin)
             if over == MAYBE or under == MAYBE or not math.isfinite(area):
-                out.verdicts[k] = DOUBT
+                out.verdicts[k] = UNDECIDED
                 continue
             if over == YES or under == YES:
-                out.verdicts[k] = NESTED if area > slack else DOUBT
+                out.verdicts[k] = NESTED if area > area_error else UNDECIDED
                 continue
 
         stop = _name_contacts(a.xy, b.xy, names, margin, contacts, used, stop)
@@ -402,26 +410,26 @@ def _scan(
             stop = _rings_inside(b, names[1, :nb], a, i, False, contacts, stop)
             used = out.first_contact[k + 1] = stop
         elif stop > used:
-            out.verdicts[k] = DOUBT
+            out.verdicts[k] = UNDECIDED
         elif da == 0 and db == 0:
             single = a.features[i + 1] - a.features[i] + b.features[j + 1] - b.features[j] == 2
-            out.verdicts[k] = NESTED if single else DOUBT
+            out.verdicts[k] = NESTED if single else UNDECIDED
             out.covers[k, 0] = out.covers[k, 1] = YES
         elif da != db:
             held = _holds(a, i, b, j, margin) if da > db else _holds(b, j, a, i, margin)
-            out.verdicts[k] = APART if held == NO else NESTED if held == YES else DOUBT
+            out.verdicts[k] = APART if held == NO else NESTED if held == YES else UNDECIDED
             out.covers[k, int(da < db)] = held
     return contacts[:used]
 
 
 @kernel
-def reach(shapes: Shapes, features: Ints, boxes: Floats) -> Floats:
+def enclose_edges(index: EdgeIndex, features: Ints, boxes: Floats) -> Floats:
     """Each box, grown to hold the whole of every edge of its feature that meets it."""
-    grown, xy, runs = boxes.copy(), shapes.xy, shapes.runs
+    grown, xy, runs = boxes.copy(), index.xy, index.runs
     for k in range(len(boxes)):
         box = boxes[k, 0], boxes[k, 1], boxes[k, 2], boxes[k, 3]
-        stop = shapes.first_run[features[k] + 1]
-        run = _next_run(shapes.run_boxes, len(runs), shapes.first_run[features[k]], stop, box)
+        stop = index.first_run[features[k] + 1]
+        run = _next_run(index.run_boxes, len(runs), index.first_run[features[k]], stop, box)
         while run < stop:
             for i in range(runs[run, 0], runs[run, 1]):
                 x0, x1 = min(xy[i, 0], xy[i + 1, 0]), max(xy[i, 0], xy[i + 1, 0])
@@ -429,5 +437,5 @@ def reach(shapes: Shapes, features: Ints, boxes: Floats) -> Floats:
                 if x0 <= box[2] and x1 >= box[0] and y0 <= box[3] and y1 >= box[1]:
                     grown[k, 0], grown[k, 1] = min(grown[k, 0], x0), min(grown[k, 1], y0)
                     grown[k, 2], grown[k, 3] = max(grown[k, 2], x1), max(grown[k, 3], y1)
-            run = _next_run(shapes.run_boxes, len(runs), run + 1, stop, box)
+            run = _next_run(index.run_boxes, len(runs), run + 1, stop, box)
     return grown

@@ -12,15 +12,15 @@ import shapely
 from geoquad._arrays import Floats, Geometries, Ints, Mask
 from geoquad._jit import helper, kernel
 from geoquad.geometry import parts
-from geoquad.geometry.edge_index import Shapes
-from geoquad.geometry.overlay.area import Scan
+from geoquad.geometry.edge_index import EdgeIndex
+from geoquad.geometry.overlay.area import Classification
 
 SNAP_SHARE = 0.25  # of the allowance: what is moved this far leaves nothing but noise behind
 
 Point = tuple[float, float]
 
 
-def borders(a: Shapes, b: Shapes, found: Scan) -> tuple[Geometries, Mask]:
+def borders(a: EdgeIndex, b: EdgeIndex, found: Classification) -> tuple[Geometries, Mask]:
     """Each pair's shared lines, or else points, or None; and whether it shares an exact vertex."""
     n = len(found.verdicts)
     ends, owner = np.empty((len(found.contacts), 2, 2)), np.empty(len(found.contacts), np.int64)
@@ -36,13 +36,13 @@ def borders(a: Shapes, b: Shapes, found: Scan) -> tuple[Geometries, Mask]:
     return np.where(shapely.is_missing(lines), points, shapely.line_merge(lines)), certain
 
 
-def near_misses(shapes: Shapes, found: Scan) -> Ints:
+def near_misses(index: EdgeIndex, found: Classification) -> Ints:
     """Vertices that are all but on another feature's edge, within one layer.
 
     Each row is the vertex, the edge, and the edge's end that it all but equals, or else -1.
     """
     rows = np.empty((4 * len(found.contacts), 3), np.int64)
-    return rows[: _near_misses(shapes.xy, found, SNAP_SHARE, rows)].copy()
+    return rows[: _near_misses(index.xy, found, SNAP_SHARE, rows)].copy()
 
 
 @helper
@@ -60,12 +60,12 @@ def _on_edge(p: Point, q0: Point, q1: Point, margin: float) -> bool:
 
 @kernel
 def _stretches(
-    xya: Floats, xyb: Floats, found: Scan, ends: Floats, owner: Ints, certain: Mask
+    xya: Floats, xyb: Floats, found: Classification, ends: Floats, owner: Ints, certain: Mask
 ) -> int:
     """For each two edges, the stretch between those of their ends that lie on both."""
     count = 0
     for k in range(len(certain)):
-        margin = found.slacks[k]
+        margin = found.area_errors[k]
         for row in range(found.first_contact[k], found.first_contact[k + 1]):
             i, j = found.contacts[row, 0], found.contacts[row, 1]
             p0, p1 = (xya[i, 0], xya[i, 1]), (xya[i + 1, 0], xya[i + 1, 1])
@@ -93,7 +93,7 @@ def _stretches(
 
 
 @kernel
-def _near_misses(xy: Floats, found: Scan, share: float, rows: Ints) -> int:
+def _near_misses(xy: Floats, found: Classification, share: float, rows: Ints) -> int:
     count = 0
     for k in range(len(found.verdicts)):
         margin = found.margins[k] * share

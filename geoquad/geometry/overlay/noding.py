@@ -4,7 +4,7 @@ import numpy as np
 import shapely
 
 from geoquad._arrays import Geometries, Ints, Mask
-from geoquad.geometry.coordinates import Flat, edges
+from geoquad.geometry.coordinates import Coordinates, edges
 from geoquad.geometry.groups import components
 
 _MIXERS = np.array(
@@ -12,15 +12,15 @@ _MIXERS = np.array(
 )
 
 
-def weld(flat: Flat, misses: Ints) -> Flat:
+def weld(coordinates: Coordinates, misses: Ints) -> Coordinates:
     """Close the cracks that rounding leaves between neighbours, given their `near_misses`.
 
     Vertices that are all but equal become equal, and an edge gets each vertex that is all but on
     it. A border that is shared within rounding is then shared to the bit.
     """
     if not len(misses):
-        return flat
-    places = flat.xy.view(complex)[:, 0].copy()
+        return coordinates
+    places = coordinates.xy.view(complex)[:, 0].copy()
     vertex, edge, twin = misses.T
     twins = twin >= 0
     if twins.any():
@@ -31,14 +31,14 @@ def weld(flat: Flat, misses: Ints) -> Flat:
     edge, added = edge[~twins], places[vertex[~twins]]
     order = np.lexsort((np.abs(added - places[edge]), edge))
     places = np.insert(places, edge[order] + 1, added[order])
-    paths = flat.paths + np.searchsorted(edge[order], flat.paths)
-    return flat._replace(xy=places.view(float).reshape(-1, 2), paths=paths)
+    paths = coordinates.paths + np.searchsorted(edge[order], coordinates.paths)
+    return coordinates._replace(xy=places.view(float).reshape(-1, 2), paths=paths)
 
 
-def linework(flat: Flat, *, outlines_only: bool = False) -> shapely.MultiLineString:
+def linework(coordinates: Coordinates, *, outlines_only: bool = False) -> shapely.MultiLineString:
     """The rings' edges, each once. With `outlines_only`, not those with a polygon on both sides."""
-    edge, _ = edges(flat)
-    places = flat.xy.view(complex)[:, 0] + 0  # the sum makes -0.0 into 0.0
+    edge, _ = edges(coordinates)
+    places = coordinates.xy.view(complex)[:, 0] + 0  # the sum makes -0.0 into 0.0
     edge = edge[places[edge] != places[edge + 1]]
     edge = edge[_needed(places[edge], places[edge + 1], outlines_only)]
     ends_line = np.append(np.diff(edge) != 1, True)[: len(edge)]
@@ -50,7 +50,7 @@ def linework(flat: Flat, *, outlines_only: bool = False) -> shapely.MultiLineStr
     )
     if not len(vertices):
         return shapely.MultiLineString()
-    return shapely.multilinestrings(shapely.linestrings(flat.xy[vertices], indices=line))
+    return shapely.multilinestrings(shapely.linestrings(coordinates.xy[vertices], indices=line))
 
 
 def _needed(start: np.ndarray, end: np.ndarray, outlines_only: bool) -> Mask:

@@ -15,9 +15,9 @@ import shapely
 
 from geoquad._arrays import Floats, Geometries, Ints, Mask, offsets, owners, ranges
 from geoquad._jit import helper, kernel
-from geoquad.geometry.coordinates import Flat
-from geoquad.geometry.edge_index import Shapes
-from geoquad.geometry.overlay.area import Scan
+from geoquad.geometry.coordinates import Coordinates
+from geoquad.geometry.edge_index import EdgeIndex
+from geoquad.geometry.overlay.area import Classification
 
 # Columns of a node, for each side: where it is, the next node along the ring, whether the
 # boundary leaves along this side, and whether it has been followed.
@@ -31,36 +31,47 @@ GIVE_UP = -1
 Point = tuple[float, float]
 
 
-class Stitched(NamedTuple):
+class IntersectionRings(NamedTuple):
     done: Mask
-    flat: Flat  # one feature for each pair: no rings where it is not done
+    coordinates: Coordinates  # one feature for each pair: no rings where it is not done
     shells: Ints  # for each ring, its shell: itself, unless it is a hole
     areas: Floats
     lengths: Floats
     boxes: Floats
-    strays: Mask  # whether the two also touch somewhere outside their overlap
+    touch_elsewhere: Mask  # whether the two also touch somewhere outside their overlap
 
 
-def stitch(a: Shapes, b: Shapes, left: Ints, right: Ints, found: Scan, which: Ints) -> Stitched:
+def intersection_rings(
+    a: EdgeIndex, b: EdgeIndex, left: Ints, right: Ints, found: Classification, which: Ints
+) -> IntersectionRings:
     """The overlaps of the pairs `which`, all of which `found` says are crossing."""
     n = len(which)
     done, figures, features = np.zeros(n, bool), np.zeros((n, 7)), np.zeros(n + 1, np.int64)
-    xy, rings = _stitch(a.flat, b.flat, left, right, found, which, done, figures, features)
-    flat = Flat(xy, rings[:, 0].copy(), features, np.full(n, 2, np.int8))
-    areas, lengths, boxes, strays = figures[:, 0], figures[:, 1], figures[:, 2:6], figures[:, 6] > 0
-    return Stitched(done, flat, rings[:-1, 1], areas, lengths, boxes, strays)
+    xy, rings = _trace_rings(
+        a.coordinates, b.coordinates, left, right, found, which, done, figures, features
+    )
+    coordinates = Coordinates(xy, rings[:, 0].copy(), features, np.full(n, 2, np.int8))
+    areas, lengths, boxes, touch_elsewhere = (
+        figures[:, 0],
+        figures[:, 1],
+        figures[:, 2:6],
+        figures[:, 6] > 0,
+    )
+    return IntersectionRings(
+        done, coordinates, rings[:-1, 1], areas, lengths, boxes, touch_elsewhere
+    )
 
 
-def polygons_of(stitched: Stitched) -> Geometries:
+def polygons_of(traced: IntersectionRings) -> Geometries:
     """The overlaps as Shapely's polygons; None where there is none."""
-    xy, paths, features, _ = stitched.flat
-    result = np.full(len(stitched.done), None)
+    xy, paths, features, _ = traced.coordinates
+    result = np.full(len(traced.done), None)
     if not len(xy):
         return result
-    is_hole = stitched.shells != np.arange(len(stitched.shells))
+    is_hole = traced.shells != np.arange(len(traced.shells))
     owner = owners(features)[~is_hole]
     if is_hole.any():
-        order = np.lexsort((is_hole, stitched.shells))
+        order = np.lexsort((is_hole, traced.shells))
         sizes, is_hole = np.diff(paths)[order], is_hole[order]
         xy, paths = xy.take(ranges(paths[order], sizes), axis=0), offsets(sizes)
     parts = np.append(np.flatnonzero(~is_hole), len(is_hole))
@@ -120,11 +131,14 @@ def _enters(before: Point, corner: Point, after: Point, towards: Point) -> bool:
 
 
 @helper
-def _arrival(flat: Flat, edge: int, path: int, at: Point) -> tuple[Point, float]:
+def _arrival(coordinates: Coordinates, edge: int, path: int, at: Point) -> tuple[Point, float]:
     """The vertex before a place on an edge, and that place's share of the edge."""
-    start, end = _at(flat.xy, edge), _at(flat.xy, edge + 1)
+    start, end = _at(coordinates.xy, edge), _at(coordinates.xy, edge + 1)
     if _same(at, start):
-        return _at(flat.xy, edge - 1 if edge > flat.paths[path] else flat.paths[path + 1] - 2), 0.0
+        return _at(
+            coordinates.xy,
+            edge - 1 if edge > coordinates.paths[path] else coordinates.paths[path + 1] - 2,
+        ), 0.0
     axis = int(start[0] == end[0])
     return start, (at[axis] - start[axis]) / (end[axis] - start[axis])
 
@@ -146,7 +160,7 @@ def _crossing(p0: Point, p1: Point, q0: Point, q1: Point) -> Point:
 
 @helper
 def _find_nodes(
-    a: Flat, b: Flat, contacts: Ints, margin: float, nodes: Ints, places: Floats
+    a: Coordinates, b: Coordinates, contacts: Ints, margin: float, nodes: Ints, places: Floats
 ) -> int:
     n = 0
     for row in range(len(contacts)):
@@ -212,18 +226,27 @@ def _link(nodes: Ints, shares: Floats, n: int, order: Ints) -> bool:
 
 
 @helper
-def _copy_along(flat: Flat, path: int, edge: int, count: int, xy: Floats, used: int) -> int:
+def _copy_along(
+    coordinates: Coordinates, path: int, edge: int, count: int, xy: Floats, used: int
+) -> int:
     """Copy the ends of `count` edges of a ring, from `edge` on."""
     for _ in range(count):
-        edge = edge + 1 if edge + 2 < flat.paths[path + 1] else flat.paths[path]
-        xy[used, 0], xy[used, 1] = flat.xy[edge, 0], flat.xy[edge, 1]
+        edge = edge + 1 if edge + 2 < coordinates.paths[path + 1] else coordinates.paths[path]
+        xy[used, 0], xy[used, 1] = coordinates.xy[edge, 0], coordinates.xy[edge, 1]
         used += 1
     return used
 
 
 @helper
 def _follow(
-    a: Flat, b: Flat, nodes: Ints, places: Floats, node: int, side: int, xy: Floats, used: int
+    a: Coordinates,
+    b: Coordinates,
+    nodes: Ints,
+    places: Floats,
+    node: int,
+    side: int,
+    xy: Floats,
+    used: int,
 ) -> int:
     """Write the ring that leaves `node` along `side`."""
     origin = node, side
@@ -233,7 +256,7 @@ def _follow(
         if nodes[side, node, FOLLOWED] or not nodes[side, node, LEAVES]:
             return used if (node, side) == origin else GIVE_UP
         nodes[side, node, FOLLOWED] = True
-        flat = b if side else a
+        coordinates = b if side else a
         edge, path, after = (
             nodes[side, node, EDGE],
             nodes[side, node, PATH],
@@ -241,8 +264,8 @@ def _follow(
         )
         count = nodes[side, after, EDGE] - edge - (places[after, side] == 0)
         if nodes[side, node, WRAPS]:
-            count += flat.paths[path + 1] - flat.paths[path] - 1
-        used = _copy_along(flat, path, edge, count, xy, used)
+            count += coordinates.paths[path + 1] - coordinates.paths[path] - 1
+        used = _copy_along(coordinates, path, edge, count, xy, used)
         node = after
         if nodes[1 - side, node, LEAVES]:
             side = 1 - side
@@ -302,12 +325,12 @@ def _find_shells(xy: Floats, rings: Ints, first: int, stop: int, areas: Floats) 
 
 
 @kernel
-def _stitch(
-    a: Flat,
-    b: Flat,
+def _trace_rings(
+    a: Coordinates,
+    b: Coordinates,
     left: Ints,
     right: Ints,
-    found: Scan,
+    found: Classification,
     which: Ints,
     done: Mask,
     figures: Floats,
@@ -358,16 +381,18 @@ def _stitch(
             side = int(contacts[row, 3] >= 0)
             path = contacts[row, 2 + side]
             if contacts[row, 0] < 0 and not _has_node(nodes[side], order[side], n, path):
-                flat = b if side else a
-                start, stop = flat.paths[path], flat.paths[path + 1]
+                coordinates = b if side else a
+                start, stop = coordinates.paths[path], coordinates.paths[path + 1]
                 count += 1
-                used = rings[count, 0] = _copy_along(flat, path, stop - 2, stop - start, xy, used)
+                used = rings[count, 0] = _copy_along(
+                    coordinates, path, stop - 2, stop - start, xy, used
+                )
 
         figures[slot, 2] = figures[slot, 3] = np.inf
         figures[slot, 4] = figures[slot, 5] = -np.inf
         for ring in range(first, count):
             areas[ring - first] = _measure(xy, rings[ring, 0], rings[ring + 1, 0], figures[slot])
-        agrees = abs(figures[slot, 0] - found.areas[k]) <= found.slacks[k]
+        agrees = abs(figures[slot, 0] - found.areas[k]) <= found.area_errors[k]
         if agrees and _find_shells(xy, rings, first, count, areas):
             done[slot], features[slot + 1] = True, count
     count = features[len(which)]

@@ -11,7 +11,7 @@ import shapely
 
 from geoquad._arrays import Floats, Geometries, Mask
 from geoquad.geometry import parts
-from geoquad.geometry.tolerance import hairline, too_thin
+from geoquad.geometry.tolerance import too_thin, width_tolerance
 from geoquad.geometry.validity import is_valid
 
 # Grids to try, as multiples of the hairline width. The first moves no vertex by more than noise.
@@ -32,7 +32,7 @@ def attempt(operation: Operation, a: Geometries, b: Geometries, **settings: floa
 
 
 def checked_overlay(
-    operation: Operation, a: Geometries, b: Geometries, areas: Floats, slacks: Floats
+    operation: Operation, a: Geometries, b: Geometries, areas: Floats, area_errors: Floats
 ) -> tuple[Geometries, Mask]:
     """The polygons of `operation(a, b)`, or None, and whether each came out as `areas` says."""
 
@@ -44,13 +44,13 @@ def checked_overlay(
         right[rows] &= is_valid(polygons) | shapely.is_missing(polygons)
 
     result, right = np.full(len(a), None), np.zeros(len(a), bool)
-    run(~right, slacks)
+    run(~right, area_errors)
     if right.all():
         return result, right
-    widths = np.fmax(hairline(shapely.bounds(a)), hairline(shapely.bounds(b)))
+    widths = np.fmax(width_tolerance(shapely.bounds(a)), width_tolerance(shapely.bounds(b)))
     for factor in GRIDS:
         for width in np.unique(widths[~right]):
-            run(~right & (widths == width), slacks * (1 + factor), grid_size=width * factor)
+            run(~right & (widths == width), area_errors * (1 + factor), grid_size=width * factor)
     # A geometry remembers its grid, and would impose it on the user's later operations.
     gridded = shapely.get_precision(result) > 0
     result[gridded] = shapely.set_precision(result[gridded], 0, mode="pointwise")

@@ -122,7 +122,7 @@ def _touches(source: Any, target: Path, replaced: list[Path]) -> bool:
 
 
 @contextmanager
-def whole_file(path: Any, *, overwrite: bool = False) -> Iterator[Path]:
+def atomic_file(path: Any, *, overwrite: bool = False) -> Iterator[Path]:
     """A temporary path, whose file is renamed to `path` if the block ends without an error."""
     check_place(path, overwrite=overwrite)
     suffix = Path(spelled(path)).suffix.lower()

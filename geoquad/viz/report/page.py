@@ -15,7 +15,7 @@ import geopandas as gpd
 import numpy as np
 
 from geoquad.errors import WriteError, needs
-from geoquad.io.files.atomic import check_place, whole_file
+from geoquad.io.files.atomic import atomic_file, check_place
 from geoquad.layer.source import Given
 from geoquad.options import flag
 from geoquad.viz.colours import LAYERS, NO_DATA, breaks, ranges
@@ -82,7 +82,7 @@ def report(
         script=scripts[1],
         allowed=" ".join(map(_fingerprint, scripts)),
     )
-    with whole_file(path, overwrite=overwrite) as draft:
+    with atomic_file(path, overwrite=overwrite) as draft:
         draft.write_bytes(page.encode())
 
 

@@ -71,11 +71,11 @@ def test_touching_nested_and_plainly_crossing_pairs_are_not_sent_to_geos(sent_to
 
 @pytest.mark.parametrize("kind", shapes.POLYGONS)
 def test_the_scanned_area_is_shapelys(kind):
-    from geoquad.geometry.coordinates import flatten
+    from geoquad.geometry.coordinates import coordinates_of
     from geoquad.geometry.edge_index import index_edges
 
     polygons = shapes.layer(kind, 7).to_numpy()
-    indexed = index_edges(flatten(polygons), shapely.bounds(polygons))
+    indexed = index_edges(coordinates_of(polygons), shapely.bounds(polygons))
     i, j = np.triu_indices(len(polygons))
     expected = shapely.area(shapely.intersection(polygons[i], polygons[j]))
     assert area.classify_pairs(indexed, indexed, i, j).areas == pytest.approx(expected, abs=1e-11)

@@ -14,7 +14,7 @@ import shapely
 
 import geoquad
 from geoquad import OptionError, ReadError, TooLargeError, WriteError
-from geoquad.io import check_output, whole_file
+from geoquad.io import atomic_file, check_output
 from geoquad.io.files import input_limits
 from geoquad.io.formats import gdal
 from tests.io.samples import (
@@ -130,7 +130,7 @@ class TestOutputs:
         before = contents(tmp_path)
         circles = shapely.buffer(shapely.points([[n / 7, 0] for n in range(300)]), 1)
         frame = geopandas.GeoSeries(circles, crs=4326)
-        with whole_file(tmp_path / f"b.{suffix}") as probe:
+        with atomic_file(tmp_path / f"b.{suffix}") as probe:
             geoquad.write(frame, probe)
             size = probe.stat().st_size
         for each in tmp_path.glob("b.*"):
@@ -181,11 +181,11 @@ class TestOutputs:
     def test_a_whole_file_appears_only_on_success_and_keeps_its_mode(self, tmp_path):
         path = save(tmp_path / "a.html", "old")
         path.chmod(0o640)
-        with pytest.raises(KeyboardInterrupt), whole_file(path, overwrite=True) as draft:
+        with pytest.raises(KeyboardInterrupt), atomic_file(path, overwrite=True) as draft:
             draft.write_text("half")
             raise KeyboardInterrupt
         assert contents(tmp_path) == {"a.html": b"old"}
-        with whole_file(path, overwrite=True) as draft:
+        with atomic_file(path, overwrite=True) as draft:
             draft.write_text("new")
         assert contents(tmp_path) == {"a.html": b"new"}
         assert stat.S_IMODE(path.stat().st_mode) == 0o640
