@@ -6,36 +6,28 @@ file alone. Kernels in different files talk through arrays.
 
 import logging
 from collections.abc import Callable
-from functools import partial
 from typing import Any, TypeVar
 
 import numba
 from numba.core import event
-from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# The Numba releases whose private cache interface `_load_quickly` has been tested with.
-QUICK_LOADS = {(0, 68)}
-_SETTINGS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+# Numba has no public way to compile without reference counts. These releases were tested with its
+# private options. Any other gets kernels that give the same answers, more slowly.
+TESTED = (0, 61) <= numba.version_info.short <= (0, 68)
+_PUBLIC = {"nogil": True, "error_model": "numpy"}
+_COUNTED = {"_nrt": True, "no_cfunc_wrapper": True}
+_UNCOUNTED = {"_nrt": False, "no_cfunc_wrapper": True, "no_cpython_wrapper": True}
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls: cached on disk, and run without the GIL."""
+    options = _PUBLIC | (_COUNTED if TESTED else {})
     try:
-        compiled = numba.njit(cache=True, _nrt=True, **_SETTINGS)(function)
+        return numba.njit(cache=True, **options)(function)
     except RuntimeError:  # neither the package's folder nor the user's cache can be written
-        return numba.njit(_nrt=True, **_SETTINGS)(function)
-    if numba.version_info.short in QUICK_LOADS and hasattr(compiled, "_cache"):
-        compiled._cache.load_overload = partial(_load_quickly, compiled._cache)
-    return compiled
-
-
-def _load_quickly(cache: Any, signature: Any, context: Any) -> Any:
-    """Numba's `load_overload`, less its import of the whole compiler: a third of a second."""
-    rtsys.initialize(context)
-    with cache._guard_against_spurious_io_errors():
-        return cache._load_overload(signature, context)
+        return numba.njit(**options)(function)
 
 
 def helper(function: Function) -> Function:
@@ -44,7 +36,7 @@ def helper(function: Function) -> Function:
     It goes without reference counts: they are atomic, so threads that share an array would
     otherwise queue for its count at every call.
     """
-    return numba.njit(_nrt=False, no_cpython_wrapper=True, forceinline=True, **_SETTINGS)(function)
+    return numba.njit(forceinline=True, **_PUBLIC, **(_UNCOUNTED if TESTED else {}))(function)
 
 
 class _CompileNotice(event.Listener):

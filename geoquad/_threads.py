@@ -1,12 +1,10 @@
 """The thread pool, and the progress bar that follows it."""
 
-import gc
 import os
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from itertools import count, pairwise
 from typing import Any, TypeVar
 
@@ -42,19 +40,6 @@ def weighted_spans(weights: NDArray[Any], budget: float) -> list[slice]:
     return [slice(start, stop) for start, stop in pairwise(edges)]
 
 
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """Geometries and parsed JSON have no cycles, and the search would outlast making them."""
-    if not gc.isenabled():  # another thread may be about to turn it on again
-        yield
-        return
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.enable()
-
-
 def bar_start(wanted: bool | None) -> float:
     """When a run that starts now may show a bar: never, by default, if no one is watching."""
     if wanted is not None:
@@ -75,7 +60,6 @@ class Pool:
         self._patience = 0 if progress else BRIEF
         self._bar_from = bar_start(progress)
 
-    @collector_paused()
     def map(
         self, work: Callable[[Task], Result], tasks: Sequence[Task], label: str = "working"
     ) -> list[Result]:

@@ -1,15 +1,15 @@
 """The options that analyses share, checked once at the door."""
 
 import math
-from collections.abc import Collection, Hashable, Iterable
-from dataclasses import dataclass
+from collections.abc import Collection, Hashable, Iterable, Sequence
+from dataclasses import dataclass, field
 from numbers import Integral, Real
 from typing import Any, Literal, TypedDict
 
 import numpy as np
 
-from geoquad import crs as crs_
 from geoquad._threads import Pool
+from geoquad.crs.identify import parse_crs
 from geoquad.errors import OptionError
 
 Measure = Literal["auto", "planar", "ellipsoid"]
@@ -19,19 +19,41 @@ Columns = Iterable[Hashable] | tuple[Iterable[Hashable] | None, Iterable[Hashabl
 
 
 @dataclass(frozen=True)
-class Options:
-    """`id`, `columns`, `layer` and `encoding` hold one value for each side."""
+class Question:
+    """What an analysis needs of its sources."""
 
+    name: str
+    roles: tuple[str, str] = ("left", "right")  # what messages call sources that are not files
+    # With these, features of a lower dimension are refused, and such parts of others set aside.
+    least_dimensions: tuple[int, int] | None = None
+    distances: bool = False  # it is about distances, so "auto" goes by their distortion
+    lists_invalid: bool = False  # invalid features are among its rows, so they get no warning
+    as_geopandas: bool = False  # GeoPandas's repair, and coordinates as plain numbers
+
+
+@dataclass(frozen=True)
+class Options:
+    """Each pair holds one value for each side."""
+
+    question: Question
+    settings: dict[str, Any]  # the question's own options
     id: tuple[Any, Any]
-    columns: tuple[list[Any] | None, list[Any] | None]
+    columns: tuple[list[Any] | None, list[Any] | None]  # to carry; None for all
     columns_by_side: bool  # else one list serves both, and a name need only be in one source
+    uses: tuple[Sequence[Any], Sequence[Any]]  # other columns that the question may look at
     layer: tuple[Any, Any]
     encoding: tuple[Any, Any]
     measure: str
     crs: Any
     invalid: str
-    pool: Pool
-    distances: bool  # the question is about distances, so "auto" goes by their distortion
+    pool: Pool = field(repr=False)
+
+    def to_read(self, *sides: int) -> list[Any] | None:
+        """The columns that a source on these sides must bring; None for all."""
+        if any(self.columns[side] is None for side in sides):
+            return None
+        lists = ([self.id[k], *self.uses[k], *(self.columns[k] or ())] for k in sides)
+        return [name for some in lists for name in some if name is not None]
 
 
 class _Common(TypedDict, total=False):
@@ -56,7 +78,13 @@ class OfOneLayer(_Common, total=False):
 
 
 def gather(
-    shared: Shared | OfOneLayer, *, id: Any = None, columns: Any = None, distances: bool = False
+    question: Question,
+    shared: Shared | OfOneLayer,
+    *,
+    id: Any = None,
+    columns: Any = None,
+    uses: tuple[Sequence[Any], Sequence[Any]] = ((), ()),
+    **settings: Any,
 ) -> Options:
     if unknown := shared.keys() - {*Shared.__annotations__, *OfOneLayer.__annotations__}:
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
@@ -72,16 +100,18 @@ def gather(
     )
     left_columns, right_columns = map(names, columns if by_side else [names(columns)] * 2)
     return Options(
+        question=question,
+        settings=settings,
+        uses=uses,
         id=_for_each_side("id", id),
         columns=(left_columns, right_columns),
         columns_by_side=by_side,
         layer=_for_each_side("layer", shared.get("layer", shared.get("layer_name"))),
         encoding=_for_each_side("encoding", shared.get("encoding")),
         measure=choice("measure", shared.get("measure", "auto"), ("auto", "planar", "ellipsoid")),
-        crs=None if crs is None else crs_.parse(crs),
+        crs=None if crs is None else parse_crs(crs),
         invalid=choice("invalid", shared.get("invalid", "repair"), ("repair", "skip", "raise")),
         pool=Pool(threads, progress),
-        distances=distances,
     )
 
 

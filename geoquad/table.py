@@ -92,23 +92,11 @@ def extended(
 def finish(
     frame: pd.DataFrame, layers: Layers, geometry: Geometries | None, **notes: Any
 ) -> pd.DataFrame:
-    """Add the geometry, and record how the table was made. Counts are over both sources."""
+    """Add the geometry, and record how the table was made."""
     if geometry is not None:
         frame["geometry"] = pd.Series(
             GeometryArray(geometry, crs=layers.crs), frame.index, copy=False
         )
         frame = gpd.GeoDataFrame(frame, geometry="geometry", copy=False)
-    skipped = [layer.dimensions < 0 for layer in layers.distinct]
-    repaired = [layer.invalid & ~gone for layer, gone in zip(layers.distinct, skipped, strict=True)]
-    frame.attrs = {
-        "geoquad": {
-            "measure": layers.ruler.name,
-            "unit": "m" if layers.crs is not None else None,
-            "features": sum(map(len, layers.distinct)),
-            "repaired": int(sum(map(np.count_nonzero, repaired))),
-            "skipped": int(sum(map(np.count_nonzero, skipped))),
-            **notes,
-            "rows": len(frame),
-        }
-    }
+    frame.attrs = {"geoquad": {**layers.description, **notes, "rows": len(frame)}}
     return frame

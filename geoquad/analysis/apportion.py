@@ -11,13 +11,13 @@ from geoquad._arrays import Floats
 from geoquad.engine.faces.covered import covered, pieces
 from geoquad.engine.overlaps.rows import OverlapRows
 from geoquad.errors import OptionError, counted, warn
-from geoquad.layer.kinds import polygons_only
 from geoquad.layer.prepare import Layers, layers_of
-from geoquad.layer.source import Given, Source, as_sides, open_sources
-from geoquad.options import Columns, Names, Shared, flag, gather, names
+from geoquad.layer.source import Given, Source, open_sides
+from geoquad.options import Columns, Names, Question, Shared, flag, gather, names
 from geoquad.table import extended
 
 ROUNDING = 1e-7  # a share of a source below this is put down to the measures
+APPORTION = Question("apportion", ("first", "target"), least_dimensions=(2, 2))
 
 
 def apportion(
@@ -66,11 +66,18 @@ def apportion(
     if both := [name for name in counts if name in rates]:
         raise OptionError(f"{both[0]!r} is given as extensive and as intensive. Choose one.")
     geometry = flag("geometry", geometry)
-    options = gather(shared, id=id, columns=(None, names(columns)))
-    sides = as_sides(open_sources([source, target], options, ("first", "target")), options)
+    options = gather(
+        APPORTION,
+        shared,
+        id=id,
+        columns=([], names(columns)),
+        uses=(counts + rates, ()),
+        extensive=counts,
+        intensive=rates,
+    )
+    sides = open_sides(source, target, options)
     values = {name: _numbers(sides[0], name) for name in counts + rates}
     layers = layers_of(sides, False, options)
-    layers = layers.between(*(polygons_only(side, "apportion") for side in layers.distinct))
 
     found, targets, added = pieces(layers), len(layers.right), {}
     if counts:
@@ -92,9 +99,7 @@ def apportion(
         if np.isnan(added[name]).any()
     ]:
         warn(f"{sides[0].name}: {'; '.join(blanks)}")
-    return extended(
-        layers, sides[1], added, sides[1].geometries if geometry else None, question="apportion"
-    )
+    return extended(layers, sides[1], added, sides[1].geometries if geometry else None)
 
 
 def _numbers(source: Source, name: Any) -> Floats:

@@ -11,15 +11,15 @@ from geoquad._arrays import Ints
 from geoquad.engine.faces.gaps import find_gaps
 from geoquad.engine.overlaps.exact import exact_overlaps
 from geoquad.engine.overlaps.rows import CONTAINS, EQUAL, PARTIAL, OverlapOptions
-from geoquad.layer.kinds import polygons_only
-from geoquad.layer.prepare import Layer, Layers, layers_of
-from geoquad.layer.source import Given, as_sides, open_sources
-from geoquad.options import OfOneLayer, amount, flag, gather
+from geoquad.layer.prepare import Layer, Layers, prepare
+from geoquad.layer.source import Given
+from geoquad.options import OfOneLayer, Question, amount, flag, gather
 from geoquad.table import finish, nullable, words
 
 PROBLEMS = "duplicate", "nested", "overlap", "sliver", "gap", "invalid", "empty"
 DUPLICATE, NESTED, OVERLAP, SLIVER, GAP, INVALID, EMPTY = range(7)
 _PLACE = r"^(.*)\[(\S+) ([^\s\]]+).*\]$"  # GEOS's reason: "Self-intersection[1.5 2]"
+CHECK = Question("check", least_dimensions=(2, 2), lists_invalid=True)
 
 
 def check(
@@ -68,10 +68,17 @@ def check(
     """
     sliver_width, gaps = amount("sliver_width", sliver_width), flag("gaps", gaps)
     min_area, min_width = amount("min_area", min_area), amount("min_width", min_width)
-    geometry, options = flag("geometry", geometry), gather(shared, id=id)
-    sides = as_sides(open_sources([layer], options), options)
-    whole = layers_of(sides, True, options, report=options.invalid == "raise")
-    layers = whole.between(polygons_only(whole.left, "check"))
+    options = gather(
+        CHECK,
+        shared,
+        id=id,
+        columns=[],
+        sliver_width=sliver_width,
+        gaps=gaps,
+        min_area=min_area,
+        min_width=min_width,
+    )
+    geometry, layers = flag("geometry", geometry), prepare(layer, None, options)
 
     blocks = [_overlaps(layers, sliver_width, geometry), *_bad_shapes(layers.left)]
     if gaps:
@@ -87,7 +94,7 @@ def check(
         drop=True
     )
 
-    labels = nullable(sides[0].labels(np.arange(len(layers.left))))
+    labels = nullable(layers.left.source.labels(np.arange(len(layers.left))))
     places = faults.pop("place").to_numpy()
     faults["problem"] = words(faults.problem.to_numpy(), PROBLEMS)
     faults["detail"] = faults.detail.astype(faults.problem.dtype)

@@ -9,13 +9,13 @@ import pandas as pd
 from geoquad._arrays import Codes, Ints
 from geoquad.engine.faces.covered import Covered, covered
 from geoquad.errors import OptionError
-from geoquad.layer.kinds import polygons_only
-from geoquad.layer.prepare import Layer, Layers, prepare
+from geoquad.layer.prepare import Layers, prepare
 from geoquad.layer.source import Given, Source
-from geoquad.options import Columns, Shared, flag, gather, names
+from geoquad.options import Columns, Options, Question, Shared, flag, gather, names
 from geoquad.table import extended, nullable
 
 WHOLE = 1 - 1e-12  # pieces that add up to this share of a zone are all of it
+COVERAGE = Question("coverage", ("zones", "cover"), least_dimensions=(1, 2))
 
 
 def coverage(
@@ -58,22 +58,27 @@ def coverage(
     0           3.0           0.75
     1           0.0           0.00
     """
-    geometry = flag("geometry", geometry)
-    options = gather(shared, id=(id, None), columns=(names(columns), None))
-    return coverage_of(prepare(zones, cover, options, ("zones", "cover")), by, geometry)
+    options = gather_coverage(shared, by, id, columns, geometry)
+    layers = prepare(zones, cover, options)
+    kinds, classes = classes_of(layers.right.source, by)
+    found = covered(layers, kinds)
+    return coverage_table(layers, found, by, classes, bool(geometry), layers.left.dimensions)
 
 
-def coverage_of(layers: Layers, by: Any, geometry: bool) -> pd.DataFrame:
-    zones = polygons_only(layers.left, "coverage", lines_too=True)
-    cover = polygons_only(layers.right, "coverage")
-    kinds, classes = classes_of(cover.source, by)
-    found = covered(layers.between(zones, cover), kinds)
-    return coverage_table(layers, zones, found, by, classes, geometry, zones.dimensions)
+def gather_coverage(shared: Shared, by: Any, id: Any, columns: Columns, geometry: bool) -> Options:
+    return gather(
+        COVERAGE,
+        shared,
+        id=(id, None),
+        columns=(names(columns), []),
+        uses=((), [by]),
+        by=by,
+        geometry=flag("geometry", geometry),
+    )
 
 
 def coverage_table(
     layers: Layers,
-    zones: Layer,
     found: Covered,
     by: Any,
     classes: Any,
@@ -81,7 +86,7 @@ def coverage_table(
     present: Codes,
 ) -> pd.DataFrame:
     """The dimensions that are `present` in the whole layer of zones decide the columns."""
-    zone, kind, size = found
+    (zone, kind, size), zones = found, layers.left
     bare = np.flatnonzero(np.bincount(zone, minlength=len(zones)) == 0)
     at = np.searchsorted(zone, bare)
     zone, kind, size = np.insert(zone, at, bare), np.insert(kind, at, -1), np.insert(size, at, 0)

@@ -15,10 +15,11 @@ from geoquad.layer.prepare import Layer, layers_of
 from geoquad.layer.source import Given, open_sources
 from geoquad.layer.space import Space
 from geoquad.layer.times import Clock, duration, read_clock
-from geoquad.options import Shared, amount, flag, gather
+from geoquad.options import Question, Shared, amount, flag, gather
 from geoquad.table import finish
 
 SAME_PLACE = 1e-7  # metres; 180° east and 180° west differ by less
+ENCOUNTERS = Question("encounters", distances=True)
 
 
 def encounters(
@@ -73,7 +74,8 @@ def encounters(
     """
     distance, geometry = amount("distance", distance), flag("geometry", geometry)
     max_gap = math.inf if max_gap is None else duration("max_gap", max_gap)
-    options = gather(shared, distances=True)
+    settings = {"time": time, "distance": distance, "max_gap": max_gap}
+    options = gather(ENCOUNTERS, shared, columns=[], uses=([id, time], ()), **settings)
     (source,) = open_sources([points], options)
     track, names = _tracks(source.column(id))
     clock = read_clock(source, time, time_format)
@@ -105,7 +107,12 @@ def encounters(
     }
     lines = space.lines(*ends) if geometry else None
     return finish(
-        pd.DataFrame(columns), layers, lines, skipped=len(track) - len(rows), tracks=len(names)
+        pd.DataFrame(columns),
+        layers,
+        lines,
+        ids=[str(id)] * 2,
+        skipped=len(track) - len(rows),
+        tracks=len(names),
     )
 
 

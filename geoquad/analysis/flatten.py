@@ -7,16 +7,16 @@ import numpy as np
 import pandas as pd
 
 from geoquad._arrays import Geometries, Ints, firsts, offsets
-from geoquad._threads import collector_paused
 from geoquad.engine.faces.decompose import Faces, decompose
 from geoquad.engine.overlaps.exact import exact_overlaps
 from geoquad.engine.overlaps.rows import OverlapOptions
 from geoquad.geometry import parts
-from geoquad.layer.kinds import polygons_only
-from geoquad.layer.prepare import derived, prepare
+from geoquad.layer.prepare import prepare
 from geoquad.layer.source import Given
-from geoquad.options import OfOneLayer, amount, flag, gather
+from geoquad.options import OfOneLayer, Question, amount, flag, gather
 from geoquad.table import finish
+
+FLATTEN = Question("flatten", least_dimensions=(2, 2))
 
 
 def flatten(
@@ -56,9 +56,10 @@ def flatten(
     """
     min_area, min_width = amount("min_area", min_area), amount("min_width", min_width)
     geometry = flag("geometry", geometry)
-    layers = prepare(layer, None, gather(shared, id=id))
-    shapes = polygons_only(layers.left, "flatten")
-    # A speck that is noise between two large features would count between their smaller pieces.
+    options = gather(FLATTEN, shared, id=id, columns=[], min_area=min_area, min_width=min_width)
+    layers = prepare(layer, None, options)
+    shapes = layers.left
+    # An area that is noise between two large features would count between their smaller pieces.
     found, candidates = exact_overlaps(
         layers.between(shapes), OverlapOptions(geometry=False, area_tolerance=1e-15)
     )
@@ -70,18 +71,15 @@ def flatten(
     tiles += decompose(shapes, pairs, layers.pool, _own_faces)
     polygons, counts, features = map(np.concatenate, zip(*tiles, strict=True))
 
-    pieces, every = derived(polygons, shapes, layers.pool), np.arange(len(polygons))
+    pieces, every = shapes.derived(polygons), np.arange(len(polygons))
     areas, starts = layers.sizes(pieces, every), offsets(counts)
     rows = np.lexsort((-areas, features[starts[1:] - 1], counts, features[starts[:-1]]))
     rows = rows[areas[rows] >= min_area]
     if min_width:
         rows = rows[2 * areas[rows] >= min_width * layers.perimeters(pieces, rows)]
     labels = np.asarray(shapes.source.labels(features), object).tolist()
-    with collector_paused():
-        ids = [
-            tuple(labels[start:stop])
-            for start, stop in zip(starts[rows].tolist(), starts[rows + 1].tolist(), strict=True)
-        ]
+    ends = zip(starts[rows].tolist(), starts[rows + 1].tolist(), strict=True)
+    ids = [tuple(labels[start:stop]) for start, stop in ends]
     table = pd.DataFrame(
         {"count": counts[rows], "ids": pd.Series(ids, dtype=object), "area": areas[rows]}
     )

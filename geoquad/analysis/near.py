@@ -8,8 +8,10 @@ from geoquad.engine.proximity.nearby import nearby
 from geoquad.layer.prepare import prepare
 from geoquad.layer.source import Given
 from geoquad.layer.space import Space
-from geoquad.options import Columns, Names, Shared, amount, flag, gather, positive_integer
+from geoquad.options import Columns, Names, Question, Shared, amount, flag, gather, positive_integer
 from geoquad.table import pair_table
+
+NEAR = Question("near", distances=True)
 
 
 def near(
@@ -52,7 +54,8 @@ def near(
     """
     distance, geometry = amount("distance", distance), flag("geometry", geometry)
     k = None if k is None else positive_integer("k", k)
-    layers = prepare(left, right, gather(shared, id=id, columns=columns, distances=True))
+    options = gather(NEAR, shared, id=id, columns=columns, distance=distance, k=k)
+    layers = prepare(left, right, options)
     found, candidates = nearby(layers, distance, k)
     lines = Space.of(layers).lines(found.start, found.end) if geometry else None
     figures = {"distance": found.distance}

@@ -18,10 +18,23 @@ from geoquad.engine.overlaps.rows import (
 )
 from geoquad.layer.prepare import Layers, prepare
 from geoquad.layer.source import Given
-from geoquad.options import Columns, Invalid, Measure, Names, Shared, amount, choice, flag, gather
+from geoquad.options import (
+    Columns,
+    Invalid,
+    Measure,
+    Names,
+    Options,
+    Question,
+    Shared,
+    amount,
+    choice,
+    flag,
+    gather,
+)
 from geoquad.table import pair_table, words
 
 TIE = 1e-9  # overlaps whose sizes differ by less than this share are equally large
+OVERLAPS = Question("overlaps")
 
 
 def overlaps(
@@ -91,8 +104,6 @@ def overlaps(
        left_id  right_id relation  overlap_area  left_share
     0        0         1  partial           2.0         0.5
     """
-    options = overlap_options(geometry, touching, min_area, min_width)
-    choice("keep", keep, ("all", "largest"))
     shared = Shared(
         layer=layer,
         encoding=encoding,
@@ -102,8 +113,9 @@ def overlaps(
         threads=threads,
         progress=progress,
     )
-    layers = prepare(left, right, gather(shared, id=id, columns=columns))
-    found, candidates = exact_overlaps(layers, options)
+    options = gather_overlaps(shared, id, columns, geometry, touching, min_area, min_width, keep)
+    layers = prepare(left, right, options)
+    found, candidates = exact_overlaps(layers, overlap_options(options))
     if keep == "largest":
         found = largest(concat_rows([found, found.swapped()]) if layers.alone else found)
     shapes = found.geometry if geometry else None
@@ -112,16 +124,32 @@ def overlaps(
     )
 
 
-def overlap_options(
-    geometry: bool, touching: bool, min_area: float, min_width: float
-) -> OverlapOptions:
-    return OverlapOptions(
+def gather_overlaps(
+    shared: Shared,
+    id: Names,
+    columns: Columns,
+    geometry: bool,
+    touching: bool,
+    min_area: float,
+    min_width: float,
+    keep: str,
+) -> Options:
+    return gather(
+        OVERLAPS,
+        shared,
+        id=id,
+        columns=columns,
         geometry=flag("geometry", geometry),
         touching=flag("touching", touching),
         min_area=amount("min_area", min_area),
         min_width=amount("min_width", min_width),
-        perimeters=bool(min_width),
+        keep=choice("keep", keep, ("all", "largest")),
     )
+
+
+def overlap_options(options: Options) -> OverlapOptions:
+    settings = {name: value for name, value in options.settings.items() if name != "keep"}
+    return OverlapOptions(**settings, perimeters=bool(settings["min_width"]))
 
 
 def largest(found: OverlapRows) -> OverlapRows:

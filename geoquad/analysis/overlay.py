@@ -8,21 +8,20 @@ import pandas as pd
 import shapely
 from geopandas.array import GeometryArray
 
-from geoquad import crs as crs_
 from geoquad._arrays import Geometries, Ints, Mask
 from geoquad.engine.overlaps import set_operations
 from geoquad.errors import GeometryError, counted, warn
 from geoquad.geometry import parts
-from geoquad.geometry.coordinates import COLLECTION, DIMENSION_OF_TYPE
-from geoquad.geometry.measure.rulers import PlaneRuler
-from geoquad.layer.prepare import Layer, Layers, as_drawn
-from geoquad.layer.reproject import reproject
-from geoquad.layer.source import Given, Source, open_sources
-from geoquad.options import Names, Shared, choice, flag, gather
+from geoquad.geometry.parts import COLLECTION, DIMENSION_OF_TYPE
+from geoquad.layer.prepare import Layer, Layers, layers_of
+from geoquad.layer.source import Given, Source, open_sides
+from geoquad.options import Names, Question, Shared, choice, flag, gather
+from geoquad.table import finish
 
 HOWS = "intersection", "union", "identity", "symmetric_difference", "difference"
 
 Rows = tuple[Ints, Ints, Geometries]  # positions in each source, or -1, and the geometry
+OVERLAY = Question("overlay", as_geopandas=True)
 
 
 def overlay(
@@ -67,18 +66,13 @@ def overlay(
     """
     choice("how", how, HOWS)
     keep = keep_geom_type is None or flag("keep_geom_type", keep_geom_type)
-    options = gather(
-        Shared(crs=crs, threads=threads, progress=progress, layer=layer, encoding=encoding)
-    )
-    left, right = open_sources([df1, df2], options)
-    given = [left.geometries, right.geometries]
-    if left.crs is not None and not crs_.same(left.crs, right.crs):
-        given[1] = reproject(right, left.crs, options.pool)
+    shared = Shared(crs=crs, threads=threads, progress=progress, layer=layer, encoding=encoding)
+    shared["invalid"] = "repair" if flag("make_valid", make_valid) else "raise"
+    options = gather(OVERLAY, shared, how=how, keep_geom_type=keep)
+    left, right = open_sides(df1, df2, options)
     dimension, _ = (_dimension(source) for source in (left, right))
-    a, b = as_drawn([left, right], given, options.pool, _repair)
-    layers = Layers(a, b, False, PlaneRuler(1.0), options.pool)
-    _report_repairs(layers, flag("make_valid", make_valid))
-    operands = _operands(a, given[0]), _operands(b, given[1])
+    layers = layers_of((left, right), False, options)
+    operands = _operands(layers.left), _operands(layers.right)
 
     blocks, dropped = _blocks(layers, operands, how, keep and dimension == 2)
     i, j, geometry = map(np.concatenate, zip(*blocks, strict=True))
@@ -94,9 +88,7 @@ def overlay(
                 f"`keep_geom_type=True` in overlay dropped parts of another type than df1's, from "
                 f"{counted(dropped, 'result')}. Pass False to keep them, or True for silence."
             )
-    counts = {"features": len(a) + len(b), "repaired": int(a.invalid.sum() + b.invalid.sum())}
-    table.attrs = {"geoquad": {"question": "overlay", **counts, "rows": len(table)}}
-    return table
+    return finish(table, layers, None)
 
 
 def _dimension(source: Source) -> int | None:
@@ -112,35 +104,10 @@ def _dimension(source: Source) -> int | None:
     return dimensions[0] if dimensions else None
 
 
-def _repair(geometries: Geometries) -> Geometries:
-    """By GeoPandas's method, not that of `overlaps`: here ground that is drawn twice is a hole."""
-    repaired = shapely.make_valid(geometries)
-    polygons = shapely.get_dimensions(geometries) == 2
-    repaired[polygons] = parts.of_dimension(repaired[polygons], 2)
-    return repaired
-
-
-def _report_repairs(layers: Layers, allowed: bool) -> None:
-    notes = []
-    for layer in layers.distinct:
-        source, rows = layer.source, np.flatnonzero(layer.invalid)
-        rows = rows[shapely.get_dimensions(source.geometries[rows]) == 2]
-        what = f"{counted(len(rows), 'invalid feature')} ({source.named(rows)})"
-        if len(rows) and not allowed:
-            raise GeometryError(
-                f"{source.name} has {what}, and make_valid=False. Mend them, or set it to True."
-            )
-        notes += [f"{source.name}: repaired {what}"] if len(rows) else []
-    if notes:
-        warn("; ".join(notes))
-
-
-def _operands(layer: Layer, given: Geometries) -> Geometries:
+def _operands(layer: Layer) -> Geometries:
     """The user's own geometries, with their heights, but for the polygons that were repaired."""
-    repaired = layer.invalid & (shapely.get_dimensions(given) == 2)
-    return np.where(
-        repaired, np.where(layer.dimensions < 0, shapely.Polygon(), layer.geometries), given
-    )
+    repaired = np.where(layer.dimensions < 0, shapely.Polygon(), layer.geometries)
+    return np.where(layer.invalid, repaired, layer.given)
 
 
 def _blocks(

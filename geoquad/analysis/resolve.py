@@ -19,14 +19,14 @@ from geoquad.geometry.coordinates import coordinates_of
 from geoquad.geometry.overlay import robust
 from geoquad.geometry.tolerance import too_thin
 from geoquad.geometry.validity import is_valid
-from geoquad.layer.kinds import polygons_only
-from geoquad.layer.prepare import Layer, Layers, derived, prepare
+from geoquad.layer.prepare import Layer, Layers, prepare
 from geoquad.layer.source import Given
-from geoquad.options import Columns, OfOneLayer, flag, gather, names
+from geoquad.options import Columns, OfOneLayer, Question, flag, gather, names
 from geoquad.table import extended
 
 RULES = "first", "larger", "smaller"
 ROUNDS = 4
+RESOLVE = Question("resolve", least_dimensions=(2, 2))
 
 
 def resolve(
@@ -67,8 +67,11 @@ def resolve(
     ([1.0, 4.0], [1.0, 0.0])
     """
     geometry = flag("geometry", geometry)
-    layers = prepare(layer, None, gather(shared, id=id, columns=names(columns)))
-    shapes = polygons_only(layers.left, "resolve")
+    options = gather(
+        RESOLVE, shared, id=id, columns=names(columns), uses=([priority], ()), priority=priority
+    )
+    layers = prepare(layer, None, options)
+    shapes = layers.left
     source, rank = shapes.source, _ranks(layers, shapes, priority)
     current, removed, changed = shapes, np.zeros(len(shapes)), np.zeros(len(shapes), bool)
     # Trimming shrinks boxes, and with them the allowance for noise, so a speck that did not count
@@ -84,7 +87,7 @@ def resolve(
         for keepers, kept, losers, lost in decompose(current, pairs, layers.pool, share_out):
             trimmed[keepers] = kept
             np.add.at(removed, losers, lost)
-        current, changed = derived(trimmed, shapes, layers.pool), changed | loses
+        current, changed = shapes.derived(trimmed), changed | loses
 
     result = np.where(
         changed | (shapes.invalid & (shapes.dimensions == 2)), current.main_parts, source.geometries

@@ -1,20 +1,26 @@
 """The `geoquad` command. Verbs import the library only when they run, so help is instant."""
 
+from importlib import import_module
+
 import click
 
 from geoquad import __version__
 from geoquad.cli._process import run
-from geoquad.cli.apportion import apportion
-from geoquad.cli.check import check
-from geoquad.cli.convert import convert
-from geoquad.cli.coverage import coverage
-from geoquad.cli.encounters import encounters
-from geoquad.cli.flatten import flatten
-from geoquad.cli.info import info
-from geoquad.cli.near import near
-from geoquad.cli.overlaps import overlaps
-from geoquad.cli.overlay import overlay
-from geoquad.cli.resolve import resolve
+
+# Each is a command in a module of its own name.
+VERBS = (
+    "overlaps",
+    "coverage",
+    "flatten",
+    "check",
+    "resolve",
+    "apportion",
+    "overlay",
+    "near",
+    "encounters",
+    "convert",
+    "info",
+)
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -26,9 +32,8 @@ def command() -> None:
     """
 
 
-QUESTIONS = overlaps, coverage, flatten, check, resolve, apportion, overlay, near, encounters
-for verb in (*QUESTIONS, convert, info):
-    command.add_command(verb)
+for verb in VERBS:
+    command.add_command(getattr(import_module(f"geoquad.cli.{verb}"), verb))
 
 
 def main() -> None:

@@ -7,6 +7,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from inspect import signature
 from typing import Any
 
 import click
@@ -49,11 +50,12 @@ def answer(
     keeps_geometry = output is not None and options.get("geometry", True)
     if "geometry" in options:
         options["geometry"] = keeps_geometry or pictures is not None
-    if function in ("flatten", "check", "resolve"):  # their first argument is called `layer`
+    analysis = getattr(geoquad, function)
+    if next(iter(signature(analysis).parameters)) == "layer":  # the source has that name
         options["layer_name"] = options.pop("layer")
 
     with warnings_held(), pictures.keeping_input() if pictures else nullcontext():
-        table = tidy(getattr(geoquad, function)(*sources, **options))
+        table = tidy(analysis(*sources, **options))
         if pictures:
             pictures.write(table)
     if output is not None:

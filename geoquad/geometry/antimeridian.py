@@ -1,23 +1,25 @@
 """Longitudes past ±180°. `half` is 180° in the coordinates' units."""
 
+from functools import partial
+from typing import Any
+
 import numpy as np
 import shapely
 
-from geoquad._arrays import Floats, Geometries, Ints, blanked
+from geoquad._arrays import Floats, Geometries, Mask, blanked
 from geoquad.geometry import parts
-from geoquad.geometry.coordinates import coordinates_of, edges
 
-OVERSHOOT = 1e-9  # degrees; published world maps pass 180° by a rounding error
+ROUNDING = 1e-9  # degrees; published world maps pass 180° by a rounding error
 
 
 def is_one_sheet(west: float, east: float, half: float) -> bool:
     """Whether no place has two longitudes in this range, so that it can stay as it is drawn."""
-    return not east - west > 2 * half + 2 * OVERSHOOT
+    return not east - west > 2 * half + 2 * ROUNDING
 
 
 def fold(geometries: Geometries, boxes: Floats, half: float) -> Geometries:
     """Valid geometries, with whatever lies past ±180° cut off and moved a full turn."""
-    beyond = (boxes[:, 0] < -half - OVERSHOOT) | (boxes[:, 2] > half + OVERSHOOT)
+    beyond = (boxes[:, 0] < -half - ROUNDING) | (boxes[:, 2] > half + ROUNDING)
     if not beyond.any():
         return geometries
     singles, owner = parts.explode(geometries[beyond])
@@ -34,7 +36,7 @@ def fold(geometries: Geometries, boxes: Floats, half: float) -> Geometries:
             shapely.intersection(singles[cut], shapely.box(low, -half, high, half))
         )
         real = shapely.get_dimensions(piece) == shapely.get_dimensions(singles)
-        pieces.append(shapely.transform(piece[real], lambda xy, by=shift: xy + np.array([by, 0])))
+        pieces.append(shapely.transform(piece[real], partial(_shifted, by=shift), include_z=None))
         owners.append(owner[real])
     order = np.argsort(np.concatenate(owners), kind="stable")
     loose = shapely.geometrycollections(
@@ -45,16 +47,45 @@ def fold(geometries: Geometries, boxes: Floats, half: float) -> Geometries:
     return result
 
 
-def with_long_edges(geometries: Geometries, boxes: Floats, half: float) -> Ints:
-    """The features with an edge over 180° wide that is not a border of the map."""
+def _shifted(points: Floats, by: float) -> Floats:
+    points[:, 0] += by
+    return points
+
+
+def unwound(geometry: Geometries, half: float) -> Any:
+    """One geometry with short edges, some of which jump the antimeridian, cut along it.
+
+    A ring that goes round a pole is closed by way of that pole.
+    """
+
+    def folded(path: Any, ring: bool) -> Any:
+        points = shapely.get_coordinates(path, include_z=path.has_z)
+        points[:, 0] = np.unwrap(points[:, 0], period=2 * half)
+        if ring and abs(points[-1, 0] - points[0, 0]) > half:
+            pole = points[[-1, 0]]
+            pole[:, 1] = np.copysign(half / 2, points[:, 1].mean())
+            points = np.concatenate([points, pole])
+        shape = shapely.Polygon(points) if ring else shapely.LineString(points)
+        one = np.array([shapely.make_valid(shape, method="structure", keep_collapsed=False)])
+        return fold(one, shapely.bounds(one), half)[0]
+
+    pieces = []
+    for single in parts.explode(geometry)[0]:
+        if rings := [folded(ring, True) for ring in shapely.get_rings(single)]:
+            pieces.append(rings[0].difference(shapely.union_all(rings[1:])))
+        else:
+            pieces.append(folded(single, False) if single.length else single)
+    return shapely.union_all(pieces)
+
+
+def has_long_edge(geometries: Geometries, boxes: Floats, half: float) -> Mask:
+    """Which features have an edge over 180° wide that is not a border of the map."""
     wide = np.flatnonzero(boxes[:, 2] - boxes[:, 0] > half)
     if not len(wide):
-        return wide
-    singles, owner = parts.explode(geometries[wide])
-    coordinates = coordinates_of(singles)
-    edge, part = edges(coordinates)
-    start, end = coordinates.xy[edge], coordinates.xy[edge + 1]
+        return np.zeros(len(boxes), bool)
+    xy, edge, owner = parts.edges(geometries[wide])
+    start, end = xy[edge], xy[edge + 1]
     width = np.abs(end[:, 0] - start[:, 0])
     at_pole = (np.abs(start[:, 1]) >= half / 2 - 0.01) & (np.abs(end[:, 1] - start[:, 1]) <= 0.01)
     long = (width > half) & (np.abs(width - 2 * half) > 1e-3) & ~at_pole
-    return np.unique(wide[owner[part[long]]])
+    return np.bincount(wide[owner[long]], minlength=len(boxes)) > 0

@@ -16,13 +16,9 @@ import shapely
 
 from geoquad._arrays import Codes, Floats, Geometries, Ints, offsets, owners, ranges
 from geoquad._jit import kernel
+from geoquad.geometry.parts import DIMENSION_OF_TYPE, NOTHING, POLYGON
 
-POINT, LINE, RING, POLYGON, MULTIPOINT, MULTILINE, MULTIPOLYGON, COLLECTION = range(8)
 MOST_PIECES = 100_000  # of one edge; only coordinates far off any map ask for more
-NOTHING = -1  # the dimension of a missing or empty geometry
-
-# By Shapely's type id; the last entry is for -1, a missing geometry.
-DIMENSION_OF_TYPE = np.array([0, 1, 1, 2, 0, 1, 2, NOTHING, NOTHING], np.int8)
 
 
 class Coordinates(NamedTuple):

@@ -3,8 +3,13 @@
 import numpy as np
 import shapely
 
-from geoquad._arrays import Geometries, Ints, blanked
-from geoquad.geometry.coordinates import COLLECTION, POLYGON
+from geoquad._arrays import Floats, Geometries, Ints, blanked
+
+# Shapely's type ids.
+POINT, LINE, RING, POLYGON, MULTIPOINT, MULTILINE, MULTIPOLYGON, COLLECTION = range(8)
+NOTHING = -1  # the dimension of a missing or empty geometry
+# By type id; the last entry is for -1, a missing geometry.
+DIMENSION_OF_TYPE = np.array([0, 1, 1, 2, 0, 1, 2, NOTHING, NOTHING], np.int8)
 
 _MULTI = shapely.multipoints, shapely.multilinestrings, shapely.multipolygons
 
@@ -17,6 +22,16 @@ def explode(geometries: Geometries) -> tuple[Geometries, Ints]:
         owner = owner[outer]
     real = ~shapely.is_empty(parts)
     return parts[real], owner[real]
+
+
+def edges(geometries: Geometries) -> tuple[Floats, Ints, Ints]:
+    """The vertices of lines and rings, the first vertex of each edge, and whose each edge is."""
+    singles, owner = explode(geometries)
+    rings, polygon = shapely.get_rings(singles, return_index=True)
+    lines = shapely.get_dimensions(singles) == 1
+    xy, path = shapely.get_coordinates(np.concatenate([rings, singles[lines]]), return_index=True)
+    edge = np.flatnonzero(path[1:] == path[:-1])
+    return xy, edge, np.concatenate([owner[polygon], owner[lines]])[path[edge]]
 
 
 def collect(parts: Geometries, owner: Ints, count: int) -> Geometries:

@@ -9,6 +9,12 @@ import shapely
 from geoquad._arrays import Floats, Geometries, Mask, blanked
 from geoquad.geometry import parts
 from geoquad.geometry.coordinates import (
+    Coordinates,
+    concat_coordinates,
+    coordinates_of,
+    point_coordinates,
+)
+from geoquad.geometry.parts import (
     COLLECTION,
     DIMENSION_OF_TYPE,
     MULTIPOINT,
@@ -16,10 +22,6 @@ from geoquad.geometry.coordinates import (
     POINT,
     POLYGON,
     RING,
-    Coordinates,
-    concat_coordinates,
-    coordinates_of,
-    point_coordinates,
 )
 from geoquad.geometry.validity import is_invalid
 
@@ -118,6 +120,14 @@ def repair(geometries: Geometries) -> Geometries:
     for these, keep in (dimensions == 2, False), (dimensions == 1, True):
         result[these] = shapely.make_valid(result[these], method="structure", keep_collapsed=keep)
     return blanked(result, shapely.is_empty(result))
+
+
+def repair_as_geopandas(geometries: Geometries) -> Geometries:
+    """By GeoPandas's method, under which ground that is drawn twice is a hole."""
+    repaired = shapely.make_valid(geometries)
+    polygons = shapely.get_dimensions(geometries) == 2
+    repaired[polygons] = parts.of_dimension(repaired[polygons], 2)
+    return repaired
 
 
 def _as_lines(rings: Geometries) -> Geometries:

@@ -1,30 +1,21 @@
 """Validity: a quick proof for plain polygons, and GEOS for all the rest."""
 
-import re
-import warnings
-
 import numpy as np
 import shapely
 
 from geoquad._arrays import Floats, Geometries, Ints, Mask
 from geoquad._jit import helper, kernel
+from geoquad._warnings import library_warnings
 from geoquad.geometry.coordinates import Coordinates
 
-_HERE = re.escape(__name__) + "$"
 MOST_CHAINS = 600  # every two are compared, so GEOS is quicker on a ring with more
 SURE = 1e-14  # a cross product has the right sign if it is over this share of its terms
 
 
 def is_valid(geometries: Geometries) -> Mask:
-    """`shapely.is_valid`, without its `catch_warnings`, so that threads can share it.
-
-    That swaps the process's warning filters for "ignore everything" and back. Two threads that do
-    so at once leave it in place, and no warning is ever seen again. So the ufunc is called bare,
-    and GEOS's notices are silenced for this module alone.
-    """
-    if not any(getattr(rule[3], "pattern", None) == _HERE for rule in warnings.filters[:1]):
-        warnings.filterwarnings("ignore", category=RuntimeWarning, module=_HERE)
-    return shapely.lib.is_valid(geometries)
+    """`shapely.is_valid`, without its `catch_warnings`, so that threads can share it."""
+    with library_warnings():
+        return shapely.lib.is_valid(geometries)
 
 
 def is_invalid(geometries: Geometries, coordinates: Coordinates) -> Mask:

@@ -1,6 +1,5 @@
 """Join two packed trees, or one with itself, in batches of bounded size."""
 
-import os
 from collections import deque
 from collections.abc import Iterator
 
@@ -8,6 +7,7 @@ import numpy as np
 
 from geoquad._arrays import Floats, Ints
 from geoquad._jit import helper, kernel
+from geoquad._memory import usable_memory
 from geoquad._threads import Pool, spans
 from geoquad.errors import TooLargeError
 from geoquad.index.build import CHILDREN, FIRST_CHILD, GROUP, START, STOP, Nodes
@@ -54,7 +54,7 @@ def pair_batches(
 
 def all_pairs(left: Nodes, right: Nodes | None, pool: Pool) -> Ints:
     """All of `pair_batches`, or a clear error where they would take the machine down."""
-    kept, total, most = [], 0, _memory() // 2 // 16
+    kept, total, most = [], 0, usable_memory() // 2 // 16
     too_many = TooLargeError(
         f"over {most:,} pairs of boxes meet, which would fill this machine's memory. "
         "Drop repeated boxes, or join a few boxes at a time."
@@ -90,12 +90,6 @@ def _has_pile(tree: Nodes, pairs: int) -> bool:
         if (boxes[0] == bounds).all() and (boxes == bounds).all():
             return True
     return False
-
-
-def _memory() -> int:
-    if not hasattr(os, "sysconf"):  # Windows refuses an allocation that it cannot back
-        return 1 << 36
-    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
 
 
 @helper

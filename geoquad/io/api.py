@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from geoquad._threads import collector_paused
+from geoquad.crs.identify import crs_name, is_wgs84, parse_crs, same_crs, wgs84
 from geoquad.errors import CRSError, OptionError, WriteError, counted, first_few, warn
 from geoquad.io import georef, registry
 from geoquad.io.dataset import Dataset, Job
@@ -69,7 +69,16 @@ def read(
       code           geometry
     0  007  POINT (7.5 47.25)
     """
-    return _read(path, layer, crs, encoding, columns, strict=True)[0]
+    from geoquad.io.frames import to_frame
+
+    names = [columns] if isinstance(columns, str) else None if columns is None else list(columns)
+    crs = None if crs is None else parse_crs(crs)
+    with opened(path, encoding=encoding, columns=names, has_crs=crs is not None) as source:
+        data, _ = source.load(layer)
+        place(data, crs, source)
+        if names is not None:
+            _keep(data, names)
+        return to_frame(data, source.request.name)
 
 
 def read_source(
@@ -78,38 +87,27 @@ def read_source(
     layer: str | None = None,
     crs: Any = None,
     encoding: str | None = None,
-    columns: Iterable[str] | None = None,
-) -> "tuple[GeoDataFrame, bool]":
-    """As `read`, but a CRS that the file states wins over `crs`. Also tells if it states one."""
-    return _read(path, layer, crs, encoding, columns, strict=False)
+    columns: list[Any] | None = None,
+) -> "tuple[GeoDataFrame, bool, list[str]]":
+    """As `read`, for an analysis: a stated CRS wins over `crs`, and `columns` need not exist.
 
-
-def _read(
-    path: PathName,
-    layer: str | None,
-    crs: Any,
-    encoding: str | None,
-    columns: Iterable[str] | None,
-    strict: bool,
-) -> "tuple[GeoDataFrame, bool]":
+    Also tells whether the file states a CRS, and the names of all its columns.
+    """
     from geoquad.io.frames import to_frame
 
-    names = [columns] if isinstance(columns, str) else None if columns is None else list(columns)
-    crs = None if crs is None else georef.parse(crs)
-    with opened(path, encoding=encoding, columns=names, has_crs=crs is not None) as source:
+    with opened(path, encoding=encoding, columns=columns, has_crs=crs is not None) as source:
         data, _ = source.load(layer)
-        stated = place(data, crs, source, strict)
-        if names is not None:
-            _keep(data, names)
-        return to_frame(data, source.request.name), stated
+        stated, there = place(data, crs, source, strict=False), list(data.columns)
+        _keep(data, list(filter(source.request.wants, there)))
+        return to_frame(data, source.request.name), stated, there
 
 
 def place(data: Dataset, crs: Any, source: Source, strict: bool = True) -> bool:
     """Settle the dataset's CRS, and tell whether the file stated it."""
     stated = data.crs is not None
-    if strict and stated and crs is not None and not georef.same(data.crs, crs):
+    if strict and stated and crs is not None and not same_crs(data.crs, crs):
         raise CRSError(
-            f"it says that it is in {georef.label(data.crs)}, not {georef.label(crs)}. Leave out "
+            f"it says that it is in {crs_name(data.crs)}, not {crs_name(crs)}. Leave out "
             "--crs; to reproject, use --to-crs"
         )
     georef.assign_crs(data, crs, source.request)
@@ -216,7 +214,7 @@ def convert(
     to_layer = layer if to_layer is None else to_layer
     check_output(path, inputs=[source], layer=to_layer, overwrite=overwrite, format=format)
     kind = output_format(path, format)
-    crs, to_crs = (None if each is None else georef.parse(each) for each in (crs, to_crs))
+    crs, to_crs = (None if each is None else parse_crs(each) for each in (crs, to_crs))
     if isinstance(source, str | os.PathLike):
         with opened(source, encoding=encoding, has_crs=crs is not None) as file:
             # Where the source has no layers to choose from, the name can only be the output's.
@@ -224,7 +222,7 @@ def convert(
             data, _ = file.load(None if names_output else layer, verbatim=kind in JSON_FORMATS)
             place(data, crs, file)
             if to_crs is not None:
-                georef.reproject(data, to_crs)
+                georef.move_to(data, to_crs)
     else:
         data = _from_frame(source, crs, to_crs)
     with blaming(_output_name(path), WriteError):
@@ -238,10 +236,10 @@ def _from_frame(frame: Any, crs: Any, to_crs: Any) -> Dataset:
     data = from_frame(frame)
     if data.crs is None:
         data.crs = crs
-    elif crs is not None and not georef.same(data.crs, crs):
-        raise CRSError(f"The frame is in {georef.label(data.crs)}. To reproject, use to_crs.")
+    elif crs is not None and not same_crs(data.crs, crs):
+        raise CRSError(f"The frame is in {crs_name(data.crs)}. To reproject, use to_crs.")
     if to_crs is not None:
-        georef.reproject(data, to_crs)
+        georef.move_to(data, to_crs)
     return data
 
 
@@ -259,13 +257,13 @@ def _save(
 ) -> None:
     if data.geometry is None and not data.columns:
         raise WriteError("the table has no columns to write")
-    if kind in JSON_FORMATS and not keep_crs and data.crs and not georef.is_lonlat(data.crs):
-        georef.reproject(data, georef.lonlat())
+    if kind in JSON_FORMATS and not keep_crs and data.crs and not is_wgs84(data.crs):
+        georef.move_to(data, wgs84())
     final = None if spelled(path) == "-" else located(path)
     # `check_output` has let this layer be added to the file that is there.
     replaces = overwrite or (kind is registry.GEOPACKAGE and layer is not None)
     suffix = kind.suffixes[0]
-    with staged(final, suffix, replaces) if final else piped(suffix) as draft, collector_paused():
+    with staged(final, suffix, replaces) if final else piped(suffix) as draft:
         job = Job(draft, final, layer or (Path(path).stem if final else "features"))
         registry.handler(str(kind.writer))(data, job)
         # Before the rename, so that where warnings are errors, no changed data is left behind.

@@ -4,76 +4,72 @@ import os
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 import pyarrow as pa
 
 from geoquad._threads import spans
+from geoquad.crs.identify import crs_name, same_crs
 from geoquad.errors import CRSError, ReadError
 from geoquad.io import georef, registry
-from geoquad.io.dataset import STREAM, Batch, Column, Dataset
+from geoquad.io.dataset import STREAM, Column, Dataset
 from geoquad.io.files.open import opened, spelled
 from geoquad.io.files.size import check_fit
-from geoquad.io.wkb import nulls, to_wkb
+from geoquad.io.wkb import to_wkb
 
-# The other formats are typed, decoded or joined up by rules that look at the whole file.
-STREAMS = {
-    registry.PARQUET: "parquet.batches",
-    registry.GEOPACKAGE: "geopackage.batches",
-    registry.FLATGEOBUF: "flatgeobuf.batches",
-    registry.SHAPEFILE: "shapefile.shp.batches",
-    registry.GEODATABASE: "geodatabase.batches",
-}
 NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"  # how a folder's name spells a missing value
 
 
-def read_batches(path: Any, layer: Any, crs: Any, encoding: Any) -> Iterator[tuple[Batch, bool]]:
-    """At least one batch, each with whether its file states the CRS. All are in one CRS."""
+class Batch(NamedTuple):
+    data: Dataset  # with its geometry as `wkb`
+    name: str  # of the file, for messages
+    first: int  # the position of its first row in that file
+    states_crs: bool
+
+
+def read_batches(path: Any, layer: Any, crs: Any, **options: Any) -> Iterator[Batch]:
+    """At least one batch. All are in one CRS. `options` are those of a `Request`."""
     folder = Path(spelled(path)).expanduser()
     if not folder.is_dir() or registry.by_suffix(folder) is registry.GEODATABASE:
-        yield from _of_file(path, layer, crs, encoding)
+        yield from _of_file(path, layer, crs, options)
         return
     head = None
     for file in _parquet_files(folder):
         parts = (part.partition("=") for part in file.relative_to(folder).parts[:-1])
         keys = {key: unquote(value) for key, sign, value in parts if sign}
-        for batch, stated in _of_file(file, None, crs, encoding):
-            head = head or replace(batch, data=replace(batch.data, columns={}), wkb=None)
+        for batch in _of_file(file, None, crs, options):
+            head = head or (batch.name, batch.data.crs)
             if not batch.first:
-                _check_same_crs(head, batch)
+                _check_same_crs(head, (batch.name, batch.data.crs))
             for key, value in keys.items():
                 cell = pa.scalar(None if value == NO_PARTITION else value, pa.large_string())
                 batch.data.columns.setdefault(key, Column(pa.repeat(cell, batch.data.length)))
-            yield batch, stated
+            yield batch
 
 
-def cut(data: Dataset, name: str) -> Iterator[Batch]:
-    """A dataset that is in memory, as batches."""
-    geometry = nulls(data.length) if data.geometry is None else data.geometry
+def cut(data: Dataset, name: str, first: int, states_crs: bool) -> Iterator[Batch]:
+    """A dataset of any size, as batches."""
     for rows in spans(data.length, STREAM):
         columns = {key: replace(x, values=x.values[rows]) for key, x in data.columns.items()}
-        some = replace(data, length=rows.stop - rows.start, columns=columns, geometry=None)
-        yield Batch(some, to_wkb(geometry[rows]), name, rows.start)
+        wkb = data.wkb[rows] if data.geometry is None else to_wkb(data.geometry[rows])
+        some = replace(data, length=len(wkb), columns=columns, geometry=None, wkb=wkb)
+        yield Batch(some, name, first + rows.start, states_crs)
 
 
-def _of_file(path: Any, layer: Any, crs: Any, encoding: Any) -> Iterator[tuple[Batch, bool]]:
-    with opened(path, encoding=encoding, has_crs=crs is not None) as source:
-        request, kind = source.find(layer)
-        if kind not in STREAMS:
+def _of_file(path: Any, layer: Any, crs: Any, options: dict[str, Any]) -> Iterator[Batch]:
+    with opened(path, has_crs=crs is not None, **options) as source:
+        (request, kind), first = source.find(layer), 0
+        if not kind.streams:
             cure = f"{kind.title} is read whole: export it as GeoParquet, GeoPackage or FlatGeobuf."
             check_fit([(request.path, None)], cure)
-            data = registry.handler(str(kind.reader))(request)
+        for data in registry.handler(str(kind.reader))(request):
+            if data.wkb is None and data.geometry is None:
+                raise ReadError("it is a plain table, with no geometry. Check the file, or --layer")
             stated = data.crs is not None
             georef.assign_crs(data, crs, request)
-            yield from ((batch, stated) for batch in cut(data, request.name))
-            return
-        for batch in registry.handler(STREAMS[kind])(request):
-            if not (stated := batch.data.crs is not None):
-                batch.data.crs = crs
-            if batch.data.crs is None and batch.data.length:
-                request.warn(georef.NO_CRS)
-            yield batch, stated
+            yield from cut(data, request.name, first, stated)
+            first += data.length
 
 
 def _parquet_files(folder: Path) -> list[Path]:
@@ -100,11 +96,7 @@ def _starts_as_parquet(file: Path) -> bool:
         return registry.by_magic(stream.read(16)) is registry.PARQUET
 
 
-def _check_same_crs(*batches: Batch) -> None:
-    one, other = (batch.data.crs for batch in batches)
-    if one is not other and (one is None or other is None or not georef.same(one, other)):
-        places = (
-            f"{x.name} is in {'no CRS' if x.data.crs is None else georef.label(x.data.crs)}"
-            for x in batches
-        )
+def _check_same_crs(*files: tuple[str, Any]) -> None:
+    if not same_crs(files[0][1], files[1][1]):
+        places = (f"{name} is in {crs_name(crs) if crs else 'no CRS'}" for name, crs in files)
         raise CRSError(f"{', but '.join(places)}. Bring the folder's files to one CRS.")

@@ -62,6 +62,18 @@ def spread(column: Column, rows: list[int], length: int) -> Column:
     return replace(column, values=values, sparse=not column.values.null_count)
 
 
+def filled_out(table: Any, names: list[str]) -> list[Any]:
+    """The columns of these names, with an empty one for each that was not read."""
+    return [table[name] if name in table.column_names else pa.nulls(len(table)) for name in names]
+
+
+def storage_of(values: Any) -> Any:
+    """A chunked array without its extension type."""
+    if isinstance(values.type, pa.BaseExtensionType):
+        return pa.chunked_array([each.storage for each in values.chunks], values.type.storage_type)
+    return values
+
+
 def to_values(column: Column, rows: slice = slice(None)) -> list[Any]:
     values: list[Any] = column.values[rows].to_pylist()
     if column.json:

@@ -1,16 +1,17 @@
 """What readers and writers hand one another."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from geoquad.errors import counted, first_few, warn
 
 BATCH = 8192  # rows to a library call: few enough that Ctrl-C is seen between calls
-STREAM = 32_768  # the most rows in a `Batch`
+STREAM = 32_768  # the most rows in a batch
 STREAM_BYTES = 2**24  # and about how large one may be
 
 
@@ -24,11 +25,11 @@ class Column:
 
 @dataclass
 class Dataset:
-    """One layer, in memory."""
+    """A layer, or a batch of its rows."""
 
     length: int
     columns: dict[str, Column]
-    geometry: NDArray[Any] | None  # None for a plain table
+    geometry: NDArray[Any] | None  # None for a plain table, or while it is `wkb`
     crs: Any = None  # a pyproj.CRS
     # What coordinates are taken for when no CRS is stated.
     default: Literal["lon/lat", "lon/lat if it fits", "unknown"] = "unknown"
@@ -38,6 +39,25 @@ class Dataset:
     attrs: dict[str, Any] = field(default_factory=dict)  # the frame's attrs["geoquad"]
     originals: list[bytes] | None = None  # GeoJSON features as written, in place of `columns`
     moved: bool = False  # `geometry` has been reprojected since it was read
+    wkb: Any = None  # the geometry as Arrow binary, for whoever needs it to decode
+
+
+def concatenated(batches: list[Dataset]) -> Dataset:
+    """A reader's batches as one. All have the same columns, of the same types."""
+    if len(batches) == 1:
+        return batches[0]
+
+    def joined(arrays: list[Any]) -> Any:
+        chunks = [chunk for each in arrays for chunk in getattr(each, "chunks", [each])]
+        return pa.chunked_array(chunks, arrays[0].type)
+
+    first, columns = batches[0], {}
+    for name, column in first.columns.items():
+        pieces = [each.columns[name] for each in batches]
+        values, json = joined([x.values for x in pieces]), all(x.json for x in pieces)
+        columns[name] = replace(column, values=values, json=json)
+    wkb = None if first.wkb is None else joined([each.wkb for each in batches])
+    return replace(first, length=sum(each.length for each in batches), columns=columns, wkb=wkb)
 
 
 @dataclass(frozen=True)
@@ -52,19 +72,19 @@ class Request:
     columns: list[str] | None = None  # a reader may leave the others empty
     has_crs: bool = False  # the caller gave a CRS, so one that cannot be understood is no error
     verbatim: bool = False  # the target is GeoJSON, so `originals` serve best
+    said: set[str] = field(default_factory=set)
 
     def warn(self, message: str) -> None:
-        warn(f"{self.name}: {message}.")
+        """Once, however many batches have cause to."""
+        if message not in self.said:
+            self.said.add(message)
+            warn(f"{self.name}: {message}.")
 
-
-@dataclass(frozen=True)
-class Batch:
-    """Some rows of a layer. Their geometry stays as WKB, for whoever needs it to decode."""
-
-    data: Dataset  # without its geometry
-    wkb: Any
-    name: str  # of the file, for messages
-    first: int  # the position of the first row in that file
+    def wants(self, column: str) -> bool:
+        """Whether a column is asked for, be it under the number that a clash of names adds."""
+        return self.columns is None or any(
+            column in (name, str(name).rpartition("_")[0]) for name in self.columns
+        )
 
 
 @dataclass(frozen=True)

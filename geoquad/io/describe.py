@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 import shapely
 
+from geoquad.crs.identify import crs_name, parse_crs
 from geoquad.errors import CRSError
-from geoquad.io import georef
 from geoquad.io.api import PathName, place
 from geoquad.io.columns import is_binary, is_text, simplified
 from geoquad.io.dataset import Column, Dataset
@@ -22,7 +22,7 @@ def describe(
     path: PathName, *, layer: str | None = None, crs: Any = None, encoding: str | None = None
 ) -> dict[str, Any]:
     """The format, and the facts about one layer or each, as values that JSON holds."""
-    crs = None if crs is None else georef.parse(crs)
+    crs = None if crs is None else parse_crs(crs)
     layers = []
     with opened(path, encoding=encoding, has_crs=crs is not None) as source:
         for name in source.layers() if layer is None else [layer]:
@@ -49,7 +49,7 @@ def _facts(data: Dataset, stated: bool) -> dict[str, Any]:
         "count": data.length,
         "types": dict(Counter(TYPE_NAMES[kind] for kind in kinds).most_common()),
         "has_z": bool(shapely.has_z(geometry).any()),
-        "crs": None if data.crs is None else georef.label(data.crs),
+        "crs": None if data.crs is None else crs_name(data.crs),
         "crs_name": None if data.crs is None else data.crs.name,
         "crs_stated": stated,
         "extent": extent(geometry),

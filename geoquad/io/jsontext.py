@@ -13,7 +13,7 @@ from geoquad.errors import ReadError, counted
 from geoquad.io.dataset import Request
 from geoquad.io.files import input_limits
 
-CHUNK = 2**17  # bytes to a parser call: its objects then stay in the processor's cache
+CHUNK = 2**13  # bytes to a parser call: its lists are then freed before the collector visits them
 
 # orjson turns an integer past 64 bits into a float. To find one at the speed of `bytes.find`,
 # digits become 0, what may come before a number becomes a space, and the rest becomes a dot.
@@ -40,9 +40,9 @@ class Parser:
     def __init__(self) -> None:
         self.not_numbers = 0
 
-    def parse(self, data: bytes, first_line: int = 1, long_integers: bool = True) -> Any:
+    def parse(self, data: bytes, first_line: int = 1) -> Any:
         try:
-            return self._parse(data, long_integers)
+            return self._parse(data)
         except json.JSONDecodeError as error:
             if "depth" in error.msg:
                 raise input_limits.too_deep() from None
@@ -52,8 +52,8 @@ class Parser:
         except ValueError:
             raise ReadError("it has a number too large to read. Put it in quotes") from None
 
-    def _parse(self, data: bytes, long_integers: bool = True) -> Any:
-        if not (long_integers and has_long_integer(data)):
+    def _parse(self, data: bytes) -> Any:
+        if not has_long_integer(data):
             try:
                 return orjson.loads(data)
             except orjson.JSONDecodeError:

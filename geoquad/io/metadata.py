@@ -44,11 +44,21 @@ def notes_for(data: Dataset, columns: dict[str, Column], stored: dict[str, str])
     return jsontext.dumps(notes).decode() if notes else None
 
 
-def restore_notes(data: Dataset, text: str | bytes | None) -> None:
+def renamed(text: str | bytes | None) -> set[str]:
+    """The columns that are stored under another name than their own."""
+    about = _mapping(_parsed(text).get("columns"))
+    return {name for name, each in about.items() if "name" in _mapping(each)}
+
+
+def _parsed(text: str | bytes | None) -> dict[str, Any]:
     try:
-        notes = _mapping(jsontext.loads(text or "{}"))
+        return _mapping(jsontext.loads(text or "{}"))
     except (GeoquadError, UnicodeError):
-        return
+        return {}
+
+
+def restore_notes(data: Dataset, text: str | bytes | None) -> None:
+    notes = _parsed(text)
     about = {name: _mapping(_mapping(notes.get("columns")).get(name)) for name in data.columns}
     names = [str(each.get("name", name)) for name, each in about.items()]
     columns = [_restored(data.columns[name], each) for name, each in about.items()]

@@ -11,10 +11,11 @@ class Format:
     name: str  # as `format=` and `--format` spell it
     title: str
     suffixes: tuple[str, ...]
-    reader: str | None  # `module.function`, inside `formats`
+    reader: str | None  # `module.function`, inside `formats`; it yields batches
     writer: str | None = None
     magic: tuple[bytes, ...] = ()  # how such a file starts, if it is binary
     lister: str | None = None  # lists the layers, if there can be several
+    streams: bool = False  # its reader yields many batches; others type by all the rows
 
 
 def handler(name: str) -> Any:
@@ -33,7 +34,13 @@ LINES = Format(
     "geojson.write.write_lines",
 )
 SHAPEFILE = Format(
-    "shp", "shapefile", (".shp",), "shapefile.shp.read", "shapefile.shp.write", (b"\0\0\x27\x0a",)
+    "shp",
+    "shapefile",
+    (".shp",),
+    "shapefile.shp.read",
+    "shapefile.shp.write",
+    (b"\0\0\x27\x0a",),
+    streams=True,
 )
 ZIP = Format(
     "zip", "zip", (".zip", ".shz"), None, "shapefile.shp.write_zip", (b"PK\x03\x04", b"PK\x05\x06")
@@ -46,9 +53,16 @@ GEOPACKAGE = Format(
     "geopackage.write",
     (b"SQLite format 3\0",),
     "geopackage.layers",
+    streams=True,
 )
 FLATGEOBUF = Format(
-    "fgb", "FlatGeobuf", (".fgb",), "flatgeobuf.read", "flatgeobuf.write", (b"fgb\x03fgb",)
+    "fgb",
+    "FlatGeobuf",
+    (".fgb",),
+    "flatgeobuf.read",
+    "flatgeobuf.write",
+    (b"fgb\x03fgb",),
+    streams=True,
 )
 PARQUET = Format(
     "parquet",
@@ -57,13 +71,19 @@ PARQUET = Format(
     "parquet.read",
     "parquet.write",
     (b"PAR1",),
+    streams=True,
 )
 CSV = Format("csv", "CSV", (".csv",), "csv.read.read", "csv.write.write")
 TSV = Format("tsv", "CSV", (".tsv",), "csv.read.read", "csv.write.write_tabs")
 TOPOJSON = Format("topojson", "TopoJSON", (".topojson",), "topojson.read", lister="topojson.layers")
 KML = Format("kml", "KML", (".kml",), "kml.read")
 GEODATABASE = Format(
-    "gdb", "File Geodatabase", (".gdb",), "geodatabase.read", lister="geodatabase.layers"
+    "gdb",
+    "File Geodatabase",
+    (".gdb",),
+    "geodatabase.read",
+    lister="geodatabase.layers",
+    streams=True,
 )
 GZIP = Format("gz", "gzip", (".gz",), None, magic=(b"\x1f\x8b",))
 

@@ -1,6 +1,7 @@
 """Arrays of geometries: to and from WKB, and what a writer needs to know about them."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 from geoquad._arrays import offsets
 from geoquad._threads import spans
 from geoquad.errors import ReadError
+from geoquad.geometry.parts import COLLECTION, MULTIPOINT, POLYGON
 from geoquad.io.dataset import BATCH, Request, feature_at, some_features
 
 # By Shapely's type id. Files know a LinearRing as a LineString.
@@ -19,7 +21,6 @@ TYPE_NAMES = (
     *("Point", "LineString", "LineString", "Polygon"),
     *("MultiPoint", "MultiLineString", "MultiPolygon", "GeometryCollection"),
 )
-POLYGON, FIRST_MULTI, COLLECTION = 3, 4, 7
 PLAIN_VERTICES = 4096  # so that a batch of such polygons stays within Arrow's 32-bit offsets
 ALL_DIGITS = 30  # more decimals than a float has, so GEOS writes the shortest exact text
 
@@ -71,25 +72,34 @@ def to_wkt(geometry: NDArray[Any]) -> NDArray[Any]:
         return batched(shapely.to_wkt, geometry, rounding_precision=ALL_DIGITS)
 
 
-def from_wkb(column: Any, request: Request, first: int = 0) -> NDArray[Any]:
-    """`first` is the position, in its file, of the column's first row."""
-    pieces = (column[rows].to_numpy(zero_copy_only=False) for rows in spans(len(column), BATCH))
-    encoded = np.concatenate(list(pieces))
-    return parsed(shapely.from_wkb, encoded, request, lambda row: feature_at(first + row), first)
+def from_wkb(column: Any, first: int = 0) -> tuple[NDArray[Any], NDArray[Any]]:
+    """`parsed`, for Arrow binary. `first` is the position, in its file, of the first row."""
+    pieces = [
+        parsed(
+            shapely.from_wkb,
+            column[rows].to_numpy(zero_copy_only=False),
+            partial(lambda start, row: feature_at(start + row), first + rows.start),
+        )
+        for rows in spans(len(column), BATCH)
+    ]
+    geometry, closed = map(np.concatenate, zip(*pieces, strict=True))
+    return geometry, closed
+
+
+def warn_of_open_rings(closed: NDArray[Any], request: Request) -> None:
+    if closed.any():
+        request.warn(f"closed the open rings of {some_features(np.flatnonzero(closed).tolist())}")
 
 
 def parsed(
-    parse: Callable[..., Any],
-    encoded: NDArray[Any],
-    request: Request,
-    place: Callable[[int], str],
-    first: int = 0,
-) -> NDArray[Any]:
-    """WKB or WKT as geometries. An open ring is closed, and anything else wrong is an error."""
+    parse: Callable[..., Any], encoded: NDArray[Any], place: Callable[[int], str]
+) -> tuple[NDArray[Any], NDArray[Any]]:
+    """WKB or WKT as geometries. Also which had an open ring to close; other faults are errors."""
     with np.errstate(invalid="ignore", over="ignore"):
         geometry = batched(parse, encoded, on_invalid="ignore")
-        failed = np.flatnonzero(shapely.is_missing(geometry) & np.not_equal(encoded, nulls(1)))
-        for row in failed.tolist():
+        failed = shapely.is_missing(geometry)
+        failed[failed] = np.not_equal(encoded[failed], nulls(1))
+        for row in np.flatnonzero(failed).tolist():
             geometry[row] = parse(encoded[row], on_invalid="fix")
             if geometry[row] is None:
                 try:
@@ -99,24 +109,13 @@ def parsed(
                         f"{place(row)} has a geometry that cannot be read: {str(error).strip()}. "
                         "Mend or remove it"
                     ) from None
-    if len(failed):
-        request.warn(f"closed the open rings of {some_features((first + failed).tolist())}")
-    return geometry
-
-
-def simple_parts(geometry: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Every point, line and polygon at any depth, and the row that it is in."""
-    parts, rows = geometry, np.arange(len(geometry))
-    while (shapely.get_type_id(parts) >= FIRST_MULTI).any():
-        parts, owners = shapely.get_parts(parts, return_index=True)
-        rows = rows[owners]
-    return parts, rows
+    return geometry, failed
 
 
 def irregular(geometry: NDArray[Any]) -> NDArray[Any]:
     """Which are empty, have an empty part, or hold a collection. Libraries mishandle these."""
     found: NDArray[Any] = shapely.is_empty(geometry)
-    several = np.flatnonzero(shapely.get_type_id(geometry) >= FIRST_MULTI)
+    several = np.flatnonzero(shapely.get_type_id(geometry) >= MULTIPOINT)
     parts, owners = shapely.get_parts(geometry[several], return_index=True)
     if len(parts):
         odd = irregular(parts) | (shapely.get_type_id(parts) == COLLECTION)

@@ -3,26 +3,24 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import Any, NamedTuple
 
-import geopandas as gpd
 import numpy as np
-from geopandas.array import GeometryArray
 from pyproj import CRS
 
-from geoquad import crs as crs_
 from geoquad._arrays import Floats, Geometries, Ints, Mask
 from geoquad._threads import Pool
-from geoquad.errors import CRSError, counted, warn
+from geoquad.crs.ellipsoid import project_boxes
+from geoquad.crs.identify import half_turn, is_lonlat, same_crs, unit_size
+from geoquad.crs.range import extent_of
+from geoquad.errors import CRSError
 from geoquad.geometry import antimeridian
 from geoquad.geometry.edge_index import EdgeIndex, index_edges
 from geoquad.geometry.measure.rulers import Ruler
 from geoquad.geometry.repair import Repaired, RepairMethod, concat_repaired, repair, repair_layer
 from geoquad.index.build import Nodes, build_some
-from geoquad.layer import limits
-from geoquad.layer.invalid import report_invalid, tally
-from geoquad.layer.reproject import reproject
-from geoquad.layer.ruler import choose_ruler
-from geoquad.layer.source import Given, Source, as_sides, open_sources
+from geoquad.layer.inspect import Conclusion, conclude, inspect, repair_method
+from geoquad.layer.source import Given, Source, open_sides
 from geoquad.options import Options
 
 
@@ -33,6 +31,7 @@ class Layer:
     source: Source
     crs: CRS | None
     radians: float | None  # in one unit, if the coordinates are lon/lat
+    given: Geometries  # in `crs`, and otherwise as they came
     geometries: Geometries
     main_parts: Geometries
     has_extra_parts: Mask
@@ -48,12 +47,23 @@ class Layer:
         """2, 1 or 0 for each feature; -1 for one that is skipped."""
         return self.edge_index.dimensions
 
+    def only(self, features: Ints) -> "Layer":
+        """The layer with all other features skipped."""
+        dimensions = np.full_like(self.dimensions, -1)
+        dimensions[features] = self.dimensions[features]
+        return replace(self, edge_index=self.edge_index._replace(dimensions=dimensions))
+
+    def derived(self, geometries: Geometries) -> "Layer":
+        """A layer of shapes that were made from this one's."""
+        source = Source.of(f"the pieces of {self.source.name}", geometries, self.crs)
+        return _layer(source, geometries, _repaired(geometries, repair, self.pool), self)
+
     @cached_property
     def tree(self) -> Nodes:
         """The quadtree of projected boxes, whose ids are positions."""
         boxes = self.edge_index.boxes
         if self.radians is not None:
-            project = partial(crs_.project_boxes, radians=self.radians)
+            project = partial(project_boxes, radians=self.radians)
             boxes = self.pool.rowwise(project, boxes, label="indexing")
         return build_some(boxes, self.dimensions >= 0)
 
@@ -67,6 +77,7 @@ class Layers:
     alone: bool
     ruler: Ruler
     pool: Pool
+    description: dict[str, Any]  # of the result, for its `attrs`
 
     @property
     def crs(self) -> CRS | None:
@@ -111,141 +122,64 @@ class Layers:
         )
 
 
-def prepare(
-    left: Given, right: Given | None, options: Options, roles: Sequence[str] = ("left", "right")
-) -> Layers:
+def prepare(left: Given, right: Given | None, options: Options) -> Layers:
     """Open, check and repair one source or two, in the CRS of the first."""
-    given = [left] if right is None else [left, right]
-    sides = as_sides(open_sources(given, options, roles), options)
-    return layers_of(sides, right is None, options)
+    return layers_of(open_sides(left, right, options), right is None, options)
 
 
 def layers_of(
-    sides: tuple[Source, Source], alone: bool, options: Options, report: bool = True
+    sides: Sequence[Source], alone: bool, options: Options, conclusion: Conclusion | None = None
 ) -> Layers:
-    """`prepare`, for sources that are already open. Without `report`, repairs are silent."""
+    """`prepare`, for sources that are open. A tile of them comes with the whole's `conclusion`."""
     sources, crs, pool = sides[: 1 if alone else 2], sides[0].crs, options.pool
-    foreign = [crs is not None and not crs_.same(source.crs, crs) for source in sources]
-    given = [
-        reproject(source, crs, pool) if crs is not None and moves else source.geometries
-        for source, moves in zip(sources, foreign, strict=True)
+    # The sources share one queue, so that a slow repair in one holds up no thread.
+    tasks = [
+        (source, rows, side, crs, moves, options)
+        for side, source in enumerate(sources)
+        for moves in [not same_crs(source.crs, crs)]
+        for rows in pool.shares(len(source.geometries))
     ]
-    repair_method = repair if options.invalid == "repair" else None
-    repaired_layers = _clean(given, pool, repair_method)
-    extents = np.array([limits.extent(one.boxes) for one in repaired_layers])
-    for source, one, around, moved in zip(sources, repaired_layers, extents, foreign, strict=True):
-        limits.check_finite(source, one.not_finite)
-        if not moved:
-            limits.check_lonlat(source, one.boxes, around)
-    extent = limits.extent(extents)
-    ruler = choose_ruler(crs, extent, options.measure, sources[0].name, options.distances)
-    if report:
-        tallies = [
-            (source.name, [tally(source, geometries, one, options.invalid)])
-            for source, geometries, one in zip(sources, given, repaired_layers, strict=True)
-        ]
-        report_invalid(tallies, options.invalid)
+    done = pool.map(lambda task: inspect(*task), tasks, "checking")
+    if conclusion is None:
+        extent = extent_of(np.array([batch.extent for batch in done]))
+        findings = (finding for batch in done for finding in batch.findings)
+        conclusion = conclude(findings, extent, [one.name for one in sources], crs, options)
+    on_globe = is_lonlat(crs) and not options.question.as_geopandas
+    setting = _Setting(crs, unit_size(crs) if on_globe else None, pool)
 
-    if crs is not None and crs.is_geographic:
-        half = crs_.half_turn(crs)
-        if extent[2] - extent[0] > half:
-            _report_long_edges(sources, repaired_layers, half)
-        if not antimeridian.is_one_sheet(extent[0], extent[2], half):
-            repaired_layers = _folded(repaired_layers, half, pool, repair_method)
-    layers = _layers(sources, repaired_layers, crs, pool)
-    return Layers(layers[0], replace(layers[-1], source=sides[1]), alone, ruler, pool)
-
-
-def part_of(
-    sides: tuple[Source, Source], alone: bool, options: Options, ruler: Ruler, fold: bool
-) -> Layers:
-    """`layers_of`, for some rows of sources that were checked, and brought to one CRS, as a whole.
-
-    The ruler, and whether to fold longitudes, go by all the rows, so they are given.
-    """
-    sources, crs, pool = sides[: 1 if alone else 2], sides[0].crs, options.pool
-    repair_method = repair if options.invalid == "repair" else None
-    repaired_layers = _clean([source.geometries for source in sources], pool, repair_method)
-    if fold and crs is not None:
-        repaired_layers = _folded(repaired_layers, crs_.half_turn(crs), pool, repair_method)
-    layers = _layers(sources, repaired_layers, crs, pool)
-    return Layers(layers[0], replace(layers[-1], source=sides[1]), alone, ruler, pool)
-
-
-def _folded(
-    repaired_layers: Sequence[Repaired], half: float, pool: Pool, repair_method: RepairMethod
-) -> list[Repaired]:
-    folded = [antimeridian.fold(one.geometries, one.boxes, half) for one in repaired_layers]
-    redone = zip(_clean(folded, pool, repair_method), repaired_layers, strict=True)
-    return [new._replace(invalid=old.invalid) for new, old in redone]
-
-
-def derived(geometries: Geometries, origin: Layer, pool: Pool) -> Layer:
-    """A layer of shapes that were made from those of `origin`, in its CRS."""
-    frame = gpd.GeoDataFrame(geometry=GeometryArray(geometries))
-    source = Source(f"the pieces of {origin.source.name}", frame, origin.crs, states_crs=True)
-    return replace(
-        as_drawn([source], [geometries], pool, repair)[0],
-        crs=origin.crs,
-        radians=origin.radians,
-    )
-
-
-def as_drawn(
-    sources: Sequence[Source], given: Sequence[Geometries], pool: Pool, repair_method: RepairMethod
-) -> list[Layer]:
-    """Layers whose coordinates are taken as plain numbers, with no CRS and no warnings."""
-    repaired_layers = _clean(given, pool, repair_method)
-    for source, one in zip(sources, repaired_layers, strict=True):
-        limits.check_finite(source, one.not_finite)
-    return _layers(sources, repaired_layers, None, pool)
-
-
-def _layers(
-    sources: Sequence[Source], repaired_layers: Sequence[Repaired], crs: CRS | None, pool: Pool
-) -> list[Layer]:
-    radians = crs_.unit(crs) if crs_.is_lonlat(crs) else None
-
-    def finish(k: int) -> Layer:
-        one = repaired_layers[k]
-        shapes = index_edges(one.coordinates, one.boxes)
-        return Layer(
-            sources[k],
-            crs,
-            radians,
-            one.geometries,
-            one.main_parts,
-            one.has_extra_parts,
-            one.invalid,
-            shapes,
-            pool,
-        )
-
-    return pool.map(finish, range(len(sources)), "indexing")
-
-
-def _clean(given: Sequence[Geometries], pool: Pool, repair_method: RepairMethod) -> list[Repaired]:
-    """All sources share one queue, so that a slow repair in one holds up no thread."""
-    tasks = [(k, one[rows]) for k, one in enumerate(given) for rows in pool.shares(len(one))]
-    done = pool.map(
-        lambda task: repair_layer(task[1], repair_method=repair_method), tasks, "checking"
-    )
-    return [
-        concat_repaired(
-            [piece for piece, task in zip(done, tasks, strict=True) if task[0] == k], given[k]
-        )
-        for k in range(len(given))
-    ]
-
-
-def _report_long_edges(
-    sources: Sequence[Source], repaired_layers: Sequence[Repaired], half: float
-) -> None:
-    for source, one in zip(sources, repaired_layers, strict=True):
-        rows = antimeridian.with_long_edges(one.geometries, one.boxes, half)
-        if len(rows):
-            warn(
-                f"{source.name}: an edge over 180° wide is taken as drawn, the long way round, in "
-                f"{counted(len(rows), 'feature')} ({source.named(rows)}). To cross the "
-                "antimeridian, write longitudes past 180, or split the feature there."
+    def finish(side: int) -> Layer:
+        own = [batch for batch, task in zip(done, tasks, strict=True) if task[2] == side]
+        given = sources[side].geometries
+        if not same_crs(sources[side].crs, crs):
+            given = np.concatenate([batch.given for batch in own])
+        one = concat_repaired([batch.repaired for batch in own], given)
+        if conclusion.fold:
+            folded = antimeridian.fold(one.geometries, one.boxes, half_turn(crs))
+            one = _repaired(folded, repair_method(options), pool)._replace(invalid=one.invalid)
+        if options.question.least_dimensions:
+            one = one._replace(
+                geometries=one.main_parts, has_extra_parts=np.zeros(len(given), bool)
             )
+        return _layer(sources[side], given, one, setting)
+
+    layers = pool.map(finish, range(len(sources)), "indexing")
+    right = replace(layers[-1], source=sides[1])
+    return Layers(layers[0], right, alone, conclusion.ruler, pool, conclusion.description)
+
+
+class _Setting(NamedTuple):
+    crs: CRS | None
+    radians: float | None
+    pool: Pool
+
+
+def _repaired(geometries: Geometries, method: RepairMethod, pool: Pool) -> Repaired:
+    batches = [geometries[rows] for rows in pool.shares(len(geometries))]
+    done = pool.map(partial(repair_layer, repair_method=method), batches, "checking")
+    return concat_repaired(done, geometries)
+
+
+def _layer(source: Source, given: Geometries, one: Repaired, like: Layer | _Setting) -> Layer:
+    arrays = given, one.geometries, one.main_parts, one.has_extra_parts, one.invalid
+    index = index_edges(one.coordinates, one.boxes)
+    return Layer(source, like.crs, like.radians, *arrays, index, like.pool)

@@ -1,10 +1,13 @@
 """Choose how to measure."""
 
+from functools import partial
+
 import numpy as np
 from pyproj import CRS
 
-from geoquad import crs as crs_
 from geoquad._arrays import Floats
+from geoquad.crs.ellipsoid import ground_scales, to_radians
+from geoquad.crs.identify import ellipsoid_of, unit_size
 from geoquad.errors import CRSError
 from geoquad.geometry.measure.projected import ProjectionRuler
 from geoquad.geometry.measure.rulers import LonLatRuler, PlaneRuler, Ruler
@@ -18,7 +21,7 @@ def choose_ruler(
     crs: CRS | None, extent: Floats, measure: str, name: str, distances: bool = False
 ) -> Ruler:
     """The ruler for data within `extent`, for areas or else `distances`. `name` is the source's."""
-    shape, unit = crs_.ellipsoid(crs), crs_.unit(crs)
+    shape, unit = ellipsoid_of(crs), unit_size(crs)
     if crs is None or shape is None:
         if measure == "ellipsoid":
             raise CRSError(
@@ -35,8 +38,8 @@ def choose_ruler(
         return LonLatRuler(*shape, unit)
     if measure == "planar":
         return PlaneRuler(unit)
-    areas, lengths = crs_.ground_scales(crs, extent)
+    areas, lengths = ground_scales(crs, extent)
     scales, most = (lengths, MOST_STRETCH) if distances else (np.abs(areas), MOST_DISTORTION)
     if measure == "auto" and (np.abs(scales - 1) <= most).all():
         return PlaneRuler(unit)
-    return ProjectionRuler(*shape, unit, crs_.to_radians(crs), bool(np.sign(areas).sum() < 0))
+    return ProjectionRuler(*shape, unit, partial(to_radians, crs), bool(np.sign(areas).sum() < 0))

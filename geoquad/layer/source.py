@@ -3,15 +3,17 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
+from geopandas.array import GeometryArray
 from pyproj import CRS
 
-from geoquad import crs as crs_
 from geoquad._arrays import Geometries, Ints
+from geoquad.crs.identify import crs_name, is_map, same_crs
 from geoquad.errors import CRSError, OptionError, first_few, warn
 from geoquad.options import Options
 
@@ -26,8 +28,13 @@ class Source:
     states_crs: bool
     id: Any = None
     columns: Sequence[Any] | None = None  # the attributes to carry; None for all
+    stored: Sequence[str] | None = None  # a file's columns, of which `frame` may have only some
 
-    @property
+    @classmethod
+    def of(cls, name: str, geometries: Geometries, crs: CRS | None) -> "Source":
+        return cls(name, gpd.GeoDataFrame(geometry=GeometryArray(geometries)), crs, True)
+
+    @cached_property
     def geometries(self) -> Geometries:
         return np.asarray(self.frame.geometry.array, dtype=object)
 
@@ -48,7 +55,7 @@ class Source:
         raise self.no_column(name)
 
     def no_column(self, name: Any) -> OptionError:
-        there = first_few(self.attributes.columns, 20)
+        there = first_few(self.stored or self.attributes.columns, 20)
         cure = f"Its columns are: {there}." if there else "It has no attributes."
         return OptionError(f"{self.name} has no column {name!r}. {cure}")
 
@@ -63,18 +70,17 @@ class Source:
         return first_few(self.labels(rows[:6]))
 
 
-def open_sources(
-    given: Sequence[Given], options: Options, roles: Sequence[str] = ("left", "right")
-) -> list[Source]:
+def open_sides(left: Given, right: Given | None, options: Options) -> tuple[Source, Source]:
+    return as_sides(open_sources([left] if right is None else [left, right], options), options)
+
+
+def open_sources(given: Sequence[Given], options: Options) -> list[Source]:
     """Open one source or two, and check the options against them."""
     if files := [pair for pair in zip(given, options.layer, strict=False) if is_path(pair[0])]:
         from geoquad.io.files.size import check_fit
 
         check_fit(files)
-    sources = [
-        open_source(one, side, title_of(side, given, roles), options)
-        for side, one in enumerate(given)
-    ]
+    sources = [open_source(given, side, options) for side in range(len(given))]
     check_crs(sources, options)
     return sources
 
@@ -83,29 +89,35 @@ def is_path(given: Given) -> bool:
     return isinstance(given, str | os.PathLike)
 
 
-def title_of(side: int, given: Sequence[Given], roles: Sequence[str]) -> str:
-    """What messages call a source that has no file name."""
-    return f"the {roles[side]} source" if len(given) > 1 else "the source"
+def name_of(given: Sequence[Given], side: int, options: Options) -> str:
+    """What messages call a source."""
+    if isinstance(one := given[side], str | os.PathLike):
+        return "standard input" if one == "-" else os.fspath(one)
+    return f"the {options.question.roles[side]} source" if len(given) > 1 else "the source"
+
+
+def columns_needed(given: Sequence[Given], side: int, options: Options) -> list[Any] | None:
+    return options.to_read(side) if len(given) > 1 else options.to_read(0, 1)
 
 
 def check_crs(sources: Sequence[Source], options: Options) -> None:
     if options.crs is not None and all(source.states_crs for source in sources):
         stated = sources[0].crs
-        if stated is not None and not any(crs_.same(s.crs, options.crs) for s in sources):
+        if stated is not None and not any(same_crs(s.crs, options.crs) for s in sources):
             warn(
-                f"crs={crs_.short_name(options.crs)} is not used: {sources[0].name} says that it "
-                f"is in {crs_.short_name(stated)}. The option is for a source that doesn't say, "
+                f"crs={crs_name(options.crs)} is not used: {sources[0].name} says that it "
+                f"is in {crs_name(stated)}. The option is for a source that doesn't say, "
                 "and does not reproject."
             )
     for source, other in zip(sources, reversed(sources), strict=True):
         if source.crs is None and other.crs is not None:
             raise CRSError(
-                f"{source.name} has no CRS, but {other.name} is in {crs_.short_name(other.crs)}. "
+                f"{source.name} has no CRS, but {other.name} is in {crs_name(other.crs)}. "
                 "Say what its coordinates are with --crs (crs= in Python)."
             )
-        if source.crs is not None and not crs_.is_map(source.crs):
+        if source.crs is not None and not is_map(source.crs):
             raise CRSError(
-                f"{source.name} is in {crs_.short_name(source.crs)}, where x and y are not a place "
+                f"{source.name} is in {crs_name(source.crs)}, where x and y are not a place "
                 "on a map. Reproject it first."
             )
 
@@ -127,18 +139,18 @@ def as_sides(sources: Sequence[Source], options: Options) -> tuple[Source, Sourc
     return sides[0], sides[1]
 
 
-def open_source(given: Given, side: int, title: str, options: Options) -> Source:
+def open_source(sources: Sequence[Given], side: int, options: Options) -> Source:
+    given, title, stored = sources[side], name_of(sources, side, options), None
     if isinstance(given, str | os.PathLike):
         from geoquad.io import read_source
 
-        frame, stated = read_source(
+        frame, stated, stored = read_source(
             given,
             layer=options.layer[side],
             crs=options.crs,
             encoding=options.encoding[side],
-            columns=None,
+            columns=columns_needed(sources, side, options),
         )
-        title = "standard input" if given == "-" else os.fspath(given)
     elif isinstance(given, gpd.GeoSeries):
         frame, stated = given.to_frame("geometry"), given.crs is not None
     elif isinstance(given, gpd.GeoDataFrame) and given.active_geometry_name in given.columns:
@@ -150,4 +162,6 @@ def open_source(given: Given, side: int, title: str, options: Options) -> Source
             f"{title} is a {type(given).__name__}. Give a GeoDataFrame, a GeoSeries or a path; "
             "geopandas.GeoSeries(...) wraps Shapely geometries."
         )
-    return Source(title, frame, options.crs if frame.crs is None else frame.crs, stated)
+    return Source(
+        title, frame, options.crs if frame.crs is None else frame.crs, stated, stored=stored
+    )

@@ -9,9 +9,10 @@ import numpy as np
 import pyproj
 import shapely
 
-from geoquad import crs as crs_
 from geoquad._arrays import Floats, Geometries
-from geoquad._threads import collector_paused
+from geoquad.crs.ellipsoid import on_globe, to_radians
+from geoquad.crs.identify import ellipsoid_of, half_turn, is_lonlat, unit_size
+from geoquad.crs.transform import transformer
 from geoquad.layer.prepare import Layers
 
 NEARBY = 100_000.0  # metres; up to here a chord gives its geodesic to 1e-7
@@ -24,8 +25,8 @@ class Space:
 
     @classmethod
     def of(cls, layers: Layers) -> "Space":
-        on_globe = layers.ruler.name == "ellipsoid"
-        return cls(layers.crs, crs_.ellipsoid(layers.crs) if on_globe else None)
+        curved = layers.ruler.name == "ellipsoid"
+        return cls(layers.crs, ellipsoid_of(layers.crs) if curved else None)
 
     @property
     def geod(self) -> pyproj.Geod:
@@ -35,11 +36,9 @@ class Space:
     def points(self, xy: Floats) -> Floats:
         """In metres; NaN for a place that is off the map."""
         if self.crs is None or self.globe is None:
-            return np.concatenate([xy * crs_.unit(self.crs), np.zeros((len(xy), 1))], axis=1)
-        lonlat = (
-            xy * crs_.unit(self.crs) if self.crs.is_geographic else crs_.to_radians(self.crs)(xy)
-        )
-        return crs_.on_globe(lonlat, *self.globe)
+            return np.concatenate([xy * unit_size(self.crs), np.zeros((len(xy), 1))], axis=1)
+        lonlat = xy * unit_size(self.crs) if is_lonlat(self.crs) else to_radians(self.crs, xy)
+        return on_globe(lonlat, *self.globe)
 
     def degrees(self, points: Floats) -> Floats:
         """The longitudes and latitudes of points on the globe, or a little under it."""
@@ -50,16 +49,16 @@ class Space:
 
     def from_degrees(self, lonlat: Floats) -> Floats:
         assert self.globe is not None
-        return crs_.on_globe(np.radians(lonlat), *self.globe)
+        return on_globe(np.radians(lonlat), *self.globe)
 
     def coordinates(self, points: Floats) -> Floats:
         """The inverse of `points`."""
         if self.crs is None or self.globe is None:
-            return points[:, :2] / crs_.unit(self.crs)
-        base = self.crs if self.crs.is_geographic else self.crs.geodetic_crs
+            return points[:, :2] / unit_size(self.crs)
+        base = self.crs if is_lonlat(self.crs) else self.crs.geodetic_crs
         assert base is not None
-        lonlat = np.radians(self.degrees(points)) / crs_.unit(base)
-        return lonlat if self.crs.is_geographic else crs_.mapping(base, self.crs)(lonlat)
+        lonlat = np.radians(self.degrees(points)) / unit_size(base)
+        return lonlat if is_lonlat(self.crs) else transformer(base, self.crs)(lonlat)
 
     def distances(self, a: Floats, b: Floats) -> Floats:
         """Along the ground, between points."""
@@ -86,8 +85,7 @@ class Space:
     def lines(self, start: Floats, end: Floats) -> Geometries:
         """Lines between coordinates. One that crosses the antimeridian ends past ±180°."""
         ends = np.stack([start, end], axis=1)
-        if self.crs is not None and self.crs.is_geographic:
-            turn = 2 * crs_.half_turn(self.crs)
+        if self.crs is not None and is_lonlat(self.crs):
+            turn = 2 * half_turn(self.crs)
             ends[:, 1, 0] -= turn * np.round((end[:, 0] - start[:, 0]) / turn)
-        with collector_paused():
-            return shapely.linestrings(ends)
+        return shapely.linestrings(ends)

@@ -3,11 +3,12 @@
 import os
 from typing import Any, Literal, Unpack
 
-from geoquad.analysis.overlaps import overlap_options
-from geoquad.engine.overlaps.rows import OverlapOptions
+from geoquad.analysis.coverage import gather_coverage
+from geoquad.analysis.overlaps import gather_overlaps
 from geoquad.layer.source import Given
-from geoquad.options import Columns, Names, Shared, choice, flag, gather, names, positive_integer
-from geoquad.tiled.plan import Plan
+from geoquad.options import Columns, Names, Shared, flag, positive_integer
+from geoquad.tiled.coverage import TILING as COVERAGE
+from geoquad.tiled.overlaps import TILING as OVERLAPS
 from geoquad.tiled.run import Running, run
 
 
@@ -72,15 +73,9 @@ def overlaps(
     >>> geopandas.read_parquet(path).overlap_area.tolist()
     [2.0]
     """
-    plan = Plan(
-        "overlaps",
-        overlap_options(geometry, touching, min_area, min_width),
-        keep=choice("keep", keep, ("all", "largest")),
-        threads=shared.get("threads") or 1,
-    )
-    options = gather(shared, id=id, columns=columns)
+    options = gather_overlaps(shared, id, columns, geometry, touching, min_area, min_width, keep)
     how = _running(output, overwrite, client, workers, memory_limit, tile_size, shared)
-    return run([left] if right is None else [left, right], plan, options, how)
+    return run([left] if right is None else [left, right], OVERLAPS, options, how)
 
 
 def coverage(
@@ -126,11 +121,9 @@ def coverage(
     >>> geopandas.read_parquet(path).covered_share.tolist()
     [0.75]
     """
-    wanted = OverlapOptions(geometry=flag("geometry", geometry))
-    plan = Plan("coverage", wanted, by=by, threads=shared.get("threads") or 1)
-    options = gather(shared, id=(id, None), columns=(names(columns), None))
+    options = gather_coverage(shared, by, id, columns, geometry)
     how = _running(output, overwrite, client, workers, memory_limit, tile_size, shared)
-    return run([zones, cover], plan, options, how)
+    return run([zones, cover], COVERAGE, options, how)
 
 
 def _running(
@@ -138,4 +131,13 @@ def _running(
 ) -> Running:
     size = None if size is None else positive_integer("tile_size", size)
     overwrite = flag("overwrite", overwrite)
-    return Running(output, overwrite, client, workers, memory, size, shared.get("progress"))
+    return Running(
+        output,
+        overwrite,
+        client,
+        workers,
+        memory,
+        size,
+        shared.get("progress"),
+        shared.get("threads") or 1,
+    )

@@ -10,9 +10,9 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from geoquad._memory import usable_memory
 from geoquad._threads import POLL, usable_cores
 from geoquad.errors import GeoquadError, OptionError, TooLargeError, needs
-from geoquad.io.files.size import usable_memory
 from geoquad.options import positive_integer
 from geoquad.tiled.progress import Progress
 from geoquad.tiled.scratch import recalled, recorded
@@ -151,17 +151,17 @@ def cluster_of(client: Any, workers: Any, memory: Any, progress: Progress) -> It
     with ExitStack() as stack:
         if client is None:
             workers, memory = _sizes(workers, memory)
-            stack.enter_context(dask.config.set(LOCAL_SETTINGS))
-            local = distributed.LocalCluster(
-                n_workers=workers,
-                threads_per_worker=1,
-                memory_limit=memory,
-                host="127.0.0.1",
-                scheduler_port=0,
-                dashboard_address="127.0.0.1:0",
-                scheduler_kwargs={"dashboard": False},
-                silence_logs=logging.CRITICAL,
-            )
+            with dask.config.set(LOCAL_SETTINGS):  # workers take their copy as they start
+                local = distributed.LocalCluster(
+                    n_workers=workers,
+                    threads_per_worker=1,
+                    memory_limit=memory,
+                    host="127.0.0.1",
+                    scheduler_port=0,
+                    dashboard_address="127.0.0.1:0",
+                    scheduler_kwargs={"dashboard": False},
+                    silence_logs=logging.CRITICAL,
+                )
             stack.enter_context(local)
             client = stack.enter_context(distributed.Client(local, set_as_default=False))
         elif isinstance(client, str):
@@ -182,7 +182,7 @@ def cluster_of(client: Any, workers: Any, memory: Any, progress: Progress) -> It
 
 def _sizes(workers: Any, memory: Any) -> tuple[int, int]:
     """How many local workers, and the bytes for each."""
-    room = min(import_module("distributed.system").MEMORY_LIMIT, usable_memory())
+    room = usable_memory()
     limit = None
     if memory is not None:
         with suppress(ValueError, TypeError, AttributeError, OverflowError):

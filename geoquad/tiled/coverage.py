@@ -16,16 +16,14 @@ import shapely
 
 from geoquad._arrays import Floats, Ints, Mask
 from geoquad.analysis.coverage import WHOLE, classes_of, coverage_table
-from geoquad.engine.faces.covered import Covered, covered, only
+from geoquad.engine.faces.covered import Covered, covered
 from geoquad.geometry import parts
-from geoquad.layer.prepare import Layer, Layers, derived
+from geoquad.layer.prepare import Layers
 from geoquad.tiled import grid
-from geoquad.tiled.ingest import BOX, FOLDED, POLYGON, ROW, boxes_of
-from geoquad.tiled.merge import to_table, write_part
-from geoquad.tiled.overlaps import HOME, sent_to
-from geoquad.tiled.partition import placed
-from geoquad.tiled.plan import Plan
-from geoquad.tiled.scratch import Piece, load, save
+from geoquad.tiled.ingest import POLYGON, ROW, boxes_of
+from geoquad.tiled.merge import HOME, sent_to, to_table, write_part
+from geoquad.tiled.plan import Plan, Tiling
+from geoquad.tiled.scratch import Piece, save
 
 MOST_TILES = 6  # that a polygon may meet and stay whole; one on a corner meets four
 
@@ -37,23 +35,19 @@ def route(table: Any, tiles: Floats) -> Ints:
     return np.concatenate([homes, met[:, vast[met[0]]]], axis=1)
 
 
-def reach(path: Path, piece: Piece, tiles: Floats, fold: bool) -> list[list[float]]:
-    """Each tile that some of these zones go to, and the box in which they need cover."""
-    table = placed(load([piece], [*BOX, *(FOLDED + name for name in BOX), POLYGON]), fold)
+def reach(table: Any, tiles: Floats) -> Floats:
     (row, tile), vast = route(table, tiles), _vast(table, tiles)[0]
     boxes, cut = boxes_of(table)[row], vast[row]
     boxes[cut] = _clipped(boxes[cut], tiles[tile[cut]])
-    return around(np.column_stack([tile, boxes])).tolist()
+    return np.column_stack([tile, boxes])
 
 
-def around(rows: Floats) -> Floats:
-    """From rows of a tile and a box, one row for each tile, with the box around its boxes."""
-    groups = pd.DataFrame(rows).dropna().groupby(0, as_index=False)
-    return np.asarray(groups.agg({1: "min", 2: "min", 3: "max", 4: "max"}), float)
+def json_columns(plan: Plan) -> set[str]:
+    return set(plan.sides[0].json | plan.sides[1].json & {plan.options.settings["by"]})
 
 
 def schema_of(plan: Plan) -> Any:
-    layers = _layers(plan, plan.rows(0, []), plan.rows(1, []))
+    layers = plan.layers(plan.rows(0, []), plan.rows(1, []))
     nothing = Covered(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
     return _table(plan, layers, nothing, _classes(plan, layers)[1]).schema
 
@@ -62,9 +56,9 @@ def answer(
     path: Path, plan: Plan, schema: Any, tiles: Floats, k: int, pieces: list[list[Piece]]
 ) -> dict[str, Any]:
     left, right = plan.rows(0, pieces[0]), plan.rows(1, pieces[1])
-    layers, vast = _layers(plan, left, right), _vast(left, tiles)[0]
+    layers, vast = plan.layers(left, right), _vast(left, tiles)[0]
     kinds, classes = _classes(plan, layers)
-    found = covered(layers.between(only(layers.left, np.flatnonzero(~vast)), layers.right), kinds)
+    found = covered(layers.between(layers.left.only(np.flatnonzero(~vast)), layers.right), kinds)
     rows = np.bincount(found.zone, minlength=len(left)).clip(1)
     table = _table(plan, layers, found, classes).filter(np.repeat(~vast, rows))
     result = {"parts": write_part(path, [table], schema), "homes": []}
@@ -74,7 +68,7 @@ def answer(
     which = np.flatnonzero(vast)
     windows = shapely.box(*_clipped(boxes_of(left)[which] + [-1, -1, 1, 1], tiles[k]).T)
     inside = parts.of_dimension(shapely.intersection(layers.left.main_parts[which], windows), 2)
-    cut = derived(inside, layers.left, layers.pool)
+    cut = layers.left.derived(inside)
     zone, kind, size = covered(layers.between(cut, layers.right), kinds)
     every = np.arange(len(cut))
     whole = layers.sizes(cut, every)
@@ -101,7 +95,7 @@ def merge_shared(
     """Add up the pieces of the zones that start in tile `k` and were cut."""
     sums, left = sent_to(k, shared), plan.rows(0, own)
     left = left.filter(np.isin(left[ROW].to_numpy(), sums[ROW].to_numpy()))
-    layers = _layers(plan, left, plan.rows(1, []))
+    layers = plan.layers(left, plan.rows(1, []))
     zone = np.searchsorted(left[ROW].to_numpy(), sums[ROW].to_numpy())
     size, is_own = sums["size"].to_numpy(), sums["own"].to_numpy(zero_copy_only=False)
     kind, classes = pd.factorize(
@@ -126,31 +120,21 @@ def _clipped(boxes: Floats, tiles: Floats) -> Floats:
     return np.hstack([low, high])
 
 
-def _layers(plan: Plan, left: Any, right: Any) -> Layers:
-    """The survey has already told of mixed collections, and refused what has no place here."""
-
-    def main_parts(layer: Layer) -> Layer:
-        return replace(
-            layer, geometries=layer.main_parts, has_extra_parts=np.zeros_like(layer.has_extra_parts)
-        )
-
-    layers = plan.layers(left, right)
-    return layers.between(main_parts(layers.left), main_parts(layers.right))
-
-
 def _classes(plan: Plan, layers: Layers) -> tuple[Ints, Any]:
-    source = layers.right.source
-    if plan.by is not None:
-        column = source.column(plan.by)
+    source, by = layers.right.source, plan.options.settings["by"]
+    if by is not None:
+        column = source.column(by)
         kind = getattr(column.dtype, "pyarrow_dtype", pa.int64())
         if pa.types.is_dictionary(kind) or pa.types.is_null(kind):  # Arrow sorts neither
             text = column.astype(pd.ArrowDtype(pa.large_string())).array
-            source = replace(source, frame=source.frame.assign(**{plan.by: text}))
-    return classes_of(source, plan.by)
+            source = replace(source, frame=source.frame.assign(**{by: text}))
+    return classes_of(source, by)
 
 
 def _table(plan: Plan, layers: Layers, found: Covered, classes: Any) -> Any:
-    present, geometry = np.array(plan.dimensions, np.int8), plan.wanted.geometry
-    return to_table(
-        coverage_table(layers, layers.left, found, plan.by, classes, geometry, present), plan
-    )
+    by, geometry = (plan.options.settings[name] for name in ("by", "geometry"))
+    present = np.array(plan.dimensions, np.int8)
+    return to_table(coverage_table(layers, found, by, classes, geometry, present), plan)
+
+
+TILING = Tiling(schema_of, json_columns, route, answer, merge_shared, reach, keeps_rows=True)

@@ -5,7 +5,7 @@ tile happens to hold.
 """
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,13 +19,12 @@ from geopandas.array import GeometryArray
 
 from geoquad._arrays import Floats, Geometries
 from geoquad.errors import OptionError, ReadError, warn
-from geoquad.io.batches import cut, read_batches
+from geoquad.io.batches import Batch, cut, read_batches
 from geoquad.io.columns import is_text
-from geoquad.io.dataset import Batch, Column, Dataset, unused
+from geoquad.io.dataset import Dataset, unused
 from geoquad.io.frames import from_frame
-from geoquad.layer.source import Given, Source, is_path, open_source
+from geoquad.layer.source import Given, Source, columns_needed, is_path, name_of, open_source
 from geoquad.options import Options
-from geoquad.tiled import remarks
 from geoquad.tiled.progress import Progress
 from geoquad.tiled.scratch import Piece, save
 
@@ -92,41 +91,46 @@ def boxes_of(table: Any) -> Floats:
 
 
 def read_side(
-    given: Given, k: int, title: str, options: Options, folder: Path, progress: Progress
+    given: Sequence[Given], k: int, options: Options, folder: Path, progress: Progress
 ) -> tuple[Side, list[Chunk], str]:
     """The side, its chunks, and a digest of their content."""
-    side = Side(title, None, False, None, frozenset())
-    if is_path(given):
-        batches = read_batches(given, options.layer[k], options.crs, options.encoding[k])
-        side = replace(side, name="standard input" if given == "-" else str(given))
+    side = Side(name_of(given, k, options), None, False, None, frozenset())
+    needed = columns_needed(given, k, options)
+    if is_path(given[k]):
+        batches = read_batches(
+            given[k], options.layer[k], options.crs, encoding=options.encoding[k], columns=needed
+        )
     else:
-        source = open_source(given, k, title, options)
+        source = open_source(given, k, options)
         batches, frame = _of_frame(source), source.frame
         side = replace(side, index_name=frame.index.name, geometry_name=str(frame.geometry.name))
     chunks: list[Chunk] = []
-    said: list[str] = []
-    digest, length, schema = hashlib.sha256(), 0, pa.schema([])
-    with remarks.collected(said):
-        for batch, stated in batches:
-            columns = _attributes(batch, side.geometry_name)
-            arrays = {name: _plain(column.values) for name, column in columns.items()}
-            schema = _widened(schema, pa.table(arrays).schema, batch.name)
-            json = side.json | {name for name, column in columns.items() if column.json}
-            side = replace(side, crs=batch.data.crs, states_crs=stated, schema=schema, json=json)
-            arrays[ROW] = pa.array(np.arange(length, length + batch.data.length))
-            arrays[WKB] = batch.wkb.cast(pa.large_binary())
-            length += batch.data.length
-            if batch.data.length:
-                piece = save(folder / f"read-{k}-{len(chunks)}.parquet", pa.table(arrays))
-                digest.update(Path(piece.path).read_bytes())
-                chunks.append(Chunk(piece, batch.name, batch.first))
-            progress.show(f"reading {side.name}", length, None)
-    for message in remarks.merged(said):
-        warn(message)
+    digest, length, schema, displaced = hashlib.sha256(), 0, pa.schema([]), None
+    for data, name, first, stated in batches:
+        columns = dict(data.columns)
+        if side.geometry_name in columns:
+            if not displaced:
+                displaced = unused(side.geometry_name, columns)
+                warn(
+                    f"{name}: its attribute {side.geometry_name!r} is in the column {displaced!r}."
+                )
+            columns = {displaced if x == side.geometry_name else x: y for x, y in columns.items()}
+        arrays = {key: _plain(column.values) for key, column in columns.items()}
+        schema = _widened(schema, pa.table(arrays).schema, name)
+        json = side.json | {key for key, column in columns.items() if column.json}
+        side = replace(side, crs=data.crs, states_crs=stated, schema=schema, json=json)
+        arrays[ROW] = pa.array(np.arange(length, length + data.length))
+        arrays[WKB] = data.wkb.cast(pa.large_binary())
+        length += data.length
+        if data.length:
+            piece = save(folder / f"read-{k}-{len(chunks)}.parquet", pa.table(arrays))
+            digest.update(Path(piece.path).read_bytes())
+            chunks.append(Chunk(piece, name, first))
+        progress.show(f"reading {side.name}", length, None)
     return side, chunks, digest.hexdigest()
 
 
-def _of_frame(source: Source) -> Iterator[tuple[Batch, bool]]:
+def _of_frame(source: Source) -> Iterator[Batch]:
     index = source.frame.index
     if index.nlevels > 1 or not all(isinstance(name, str) for name in source.frame.columns):
         raise OptionError(
@@ -136,16 +140,7 @@ def _of_frame(source: Source) -> Iterator[tuple[Batch, bool]]:
     frame = source.frame.reset_index(drop=True)
     frame[LABEL], frame.attrs = index.array, {}
     data: Dataset = replace(from_frame(frame), crs=source.crs)
-    return ((batch, source.states_crs) for batch in cut(data, source.name))
-
-
-def _attributes(batch: Batch, geometry: str) -> dict[str, Column]:
-    columns = batch.data.columns
-    if geometry not in columns:
-        return columns
-    moved = unused(geometry, columns)
-    warn(f"{batch.name}: its attribute {geometry!r} is in the column {moved!r}.")
-    return {moved if name == geometry else name: column for name, column in columns.items()}
+    return cut(data, source.name, 0, source.states_crs)
 
 
 def _plain(values: Any) -> Any:

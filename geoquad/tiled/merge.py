@@ -1,7 +1,5 @@
 """A tile's rows as a part on disk, and all parts as one GeoParquet file."""
 
-import os
-import shutil
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,13 +11,15 @@ import pyarrow.parquet as pq
 
 from geoquad.io import jsontext
 from geoquad.io.dataset import STREAM_BYTES, unused
-from geoquad.io.files.atomic import check_place
+from geoquad.io.files.atomic import staged
 from geoquad.io.formats.parquet import PANDAS_INDEX
 from geoquad.io.metadata import NOTES_KEY
 from geoquad.io.wkb import to_wkb
 from geoquad.tiled.plan import Plan
 from geoquad.tiled.progress import Progress
 from geoquad.tiled.scratch import Piece, atomic_stream, load, writer
+
+HOME = "geoquad:home"  # the column of shared rows that says which tile finishes them
 
 
 def to_table(frame: Any, plan: Plan) -> Any:
@@ -29,7 +29,7 @@ def to_table(frame: Any, plan: Plan) -> Any:
         else pa.array(column.array, from_pandas=True)
         for name, column in frame.items()
     }
-    if plan.question == "coverage":
+    if plan.tiling.keeps_rows:
         name = plan.sides[0].index_name
         arrays[PANDAS_INDEX if name is None else unused(str(name), arrays)] = pa.array(
             frame.index.array
@@ -55,39 +55,34 @@ def publish(
     progress: Progress,
 ) -> None:
     """Join the parts in the scratch folder, and rename the file into place."""
-    draft = scratch / "output"
     plain = [x.name for x in schema if not pa.types.is_binary(x.type)]
     packed = [x.name for x in schema if x.name in plain and not pa.types.is_floating(x.type)]
-    with atomic_stream(draft) as stream:
-        with pq.ParquetWriter(
-            stream, schema, use_dictionary=packed, write_statistics=plain
-        ) as file:
-            held: list[Piece] = []
-            for done, piece in enumerate(pieces, 1):
-                held.append(piece)
-                if sum(each.size for each in held) > STREAM_BYTES or done == len(pieces):
-                    file.write_table(load(held).cast(schema))
-                    held = []
-                progress.show("writing", done, len(pieces))
-        stream.flush()
-        os.fsync(stream.fileno())  # a full disk may show only now
-    check_place(output, overwrite=overwrite)
-    if output.exists():
-        shutil.copymode(output, draft)
-    os.replace(draft, output)
+    settings = {"use_dictionary": packed, "write_statistics": plain}
+    with (
+        staged(output, ".parquet", overwrite, within=scratch) as draft,
+        draft.open("wb") as stream,
+        pq.ParquetWriter(stream, schema, **settings) as file,
+    ):
+        held: list[Piece] = []
+        for done, piece in enumerate(pieces, 1):
+            held.append(piece)
+            if sum(each.size for each in held) > STREAM_BYTES or done == len(pieces):
+                file.write_table(load(held).cast(schema))
+                held = []
+            progress.show("writing", done, len(pieces))
 
 
 def described(schema: Any, plan: Plan, counts: dict[str, Any]) -> Any:
     """The schema, with what GeoPandas, pandas and `geoquad.read` need to know of the file."""
     left, metadata, geometry = plan.sides[0], {}, "geometry"
-    if plan.question == "coverage":
+    if plan.tiling.keeps_rows:
         geometry = left.geometry_name
         index = pd.DataFrame(index=pd.Index([0], name=left.index_name))
         about = pa.Schema.from_pandas(index, preserve_index=True).pandas_metadata
         about["index_columns"], about["column_indexes"] = [schema.names[-1]], []
         about["columns"][0]["field_name"] = schema.names[-1]
         metadata["pandas"] = jsontext.dumps(about)
-    if plan.wanted.geometry:
+    if plan.options.settings["geometry"]:
         crs = None if plan.crs is None else plan.crs.to_json_dict()
         column: dict[str, Any] = {"encoding": "WKB", "geometry_types": [], "crs": crs}
         geo = {"version": "1.1.0", "primary_column": geometry, "columns": {geometry: column}}
@@ -98,9 +93,10 @@ def described(schema: Any, plan: Plan, counts: dict[str, Any]) -> Any:
 
 
 def json_columns(schema: Any, plan: Plan) -> list[str]:
-    left, right = plan.sides
-    json = {f"{name}_left" for name in left.json} | {f"{name}_right" for name in right.json}
-    json |= {name for name, x in (("left_id", left), ("right_id", right)) if x.id in x.json}
-    if plan.question == "coverage":
-        json = set(left.json | right.json & {plan.by})
-    return [name for name in schema.names if name in json]
+    return [name for name in schema.names if name in plan.tiling.json_columns(plan)]
+
+
+def sent_to(k: int, shared: list[Piece]) -> Any:
+    """The rows that tiles have left for tile `k` to finish."""
+    tables = (load([piece]) for piece in shared)
+    return pa.concat_tables([x.filter(x[HOME].to_numpy() == k) for x in tables])

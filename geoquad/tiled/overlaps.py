@@ -13,8 +13,7 @@ import pyarrow as pa
 
 from geoquad._arrays import Floats, Ints, Mask
 from geoquad._threads import weighted_spans
-from geoquad.analysis.overlaps import figures, largest, tied_for_largest
-from geoquad.engine.faces.covered import only
+from geoquad.analysis.overlaps import figures, largest, overlap_options, tied_for_largest
 from geoquad.engine.overlaps.exact import candidate_pairs, exact_overlaps
 from geoquad.engine.overlaps.rows import OverlapRows, concat_rows, no_rows
 from geoquad.geometry.coordinates import vertex_counts
@@ -22,13 +21,12 @@ from geoquad.layer.prepare import Layers
 from geoquad.table import pair_table
 from geoquad.tiled import grid
 from geoquad.tiled.ingest import ROW, boxes_of
-from geoquad.tiled.merge import to_table, write_part
-from geoquad.tiled.plan import Plan
-from geoquad.tiled.scratch import Piece, load, save
+from geoquad.tiled.merge import HOME, sent_to, to_table, write_part
+from geoquad.tiled.plan import Plan, Tiling
+from geoquad.tiled.scratch import Piece, save
 
 BLOCK_BYTES = 60e6  # about what the rows that are built at one time may take
 PAIR_BYTES, VERTEX_BYTES = 400, 24
-HOME = "geoquad:home"
 RANKS = [f"geoquad:{name}" for name in OverlapRows._fields[:5]]
 
 
@@ -39,6 +37,12 @@ def route(table: Any, tiles: Floats) -> Ints:
 def schema_of(plan: Plan) -> Any:
     layers = plan.layers(plan.rows(0, []), plan.rows(1, []))
     return _table(plan, layers, no_rows()).schema
+
+
+def json_columns(plan: Plan) -> set[str]:
+    sides = dict(zip(("left", "right"), plan.sides, strict=True))
+    carried = {f"{name}_{word}" for word, side in sides.items() for name in side.json}
+    return carried | {f"{word}_id" for word, side in sides.items() if side.id in side.json}
 
 
 def answer(
@@ -67,7 +71,7 @@ def answer(
         partners[j] = True
         candidates += len(i)
     blocks = (x.take(ours(x.left, x.right)) for x in _blocks(layers, plan, costs, partners))
-    if plan.keep == "all":
+    if plan.options.settings["keep"] == "all":
         parts = write_part(path, (_table(plan, layers, found) for found in blocks), schema)
         return {"parts": parts, "candidates": candidates, "homes": []}
 
@@ -98,14 +102,9 @@ def merge_shared(
     return {"parts": write_part(path, [table.take(won).select(schema.names)], schema)}
 
 
-def sent_to(k: int, shared: list[Piece]) -> Any:
-    tables = (load([piece]) for piece in shared)
-    return pa.concat_tables([x.filter(x[HOME].to_numpy() == k) for x in tables])
-
-
 def _blocks(layers: Layers, plan: Plan, costs: Floats, partners: Mask) -> Iterator[OverlapRows]:
     """The overlaps of a few left features at a time, since a crowd has pairs by the million."""
-    others = np.flatnonzero(partners)
+    others, options = np.flatnonzero(partners), overlap_options(plan.options)
     for span in weighted_spans(costs, BLOCK_BYTES):
         block = span.start + np.flatnonzero(costs[span])
         if not len(block):
@@ -113,11 +112,11 @@ def _blocks(layers: Layers, plan: Plan, costs: Floats, partners: Mask) -> Iterat
         later = others
         if layers.alone:
             within = np.union1d(block, others[(span.start <= others) & (others < span.stop)])
-            yield exact_overlaps(layers.between(only(layers.left, within)), plan.wanted).found
+            yield exact_overlaps(layers.between(layers.left.only(within)), options).found
             later = others[others >= span.stop]
         if len(later):
-            some = layers.between(only(layers.left, block), only(layers.right, later))
-            yield exact_overlaps(some, plan.wanted).found
+            some = layers.between(layers.left.only(block), layers.right.only(later))
+            yield exact_overlaps(some, options).found
 
 
 def _contenders(found: OverlapRows) -> OverlapRows:
@@ -129,6 +128,9 @@ def _contenders(found: OverlapRows) -> OverlapRows:
 
 
 def _table(plan: Plan, layers: Layers, found: OverlapRows) -> Any:
-    shapes = found.geometry if plan.wanted.geometry else None
+    shapes = found.geometry if plan.options.settings["geometry"] else None
     frame = pair_table(layers, found.left, found.right, figures(layers, found), shapes)
     return to_table(frame, plan)
+
+
+TILING = Tiling(schema_of, json_columns, route, answer, merge_shared, totals=("candidates",))

@@ -5,23 +5,21 @@ pieces stay large, and the work grows with the rows and not with rows times tile
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from geoquad._arrays import Floats, Ints
+from geoquad._arrays import Floats
 from geoquad._threads import weighted_spans
 from geoquad.io.dataset import STREAM_BYTES
 from geoquad.tiled.cluster import Cluster
 from geoquad.tiled.ingest import BOX, FOLDED
+from geoquad.tiled.plan import Route
 from geoquad.tiled.scratch import Piece, Stored, atomic_stream, load, writer
 
 FAN = 64
-
-# From rows, and the tiles, to `(2, k)` positions of rows and of the tiles that need them.
-Route = Callable[[Any, Floats], Ints]
 
 
 def placed(table: Any, fold: bool) -> Any:

@@ -1,43 +1,51 @@
-"""What every task is told: the question, and the choices that were made for the whole layer."""
+"""What every task is told: the question, and the choices that were made for the whole layers."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from functools import lru_cache
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from geoquad.engine.overlaps.rows import OverlapOptions
-from geoquad.geometry.measure.rulers import Ruler
-from geoquad.layer.prepare import Layers, part_of
-from geoquad.layer.ruler import choose_ruler
-from geoquad.layer.source import Source
-from geoquad.options import gather
+from geoquad._arrays import Floats, Ints
+from geoquad.layer.prepare import Layers, layers_of
+from geoquad.options import Options
 from geoquad.tiled.ingest import ROW, Side
 from geoquad.tiled.scratch import Piece, load
+
+# From rows, and the tiles, to `(2, k)` positions of rows and of the tiles that need them.
+Route = Callable[[Any, Floats], Ints]
+
+
+@dataclass(frozen=True)
+class Tiling:
+    """How a question is answered in tiles. It is all that a run knows of the question."""
+
+    schema: Callable[["Plan"], Any]  # of the result
+    json_columns: Callable[["Plan"], set[str]]  # those of the result that hold JSON text
+    route: Route  # for left rows
+    # Each gives its `parts` of the result. `answer` may leave rows that are `shared` with other
+    # tiles, for `merge_shared` to finish in their `homes`.
+    answer: Callable[..., dict[str, Any]]
+    merge_shared: Callable[..., dict[str, Any]]
+    # From left rows, and the tiles, to rows of a tile and a box in which it needs right rows. By
+    # default that is the tile itself.
+    reach: Callable[[Any, Floats], Floats] | None = None
+    keeps_rows: bool = False  # the result has every left row, under its index
+    totals: tuple[str, ...] = ()  # counts that `answer` gives, to add up for the description
 
 
 @dataclass(frozen=True)
 class Plan:
-    question: str
-    wanted: OverlapOptions
-    keep: str = "all"
-    by: Any = None
-    sides: tuple[Side, ...] = field(default=(), repr=False)  # left and right, even if they are one
-    alone: bool = False
-    measure: str = "auto"
-    invalid: Any = "repair"
-    threads: int = field(default=1, repr=False)
-    extent: tuple[float, ...] = ()
-    fold: bool = False
+    tiling: Tiling = field(repr=False)
+    options: Options
+    sides: tuple[Side, ...] = field(repr=False)  # left and right, even if they are one
+    alone: bool
+    conclusion: Any = None  # once the sources are surveyed
     dimensions: tuple[int, ...] = ()  # those found among the left features
 
     @property
     def crs(self) -> Any:
         return self.sides[0].crs
-
-    def ruler(self) -> Ruler:
-        return _ruler(self.crs, self.extent, self.measure, self.sides[0].name)
 
     def rows(self, k: int, pieces: Sequence[Piece]) -> Any:
         """One side's rows in a tile, in the order of the source."""
@@ -48,12 +56,8 @@ class Plan:
         return table if (np.diff(rows) > 0).all() else table.take(np.argsort(rows))
 
     def layers(self, left: Any, right: Any) -> Layers:
+        """The survey has brought both sides to one CRS."""
         first = self.sides[0].source(left)
-        second: Source = self.sides[1].source(right, first.geometries if self.alone else None)
-        options = gather({"invalid": self.invalid, "threads": self.threads, "progress": False})
-        return part_of((first, second), self.alone, options, self.ruler(), self.fold)
-
-
-@lru_cache(maxsize=4)
-def _ruler(crs: Any, extent: tuple[float, ...], measure: str, name: str) -> Ruler:
-    return choose_ruler(crs, np.array(extent), measure, name)
+        second = self.sides[1].source(right, first.geometries if self.alone else None)
+        sides = first, replace(second, crs=self.crs)
+        return layers_of(sides, self.alone, self.options, self.conclusion)

@@ -6,34 +6,33 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from geoquad._arrays import Floats, Ints
+from geoquad._threads import Pool
+from geoquad.crs.range import extent_of
 from geoquad.errors import WriteError, counted, first_few, warn
 from geoquad.io import registry
 from geoquad.io.files.atomic import check_place, located
 from geoquad.io.files.open import spelled
 from geoquad.io.metadata import BECAME_JSON
-from geoquad.layer.source import Given, as_sides, check_crs, is_path, title_of
+from geoquad.layer.findings import Finding
+from geoquad.layer.inspect import conclude
+from geoquad.layer.source import Given, as_sides, check_crs, is_path
 from geoquad.options import Options
 from geoquad.tiled import grid
 from geoquad.tiled.cluster import Cluster, cluster_of
-from geoquad.tiled.coverage import around, reach
-from geoquad.tiled.ingest import Chunk, read_side
+from geoquad.tiled.ingest import BOX, FOLDED, POLYGON, Chunk, boxes_of, read_side
 from geoquad.tiled.merge import described, json_columns, publish
-from geoquad.tiled.overlaps import route
-from geoquad.tiled.partition import deal
-from geoquad.tiled.plan import Plan
+from geoquad.tiled.partition import deal, placed
+from geoquad.tiled.plan import Plan, Route, Tiling
 from geoquad.tiled.progress import Progress
-from geoquad.tiled.scratch import Piece, Stored, run_folder, scratch_for
-from geoquad.tiled.survey import concluded, survey
-
-zones, pairs = (import_module(f"geoquad.tiled.{name}") for name in ("coverage", "overlaps"))
-ROLES = {"overlaps": ("left", "right"), "coverage": ("zones", "cover")}
+from geoquad.tiled.scratch import Piece, Stored, load, run_folder, scratch_for
+from geoquad.tiled.survey import survey
 
 
 @dataclass(frozen=True)
@@ -47,16 +46,17 @@ class Running:
     memory_limit: Any
     tile_size: int | None
     progress: bool | None
+    threads: int  # for each tile
 
 
-def run(given: Sequence[Given], plan: Plan, options: Options, how: Running) -> dict[str, Any]:
-    output = _checked_output(how, given)
+def run(given: Sequence[Given], tiling: Tiling, options: Options, how: Running) -> dict[str, Any]:
+    output, options = _checked_output(how, given), replace(options, pool=Pool(how.threads))
     with (
         closing(Progress(how.progress)) as progress,
         cluster_of(how.client, how.workers, how.memory_limit, progress) as cluster,
         scratch_for(output) as scratch,
     ):
-        plan, chunks, content = _read(given, plan, options, scratch, progress)
+        plan, chunks, content = _read(given, tiling, options, scratch, progress)
         budget = grid.Budget.of(cluster.memory(), how.tile_size)
         folder = run_folder(scratch, _digest(plan, content, budget, scratch))
         surveys = [
@@ -73,17 +73,19 @@ def run(given: Sequence[Given], plan: Plan, options: Options, how: Running) -> d
         for file in scratch.glob("read-*"):
             file.unlink()
         progress.close()
-        plan, every = concluded(plan, surveys), [one for side in surveys for one in side]
-        samples = [np.reshape(one["samples"][plan.fold], (-1, 3)) for one in every]
+        plan, every = _concluded(plan, surveys), [one for side in surveys for one in side]
+        samples = [np.reshape(one["samples"][plan.conclusion.fold], (-1, 3)) for one in every]
         tiles = Stored(folder / "tiles", grid.split(np.concatenate([np.empty((0, 3)), *samples])))
         surveyed = [[Piece(*one["piece"]) for one in side] for side in surveys]
-        schema = (zones if plan.question == "coverage" else pairs).schema_of(plan)
+        schema = tiling.schema(plan)
         if json := json_columns(schema, plan):
             columns = f"{counted(len(json), 'column')} ({first_few(json)})"
             warn(f"{spelled(how.output)}: {BECAME_JSON} in {columns}.")
         answers = _answers(cluster, folder, plan, schema, tiles, surveyed)
         parts = [Piece(*part) for one in answers for part in one["parts"]]
-        counts = _counts(plan, every, answers) | {"tiles": len(tiles)}
+        counts = {name: sum(one.get(name, 0) for one in answers) for name in tiling.totals}
+        counts |= {"rows": sum(part.rows for part in parts), "tiles": len(tiles)}
+        counts = plan.conclusion.description | counts
         publish(parts, described(schema, plan, counts), output, how.overwrite, scratch, progress)
     return counts
 
@@ -101,28 +103,27 @@ def _checked_output(how: Running, given: Sequence[Given]) -> Path:
 
 
 def _read(
-    given: Sequence[Given], plan: Plan, options: Options, scratch: Path, progress: Progress
+    given: Sequence[Given], tiling: Tiling, options: Options, scratch: Path, progress: Progress
 ) -> tuple[Plan, list[list[Chunk]], list[str]]:
-    sides, chunks, content = zip(
-        *(
-            read_side(one, k, title_of(k, given, ROLES[plan.question]), options, scratch, progress)
-            for k, one in enumerate(given)
-        ),
-        strict=True,
-    )
+    read = (read_side(given, k, options, scratch, progress) for k in range(len(given)))
+    sides, chunks, content = zip(*read, strict=True)
     sources = [side.source(side.no_rows()) for side in sides]
     check_crs(sources, options)
-    if plan.by is not None:
-        sources[-1].column(plan.by)
+    for source, names in zip((sources[0], sources[-1]), options.uses, strict=True):
+        for name in filter(None, names):
+            source.column(name)
     both = zip((sides[0], sides[-1]), as_sides(sources, options), strict=True)
-    plan = replace(
-        plan,
-        sides=tuple(replace(side, id=one.id, columns=one.columns) for side, one in both),
-        alone=len(given) == 1,
-        measure=options.measure,
-        invalid=options.invalid,
-    )
-    return plan, list(chunks), list(content)
+    sides = tuple(replace(side, id=one.id, columns=one.columns) for side, one in both)
+    return Plan(tiling, options, sides, len(given) == 1), list(chunks), list(content)
+
+
+def _concluded(plan: Plan, surveys: Sequence[Sequence[dict[str, Any]]]) -> Plan:
+    every = [one for side in surveys for one in side]
+    extent = extent_of(np.array([one["extent"] for one in every]).reshape(-1, 4))
+    findings = (Finding(*finding) for one in every for finding in one["findings"])
+    conclusion = conclude(findings, extent, [x.name for x in plan.sides], plan.crs, plan.options)
+    present = sorted({each for one in surveys[0] for each in one["dimensions"]})
+    return replace(plan, conclusion=conclusion, dimensions=tuple(present))
 
 
 def _digest(plan: Plan, content: list[str], budget: grid.Budget, scratch: Path) -> str:
@@ -153,20 +154,21 @@ def _answers(
     tiles: Stored,
     surveyed: list[list[Piece]],
 ) -> list[dict[str, Any]]:
-    question = zones if plan.question == "coverage" else pairs
-    left = right = deal(cluster, folder / "left", surveyed[0], question.route, tiles, plan.fold)
+    question, fold = plan.tiling, plan.conclusion.fold
+    left = right = deal(cluster, folder / "left", surveyed[0], question.route, tiles, fold)
     if not plan.alone:
-        right_route: Any = route
-        if question is zones:
+        route: Route = question.route
+        if question.reach:
             tasks = [
-                (folder / f"reach-{n}", (x, tiles, plan.fold)) for n, x in enumerate(surveyed[0])
+                (folder / f"reach-{n}", (question.reach, piece, tiles, fold))
+                for n, piece in enumerate(surveyed[0])
             ]
-            reaches = [row for rows in cluster.run("tiling", reach, tasks) for row in rows]
-            boxes = around(np.reshape(reaches, (-1, 5)))
-            right_route = partial(_within_reach, Stored(folder / "reaches", boxes))
-        right = deal(cluster, folder / "right", surveyed[1], right_route, tiles, plan.fold)
+            reaches = [row for rows in cluster.run("tiling", _reach, tasks) for row in rows]
+            around = Stored(folder / "reaches", _around(np.reshape(reaches, (-1, 5))))
+            route = partial(_within_reach, around)
+        right = deal(cluster, folder / "right", surveyed[1], route, tiles, fold)
 
-    busy = [k for k in range(len(tiles)) if left[k] and (right[k] or question is zones)]
+    busy = [k for k in range(len(tiles)) if left[k] and (right[k] or question.keeps_rows)]
     answers = cluster.run(
         "answering",
         question.answer,
@@ -186,22 +188,18 @@ def _answers(
     )
 
 
+def _reach(path: Path, reach: Any, piece: Piece, tiles: Floats, fold: bool) -> Any:
+    table = placed(load([piece], [*BOX, *(FOLDED + name for name in BOX), POLYGON]), fold)
+    return _around(reach(table, tiles)).tolist()
+
+
+def _around(rows: Floats) -> Floats:
+    """From rows of a tile and a box, one row for each tile, with the box around its boxes."""
+    groups = pd.DataFrame(rows).dropna().groupby(0, as_index=False)
+    return np.asarray(groups.agg({1: "min", 2: "min", 3: "max", 4: "max"}), float)
+
+
 def _within_reach(stored: Stored, table: Any, tiles: Floats) -> Ints:
     reaches = stored.load()
-    row, which = route(table, reaches[:, 1:])
+    row, which = grid.tiles_met(boxes_of(table), reaches[:, 1:])
     return np.stack([row, reaches[which, 0].astype(np.int64)])
-
-
-def _counts(
-    plan: Plan, surveys: list[dict[str, Any]], answers: list[dict[str, Any]]
-) -> dict[str, Any]:
-    counts = {
-        "measure": plan.ruler().name,
-        "unit": "m" if plan.crs is not None else None,
-        "features": sum(one["features"] for one in surveys),
-        "repaired": sum(one["repaired"] for one in surveys),
-        "skipped": sum(one["skipped"] for one in surveys),
-    }
-    if plan.question == "overlaps":
-        counts["candidates"] = sum(one.get("candidates", 0) for one in answers)
-    return counts | {"rows": sum(Piece(*part).rows for one in answers for part in one["parts"])}

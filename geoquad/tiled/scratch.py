@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -15,6 +14,7 @@ import pyarrow.parquet as pq
 
 from geoquad._arrays import Floats
 from geoquad.errors import CRSError, GeometryError, OptionError, ReadError, WriteError
+from geoquad.io.files.atomic import staged
 
 
 class Piece(NamedTuple):
@@ -86,13 +86,8 @@ def run_folder(scratch: Path, digest: str) -> Path:
 @contextmanager
 def atomic_stream(path: Path) -> Iterator[Any]:
     """A stream whose file appears only when complete, even if two workers write it at once."""
-    draft = path.parent / f"draft-{uuid.uuid4().hex}"
-    try:
-        with draft.open("wb") as stream:
-            yield stream
-        os.replace(draft, path)
-    finally:
-        draft.unlink(missing_ok=True)
+    with staged(path, "", overwrite=True, sync=False) as draft, draft.open("wb") as stream:
+        yield stream
 
 
 def writer(stream: Any, schema: Any) -> Any:

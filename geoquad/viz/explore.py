@@ -8,8 +8,8 @@ import geopandas as gpd
 import numpy as np
 import shapely
 
-from geoquad import crs as crs_
 from geoquad._arrays import Geometries, Ints
+from geoquad.crs.identify import parse_crs
 from geoquad.errors import OptionError, counted, needs, warn
 from geoquad.layer.source import Given
 from geoquad.viz.colours import LAYERS, PLAIN
@@ -58,7 +58,7 @@ def explore(
     True
     """
     folium = needs("folium", "plot")
-    scene = stage(table, (left, right), column, crs_.parse(4326))
+    scene = stage(table, (left, right), column, parse_crs(4326))
     box = padded(scene.box(), 0.02, scene.crs)
     if scene.crs is None:
         fitting = round(float(np.log2(500 / longer_side(box))))

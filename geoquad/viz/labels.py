@@ -22,8 +22,9 @@ LONGEST_CELL = 300  # characters
 
 @dataclass(frozen=True)
 class Subject:
-    """One analysis's table, known by its columns."""
+    """How one question's table is drawn."""
 
+    question: str
     title: str
     noun: str
     colour: Hashable = None  # the column to colour by
@@ -37,14 +38,25 @@ class Subject:
 
 
 SUBJECTS = (
-    Subject("Coverage", "row", "covered_share", ("covered_area",), tiles=True),
-    Subject("Coverage", "row", "covered_share", ("covered_length",), tiles=True),
-    Subject("Overlaps", "overlap", "relation", ("overlap_area", "overlap_length"), ("left_id",)),
-    Subject("Faults", "fault", "problem", ("area",), ("left_id", "width")),
-    Subject("Encounters", "encounter", "min_distance", ("min_distance",), ("left_id",)),
-    Subject("Near pairs", "pair", "distance", ("distance",), ("left_id",)),
-    Subject("Depth of overlap", "piece", "count", ("area",), ("ids",), tiles=True),
-    Subject("Overlaps resolved", "feature", "removed_area", ("removed_area",), tiles=True),
+    Subject("coverage", "Coverage", "row", "covered_share", ("covered_area",), tiles=True),
+    Subject("coverage", "Coverage", "row", "covered_share", ("covered_length",), tiles=True),
+    Subject(
+        "overlaps",
+        "Overlaps",
+        "overlap",
+        "relation",
+        ("overlap_area", "overlap_length"),
+        ("left_id",),
+    ),
+    Subject("check", "Faults", "fault", "problem", ("area",), ("left_id", "width")),
+    Subject(
+        "encounters", "Encounters", "encounter", "min_distance", ("min_distance",), ("left_id",)
+    ),
+    Subject("near", "Near pairs", "pair", "distance", ("distance",), ("left_id",)),
+    Subject("flatten", "Depth of overlap", "piece", "count", ("area",), ("ids",), tiles=True),
+    Subject(
+        "resolve", "Overlaps resolved", "feature", "removed_area", ("removed_area",), tiles=True
+    ),
 )
 
 
@@ -54,13 +66,18 @@ class Labels:
     def __init__(self, table: Any) -> None:
         self.table = table
         self.unit = "units" if table.crs is None else "m"
-        # A table keeps the columns of the analyses before it, so the last ones count. Two analyses
-        # have no columns of their own to be known by.
-        question, names = table.attrs.get("geoquad", {}).get("question"), table.columns.tolist()
-        known = [each for each in SUBJECTS if self._fits(each) and question is None]
-        moved = question == "apportion" and table.dtypes.iloc[-1].kind == "f"
+        notes, names = table.attrs.get("geoquad", {}), table.columns.tolist()
+        question, options = notes.get("question"), notes.get("options", {})
+        # A table with no description is known by its columns. It keeps those of the analyses
+        # before it, so the last ones count.
+        known = [x for x in SUBJECTS if question in (None, x.question) and self._fits(x)]
+        moved = [
+            x for x in options.get("extensive", []) + options.get("intensive", []) if x in names
+        ]
+        if question == "apportion" and not options and table.dtypes.iloc[-1].kind == "f":
+            moved = names  # it was stored before options were recorded
         title = str(question or "features").capitalize()
-        plain = Subject(title, "feature", names[-1] if moved else None, tiles=True)
+        plain = Subject("", title, "feature", moved[-1] if moved else None, tiles=True)
         self.subject = max(known, key=lambda each: names.index(each.colour), default=plain)
         # In a table that keeps its source's columns, one called `area` may be in any unit.
         self._measured = self.subject.columns if self.subject.tiles else {*POWERS, *SHARES}

@@ -69,7 +69,7 @@ def _of_tracks(scene: Scene) -> bool:
 
 
 def _naming(scene: Scene, sides: tuple[int, ...]) -> _Naming | None:
-    """The column that named the features, which a table doesn't record."""
+    """The column that named the features, checked against where they are."""
     best, best_score = None, 0.5
     for labels in _candidates(scene, sides[0]):
         try:
@@ -85,8 +85,11 @@ def _naming(scene: Scene, sides: tuple[int, ...]) -> _Naming | None:
 
 
 def _candidates(scene: Scene, side: int) -> Iterator[Any]:
-    """A column that the table carries and that repeats its ids, then the index, then the rest."""
+    """The column that the table records. For a table that records none, or other sources than its
+    own: one that it carries and that repeats its ids, then the index, then the rest."""
     frame, table = scene.backdrops[-side].frame, scene.words.table
+    if ids := table.attrs.get("geoquad", {}).get("ids"):
+        yield np.asarray(frame.get(ids[side], frame.index.to_flat_index()), object)
     columns = [values for _, values in frame.items() if values.dtype != "geometry"]
     for values in columns:
         carried = table.get(f"{values.name}_{('left', 'right')[side]}")

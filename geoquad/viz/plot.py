@@ -8,8 +8,8 @@ import geopandas as gpd
 import numpy as np
 import shapely
 
-from geoquad import crs as crs_
 from geoquad._arrays import Floats
+from geoquad.crs.identify import half_turn, is_lonlat
 from geoquad.errors import OptionError, needs
 from geoquad.io import atomic_file
 from geoquad.layer.source import Given
@@ -195,7 +195,7 @@ def _frame(scene: Scene, ax: "Axes", box: Floats) -> None:
     ax.tick_params(colors=FAINT, labelsize=8, length=2, width=0.5)
     metres = scene.metres(box)
     if metres is None:
-        if crs_.is_lonlat(scene.crs) and crs_.half_turn(scene.crs) == 180:
+        if is_lonlat(scene.crs) and half_turn(scene.crs) == 180:
             ax.xaxis.set_major_formatter(lambda x, _: _degrees((x + 180) % 360 - 180, "EW"))
             ax.yaxis.set_major_formatter(lambda y, _: _degrees(y, "NS"))
         return

@@ -11,16 +11,18 @@ import numpy as np
 import pyproj
 import shapely
 
-from geoquad import crs as crs_
 from geoquad._arrays import Floats, Geometries
+from geoquad.crs.identify import crs_name, half_turn, is_lonlat, same_crs, unit_size
 from geoquad.errors import CRSError, OptionError, counted, first_few
 from geoquad.layer.source import Given, open_sources
-from geoquad.options import Shared, gather
+from geoquad.options import Question, Shared, gather
 from geoquad.viz.colours import Classes, classify
 from geoquad.viz.labels import Labels
 from geoquad.viz.outlines import singles
 
 SCALE_HOLDS = 1_500_000  # metres; one scale bar misleads on a wider map
+
+PICTURE = Question("picture")
 
 
 @dataclass(frozen=True)
@@ -53,18 +55,18 @@ class Scene:
 
     def aspect(self, box: Floats) -> float:
         """How much longer a unit of y is than one of x."""
-        if not crs_.is_lonlat(self.crs):
+        if not is_lonlat(self.crs):
             return 1.0
-        return 1 / max(float(np.cos((box[1] + box[3]) / 2 * crs_.unit(self.crs))), 0.1)
+        return 1 / max(float(np.cos((box[1] + box[3]) / 2 * unit_size(self.crs))), 0.1)
 
     def metres(self, box: Floats) -> float | None:
         """The true length of a unit of x amid `box`, unless no one figure serves all of it."""
         if self.crs is None or self.crs.geodetic_crs is None:
-            return None if self.crs is None else crs_.unit(self.crs)
+            return None if self.crs is None else unit_size(self.crs)
         globe, (x, y) = self.crs.geodetic_crs, (box[:2] + box[2:]) / 2
         step = longer_side(box) / 100
         to_globe = pyproj.Transformer.from_crs(self.crs, globe, always_xy=True)
-        ends = np.degrees(np.array(to_globe.transform([x, x + step], [y, y])) * crs_.unit(globe))
+        ends = np.degrees(np.array(to_globe.transform([x, x + step], [y, y])) * unit_size(globe))
         length = self.crs.get_geod().line_length(*ends)
         return length / step if 0 < 100 * length < SCALE_HOLDS else None
 
@@ -98,14 +100,14 @@ def stage(
     backdrops = [_backdrop(one, role, table.crs) for one, role in zip(given, roles, strict=False)]
     frames = table, *(backdrop.frame for backdrop in backdrops)
     every = [_placed(frame, table.crs, crs) for frame in frames]
-    if crs_.is_lonlat(crs):
-        every = _together(every, 2 * crs_.half_turn(crs))
+    if is_lonlat(crs):
+        every = _together(every, 2 * half_turn(crs))
     return Scene(words, classify(words, column), crs, every[0], backdrops, every[1:])
 
 
 def opened(paths: Sequence[str], shared: Shared, id: Any = None) -> list[Backdrop]:
     """Files, read as an analysis with these options reads them, and indexed by their ids."""
-    options = gather(shared, id=id)
+    options = gather(PICTURE, shared, id=id)
     backdrops = []
     for source, name in zip(open_sources(paths, options), options.id, strict=False):
         frame = source.frame.set_crs(source.crs, allow_override=True)
@@ -126,7 +128,7 @@ def longer_side(box: Floats) -> float:
 
 def padded(box: Floats, share: float, crs: Any) -> Floats:
     """`box` with a margin, and no thinner than half its length. A point gets about 100 m."""
-    side = longer_side(box) or (0.001 if crs_.is_lonlat(crs) else 1 if crs is None else 100)
+    side = longer_side(box) or (0.001 if is_lonlat(crs) else 1 if crs is None else 100)
     half = np.maximum(box[2:] - box[:2], side / 2) / 2 + side * share
     centre = (box[:2] + box[2:]) / 2
     return np.concatenate([centre - half, centre + half])
@@ -136,13 +138,13 @@ def _backdrop(given: Given | Backdrop, role: str, crs: Any) -> Backdrop:
     if isinstance(given, Backdrop):
         return given
     try:
-        (source,) = open_sources([given], gather({}))
+        (source,) = open_sources([given], gather(PICTURE, {}))
     except CRSError:  # projected GeoJSON, which the analysis was told the CRS of
-        (source,) = open_sources([given], gather(Shared(crs=crs)))
+        (source,) = open_sources([given], gather(PICTURE, Shared(crs=crs)))
     name = Path(given).name if isinstance(given, str | os.PathLike) else role
     if crs is None and source.crs is not None:
         raise CRSError(
-            f"{name} is in {crs_.short_name(source.crs)}, but the table has no CRS. Give the "
+            f"{name} is in {crs_name(source.crs)}, but the table has no CRS. Give the "
             "sources that the table was made from."
         )
     return Backdrop(name, source.frame)
@@ -150,12 +152,12 @@ def _backdrop(given: Given | Backdrop, role: str, crs: Any) -> Backdrop:
 
 def _placed(frame: gpd.GeoDataFrame, assumed: Any, crs: Any) -> Geometries:
     column = frame.geometry if frame.crs is not None else frame.geometry.set_crs(assumed)
-    if not crs_.same(column.crs, crs):
+    if not same_crs(column.crs, crs):
         try:
             column = column.to_crs(crs)
         except pyproj.exceptions.ProjError as error:
             raise CRSError(
-                f"{crs_.short_name(column.crs)} cannot be transformed to {crs_.short_name(crs)}. "
+                f"{crs_name(column.crs)} cannot be transformed to {crs_name(crs)}. "
                 "To draw plain coordinates, use set_crs(None, allow_override=True)."
             ) from error
     shapes = np.array(column.array, dtype=object)

@@ -89,7 +89,9 @@ def test_invalid_features_are_repaired_skipped_or_refused():
         notes = geoquad.overlaps(dirty).attrs["geoquad"]
     assert len(got) == 1 and got[0].filename == __file__
     counts = {"features": 4, "repaired": 1, "skipped": 2, "candidates": 1, "rows": 1}
-    assert notes == {"measure": "planar", "unit": None, **counts}
+    options = {"geometry": True, "touching": False, "min_area": 0, "min_width": 0, "keep": "all"}
+    asked = {"question": "overlaps", "options": options, "ids": [None, None]}
+    assert notes == {**asked, "measure": "planar", "unit": None, **counts}
     with pytest.warns(geoquad.GeoquadWarning, match="skipped 2 invalid"):
         assert len(geoquad.overlaps(dirty, invalid="skip")) == 0
     with pytest.raises(geoquad.GeometryError, match="feature w is invalid: Self-intersection"):

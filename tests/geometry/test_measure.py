@@ -7,7 +7,7 @@ import pytest
 import shapely
 
 import geoquad
-from geoquad.crs import project_boxes
+from geoquad.crs.ellipsoid import project_boxes
 from tests import shapes
 from tests.oracle import series
 
@@ -131,11 +131,12 @@ def test_a_projected_feature_across_the_antimeridian_stays_whole():
     assert table.right_share.tolist() == pytest.approx([0.5, 0.5])
 
 
-def test_a_projected_feature_around_a_pole_is_refused_in_lonlat():
-    with pytest.raises(geoquad.CRSError, match="round a pole"):
-        geoquad.overlaps(
-            series((0, -89, 9, -80), crs=4326), series((-1e6, -1e6, 1e6, 1e6), crs=3031)
-        )
+@pytest.mark.parametrize("crs", [3031, 3413])
+def test_a_projected_feature_around_a_pole_is_a_cap_in_lonlat(crs):
+    cap = shapely.box(-1e6, -1e6, 1e6, 1e6).difference(shapely.box(1e5, 1e5, 2e5, 2e5))
+    table = geoquad.overlaps(series((-180, -90, 180, 90), crs=4326), series(cap, crs=crs))
+    expected = geodesic(shapely.orient_polygons(cap), crs)
+    assert table.overlap_area.tolist() == pytest.approx([expected], rel=1e-5)
 
 
 def test_long_edges_that_a_transform_bends_are_warned_of():
@@ -181,7 +182,6 @@ def test_time_zones_add_up_to_the_earth(real_layer):
             "too far round|edge of the map",
         ),
         (3832, series((-31, 0, -29, 1), crs=4326), "edge of the map"),
-        (4326, series((-1e6, -1e6, 1e6, 1e6), crs=3413).segmentize(1000), "round a pole"),
     ],
 )
 def test_a_feature_that_the_left_crs_cannot_draw_is_refused(left, right, message):

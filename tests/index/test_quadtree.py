@@ -101,16 +101,16 @@ def test_pairs_beyond_the_first_buffers_are_counted_then_stored(monkeypatch):
     monkeypatch.setattr(join, "TASK_GROUPS", 3)
     held = scattered(300, size=20)
     assert listed(QuadTree(held).pairs()) == [(i, j) for i, j in meeting(held, held) if i < j]
-    monkeypatch.setattr(join, "_memory", lambda: 10_000)
+    monkeypatch.setattr(join, "usable_memory", lambda: 10_000)
     with pytest.raises(TooLargeError, match="memory"):
         QuadTree(held).pairs()
 
 
 def test_a_pile_with_too_many_pairs_is_refused_before_they_are_counted(monkeypatch):
     tree, count = QuadTree(np.tile([0.0, 0, 1, 1], (300, 1))), 300 * 299 // 2
-    monkeypatch.setattr(join, "_memory", lambda: 32 * count)
+    monkeypatch.setattr(join, "usable_memory", lambda: 32 * count)
     assert tree.pairs().shape == (2, count)
-    monkeypatch.setattr(join, "_memory", lambda: 30 * count)
+    monkeypatch.setattr(join, "usable_memory", lambda: 30 * count)
     monkeypatch.delattr(join, "pair_batches")
     with pytest.raises(TooLargeError, match="memory"):
         tree.pairs()

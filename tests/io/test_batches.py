@@ -7,14 +7,13 @@ import shapely
 import geoquad
 from geoquad.io.batches import read_batches
 from geoquad.io.frames import to_frame
-from geoquad.tiled.remarks import merged
 from tests.tiled.conftest import scattered
 
 
 def assert_same_as_whole(path):
     whole, stop = geoquad.read(path), 0
-    for batch, _ in read_batches(path, None, None, None):
-        batch.data.geometry = shapely.from_wkb(np.asarray(batch.wkb))
+    for batch in read_batches(path, None, None):
+        batch.data.geometry = shapely.from_wkb(np.asarray(batch.data.wkb))
         start, stop = stop, stop + batch.data.length
         some = to_frame(batch.data, "batch")
         assert some.crs == whole.crs
@@ -38,17 +37,6 @@ def test_awkward_files_are_read_or_refused_as_they_are_whole(shared):
         with warnings.catch_warnings(action="ignore"):
             if path.name.startswith("error"):
                 with pytest.raises(geoquad.GeoquadError, match=path.name):
-                    list(read_batches(path, None, None, None))
+                    list(read_batches(path, None, None))
             else:
                 assert_same_as_whole(path)
-
-
-def test_warnings_from_batches_add_up():
-    text = "a (1).gpkg: long edges of {} stray by up to {} m"
-    said = [
-        text.format("1 feature (7)", "900"),
-        text.format("2 features (8, 9)", "1,200"),
-        "b",
-        "b",
-    ]
-    assert merged(said) == [text.format("3 features (7, 8, 9)", "1,200"), "b"]

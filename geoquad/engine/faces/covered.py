@@ -1,6 +1,5 @@
 """How much of each left feature the right polygons cover, with no ground counted twice."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +11,7 @@ from geoquad.engine.overlaps.exact import exact_overlaps
 from geoquad.engine.overlaps.rows import OverlapOptions, OverlapRows, concat_rows
 from geoquad.geometry import parts
 from geoquad.geometry.groups import components
-from geoquad.layer.prepare import Layer, Layers, derived
+from geoquad.layer.prepare import Layers
 
 
 class Covered(NamedTuple):
@@ -33,8 +32,8 @@ def covered(layers: Layers, kinds: Ints, found: OverlapRows | None = None) -> Co
     pairs = _tangled(layers, kinds, found.right[areas & (members[group] > 1)])
     if pairs.size:  # cover that overlaps itself gives way to its faces, which do not
         polygons, origin = _faces(layers, pairs)
-        zones = only(layers.left, np.flatnonzero(layers.left.dimensions == 2))
-        more = pieces(layers.between(zones, derived(polygons, layers.right, layers.pool)))
+        zones = layers.left.only(np.flatnonzero(layers.left.dimensions == 2))
+        more = pieces(layers.between(zones, layers.right.derived(polygons)))
         rest = found.take(~(areas & np.isin(found.right, pairs)))
         found = concat_rows([rest, more._replace(right=origin[more.right])])
         keys = found.left * count + kinds[found.right]
@@ -56,13 +55,13 @@ def _united_lengths(layers: Layers, lines: Geometries, group: Ints) -> Floats:
     Faces of the cover won't do for lines: their rounded corners take a border off a line that runs
     along it. And the pieces' own ends are rounded, so they coincide only once they are welded.
     """
-    layer, pool = derived(lines, layers.left, layers.pool), layers.pool
+    layer, pool = layers.left.derived(lines), layers.pool
     coordinates, _ = welded(layer, layer.dimensions == 1, pool)
     paths = shapely.linestrings(coordinates.xy, indices=owners(coordinates.paths))
     bundles = shapely.multilinestrings(
         paths, indices=(np.cumsum(firsts(group)) - 1)[owners(coordinates.features)]
     )
-    united = derived(pool.rowwise(parts.unite_parts, bundles), layers.left, pool)
+    united = layers.left.derived(pool.rowwise(parts.unite_parts, bundles))
     return layers.sizes(united, np.arange(len(united)))
 
 
@@ -73,17 +72,10 @@ def pieces(layers: Layers) -> OverlapRows:
     return found.take(found.dimension == layers.left.dimensions[found.left])
 
 
-def only(layer: Layer, features: Ints) -> Layer:
-    """The layer with all other features skipped."""
-    dimensions = np.full_like(layer.dimensions, -1)
-    dimensions[features] = layer.dimensions[features]
-    return replace(layer, edge_index=layer.edge_index._replace(dimensions=dimensions))
-
-
 def _tangled(layers: Layers, kinds: Ints, features: Ints) -> Ints:
     """The pairs among some right features that overlap and are of one class."""
     found, _ = exact_overlaps(
-        layers.between(only(layers.right, features)), OverlapOptions(geometry=False)
+        layers.between(layers.right.only(features)), OverlapOptions(geometry=False)
     )
     return np.stack([found.left, found.right])[:, kinds[found.left] == kinds[found.right]]
 

@@ -14,7 +14,7 @@ from geoquad.geometry.overlay.area import BORDERS, classify_pairs
 from geoquad.geometry.overlay.borders import borders
 from geoquad.index.build import build, build_some
 from geoquad.index.join import all_pairs
-from geoquad.layer.prepare import Layers, derived
+from geoquad.layer.prepare import Layers
 
 
 class Gaps(NamedTuple):
@@ -44,7 +44,7 @@ def find_gaps(layers: Layers, sliver_width: float) -> Gaps:
     polygons = np.concatenate([layer.main_parts[:0], *pool.map(uncovered, tasks, "finding gaps")])
     polygons = np.concatenate([_without_islands(layers, polygons), _filled_holes(layers, tasks)])
     left, right, one_sided = _neighbours(layers, polygons)
-    pieces, every = derived(polygons, layer, pool), np.arange(len(polygons))
+    pieces, every = layer.derived(polygons), np.arange(len(polygons))
     areas, perimeters = layers.sizes(pieces, every), layers.perimeters(pieces, every)
     misfit = (shapely.get_num_interior_rings(polygons) > 0) & (
         2 * areas < sliver_width * perimeters
@@ -68,9 +68,7 @@ def _filled_holes(layers: Layers, tasks: list[Ints]) -> Geometries:
 def _without_islands(layers: Layers, polygons: Geometries) -> Geometries:
     """Take out features that lie in a face without meeting its border, and what they enclose."""
     layer = layers.left
-    found, _ = exact_overlaps(
-        layers.between(derived(polygons, layer, layers.pool), layer), OverlapOptions()
-    )
+    found, _ = exact_overlaps(layers.between(layer.derived(polygons), layer), OverlapOptions())
     if not len(found.left):
         return polygons
     islands = parts.unite_parts(
@@ -85,9 +83,7 @@ def _without_islands(layers: Layers, polygons: Geometries) -> Geometries:
 def _neighbours(layers: Layers, polygons: Geometries) -> tuple[Ints, Ints, np.ndarray]:
     """The two features with most of each outer ring, and whether the first has all of it."""
     layer, pool = layers.left, layers.pool
-    rings = padded(
-        derived(shapely.polygons(shapely.get_exterior_ring(polygons)), layer, pool).edge_index
-    )
+    rings = padded(layer.derived(shapely.polygons(shapely.get_exterior_ring(polygons))).edge_index)
     gap, feature = all_pairs(
         build(rings.boxes), build_some(layer.edge_index.boxes, layer.dimensions == 2), pool
     )

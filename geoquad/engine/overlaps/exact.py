@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geoquad._arrays import Ints
-from geoquad._threads import collector_paused, spans, weighted_spans
+from geoquad._threads import spans, weighted_spans
 from geoquad.engine.overlaps import undecided
 from geoquad.engine.overlaps.collections import add_lower_parts
 from geoquad.engine.overlaps.rows import (
@@ -45,10 +45,9 @@ class Exact(NamedTuple):
 
 def exact_overlaps(layers: Layers, options: OverlapOptions) -> Exact:
     parts, candidates = [], 0
-    with collector_paused():
-        for left, right in candidate_pairs(layers):
-            candidates += len(left)
-            parts.append(overlaps_among(layers, left, right, options))
+    for left, right in candidate_pairs(layers):
+        candidates += len(left)
+        parts.append(overlaps_among(layers, left, right, options))
     every = concat_rows(parts)
     parts.clear()
     order = np.argsort(every.left * len(layers.right) + every.right)

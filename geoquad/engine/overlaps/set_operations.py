@@ -16,10 +16,11 @@ from geoquad.engine.overlaps.exact import candidate_pairs, pair_tasks
 from geoquad.engine.overlaps.undecided import CALL_COST, TASK_COST
 from geoquad.errors import GeometryError
 from geoquad.geometry import parts
-from geoquad.geometry.coordinates import COLLECTION, vertex_counts
+from geoquad.geometry.coordinates import vertex_counts
 from geoquad.geometry.overlay import robust
 from geoquad.geometry.overlay.area import ALL_CONTACTS, APART, CROSSING, UNDECIDED, classify_pairs
 from geoquad.geometry.overlay.rings import intersection_rings, polygons_of
+from geoquad.geometry.parts import COLLECTION
 from geoquad.geometry.tolerance import width_tolerance
 from geoquad.geometry.validity import is_invalid
 from geoquad.layer.prepare import Layers

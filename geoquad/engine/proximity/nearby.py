@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
-from geoquad import crs as crs_
 from geoquad._arrays import Floats, Ints, firsts, offsets
+from geoquad.crs.identify import ground_unit
 from geoquad.engine.overlaps.cuts import local_geometries
 from geoquad.engine.overlaps.exact import candidate_pairs
 from geoquad.errors import CRSError
@@ -141,7 +141,7 @@ def _outlines(layer: Layer, space: Space) -> Outlines:
             features=coordinates.features[offsets(np.bincount(owner, minlength=len(layer)))]
         )
     if space.globe and coordinates.dimensions.max(initial=0) > 0:
-        coordinates = subdivide(coordinates, PIECE / crs_.ground_unit(layer.crs))
+        coordinates = subdivide(coordinates, PIECE / ground_unit(layer.crs))
     points = space.points(coordinates.xy)
     if np.isnan(points).any():
         vertex = np.isnan(points).any(axis=1).argmax()

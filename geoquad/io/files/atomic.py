@@ -2,11 +2,10 @@
 
 import os
 import shutil
-import signal
 import sys
 import tempfile
-import threading
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -131,13 +130,16 @@ def atomic_file(path: Any, *, overwrite: bool = False) -> Iterator[Path]:
 
 
 @contextmanager
-def staged(target: Path, suffix: str, overwrite: bool) -> Iterator[Path]:
+def staged(
+    target: Path, suffix: str, overwrite: bool, *, within: Path | None = None, sync: bool = True
+) -> Iterator[Path]:
+    """A draft that replaces `target` if the block ends well. Scratch files need no `sync`."""
     # The same file system as the target, or the rename would be a copy.
-    folder = Path(tempfile.mkdtemp(prefix=".geoquad-", dir=target.parent))
+    folder = Path(tempfile.mkdtemp(prefix=".geoquad-", dir=within or target.parent))
     try:
         draft = folder / f"draft{suffix}"
         yield draft
-        for each in folder.iterdir():
+        for each in folder.iterdir() if sync else ():
             # A full disk may show only when the data is flushed.
             with each.open("rb+") as file:
                 os.fsync(file.fileno())
@@ -161,34 +163,19 @@ def _swap_parts(draft: Path, target: Path) -> None:
     moves = [(part, draft.with_name(f"old-{part.name}")) for part in old]
     moves += [(part, target.with_suffix(spell(part.suffix))) for part in sidecars]
     moves.append((draft, target))
-    done = []
-    with _signals_held():
+    # Signals are raised in the main thread, which waits here until all is in place or put back.
+    with ThreadPoolExecutor(1) as other:
+        other.submit(_move_all, moves).result()
+
+
+def _move_all(moves: list[tuple[Path, Path]]) -> None:
+    for done, (origin, place) in enumerate(moves):
         try:
-            for origin, place in moves:
-                os.replace(origin, place)
-                done.append((origin, place))
-        except BaseException:
-            for origin, place in reversed(done):
-                os.replace(place, origin)
+            os.replace(origin, place)
+        except OSError:
+            for home, away in reversed(moves[:done]):
+                os.replace(away, home)
             raise
-
-
-@contextmanager
-def _signals_held() -> Iterator[None]:
-    """Put off Ctrl-C and `kill` until the block is over."""
-    received: list[int] = []
-    before = {}
-    if threading.current_thread() is threading.main_thread():
-        for number in (signal.SIGINT, signal.SIGTERM):
-            if signal.getsignal(number) is not None:
-                before[number] = signal.signal(number, lambda got, _: received.append(got))
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
-        for got in received:
-            signal.raise_signal(got)
 
 
 @contextmanager

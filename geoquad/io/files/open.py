@@ -1,7 +1,6 @@
 """From a name to a dataset: find the local file, tell its format, choose a layer and read it."""
 
 import json
-import mmap
 import os
 import re
 import shutil
@@ -13,12 +12,11 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from geoquad._threads import collector_paused
 from geoquad.errors import GeoquadError, OptionError, ReadError, first_few
 from geoquad.io import registry
-from geoquad.io.dataset import Dataset, Request
+from geoquad.io.dataset import Dataset, Request, concatenated
 from geoquad.io.files import archives, input_limits
-from geoquad.io.files.encoding import check_encoding, evident_encoding
+from geoquad.io.files.encoding import check_encoding, decode
 from geoquad.io.registry import Format
 
 HEAD = 4096  # bytes that are enough to tell a format
@@ -108,9 +106,16 @@ class Source:
         return replace(holder.request, layer=name), holder.format
 
     def load(self, layer: str | None, verbatim: bool = False) -> tuple[Dataset, Format]:
+        """The whole layer, with its geometry decoded."""
+        from geoquad.io.wkb import from_wkb, warn_of_open_rings
+
         request, kind = self.find(layer)
-        with collector_paused():
-            return registry.handler(str(kind.reader))(replace(request, verbatim=verbatim)), kind
+        batches = registry.handler(str(kind.reader))(replace(request, verbatim=verbatim))
+        data = concatenated(list(batches))
+        if data.wkb is not None:
+            (data.geometry, closed), data.wkb = from_wkb(data.wkb), None
+            warn_of_open_rings(closed, request)
+        return data, kind
 
 
 @contextmanager
@@ -177,8 +182,7 @@ def _format_of(path: Path, suffixed: Format | None) -> Format:
 
 
 def _text_format(head: bytes) -> Format:
-    start = head.decode(evident_encoding(head) or "utf-8", "ignore")
-    start = start.lstrip("\ufeff\x1e \t\r\n")
+    start = decode(head, errors="ignore").lstrip("\ufeff\x1e \t\r\n")
     if start.startswith(("{", "[")):
         return registry.GEOJSON
     if start.startswith("<") and re.search(r"<(\w+:)?kml\b", start):
@@ -191,20 +195,15 @@ def _text_format(head: bytes) -> Format:
 
 def _is_topology(path: Path) -> bool:
     """TopoJSON is often called .json, and its `type` may come anywhere."""
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-        encoding = evident_encoding(content[:4]) or "utf-8"
-        head = content[:HEAD].decode(encoding, "ignore")
-        if first := re.match(r'\W*"type"\s*:\s*"(\w+)"', head):
+    with path.open("rb") as file:
+        head = file.read(HEAD)
+        if first := re.match(r'\W*"type"\s*:\s*"(\w+)"', decode(head, errors="ignore")):
             return "[" not in first[0] and first[1].lower() == "topology"
-        if encoding == "utf-8" and content.find(b'"Topology"') < 0:
-            return False
-        try:
-            return (
-                json.loads(content[:].decode(encoding, "replace").lstrip("\ufeff"))["type"]
-                == "Topology"
-            )
-        except (ValueError, LookupError, TypeError):
-            return False
+        text = decode(head + file.read(), errors="replace").lstrip("\ufeff")
+    try:
+        return '"Topology"' in text and json.loads(text)["type"] == "Topology"
+    except (ValueError, LookupError, TypeError):
+        return False
 
 
 def _choose(layers: dict[str, bool], wanted: str | None) -> str:

@@ -1,19 +1,18 @@
 """Refuse files that plainly will not fit in memory, before any of them is read."""
 
-import math
 import os
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from geoquad._memory import usable_memory
 from geoquad.errors import TooLargeError
 from geoquad.io import registry
 
 # These are floors, so that no run that would fit is refused.
 FEATURE_BYTES = 150  # a Shapely object and its GEOS geometry, without the coordinates
 WKB_COPIES = 3  # GEOS keeps three ordinates to a vertex, and the kernels two more
-GROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 TILED_CURE = (
     "overlaps and coverage can run in tiles: add --workers 2 --memory-limit 1GB, or --scheduler "
     "(geoquad.tiled in Python)."
@@ -29,20 +28,6 @@ def check_fit(files: Iterable[tuple[Any, Any]], cure: str = TILED_CURE) -> None:
             f"{' and '.join(name for name, size in needs if size)} would take over "
             f"{need / 1e9:.3g} GB of memory, and there is {room / 1e9:.3g} GB. {cure}"
         )
-
-
-def usable_memory() -> float:
-    """The machine's memory, or the container's or the process's limit if that is less."""
-    limits = [math.inf]
-    with suppress(ImportError, AttributeError, ValueError, OSError):  # Windows tells neither
-        import resource
-
-        limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
-        limits += [resource.getrlimit(k)[0] for k in (resource.RLIMIT_AS, resource.RLIMIT_DATA)]
-    for path in GROUP_LIMITS:
-        with suppress(OSError, ValueError):
-            limits.append(int(Path(path).read_text()))
-    return min(limit for limit in limits if limit > 0)
 
 
 def least_needed(name: Any, layer: Any) -> int:

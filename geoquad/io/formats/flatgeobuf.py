@@ -3,8 +3,10 @@
 import mmap
 import struct
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
+from xml.etree.ElementTree import Element, SubElement, tostring
 
 import numpy as np
 import pyogrio
@@ -12,59 +14,65 @@ import shapely
 from numpy.typing import NDArray
 
 from geoquad.errors import ReadError, WriteError
+from geoquad.geometry.parts import COLLECTION, explode
 from geoquad.io.columns import is_binary
-from geoquad.io.dataset import Batch, Dataset, Job, Request, feature_at, unused
+from geoquad.io.dataset import Dataset, Job, Request, feature_at, unused
 from geoquad.io.formats import gdal
-from geoquad.io.wkb import COLLECTION, from_wkb, irregular, nulls, simple_parts, to_wkb
+from geoquad.io.wkb import from_wkb, irregular, nulls, to_wkb
 
 MAGIC_SIZE = 8
 ROW_ID = "OGC_FID"  # GDAL takes a column of this name for row ids, which the format drops
-EXACT = "geoquad_wkb"  # the column for geometries that the format's own field cannot hold
 
 
-def read(request: Request) -> Dataset:
-    path = gdal.plain_name(request.path, ".fgb", request)
-    # GDAL's own Arrow reader for this format returns corrupt offsets after a null geometry.
-    with gdal.configured("OGR_FLATGEOBUF_STREAM_BASE_IMPL", True):
-        data = gdal.read(path, request)
-    _check_length(path, request, data.length)
-    _restore_exact(data, request)
-    return data
-
-
-def batches(request: Request) -> Iterator[Batch]:
+def read(request: Request) -> Iterator[Dataset]:
     path, length = gdal.plain_name(request.path, ".fgb", request), 0
-    with gdal.configured("OGR_FLATGEOBUF_STREAM_BASE_IMPL", True):
-        for batch in gdal.batches(path, request):
-            data, wkb = batch.data, batch.wkb
-            if any(name.startswith(EXACT) for name in data.columns):
-                data.geometry = from_wkb(wkb, request, length)
-                _restore_exact(data, request)
-                wkb, data.geometry = to_wkb(data.geometry), None
-            yield Batch(data, wkb, request.name, length)
-            length += data.length
-    _check_length(path, request, length)
-
-
-def _check_length(path: Path, request: Request, length: int) -> None:
-    if not _has_count(path, request) and _count_records(path) != length:
+    view = _view(path)
+    info = gdal.describe(view, request)
+    with gdal.reading(request), suppress(pyogrio.errors.GeometryError):
+        info["layer_metadata"] = pyogrio.read_info(path)["layer_metadata"]
+    for data in gdal.read(view, request, info):
+        _restore_exact(data, length)
+        yield data
+        length += data.length
+    # A streamed file's header does not count its features, and it has no index.
+    if info["features"] <= 0 and _count_records(path) != length:
         raise ReadError(f"it is cut short at {feature_at(length)}. Copy or export it again")
 
 
-def _restore_exact(data: Dataset, request: Request) -> None:
-    name = next((name for name in reversed(data.columns) if name.startswith(EXACT)), None)
-    if name and data.geometry is not None and is_binary(data.columns[name].values.type):
-        exact = from_wkb(data.columns.pop(name).values, request)
+def _view(path: Path) -> Path:
+    """A virtual layer over the file. Read directly, a null geometry corrupts GDAL's Arrow offsets,
+    and pyogrio refuses a layer of mixed types with Z."""
+    root = Element("OGRVRTDataSource")
+    layer = SubElement(root, "OGRVRTLayer", name=_layer_name(path))
+    SubElement(layer, "SrcDataSource", relativeToVRT="1").text = path.name
+    SubElement(layer, "GeometryType").text = "wkbUnknown"
+    path.with_suffix(".vrt").write_text(tostring(root, "unicode"), encoding="utf-8")
+    return path.with_suffix(".vrt")
+
+
+def _layer_name(path: Path) -> str:
+    """The first field of the header, which is a FlatBuffers table: each offset is from itself."""
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+
+        def number(at: int, size: int = 4) -> int:
+            return int.from_bytes(content[at : at + size], "little", signed=size == 4)
+
+        table = MAGIC_SIZE + 4 + number(MAGIC_SIZE + 4)
+        fields = table - number(table)
+        if number(fields, 2) <= 4 or not (offset := number(fields + 4, 2)):
+            return "unknown"  # as GDAL calls it
+        name = table + offset + number(table + offset)
+        return content[name + 4 : name + 4 + number(name)].decode(errors="replace")
+
+
+def _restore_exact(data: Dataset, first: int) -> None:
+    name = next((name for name in reversed(data.columns) if name.startswith(gdal.EXACT_WKB)), None)
+    if name and is_binary(data.columns[name].values.type):
+        held, exact = (from_wkb(x, first)[0] for x in (data.wkb, data.columns.pop(name).values))
         # A feature that another program has moved since keeps its new place.
-        boxes = shapely.bounds(exact), shapely.bounds(data.geometry)
+        boxes = shapely.bounds(exact), shapely.bounds(held)
         current = np.isclose(*boxes, rtol=0, atol=0, equal_nan=True).all(axis=1)
-        data.geometry = np.where(current & ~shapely.is_missing(exact), exact, data.geometry)
-
-
-def _has_count(path: Path, request: Request) -> bool:
-    """Whether the header counts the features. A streamed file's doesn't, and it has no index."""
-    with gdal.reading(request):
-        return bool(pyogrio.read_info(path)["features"] > 0)
+        data.wkb = to_wkb(np.where(current & ~shapely.is_missing(exact), exact, held))
 
 
 def write(data: Dataset, job: Job) -> None:
@@ -72,7 +80,7 @@ def write(data: Dataset, job: Job) -> None:
     geometry = nulls(data.length) if data.geometry is None else data.geometry
     held, changed = _holdable(geometry)
     if changed.any():
-        name = unused(EXACT, arrays)
+        name = unused(gdal.EXACT_WKB, arrays)
         arrays[name] = to_wkb(np.where(changed, geometry, nulls(1)))
         job.note_features(
             changed,
@@ -98,7 +106,7 @@ def _holdable(geometry: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
     """The nearest geometries that the format holds, and which of them differ."""
     held, changed = geometry.copy(), irregular(geometry)
     for row in np.flatnonzero(changed):
-        parts = [part for part in simple_parts(geometry[[row]])[0] if not part.is_empty]
+        parts = list(explode(geometry[[row]])[0])
         held[row] = type(geometry[row])(parts) if parts else None
     # Z and M belong to the whole layer, and pyogrio can declare them only with a single type.
     raised = shapely.has_z(held) | shapely.has_m(held)

@@ -3,9 +3,8 @@
 import re
 import shutil
 import tempfile
-import warnings
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import replace
 from itertools import count, islice
 from pathlib import Path
@@ -13,24 +12,27 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyogrio
 import shapely
 from numpy.typing import NDArray
 
+from geoquad._warnings import library_warnings
 from geoquad.errors import GeoquadError, ReadError, WriteError, counted, first_few
 from geoquad.io import georef
 from geoquad.io.columns import (
     as_json,
     as_text,
+    filled_out,
     is_binary,
     is_json_scalar,
     is_text,
     matches,
     simplified,
+    storage_of,
 )
 from geoquad.io.dataset import (
     BATCH,
-    Batch,
     Column,
     Dataset,
     Job,
@@ -39,19 +41,20 @@ from geoquad.io.dataset import (
     named_columns,
     unused,
 )
-from geoquad.io.metadata import BECAME_JSON, NOTES_KEY, note_lost_members, notes_for, restore_notes
-from geoquad.io.wkb import COLLECTION, from_wkb, to_wkb, type_names
-
-FAILURES = (
-    pyogrio.errors.DataSourceError,
-    pyogrio.errors.DataLayerError,
-    pyogrio._err.CPLE_BaseError,
-    pa.ArrowException,
-    OSError,
+from geoquad.io.metadata import (
+    BECAME_JSON,
+    NOTES_KEY,
+    note_lost_members,
+    notes_for,
+    renamed,
+    restore_notes,
 )
+from geoquad.io.wkb import from_wkb, to_wkb, type_names
+
 # What libraries remark on that is no news: M values do come through Arrow, and we see to the CRS.
 NO_NEWS = re.compile(r"Measured \(M\)|'crs' was not|Sub-geometry|Non closed ring|non-conformant")
-ANY_TYPE_WITH_Z = 0x80000000  # GDAL's wkbUnknown, with its flag for 2.5D
+WKB_COLLECTION = 7  # the types after it are curves and surfaces, and it may hold them
+EXACT_WKB = "geoquad_wkb"  # the column for geometries that a format's own field cannot hold
 MEASURED = {(False, False): "{}", (True, False): "{} Z", (True, True): "Measured 3D {}"}
 
 
@@ -76,38 +79,26 @@ def link(path: Path, alias: Path, copy: bool = False) -> None:
 
 @contextmanager
 def _guarded(failure: Callable[[str], GeoquadError], tell: Callable[[str], None]) -> Iterator[None]:
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", RuntimeWarning)
-        warnings.filterwarnings("ignore", NO_NEWS.pattern)
+    with library_warnings() as caught:
         try:
             yield
-        except FAILURES as error:
+        except Exception as error:
+            # pyogrio's errors from GDAL share no public base class.
+            from_gdal = type(error).__module__.startswith("pyogrio")
+            if not (from_gdal or isinstance(error, pa.ArrowException | OSError)):
+                raise
             cause = re.sub(r"\S*geoquad-\S*", "the file", str(error).split(";")[0])
             raise failure(cause.strip(" .\n")[:200]) from None
-    remarks = dict.fromkeys(str(each.message).strip(" .\n") for each in caught)
+    remarks = dict.fromkeys(each.strip(" .\n") for each in caught)
     if news := [each for each in remarks if not NO_NEWS.search(each)]:
         tell(f"GDAL says: {first_few(news, 3)}")
 
 
-@contextmanager
-def configured(option: str, value: Any) -> Iterator[None]:
-    before = pyogrio.get_gdal_config_option(option)
-    pyogrio.set_gdal_config_options({option: value})
-    try:
-        yield
-    finally:
-        pyogrio.set_gdal_config_options({option: before})
-
-
-@contextmanager
-def reading(request: Request) -> Iterator[None]:
-    def failure(cause: str) -> GeoquadError:
-        return ReadError(f"it is damaged or cut short ({cause}). Copy or export it again")
-
-    # pyogrio refuses a layer of mixed types with Z, only because its table has no name for that.
-    getattr(pyogrio._geometry, "GEOMETRY_TYPES", {}).setdefault(ANY_TYPE_WITH_Z, "Unknown")
-    with _guarded(failure, request.warn):
-        yield
+def reading(request: Request) -> AbstractContextManager[None]:
+    return _guarded(
+        lambda cause: ReadError(f"it is damaged or cut short ({cause}). Copy or export it again"),
+        request.warn,
+    )
 
 
 def layers(path: Path, request: Request) -> dict[str, bool]:
@@ -115,43 +106,55 @@ def layers(path: Path, request: Request) -> dict[str, bool]:
         return {name: kind is not None for name, kind in pyogrio.list_layers(path)}
 
 
-def read(path: Path, request: Request, fids: bool = False) -> Dataset:
-    """One layer. With `fids`, row ids that do more than count from 1 become a column."""
+def describe(path: Path, request: Request) -> dict[str, Any]:
     with reading(request):
-        info = pyogrio.read_info(path, layer=request.layer)
-        options = {"layer": request.layer, "return_fids": fids, "batch_size": BATCH}
-        with pyogrio.open_arrow(path, use_pyarrow=True, **options) as (_, stream):
-            table = pa.Table.from_batches(list(stream), stream.schema)
-        table.validate(full=True)
-    _check_count(info, table.num_rows)
-    counts = fids and np.array_equal(table.column(0), np.arange(1, table.num_rows + 1))
-    data, wkb = _dataset(table, info, request, fids, counts)
-    if wkb is not None:
-        data.geometry = _geometry(wkb, path, request)
-    return data
+        return dict(pyogrio.read_info(path, layer=request.layer))
 
 
-def batches(path: Path, request: Request, fids: bool = False) -> Iterator[Batch]:
-    """What `read` gives, a batch at a time."""
-    with reading(request):
-        info = pyogrio.read_info(path, layer=request.layer)
-    if info["geometry_type"] is None:
-        raise ReadError("it is a plain table, with no geometry. Choose a layer with --layer")
-    counts, first = fids, 0
-    for table in _tables(path, request, fids, columns=[], read_geometry=False) if fids else ():
-        counts &= np.array_equal(table.column(0), np.arange(len(table)) + first + 1)
-        first += len(table)
+def crs_of(info: dict[str, Any], request: Request) -> Any:
+    crs = georef.stated(info["crs"], request)
+    return None if crs is None or crs.name.lower().startswith("undefined") else crs
+
+
+def read(
+    path: Path, request: Request, info: dict[str, Any], fids: bool = False
+) -> Iterator[Dataset]:
+    """The layer of `info`. With `fids`, row ids that do more than count are a column."""
+    notes, names = (info["layer_metadata"] or {}).get(NOTES_KEY), list(info["fields"])
+    needed, crs = renamed(notes), crs_of(info, request)
+    wanted = [x for x in names if request.wants(x) or x in needed or x.startswith(EXACT_WKB)]
+    every = len(wanted) == len(names) or len(set(names)) < len(names)
+    fids = fids and request.wants(info["fid_column"] or "OGC_FID") and not _counts(path, request)
     first = 0
-    for table in _tables(path, request, fids):
-        data, wkb = _dataset(table, info, request, fids, counts)
-        yield Batch(data, _straightened(_unwrapped(wkb), path, request, first), request.name, first)
+    for table in _tables(path, request, return_fids=fids, columns=None if every else wanted):
+        data = Dataset(len(table), {}, None, crs, id=table.column_names[0] if fids else None)
+        if info["geometry_type"] is not None:
+            place = len(names if every else wanted) + fids
+            data.wkb = _straightened(storage_of(table.column(place)), path, request, first)
+            table = table.remove_column(place)
+        there = table.column_names if every else [*table.column_names[:fids], *names]
+        arrays = table.columns if every else filled_out(table, there)
+        data.columns = named_columns(there, [Column(storage_of(x)) for x in arrays], request)
+        restore_notes(data, notes)
+        yield data
         first += len(table)
-    _check_count(info, first)
+    if info["features"] > first:
+        raise ReadError(
+            f"only {first:,} of its {counted(info['features'], 'feature')} can be read, "
+            "so it is damaged or cut short. Copy or export it again"
+        )
 
 
-def _tables(path: Path, request: Request, fids: bool, **options: Any) -> Iterator[Any]:
+def _counts(path: Path, request: Request) -> bool:
+    """Whether the row ids are 1, 2, 3 and so on."""
+    tables = _tables(path, request, return_fids=True, columns=[], read_geometry=False)
+    ids = np.concatenate([table.column(0) for table in tables])
+    return np.array_equal(ids, np.arange(len(ids)) + 1)
+
+
+def _tables(path: Path, request: Request, **options: Any) -> Iterator[Any]:
     """At least one table. The guard is dropped between them, lest it take the caller's warnings."""
-    options |= {"layer": request.layer, "return_fids": fids, "batch_size": BATCH}
+    options |= {"layer": request.layer, "batch_size": BATCH}
     with ExitStack() as stack:
         with reading(request):
             _, stream = stack.enter_context(pyogrio.open_arrow(path, use_pyarrow=True, **options))
@@ -165,69 +168,21 @@ def _tables(path: Path, request: Request, fids: bool, **options: Any) -> Iterato
 
 
 def _straightened(wkb: Any, path: Path, request: Request, first: int) -> Any:
-    """WKB without curves or surfaces, which Shapely cannot read."""
-    import pyarrow.compute as pc
-
+    """WKB without curves or surfaces. GDAL makes lines and polygons of them, but not in Arrow."""
     heads = pc.binary_slice(wkb, 0, 5).drop_null().unique().to_pylist()
     codes = [int.from_bytes(head[1:], "little" if head[:1] == b"\1" else "big") for head in heads]
-    if all((code & 0xFFFF) % 1000 <= COLLECTION for code in codes):
+    with suppress(NotImplementedError, ReadError):
+        if any((code & 0xFFFF) % 1000 >= WKB_COLLECTION for code in codes):
+            from_wkb(wkb)
         return wkb
     rows = {"skip_features": first, "max_features": len(wkb)}
     with reading(request):
         encoded = pyogrio.raw.read(path, layer=request.layer, columns=[], **rows)[2]
-    straight = pa.array(encoded, pa.large_binary())
+    straight = pa.array(encoded, wkb.type)
     if len(lost := np.flatnonzero(np.asarray(straight.is_null()) & np.asarray(wkb.is_valid()))):
         raise ReadError(f"{feature_at(first + lost[0])} has a damaged geometry. Mend or remove it")
     request.warn("its curves or surfaces were read as lines and polygons with straight edges")
     return straight
-
-
-def _check_count(info: dict[str, Any], length: int) -> None:
-    if info["features"] > length:
-        raise ReadError(
-            f"only {length:,} of its {counted(info['features'], 'feature')} can be read, "
-            "so it is damaged or cut short. Copy or export it again"
-        )
-
-
-def _dataset(
-    table: Any, info: dict[str, Any], request: Request, fids: bool, counts: bool
-) -> tuple[Dataset, Any]:
-    """The attributes, and the WKB if there is any. With `counts`, row ids only count from 1."""
-    data, wkb = Dataset(table.num_rows, {}, None, georef.stated(info["crs"], request)), None
-    if data.crs is not None and data.crs.name.lower().startswith("undefined"):
-        data.crs = None
-    if info["geometry_type"] is not None:
-        place = len(info["fields"]) + fids
-        wkb, table = table.column(place), table.remove_column(place)
-    if counts:
-        table = table.remove_column(0)
-    elif fids:
-        data.id = table.column_names[0]
-    columns = [Column(_unwrapped(values)) for values in table.columns]
-    data.columns = named_columns(table.column_names, columns, request)
-    restore_notes(data, (info["layer_metadata"] or {}).get(NOTES_KEY))
-    return data, wkb
-
-
-def _unwrapped(values: Any) -> Any:
-    if isinstance(values.type, pa.BaseExtensionType):
-        return pa.chunked_array([each.storage for each in values.chunks], values.type.storage_type)
-    return values
-
-
-def _geometry(values: Any, path: Path, request: Request) -> NDArray[Any]:
-    try:
-        return from_wkb(_unwrapped(values), request)
-    except (NotImplementedError, ReadError):
-        # Curves and surfaces: GDAL makes lines and polygons of them, but not on the Arrow route.
-        with reading(request):
-            encoded = pyogrio.raw.read(path, layer=request.layer, columns=[])[2]
-        geometry = from_wkb(pa.array(encoded, pa.large_binary()), request)
-    if len(lost := np.flatnonzero(shapely.is_missing(geometry) & np.asarray(values.is_valid()))):
-        raise ReadError(f"{feature_at(lost[0])} has a damaged geometry. Mend or remove it")
-    request.warn("its curves or surfaces were read as lines and polygons with straight edges")
-    return geometry
 
 
 def layer_type(geometry: NDArray[Any]) -> str:
@@ -349,7 +304,7 @@ def _in_utc(values: Any) -> Any:
 @contextmanager
 def _plain_folder(path: Path) -> Iterator[Path]:
     """Another place to write, if pyogrio would read `!` or `;` in this one as more than a name."""
-    if pyogrio.util.vsi_path(str(path)) == str(path) and str(path).isprintable():
+    if not re.search(r"[!;?#]|\.zip", str(path), re.I) and str(path).isprintable():
         yield path
         return
     with tempfile.TemporaryDirectory(prefix="geoquad-") as folder:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from geoquad.errors import ReadError
-from geoquad.io.dataset import Batch, Dataset, Request
+from geoquad.io.dataset import Dataset, Request
 from geoquad.io.formats import gdal
 
 CATALOGUE = "a00000001.gdbtable"  # lists the other tables
@@ -20,9 +20,6 @@ def layers(request: Request) -> dict[str, bool]:
     return gdal.layers(_private(request), request)
 
 
-def read(request: Request) -> Dataset:
-    return gdal.read(_private(request), request, fids=True)
-
-
-def batches(request: Request) -> Iterator[Batch]:
-    return gdal.batches(_private(request), request, fids=True)
+def read(request: Request) -> Iterator[Dataset]:
+    path = _private(request)
+    return gdal.read(path, request, gdal.describe(path, request), fids=True)

@@ -6,14 +6,12 @@ from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 
-import shapely
-
 from geoquad.errors import ReadError, WriteError, counted
 from geoquad.io import registry
-from geoquad.io.dataset import Batch, Dataset, Job, Request, unused
+from geoquad.io.dataset import Dataset, Job, Request, unused
 from geoquad.io.formats import gdal
 
-LARGE = 10_000  # rows
+ANY_TYPE_WITH_Z = "upper(geometry_type_name) = 'GEOMETRY' AND z = 1"
 MOST_COLUMNS = 1998  # SQLite's 2,000, less the row id and the geometry
 JOURNALS = ("-wal", "-journal")  # changes that SQLite has not yet settled in the file itself
 WAL_FLAG = 18  # this byte of the header is 2 if even reading makes files beside the database
@@ -35,9 +33,15 @@ def _private(request: Request) -> Path:
     size = pages * (2**16 if page == 1 else page)
     if len(header) < 100 or (count_is_current and not journals and path.stat().st_size < size):
         raise ReadError("it is cut short. Copy or export it again")
-    alias = gdal.plain_name(path, ".gpkg", request, copy=header[WAL_FLAG] == 2 or bool(journals))
+    # pyogrio refuses a layer of mixed types that must have Z. In a copy, Z is made optional.
+    refused = bool(_query(path, f"SELECT 1 FROM gpkg_geometry_columns WHERE {ANY_TYPE_WITH_Z}"))
+    copy = header[WAL_FLAG] == 2 or bool(journals) or refused
+    alias = gdal.plain_name(path, ".gpkg", request, copy)
     for journal in journals:
         shutil.copyfile(journal, f"{alias}{journal.name.removeprefix(path.name)}")
+    if refused:
+        with closing(sqlite3.connect(alias)) as database, database:
+            database.execute(f"UPDATE gpkg_geometry_columns SET z = 2 WHERE {ANY_TYPE_WITH_Z}")
     if _tables(alias) is None:
         raise ReadError(
             "it is a damaged GeoPackage, or another kind of SQLite file. Export it again"
@@ -45,37 +49,30 @@ def _private(request: Request) -> Path:
     return alias
 
 
-def _tables(path: Path) -> list[str] | None:
-    """The tables that a GeoPackage lists, or None if it is not one. Nothing is locked or made."""
+def _query(path: Path, select: str) -> list[str] | None:
+    """The first column of the answer, or None on any error. Nothing is locked or made."""
     try:
         with closing(sqlite3.connect(f"{path.as_uri()}?immutable=1", uri=True)) as database:
-            return [str(row[0]) for row in database.execute("SELECT table_name FROM gpkg_contents")]
+            return [str(row[0]) for row in database.execute(select)]
     except sqlite3.Error:
         return None
+
+
+def _tables(path: Path) -> list[str] | None:
+    """The tables that a GeoPackage lists, or None if it is not one."""
+    return _query(path, "SELECT table_name FROM gpkg_contents")
 
 
 def layers(request: Request) -> dict[str, bool]:
     return gdal.layers(_private(request), request)
 
 
-def read(request: Request) -> Dataset:
-    path = _private(request)
-    data = gdal.read(path, request, fids=True)
-    if data.geometry is not None:
-        _check_nulls(path, request, int(shapely.is_missing(data.geometry).sum()))
-    return data
-
-
-def batches(request: Request) -> Iterator[Batch]:
+def read(request: Request) -> Iterator[Dataset]:
     path, missing = _private(request), 0
-    for batch in gdal.batches(path, request, fids=True):
-        missing += batch.wkb.null_count
-        yield batch
-    _check_nulls(path, request, missing)
-
-
-def _check_nulls(path: Path, request: Request, missing: int) -> None:
-    """GDAL gives null for a geometry whose header it cannot read."""
+    for data in gdal.read(path, request, gdal.describe(path, request), fids=True):
+        missing += 0 if data.wkb is None else data.wkb.null_count
+        yield data
+    # GDAL gives null for a geometry whose header it cannot read.
     if missing and (lost := missing - _count_nulls(path, str(request.layer), missing)) > 0:
         raise ReadError(f"the geometry of {counted(lost, 'feature')} is damaged. Export it again")
 
@@ -117,20 +114,14 @@ def write(data: Dataset, job: Job) -> None:
         layer = next((each for each in tables if each.lower() == layer.lower()), layer)
         shutil.copyfile(job.final, job.path)
     arrays, metadata = gdal.flat_table(data, job)
-    page = 16384 if data.length > LARGE else 4096  # large pages are quicker, but pad a small file
-    # The draft is synced, whole, before it is renamed, so SQLite need not sync each step.
-    with (
-        gdal.configured("OGR_SQLITE_SYNCHRONOUS", "OFF"),
-        gdal.configured("OGR_SQLITE_PRAGMA", f"page_size={page}"),
-    ):
-        gdal.write(
-            job,
-            arrays,
-            data.geometry,
-            data.crs,
-            driver="GPKG",
-            layer=layer,
-            geometry_type=None if data.geometry is None else gdal.layer_type(data.geometry),
-            layer_metadata=metadata,
-            layer_options={"FID": unused("fid", arrays), "GEOMETRY_NAME": unused("geom", arrays)},
-        )
+    gdal.write(
+        job,
+        arrays,
+        data.geometry,
+        data.crs,
+        driver="GPKG",
+        layer=layer,
+        geometry_type=None if data.geometry is None else gdal.layer_type(data.geometry),
+        layer_metadata=metadata,
+        layer_options={"FID": unused("fid", arrays), "GEOMETRY_NAME": unused("geom", arrays)},
+    )

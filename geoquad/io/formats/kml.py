@@ -7,11 +7,12 @@ from typing import Any
 from xml.etree.ElementTree import Element, ParseError, TreeBuilder, XMLParser
 
 from geoquad._threads import spans
+from geoquad.crs.identify import wgs84
 from geoquad.errors import ReadError, counted
-from geoquad.io import georef, jsontext
+from geoquad.io import jsontext
 from geoquad.io.dataset import BATCH, Dataset, Request, feature_at, unused
 from geoquad.io.files import input_limits
-from geoquad.io.files.encoding import utf8
+from geoquad.io.files.encoding import read_text
 from geoquad.io.formats.geojson.features import Features
 
 DECLARED = re.compile(rb"<\?xml[^>]*encoding=[\"']([\w.-]+)")
@@ -58,7 +59,7 @@ def _tree(request: Request) -> Element:
     with suppress(LookupError, ValueError):
         if declared and "é".encode(declared[1].decode(), "replace") != "é".encode():
             encoding = declared[1].decode() if "a".encode(declared[1].decode()) == b"a" else None
-    data = utf8(request, encoding).lstrip()
+    data = read_text(request, encoding).lstrip().encode()
     if b"<!ENTITY" in data:
         raise ReadError("it defines XML entities, which KML has no use for. Remove its DOCTYPE")
     parser = XMLParser(target=_Builder(), encoding="utf-8")
@@ -73,7 +74,7 @@ def _tree(request: Request) -> Element:
     return root
 
 
-def read(request: Request) -> Dataset:
+def read(request: Request) -> Iterator[Dataset]:
     root = _tree(request)
     types = {each.get("name"): each.get("type", "") for each in root.iter("SimpleField")}
     placemarks = list(_placemarks(root, ()))
@@ -92,8 +93,8 @@ def read(request: Request) -> Dataset:
     if tracks := sum(1 for _ in root.iter("Track")):
         request.warn(f"read {counted(tracks, 'track')} as lines, without their times")
     data = features.finish()
-    data.crs = georef.lonlat()
-    return data
+    data.crs = wgs84()
+    yield data
 
 
 def _placemarks(

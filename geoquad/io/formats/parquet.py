@@ -12,10 +12,10 @@ import shapely
 from geoquad._threads import spans
 from geoquad.errors import ReadError
 from geoquad.io import georef, jsontext
+from geoquad.io.columns import filled_out, storage_of
 from geoquad.io.dataset import (
     STREAM,
     STREAM_BYTES,
-    Batch,
     Column,
     Dataset,
     Job,
@@ -23,7 +23,14 @@ from geoquad.io.dataset import (
     named_columns,
     unused,
 )
-from geoquad.io.metadata import BECAME_JSON, NOTES_KEY, note_lost_members, notes_for, restore_notes
+from geoquad.io.metadata import (
+    BECAME_JSON,
+    NOTES_KEY,
+    note_lost_members,
+    notes_for,
+    renamed,
+    restore_notes,
+)
 from geoquad.io.wkb import extent, from_wkb, to_wkb, to_wkt, type_names
 
 ROW_GROUP = 65_536
@@ -40,52 +47,51 @@ def _reading() -> Iterator[None]:
         ) from None
 
 
-def read(request: Request) -> Dataset:
-    with request.path.open("rb") as stream, _reading():
-        file = pq.ParquetFile(stream)
-        table = pa.Table.from_batches(file.iter_batches(ROW_GROUP), file.schema_arrow)
-        metadata, geo = file.metadata.metadata or {}, _described(file)
-        columns = named_columns(table.column_names, list(map(Column, table.columns)), request)
-        data = Dataset(table.num_rows, columns, None)
-        if geo["columns"]:
-            _take_geometry(data, geo, request)
-    return _finished(data, metadata)
-
-
-def batches(request: Request) -> Iterator[Batch]:
+def read(request: Request) -> Iterator[Dataset]:
     with request.path.open("rb") as stream, _reading():
         # With a buffer, a row group is read a page at a time, however large it is.
         file = pq.ParquetFile(stream, buffer_size=2**20, pre_buffer=False)
-        about, geo = file.metadata, _described(file)
-        primary = geo["primary_column"]
-        if primary not in file.schema_arrow.names:
-            raise ReadError("it has no geometry column. Check that it is the right file")
+        about, geo, schema = file.metadata, _described(file), file.schema_arrow
+        primary, crs = geo.get("primary_column"), None
+        if primary in schema.names:
+            crs = georef.stated(geo["columns"][primary].get("crs", "OGC:CRS84"), request)
+            if (edges := geo["columns"][primary].get("edges", "planar")) != "planar":
+                request.warn(f"its edges are {edges}, and were taken as straight")
+        notes = (about.metadata or {}).get(NOTES_KEY.encode())
+        needed = {primary, PANDAS_INDEX, *renamed(notes)}
+        wanted = [name for name in schema.names if name in needed or request.wants(name)]
+        every = len(wanted) == len(schema) or len(set(schema.names)) < len(schema)
         size = sum(about.row_group(k).total_byte_size for k in range(about.num_row_groups))
         rows = min(max(STREAM_BYTES * about.num_rows // max(size, 1), 1), STREAM)
-        tables = (pa.table(each) for each in file.iter_batches(rows, use_threads=False))
-        first, crs = 0, georef.stated(geo["columns"][primary].get("crs", "OGC:CRS84"), request)
-        if (edges := geo["columns"][primary].get("edges", "planar")) != "planar":
-            request.warn(f"its edges are {edges}, and were taken as straight")
-        for table in tables if about.num_rows else [file.schema_arrow.empty_table()]:
-            columns = named_columns(table.column_names, list(map(Column, table.columns)), request)
-            for name, described in geo["columns"].items():
-                if covering := described.get("covering", {}).get("bbox", {}).get("xmin"):
-                    columns.pop(covering[0], None)
-                if name in columns:
-                    columns[name] = Column(_as_wkb(columns[name].values, described))
-                if name in columns and name != primary:
-                    text = to_wkt(from_wkb(columns[name].values, request, first))
-                    columns[name] = Column(pa.array(text, pa.large_string()))
-                    request.warn(f"its second geometry column {name!r} was read as WKT text")
-            wkb = columns.pop(primary).values
-            data = _finished(Dataset(len(table), columns, None, crs), about.metadata or {})
-            yield Batch(data, wkb, request.name, first)
+        batches, first = file.iter_batches(rows, columns=None if every else wanted), 0
+        for table in map(pa.table, batches) if about.num_rows else [schema.empty_table()]:
+            arrays = table.columns if every else filled_out(table, schema.names)
+            columns = named_columns(schema.names, list(map(Column, arrays)), request)
+            data = Dataset(len(table), columns, None, crs)
+            _take_geometry(data, geo, request, first)
+            if PANDAS_INDEX in columns:
+                index = columns.pop(PANDAS_INDEX)
+                if not pa.types.is_integer(index.values.type):
+                    data.columns = {unused("index", columns): index, **columns}
+            restore_notes(data, notes)
+            yield data
             first += len(table)
 
 
+def _take_geometry(data: Dataset, geo: dict[str, Any], request: Request, first: int) -> None:
+    for name, about in geo["columns"].items():
+        if covering := about.get("covering", {}).get("bbox", {}).get("xmin"):
+            data.columns.pop(covering[0], None)
+        if name in data.columns and name == geo["primary_column"]:
+            data.wkb = _as_wkb(data.columns.pop(name).values, about)
+        elif name in data.columns and request.wants(name):
+            geometry, _ = from_wkb(_as_wkb(data.columns[name].values, about), first)
+            data.columns[name] = Column(pa.array(to_wkt(geometry), pa.large_string()))
+            request.warn(f"its second geometry column {name!r} was read as WKT text")
+
+
 def _as_wkb(values: Any, about: dict[str, Any]) -> Any:
-    if isinstance(values.type, pa.BaseExtensionType):
-        values = pa.chunked_array([x.storage for x in values.chunks], values.type.storage_type)
+    values = storage_of(values)
     if about.get("encoding", "WKB").upper() == "WKB":
         return values
     import geopandas
@@ -100,16 +106,6 @@ def _described(file: Any) -> dict[str, Any]:
     return jsontext.loads(metadata[b"geo"]) if b"geo" in metadata else _native_geo(file)
 
 
-def _finished(data: Dataset, metadata: dict[bytes, bytes]) -> Dataset:
-    columns = data.columns
-    if PANDAS_INDEX in columns:
-        index = columns.pop(PANDAS_INDEX)
-        if not pa.types.is_integer(index.values.type):
-            data.columns = {unused("index", columns): index, **columns}
-    restore_notes(data, metadata.get(NOTES_KEY.encode()))
-    return data
-
-
 def _native_geo(file: Any) -> dict[str, Any]:
     """What the `geo` metadata would say, for a file that has only Parquet's own geometry types."""
     columns: dict[str, Any] = {}
@@ -122,33 +118,6 @@ def _native_geo(file: Any) -> dict[str, Any]:
                 crs = jsontext.loads(crs) if crs.startswith("{") else crs.replace("srid", "EPSG")
             columns[column.name] = {"crs": crs}
     return {"primary_column": next(iter(columns), None), "columns": columns}
-
-
-def _take_geometry(data: Dataset, geo: dict[str, Any], request: Request) -> None:
-    for name, about in geo["columns"].items():
-        if name not in data.columns:
-            continue
-        geometry = _decoded(data.columns[name].values, name, about, request)
-        if covering := about.get("covering", {}).get("bbox", {}).get("xmin"):
-            data.columns.pop(covering[0], None)
-        if name == geo["primary_column"]:
-            del data.columns[name]
-            data.geometry = geometry
-            data.crs = georef.stated(about.get("crs", "OGC:CRS84"), request)
-            if about.get("edges", "planar") != "planar":
-                request.warn(f"its edges are {about['edges']}, and were taken as straight")
-        else:
-            data.columns[name] = Column(pa.array(to_wkt(geometry), pa.large_string()))
-            request.warn(f"its second geometry column {name!r} was read as WKT text")
-
-
-def _decoded(values: Any, name: str, about: dict[str, Any], request: Request) -> Any:
-    if about.get("encoding", "WKB").upper() == "WKB":
-        return from_wkb(values, request)
-    import geopandas
-
-    with request.path.open("rb") as stream:
-        return np.asarray(geopandas.read_parquet(stream, columns=[name])[name].array)
 
 
 def write(data: Dataset, job: Job) -> None:

@@ -1,16 +1,16 @@
 """TopoJSON. Read only: each object is a layer, whose arcs are joined into GeoJSON features."""
 
-import warnings
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from geoquad._threads import spans
-from geoquad.errors import GeoquadWarning, ReadError
+from geoquad.errors import ReadError
 from geoquad.io import jsontext
 from geoquad.io.dataset import BATCH, Dataset, Request, feature_at
 from geoquad.io.files import input_limits
-from geoquad.io.files.encoding import utf8
+from geoquad.io.files.encoding import read_text
 from geoquad.io.formats.geojson.features import Features, type_of
 
 # How many arrays lie around one line's list of arcs.
@@ -18,22 +18,20 @@ ARC_NESTING = {"linestring": 0, "multilinestring": 1, "polygon": 1, "multipolygo
 MALFORMED = (TypeError, ValueError, IndexError, KeyError, OverflowError)
 
 
-def _topology(data: bytes, parser: jsontext.Parser) -> dict[str, Any]:
-    topology = parser.parse(data)
+def _topology(request: Request, parser: jsontext.Parser) -> dict[str, Any]:
+    topology = parser.parse(read_text(request).encode())
     if type_of(topology) != "topology" or not isinstance(topology.get("objects"), dict):
         raise ReadError("it is not a Topology with objects. If it is GeoJSON, name it .geojson")
     return dict(topology)
 
 
 def layers(request: Request) -> dict[str, bool]:
-    with warnings.catch_warnings():  # reading the layer gives the same ones again
-        warnings.simplefilter("ignore", GeoquadWarning)
-        return dict.fromkeys(_topology(utf8(request), jsontext.Parser())["objects"], True)
+    return dict.fromkeys(_topology(request, jsontext.Parser())["objects"], True)
 
 
-def read(request: Request) -> Dataset:
+def read(request: Request) -> Iterator[Dataset]:
     parser, features = jsontext.Parser(), Features(request)
-    topology = _topology(utf8(request), parser)
+    topology = _topology(request, parser)
     features.note_crs(topology)
     try:
         arcs = _Arcs(topology)
@@ -50,7 +48,7 @@ def read(request: Request) -> Dataset:
             [arcs.feature(each, row) for row, each in enumerate(objects[rows], rows.start)]
         )
     parser.report(request)
-    return features.finish()
+    yield features.finish()
 
 
 class _Arcs:

@@ -43,6 +43,19 @@ def test_a_binary_file_reads_whole_or_not_at_all(tmp_path, suffix):
             geoquad.read(save(path, odd.read_bytes()[:-lost]))
 
 
+@pytest.mark.parametrize("layer", ["plain", " <a & 'b'> \"é\" "])
+def test_a_flatgeobuf_of_any_type_with_heights_is_read(tmp_path, monkeypatch, layer):
+    import pyogrio._geometry
+
+    texts = ["POINT Z (1 2 3)", None, "LINESTRING Z (0 0 1, 1 1 1)"]
+    table = geopandas.GeoDataFrame(geometry=geopandas.GeoSeries.from_wkt(texts)).to_arrow()
+    # pyogrio has no name for the type that ogr2ogr gives such a layer.
+    monkeypatch.setitem(pyogrio._geometry.GEOMETRY_TYPE_CODES, "Any Z", 0x80000000)
+    settings = {"geometry_name": "geometry", "geometry_type": "Any Z", "crs": "EPSG:4326"}
+    pyogrio.write_arrow(table, tmp_path / "a.fgb", layer=layer, SPATIAL_INDEX="NO", **settings)
+    assert shapely.to_wkt(geoquad.read(tmp_path / "a.fgb").geometry.array).tolist() == texts
+
+
 def test_geoarrow_encoding_is_read(tmp_path):
     plots().to_parquet(tmp_path / "a.parquet", geometry_encoding="geoarrow")
     assert_plots(geoquad.read(tmp_path / "a.parquet"))

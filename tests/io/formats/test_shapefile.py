@@ -118,6 +118,49 @@ def test_the_encoding_is_stated_given_or_guessed(path):
             assert geoquad.read(path)["name"][0] == "Café"
 
 
+@pytest.mark.parametrize(
+    ("text", "encoding", "language", "cpg"),
+    [
+        ("Köln", "cp437", 0x0F, None),
+        ("Łódź", "cp1250", 0xC8, None),
+        ("Київ", "cp1251", 0xC9, None),
+        ("Москва", "cp866", 0x65, None),
+        ("Αθήνα", "cp737", 0x6A, None),
+        ("Þórshöfn", "cp861", 0x67, None),
+        ("Tromsø", "cp865", 0x66, None),
+        ("İzmir", "cp857", 0x6B, None),
+        ("Œuf €", "cp1252", 0x03, None),
+        ("חיפה", "cp1255", 0x7D, None),
+        ("القاهرة", "cp1256", 0x7E, None),
+        ("เชียงใหม่", "cp874", 0x7C, None),
+        ("東京", "cp932", 0x13, None),
+        ("北京", "gbk", 0x4D, None),
+        ("서울똠", "cp949", 0x4E, None),
+        ("東區", "cp950", 0x4F, None),
+        ("東區", "cp950", 0, "Big-5"),
+        ("Łódź", "iso8859-2", 0, "88592"),
+        ("Łódź", "iso8859-2", 0, "ISO 8859-2"),
+        ("Café", "iso8859-1", 0, "88591"),
+        ("Москва", "cp866", 0, "OEM 866"),
+        ("Москва", "cp1251", 0, "Windows 1251"),
+        ("Київ", "utf-8", 0x57, None),
+    ],
+)
+def test_a_language_byte_or_any_spelling_states_the_encoding(path, text, encoding, language, cpg):
+    plots().assign(name="@" * 40).to_file(path)
+    table = bytearray(path.with_suffix(".dbf").read_bytes())
+    table[29] = language
+    save(path.with_suffix(".dbf"), bytes(table).replace(b"@" * 40, text.encode(encoding).ljust(40)))
+    save(path.with_suffix(".cpg"), cpg) if cpg else path.with_suffix(".cpg").unlink()
+    assert geoquad.read(path)["name"].tolist() == [text] * 3
+
+
+def test_one_bad_letter_does_not_overturn_a_stated_encoding(shared):
+    with pytest.warns(GeoquadWarning, match="in 1 value"):
+        frame = geoquad.read(shared / "cases" / "field" / "one-rare-character.zip")
+    assert frame.iloc[:2, 0].tolist() == ["中山里", "民生里"]
+
+
 def test_gdal_reads_the_values_that_were_written(tmp_path):
     columns = {
         "tiny": [1.2345678901234567e-20, 0.1 + 0.2, 1e300],

@@ -1,14 +1,16 @@
 """Finding the table in a CSV file: its separator, its header, and its geometry columns."""
 
 import csv
+import importlib.util
 import io
 import re
-import sys
 import unicodedata
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from itertools import islice
+from typing import Any
 
 from geoquad.errors import ReadError, first_few
 
@@ -39,14 +41,15 @@ class Layout:
     geometry: tuple[int, ...]  # one column of WKT, or two of x and y
 
 
-@contextmanager
-def long_cells() -> Iterator[None]:
-    """One polygon's WKT is often longer than the csv module allows by default."""
-    before = csv.field_size_limit(min(sys.maxsize, 2**31 - 1))
-    try:
-        yield
-    finally:
-        csv.field_size_limit(before)
+@cache
+def _own_csv() -> Any:
+    """One polygon's WKT is often longer than the csv module allows. That limit belongs to the
+    module, so it is raised in a copy, and the caller's stays as it is."""
+    spec: Any = importlib.util.find_spec(csv.reader.__module__)
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    module.field_size_limit(2**31 - 1)
+    return module
 
 
 def rows(text: str, separator: str) -> Iterator[Row]:
@@ -55,7 +58,7 @@ def rows(text: str, separator: str) -> Iterator[Row]:
     outside_quotes = re.sub(r'"[^"]*(?:"|$)', '"', text[:SAMPLE_LETTERS])
     mark = re.escape(separator)
     padded = re.search(rf'{mark} +"', outside_quotes) or not re.search(rf"{mark}\S", outside_quotes)
-    reader = csv.reader(
+    reader = _own_csv().reader(
         io.StringIO(text, newline=""),
         delimiter=separator,
         strict=True,
@@ -67,7 +70,7 @@ def rows(text: str, separator: str) -> Iterator[Row]:
             if any(map(str.strip, cells)):
                 yield line, cells
             line = reader.line_num + 1
-    except csv.Error as error:
+    except _own_csv().Error as error:
         raise ReadError(
             f"line {line} has a quotation mark that is not closed or not doubled ({error}). Mend it"
         ) from None

@@ -1,7 +1,7 @@
 """Reading CSV with a column of WKT, or columns of coordinates."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from typing import Any
@@ -10,15 +10,16 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
+from geoquad.crs.range import past_a_pole, past_a_turn
 from geoquad.errors import CRSError, ReadError, counted, first_few
 from geoquad.io import georef
 from geoquad.io.columns import from_values
 from geoquad.io.dataset import Dataset, Request, named_columns
 from geoquad.io.files import input_limits
-from geoquad.io.files.encoding import utf8
-from geoquad.io.formats.csv.layout import HEX_WKB, WKT, Row, find, is_longitude, long_cells, rows
+from geoquad.io.files.encoding import read_text
+from geoquad.io.formats.csv.layout import HEX_WKB, WKT, Row, find, is_longitude, rows
 from geoquad.io.formats.csv.values import NO_VALUE, PLAIN_DIGITS, decimal_mark, typed, unescaped
-from geoquad.io.wkb import batched, first_not_finite, nulls, parsed
+from geoquad.io.wkb import batched, first_not_finite, nulls, parsed, warn_of_open_rings
 
 COORDINATE = re.compile(
     r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?|[-+]?[0-9.]+e-[0-9]{3}"
@@ -26,14 +27,13 @@ COORDINATE = re.compile(
 RAISED_COLLECTION = re.compile(r"\s*GEOMETRYCOLLECTION\s*(?:ZM|Z|M)\s*\(", re.I)
 
 
-def read(request: Request) -> Dataset:
-    content = utf8(request).decode()
-    with long_cells():
-        layout = find(content)
-        remaining = rows(content, layout.separator)
-        above = list(islice(remaining, layout.header))
-        header = next(remaining)[1]
-        body = list(remaining)
+def read(request: Request) -> Iterator[Dataset]:
+    content = read_text(request)
+    layout = find(content)
+    remaining = rows(content, layout.separator)
+    above = list(islice(remaining, layout.header))
+    header = next(remaining)[1]
+    body = list(remaining)
     if tabular := [line for line, cells in above if sum(map(bool, cells)) >= max(len(header), 3)]:
         request.warn(f"passed over {counted(len(tabular), 'row')} above the header")
     lines = [line for line, _ in body]
@@ -50,15 +50,17 @@ def read(request: Request) -> Dataset:
     remarks: dict[str, list[str]] = {}
     for place, name in enumerate(header):
         if place not in layout.geometry and (name.strip() or any(cells[place])):
-            values, remark = typed(cells[place], mark)
             names.append(unescaped(name.strip()) or f"column_{place + 1}")
+            values, remark = [None] * len(body), None
+            if request.wants(names[-1]):
+                values, remark = typed(cells[place], mark)
             columns.append(from_values(values))
             if remark:
                 remarks.setdefault(remark, []).append(names[-1])
     for remark, affected in remarks.items():
         request.warn(f"{remark} in {counted(len(affected), 'column')}: {first_few(affected)}")
     data.columns = named_columns(names, columns, request)
-    return data
+    yield data
 
 
 def _squared(
@@ -107,10 +109,11 @@ def _from_wkt(cells: Sequence[str], lines: list[int], request: Request) -> tuple
         return f"line {lines[row]}"
 
     try:
-        geometry = parsed(shapely.from_wkt, texts, request, place)
-        decoded = parsed(shapely.from_wkb, binary, request, place)
+        geometry, closed = parsed(shapely.from_wkt, texts, place)
+        decoded, also_closed = parsed(shapely.from_wkb, binary, place)
     except NotImplementedError:
         raise ReadError("it has curved geometries. Export it with straight edges") from None
+    warn_of_open_rings(closed | also_closed, request)
     geometry = np.where(shapely.is_missing(decoded), geometry, decoded)
     if (bad := first_not_finite(geometry)) is not None:
         raise ReadError(f"{place(bad)} has a coordinate that is not a number. Mend or remove it")
@@ -165,7 +168,7 @@ def _points(
             f"longitude 181 and latitude 91 mean that there is no position, in "
             f"{counted(int(unknown.sum()), 'row')} from line {lines[unknown.argmax()]} on"
         )
-    wrong = np.flatnonzero((np.abs(y) > georef.POLE) & (np.abs(x) <= georef.LARGEST_ANGLE))
+    wrong = np.flatnonzero(past_a_pole(y) & ~past_a_turn(x))
     if len(wrong) and is_longitude(header[places[0]]) and not request.has_crs:
         raise CRSError(
             f"line {lines[wrong[0]]} has {y[wrong[0]]}, which is not a latitude. Check that the "

@@ -8,7 +8,7 @@ import pyarrow as pa
 import shapely
 
 from geoquad._threads import spans
-from geoquad.io import georef
+from geoquad.crs.identify import crs_name, is_wgs84
 from geoquad.io.columns import as_text, is_number, simplified, to_values
 from geoquad.io.dataset import BATCH, Column, Dataset, Job, unused
 from geoquad.io.formats.csv.layout import geometry_columns
@@ -50,9 +50,9 @@ def _printable(column: Column) -> Column:
 
 def _geometry_columns(data: Dataset, job: Job) -> dict[str, Column]:
     geometry: Any = data.geometry
-    in_degrees = data.crs is not None and georef.is_lonlat(data.crs)
+    in_degrees = data.crs is not None and is_wgs84(data.crs)
     if data.crs is not None and not in_degrees:
-        job.changes.append(f"CSV holds no CRS, so read it with --crs {georef.label(data.crs)}")
+        job.changes.append(f"CSV holds no CRS, so read it with --crs {crs_name(data.crs)}")
     missing = shapely.is_missing(geometry)
     filled = [np.asarray(each.values.is_valid()) for each in data.columns.values()]
     blank = missing & ~np.any(filled, axis=0) if filled else missing

@@ -3,17 +3,15 @@
 from collections import defaultdict
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
+from geoquad.crs.identify import crs_name, same_crs
 from geoquad.errors import CRSError, ReadError, TooLargeError, first_few
 from geoquad.io import georef, jsontext
 from geoquad.io.columns import from_values, spread
 from geoquad.io.dataset import Column, Dataset, Request, feature_at, some_features, unused
 from geoquad.io.files import input_limits
-from geoquad.io.formats.geojson.geometry import SPELLINGS, build
-from geoquad.io.wkb import nulls
+from geoquad.io.formats.geojson.geometry import SPELLINGS, Builder
 
 FEATURE_MEMBERS = frozenset({"type", "id", "properties", "geometry"})
 GEOMETRY_MEMBERS = frozenset({"type", "coordinates", "geometries"})
@@ -31,7 +29,7 @@ class Features:
         self.count = 0
         self.lines: list[int] = []  # each feature's line, where the file has one to a line
         self.crs_members: list[Any] = []
-        self._geometry: list[NDArray[Any]] = [nulls(0)]
+        self._geometry = Builder(self._place, lambda row, how: self._repairs[how].append(row))
         self._originals: list[bytes] = []
         self._ids: list[Any] = []
         self._rows: dict[str, list[int]] = defaultdict(list)
@@ -45,13 +43,7 @@ class Features:
     def add(self, batch: list[Any]) -> None:
         start = self.count
         batch = [self._tidied(each, row) for row, each in enumerate(batch, start)]
-        self._geometry.append(
-            build(
-                [each["geometry"] for each in batch],
-                lambda row: self._place(start + row),
-                lambda row, repair: self._repairs[repair].append(start + row),
-            )
-        )
+        self._geometry.add([each["geometry"] for each in batch])
         self.count += len(batch)
         properties = [each["properties"] or {} for each in batch]
         ids = [each.get("id") for each in batch]
@@ -122,17 +114,17 @@ class Features:
     def _crs(self) -> Any:
         found = [georef.from_member(each, self.request) for each in self.crs_members]
         found = [each for each in found if each is not None]
-        if other := next((each for each in found if not georef.same(each, found[0])), None):
+        if other := next((each for each in found if not same_crs(each, found[0])), None):
             raise CRSError(
-                f"some features are in {georef.label(found[0])} and some in "
-                f"{georef.label(other)}. Split it into a file for each"
+                f"some features are in {crs_name(found[0])} and some in "
+                f"{crs_name(other)}. Split it into a file for each"
             )
         return found[0] if found else None
 
     def finish(self) -> Dataset:
         for repair, rows in self._repairs.items():
             self.request.warn(f"{repair} in {some_features(rows)}")
-        data = Dataset(self.count, {}, np.concatenate(self._geometry), self._crs(), "lon/lat")
+        data = Dataset(self.count, {}, self._geometry.finish(), self._crs(), "lon/lat")
         data.feature_members = list(self._foreign)
         if self.request.verbatim:
             data.originals = self._originals
@@ -140,7 +132,7 @@ class Features:
         if any(each is not None for each in self._ids):
             data.id = "id" if "id" not in self._rows else unused("feature_id", self._rows)
             data.columns[data.id] = from_values(self._ids)
-        wanted = set(self._rows if self.request.columns is None else self.request.columns)
+        wanted = set(filter(self.request.wants, self._rows))
         self._check_size([rows for name, rows in self._rows.items() if name in wanted])
         unread = Column(pa.nulls(self.count))
         for name, rows in self._rows.items():

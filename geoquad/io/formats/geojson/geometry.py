@@ -16,9 +16,10 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
+from geoquad._arrays import offsets
 from geoquad.errors import ReadError
+from geoquad.io.dataset import BATCH
 from geoquad.io.files import input_limits
-from geoquad.io.wkb import nulls
 
 # For each type: its code in WKB, and how many arrays lie around one position.
 TYPES = {
@@ -31,71 +32,87 @@ TYPES = {
     "GeometryCollection": (7, 0),
 }
 SPELLINGS = {name.lower(): name for name in TYPES}
+LEAST_POSITIONS = {"LineString": 2, "MultiLineString": 2, "Polygon": 4, "MultiPolygon": 4}
+ZERO, ONE = struct.pack("d", False), struct.pack("d", True)
 WKB_DIMENSIONS = {2: 0, 3: 1000, 4: 3000}  # added to the code for XY, XYZ and XYZM
 SINGLE_FROM_MULTI = 3  # the code of a part is this much below that of its multi-geometry
 
 
-def build(
-    objects: list[Any], place: Callable[[int], str], mend: Callable[[int, str], None]
-) -> NDArray[Any]:
-    """A geometry for each object or None. Objects are mended in place, and `mend` is told."""
-    groups = defaultdict(list)
-    for row, each in enumerate(objects):
-        if each is not None:
-            kind = each.get("type") if type(each) is dict else None
-            groups[kind if type(kind) is str and kind in TYPES else ""].append(row)
-    geometry = nulls(len(objects))
-    unusual = []
-    for kind, rows in groups.items():
-        built = _in_bulk(kind, [objects[row].get("coordinates") for row in rows]) if kind else None
-        if built is None:
-            unusual += rows
-        else:
-            geometry[rows] = built
-    for row in sorted(unusual):
-        encoder = _Encoder()
+class Builder:
+    """Takes a few objects at a time, so that their lists die young, and builds many at once."""
+
+    def __init__(self, place: Callable[[int], str], mend: Callable[[int, str], None]) -> None:
+        self._place, self._mend = place, mend
+        self._built: list[NDArray[Any]] = []
+        self._start = 0  # the first row that is not built yet
+        self._waiting: list[Any] = []  # from there on: None, or an unusual object's geometry
+        # For each type and width: rows, packed numbers, and the sizes of the arrays around them.
+        self._packed: dict[tuple[str, int], tuple[list[int], bytearray, list[list[int]]]] = {}
+
+    def add(self, objects: list[Any]) -> None:
+        """Each is an object or None. Objects are mended in place, and `mend` is told."""
+        groups, first = defaultdict(list), len(self._waiting)
+        for row, each in enumerate(objects, first):
+            if each is not None:
+                kind = each.get("type") if type(each) is dict else None
+                groups[kind if type(kind) is str and kind in TYPES else ""].append(row)
+        self._waiting += [None] * len(objects)
+        unusual = []
+        for kind, rows in groups.items():
+            if not (kind and self._pack(kind, rows, [objects[row - first] for row in rows])):
+                unusual += rows
+        for row in sorted(unusual):
+            encoder = _Encoder()
+            try:
+                with np.errstate(invalid="ignore"):
+                    self._waiting[row] = shapely.from_wkb(encoder.geometry(objects[row - first]))
+            except (ReadError, shapely.errors.GEOSException) as error:
+                raise ReadError(f"{self._place(self._start + row)}: {error}") from None
+            for repair in sorted(encoder.repairs):
+                self._mend(self._start + row, repair)
+        if len(self._waiting) >= BATCH:
+            self._build()
+
+    def finish(self) -> NDArray[Any]:
+        self._build()
+        return np.concatenate(self._built)
+
+    def _pack(self, kind: str, rows: list[int], objects: list[Any]) -> bool:
+        """False if any of the objects is unusual."""
+        items, sizes = [each.get("coordinates") for each in objects], []
         try:
-            with np.errstate(invalid="ignore"):
-                geometry[row] = shapely.from_wkb(encoder.geometry(objects[row]))
-        except (ReadError, shapely.errors.GEOSException) as error:
-            raise ReadError(f"{place(row)}: {error}") from None
-        for repair in sorted(encoder.repairs):
-            mend(row, repair)
-    return geometry
+            # A string or an object in place of an array has a length too, but never yields numbers.
+            for depth in range(TYPES[kind][1], 0, -1):
+                sizes.append(list(map(len, items)))
+                if min(sizes[-1]) < (LEAST_POSITIONS.get(kind, 1) if depth == 1 else 1):
+                    return False
+                if depth == 1 and "Polygon" in kind and any(x[0] != x[-1] for x in items):
+                    return False
+                items = reduce(iconcat, items, [])
+            widths = set(map(len, items))
+            numbers: list[Any] = reduce(iconcat, items, [])
+            packed = struct.pack(f"{len(numbers)}d", *numbers)  # takes only numbers, and quickly
+        except (TypeError, KeyError, OverflowError, struct.error):
+            return False
+        if widths not in ({2}, {3}) or kind == "GeometryCollection":
+            return False
+        if (ZERO in packed or ONE in packed) and bool in set(map(type, numbers)):
+            return False
+        held = self._packed.setdefault((kind, widths.pop()), ([], bytearray(), [[] for _ in sizes]))
+        for old, new in zip((*held[:2], *held[2]), (rows, packed, *sizes), strict=True):
+            old.extend(new)  # type: ignore[attr-defined]
+        return True
 
-
-def _in_bulk(kind: str, items: list[Any]) -> NDArray[Any] | None:
-    if kind == "GeometryCollection":
-        return None
-    offsets: list[NDArray[Any]] = []
-    try:
-        # A string or an object in place of an array has a length too, but never yields numbers.
-        for _ in range(TYPES[kind][1]):
-            sizes = np.fromiter(map(len, items), np.int64, len(items))
-            if not sizes.all():
-                return None
-            offsets.insert(0, np.concatenate([[0], sizes.cumsum()]))
-            items = reduce(iconcat, items, [])
-        if set(map(len, items)) not in ({2}, {3}):
-            return None
-        numbers: list[Any] = reduce(iconcat, items, [])
-        packed = bytearray(8 * len(numbers))
-        struct.pack_into(f"{len(numbers)}d", packed, 0, *numbers)  # takes only numbers, and quickly
-    except (TypeError, OverflowError, struct.error):
-        return None
-    points = np.frombuffer(packed).reshape(len(items), -1)
-    if ((points == 0) | (points == 1)).any() and bool in set(map(type, numbers)):
-        return None
-    if kind.endswith("LineString") and np.diff(offsets[0]).min() < 2:
-        return None
-    if kind.endswith("Polygon"):
-        starts, ends = offsets[0][:-1], offsets[0][1:]
-        if (ends - starts).min() < 4 or (points[starts] != points[ends - 1]).any():
-            return None
-    built: NDArray[Any] = shapely.from_ragged_array(
-        shapely.GeometryType[kind.upper()], points, tuple(offsets) or None
-    )
-    return built
+    def _build(self) -> None:
+        geometry = np.array([*self._waiting, None], object)[:-1]
+        for (kind, width), (rows, packed, sizes) in self._packed.items():
+            geometry[rows] = shapely.from_ragged_array(
+                shapely.GeometryType[kind.upper()],
+                np.frombuffer(packed).reshape(-1, width),
+                tuple(offsets(np.array(each)) for each in reversed(sizes)) or None,
+            )
+        self._built.append(geometry)
+        self._start, self._waiting, self._packed = self._start + len(geometry), [], {}
 
 
 class _Encoder:

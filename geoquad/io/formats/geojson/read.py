@@ -1,13 +1,13 @@
 """Reading GeoJSON: one document, or one to a line."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from geoquad.errors import ReadError
 from geoquad.io import jsontext
 from geoquad.io.dataset import BATCH, Dataset, Request
-from geoquad.io.files.encoding import utf8
+from geoquad.io.files.encoding import read_text
 from geoquad.io.formats.geojson.features import Features, type_of
 from geoquad.io.formats.geojson.geometry import SPELLINGS
 
@@ -16,33 +16,30 @@ RECORD_SEPARATOR = b"\x1e"  # starts each record in RFC 8142
 BETWEEN_PRINTED = re.compile(rb"(?<=\n\})(?=\s*\{)")
 
 
-def read(request: Request) -> Dataset:
-    data = _content(request)
+def read(request: Request) -> Iterator[Dataset]:
+    data = read_text(request).encode()
+    if not data or data.isspace():
+        raise ReadError("it is empty. Copy or export it again")
     if not data.lstrip().startswith(RECORD_SEPARATOR):
         try:
-            return _document(data, request)
+            yield _document(data, request)
+            return
         except jsontext.BadSyntax as fault:
             if not fault.has_more:
                 raise
-    return _sequence(data, request)
+    yield _sequence(data, request)
 
 
-def read_lines(request: Request) -> Dataset:
-    data = utf8(request)
+def read_lines(request: Request) -> Iterator[Dataset]:
+    data = read_text(request).encode()
     if not data or data.isspace():
         request.warn("it is empty, so there are no features")
     first = re.match(rb"\s*([^\r\n]*)", data)
     # A collection printed over many lines, under the wrong suffix.
     if first and first[1].rstrip().endswith((b"{", b"[")) and not BETWEEN_PRINTED.search(data):
-        return _document(data.strip(RECORD_SEPARATOR), request)
-    return _sequence(data, request)
-
-
-def _content(request: Request) -> bytes:
-    data = utf8(request)
-    if not data or data.isspace():
-        raise ReadError("it is empty. Copy or export it again")
-    return data
+        yield _document(data.strip(RECORD_SEPARATOR), request)
+    else:
+        yield _sequence(data, request)
 
 
 def _document(data: bytes, request: Request) -> Dataset:

@@ -10,6 +10,7 @@ import shapely
 from numpy.typing import NDArray
 
 from geoquad._threads import spans
+from geoquad.crs.identify import is_wgs84
 from geoquad.errors import CRSError, GeometryError
 from geoquad.io import georef, jsontext
 from geoquad.io.columns import as_text, is_json_scalar, simplified, to_values
@@ -47,7 +48,7 @@ def _crs_member(data: Dataset, job: Job) -> dict[str, Any]:
         raise GeometryError(
             f"{feature_at(row)} has a NaN or infinite coordinate, which JSON cannot hold. Mend it"
         )
-    if data.crs is not None and not georef.is_lonlat(data.crs):
+    if data.crs is not None and not is_wgs84(data.crs):
         return {"crs": georef.to_member(data.crs)}
     if misfit := georef.not_degrees(data.geometry):
         raise CRSError(
@@ -149,8 +150,10 @@ def _put_coordinates(old: Any, new: Any) -> None:
     if old is None:
         return
     old.pop("bbox", None)
-    if "coordinates" in new:
-        old["coordinates"] = new["coordinates"]
+    if "coordinates" in new or len(old.get("geometries", ())) != len(new["geometries"]):
+        if old["type"] != new["type"]:  # it was cut at the antimeridian
+            old.pop("geometries" if "coordinates" in new else "coordinates", None)
+        old |= new
     else:
         for pair in zip(old["geometries"], new["geometries"], strict=True):
             _put_coordinates(*pair)

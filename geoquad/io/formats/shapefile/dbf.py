@@ -4,39 +4,37 @@ GDAL drops the rows of a short table, garbles text that it cannot decode, and ro
 decimals, all without a word. The format is only fixed-width text, so it is cut up here instead.
 """
 
-import codecs
-import re
 import struct
+import tempfile
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyogrio
 from numpy.typing import NDArray
 
 from geoquad._threads import spans
+from geoquad._warnings import library_warnings
 from geoquad.errors import ReadError, WriteError, counted, first_few
 from geoquad.io import jsontext
 from geoquad.io.columns import as_text, from_values, is_number, is_text, simplified, to_values
 from geoquad.io.dataset import BATCH, Column, Job, Request, named_columns
+from geoquad.io.formats.shapefile.code_page import decoded
 from geoquad.io.metadata import BECAME_JSON
 
 HEADER = struct.Struct("<4BIHH17xB2x")  # version, date, rows, header size, row size, language
 FIELD = struct.Struct("<11sc4xBB14x")  # name, type, width, decimals
 NAME_BYTES, TEXT_BYTES, ROW_BYTES, MOST_FIELDS = 10, 254, 65_535, 2046
+PLAIN_KINDS = (b"N", b"F", b"L", b"D")  # numbers, truths and dates
+UNKNOWN_TO_GDAL = {0x7D: "1255", 0x7E: "1256"}  # Visual FoxPro's bytes for Hebrew and Arabic
 TRUTHS = {
     **dict.fromkeys([b"T", b"t", b"Y", b"y"], True),
     **dict.fromkeys([b"F", b"f", b"N", b"n"], False),
-}
-# Code pages by the header's language byte. 0x57 only means "the machine's own", so it is left out.
-LANGUAGES = {
-    **{0x01: 437, 0x02: 850, 0x03: 1252, 0x13: 932, 0x1F: 852, 0x26: 866, 0x4D: 936, 0x4E: 949},
-    **{0x4F: 950, 0x50: 874, 0x58: 1252, 0x59: 1252, 0x64: 852, 0x65: 866, 0x66: 865, 0x67: 861},
-    **{0x6A: 737, 0x6B: 857, 0x78: 950, 0x79: 949, 0x7A: 936, 0x7B: 932, 0x7C: 874, 0x7D: 1255},
-    **{0x7E: 1256, 0xC8: 1250, 0xC9: 1251, 0xCA: 1254, 0xCB: 1253, 0xCC: 1257},
 }
 
 
@@ -49,21 +47,18 @@ class Field:
     width: int
 
 
-def read(
-    path: Path, stated: str | None, request: Request
-) -> tuple[dict[str, Column], NDArray[Any]]:
-    """The columns, and which rows are marked as deleted."""
+def read(path: Path, cpg: str, request: Request) -> tuple[dict[str, Column], NDArray[Any]]:
+    """The columns, and which rows are marked as deleted. `cpg` is the text of that sidecar."""
     fields, deleted, language = _fields(path.read_bytes())
-    hinted = f"cp{LANGUAGES[language]}" if language in LANGUAGES else None
-    encoding = _encoding(_accented(fields), stated, hinted, request)
-    names = [_decoded(each.name, encoding) for each in fields]
-    columns, untyped = [], []
+    cpg = cpg or UNKNOWN_TO_GDAL.get(language, "")
+    texts = decoded(_accented(fields), cpg, partial(_through_gdal, language, cpg, request), request)
+    names = [texts.get(each.name, each.name.decode(errors="replace")) for each in fields]
+    columns, untyped, unread = [], [], Column(pa.nulls(len(deleted)))
     for name, field in zip(names, fields, strict=True):
         try:
-            columns.append(_column(field, encoding))
+            columns.append(_column(field, texts) if request.wants(name) else unread)
         except (ValueError, OverflowError):
-            texts_instead = [each.decode(encoding, "replace") or None for each in field.cells]
-            columns.append(from_values(texts_instead))
+            columns.append(_column(replace(field, kind=b"C"), texts))
             untyped.append(name)
     if untyped:
         request.warn(
@@ -100,76 +95,30 @@ def _fields(content: bytes) -> tuple[list[Field], NDArray[Any], int]:
     return fields, rows[:, 0] == ord("*"), language
 
 
-def _is_text(field: Field) -> bool:
-    return field.kind not in (b"N", b"F", b"L", b"D")
-
-
-def _decoded(cell: bytes, encoding: str) -> str:
-    try:
-        return cell.decode(encoding)
-    except UnicodeDecodeError:
-        # Writers cut text at the field's width, even in the middle of a letter.
-        return codecs.getincrementaldecoder(encoding)().decode(cell)
-
-
 def _accented(fields: list[Field]) -> list[tuple[bytes, bool]]:
     """Each name and text that is not ASCII, and whether it fills all the room that it has."""
-    found = [
-        (each.name, len(each.name) >= NAME_BYTES) for each in fields if not each.name.isascii()
-    ]
-    for field in filter(_is_text, fields):
+    found = [(x.name, len(x.name) >= NAME_BYTES) for x in fields if not x.name.isascii()]
+    for field in (each for each in fields if each.kind not in PLAIN_KINDS):
         found += [(each, len(each) == field.width) for each in field.cells if not each.isascii()]
     return found
 
 
-def _halves(accented: list[tuple[bytes, bool]], encoding: str) -> int | None:
-    """How many texts were cut in the middle of a letter, or None if the encoding doesn't fit."""
-    count = 0
-    for cell, is_full in accented:
-        try:
-            cell.decode(encoding)
-        except UnicodeError as error:
-            if not is_full or not re.match(
-                "unexpected end|incomplete", getattr(error, "reason", "")
-            ):
-                return None
-            count += 1
-    return count
+def _through_gdal(language: int, cpg: str, request: Request, cells: list[bytes]) -> list[str]:
+    """What GDAL makes of `cells`, in a table with this language byte and .cpg."""
+    path = Path(tempfile.mkdtemp(dir=request.scratch)) / "probe.dbf"
+    _write_fields(path, [Field(b"text", b"C", 0, cells, TEXT_BYTES)], len(cells), language)
+    if cpg:
+        path.with_suffix(".cpg").write_text(cpg, encoding="utf-8")
+    with library_warnings():
+        return list(pyogrio.raw.read(path)[3][0])
 
 
-def _encoding(
-    accented: list[tuple[bytes, bool]], stated: str | None, hinted: str | None, request: Request
-) -> str:
-    """The first encoding that fits: the one given or stated, else UTF-8, else the header's."""
-    candidates = [request.encoding] if request.encoding else [stated, "utf-8", hinted, "cp1252"]
-    for encoding in filter(None, candidates):
-        if (cut := _halves(accented, encoding)) is not None:
-            # Text in a one-byte encoding can pass for UTF-8 that was cut at its last letter.
-            if cut and cut == len(accented) and encoding not in (request.encoding, stated):
-                continue
-            if cut:
-                request.warn(f"left out half a letter at the end of {counted(cut, 'value')}")
-            if accented and encoding not in (request.encoding, stated or hinted, stated or "utf-8"):
-                cause = (
-                    f"its text is not {stated}, as its .cpg says" if stated else "it has no .cpg"
-                )
-                request.warn(
-                    f"{cause}, so {encoding} was used for {counted(len(accented), 'value')}. If "
-                    "letters look wrong, name the encoding with --encoding"
-                )
-            return encoding
-    raise ReadError(
-        f"the text in its .dbf is not {request.encoding or 'UTF-8 or cp1252'}. Name the right "
-        "encoding with --encoding"
-    )
-
-
-def _column(field: Field, encoding: str) -> Column:
+def _column(field: Field, texts: dict[bytes, str]) -> Column:
     cells = field.cells
-    if _is_text(field):
-        if field.kind != b"C":
-            raise ValueError(field.kind)
-        return from_values([_decoded(each, encoding) or None for each in cells])
+    if field.kind == b"C":
+        return from_values([texts.get(x, x.decode(errors="replace")) or None for x in cells])
+    if field.kind not in PLAIN_KINDS:
+        raise ValueError(field.kind)
     if field.kind == b"L":
         return Column(pa.array([TRUTHS.get(each[:1]) for each in cells], pa.bool_()))
     if field.kind == b"D":
@@ -199,13 +148,19 @@ def write(path: Path, columns: dict[str, Column], length: int, job: Job) -> None
         job.changes.append(
             f"{change} in {counted(len(affected), 'column')} ({', '.join(affected)})"
         )
+    _write_fields(path, fields, length)
+
+
+def _write_fields(path: Path, fields: list[Field], length: int, language: int = 0) -> None:
     row_size = 1 + sum(each.width for each in fields)
     if len(fields) > MOST_FIELDS or row_size > ROW_BYTES:
         raise WriteError("there are more columns than a shapefile holds. Use .gpkg or .parquet")
     today, start = date.today(), HEADER.size + FIELD.size * len(fields) + 1
     with path.open("wb") as file:
         file.write(
-            HEADER.pack(3, today.year - 1900, today.month, today.day, length, start, row_size, 0)
+            HEADER.pack(
+                3, today.year - 1900, today.month, today.day, length, start, row_size, language
+            )
         )
         file.writelines(FIELD.pack(x.name, x.kind, x.width, x.decimals) for x in fields)
         file.write(b"\r")

@@ -1,6 +1,5 @@
 """Shapefiles. GDAL turns records into geometries, once we have checked that all are there."""
 
-import codecs
 import mmap
 import re
 import struct
@@ -18,9 +17,9 @@ from numpy.typing import NDArray
 
 from geoquad.errors import CRSError, ReadError, WriteError, counted
 from geoquad.io import georef
-from geoquad.io.dataset import Batch, Column, Dataset, Job, Request, feature_at, some_features
+from geoquad.io.dataset import Dataset, Job, Request, feature_at, some_features
 from geoquad.io.files.atomic import shapefile_parts
-from geoquad.io.files.encoding import evident_encoding
+from geoquad.io.files.encoding import decode
 from geoquad.io.formats import gdal
 from geoquad.io.formats.shapefile import dbf
 from geoquad.io.metadata import note_lost_members
@@ -33,43 +32,12 @@ MULTIPOINT_TYPES = (8, 18, 28)  # these count their points at byte 36; lines and
 AGAIN = "Copy or export it again"
 
 
-def read(request: Request) -> Dataset:
-    index, needed, columns, deleted, prj = _checked(request)
-    data = _shapes(request, index, prj)
-    _check_shapes(shapely.is_missing(data.geometry) & needed)
-    data.columns = columns
-    if deleted.any() and data.geometry is not None:
-        _report_deleted(deleted, request)
-        kept = pa.array(~deleted)
-        data.columns = {key: replace(x, values=x.values.filter(kept)) for key, x in columns.items()}
-        data.geometry, data.length = data.geometry[~deleted], int((~deleted).sum())
-    return data
-
-
-def batches(request: Request) -> Iterator[Batch]:
+def read(request: Request) -> Iterator[Dataset]:
     """The attributes are read whole, since their encoding and types go by all the rows."""
-    index, needed, columns, deleted, prj = _checked(request)
-    # The CRS comes from a copy with no records, as the plain reader would find it.
-    crs, stop = _shapes(request, index[:0], prj).crs, 0
-    for batch in gdal.batches(_with_index(request, index), request):
-        start, stop = batch.first, batch.first + batch.data.length
-        _check_shapes(np.asarray(batch.wkb.is_null()) & needed[start:stop], start)
-        kept = pa.array(~deleted[start:stop], pa.bool_())
-        some = {k: replace(x, values=x.values[start:stop].filter(kept)) for k, x in columns.items()}
-        wkb = batch.wkb.filter(kept)
-        yield Batch(Dataset(len(wkb), some, None, crs), wkb, request.name, start)
-    if stop != len(index):
-        raise ReadError(f"its .shp is damaged at {feature_at(stop)}. {AGAIN}")
-    if deleted.any():
-        _report_deleted(deleted, request)
-
-
-def _checked(request: Request) -> tuple[Any, Any, dict[str, Column], Any, Path | None]:
-    """The records, which must have a shape, the attributes, which are deleted, and the .prj."""
     parts = _parts(request.path)
     index, has_points = _records(request.path, parts.get(".shx"))
     if ".dbf" in parts:
-        columns, deleted = dbf.read(parts[".dbf"], _code_page(parts.get(".cpg")), request)
+        columns, deleted = dbf.read(parts[".dbf"], _text_of(parts.get(".cpg")), request)
     else:
         columns, deleted = {}, np.zeros(len(index), bool)
         request.warn("it has no .dbf beside it, so its features have no attributes")
@@ -78,17 +46,20 @@ def _checked(request: Request) -> tuple[Any, Any, dict[str, Column], Any, Path |
             f"its .shp has {counted(len(index), 'shape')} but its .dbf has "
             f"{counted(len(deleted), 'row')}, so they are not from the same version. {AGAIN}"
         )
-    return index, has_points & ~deleted, columns, deleted, parts.get(".prj")
-
-
-def _check_shapes(lost: NDArray[Any], first: int = 0) -> None:
-    if lost.any():
-        raise ReadError(f"{feature_at(first + int(lost.argmax()))} is damaged in its .shp. {AGAIN}")
-
-
-def _report_deleted(deleted: NDArray[Any], request: Request) -> None:
-    rows = some_features(np.flatnonzero(deleted).tolist())
-    request.warn(f"left out {rows} that its .dbf marks as deleted")
+    path, stop = _with_index(request, index), 0
+    info = _described(path, _text_of(parts.get(".prj")), request)
+    for data in gdal.read(path, request, info):
+        start, stop = stop, stop + data.length
+        wkb, kept = data.wkb or pa.nulls(data.length, pa.binary()), ~deleted[start:stop]
+        if len(lost := np.flatnonzero(np.asarray(wkb.is_null()) & has_points[start:stop] & kept)):
+            raise ReadError(f"{feature_at(start + lost[0])} is damaged in its .shp. {AGAIN}")
+        some = {k: replace(x, values=x.values[start:stop].filter(kept)) for k, x in columns.items()}
+        yield Dataset(int(kept.sum()), some, None, data.crs, wkb=wkb.filter(kept))
+    if stop != len(index):
+        raise ReadError(f"its .shp is damaged at {feature_at(stop)}. {AGAIN}")
+    if deleted.any():
+        rows = some_features(np.flatnonzero(deleted).tolist())
+        request.warn(f"left out {rows} that its .dbf marks as deleted")
 
 
 def _parts(path: Path) -> dict[str, Path]:
@@ -100,18 +71,6 @@ def _parts(path: Path) -> dict[str, Path]:
     found.sort(key=lambda x: (x.stem == path.stem, x.suffix.isupper() == path.suffix.isupper()))
     parts = {x.suffix.lower(): x for x in found if x.is_file() and x.stem not in others}
     return _parts(path.resolve()) if len(parts) < 2 and path.is_symlink() else parts
-
-
-def _code_page(path: Path | None) -> str | None:
-    name = path.read_bytes().decode("utf-8-sig", "ignore").strip().lower() if path else ""
-    if latin := re.fullmatch(r"(?:iso)?\W*8859\W*(\d+)", name):
-        name = f"iso8859-{latin[1]}"
-    elif number := re.fullmatch(r"(?:ansi|oem|windows|cp)?\W*(\d+)", name):
-        name = f"cp{number[1]}"
-    try:
-        return codecs.lookup(name).name if "a".encode(name) == b"a" else None
-    except (LookupError, ValueError):
-        return None
 
 
 def _records(path: Path, shx: Path | None) -> tuple[NDArray[Any], NDArray[Any]]:
@@ -172,34 +131,26 @@ def _with_index(request: Request, index: NDArray[Any]) -> Path:
     return alias
 
 
-def _shapes(request: Request, index: NDArray[Any], prj: Path | None) -> Dataset:
-    """The geometries and CRS."""
-    alias = _with_index(request, index)
-    definition = _prj_text(prj) if prj else ""
-    if definition:
-        alias.with_suffix(".prj").write_text(definition, encoding="utf-8")
+def _described(path: Path, definition: str, request: Request) -> dict[str, Any]:
+    """What GDAL knows of the shapes, with the CRS of the .prj whose text is `definition`."""
+    if not definition:
+        return gdal.describe(path, request)
+    path.with_suffix(".prj").write_text(definition, encoding="utf-8")
     try:
-        data = gdal.read(alias, request)
+        info = gdal.describe(path, request)
     except ReadError:
-        if not definition:
-            raise
-        alias.with_suffix(".prj").unlink()
-        data = gdal.read(alias, request)
-    if definition and data.crs is None:
+        path.with_suffix(".prj").unlink()
+        info = gdal.describe(path, request)
+    if info["crs"] is None:
         try:
-            data.crs = georef.stated(definition, request)
+            info["crs"] = definition if georef.stated(definition, request) else None
         except CRSError:
             raise CRSError("its .prj cannot be understood. Give the CRS with --crs") from None
-    if data.length != len(index):
-        raise ReadError(f"its .shp is damaged at {feature_at(data.length)}. {AGAIN}")
-    if data.geometry is None:
-        data.geometry = nulls(data.length)
-    return data
+    return info
 
 
-def _prj_text(path: Path) -> str:
-    content = path.read_bytes()
-    return content.decode(evident_encoding(content) or "utf-8", "replace").strip("\ufeff\0 \r\n")
+def _text_of(sidecar: Path | None) -> str:
+    return decode(sidecar.read_bytes(), errors="replace").strip("\ufeff\0 \r\n") if sidecar else ""
 
 
 def write(data: Dataset, job: Job) -> None:
@@ -213,7 +164,7 @@ def write(data: Dataset, job: Job) -> None:
     prj = job.path.with_suffix(".prj")
     if not complete or len(_stored_index(job.path.with_suffix(".shx"))) != data.length:
         raise WriteError("not all of it reached the disk. Check that the disk has room")
-    if data.crs is not None and not (prj.exists() and _prj_text(prj).endswith("]")):
+    if data.crs is not None and not (prj.exists() and _text_of(prj).endswith("]")):
         raise WriteError("its CRS could not be written to a .prj. Use .gpkg, or --to-crs")
     dbf.write(job.path.with_suffix(".dbf"), data.columns, data.length, job)
     job.path.with_suffix(".cpg").write_text("UTF-8")

@@ -1,0 +1,22 @@
+"""How much memory there is to work in."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+UNKNOWN = 2**38  # bytes; Windows tells no limit, but refuses an allocation that it cannot back
+
+
+def usable_memory() -> int:
+    """The machine's memory, or the container's or the process's limit if that is less."""
+    limits = []
+    with suppress(ImportError, AttributeError, ValueError, OSError):
+        import resource
+
+        limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
+        limits += [resource.getrlimit(k)[0] for k in (resource.RLIMIT_AS, resource.RLIMIT_DATA)]
+    for path in CONTAINER_LIMITS:
+        with suppress(OSError, ValueError):
+            limits.append(int(Path(path).read_text()))
+    return min((limit for limit in limits if limit > 0), default=UNKNOWN)

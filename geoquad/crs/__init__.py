@@ -1,0 +1,1 @@
+"""Coordinate reference systems: what they are, and moving between them."""

@@ -1,0 +1,112 @@
+"""What inspection finds in a batch of features, and what is said of it once all batches are in."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from geoquad.crs.identify import crs_name
+from geoquad.errors import CRSError, GeometryError, first_few, warn
+from geoquad.options import Options
+
+MOST_IDS = 6  # a message lists five, and shows that there are more
+
+
+class Finding(NamedTuple):
+    """Some features of one kind, in plain values that JSON can hold."""
+
+    kind: str
+    side: int
+    number: int
+    ids: list[str]  # of the first few
+    detail: Any = ""  # words on the first of them, or the worst of their figures
+
+
+ERRORS = {
+    "not finite": (
+        GeometryError,
+        "feature {ids} has a coordinate that is NaN or infinite. Mend or remove it.",
+    ),
+    "out of range": (CRSError, "feature {first} has {detail}"),
+    "undrawable": (
+        CRSError,
+        "feature {ids} {detail}. Clip the source to the area of interest, or bring the other "
+        "source to its CRS, as swapping the two does.",
+    ),
+    "refused": (
+        GeometryError,
+        "feature {first} is invalid: {detail} ({number:,} invalid in all). Mend it, or {allow}.",
+    ),
+    "wrong type": (
+        GeometryError,
+        "{question} needs {detail[0]} here, but feature {first} is a {detail[1]} ({number:,} such "
+        "in all). Leave those out, or buffer them.",
+    ),
+}
+WARNINGS = {
+    "open ring": "closed the open rings of {number:,} feature{s} ({ids}).",
+    "bent": "long edges of {number:,} feature{s} ({ids}) stray by up to {detail:,.0f} m in {crs}, "
+    "as only vertices are transformed. Add vertices with segmentize(), or swap the two sources.",
+    "long edge": "an edge over 180° wide is taken as drawn, the long way round, in {number:,} "
+    "feature{s} ({ids}). To cross the antimeridian, write longitudes past 180, or split the "
+    "feature there.",
+    "mixed": "{question} uses only the parts of highest dimension in {number:,} mixed "
+    "collection{s} ({ids})",
+}
+
+
+def merged(findings: Iterable[Finding]) -> dict[tuple[str, int], Finding]:
+    """One finding for each kind and side."""
+    totals: dict[tuple[str, int], Finding] = {}
+    for new in findings:
+        if (old := totals.setdefault(new[:2], new)) is not new:
+            detail = max(old.detail, new.detail) if isinstance(old.detail, float) else old.detail
+            ids = (old.ids + new.ids)[:MOST_IDS]
+            totals[new[:2]] = old._replace(number=old.number + new.number, ids=ids, detail=detail)
+    return totals
+
+
+class Findings:
+    """The findings of a whole run, and words for them. `crs` is that of the first source."""
+
+    def __init__(
+        self, findings: Iterable[Finding], names: Sequence[str], crs: Any, options: Options
+    ) -> None:
+        self.totals, self.names, self.options = merged(findings), names, options
+        allow = "set invalid to repair or skip"
+        if options.question.as_geopandas:
+            allow = "leave out make_valid=False"
+        self.crs, self.context = crs, {"question": options.question.name, "allow": allow}
+
+    def count(self, kind: str) -> int:
+        return sum(finding.number for finding in self._of(kind))
+
+    def refuse(self) -> None:
+        for kind, (error, text) in ERRORS.items():
+            for finding in self._of(kind):
+                raise error(self._worded(text, finding))
+
+    def warn(self) -> None:
+        done = "repaired" if self.options.invalid == "repair" else "skipped"
+        notes = []
+        for finding in () if self.options.question.lists_invalid else self._of("invalid"):
+            note = self._worded(done + " {number:,} invalid feature{s} ({ids})", finding)
+            if done == "repaired" and (gone := self.totals.get(("no area", finding.side))):
+                note += f", and skipped {gone.number:,} that had no area ({first_few(gone.ids)})"
+            notes.append(note)
+        if notes:
+            warn("; ".join(notes))
+        for kind, text in WARNINGS.items():
+            for finding in self._of(kind):
+                warn(self._worded(text, finding))
+
+    def _of(self, kind: str) -> list[Finding]:
+        return [self.totals[key] for key in sorted(self.totals) if key[0] == kind]
+
+    def _worded(self, text: str, finding: Finding) -> str:
+        values = finding._asdict() | {"ids": first_few(finding.ids), "first": finding.ids[0]}
+        said = text.format(
+            **values,
+            **self.context,
+            crs=self.crs and crs_name(self.crs),
+            s="s" * (finding.number != 1),
+        )
+        return f"{self.names[finding.side]}: {said}"
