@@ -1,5 +1,6 @@
 """The thread pool, and the progress bar that follows it."""
 
+import copy
 import os
 import sys
 import threading
@@ -16,6 +17,7 @@ Result = TypeVar("Result")
 
 BAR_DELAY = 1.0  # seconds of a run before a bar shows by default
 BRIEF = 0.3  # seconds; a stage that is over sooner gets none, which would only flicker
+BRIEF_RUN = 400_000  # vertices; no one call takes so long that Ctrl-C must get past it
 POLL = 0.1  # seconds between looks at the tasks' progress
 
 
@@ -58,12 +60,20 @@ class Pool:
     def __init__(self, threads: int | None = None, progress: bool | None = False) -> None:
         self.threads = threads or usable_cores()
         self._patience = 0 if progress else BRIEF
-        self._bar_from = bar_start(progress)
+        self._bar_from, self._brief = bar_start(progress), False
+
+    def for_work(self, vertices: float) -> "Pool":
+        """The pool for a run on this many vertices. With few, a lone task is not worth a thread."""
+        pool = copy.copy(self)
+        pool._brief = vertices < BRIEF_RUN
+        return pool
 
     def map(
         self, work: Callable[[Task], Result], tasks: Sequence[Task], label: str = "working"
     ) -> list[Result]:
         """`work(task)` for each task, in the tasks' order. The first failure stops the rest."""
+        if self._brief and self._patience and 1 in (len(tasks), self.threads):
+            return [work(task) for task in tasks]
         results: dict[int, Result] = {}
         failures: dict[int, BaseException] = {}
         turns = count()

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from geoquad._arrays import Geometries, Ints, firsts, offsets
+from geoquad.engine.faces.count import check_room_for_faces
 from geoquad.engine.faces.decompose import Faces, decompose
 from geoquad.engine.overlaps.exact import exact_overlaps
 from geoquad.engine.overlaps.rows import OverlapOptions
@@ -65,6 +66,7 @@ def flatten(
     )
     pairs = np.stack([found.left, found.right])
 
+    check_room_for_faces(layers, pairs)
     untouched = np.flatnonzero(np.bincount(pairs.ravel(), minlength=len(shapes)) == 0)
     singles, owner = parts.explode(shapes.main_parts[untouched])
     tiles = [(singles, np.ones(len(singles), np.int64), untouched[owner])]
@@ -86,11 +88,11 @@ def flatten(
     return finish(table, layers, polygons[rows] if geometry else None, candidates=candidates)
 
 
-def _own_faces(faces: Faces) -> tuple[Geometries, Ints, Ints]:
+def _own_faces(faces: Faces, own: Ints) -> tuple[Geometries, Ints, Ints]:
     """The faces whose first feature is this tile's own, how many features each has, and which."""
     first = firsts(faces.face)
     kept = np.zeros(len(faces.polygons), bool)
-    kept[faces.face[first]] = faces.own[first]
+    kept[faces.face[first]] = np.isin(faces.feature[first], own)
     kept &= ~faces.thin
     counts = np.bincount(faces.face, minlength=len(kept))
     return faces.polygons[kept], counts[kept], faces.feature[kept[faces.face]]

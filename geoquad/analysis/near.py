@@ -1,10 +1,12 @@
 """What is within a distance of what."""
 
+import math
 from typing import Unpack
 
 import geopandas as gpd
 
 from geoquad.engine.proximity.nearby import nearby
+from geoquad.errors import OptionError
 from geoquad.layer.prepare import prepare
 from geoquad.layer.source import Given
 from geoquad.layer.space import Space
@@ -18,21 +20,22 @@ def near(
     left: Given,
     right: Given | None = None,
     *,
-    distance: float,
+    distance: float | None = None,
     k: int | None = None,
     id: Names = None,
     columns: Columns = None,
     geometry: bool = True,
     **shared: Unpack[Shared],
 ) -> gpd.GeoDataFrame:
-    """One row for each two features that are within `distance` of each other.
+    """One row for each two features that are within `distance` of each other, or nearest.
 
     Parameters
     ----------
     left, right : GeoDataFrame, GeoSeries or path
         Without `right`, `left` is compared with itself: each pair once, earlier row on the left.
-    distance : float
-        In true metres, whatever the CRS; in the coordinates' own units if there is none.
+    distance : float, optional
+        In true metres, whatever the CRS; in the coordinates' own units if there is none. With `k`
+        it may be None or infinite, for the nearest however far.
     k : int, optional
         Keep each left feature's `k` nearest; a tie goes to the earlier row. In one layer, every
         feature then gets its own rows.
@@ -52,11 +55,16 @@ def near(
        left_id  right_id  distance
     0        0         1      89.1
     """
-    distance, geometry = amount("distance", distance), flag("geometry", geometry)
-    k = None if k is None else positive_integer("k", k)
+    geometry, k = flag("geometry", geometry), None if k is None else positive_integer("k", k)
+    if distance is None or (isinstance(distance, float) and distance == math.inf):
+        if k is None:
+            raise OptionError("give a distance, or k for the nearest however far (-k 1), or both.")
+        distance = math.inf
+    else:
+        distance = amount("distance", distance)
     options = gather(NEAR, shared, id=id, columns=columns, distance=distance, k=k)
     layers = prepare(left, right, options)
-    found, candidates = nearby(layers, distance, k)
-    lines = Space.of(layers).lines(found.start, found.end) if geometry else None
+    found, candidates = nearby(layers, distance, k, geometry)
+    lines = Space.of(layers).lines(found.ends[:, :2], found.ends[:, 2:]) if geometry else None
     figures = {"distance": found.distance}
     return pair_table(layers, found.left, found.right, figures, lines, candidates=candidates)

@@ -1,7 +1,6 @@
 """Remove a layer's overlaps, by a rule."""
 
 from contextlib import suppress
-from functools import partial
 from typing import Any, Unpack
 
 import geopandas as gpd
@@ -9,23 +8,15 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from geoquad._arrays import Floats, Geometries, Ints, blanked
-from geoquad.engine.faces.decompose import Faces, decompose
-from geoquad.engine.overlaps.exact import exact_overlaps
-from geoquad.engine.overlaps.rows import OverlapOptions
+from geoquad._arrays import Ints
+from geoquad.engine.faces.trim import trim
 from geoquad.errors import OptionError, counted, warn
-from geoquad.geometry import parts
-from geoquad.geometry.coordinates import coordinates_of
-from geoquad.geometry.overlay import robust
-from geoquad.geometry.tolerance import too_thin
-from geoquad.geometry.validity import is_valid
 from geoquad.layer.prepare import Layer, Layers, prepare
 from geoquad.layer.source import Given
 from geoquad.options import Columns, OfOneLayer, Question, flag, gather, names
 from geoquad.table import extended
 
 RULES = "first", "larger", "smaller"
-ROUNDS = 4
 RESOLVE = Question("resolve", least_dimensions=(2, 2))
 
 
@@ -73,25 +64,9 @@ def resolve(
     layers = prepare(layer, None, options)
     shapes = layers.left
     source, rank = shapes.source, _ranks(layers, shapes, priority)
-    current, removed, changed = shapes, np.zeros(len(shapes)), np.zeros(len(shapes), bool)
-    # Trimming shrinks boxes, and with them the allowance for noise, so a speck that did not count
-    # before may count now. Hence the further rounds, which mostly find nothing.
-    for _ in range(ROUNDS):
-        found, _candidates = exact_overlaps(layers.between(current), OverlapOptions(geometry=False))
-        if not len(found.left):
-            break
-        loses = np.zeros(len(shapes), bool)
-        loses[np.where(rank[found.left] > rank[found.right], found.left, found.right)] = True
-        trimmed, pairs = blanked(current.main_parts, loses), np.stack([found.left, found.right])
-        share_out = partial(_share_out, layers, rank, loses)
-        for keepers, kept, losers, lost in decompose(current, pairs, layers.pool, share_out):
-            trimmed[keepers] = kept
-            np.add.at(removed, losers, lost)
-        current, changed = shapes.derived(trimmed), changed | loses
-
-    result = np.where(
-        changed | (shapes.invalid & (shapes.dimensions == 2)), current.main_parts, source.geometries
-    )
+    trimmed, removed, changed = trim(layers, rank)
+    repaired = shapes.invalid & (shapes.dimensions == 2)
+    result = np.where(changed | repaired, trimmed, source.geometries)
     result[changed & shapely.is_missing(result)] = shapely.Polygon()
     if len(gone := np.flatnonzero(changed & shapely.is_empty(result))):
         warn(
@@ -132,37 +107,3 @@ def _ranks(layers: Layers, layer: Layer, priority: Any) -> Ints:
             f"{layer.source.name}: column {priority!r} has no order: {error}."
         ) from error
     return np.argsort(order.to_numpy())
-
-
-def _share_out(
-    layers: Layers, rank: Ints, loses: np.ndarray, faces: Faces
-) -> tuple[Ints, Geometries, Ints, Floats]:
-    """For this tile's own losers: what each keeps, and each face that one loses, by its area."""
-    best = np.full(len(faces.polygons), len(rank))
-    np.minimum.at(best, faces.face, rank[faces.feature])
-    wins, ours = rank[faces.feature] == best[faces.face], faces.own & loses[faces.feature]
-    lost = coordinates_of(faces.polygons[faces.face[ours & ~wins]])
-    areas = layers.ruler.sizes(lost, np.arange(len(lost.dimensions)))
-
-    rows = np.flatnonzero(ours & wins)
-    rows = rows[np.argsort(faces.feature[rows], kind="stable")]
-    keepers, owner = np.unique(faces.feature[rows], return_inverse=True)
-    kept = parts.collect(faces.polygons[faces.face[rows]], owner, len(keepers))
-    several = np.bincount(owner) > 1
-    kept[several] = _merged(kept[several])
-
-    singles, owner = parts.explode(kept)
-    real = ~too_thin(shapely.area(singles), shapely.length(singles), shapely.bounds(singles))
-    kept = parts.collect(singles[real], owner[real], len(keepers))
-    left = shapely.is_geometry(kept)
-    return keepers[left], kept[left], faces.feature[ours & ~wins], areas
-
-
-def _merged(bundles: Geometries) -> Geometries:
-    """Faces share their edges to the bit, so joining them is only dropping those edges."""
-    merged = robust.attempt(
-        lambda some, _: shapely.coverage_union_all(some[:, None], axis=1), bundles, bundles
-    )
-    failed = ~is_valid(merged)
-    merged[failed] = parts.unite_parts(bundles[failed])
-    return merged

@@ -12,14 +12,17 @@ from geoquad.errors import counted
 @click.command()
 @click.argument("left")
 @click.argument("right", required=False)
-@_options.distance
+@click.option("--distance", type=float, metavar="M", help="In true metres, whatever the CRS.")
 @click.option("-k", "--k", type=int, metavar="N", help="Keep each left feature's N nearest.")
 @_options.output
 @_options.id
 @_options.columns
 @_options.analysis
 def near(left: str, right: str | None, **options: Any) -> None:
-    """List the features within a distance of each other, in LEFT or between LEFT and RIGHT."""
+    """List the features that are near each other, in LEFT or between LEFT and RIGHT.
+
+    Give --distance for all within it, -k for the nearest however far, or both.
+    """
     answer("near", [left, right], options, _summary)
 
 

@@ -1,7 +1,9 @@
-"""Flat geometries with an index of their edges, built once and shared by all threads.
+"""Coordinates with an index of their edges, built once and shared by all threads.
 
-Each path is cut into runs of up to 16 edges. `run_boxes` holds a box for each run, then one for
-every 16 runs, then one for every 256, so a walk along a large polygon skips what is far away.
+    features ─ first_part ─ parts ─ first_run ─ runs ─ edges
+
+A part is a polygon with its holes, or all the lines of a feature. Each path is cut into runs of up
+to 16 edges. The boxes of parts, and those of runs, are each a `hierarchy`.
 """
 
 import math
@@ -9,11 +11,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geoquad._arrays import Codes, Floats, Ints
+from geoquad._arrays import Codes, Floats, Ints, Mask
 from geoquad._jit import kernel
 from geoquad.geometry.coordinates import Coordinates
+from geoquad.geometry.hierarchy import enclose, fill_blocks, rows_for
 
 RUN = 16
+FIRST_EDGE, END, PATH = range(3)  # columns of a run; its last edge leads to the vertex END
 
 
 class EdgeIndex(NamedTuple):
@@ -21,47 +25,58 @@ class EdgeIndex(NamedTuple):
     paths: Ints
     features: Ints
     dimensions: Codes
+    is_hole: Mask
     boxes: Floats
     areas: Floats  # in the plane, in the coordinates' own units
     lengths: Floats
-    first_run: Ints  # where each feature's runs start
-    runs: Ints  # (first edge, last edge + 1, path)
+    first_part: Ints  # for each feature
+    first_run: Ints  # for each part
+    part_boxes: Floats
+    runs: Ints
     run_boxes: Floats
 
     @property
     def coordinates(self) -> Coordinates:
-        return Coordinates(self.xy, self.paths, self.features, self.dimensions)
+        return Coordinates(self.xy, self.paths, self.features, self.dimensions, self.is_hole)
+
+    def run_counts(self, features: Ints) -> Ints:
+        first, after = self.first_part[features], self.first_part[features + 1]
+        return self.first_run[after] - self.first_run[first]
 
 
-def index_edges(coordinates: Coordinates, boxes: Floats) -> EdgeIndex:
-    features = len(coordinates.dimensions)
-    runs = (
-        int(((np.diff(coordinates.paths) + (RUN - 2)) // RUN).sum())
-        if coordinates.dimensions.any()
-        else 0
-    )
-    groups = -(-runs // RUN)
+def index_edges(coordinates: Coordinates, boxes: Floats | None = None) -> EdgeIndex:
+    """Without `boxes`, features get those of their edges."""
+    features, runs, parts = len(coordinates.dimensions), 0, 0
+    if coordinates.dimensions.max(initial=0) > 0:
+        runs = int(((np.diff(coordinates.paths) + (RUN - 2)) // RUN).sum())
+        parts = len(coordinates.is_hole)
     index = EdgeIndex(
         *coordinates,
-        np.ascontiguousarray(boxes),
+        np.full((features, 4), np.nan) if boxes is None else np.ascontiguousarray(boxes),
         np.zeros(features),
         np.zeros(features),
         np.zeros(features + 1, np.int64),
+        np.zeros(parts + 1, np.int64),
+        np.empty((rows_for(parts), 4)),
         np.empty((runs, 3), np.int64),
-        np.empty((runs + groups - (-groups // RUN), 4)),
+        np.empty((rows_for(runs), 4)),
     )
-    if runs:
-        _fill(index)
-    return index
+    return (
+        index._replace(first_run=index.first_run[: _fill(index, boxes is None) + 1])
+        if runs
+        else index
+    )
 
 
 @kernel
-def _fill(index: EdgeIndex) -> None:
+def _fill(index: EdgeIndex, with_boxes: bool) -> int:
+    """Returns the count of parts."""
     xy, paths, boxes = index.xy, index.paths, index.run_boxes
-    run = 0
+    run = part = 0
     for feature in range(len(index.dimensions)):
+        dimension, after = index.dimensions[feature], index.features[feature + 1]
         twice_area = length = 0.0
-        for path in range(index.features[feature], index.features[feature + 1]):
+        for path in range(index.features[feature], after):
             ox, oy, last = xy[paths[path], 0], xy[paths[path], 1], paths[path + 1] - 1
             for start in range(paths[path], last, RUN):
                 stop = min(start + RUN, last)
@@ -73,19 +88,20 @@ def _fill(index: EdgeIndex) -> None:
                     twice_area += (x - ox) * dy - (y - oy) * dx
                     length += math.sqrt(dx * dx + dy * dy)
                     x0, y0, x1, y1 = min(x0, x), min(y0, y), max(x1, x), max(y1, y)
-                index.runs[run, 0], index.runs[run, 1], index.runs[run, 2] = start, stop, path
+                index.runs[run, FIRST_EDGE], index.runs[run, END] = start, stop
+                index.runs[run, PATH] = path
                 boxes[run, 0], boxes[run, 1], boxes[run, 2], boxes[run, 3] = x0, y0, x1, y1
                 run += 1
-        index.first_run[feature + 1] = run
-        index.areas[feature] = twice_area / 2 if index.dimensions[feature] == 2 else 0.0
+            ends_part = path + 1 == after or (dimension == 2 and not index.is_hole[path + 1])
+            if ends_part and run > index.first_run[part]:
+                enclose(index.part_boxes, part, boxes, index.first_run[part], run)
+                part += 1
+                index.first_run[part] = run
+        index.first_part[feature + 1] = part
+        index.areas[feature] = twice_area / 2 if dimension == 2 else 0.0
         index.lengths[feature] = length
-
-    start, stop = 0, run
-    for _ in range(2):
-        for inner in range(start, stop):
-            outer, first = stop + (inner - start) // RUN, (inner - start) % RUN == 0
-            for k in range(2):
-                low, high = boxes[inner, k], boxes[inner, k + 2]
-                boxes[outer, k] = low if first else min(boxes[outer, k], low)
-                boxes[outer, k + 2] = high if first else max(boxes[outer, k + 2], high)
-        start, stop = stop, stop + (stop - start + RUN - 1) // RUN
+        if with_boxes and part > index.first_part[feature]:
+            enclose(index.boxes, feature, index.part_boxes, index.first_part[feature], part)
+    fill_blocks(boxes, run)
+    fill_blocks(index.part_boxes, part)
+    return part

@@ -11,7 +11,7 @@ NOTHING = -1  # the dimension of a missing or empty geometry
 # By type id; the last entry is for -1, a missing geometry.
 DIMENSION_OF_TYPE = np.array([0, 1, 1, 2, 0, 1, 2, NOTHING, NOTHING], np.int8)
 
-_MULTI = shapely.multipoints, shapely.multilinestrings, shapely.multipolygons
+MULTI = shapely.multipoints, shapely.multilinestrings, shapely.multipolygons
 
 
 def explode(geometries: Geometries) -> tuple[Geometries, Ints]:
@@ -43,7 +43,7 @@ def collect(parts: Geometries, owner: Ints, count: int) -> Geometries:
     several = np.bincount(owner, minlength=count)[owner] > 1
     result[owner[~several]] = parts[~several]
     dimensions = shapely.get_dimensions(parts)
-    for dimension, multi in enumerate(_MULTI):
+    for dimension, multi in enumerate(MULTI):
         these = several & (dimensions == dimension)
         if these.any():
             multi(parts[these], indices=owner[these], out=result)

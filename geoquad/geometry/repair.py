@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
-from geoquad._arrays import Floats, Geometries, Mask, blanked
+from geoquad._arrays import Codes, Floats, Geometries, Mask, blanked
 from geoquad.geometry import parts
 from geoquad.geometry.coordinates import (
     Coordinates,
@@ -18,12 +18,10 @@ from geoquad.geometry.parts import (
     COLLECTION,
     DIMENSION_OF_TYPE,
     MULTIPOINT,
-    MULTIPOLYGON,
     POINT,
-    POLYGON,
     RING,
 )
-from geoquad.geometry.validity import is_invalid
+from geoquad.geometry.validity import is_invalid, plainly_valid
 
 RepairMethod = Callable[[Geometries], Geometries] | None
 
@@ -35,9 +33,17 @@ class Repaired(NamedTuple):
     invalid: Mask
     not_finite: Mask
     has_extra_parts: (
-        Mask  # a mixed collection, or a line that retraces itself: it is not its own body
+        Mask  # a mixed collection, or a line that retraces itself: not all of it is main parts
     )
-    coordinates: Coordinates  # of the bodies
+    arrays: Coordinates | None  # of the main parts; None if all are single points, as in `boxes`
+
+    @property
+    def coordinates(self) -> Coordinates:
+        return point_coordinates(self.boxes[:, :2]) if self.arrays is None else self.arrays
+
+    @property
+    def dimensions(self) -> Codes:
+        return np.zeros(len(self.boxes), np.int8) if self.arrays is None else self.arrays.dimensions
 
 
 def repair_layer(given: Geometries, *, repair_method: RepairMethod) -> Repaired:
@@ -49,14 +55,20 @@ def repair_layer(given: Geometries, *, repair_method: RepairMethod) -> Repaired:
         geometries = given.copy()
         geometries[deep] = shapely.force_2d(given[deep])
     if (types == POINT).all() and np.isfinite(boxes).all():
-        points = point_coordinates(boxes[:, :2])
-        return Repaired(geometries, geometries, boxes, invalid, not_finite, has_extra_parts, points)
+        return Repaired(geometries, geometries, boxes, invalid, not_finite, has_extra_parts, None)
 
-    geometries = blanked(geometries, shapely.is_empty(geometries))
-    arrays = coordinates_of(blanked(geometries, types == COLLECTION))
-    invalid = is_invalid(geometries, arrays)
-    if not invalid.any() and np.isin(types, (-1, POINT, POLYGON, MULTIPOLYGON)).all():
+    unusual = np.isnan(boxes[:, 0]) | _IS_UNUSUAL[types]
+    if unusual.any():
+        geometries = blanked(geometries, shapely.is_empty(geometries))
+        arrays = coordinates_of(blanked(geometries, types == COLLECTION))
+    else:
+        arrays = coordinates_of(geometries, types)
+    proven = plainly_valid(arrays)
+    invalid, maybe_retraced = is_invalid(geometries, proven), ~proven & (arrays.dimensions != 2)
+    maybe_retraced[maybe_retraced] = shapely.get_dimensions(geometries[maybe_retraced]) == 1
+    if not (invalid | maybe_retraced | _IS_UNUSUAL[types]).any():
         return Repaired(geometries, geometries, boxes, invalid, not_finite, has_extra_parts, arrays)
+    geometries = geometries.copy()
     if invalid.any():
         xy, owner = shapely.get_coordinates(geometries[invalid], return_index=True)
         not_finite[np.flatnonzero(invalid)[owner[~np.isfinite(xy).all(axis=1)]]] = True
@@ -70,7 +82,7 @@ def repair_layer(given: Geometries, *, repair_method: RepairMethod) -> Repaired:
 
     main_parts, has_extra_parts = geometries.copy(), types == COLLECTION
     main_parts[has_extra_parts] = parts.highest(main_parts[has_extra_parts])
-    lines = np.flatnonzero(DIMENSION_OF_TYPE[types] == 1)
+    lines = np.flatnonzero((DIMENSION_OF_TYPE[types] == 1) & ~proven)
     lines = lines[~shapely.is_simple(main_parts[lines])]
     once = parts.unite_parts(main_parts[lines])
     retraced = shapely.length(once) < shapely.length(main_parts[lines]) * (1 - 1e-9)
@@ -92,8 +104,9 @@ def concat_repaired(pieces: Sequence[Repaired], given: Geometries) -> Repaired:
     boxes, invalid, not_finite, has_extra_parts = map(np.concatenate, columns)
     same = all(np.may_share_memory(piece, given) for piece in geometries)
     whole = given if same else np.concatenate(geometries)
-    points = all(len(one.xy) == len(one.dimensions) and not one.dimensions.any() for one in several)
-    arrays = point_coordinates(boxes[:, :2]) if points else concat_coordinates(several)
+    arrays = None
+    if any(each is not None for each in several):
+        arrays = concat_coordinates([piece.coordinates for piece in pieces])
     return Repaired(
         whole,
         np.concatenate(main_parts) if has_extra_parts.any() else whole,
@@ -140,3 +153,4 @@ _SIMPLER = (
     (MULTIPOINT, shapely.extract_unique_points),
     (RING, _as_lines),
 )
+_IS_UNUSUAL = np.isin(np.arange(len(DIMENSION_OF_TYPE)), [kind for kind, _ in _SIMPLER])

@@ -1,6 +1,6 @@
 """The allowance for rounding: which areas are too thin or too small to be real.
 
-The kernels in `scan`, `intersection_rings` and `borders` take these constants as arguments.
+Kernels take these constants as arguments.
 """
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from geoquad._arrays import Floats, Mask
 
 FLOAT_STEPS = 64  # a fraction of a micrometre on Earth
-AREA_TOLERANCE = 1e-12  # of the area that the two features' boxes share
+AREA_TOLERANCE = 1e-12  # of the area that the boxes of two single polygons share
 
 
 def width_tolerance(boxes: Floats) -> Floats:

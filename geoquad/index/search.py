@@ -9,9 +9,9 @@ import math
 
 import numpy as np
 
-from geoquad._arrays import Floats, Ints
+from geoquad._arrays import Floats, Ints, Mask
 from geoquad._jit import helper, kernel
-from geoquad.index.build import CHILDREN, FIRST_CHILD, START, STOP
+from geoquad.index.build import CHILDREN, FIRST_CHILD, START, STOP, Nodes
 
 
 @helper
@@ -105,16 +105,35 @@ def nearest(
 
 
 @kernel
-def nearest_each(
-    boxes: Floats, ids: Ints, bounds: Floats, links: Ints, asked: Floats, k: int
-) -> Ints:
-    """`nearest` in a wholly packed tree, for each of the boxes `asked`."""
-    found = np.empty((len(asked), k), np.int64)
-    for row in range(len(asked)):
-        best = nearest(boxes, ids, len(boxes), bounds, links, asked[row], k)
-        for column in range(k):
-            found[row, column] = best[column]
-    return found
+def in_piles(
+    tree: Nodes, rows: Ints, fills: Floats, classes: Ints, most: int, deepest: float
+) -> Mask:
+    """Which of the packed boxes `rows` meet over `most` of their class, lying over `deepest` deep.
+
+    `fills` says how much of its box each feature takes. A search stops as soon as it knows.
+    """
+    piled, stack, boxes = (
+        np.zeros(len(rows), np.bool_),
+        np.empty(tree.stack_size, np.int64),
+        tree.boxes,
+    )
+    for k in range(len(rows)):
+        box, own = boxes[rows[k]], classes[tree.ids[rows[k]]]
+        enough = deepest * (box[2] - box[0]) * (box[3] - box[1])
+        stack[0], top, count, cover = 0, 1, -1, 0.0
+        while top and not piled[k]:
+            top -= 1
+            start, stop, first, children = tree.links[stack[top]]
+            for i in range(start, start if children else stop):
+                if _meets(boxes, i, box) and classes[tree.ids[i]] == own:
+                    width = min(boxes[i, 2], box[2]) - max(boxes[i, 0], box[0])
+                    height = min(boxes[i, 3], box[3]) - max(boxes[i, 1], box[1])
+                    count, cover = count + 1, cover + fills[tree.ids[i]] * width * height
+            piled[k] = count > most and cover > enough
+            for child in range(first, first + children):
+                stack[top] = child
+                top += _meets(tree.bounds, child, box)
+    return piled
 
 
 @kernel

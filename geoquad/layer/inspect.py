@@ -11,9 +11,10 @@ import shapely
 from pyproj import CRS
 
 from geoquad._arrays import Floats, Geometries, Mask, blanked
-from geoquad.crs.identify import crs_name, half_turn, is_lonlat
+from geoquad.crs.identify import crs_name, half_turn, is_lonlat, same_crs
 from geoquad.crs.range import extent_of, first_misfit, past_a_pole, past_a_turn
 from geoquad.crs.transform import MOST_BEND, reproject
+from geoquad.crs.window import Window, window_around
 from geoquad.geometry import antimeridian
 from geoquad.geometry.measure.rulers import PlaneRuler, Ruler
 from geoquad.geometry.parts import COLLECTION
@@ -53,10 +54,26 @@ def repair_method(options: Options) -> RepairMethod:
     return repair_as_geopandas if options.question.as_geopandas else repair
 
 
-def inspect(
-    source: Source, rows: slice, side: int, crs: CRS | None, moves: bool, options: Options
-) -> Inspection:
-    """Check and repair some rows of a source. With `moves`, they are brought to `crs` first."""
+class Target(NamedTuple):
+    """Where a source's features are wanted."""
+
+    crs: CRS | None
+    moves: bool  # whether that is not their own
+    window: Window | None = None  # in their own; those outside it play no part
+
+
+def target_of(
+    own: CRS | None, crs: CRS | None, left_extent: Callable[[], Floats], options: Options
+) -> Target:
+    if own is None or crs is None or same_crs(own, crs):
+        return Target(crs, False)
+    if options.question.distances or options.question.as_geopandas:  # far features matter to these
+        return Target(crs, True)
+    return Target(crs, True, window_around(left_extent(), crs, own))
+
+
+def inspect(source: Source, rows: slice, side: int, target: Target, options: Options) -> Inspection:
+    """Bring some rows of a source to their `target`, and check and repair them."""
     given, question, findings = source.geometries[rows], options.question, []
 
     def note(kind: str, which: Mask, detail: Callable[[int], Any] = lambda first: "") -> None:
@@ -65,10 +82,11 @@ def inspect(
             ids = [*map(str, source.labels(rows.start + found[:MOST_IDS]))]
             findings.append(Finding(kind, side, len(found), ids, detail(found[0])))
 
+    (crs, moves, _), far = target, np.False_
     if moves:
-        given = _moved(source, given, crs, note)
+        given, far = _moved(source, given, target, note)
     repaired = repair_layer(given, repair_method=repair_method(options))
-    extent, dimensions = extent_of(repaired.boxes), repaired.coordinates.dimensions
+    extent, dimensions = extent_of(repaired.boxes), repaired.dimensions
     note("not finite", repaired.not_finite)
     if question.as_geopandas:  # which lets lines be as they are
         repaired.invalid[shapely.get_dimensions(given) < 2] = False
@@ -83,7 +101,7 @@ def inspect(
         note("invalid", repaired.invalid)
         note("no area", repaired.invalid & (dimensions < 0))
         note("repaired", repaired.invalid & (dimensions >= 0))
-    note("skipped", dimensions < 0)
+    note("skipped", (dimensions < 0) & ~far)
     if question.least_dimensions:
         least, shapes = question.least_dimensions[side], repaired.geometries
         needed = "polygons" if least == 2 else "polygons or lines"
@@ -94,11 +112,21 @@ def inspect(
     return Inspection(given, repaired, extent, findings)
 
 
-def _moved(source: Source, given: Geometries, crs: CRS | None, note: Note) -> Geometries:
+def _moved(source: Source, given: Geometries, target: Target, note: Note) -> tuple[Geometries, Any]:
+    """The features in the target's CRS, and which were left out as far away."""
+    crs, _, window = target
     assert source.crs is not None and crs is not None
     boxes = shapely.bounds(given)
     if is_lonlat(source.crs):
         _check_range(source, boxes, extent_of(boxes), note)
+    far = (
+        window.misses(boxes) & np.isfinite(boxes).all(axis=1)
+        if window
+        else np.zeros(len(given), bool)
+    )
+    given = blanked(given, far)
+    if far.all():
+        return given, far
     moved, undrawable = reproject(given, source.crs, crs), np.zeros(len(given), bool)
     for fault, rows in moved.faults.items():
         xy, owner = shapely.get_coordinates(given[rows], return_index=True)
@@ -108,7 +136,7 @@ def _moved(source: Source, given: Geometries, crs: CRS | None, note: Note) -> Ge
             note("undrawable", np.isin(every, rows), lambda _, fault=fault: fault)
         undrawable[rows] = True
     note("bent", moved.bends > MOST_BEND, lambda _: float(moved.bends.max()))
-    return blanked(moved.geometries, undrawable)
+    return blanked(moved.geometries, undrawable), far
 
 
 def _check_range(source: Source, boxes: Floats, extent: Floats, note: Note) -> None:

@@ -2,26 +2,32 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+import shapely
 from pyproj import CRS
 
 from geoquad._arrays import Floats, Geometries, Ints, Mask
-from geoquad._threads import Pool
+from geoquad._threads import Pool, weighted_spans
 from geoquad.crs.ellipsoid import project_boxes
-from geoquad.crs.identify import half_turn, is_lonlat, same_crs, unit_size
+from geoquad.crs.identify import half_turn, is_lonlat, unit_size
 from geoquad.crs.range import extent_of
 from geoquad.errors import CRSError
 from geoquad.geometry import antimeridian
 from geoquad.geometry.edge_index import EdgeIndex, index_edges
-from geoquad.geometry.measure.rulers import Ruler
+from geoquad.geometry.measure.rulers import PlaneRuler, Ruler
 from geoquad.geometry.repair import Repaired, RepairMethod, concat_repaired, repair, repair_layer
 from geoquad.index.build import Nodes, build_some
-from geoquad.layer.inspect import Conclusion, conclude, inspect, repair_method
+from geoquad.layer.inspect import Conclusion, conclude, inspect, repair_method, target_of
 from geoquad.layer.source import Given, Source, open_sides
 from geoquad.options import Options
+
+# In vertices: the work on a feature as such, and in a batch. The geometries of one stay in the
+# cache.
+FEATURE_COST, BATCH_COST = 6, 100_000
+COSTED = 4096
 
 
 @dataclass(frozen=True)
@@ -58,14 +64,24 @@ class Layer:
         source = Source.of(f"the pieces of {self.source.name}", geometries, self.crs)
         return _layer(source, geometries, _repaired(geometries, repair, self.pool), self)
 
-    @cached_property
+    @property
+    def has_single_paths(self) -> bool:
+        """Whether no feature has several points, lines or rings."""
+        features = self.edge_index.features
+        return features is self.edge_index.paths or bool(np.diff(features).max(initial=0) <= 1)
+
+    def projected(self, boxes: Floats) -> Floats:
+        """Boxes as the quadtree holds them."""
+        return boxes if self.radians is None else project_boxes(boxes, self.radians)
+
+    @property
     def tree(self) -> Nodes:
         """The quadtree of projected boxes, whose ids are positions."""
-        boxes = self.edge_index.boxes
-        if self.radians is not None:
-            project = partial(project_boxes, radians=self.radians)
-            boxes = self.pool.rowwise(project, boxes, label="indexing")
-        return build_some(boxes, self.dimensions >= 0)
+        if "_tree" not in vars(self):  # `cached_property` would let only one thread build at a time
+            vars(self)["_tree"] = build_some(
+                self.projected(self.edge_index.boxes), self.dimensions >= 0
+            )
+        return vars(self)["_tree"]
 
 
 @dataclass(frozen=True)
@@ -87,9 +103,17 @@ class Layers:
     def distinct(self) -> list[Layer]:
         return [self.left] if self.alone else [self.left, self.right]
 
+    def trees(self, *layers: Layer) -> list[Nodes]:
+        """Of these layers, or else of the distinct ones, built side by side."""
+        return self.pool.map(lambda layer: layer.tree, layers or self.distinct, "indexing")
+
     def between(self, left: Layer, right: Layer | None = None) -> "Layers":
         """Other layers, or one alone, with the same ruler and threads."""
         return replace(self, left=left, right=left if right is None else right, alone=right is None)
+
+    def in_the_plane(self) -> "Layers":
+        """For steps that need no true sizes."""
+        return replace(self, ruler=PlaneRuler(1.0))
 
     def sizes(self, layer: Layer, rows: Ints) -> Floats:
         """The area, length or count of features, measuring each once however often it is asked."""
@@ -132,12 +156,14 @@ def layers_of(
 ) -> Layers:
     """`prepare`, for sources that are open. A tile of them comes with the whole's `conclusion`."""
     sources, crs, pool = sides[: 1 if alone else 2], sides[0].crs, options.pool
+    targets = [target_of(one.crs, crs, partial(_extent, sources[0]), options) for one in sources]
+    costs = [_costs(source.geometries) for source in sources]
+    pool = pool.for_work(sum(each.sum() for each in costs))
     # The sources share one queue, so that a slow repair in one holds up no thread.
     tasks = [
-        (source, rows, side, crs, moves, options)
+        (source, rows, side, targets[side], options)
         for side, source in enumerate(sources)
-        for moves in [not same_crs(source.crs, crs)]
-        for rows in pool.shares(len(source.geometries))
+        for rows in _batches(costs[side], len(source.geometries))
     ]
     done = pool.map(lambda task: inspect(*task), tasks, "checking")
     if conclusion is None:
@@ -150,7 +176,7 @@ def layers_of(
     def finish(side: int) -> Layer:
         own = [batch for batch, task in zip(done, tasks, strict=True) if task[2] == side]
         given = sources[side].geometries
-        if not same_crs(sources[side].crs, crs):
+        if targets[side].moves:
             given = np.concatenate([batch.given for batch in own])
         one = concat_repaired([batch.repaired for batch in own], given)
         if conclusion.fold:
@@ -167,6 +193,22 @@ def layers_of(
     return Layers(layers[0], right, alone, conclusion.ruler, pool, conclusion.description)
 
 
+def _extent(source: Source) -> Floats:
+    return extent_of(shapely.bounds(source.geometries))
+
+
+def _costs(geometries: Geometries) -> Floats:
+    """The work in each of at most COSTED equal stretches of features, by the first of each."""
+    stride = -(-len(geometries) // COSTED) or 1
+    return stride * (FEATURE_COST + shapely.get_num_coordinates(geometries[::stride]).astype(float))
+
+
+def _batches(costs: Floats, length: int) -> list[slice]:
+    stride = -(-length // COSTED) or 1
+    batches = weighted_spans(costs, BATCH_COST)
+    return [slice(stride * x.start, min(stride * x.stop, length)) for x in batches]
+
+
 class _Setting(NamedTuple):
     crs: CRS | None
     radians: float | None
@@ -174,7 +216,7 @@ class _Setting(NamedTuple):
 
 
 def _repaired(geometries: Geometries, method: RepairMethod, pool: Pool) -> Repaired:
-    batches = [geometries[rows] for rows in pool.shares(len(geometries))]
+    batches = [geometries[rows] for rows in _batches(_costs(geometries), len(geometries))]
     done = pool.map(partial(repair_layer, repair_method=method), batches, "checking")
     return concat_repaired(done, geometries)
 

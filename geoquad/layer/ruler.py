@@ -1,16 +1,17 @@
 """Choose how to measure."""
 
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 from pyproj import CRS
 
 from geoquad._arrays import Floats
-from geoquad.crs.ellipsoid import ground_scales, to_radians
-from geoquad.crs.identify import ellipsoid_of, unit_size
+from geoquad.crs.ellipsoid import ground_scales, on_globe, to_radians
+from geoquad.crs.identify import ellipsoid_of, is_lonlat, unit_size
 from geoquad.errors import CRSError
 from geoquad.geometry.measure.projected import ProjectionRuler
 from geoquad.geometry.measure.rulers import LonLatRuler, PlaneRuler, Ruler
+from geoquad.geometry.measure.sampled import fit_square
 
 # Past these, "auto" measures on the ellipsoid.
 MOST_DISTORTION = 0.005  # of area
@@ -29,7 +30,7 @@ def choose_ruler(
                 "Say what its coordinates are with --crs (crs= in Python), or measure in the plane."
             )
         return PlaneRuler(unit)
-    if crs.is_geographic:
+    if is_lonlat(crs):
         if measure == "planar":
             raise CRSError(
                 f"{name} is in longitude and latitude, which have no planar measure. "
@@ -42,4 +43,19 @@ def choose_ruler(
     scales, most = (lengths, MOST_STRETCH) if distances else (np.abs(areas), MOST_DISTORTION)
     if measure == "auto" and (np.abs(scales - 1) <= most).all():
         return PlaneRuler(unit)
-    return ProjectionRuler(*shape, unit, partial(to_radians, crs), bool(np.sign(areas).sum() < 0))
+    return ProjectionRuler(
+        *shape,
+        unit,
+        partial(to_radians, crs),
+        partial(_fit, crs.srs),
+        bool(np.sign(areas).sum() < 0),
+    )
+
+
+@lru_cache(maxsize=4096)  # of 3 kB each
+def _fit(definition: str, side: float, column: int, row: int) -> Floats:
+    crs = CRS(definition)
+    shape = ellipsoid_of(crs)
+    assert shape is not None
+    radius = shape.radius / unit_size(crs)
+    return fit_square(lambda xy: on_globe(to_radians(crs, xy), *shape), radius, side, column, row)

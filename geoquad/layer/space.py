@@ -15,7 +15,7 @@ from geoquad.crs.identify import ellipsoid_of, half_turn, is_lonlat, unit_size
 from geoquad.crs.transform import transformer
 from geoquad.layer.prepare import Layers
 
-NEARBY = 100_000.0  # metres; up to here a chord gives its geodesic to 1e-7
+NEARBY = 50_000.0  # metres; up to here a chord gives its geodesic to 1e-7
 
 
 @dataclass(frozen=True)
@@ -66,9 +66,9 @@ class Space:
         if self.globe is None:
             return chords
         far, arcs = chords > NEARBY, chords * (1 + (chords / self.globe[0]) ** 2 / 24)
-        arcs[far] = self.geod.inv(
-            *self.degrees(a[far]).T.tolist(), *self.degrees(b[far]).T.tolist()
-        )[2]
+        if far.any():
+            ends = np.hstack([self.degrees(a[far]), self.degrees(b[far])]).T
+            arcs[far] = self.geod.inv(*(ends.tolist() if far.sum() < 2 else ends))[2]
         return arcs
 
     def chord(self, distance: float) -> float:

@@ -14,7 +14,8 @@ import pyarrow as pa
 from geoquad._arrays import Floats, Ints, Mask
 from geoquad._threads import weighted_spans
 from geoquad.analysis.overlaps import figures, largest, overlap_options, tied_for_largest
-from geoquad.engine.overlaps.exact import candidate_pairs, exact_overlaps
+from geoquad.engine.overlaps.exact import exact_overlaps
+from geoquad.engine.overlaps.kernels import candidate_pairs
 from geoquad.engine.overlaps.rows import OverlapRows, concat_rows, no_rows
 from geoquad.geometry.coordinates import vertex_counts
 from geoquad.layer.prepare import Layers

@@ -59,17 +59,14 @@ def run(given: Sequence[Given], tiling: Tiling, options: Options, how: Running) 
         plan, chunks, content = _read(given, tiling, options, scratch, progress)
         budget = grid.Budget.of(cluster.memory(), how.tile_size)
         folder = run_folder(scratch, _digest(plan, content, budget, scratch))
-        surveys = [
-            cluster.run(
-                "checking",
-                survey,
-                [
-                    (folder / f"survey-{k}-{n}.parquet", (plan, k, x, budget))
-                    for n, x in enumerate(side)
-                ],
-            )
-            for k, side in enumerate(chunks)
-        ]
+        surveys: list[list[dict[str, Any]]] = []
+        for k, side in enumerate(chunks):
+            extent = _extent(surveys[0] if k else [])
+            tasks = [
+                (folder / f"survey-{k}-{n}.parquet", (plan, k, x, budget, extent))
+                for n, x in enumerate(side)
+            ]
+            surveys.append(cluster.run("checking", survey, tasks))
         for file in scratch.glob("read-*"):
             file.unlink()
         progress.close()
@@ -117,11 +114,16 @@ def _read(
     return Plan(tiling, options, sides, len(given) == 1), list(chunks), list(content)
 
 
+def _extent(surveys: Sequence[dict[str, Any]]) -> Floats:
+    return extent_of(np.array([one["extent"] for one in surveys]).reshape(-1, 4))
+
+
 def _concluded(plan: Plan, surveys: Sequence[Sequence[dict[str, Any]]]) -> Plan:
     every = [one for side in surveys for one in side]
-    extent = extent_of(np.array([one["extent"] for one in every]).reshape(-1, 4))
     findings = (Finding(*finding) for one in every for finding in one["findings"])
-    conclusion = conclude(findings, extent, [x.name for x in plan.sides], plan.crs, plan.options)
+    conclusion = conclude(
+        findings, _extent(every), [x.name for x in plan.sides], plan.crs, plan.options
+    )
     present = sorted({each for one in surveys[0] for each in one["dimensions"]})
     return replace(plan, conclusion=conclusion, dimensions=tuple(present))
 

@@ -7,20 +7,23 @@ import numpy as np
 import pyarrow as pa
 import shapely
 
-from geoquad.crs.identify import half_turn, is_lonlat, same_crs
+from geoquad._arrays import Floats
+from geoquad.crs.identify import half_turn, is_lonlat
 from geoquad.errors import ReadError
 from geoquad.geometry import antimeridian
 from geoquad.io.files.open import blaming
 from geoquad.io.wkb import from_wkb, to_wkb
 from geoquad.layer.findings import MOST_IDS, Finding
-from geoquad.layer.inspect import inspect
+from geoquad.layer.inspect import inspect, target_of
 from geoquad.tiled.grid import Budget, sample
 from geoquad.tiled.ingest import BOX, FOLDED, POLYGON, WKB, Chunk
 from geoquad.tiled.plan import Plan
 from geoquad.tiled.scratch import load, save
 
 
-def survey(path: Path, plan: Plan, k: int, chunk: Chunk, budget: Budget) -> dict[str, Any]:
+def survey(
+    path: Path, plan: Plan, k: int, chunk: Chunk, budget: Budget, left_extent: Floats
+) -> dict[str, Any]:
     """Save the chunk in the left CRS, with each feature's box as a tile will see it."""
     side, crs = plan.sides[k], plan.crs
     try:
@@ -32,15 +35,18 @@ def survey(path: Path, plan: Plan, k: int, chunk: Chunk, budget: Budget) -> dict
         ) from None
     with blaming(chunk.name, ReadError):
         geometries, closed = from_wkb(table[WKB], chunk.first)
-    source, moves = side.source(table, geometries), not same_crs(side.crs, crs)
-    given, one, extent, findings = inspect(source, slice(0, None), k, crs, moves, plan.options)
+    source, target = (
+        side.source(table, geometries),
+        target_of(side.crs, crs, left_extent.copy, plan.options),
+    )
+    given, one, extent, findings = inspect(source, slice(0, None), k, target, plan.options)
     if len(rows := chunk.first + np.flatnonzero(closed)):
         findings.append(Finding("open ring", k, len(rows), [*map(str, rows[:MOST_IDS])]))
-    if moves:
+    if target.moves:
         wkb = to_wkb(given).cast(pa.large_binary())
         table = table.set_column(table.column_names.index(WKB), WKB, wkb)
 
-    dimensions = one.coordinates.dimensions
+    dimensions = one.dimensions
     folded = boxes = np.where(dimensions[:, None] >= 0, one.boxes, np.nan)
     if is_lonlat(crs) and half_turn(crs) < np.abs(extent[::2]).max() < 3 * half_turn(crs):
         folded = shapely.bounds(antimeridian.fold(one.geometries, boxes, half_turn(crs)))

@@ -7,7 +7,7 @@ import pytest
 import shapely
 
 import geoquad
-from geoquad.engine.overlaps import exact
+from geoquad.engine.overlaps import kernels
 from geoquad.geometry.overlay import area, robust
 from geoquad.index import join
 from tests import shapes
@@ -35,7 +35,7 @@ def test_sides_order_and_threads_change_nothing_else(kind, monkeypatch):
     left, right = shapes.layer(kind, 1), shapes.layer(kind, 2)
     table = geoquad.overlaps(left, right, touching=True, threads=1)
 
-    monkeypatch.setattr(exact, "TASK_COST", 40)
+    monkeypatch.setattr(kernels, "TASK_COST", 40)
     monkeypatch.setattr(join, "TASK_PAIRS", 32)
     many = geoquad.overlaps(left, right, touching=True, threads=5)
     pd.testing.assert_frame_equal(many.to_wkb(), table.to_wkb(), check_exact=True)

@@ -6,16 +6,21 @@ import numpy as np
 import shapely
 
 from geoquad._arrays import Floats, Geometries, Ints, firsts, owners
-from geoquad.engine.faces.decompose import Faces, decompose, welded
-from geoquad.engine.overlaps.exact import exact_overlaps
-from geoquad.engine.overlaps.rows import OverlapOptions, OverlapRows, concat_rows
+from geoquad.crs.range import extent_of
+from geoquad.engine.faces.decompose import welded
+from geoquad.engine.faces.unions import united, without_piles
+from geoquad.engine.overlaps.exact import exact_overlaps, overlaps_among
+from geoquad.engine.overlaps.kernels import Verdicts, candidate_pairs, run_kernels
+from geoquad.engine.overlaps.rows import OverlapOptions, OverlapRows
 from geoquad.geometry import parts
+from geoquad.geometry.coordinates import geometries_of
 from geoquad.geometry.groups import components
-from geoquad.layer.prepare import Layers
+from geoquad.geometry.overlay.predicates import APART, CROSSING, NESTED
+from geoquad.layer.prepare import Layer, Layers
 
 
 class Covered(NamedTuple):
-    """A row for each zone and class that meet, in that order."""
+    """Rows of a zone and a class that meet."""
 
     zone: Ints
     kind: Ints
@@ -23,73 +28,101 @@ class Covered(NamedTuple):
 
 
 def covered(layers: Layers, kinds: Ints, found: OverlapRows | None = None) -> Covered:
-    """`kinds` numbers the class of each right feature. `found` is `pieces(layers)`, if at hand."""
-    found = pieces(layers) if found is None else found
-    count = int(kinds.max(initial=0)) + 1
-    keys = found.left * count + kinds[found.right]
-    _, group, members = np.unique(keys, return_inverse=True, return_counts=True)
-    areas = found.dimension == 2
-    pairs = _tangled(layers, kinds, found.right[areas & (members[group] > 1)])
-    if pairs.size:  # cover that overlaps itself gives way to its faces, which do not
-        polygons, origin = _faces(layers, pairs)
-        zones = layers.left.only(np.flatnonzero(layers.left.dimensions == 2))
-        more = pieces(layers.between(zones, layers.right.derived(polygons)))
-        rest = found.take(~(areas & np.isin(found.right, pairs)))
-        found = concat_rows([rest, more._replace(right=origin[more.right])])
-        keys = found.left * count + kinds[found.right]
+    """One row for each zone and class, in that order. `kinds` numbers each right feature's class.
 
-    keys, group = np.unique(keys, return_inverse=True)
+    `found` is `pieces(layers)`, if that is at hand.
+    """
+    zones, count = layers.left, int(kinds.max(initial=0)) + 1
+    # Cover that overlaps itself gives way to its union: first the piles, then what is left.
+    cover, origin = without_piles(near_part := _near(layers.right, zones), kinds)
+    if found is None or cover is not near_part:
+        found = pieces(layers.between(zones, cover))
+    own = kinds[origin]
+    _, group, members = np.unique(
+        found.left * count + own[found.right], return_inverse=True, return_counts=True
+    )
+    linked, group = _overlapping(layers, cover, own, found.right[members[group] > 1])
+    covers = [(cover, own)]
+    found = found.take(~np.isin(found.right, linked))
+    rows = [Covered(found.left, own[found.right], found.size)]
+    if len(linked):
+        singles, first = united(cover, linked, group)
+        rest = cover.only(np.setdiff1d(cover.tree.ids, linked, assume_unique=True))
+        covers = [(rest, own), (cover.derived(geometries_of(singles)), own[first])]
+        more = pieces(layers.between(zones, covers[1][0]))
+        rows.append(Covered(more.left, covers[1][1][more.right], more.size))
+
+    # The rounded corners of a union take its border off a line that runs along it.
+    if len(lines := _along_borders(layers, [each for each, _ in covers])):
+        rows = [Covered._make(x[~np.isin(each.zone, lines)] for x in each) for each in rows]
+        rows.append(_line_by_line(layers.between(zones.only(lines), layers.right), kinds, count))
+    zone, kind, size = map(np.concatenate, zip(*rows, strict=True))
+    keys, group = np.unique(zone * count + kind, return_inverse=True)
+    return Covered(keys // count, keys % count, np.bincount(group, size, len(keys)).astype(float))
+
+
+def pieces(layers: Layers, along_borders: bool = False) -> OverlapRows:
+    """The overlaps that take some of a left feature's area, or of a line's length."""
+    found, _ = exact_overlaps(
+        layers, OverlapOptions(geometry=along_borders, touching=along_borders)
+    )
+    return found.take(found.dimension == layers.left.dimensions[found.left])
+
+
+def _near(layer: Layer, other: Layer) -> Layer:
+    """Only the features whose boxes meet the other layer's extent."""
+    boxes, extent = layer.edge_index.boxes, extent_of(other.edge_index.boxes)
+    near = ((boxes[:, :2] <= extent[2:]) & (boxes[:, 2:] >= extent[:2])).all(axis=1)
+    return layer if near.all() else layer.only(np.flatnonzero(near))
+
+
+def _overlapping(layers: Layers, cover: Layer, kinds: Ints, features: Ints) -> tuple[Ints, Ints]:
+    """Those of some features that overlap another of their class, and each one's linked group."""
+    if not len(features):
+        return features, features
+    some, links = layers.between(cover.only(features)).in_the_plane(), []
+    for pairs in candidate_pairs(some):
+        i, j = pairs[:, kinds[pairs[0]] == kinds[pairs[1]]]
+        links.append(np.stack(overlaps_among(some, i, j, OverlapOptions(geometry=False))[:2]))
+    first, second = np.concatenate(links, axis=1)
+    ids = some.left.tree.ids
+    linked = ids[np.isin(ids, [first, second])]
+    return linked, components(len(cover), first, second)[linked]
+
+
+def _along_borders(layers: Layers, covers: list[Layer]) -> Ints:
+    """The lines among the zones that run along a border of the cover, or may."""
+    lines, found = np.flatnonzero(layers.left.dimensions == 1), [np.empty(0, np.int64)]
+
+    def use(some: Verdicts) -> Ints:
+        return some.left[some.touches | ~np.isin(some.verdicts, (APART, NESTED, CROSSING))]
+
+    for cover in covers if len(lines) else ():
+        both = layers.between(layers.left.only(lines), cover)
+        for left, right in candidate_pairs(both):
+            found += run_kernels(both, left, right, use)
+    return np.unique(np.concatenate(found))
+
+
+def _line_by_line(layers: Layers, kinds: Ints, count: int) -> Covered:
+    """The cover of lines, from the union of their own pieces."""
+    found = pieces(layers, along_borders=True)
+    keys, group = np.unique(found.left * count + kinds[found.right], return_inverse=True)
     sizes = np.bincount(group, found.size, len(keys)).astype(float)
-    lines = np.flatnonzero((found.dimension == 1) & (np.bincount(group)[group] > 1))
-    if len(lines):
-        lines = lines[np.argsort(group[lines], kind="stable")]
-        sizes[np.unique(group[lines])] = _united_lengths(
-            layers, found.geometry[lines], group[lines]
-        )
+    if len(rows := np.flatnonzero(np.bincount(group)[group] > 1)):
+        rows = rows[np.argsort(group[rows], kind="stable")]
+        sizes[np.unique(group[rows])] = _united_lengths(layers, found.geometry[rows], group[rows])
     return Covered(keys // count, keys % count, sizes)
 
 
 def _united_lengths(layers: Layers, lines: Geometries, group: Ints) -> Floats:
     """The length of each ascending group of pieces of one line, with no stretch counted twice.
 
-    Faces of the cover won't do for lines: their rounded corners take a border off a line that runs
-    along it. And the pieces' own ends are rounded, so they coincide only once they are welded.
+    The pieces' ends are rounded, so they coincide only once they are welded.
     """
     layer, pool = layers.left.derived(lines), layers.pool
     coordinates, _ = welded(layer, layer.dimensions == 1, pool)
     paths = shapely.linestrings(coordinates.xy, indices=owners(coordinates.paths))
-    bundles = shapely.multilinestrings(
-        paths, indices=(np.cumsum(firsts(group)) - 1)[owners(coordinates.features)]
-    )
-    united = layers.left.derived(pool.rowwise(parts.unite_parts, bundles))
-    return layers.sizes(united, np.arange(len(united)))
-
-
-def pieces(layers: Layers) -> OverlapRows:
-    """The overlaps that take some of a left feature's area, or of a line's length."""
-    lines = bool((layers.left.dimensions == 1).any())
-    found, _ = exact_overlaps(layers, OverlapOptions(geometry=lines, touching=lines))
-    return found.take(found.dimension == layers.left.dimensions[found.left])
-
-
-def _tangled(layers: Layers, kinds: Ints, features: Ints) -> Ints:
-    """The pairs among some right features that overlap and are of one class."""
-    found, _ = exact_overlaps(
-        layers.between(layers.right.only(features)), OverlapOptions(geometry=False)
-    )
-    return np.stack([found.left, found.right])[:, kinds[found.left] == kinds[found.right]]
-
-
-def _faces(layers: Layers, pairs: Ints) -> tuple[Geometries, Ints]:
-    """Faces that cover each group of linked features once, and a feature of that group for each."""
-    group = components(len(layers.right), pairs[0].copy(), pairs[1].copy())
-
-    def pick(faces: Faces) -> tuple[Geometries, Ints]:
-        _, first = np.unique(faces.face * len(group) + group[faces.feature], return_index=True)
-        first = first[faces.own[first]]
-        return faces.polygons[faces.face[first]], faces.feature[first]
-
-    polygons, origin = map(
-        np.concatenate, zip(*decompose(layers.right, pairs, layers.pool, pick), strict=True)
-    )
-    return polygons, origin
+    owner = (np.cumsum(firsts(group)) - 1)[owners(coordinates.features)]
+    once = pool.rowwise(parts.unite_parts, shapely.multilinestrings(paths, indices=owner))
+    return layers.sizes(layers.left.derived(once), np.arange(len(once)))

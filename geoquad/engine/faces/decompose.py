@@ -12,10 +12,12 @@ from geoquad.errors import GeometryError
 from geoquad.geometry.coordinates import Coordinates, coordinates_of, select, vertex_counts
 from geoquad.geometry.edge_index import EdgeIndex, index_edges
 from geoquad.geometry.groups import components
-from geoquad.geometry.overlay import robust
-from geoquad.geometry.overlay.area import APART, BORDERS, classify_pairs
+from geoquad.geometry.overlay.area import BORDERS, classify_pairs
 from geoquad.geometry.overlay.borders import near_misses
 from geoquad.geometry.overlay.noding import faces_of, linework, weld
+from geoquad.geometry.overlay.points import locate_points
+from geoquad.geometry.overlay.predicates import APART
+from geoquad.geometry.overlay.robust import first_right
 from geoquad.geometry.tolerance import too_thin, width_tolerance
 from geoquad.index.build import build, build_some
 from geoquad.index.join import all_pairs, pair_batches
@@ -35,7 +37,6 @@ class Faces(NamedTuple):
     thin: Mask  # for each face, whether it is noise
     face: Ints  # ascending, and then by feature
     feature: Ints
-    own: Mask  # whether this tile is the feature's own; if not, the feature has faces elsewhere
 
 
 def padded(shapes: EdgeIndex) -> EdgeIndex:
@@ -80,36 +81,43 @@ def tiles(layer: Layer, pairs: Ints, largest: float) -> Iterator[Ints]:
 def cut(
     layer: Layer, coordinates: Coordinates, features: Ints, own: Mask, outlines_only: bool = False
 ) -> Faces:
-    """The faces of some features' welded boundaries. Each `own` feature must add up from them."""
+    """The faces of some features' welded boundaries. Each `own` feature must add up from them.
+
+    `features` ascend, unless `outlines_only`.
+    """
     lines, shapes = (
         linework(select(coordinates, features), outlines_only=outlines_only),
         layer.edge_index,
     )
     width = float(width_tolerance(shapes.boxes[features]).max())
-    for factor in 0, *robust.GRIDS:
-        try:
-            polygons = faces_of(lines, width * factor or None)
-        except shapely.errors.GEOSException:
-            continue
-        pieces = index_edges(coordinates_of(polygons), shapely.bounds(polygons))
-        face, k = all_pairs(build(pieces.boxes), build(shapes.boxes[features]), Pool(1))
-        inside = classify_pairs(pieces, shapes, face, features[k]).areas
-        thin = too_thin(pieces.areas, pieces.lengths, pieces.boxes)
+
+    def attempt(grid: float | None, factor: float) -> Faces | None:
+        polygons = faces_of(lines, grid)
+        pieces = index_edges(coordinates_of(polygons))
         if outlines_only:  # faces span many features, so each has only to be covered by some
+            face, k = all_pairs(build(pieces.boxes), tree, Pool(1))
+            inside = classify_pairs(pieces, shapes, face, k).areas
             holds = np.bincount(face, inside, len(polygons))[face] > pieces.areas[face] / 2
+            face, k = face[holds], k[holds]
         else:
-            holds = inside > pieces.areas[face] / 2
-            lost = shapes.areas[features] - np.bincount(
-                k[holds], pieces.areas[face[holds]], len(features)
+            (face, k), (near, j), _ = locate_points(
+                shapely.bounds(shapely.point_on_surface(polygons)), shapes, tree
             )
-            allowed = (
-                width * (1 + factor) * shapes.lengths[features] + 1e-9 * shapes.areas[features]
-            )
+            holds = classify_pairs(pieces, shapes, near, j).areas > pieces.areas[near] / 2
+            face, k = np.concatenate([face, near[holds]]), np.concatenate([k, j[holds]])
+            place, areas = np.searchsorted(features, k), shapes.areas[features]
+            lost = areas - np.bincount(place, pieces.areas[face], len(features))
+            allowed = width * (1 + factor) * shapes.lengths[features] + 1e-9 * areas
             if (np.abs(lost) > allowed)[own].any():
-                continue
-        face, k = face[holds], k[holds]
-        order = np.lexsort((features[k], face))
-        return Faces(polygons, thin, face[order], features[k[order]], own[k[order]])
+                return None
+        face, k = np.divmod(np.sort(face * len(layer) + k), len(layer))
+        thin = too_thin(pieces.areas, pieces.lengths, pieces.boxes)
+        return Faces(polygons, thin, face, k)
+
+    tree = build(shapes.boxes[features])
+    tree = tree._replace(ids=features[tree.ids])
+    if (faces := first_right(attempt, width)) is not None:
+        return faces
     raise GeometryError(
         f"{layer.source.name}: GEOS cannot cut features {layer.source.named(features)} along "
         "their borders. Round their coordinates a little, with set_precision()."
@@ -117,9 +125,9 @@ def cut(
 
 
 def decompose(
-    layer: Layer, pairs: Ints, pool: Pool, use: Callable[[Faces], Result]
+    layer: Layer, pairs: Ints, pool: Pool, use: Callable[[Faces, Ints], Result]
 ) -> list[Result]:
-    """`use(faces)` for tiles that between them own each feature in the overlapping `pairs` once."""
+    """`use(faces, own)` for tiles that between them own each feature of the `pairs` once."""
     if not pairs.size:
         return []
     coordinates, _ = welded(layer, np.bincount(pairs.ravel(), minlength=len(layer)) > 0, pool)
@@ -130,6 +138,6 @@ def decompose(
 
     def work(members: Ints) -> Result:
         features = np.union1d(members, neighbours[ranges(starts[members], degree[members])])
-        return use(cut(layer, coordinates, features, np.isin(features, members)))
+        return use(cut(layer, coordinates, features, np.isin(features, members)), members)
 
     return pool.map(work, list(tiles(layer, pairs, LARGEST_GROUP)), "cutting")

@@ -7,6 +7,7 @@ import shapely
 
 from geoquad._arrays import Floats, Geometries, Ints, firsts
 from geoquad.engine.faces.decompose import cut, padded, tiles, welded
+from geoquad.engine.faces.unions import without_piles
 from geoquad.engine.overlaps.exact import exact_overlaps
 from geoquad.engine.overlaps.rows import OverlapOptions
 from geoquad.geometry import parts
@@ -31,7 +32,8 @@ def find_gaps(layers: Layers, sliver_width: float) -> Gaps:
     A hole that one feature draws is none, with or without islands. But one that is filled to
     within `sliver_width` is an enclave that fits badly.
     """
-    layer, pool = layers.left, layers.pool
+    pool, (layer, _) = layers.pool, without_piles(layers.left)
+    ground = layers.between(layer).in_the_plane()
     coordinates, meeting = welded(layer, layer.dimensions == 2, pool)
 
     def uncovered(features: Ints) -> Geometries:
@@ -42,7 +44,7 @@ def find_gaps(layers: Layers, sliver_width: float) -> Gaps:
 
     tasks = list(tiles(layer, meeting, np.inf))
     polygons = np.concatenate([layer.main_parts[:0], *pool.map(uncovered, tasks, "finding gaps")])
-    polygons = np.concatenate([_without_islands(layers, polygons), _filled_holes(layers, tasks)])
+    polygons = np.concatenate([_without_islands(ground, polygons), _filled_holes(ground, tasks)])
     left, right, one_sided = _neighbours(layers, polygons)
     pieces, every = layer.derived(polygons), np.arange(len(polygons))
     areas, perimeters = layers.sizes(pieces, every), layers.perimeters(pieces, every)

@@ -11,6 +11,7 @@ import shapely
 
 from geoquad._arrays import Floats, Geometries, Ints, ranges
 from geoquad.geometry import parts
+from geoquad.geometry.edge_index import EdgeIndex
 from geoquad.geometry.overlay import robust
 from geoquad.geometry.overlay.area import enclose_edges
 from geoquad.geometry.validity import is_valid
@@ -23,21 +24,18 @@ PADDING = math.pi / 1000  # of a cut's size, so that it falls on no round coordi
 
 
 def local_geometries(
-    layers: Layers, left: Ints, right: Ints, whole: bool = False
+    layers: Layers, left: Ints, right: Ints, all_parts: bool = False
 ) -> tuple[Geometries, Geometries]:
     """For each pair, geometries that are the features' own, to the bit, where their boxes meet.
 
-    Two polygons are given as their bodies, unless `whole`, and any other pair as whole features.
+    Two polygons are given as their main parts, unless `all_parts`, and any other pair with all.
     """
     a, b = layers.left, layers.right
-    polygons = (a.dimensions[left] == 2) & (b.dimensions[right] == 2) & (not whole)
+    polygons = (a.dimensions[left] == 2) & (b.dimensions[right] == 2) & (not all_parts)
     both = []
     for layer, own, other, theirs in (a, left, b, right), (b, right, a, left):
         geometries = np.where(polygons, layer.main_parts[own], layer.geometries[own])
-        runs, their_runs = (
-            side.edge_index.first_run[k + 1] - side.edge_index.first_run[k]
-            for side, k in ((layer, own), (other, theirs))
-        )
+        runs, their_runs = layer.edge_index.run_counts(own), other.edge_index.run_counts(theirs)
         large = (
             (layer.dimensions[own] == 2)
             & ~layer.has_extra_parts[own]
@@ -50,6 +48,13 @@ def local_geometries(
             )
         both.append(parts.unprepared(geometries))
     return both[0], both[1]
+
+
+def frames_around(index: EdgeIndex, features: Ints, boxes: Floats) -> Geometries:
+    """Rectangles to cut features to. A cut edge shifts a little, so none in `boxes` may be cut."""
+    boxes = enclose_edges(index, features, boxes)
+    padding = PADDING * (boxes[:, 2:] - boxes[:, :2]).max(axis=1) + 1e-9 * np.abs(boxes).max(axis=1)
+    return shapely.box(*(boxes + padding[:, None] * np.array([-1, -1, 1, 1])).T)
 
 
 def _cut(layers: Layers, layer: Layer, features: Ints, windows: Floats) -> Geometries:
@@ -66,18 +71,15 @@ def _cut(layers: Layers, layer: Layer, features: Ints, windows: Floats) -> Geome
         owners.append(np.full(len(start), features[rows[0]]))
         count += len(start)
 
-    # An edge that is cut gets a rounded end, and so shifts a little. No edge in a tile may.
     owner = np.concatenate(owners)
-    boxes = enclose_edges(layer.edge_index, owner, np.concatenate(tiles))
-    padding = PADDING * (boxes[:, 2:] - boxes[:, :2]).max(axis=1) + 1e-9 * np.abs(boxes).max(axis=1)
-    frames = shapely.box(*(boxes + padding[:, None] * np.array([-1, -1, 1, 1])).T)
-    whole = layer.main_parts[owner]
+    frames = frames_around(layer.edge_index, owner, np.concatenate(tiles))
+    uncut = layer.main_parts[owner]
 
     def cut(rows: slice) -> Geometries:
         pieces = parts.of_dimension(
-            robust.attempt(shapely.intersection, whole[rows], frames[rows]), 2
+            robust.attempt(shapely.intersection, uncut[rows], frames[rows]), 2
         )
-        return np.where(is_valid(pieces), pieces, whole[rows])
+        return np.where(is_valid(pieces), pieces, uncut[rows])
 
     tasks = layers.pool.shares(count, least=1)
     return np.concatenate(layers.pool.map(cut, tasks, "cutting"))[tile_of]

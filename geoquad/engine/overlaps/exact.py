@@ -1,9 +1,9 @@
 """The one path from candidates to overlaps.
 
-quadtree ─ scan ─┬─ apart, or no area ─ (touching, if wanted)
-                 ├─ nested ─ the inner feature is the overlap
-                 ├─ crossing ─ stitch, checked by the scan's area and by Shapely
-                 └─ in doubt ─ Shapely, checked by the scan's area
+quadtree ─ kernels ─┬─ apart, or no interior in common ─ (touching, if wanted)
+                    ├─ nested ─ the inner feature is the overlap
+                    ├─ crossing plainly ─ the kernel's own rings, lines or points
+                    └─ undecided ─ GEOS, checked by the kernel's area
 """
 
 from collections.abc import Iterator
@@ -13,9 +13,10 @@ from typing import NamedTuple
 import numpy as np
 
 from geoquad._arrays import Ints
-from geoquad._threads import spans, weighted_spans
 from geoquad.engine.overlaps import undecided
 from geoquad.engine.overlaps.collections import add_lower_parts
+from geoquad.engine.overlaps.kernels import Verdicts, candidate_pairs, run_kernels
+from geoquad.engine.overlaps.points import are_points_and_polygons, points_in_polygons
 from geoquad.engine.overlaps.rows import (
     CONTAINS,
     PARTIAL,
@@ -27,15 +28,9 @@ from geoquad.engine.overlaps.rows import (
     relation_of,
 )
 from geoquad.engine.overlaps.touching import touching_polygons
-from geoquad.geometry.overlay.area import CROSSING, NESTED, UNDECIDED, classify_pairs
-from geoquad.geometry.overlay.rings import intersection_rings, polygons_of
-from geoquad.geometry.tolerance import too_thin
-from geoquad.geometry.validity import is_invalid
-from geoquad.index.join import pair_batches
+from geoquad.engine.room import check_room_for_overlaps
+from geoquad.geometry.overlay.predicates import CROSSING, NESTED, NO_INTERIOR, UNDECIDED
 from geoquad.layer.prepare import Layers
-
-# A task's worth of work, in runs of edges: a few milliseconds, so that Python's part is small.
-TASK_COST = 60_000
 
 
 class Exact(NamedTuple):
@@ -44,44 +39,45 @@ class Exact(NamedTuple):
 
 
 def exact_overlaps(layers: Layers, options: OverlapOptions) -> Exact:
+    check_room_for_overlaps(layers, partial(overlaps_among, layers, options=options))
     parts, candidates = [], 0
-    for left, right in candidate_pairs(layers):
-        candidates += len(left)
-        parts.append(overlaps_among(layers, left, right, options))
+    for rows, count in _batches(layers, options):
+        parts.append(rows)
+        candidates += count
     every = concat_rows(parts)
     parts.clear()
-    order = np.argsort(every.left * len(layers.right) + every.right)
-    every = OverlapRows._make(layers.pool.map(partial(np.take, indices=order), every, "sorting"))
+    keys = every.left * len(layers.right) + every.right
+    if (keys[1:] < keys[:-1]).any():
+        take = partial(np.take, indices=np.argsort(keys))
+        every = OverlapRows._make(layers.pool.map(take, every, "sorting"))
     every = _fill_nested(layers, every, options)
     if options.min_area or options.min_width:
-        small = (every.size < options.min_area) | (
-            2 * every.size < options.min_width * every.perimeter
-        )
+        small = every.size < options.min_area
+        small |= 2 * every.size < options.min_width * every.perimeter
         every = every.take(~(small & (every.dimension == 2)))
     return Exact(every, candidates)
 
 
-def candidate_pairs(layers: Layers) -> Iterator[Ints]:
-    """Batches of `(2, k)` positions of features whose boxes meet."""
-    trees = [layer.tree for layer in layers.distinct]
-    if layers.alone:
-        yield from pair_batches(trees[0], None, layers.pool)
-    elif len(layers.left) >= len(layers.right):  # the larger tree is the one that is shared out
-        yield from pair_batches(trees[0], trees[1], layers.pool)
-    else:
-        yield from (batch[::-1] for batch in pair_batches(trees[1], trees[0], layers.pool))
+def _batches(layers: Layers, options: OverlapOptions) -> Iterator[tuple[OverlapRows, int]]:
+    """Rows, each time with the count of the candidates that they came from."""
+    if not are_points_and_polygons(layers):
+        for left, right in candidate_pairs(layers):
+            yield overlaps_among(layers, left, right, options), len(left)
+        return
+    (left, right), unsure, candidates = points_in_polygons(layers)
+    inner = CONTAINS if layers.left.dimensions.max() else WITHIN
+    yield overlap_rows(left, right, inner, 0), candidates
+    if unsure.size:
+        yield overlaps_among(layers, unsure[0], unsure[1], options), 0
 
 
 def overlaps_among(layers: Layers, left: Ints, right: Ints, options: OverlapOptions) -> OverlapRows:
-    """The overlaps among some pairs, unordered. Nested ones are left for `_fill_nested`."""
-    tasks = pair_tasks(layers, left, right)
-    done = layers.pool.map(
-        lambda task: _filter(layers, left[task], right[task], options), tasks, "overlapping"
-    )
+    """The overlaps among some pairs, unordered. Nested ones have no figures or geometry yet."""
+    use = partial(_decided, layers, options)
+    done = run_kernels(layers, left, right, use, area_tolerance=options.area_tolerance)
     pairs = undecided.concat_pairs([pairs for _, pairs in done])
-    result = concat_rows(
-        [rows for rows, _ in done] + undecided.decide_with_geos(layers, pairs, options)
-    )
+    by_geos = undecided.decide_with_geos(layers, pairs, options)
+    result = concat_rows([rows for rows, _ in done] + by_geos)
     result = add_lower_parts(layers, left, right, result, options)
     if not options.touching:
         return result
@@ -91,80 +87,50 @@ def overlaps_among(layers: Layers, left: Ints, right: Ints, options: OverlapOpti
     return concat_rows([result, *touching_polygons(layers, left[rest], right[rest], options)])
 
 
-def pair_tasks(layers: Layers, left: Ints, right: Ints) -> list[slice]:
-    """Cut pairs into tasks of like work. The smaller shape's size bounds the window."""
-    a, b = layers.left.edge_index.first_run, layers.right.edge_index.first_run
-    if not (a[-1] and b[-1]):
-        return spans(len(left), TASK_COST)
-    runs = a[left + 1] - a[left], b[right + 1] - b[right]
-    return weighted_spans(4 + 4 * np.minimum(*runs) + np.maximum(*runs) / 32, TASK_COST)
-
-
-def _filter(
-    layers: Layers, left: Ints, right: Ints, options: OverlapOptions
+def _decided(
+    layers: Layers, options: OverlapOptions, found: Verdicts
 ) -> tuple[OverlapRows, undecided.UndecidedPairs]:
-    """The overlaps that the kernels can settle, and the pairs that they cannot."""
-    a, b = layers.left, layers.right
-    classified = classify_pairs(
-        a.edge_index, b.edge_index, left, right, area_tolerance=options.area_tolerance
-    )
-    verdicts = classified.verdicts
-    if a.has_extra_parts.any() or b.has_extra_parts.any():
-        polygons = (a.dimensions[left] == 2) & (b.dimensions[right] == 2)
-        verdicts[(a.has_extra_parts[left] | b.has_extra_parts[right]) & ~polygons] = UNDECIDED
-
+    """The overlaps that the kernels decided, and the pairs that they could not."""
+    left, right, verdicts = found[:3]
     nested = np.flatnonzero(verdicts == NESTED)
-    i, j, relation = left[nested], right[nested], relation_of(classified.covers[nested])
-    parts = [overlap_rows(i, j, relation, np.minimum(a.dimensions[i], b.dimensions[j]))]
+    i, j, relation = left[nested], right[nested], relation_of(found.covers[nested])
+    dimension = np.minimum(layers.left.dimensions[i], layers.right.dimensions[j])
+    parts = [overlap_rows(i, j, relation, dimension)]
 
-    crossing = np.flatnonzero(verdicts == CROSSING)
-    if len(crossing):
-        pieces = intersection_rings(a.edge_index, b.edge_index, left, right, classified, crossing)
-        verdicts[crossing[~pieces.done]] = UNDECIDED
-        real = np.flatnonzero(pieces.done)
-        real = real[~too_thin(pieces.areas[real], pieces.lengths[real], pieces.boxes[real])]
-        which = crossing[real]
-        size = layers.ruler.sizes(pieces.coordinates, real)
-        perimeter = (
-            layers.ruler.lengths(pieces.coordinates, real)
-            if options.perimeters and len(real)
-            else np.nan
-        )
-        geometry = None
+    if len(real := np.flatnonzero((verdicts[found.drawn] == CROSSING) & ~found.is_noise)):
+        which, pieces, geometry = found.drawn[real], found.pieces, None
+        size = layers.ruler.sizes(pieces, real)
+        perimeter = layers.ruler.lengths(pieces, real) if options.perimeters else np.nan
         if options.geometry:
-            polygons = polygons_of(pieces)
-            # A ring may touch itself at a shared vertex. Its figures hold; GEOS redraws it.
-            geometry, bad = polygons[real], is_invalid(polygons, pieces.coordinates)[real]
-            if bad.any():
-                geometry[bad] = undecided.geos_intersections(
-                    layers, undecided.undecided_among(classified, left, right, which[bad])
-                )
-        parts.append(overlap_rows(left[which], right[which], PARTIAL, 2, size, perimeter, geometry))
-    unsure = np.flatnonzero(verdicts == UNDECIDED)
-    return concat_rows(parts), undecided.undecided_among(classified, left, right, unsure)
+            geometry, invalid = (each[real] for each in found.geometries())
+            if invalid.any():  # its figures hold, and GEOS draws it
+                pairs = undecided.undecided_among(found, which[invalid])
+                geometry[invalid] = undecided.geos_intersections(layers, pairs)
+        figures = pieces.dimensions[real], size, perimeter, geometry
+        parts.append(overlap_rows(left[which], right[which], PARTIAL, *figures))
+    unsure = verdicts == UNDECIDED
+    if options.touching and found.classification is None:
+        unsure |= verdicts == NO_INTERIOR
+    return concat_rows(parts), undecided.undecided_among(found, np.flatnonzero(unsure))
 
 
 def _fill_nested(layers: Layers, every: OverlapRows, options: OverlapOptions) -> OverlapRows:
     """Where one feature holds the other, the overlap is the inner one."""
     covered = np.isnan(every.size) * every.relation
-
     for layer, positions, relation in (
         (layers.right, every.right, CONTAINS),
         (layers.left, every.left, WITHIN),
     ):
-        rows = np.flatnonzero(covered & relation)
-        if len(rows) == len(covered):  # as for points in polygons: whole columns, with no scatter
-            every = every._replace(size=np.fmin(every.size, layers.sizes(layer, positions)))
-            every = (
-                every._replace(geometry=layer.main_parts.take(positions))
-                if options.geometry
-                else every
-            )
-        else:
-            # Of two equal features the smaller counts, whichever side it is on.
-            every.size[rows] = np.fmin(every.size[rows], layers.sizes(layer, positions[rows]))
-            if options.geometry:
-                every.geometry[rows] = layer.main_parts[positions[rows]]
+        inner = covered & relation > 0
+        if not inner.any():
+            continue
+        # As for points in polygons, whole columns need no scatter.
+        rows = slice(None) if inner.all() else np.flatnonzero(inner)
+        # Of two equal features the smaller counts, whichever side it is on.
+        sizes = np.fmin(every.size[rows], layers.sizes(layer, positions[rows]))
+        every = every.with_values("size", rows, sizes)
+        if options.geometry:
+            every = every.with_values("geometry", rows, layer.main_parts.take(positions[rows]))
         if options.perimeters:
-            every.perimeter[rows] = layers.perimeters(layer, positions[rows])
+            every = every.with_values("perimeter", rows, layers.perimeters(layer, positions[rows]))
     return every

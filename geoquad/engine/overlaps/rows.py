@@ -23,9 +23,7 @@ class OverlapOptions:
     min_area: float = 0.0
     min_width: float = 0.0  # needs `perimeters`
     perimeters: bool = False
-    area_tolerance: float = (
-        AREA_TOLERANCE  # an area under this share of the two boxes' window is noise
-    )
+    area_tolerance: float = AREA_TOLERANCE
 
 
 class OverlapRows(NamedTuple):
@@ -41,6 +39,13 @@ class OverlapRows(NamedTuple):
 
     def take(self, rows: Ints | Mask) -> "OverlapRows":
         return OverlapRows._make(column[rows] for column in self)
+
+    def with_values(self, column: str, rows: Ints | slice, values: Any) -> "OverlapRows":
+        """With new values in some rows of a column, or by a slice in all. It may be in place."""
+        if not isinstance(rows, slice):
+            values, new = np.require(getattr(self, column), requirements="W"), values
+            values[rows] = new
+        return self._replace(**{column: values})
 
     def swapped(self) -> "OverlapRows":
         """The same overlaps, seen from the right."""

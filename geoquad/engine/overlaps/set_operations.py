@@ -12,17 +12,17 @@ import shapely
 from geoquad._arrays import Floats, Geometries, Ints, Mask, firsts
 from geoquad._threads import weighted_spans
 from geoquad.engine.overlaps.cuts import local_geometries
-from geoquad.engine.overlaps.exact import candidate_pairs, pair_tasks
+from geoquad.engine.overlaps.kernels import Verdicts, candidate_pairs, run_kernels
 from geoquad.engine.overlaps.undecided import CALL_COST, TASK_COST
 from geoquad.errors import GeometryError
 from geoquad.geometry import parts
 from geoquad.geometry.coordinates import vertex_counts
 from geoquad.geometry.overlay import robust
-from geoquad.geometry.overlay.area import ALL_CONTACTS, APART, CROSSING, UNDECIDED, classify_pairs
-from geoquad.geometry.overlay.rings import intersection_rings, polygons_of
+from geoquad.geometry.overlay.area import ALL_CONTACTS
+from geoquad.geometry.overlay.predicates import APART, CROSSING
+from geoquad.geometry.overlay.robust import first_right, off_grid
 from geoquad.geometry.parts import COLLECTION
 from geoquad.geometry.tolerance import width_tolerance
-from geoquad.geometry.validity import is_invalid
 from geoquad.layer.prepare import Layers
 
 CROWD = 6  # with more neighbours than this, taking away their union is cheaper than each in turn
@@ -52,39 +52,31 @@ class MeetingPairs(NamedTuple):
 
 
 def meeting_pairs(layers: Layers, build: bool) -> MeetingPairs:
-    a, b = layers.left, layers.right
+    """With `build`, the overlaps of polygons that cross plainly are drawn."""
 
-    def work(left: Ints, right: Ints) -> MeetingPairs:
-        found = classify_pairs(a.edge_index, b.edge_index, left, right, ALL_CONTACTS)
-        found.verdicts[a.has_extra_parts[left] | b.has_extra_parts[right]] = UNDECIDED
-        crossing = np.flatnonzero(found.verdicts == CROSSING)
-        pieces = intersection_rings(a.edge_index, b.edge_index, left, right, found, crossing)
-        plain, only_touch, touch_elsewhere = np.zeros((3, len(left)), bool)
-        polygons = np.full(len(left), None)
-        plain[crossing], touch_elsewhere[crossing] = pieces.done, pieces.touch_elsewhere
-        only_touch[crossing] = pieces.done & (np.diff(pieces.coordinates.features) == 0)
-        if build:
-            polygons[crossing] = polygons_of(pieces)
-            plain[crossing] &= ~is_invalid(polygons[crossing], pieces.coordinates)
-        areas = np.where(
-            (a.dimensions[left] == 2) & (b.dimensions[right] == 2), found.areas, np.nan
-        )
-        apart = (found.verdicts == APART) | (only_touch & ~touch_elsewhere)
-        return MeetingPairs(
-            left, right, areas, found.area_errors, plain, only_touch, touch_elsewhere, polygons
-        ).take(~apart)
+    def use(found: Verdicts) -> MeetingPairs:
+        n, drawn, apart = len(found.left), found.drawn, found.verdicts == APART
+        (plain, only_touch, touches), polygons = np.zeros((3, n), bool), np.full(n, None)
+        if found.classification is not None:
+            plain[drawn], touches[drawn] = found.verdicts[drawn] == CROSSING, found.touches
+            only_touch[drawn] = plain[drawn] & (found.pieces.dimensions < 0)
+            apart = only_touch & ~touches
+            if build:
+                polygons[drawn], invalid = found.geometries()
+                plain[drawn] &= ~invalid
+        figures = found.areas, np.nan_to_num(found.area_errors), plain, only_touch, touches
+        return MeetingPairs(found.left, found.right, *figures, polygons).take(~apart)
 
     several = []
-    for pairs in candidate_pairs(layers):
-        tasks = [(pairs[0, rows], pairs[1, rows]) for rows in pair_tasks(layers, *pairs)]
-        several += layers.pool.map(lambda task: work(*task), tasks, "overlapping")
+    for left, right in candidate_pairs(layers):
+        several += run_kernels(layers, left, right, use, ALL_CONTACTS)
     every = MeetingPairs(*map(np.concatenate, zip(*several, strict=True)))
-    return every.take(np.argsort(every.left * len(b) + every.right))
+    return every.take(np.argsort(every.left * len(layers.right) + every.right))
 
 
 def _operands(layers: Layers, pairs: MeetingPairs, own: Operands) -> tuple[Geometries, Geometries]:
     if own is None:
-        return local_geometries(layers, pairs.left, pairs.right, whole=True)
+        return local_geometries(layers, pairs.left, pairs.right, all_parts=True)
     return parts.unprepared(own[0][pairs.left]), parts.unprepared(own[1][pairs.right])
 
 
@@ -113,21 +105,21 @@ def intersections(layers: Layers, pairs: MeetingPairs, own: Operands) -> Geometr
 
 
 def differences(
-    layers: Layers, whole: Geometries, pairs: MeetingPairs, own: Operands, polygons_only: bool
+    layers: Layers, subjects: Geometries, pairs: MeetingPairs, own: Operands, polygons_only: bool
 ) -> Geometries:
-    """Each of the left features `whole`, less its neighbours, taken away in their order.
+    """Each of the left features `subjects`, less its neighbours, taken away in their order.
 
     A sliver may collapse to a line on the way. With `polygons_only` that is dropped at once, since
     GEOS takes several times as long over a collection.
     """
     shapes = layers.left.edge_index
     # A neighbour that only touches matters where slivers may be all that is left: it trims them.
-    taken = np.bincount(pairs.left, pairs.areas + pairs.area_errors, len(whole))
+    taken = np.bincount(pairs.left, pairs.areas + pairs.area_errors, len(subjects))
     pairs = pairs.take(~(pairs.only_touch & (taken < shapes.areas * (1 - 1e-9))[pairs.left]))
-    subjects, cutters = _operands(layers, pairs, own)
+    local, cutters = _operands(layers, pairs, own)
     # Even a neighbour that it does not meet would split a line where it crosses itself.
     meet = ~np.isnan(pairs.areas)
-    meet[~meet] = layers.pool.rowwise(shapely.intersects, subjects[~meet], cutters[~meet])
+    meet[~meet] = layers.pool.rowwise(shapely.intersects, local[~meet], cutters[~meet])
     pairs, cutters = pairs.take(meet), cutters[meet]
     features = pairs.left[firsts(pairs.left)]
     starts = np.append(np.flatnonzero(firsts(pairs.left)), len(pairs.left))
@@ -138,8 +130,8 @@ def differences(
     most = shapes.areas[features] - np.maximum.reduceat(pairs.areas, starts[:-1]) + area_error
     walks = degrees * (CALL_COST + vertex_counts(shapes.coordinates)[features])
 
-    def in_turn(which: Ints, **settings: float) -> Geometries:
-        rest = whole[features[which]]
+    def in_turn(which: Ints, **settings: float | None) -> Geometries:
+        rest = subjects[features[which]]
         # The lines of a user's own collection stay, to be counted when they are dropped.
         tidy = polygons_only & (shapely.get_type_id(rest) != COLLECTION)
         for turn in range(degrees[which].max(initial=0)):
@@ -161,7 +153,7 @@ def differences(
             cutters[rows], indices=np.repeat(np.arange(len(which)), counts)
         )
         rest = robust.attempt(
-            shapely.difference, whole[features[which]], parts.unite_parts(bundles)
+            shapely.difference, subjects[features[which]], parts.unite_parts(bundles)
         )
         rest[~(shapely.area(rest) > area_error[which])] = None
         return rest
@@ -180,14 +172,17 @@ def differences(
         rest[again] = in_turn(which[again])
         for k in np.flatnonzero(is_wrong(which, rest)):
             one = which[k : k + 1]
-            width = width_tolerance(shapes.boxes[features[one]])[0]
-            attempts = (in_turn(one, grid_size=width * factor) for factor in robust.GRIDS)
-            right = next((got for got in attempts if not is_wrong(one, got)[0]), None)
+
+            def on_grid(grid: float | None, _: float, one: Ints = one) -> Geometries | None:
+                got = in_turn(one, grid_size=grid)
+                return None if is_wrong(one, got)[0] else off_grid(got)
+
+            right = first_right(on_grid, width_tolerance(shapes.boxes[features[one]])[0])
             _refuse(layers, features[one] if right is None else one[:0])
-            rest[k] = shapely.set_precision(right, 0, mode="pointwise")[0]
+            rest[k : k + 1] = right
         return rest
 
-    result = whole.copy()
+    result = subjects.copy()
     tasks = weighted_spans(walks, 4 * TASK_COST)
     result[features] = np.concatenate(layers.pool.map(work, tasks, "subtracting"))
     return result

@@ -6,8 +6,9 @@ from geoquad._arrays import Ints
 from geoquad.engine.overlaps.rows import TOUCHES, OverlapOptions, OverlapRows, measured_rows
 from geoquad.engine.overlaps.undecided import common_parts
 from geoquad.geometry import parts
-from geoquad.geometry.overlay.area import APART, BORDERS, classify_pairs
+from geoquad.geometry.overlay.area import BORDERS, classify_pairs
 from geoquad.geometry.overlay.borders import borders
+from geoquad.geometry.overlay.predicates import APART
 from geoquad.layer.prepare import Layers
 
 

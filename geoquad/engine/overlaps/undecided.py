@@ -9,6 +9,7 @@ import shapely
 from geoquad._arrays import Codes, Floats, Geometries, Ints, Mask
 from geoquad._threads import weighted_spans
 from geoquad.engine.overlaps.cuts import local_geometries
+from geoquad.engine.overlaps.kernels import Verdicts
 from geoquad.engine.overlaps.rows import (
     PARTIAL,
     TOUCHES,
@@ -22,7 +23,7 @@ from geoquad.engine.overlaps.rows import (
 from geoquad.errors import GeometryError
 from geoquad.geometry import parts
 from geoquad.geometry.overlay import robust
-from geoquad.geometry.overlay.area import MAYBE, NO, YES, Classification
+from geoquad.geometry.overlay.predicates import MAYBE, NO, YES
 from geoquad.geometry.tolerance import too_thin, width_tolerance
 from geoquad.layer.prepare import Layers
 
@@ -44,16 +45,9 @@ class UndecidedPairs(NamedTuple):
         return UndecidedPairs._make(column[rows] for column in self)
 
 
-def undecided_among(
-    classified: Classification, left: Ints, right: Ints, rows: Ints
-) -> UndecidedPairs:
-    return UndecidedPairs(
-        left[rows],
-        right[rows],
-        classified.covers[rows],
-        classified.areas[rows],
-        classified.area_errors[rows],
-    )
+def undecided_among(found: Verdicts, rows: Ints) -> UndecidedPairs:
+    columns = found.left, found.right, found.covers, found.areas, found.area_errors
+    return UndecidedPairs._make(column[rows] for column in columns)
 
 
 def concat_pairs(several: Sequence[UndecidedPairs]) -> UndecidedPairs:
@@ -97,8 +91,8 @@ def _two_polygons(
     layers: Layers, pairs: UndecidedPairs, a: Geometries, b: Geometries, options: OverlapOptions
 ) -> OverlapRows:
     covers, real = pairs.covers.copy(), np.ones(len(a), bool)
-    whole = (layers.right, pairs.right, a), (layers.left, pairs.left, b)
-    for column, (layer, positions, outer) in enumerate(whole):
+    sides = (layers.right, pairs.right, a), (layers.left, pairs.left, b)
+    for column, (layer, positions, outer) in enumerate(sides):
         maybe = covers[:, column] == MAYBE
         if maybe.any():
             rest = layer.edge_index.areas[positions[maybe]] - pairs.areas[maybe]

@@ -1,209 +1,224 @@
-"""Pairs of features within a distance, by position.
+"""Pairs of features within a distance, or each feature's nearest, by position.
 
 Features that meet are at no distance, and the exact tests say which those are. For the rest, the
 distance is between their outlines, in space.
 """
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-import shapely
 
 from geoquad._arrays import Floats, Ints, firsts, offsets
-from geoquad.crs.identify import ground_unit
-from geoquad.engine.overlaps.cuts import local_geometries
-from geoquad.engine.overlaps.exact import candidate_pairs
+from geoquad.crs.identify import ground_unit, unit_size
+from geoquad.engine.proximity.meeting import meeting_places
+from geoquad.engine.room import (
+    GEOMETRY_BYTES,
+    ROW_BYTES,
+    check_room,
+    has_room,
+    sample_of,
+    scaled_up,
+)
 from geoquad.errors import CRSError
 from geoquad.geometry import parts
 from geoquad.geometry.coordinates import coordinates_of, subdivide
-from geoquad.geometry.measure.distance import Outlines, closest, outlines
-from geoquad.geometry.overlay.area import APART, NESTED, UNDECIDED, classify_pairs
-from geoquad.index.build import Nodes, build_some
-from geoquad.index.join import pair_batches
-from geoquad.index.search import nearest_each
+from geoquad.geometry.measure.distance import (
+    ALL_OTHERS,
+    ANY,
+    DISTANCE,
+    LATER_ONLY,
+    LEFT,
+    LEFT_EDGE,
+    LEFT_SHARE,
+    RIGHT,
+    Search,
+    neighbours,
+)
+from geoquad.geometry.measure.outlines import (
+    Outlines,
+    RunTree,
+    bends_of,
+    from_above,
+    outlines_of,
+    tree_of,
+)
+from geoquad.index.build import build
 from geoquad.layer.prepare import Layer, Layers
 from geoquad.layer.space import Space
 
-PIECE = 1000.0  # metres; on the globe, edges are followed in chords of this length
-SAG = 0.1  # metres; such a chord stays well within this of its edge
-SPARE = 4  # boxes tried beyond k, since the nearest box need not hold the nearest shape
+# In metres. On the globe an edge under STRAIGHT is its chord, one up to CUBIC is a cubic, and a
+# longer one is cut up. Both keep within STRAY of the edge, and the distance is then taken on it.
+STRAIGHT, CUBIC, STRAY = 300.0, 100_000.0, 0.1
+LAMBERT = 1e6  # metres; the search's own figure for the geodesic serves up to here
+SORT_FROM = 50_000  # runs; among fewer, the order of the questions saves no time
 
 
 class Nearby(NamedTuple):
     left: Ints
     right: Ints
     distance: Floats
-    start: Floats  # of the shortest line
-    end: Floats
+    ends: Floats  # of the shortest line, as x, y, x, y; no columns if it is not wanted
 
-    def take(self, rows: np.ndarray) -> "Nearby":
+    def take(self, rows: Ints) -> "Nearby":
         return Nearby._make(column.take(rows, axis=0) for column in self)
 
     def swapped(self) -> "Nearby":
-        return Nearby(self.right, self.left, self.distance, self.end, self.start)
+        return Nearby(self.right, self.left, self.distance, np.roll(self.ends, 2, axis=1))
 
 
-def _joined(several: Sequence[Nearby]) -> Nearby:
+def _concat(several: Sequence[Nearby]) -> Nearby:
     return Nearby(*map(np.concatenate, zip(*several, strict=True)))
 
 
-def nearby(layers: Layers, distance: float, k: int | None) -> tuple[Nearby, int]:
+def nearby(layers: Layers, distance: float, k: int | None, lines: bool) -> tuple[Nearby, int]:
     """The pairs, ordered by left position and then right, and the count of candidates."""
     space, pool = Space.of(layers), layers.pool
-    both = pool.map(lambda layer: _outlines(layer, space), layers.distinct, "indexing")
-    a, b = both[0], both[-1]
-    view = [axis + corner for corner in (0, 3) for axis in space.axes(a.points)]
-    a_used, b_used = layers.left.dimensions >= 0, layers.right.dimensions >= 0
-    # Distances are found twice, by sums that each round at the size of the coordinates.
-    largest = max(np.abs(side.points).max(initial=0) for side in both)
-    slack = (SAG if space.globe else 0.0) + 16 * np.spacing(largest)
-    furthest = distance * (1 + 1e-12) + slack
-    reach = np.full(len(a_used), furthest)
+    radius, e2 = space.globe or (0.0, 0.0)
 
-    def measure(left: Ints, right: Ints) -> Nearby:
-        def work(rows: slice) -> Nearby:
-            i, j = left[rows], right[rows]
-            if layers.alone:
-                i, j = i[i != j], j[i != j]
-            which, at, shares = closest(a, b, i, j, reach[i])
-            found = Nearby(i[which], j[which], *_places(space, a, b, at, shares))
-            return found.take(np.flatnonzero(found.distance <= distance))
+    def index(side: int) -> tuple[Outlines, RunTree | None, Ints | None]:
+        layer, is_right = layers.distinct[side], side or layers.alone
+        outlines, asking = _outlines(layer, space), None
+        if (
+            side == 0
+        ):  # features that are near each other walk the same nodes, while those are cached
+            asking = np.flatnonzero(layer.dimensions >= 0)
+            if len(layers.right.edge_index.xy) > SORT_FROM or k is not None:
+                first_runs = outlines.boxes.take(outlines.first_run[asking], axis=0)
+                asking = asking[build(from_above(first_runs, radius), 256).ids]
+        return outlines, tree_of(outlines, radius) if is_right else None, asking
 
-        return _joined(pool.map(work, pool.shares(len(left)), "measuring"))
+    both = pool.map(index, range(len(layers.distinct)), "indexing")
+    (a, _, asking), (b, tree, _) = both[0], both[-1]
+    assert asking is not None and tree is not None
+    scale = 1.0 if space.globe else unit_size(layers.crs)
+    reach = min(distance / scale * (1 + 1e-12) + (STRAY if space.globe else 0), 1e150)
+    among = ANY if not layers.alone else LATER_ONLY if k is None else ALL_OTHERS
+    most = k if k is not None and k < len(layers.right) else 0
+    search = Search(most, reach, among, radius, 1 - math.sqrt(1 - e2))
 
-    def grown(boxes: Floats, by: float | Floats) -> Floats:
-        seen = boxes.take(view, axis=1)
-        margin = by + 4 * np.spacing(max(np.nanmax(seen, initial=0), -np.nanmin(seen, initial=0)))
-        seen += np.multiply.outer(margin, [-1, -1, 1, 1])
-        return seen
+    def measure(features: Ints) -> Nearby:
+        rows, figures = neighbours(a, b, tree, features, search)
+        distances, ends = figures[:, DISTANCE] * scale, np.empty((len(rows), 0))
+        # On the globe, the figure for a place on an edge is only near the mark.
+        rough = (
+            np.flatnonzero((figures[:, LEFT_SHARE:] % 1).any(axis=1) | (distances > LAMBERT))
+            if space.globe
+            else ()
+        )
+        if lines:
+            ends = np.hstack([_on_edges(x, rows, figures, k) for k, x in enumerate((a, b))])
+        if len(rough):
+            distances[rough], refined = _refined(space, (a, b), rows[rough], figures[rough])
+            ends[rough] = refined[:, : ends.shape[1]]
+        found = Nearby(rows[:, LEFT], rows[:, RIGHT], distances, ends)
+        return (
+            found
+            if distances.max(initial=0) <= distance
+            else found.take(np.flatnonzero(distances <= distance))
+        )
 
-    once = layers.alone and k is None
-    trees: tuple[Nodes, Nodes | None]
-    if once:
-        trees = build_some(grown(a.boxes, furthest / 2), a_used), None
-    elif k is None:
-        makers = [
-            lambda: build_some(grown(a.boxes, furthest), a_used),
-            lambda: build_some(b.boxes.take(view, axis=1), b_used),
-        ]
-        first, second = pool.map(lambda make: make(), makers, "indexing")
-        trees = first, second
-    else:
-        targets = build_some(b.boxes.take(view, axis=1), b_used)
-        if k + SPARE < b_used.sum():
-            # Any k features bound the k-th distance, so a generous `distance` costs nothing.
-            asking, tried = np.flatnonzero(a_used), k + SPARE
+    _check_room(layers, asking, most, lines, measure)
+    left, right, places = meeting_places(layers, lines)
+    met = Nearby(left, right, np.zeros(len(left)), np.tile(places, 2))
+    several = [met, met.swapped()] if among == ALL_OTHERS else [met]
+    if k is not None and len(left):  # a feature that meets `k` others has no need to search
+        counts = np.bincount(np.concatenate([x.left for x in several]), minlength=len(layers.left))
+        asking = asking[counts[asking] < k]
+    shares = pool.shares(len(asking), least=max(2048 * len(a.first_run) // max(len(a.runs), 1), 8))
+    found = _concat(several + pool.map(lambda rows: measure(asking[rows]), shares, "measuring"))
 
-            def guess(rows: Ints) -> Ints:
-                asked = a.boxes[rows].take(view, axis=1)
-                return nearest_each(
-                    targets.boxes, targets.ids, targets.bounds, targets.links, asked, tried
-                )
-
-            guesses = measure(asking.repeat(tried), pool.rowwise(guess, asking).ravel())
-            kth = _ranked(guesses, k - 1, k)
-            reach[guesses.left[kth]] = guesses.distance[kth] * (1 + 1e-12) + slack
-        trees = build_some(grown(a.boxes, reach), a_used), targets
-
-    several, candidates = _meeting(layers), 0
-    if layers.alone and not once:
-        several += [found.swapped() for found in several]
-    for left, right in pair_batches(trees[0], trees[1], pool):
-        candidates += len(left)
-        several.append(measure(left, right))
-    found = _joined(several)
     # A pair that meets may be there twice; the stable sort keeps the row that says so.
-    keys = found.left * len(b_used) + found.right
-    order = np.argsort(keys, kind="stable" if _has_edges(layers) else None)
-    order = order[firsts(keys[order])]
-    found = Nearby._make(pool.map(lambda column: column.take(order, axis=0), found, "sorting"))
-    return found if k is None else found.take(np.sort(_ranked(found, 0, k))), candidates
+    candidates, keys = len(found.left), found.left * len(layers.right) + found.right
+    order = _sorting(keys)
+    found = found.take(order[firsts(keys[order])] if len(left) else order)
+    return found if k is None or not len(left) else found.take(_nearest(found, k)), candidates
 
 
-def _has_edges(layers: Layers) -> bool:
-    return any((layer.dimensions > 0).any() for layer in layers.distinct)
+def _sorting(keys: Ints) -> Ints:
+    """A stable `argsort`. With the position in their low bits, keys sort many times faster."""
+    bits = len(keys).bit_length()
+    if keys.max(initial=0) >> 63 - bits:
+        return np.argsort(keys, kind="stable")
+    return np.sort(keys << bits | np.arange(len(keys))) & (1 << bits) - 1
 
 
-def _ranked(found: Nearby, start: int, stop: int) -> Ints:
-    """The rows that are from `start`-th to before `stop`-th nearest for their left feature."""
-    order = np.lexsort((found.right, found.distance, found.left))
+def _nearest(found: Nearby, k: int) -> Ints:
+    """The `k` nearest of each left feature's rows, which are in order."""
+    crowded = np.flatnonzero(np.bincount(found.left)[found.left] > k)
+    order = crowded[np.lexsort((found.distance[crowded], found.left[crowded]))]
     rank = np.arange(len(order)) - np.searchsorted(found.left[order], found.left[order])
-    return order[(rank >= start) & (rank < stop)]
+    return np.delete(np.arange(len(found.left)), order[rank >= k])
+
+
+def _check_room(
+    layers: Layers, asking: Ints, k: int, lines: bool, measure: Callable[[Ints], Nearby]
+) -> None:
+    size = ROW_BYTES + GEOMETRY_BYTES * lines
+    if not has_room(len(asking) * (k or len(layers.right)) * size):
+        counts = np.array([len(measure(one).left) for one in sample_of(asking)[:, None]])
+        rows = scaled_up(counts, len(asking))
+        check_room(
+            layers, f"{rows:,.0f} pairs", rows * size, "Give a shorter distance, or a lower k."
+        )
 
 
 def _outlines(layer: Layer, space: Space) -> Outlines:
-    coordinates = layer.edge_index.coordinates
+    coordinates, bends = layer.edge_index.coordinates, np.empty((0, 7))
     if layer.has_extra_parts.any():
         singles, owner = parts.explode(layer.geometries)
-        coordinates = coordinates_of(singles)
-        coordinates = coordinates._replace(
-            features=coordinates.features[offsets(np.bincount(owner, minlength=len(layer)))]
+        coordinates, starts = (
+            coordinates_of(singles),
+            offsets(np.bincount(owner, minlength=len(layer))),
         )
-    if space.globe and coordinates.dimensions.max(initial=0) > 0:
-        coordinates = subdivide(coordinates, PIECE / ground_unit(layer.crs))
+        coordinates = coordinates._replace(features=coordinates.features[starts])
+    if not space.globe:
+        points = np.zeros((len(coordinates.xy), 3))
+        points[:, :2] = coordinates.xy
+        return outlines_of(coordinates, points, bends)
+    has_edges, unit = len(coordinates.paths) <= len(coordinates.xy), ground_unit(layer.crs)
+    if has_edges:
+        coordinates = subdivide(coordinates, CUBIC / unit)
     points = space.points(coordinates.xy)
-    if np.isnan(points).any():
-        vertex = np.isnan(points).any(axis=1).argmax()
-        feature = (
-            np.searchsorted(coordinates.paths[coordinates.features], [vertex], side="right") - 1
-        )
+    if has_edges:
+        bends = bends_of(coordinates, points, space.points, STRAIGHT / unit)
+    outlines = outlines_of(coordinates, points, bends)
+    if np.isnan(points.sum() + bends.sum()):
+        lost = np.isnan(points.sum(axis=1) + (bends.sum(axis=1) if len(bends) else 0)).argmax()
+        feature = np.searchsorted(coordinates.paths[coordinates.features], [lost], side="right") - 1
         raise CRSError(
             f"{layer.source.name}: feature {layer.source.named(feature)} lies off the map of its "
             "CRS, so it has no true distances. Check the CRS, or measure in the plane."
         )
-    return outlines(coordinates, points)
+    return outlines
 
 
-def _places(
-    space: Space, a: Outlines, b: Outlines, at: Ints, shares: Floats
-) -> tuple[Floats, Floats, Floats]:
-    """The distances, and the coordinates at both ends, of what `closest` found."""
-    xy = [side.xy.take(at[:, k], axis=0) for k, side in enumerate((a, b))]
-    points = [side.points.take(at[:, k], axis=0) for k, side in enumerate((a, b))]
-    for k, side in enumerate((a, b)):
-        rows = np.flatnonzero(shares[:, k])
-        if not len(rows):
-            continue
-        first, last, t = at[rows, k], at[rows, 2 + k], shares[rows, k, None]
-        step, chord = side.xy[last] - side.xy[first], side.points[last] - side.points[first]
-        if space.globe:  # the share is of the chord; one Newton step takes it to the edge itself
-            miss = points[1 - k][rows] - space.points(side.xy[first] + t * step)
-            t = (
-                t + (miss * chord).sum(1, keepdims=True) / (chord * chord).sum(1, keepdims=True)
-            ).clip(0, 1)
-        xy[k][rows] = side.xy[first] + t * step
-        points[k][rows] = space.points(xy[k][rows])
-    return space.distances(*points), xy[0], xy[1]
+def _on_edges(outlines: Outlines, rows: Ints, figures: Floats, side: int) -> Floats:
+    """The coordinates of the closest places on one side."""
+    edge, share = rows[:, LEFT_EDGE + side], figures[:, LEFT_SHARE + side]
+    xy = outlines.xy.take(edge + (share == 1), axis=0)
+    inner = np.flatnonzero(share % 1)
+    xy[inner] += share[inner, None] * (outlines.xy[edge[inner] + 1] - xy[inner])
+    return xy
 
 
-def _meeting(layers: Layers) -> list[Nearby]:
-    """The pairs that cross, touch or nest. Two points need no such test."""
-    a, b = layers.left, layers.right
-
-    def sift(left: Ints, right: Ints) -> np.ndarray:
-        verdicts = classify_pairs(a.edge_index, b.edge_index, left, right).verdicts
-        verdicts[a.has_extra_parts[left] | b.has_extra_parts[right]] = UNDECIDED
-        return verdicts
-
-    def meet(one: np.ndarray, other: np.ndarray) -> Floats:
-        places, met = np.full((len(one), 2), np.nan), shapely.intersects(one, other)
-        places[met] = shapely.get_coordinates(shapely.shortest_line(one[met], other[met]))[::2]
-        return places
-
-    several = []
-    for left, right in candidate_pairs(layers) if _has_edges(layers) else ():
-        verdicts = layers.pool.rowwise(sift, left, right, label="overlapping")
-        places = np.full((len(left), 2), np.nan)
-        inside = (verdicts == NESTED) & (a.dimensions[left] != b.dimensions[right])
-        for inner, own, outer, theirs in (a, left, b, right), (b, right, a, left):
-            rows = inside & (inner.dimensions[own] < outer.dimensions[theirs])
-            places[rows] = inner.edge_index.xy[
-                inner.edge_index.paths[inner.edge_index.features[own[rows]]]
-            ]
-        ask = (verdicts != APART) & ~inside
-        one, other = local_geometries(layers, left[ask], right[ask], whole=True)
-        places[ask] = layers.pool.rowwise(meet, one, other, label="intersecting")
-        found = Nearby(left, right, np.zeros(len(left)), places, places)
-        several.append(found.take(np.flatnonzero(~np.isnan(places[:, 0]))))
-    return several
+def _refined(
+    space: Space, sides: tuple[Outlines, Outlines], rows: Ints, figures: Floats
+) -> tuple[Floats, Floats]:
+    """Distances on the globe, and their ends, between places on the edges themselves."""
+    xy = [_on_edges(outlines, rows, figures, side) for side, outlines in enumerate(sides)]
+    points = [space.points(each) for each in xy]
+    for side, outlines in enumerate(sides):
+        # A step of Newton's method along the edge, kept where it brings the two nearer.
+        inner = np.flatnonzero(figures[:, LEFT_SHARE + side] % 1)
+        edge, share = rows[inner, LEFT_EDGE + side], figures[inner, LEFT_SHARE + side, None]
+        start, chord = outlines.xy[edge], outlines.points[edge + 1] - outlines.points[edge]
+        miss = points[1 - side][inner] - points[side][inner]
+        with np.errstate(invalid="ignore", divide="ignore"):
+            share = share + np.nan_to_num((miss * chord).sum(1) / (chord * chord).sum(1))[:, None]
+        moved = start + share.clip(0, 1) * (outlines.xy[edge + 1] - start)
+        there = space.points(moved)
+        better = ((points[1 - side][inner] - there) ** 2).sum(1) < (miss * miss).sum(1)
+        xy[side][inner[better]], points[side][inner[better]] = moved[better], there[better]
+    return space.distances(*points), np.hstack(xy)

@@ -1,161 +1,292 @@
-"""The closest places on two outlines in space that do not cross."""
+"""The nearest outlines to each of some features, and the closest places on them.
 
+One branch-and-bound walk down the quadtree serves both questions: the nearest `k`, and all within a
+distance. The nearer child comes first, so the bound is soon tight. Outlines are taken not to cross.
+"""
+
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from geoquad._arrays import Floats, Ints
 from geoquad._jit import helper, kernel
-from geoquad.geometry.coordinates import Coordinates
-from geoquad.geometry.edge_index import RUN
+from geoquad.geometry.measure.outlines import FEATURE, FIRST, LAST, SAG, Outlines, RunTree
+from geoquad.index.build import CHILDREN, FIRST_CHILD, START, STOP
+
+# Columns of a neighbour: the two features, and on each the first vertex of the closest edge.
+LEFT, RIGHT, LEFT_EDGE, RIGHT_EDGE = range(4)
+# And its figures: the distance along the ground, the squared chord, and the share of each edge.
+DISTANCE, SQUARED, LEFT_SHARE, RIGHT_SHARE = range(4)
+ALL_OTHERS, LATER_ONLY, ANY = range(3)  # which features of one layer a feature may find
+FLAT_ENOUGH = 1e-3  # metres that a piece of a curve may sag and count as straight
+# Of two equal chords, the one over flatter ground has the shorter arc. The squares of chords with
+# equal arcs differ by under this share of (chord / radius)².
+CURVATURE_RANGE = 0.004
+
+Vector = tuple[float, float, float]
+Closest = tuple[float, int, int, float, float]  # the squared chord, two edges, their shares
 
 
-class Outlines(NamedTuple):
-    xy: Floats
-    points: Floats  # the same vertices, in space
-    boxes: Floats  # of features: three minima, three maxima; NaN for one with no vertices
-    first_run: Ints
-    runs: Ints  # (first vertex, last vertex); a point is a run of one
-    run_boxes: Floats
-    single_points: bool  # feature k is vertex k, so the gap between boxes is the distance
+class Search(NamedTuple):
+    k: int  # 0 for all
+    reach: float  # the longest chord
+    among: int
+    radius: float  # of the ellipsoid, or 0 in a plane
+    flattening: float
 
 
-def outlines(coordinates: Coordinates, points: Floats) -> Outlines:
-    features = len(coordinates.features) - 1
-    if len(points) == features and (np.diff(coordinates.features) == 1).all():
-        boxes, own = np.concatenate([points, points], axis=1), coordinates.features[:-1]
-        return Outlines(
-            coordinates.xy,
-            points,
-            boxes,
-            coordinates.features,
-            np.stack([own, own], 1),
-            boxes,
-            True,
+def neighbours(
+    a: Outlines, b: Outlines, tree: RunTree, features: Ints, search: Search
+) -> tuple[Ints, Floats]:
+    """Rows for each of `features` of `a` in turn."""
+    room, finished, count = max(search.k, 2) * len(features) + 1, 0, 0
+    rows, figures = np.empty((room, 4), np.int64), np.empty((room, 4))
+    row_of, pieces = np.empty(len(b.first_run), np.int64), np.empty((256, 4))
+    scratch = row_of, np.empty(tree.stack_size, np.int64), np.empty(tree.stack_size), pieces
+    while len(tree.links):
+        finished, count = _search(
+            a, b, tree, features, search, finished, count, scratch, rows, figures
         )
-    runs = int(np.maximum((np.diff(coordinates.paths) + (RUN - 2)) // RUN, 1).sum())
-    result = Outlines(
-        coordinates.xy,
-        points,
-        np.empty((features, 6)),
-        np.zeros(features + 1, np.int64),
-        np.empty((runs, 2), np.int64),
-        np.empty((runs, 6)),
-        False,
-    )
-    _fill(coordinates.paths, coordinates.features, RUN, result)
-    return result
-
-
-@kernel
-def _fill(paths: Ints, features: Ints, size: int, out: Outlines) -> None:
-    run = 0
-    for feature in range(len(features) - 1):
-        for k in range(6):
-            out.boxes[feature, k] = np.nan
-        for path in range(features[feature], features[feature + 1]):
-            last = paths[path + 1] - 1
-            for start in range(paths[path], max(last, paths[path] + 1), size):
-                out.runs[run, 0], out.runs[run, 1] = start, min(start + size, last)
-                for k in range(3):
-                    low = high = out.points[start, k]
-                    for i in range(start, out.runs[run, 1] + 1):
-                        low, high = min(low, out.points[i, k]), max(high, out.points[i, k])
-                    out.run_boxes[run, k], out.run_boxes[run, k + 3] = low, high
-                    out.boxes[feature, k] = np.fmin(out.boxes[feature, k], low)
-                    out.boxes[feature, k + 3] = np.fmax(out.boxes[feature, k + 3], high)
-                run += 1
-        out.first_run[feature + 1] = run
+        if finished == len(features):
+            break
+        rows, figures = np.concatenate([rows, rows]), np.concatenate([figures, figures])
+    return rows[:count], figures[:count]
 
 
 @helper
-def _gap(a: Floats, i: int, b: Floats, j: int) -> float:
+def _vector(points: Floats, i: int, column: int) -> Vector:
+    return points[i, column], points[i, column + 1], points[i, column + 2]
+
+
+@helper
+def _minus(p: Vector, q: Vector) -> Vector:
+    return p[0] - q[0], p[1] - q[1], p[2] - q[2]
+
+
+@helper
+def _dot(p: Vector, q: Vector) -> float:
+    return p[0] * q[0] + p[1] * q[1] + p[2] * q[2]
+
+
+@helper
+def _gap(low: Vector, high: Vector, boxes: Floats, j: int) -> float:
     """The squared distance between two boxes."""
-    total = 0.0
-    for k in range(3):
-        total += max(a[i, k] - b[j, k + 3], b[j, k] - a[i, k + 3], 0.0) ** 2
-    return total
+    dx = max(max(low[0] - boxes[j, 3], boxes[j, 0] - high[0]), 0.0)
+    dy = max(max(low[1] - boxes[j, 4], boxes[j, 1] - high[1]), 0.0)
+    dz = max(max(low[2] - boxes[j, 5], boxes[j, 2] - high[2]), 0.0)
+    return dx * dx + dy * dy + dz * dz
 
 
 @helper
-def _to_edge(points: Floats, v: int, other: Floats, start: int, end: int) -> tuple[float, float]:
-    """The squared distance from a vertex to an edge, and how far along the edge that is."""
-    along = length = total = 0.0
-    for k in range(3):
-        along += (points[v, k] - other[start, k]) * (other[end, k] - other[start, k])
-        length += (other[end, k] - other[start, k]) ** 2
-    t = min(max(along / length, 0.0), 1.0) if length else 0.0
-    for k in range(3):
-        total += (points[v, k] - other[start, k] - t * (other[end, k] - other[start, k])) ** 2
-    return total, t
+def _to_chord(p: Vector, start: Vector, end: Vector) -> tuple[float, float]:
+    """The squared distance to a straight edge, the same either way round; and its share there."""
+    step, ahead, behind = _minus(end, start), _minus(p, start), _minus(p, end)
+    along, length = _dot(ahead, step), _dot(step, step)
+    if along <= 0:
+        return _dot(ahead, ahead), 0.0
+    if _dot(behind, step) >= 0:
+        return _dot(behind, behind), 1.0
+    x, y, z = ahead if start < end else behind
+    normal = y * step[2] - z * step[1], z * step[0] - x * step[2], x * step[1] - y * step[0]
+    return _dot(normal, normal) / length, along / length
 
 
 @helper
-def _improve(
-    a: Outlines, p: int, b: Outlines, q: int, side: int, best: float, at: Ints, shares: Floats
-) -> float:
-    """Try the vertices of run `p` against the edges of run `q`."""
-    first, last = b.runs[q, 0], b.runs[q, 1]
-    for v in range(a.runs[p, 0], a.runs[p, 1] + 1):
-        gap = 0.0
-        for k in range(3):
-            gap += (
-                max(b.run_boxes[q, k] - a.points[v, k], a.points[v, k] - b.run_boxes[q, k + 3], 0.0)
-                ** 2
-            )
-        for edge in range(first, max(last, first + 1) if gap < best else first):
-            end = min(edge + 1, last)
-            squared, t = _to_edge(a.points, v, b.points, edge, end)
-            if squared < best:
-                best = squared
-                at[side], at[2 + side], at[1 - side], at[3 - side] = v, v, edge, end
-                shares[side], shares[1 - side] = 0.0, t
+def _place(side: Outlines, edge: int, t: float) -> Vector:
+    if t == 0 or t == 1:
+        return _vector(side.points, edge + int(t), 0)
+    (x0, y0, z0), (x1, y1, z1) = _vector(side.points, edge, 0), _vector(side.points, edge + 1, 0)
+    dx, dy, dz = x1 - x0, y1 - y0, z1 - z0
+    if len(side.bends):
+        one, two = _vector(side.bends, edge, 0), _vector(side.bends, edge, 3)
+        dx, dy = dx + (1 - t) * (one[0] + t * two[0]), dy + (1 - t) * (one[1] + t * two[1])
+        dz += (1 - t) * (one[2] + t * two[2])
+    return x0 + t * dx, y0 + t * dy, z0 + t * dz
+
+
+@helper
+def _between_chords(p0: Vector, p1: Vector, q0: Vector, q1: Vector) -> tuple[float, float, float]:
+    """The squared distance, and the shares of both. One of the two places is always an end."""
+    best, t = _to_chord(p0, q0, q1)
+    s = 0.0
+    if p0 != p1:
+        found = _to_chord(p1, q0, q1)
+        if found[0] < best:
+            best, s, t = found[0], 1.0, found[1]
+        for end in range(2):
+            found = _to_chord(q1 if end else q0, p0, p1)
+            if found[0] < best:
+                best, s, t = found[0], found[1], float(end)
+    return best, s, t
+
+
+@helper
+def _between_runs(
+    a: Outlines, p: int, b: Outlines, tree: RunTree, q: int, bound: float, pieces: Floats
+) -> Closest:
+    """The closest places on two runs. The squared chord is only right if it is within `bound`."""
+    best: Closest = (np.inf, 0, 0, 0.0, 0.0)
+    a_first, a_last, b_first, b_last = (
+        a.runs[p, FIRST],
+        a.runs[p, LAST],
+        tree.runs[q, FIRST],
+        tree.runs[q, LAST],
+    )
+    a_end, b_end = 1.0 * (a_last > a_first), 1.0 * (b_last > b_first)  # a point has no length
+    for i in range(a_first, max(a_last, a_first + 1)):
+        a_sag = a.bends[i, SAG] if len(a.bends) else 0.0
+        p0, p1 = _place(a, i, 0.0), _place(a, i, a_end)
+        low = min(p0[0], p1[0]) - a_sag, min(p0[1], p1[1]) - a_sag, min(p0[2], p1[2]) - a_sag
+        high = max(p0[0], p1[0]) + a_sag, max(p0[1], p1[1]) + a_sag, max(p0[2], p1[2]) + a_sag
+        if _gap(low, high, tree.boxes, q) > min(bound, best[0]):
+            continue
+        for j in range(b_first, max(b_last, b_first + 1)):
+            b_sag = b.bends[j, SAG] if len(b.bends) else 0.0
+            if not a_sag + b_sag:
+                squared, s, t = _between_chords(p0, p1, _place(b, j, 0.0), _place(b, j, b_end))
+                best = (squared, i, j, s, t) if squared < best[0] else best
+                continue
+
+            # Halve the curves until they are as good as straight, or are sure to be too far.
+            pieces[0, 0], pieces[0, 1], pieces[0, 2], pieces[0, 3], top = 0.0, a_end, 0.0, b_end, 1
+            while top:
+                top -= 1
+                s0, s1, t0, t1 = pieces[top, 0], pieces[top, 1], pieces[top, 2], pieces[top, 3]
+                ends = _place(a, i, s0), _place(a, i, s1), _place(b, j, t0), _place(b, j, t1)
+                squared, s, t = _between_chords(*ends)
+                # Near one end of a cubic, a piece may sag twice its share.
+                sags = 2 * a_sag * (s1 - s0) ** 2, 2 * b_sag * (t1 - t0) ** 2
+                error = sags[0] + sags[1]
+                if error <= max(FLAT_ENOUGH, 1e-8 * math.sqrt(squared)):
+                    if squared < best[0]:
+                        best = squared, i, j, s0 + s * (s1 - s0), t0 + t * (t1 - t0)
+                elif max(math.sqrt(squared) - error, 0.0) ** 2 <= min(bound, best[0]):
+                    column, nearer = (0, s > 0.5) if sags[0] >= sags[1] else (2, t > 0.5)
+                    middle = (pieces[top, column] + pieces[top, column + 1]) / 2
+                    for c in range(4):
+                        pieces[top + 1, c] = pieces[top, c]
+                    pieces[top + 1, column + 1 - nearer] = pieces[top, column + nearer] = middle
+                    top += 2
     return best
 
 
-@kernel
-def closest(
-    a: Outlines, b: Outlines, left: Ints, right: Ints, reach: Floats
-) -> tuple[Ints, Ints, Floats]:
-    """Find the pairs that come within their `reach`.
+@helper
+def _along_the_ground(p: Vector, q: Vector, chord: float, radius: float, f: float) -> float:
+    """The geodesic over a chord, by Lambert's formula as a ratio to the chord that it implies.
 
-    Returns their positions, and for each the edges that hold the closest places, as (left start,
-    right start, left end, right end), and how far along the two edges those are. One of the two
-    is always a single vertex.
+    That is good to 1e-8 up to 1,000 km, and to a few millionths unless the two are opposite.
     """
-    which, at, shares = (
-        np.empty(len(left), np.int64),
-        np.empty((len(left), 4), np.int64),
-        np.empty((len(left), 2)),
-    )
-    count, points = 0, a.single_points and b.single_points
-    for pair in range(len(left)):
-        i, j = left[pair], right[pair]
-        best = limit = reach[pair] ** 2 + 1e-300
-        if not _gap(a.boxes, i, b.boxes, j) < best:
-            continue
-        if points:
-            at[count, 0], at[count, 2], at[count, 1], at[count, 3] = i, i, j, j
-            shares[count, 0] = shares[count, 1] = 0.0
-            which[count] = pair
-            count += 1
-            continue
-        # First only the runs with the nearest boxes, so that the bound is tight for the rest.
-        for thorough in range(2):
-            nearest, p0, q0 = best, -1, -1
-            for p in range(a.first_run[i], a.first_run[i + 1]):
-                if _gap(a.run_boxes, p, b.boxes, j) >= (best if thorough else nearest):
+    if not (radius and chord):
+        return chord
+    apart, middle = (p[2] - q[2]) / (1 - f) / radius, (p[2] + q[2]) / (1 - f) / radius
+    span = ((p[0] - q[0]) ** 2 + (p[1] - q[1]) ** 2) / radius**2 + apart**2  # on the unit sphere
+    if span < 1e-6:
+        return chord * (1 + span / 24)
+    half_sine, rest = min(math.sqrt(span) / 2, 1.0), max(4 - span, 1e-12)
+    angle, sine = 2 * math.asin(half_sine), half_sine * math.sqrt(rest)
+    north, level = apart**2 / span, min(middle**2 / rest, 1.0)
+    arc = angle - f / 2 * ((angle - sine) * level + (angle + sine) * north)
+    return chord * arc / (2 * half_sine * (1 - f * north))
+
+
+@kernel
+def _search(
+    a: Outlines,
+    b: Outlines,
+    tree: RunTree,
+    features: Ints,
+    search: Search,
+    resume: int,
+    count: int,
+    scratch: tuple[Ints, Ints, Floats, Floats],
+    rows: Ints,
+    figures: Floats,
+) -> tuple[int, int]:
+    """Returns the features that there was room for, and the count of rows."""
+    row_of, stack, gaps, pieces = scratch
+    links, k, radius = tree.links, search.k, search.radius
+    leeway = CURVATURE_RANGE / radius**2 if radius else 0.0
+    for turn in range(resume, len(features)):
+        i, first = features[turn], count
+        # Once there are `k` rows, `worst` is the one to beat.
+        bound, worst, worst_squared, worst_feature = search.reach**2, -1, -1.0, 0
+        for p in range(a.first_run[i], a.first_run[i + 1]):
+            low, high = _vector(a.boxes, p, 0), _vector(a.boxes, p, 3)
+            is_point = a.runs[p, FIRST] == a.runs[p, LAST]
+            stack[0], gaps[0], top = 0, 0.0, 1
+            while top:
+                top -= 1
+                node = stack[top]
+                # Ties go to the earlier feature, so a crowd of later ones at one spot is no matter.
+                if gaps[top] > bound or (
+                    gaps[top] == worst_squared and tree.earliest[node] > worst_feature
+                ):
                     continue
-                for q in range(b.first_run[j], b.first_run[j + 1]):
-                    gap = _gap(a.run_boxes, p, b.run_boxes, q)
-                    if thorough and gap < best:
-                        best = _improve(a, p, b, q, thorough - 1, best, at[count], shares[count])
-                        best = _improve(b, q, a, p, thorough, best, at[count], shares[count])
-                    elif gap < nearest:
-                        nearest, p0, q0 = gap, p, q
-            if not thorough and p0 >= 0:
-                best = _improve(a, p0, b, q0, thorough, best, at[count], shares[count])
-        if best < limit:
-            which[count] = pair
-            count += 1
-    return which[:count], at[:count], shares[:count]
+
+                # The children that are near enough go on the stack, the nearest on top.
+                bottom, child = top, links[node, FIRST_CHILD]
+                children = links[node, CHILDREN]
+                if children:
+                    for other in range(child + children - 1, child - 1, -1):
+                        gap = _gap(low, high, tree.bounds, other)
+                        if gap <= bound:
+                            place, top = top, top + 1
+                            while k and place > bottom and gaps[place - 1] < gap:
+                                stack[place], gaps[place] = stack[place - 1], gaps[place - 1]
+                                place -= 1
+                            stack[place], gaps[place] = other, gap
+                    continue
+
+                for q in range(links[node, START], links[node, STOP]):
+                    gap = _gap(low, high, tree.boxes, q)
+                    if gap > bound:
+                        continue
+                    j = tree.runs[q, FEATURE]
+                    if search.among != ANY and (j == i or (j < i and search.among == LATER_ONLY)):
+                        continue
+
+                    # Measure the run, unless its feature has a row that it cannot improve.
+                    closest = gap, a.runs[p, FIRST], tree.runs[q, FIRST], 0.0, 0.0
+                    row = row_of[j]  # never cleared, so it counts only if that row agrees
+                    known = first <= row < count and rows[row, RIGHT] == j
+                    limit = min(bound, figures[row, SQUARED]) if known else bound
+                    if gap <= limit and not (
+                        is_point and tree.runs[q, FIRST] == tree.runs[q, LAST]
+                    ):
+                        closest = _between_runs(a, p, b, tree, q, limit, pieces)
+                    squared, left_edge, right_edge, s, t = closest
+                    if squared > limit:
+                        continue
+                    distance = math.sqrt(squared)
+                    if radius:
+                        ends = _place(a, left_edge, s), _place(b, right_edge, t)
+                        distance = _along_the_ground(*ends, distance, radius, search.flattening)
+
+                    # It improves its own row, or takes the worst one, or adds one.
+                    if not known and worst >= 0:
+                        if (distance, j) > (figures[worst, DISTANCE], worst_feature):
+                            continue
+                        row = worst
+                    elif not known:
+                        if count == len(rows):
+                            return turn, first
+                        row, count = count, count + 1
+                    row_of[j], rows[row, LEFT], rows[row, RIGHT] = row, i, j
+                    rows[row, LEFT_EDGE], rows[row, RIGHT_EDGE] = left_edge, right_edge
+                    figures[row, DISTANCE], figures[row, SQUARED] = distance, squared
+                    figures[row, LEFT_SHARE], figures[row, RIGHT_SHARE] = s, t
+                    if count - first == k:
+                        worst = first
+                        for row in range(first + 1, count):
+                            if (figures[row, DISTANCE], rows[row, RIGHT]) > (
+                                figures[worst, DISTANCE],
+                                rows[worst, RIGHT],
+                            ):
+                                worst = row
+                        worst_squared, worst_feature = figures[worst, SQUARED], rows[worst, RIGHT]
+                        # Squares that differ in their last digit may have one root.
+                        bound = min(
+                            search.reach**2, worst_squared * (1 + 1e-15 + leeway * worst_squared)
+                        )
+    return len(features), count

@@ -1,6 +1,7 @@
 """True areas and lengths of shapes whose edges are straight in some projection.
 
-Edges are cut into short pieces, and the pieces' ends and middles are taken back to the globe.
+Most are measured by the `sampled` scale. The others, such as a continent or a shape at the edge of
+the map, are cut into short pieces, and the pieces' ends and middles are taken back to the globe.
 There they are vectors, so neither the antimeridian nor a pole is a special place. The figure from
 ends alone and the one with middles differ by three quarters of the error from taking a piece as
 straight, which gives the rest of it (Richardson's rule).
@@ -15,8 +16,10 @@ import numpy as np
 from geoquad._arrays import Floats, Ints, owners, ranges
 from geoquad.geometry.coordinates import Coordinates, select, subdivide
 from geoquad.geometry.measure.rulers import Ruler
+from geoquad.geometry.measure.sampled import Fits, measure_paths
 
 PIECE = 1 / 400  # of the globe's radius: 16 km on Earth
+SQUARES = 1 / 6, 1 / 48  # of the radius: the sides of the squares to try
 SPHERE = 4 * np.pi
 # Triangles fan out from a ring's first vertex, unless the ring may pass opposite that. They then
 # fan out from here, a direction that no map's border passes through.
@@ -29,10 +32,24 @@ class ProjectionRuler(Ruler):
     e2: float
     metres: float  # in one unit of the coordinates
     to_radians: Callable[[Floats], Floats]  # x and y to longitude and latitude; NaN off the map
+    fits: Fits
     mirrored: bool  # whether the projection turns anticlockwise rings clockwise
     name: ClassVar[str] = "ellipsoid"
 
     def areas(self, coordinates: Coordinates, which: Ints) -> Floats:
+        return np.maximum(self._measure(coordinates, which, lengths=False), 0)
+
+    def lengths(self, coordinates: Coordinates, which: Ints) -> Floats:
+        return self._measure(coordinates, which, lengths=True)
+
+    def _measure(self, coordinates: Coordinates, which: Ints, lengths: bool) -> Floats:
+        sides = tuple(share * self.radius / self.metres for share in SQUARES)
+        sizes = measure_paths(coordinates, which, lengths, sides, self.fits)
+        if (rest := np.isnan(sizes)).any():
+            sizes[rest] = (self._lengths if lengths else self._areas)(coordinates, which[rest])
+        return sizes
+
+    def _areas(self, coordinates: Coordinates, which: Ints) -> Floats:
         dense = subdivide(select(coordinates, which), PIECE * self.radius / self.metres, 2)
         ring, starts = owners(dense.paths), dense.paths[:-1]
         lon, lat = self.to_radians(dense.xy).T
@@ -59,7 +76,7 @@ class ProjectionRuler(Ruler):
         total = np.bincount(owners(dense.features), areas * np.sign(drawn), len(which))
         return np.maximum(total, 0) * self.radius**2 * self._q(np.float64(1)) / 2
 
-    def lengths(self, coordinates: Coordinates, which: Ints) -> Floats:
+    def _lengths(self, coordinates: Coordinates, which: Ints) -> Floats:
         dense = subdivide(select(coordinates, which), PIECE * self.radius / self.metres, 2)
         lon, lat = self.to_radians(dense.xy).T
         normal = self.radius / np.sqrt(1 - self.e2 * np.sin(lat) ** 2)

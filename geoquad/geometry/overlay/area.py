@@ -1,11 +1,13 @@
-"""The filter before Shapely: settle the pairs that are plainly apart, touching or nested.
+"""The area that two polygons share, found without building their overlap, and what it says of them.
 
-For two polygons it computes the area of the intersection without building it. Each edge has a
-sign, by whether it runs left or right, and a polygon is the signed sum of the strips below its
-edges. So the intersection is the sum, over each two edges that share a stretch of x, of their
-signs' product times the area under the lower one. Shared edges and vertices need no special case.
+Each edge has a sign, by whether it runs left or right, and a polygon is the signed sum of the
+strips below its edges. So the overlap is the sum, over each two edges that share a stretch of x, of
+their signs' product times the area under the lower one. Shared edges and vertices need no special
+case. The idea of an area with no topology is that of Franklin's area of overlay, and of
+`OverlayArea` in JTS; those sum over vertices and crossings, where this sums trapezoids.
 
-All of it happens in the window that the two boxes share, with the origin at its lower left.
+Polygons are taken a part against a part, in the window that the two parts' boxes share, with the
+origin at its lower left.
 """
 
 import math
@@ -15,32 +17,46 @@ import numpy as np
 
 from geoquad._arrays import Codes, Floats, Ints
 from geoquad._jit import helper, kernel
-from geoquad.geometry.edge_index import EdgeIndex
+from geoquad.geometry.edge_index import END, FIRST_EDGE, PATH, RUN, EdgeIndex
+from geoquad.geometry.hierarchy import Box, box_at, next_meeting
+from geoquad.geometry.overlay.predicates import (
+    APART,
+    CROSSING,
+    EPSILON,
+    MAYBE,
+    NESTED,
+    NO,
+    NO_INTERIOR,
+    UNDECIDED,
+    YES,
+    float_step,
+    locate,
+)
 from geoquad.geometry.tolerance import AREA_TOLERANCE, FLOAT_STEPS
 
-APART, NO_AREA, NESTED, CROSSING, UNDECIDED = range(5)
-NO, YES, MAYBE = range(3)
 # What to do with two polygons: judge them by their area; find only where their borders meet, and
-# call them NO_AREA if they may; or call every such pair CROSSING, with its area and contacts.
+# call them NO_INTERIOR if they may; or call every such pair CROSSING, with its area and contacts.
 BY_AREA, BORDERS, ALL_CONTACTS = range(3)
+EDGES, PATHS = 0, 2  # columns of a contact: the left's, and after each the right's
 
-# Columns of a gathered edge: its box, then its part in the window as a line with a sign.
+# Columns of a gathered edge: its box, then its part in the window as a line with a sign. A block
+# of edges has the same columns, and the rows of its members.
 X0, X1, Y0, Y1, FROM, TO, HEIGHT, SLOPE, SIGN = range(9)
-SWEEP_FROM = 900  # edge pairs; below this, trying all is quicker than sorting
-EPSILON = 2.0**-52
-
-Window = tuple[float, float, float, float, float]  # its box, and the margin of doubt around edges
+BLOCK = 8
+FEW_EDGES = 48  # on either side; with no more, trying all pairs is quicker than making blocks
 
 
 class Classification(NamedTuple):
+    left: Ints
+    right: Ints
     verdicts: Codes
     covers: Codes  # (n, 2): whether the left covers the right, and the right the left
-    areas: Floats  # of the intersection, for two polygons
+    areas: Floats  # of the overlap
     area_errors: Floats  # how far off an area may be by rounding; for BORDERS, how wide a border
     margins: Floats  # the distance within which a vertex may be on either side of an edge
     first_contact: Ints
-    # (left edge, right edge, left path, right path) for edges that may meet. A row with one path
-    # and -1 elsewhere is a ring that starts inside the other polygon.
+    # Edges that may meet. A row with one path and -1 elsewhere is a ring that starts inside the
+    # other polygon.
     contacts: Ints
 
 
@@ -52,84 +68,37 @@ def classify_pairs(
     mode: int = BY_AREA,
     area_tolerance: float = AREA_TOLERANCE,
 ) -> Classification:
-    """Judge each pair. Contacts are kept for CROSSING pairs, and for all in BORDERS mode."""
+    """Judge pairs of polygons, or for BORDERS of lines too.
+
+    Contacts are kept for CROSSING pairs, and for all in BORDERS mode.
+    """
     n = len(left)
-    blank = Classification(
-        np.zeros(n, np.int8),
+    found = Classification(
+        np.ascontiguousarray(left),
+        np.ascontiguousarray(right),
+        np.full(n, APART, np.int8),
         np.zeros((n, 2), np.int8),
         np.zeros(n),
         np.zeros(n),
         np.zeros(n),
         np.zeros(n + 1, np.int64),
-        np.empty((1024, 4), np.int64),
+        np.empty((16 * n + 1024, 4), np.int64),
     )
-    allowance = float(FLOAT_STEPS), area_tolerance
-    return blank._replace(contacts=_classify(a, b, left, right, mode, allowance, blank))
-
-
-@helper
-def _misses(boxes: Floats, i: int, x0: float, y0: float, x1: float, y1: float) -> bool:
-    return (boxes[i, 0] > x1) | (boxes[i, 2] < x0) | (boxes[i, 1] > y1) | (boxes[i, 3] < y0)
-
-
-@helper
-def _next_run(
-    boxes: Floats, runs: int, run: int, stop: int, box: tuple[float, float, float, float]
-) -> int:
-    """The first run from `run` on that meets `box`."""
-    while run < stop:
-        if not _misses(boxes, run, *box):
-            break
-        if run & 255 == 0 and _misses(boxes, runs + (runs + 15) // 16 + run // 256, *box):
-            run += 256
-        elif run & 15 == 0 and _misses(boxes, runs + run // 16, *box):
-            run += 16
-        else:
-            run += 1
-    return run
-
-
-@helper
-def _locate(index: EdgeIndex, feature: int, x: float, y: float, margin: float) -> int:
-    """Whether a point is inside a feature, by a ray upwards. MAYBE if it is close to an edge."""
-    xy, boxes, runs = index.xy, index.run_boxes, index.runs
-    ray = x - margin, y - margin, x + margin, np.inf
-    stop = index.first_run[feature + 1]
-    run, inside = _next_run(boxes, len(runs), index.first_run[feature], stop, ray), False
-    while run < stop:
-        if boxes[run, 1] > y + margin:
-            inside ^= (xy[runs[run, 0], 0] > x) != (xy[runs[run, 1], 0] > x)
-        else:
-            for i in range(runs[run, 0], runs[run, 1]):
-                x0, x1 = xy[i, 0] - x, xy[i + 1, 0] - x
-                if min(x0, x1) > margin or max(x0, x1) < -margin:
-                    continue
-                y0, y1 = xy[i, 1] - y, xy[i + 1, 1] - y
-                side = x0 * y1 - x1 * y0
-                level = min(y0, y1) <= margin and max(y0, y1) >= -margin
-                if level and not abs(side) > margin * (abs(x1 - x0) + abs(y1 - y0)):
-                    return MAYBE
-                if (x0 > 0) != (x1 > 0):
-                    inside ^= (side > 0) == (x0 > 0) if level else y0 > 0
-        run = _next_run(boxes, len(runs), run + 1, stop, ray)
-    return YES if inside and index.dimensions[feature] == 2 else NO
-
-
-@helper
-def _holds(outer: EdgeIndex, i: int, inner: EdgeIndex, j: int, margin: float) -> int:
-    """Whether feature `i` holds every path of `j`, or none, given that no edges meet."""
-    if inner.boxes[j, 0] == inner.boxes[j, 2] and inner.boxes[j, 1] == inner.boxes[j, 3]:
-        return _locate(
-            outer, i, inner.boxes[j, 0], inner.boxes[j, 1], margin
-        )  # saves 3 cache misses
-    answer = NO
-    for path in range(inner.features[j], inner.features[j + 1]):
-        first = inner.paths[path]
-        here = _locate(outer, i, inner.xy[first, 0], inner.xy[first, 1], margin)
-        if here == MAYBE or (path > inner.features[j] and here != answer):
-            return MAYBE
-        answer = here
-    return answer
+    runs = max(a.run_counts(left).max(initial=0), b.run_counts(right).max(initial=0))
+    rows = RUN * runs * BLOCK // (BLOCK - 1) + 32  # for the edges and their blocks
+    scratch = (
+        np.empty((2, rows, 9)),
+        np.empty((2, rows, 2), np.int64),
+        np.empty(rows + 256, np.int64),
+    )
+    tolerances, finished = (float(FLOAT_STEPS), area_tolerance), 0
+    while True:
+        finished, room = _classify(a, b, mode, tolerances, finished, scratch, found)
+        used = found.contacts[: found.first_contact[finished]]
+        if finished == n:
+            return found._replace(contacts=used)
+        found = found._replace(contacts=np.empty((2 * room, 4), np.int64))
+        found.contacts[: len(used)] = used
 
 
 @helper
@@ -151,31 +120,37 @@ def _set_line(edges: Floats, n: int, x0: float, y0: float, x1: float, y1: float,
 
 @helper
 def _gather(
-    index: EdgeIndex, feature: int, window: Window, above: bool, edges: Floats, names: Ints
+    xy: Floats,
+    runs: Ints,
+    boxes: Floats,
+    span: tuple[int, int],
+    window: Box,
+    margin: float,
+    above: bool,
+    edges: Floats,
+    names: Ints,
 ) -> tuple[int, float]:
-    """Copy out the edges in the window, and with `above` those over it.
+    """Copy out the edges of a `span` of runs that are in the window, and with `above` over it.
 
     Over the window only an edge's stretch of x matters, so a chain of such edges becomes one level
     edge. Returns the count, and at least the length of the boundary in the window.
     """
-    xy, boxes, runs = index.xy, index.run_boxes, index.runs
-    ox, oy, margin = window[0], window[1], window[4]
+    ox, oy = window[0], window[1]
     w, h = window[2] - ox, window[3] - oy
     area = ox - margin, oy - margin, window[2] + margin, np.inf if above else window[3] + margin
     n, length, chain_start, chain_end = 0, 0.0, 0.0, -1
-    stop = index.first_run[feature + 1]
-    run = _next_run(boxes, len(runs), index.first_run[feature], stop, area)
-    while run < stop:
-        first, last = runs[run, 0], runs[run, 1]
-        step = last - first if boxes[run, 1] - oy > h + margin else 1
-        for i in range(first, last, step):
-            x0, y0, x1, y1 = (
-                xy[i, 0] - ox,
-                xy[i, 1] - oy,
-                xy[i + step, 0] - ox,
-                xy[i + step, 1] - oy,
-            )
-            if max(x0, x1) < -margin or min(x0, x1) > w + margin or max(y0, y1) < -margin:
+    run, stop = span[0] - 1, span[1]
+    while True:
+        run = next_meeting(boxes, len(runs), run + 1, stop, area)
+        if run >= stop:
+            break
+        i, last = runs[run, FIRST_EDGE], runs[run, END]
+        step = last - i if boxes[run, 1] - oy > h + margin else 1  # a run over it is one edge
+        while i < last:
+            x0, y0 = xy[i, 0] - ox, xy[i, 1] - oy
+            i += step
+            x1, y1 = xy[i, 0] - ox, xy[i, 1] - oy
+            if (max(x0, x1) < -margin) | (min(x0, x1) > w + margin) | (max(y0, y1) < -margin):
                 continue
             if min(y0, y1) <= h + margin:
                 edges[n, Y0], edges[n, Y1] = min(y0, y1) - margin, max(y0, y1) + margin
@@ -183,15 +158,14 @@ def _gather(
             elif not above:
                 continue
             else:
-                if chain_end == i:
+                if chain_end == i - step:
                     n, x0 = n - 1, chain_start
-                chain_start, chain_end, y0, y1 = x0, i + step, h, h
-                edges[n, Y0], edges[n, Y1] = np.inf, -np.inf
+                chain_start, chain_end, y0, y1 = x0, i, h, h
+                edges[n, Y0] = edges[n, Y1] = np.inf
             edges[n, X0], edges[n, X1] = min(x0, x1) - margin, max(x0, x1) + margin
-            names[n, 0], names[n, 1] = i, runs[run, 2]
+            names[n, 0], names[n, 1] = i - step, runs[run, PATH]
             _set_line(edges, n, x0, y0, x1, y1, w)
             n += 1
-        run = _next_run(boxes, len(runs), run + 1, stop, area)
     return n, length
 
 
@@ -223,58 +197,106 @@ def _beside(xy: Floats, i: int, other: Floats, j: int, margin: float) -> bool:
 
 
 @helper
-def _sort(edges: Floats, n: int, keys: Floats, order: Ints) -> None:
-    """Shell sort by the left end."""
-    for i in range(n):
-        keys[i], order[i] = edges[i, X0], i
-    gap = n
-    while gap > 1:
-        gap = (gap * 3) // 10 | 1
-        for i in range(gap, n):
-            key, item, j = keys[i], order[i], i
-            while j >= gap and keys[j - gap] > key:
-                keys[j], order[j] = keys[j - gap], order[j - gap]
-                j -= gap
-            keys[j], order[j] = key, item
+def _make_blocks(edges: Floats, members: Ints, n: int, height: float) -> int:
+    """Append a tree of blocks over `n` edges, and return its root.
+
+    To an edge below it, a chain of edges is the same as one level edge between the chain's ends.
+    That is a block's line. Its SIGN is NaN if its members are not one chain.
+    """
+    start, stop = 0, n
+    while stop - start > 1:
+        block = stop
+        for first in range(start, stop, BLOCK):
+            members[block, 0], members[block, 1] = first, min(first + BLOCK, stop)
+            x0 = y0 = np.inf
+            x1 = y1 = -np.inf
+            head = tail = broken = 0.0
+            for i in range(first, members[block, 1]):
+                x0, x1 = min(x0, edges[i, X0]), max(x1, edges[i, X1])
+                y0, y1 = min(y0, edges[i, Y0]), max(y1, edges[i, Y1])
+                broken += 0 * edges[i, SIGN]
+                if edges[i, TO] > edges[i, FROM]:
+                    leftward = edges[i, SIGN] > 0
+                    begin = edges[i, TO if leftward else FROM]
+                    if head == tail:  # those before it, if any, have come full circle
+                        head = begin
+                    elif tail != begin:
+                        broken = np.nan
+                    tail = edges[i, FROM if leftward else TO]
+            edges[block, X0], edges[block, X1], edges[block, Y0], edges[block, Y1] = x0, x1, y0, y1
+            edges[block, FROM], edges[block, TO] = min(head, tail), max(head, tail)
+            edges[block, HEIGHT], edges[block, SLOPE] = height, 0.0
+            edges[block, SIGN] = (1.0 if tail < head else -1.0) + broken
+            block += 1
+        start, stop = stop, block
+    return start
 
 
 @helper
-def _sweep(
-    edges: Floats, na: int, nb: int, keys: Floats, order: Ints, contacts: Ints, used: int
+def _partners(
+    own: Floats,
+    p: int,
+    other: Floats,
+    members: Ints,
+    n: int,
+    root: int,
+    level_too: bool,
+    found: Ints,
+) -> int:
+    """List those of `n` edges, or their blocks, that lie above some of edge `p`.
+
+    With `level_too`, also those whose boxes meet its own. The end of `found` serves as a stack.
+    """
+    x0, x1, y1 = own[p, X0], own[p, X1], own[p, Y1]
+    floor = own[p, Y0] if level_too else y1
+    count, top = 0, len(found) - 1
+    found[top] = root
+    while top < len(found):
+        block, top = found[top], top + 1
+        for q in range(members[block, 0], members[block, 1]):
+            if (other[q, X0] <= x1) & (other[q, X1] >= x0) & (other[q, Y1] >= floor):
+                is_above = other[q, Y0] > y1
+                if q >= n and not (is_above and not math.isnan(other[q, SIGN])):
+                    top -= 1
+                    found[top] = q
+                elif is_above | level_too:
+                    found[count] = q
+                    count += 1
+    return count
+
+
+@helper
+def _sum_trapezoids(
+    scratch: tuple[Floats, Ints, Ints], na: int, nb: int, height: float, contacts: Ints, used: int
 ) -> tuple[float, float, int]:
-    """Visit each two edges that share a stretch of x, and append those whose boxes meet.
+    """Sum over each two edges that share a stretch of x, and append those whose boxes meet.
 
     Returns the area, the sum of its terms' sizes, and the rows that `contacts` needs.
     """
-    ea, eb = edges[0], edges[1]
-    sort = na * nb > SWEEP_FROM
-    if sort:
-        _sort(ea, na, keys[0], order[0])
-        _sort(eb, nb, keys[1], order[1])
+    edges, names, found = scratch
+    in_blocks = min(na, nb) > FEW_EDGES
     area = gross = 0.0
-    i = j = 0
-    while i < na and j < nb:
-        # One edge leads, and meets the other side's edges from its left end on.
-        a_leads = not sort or keys[0, i] <= keys[1, j]
-        if sort:
-            side = int(a_leads)
-            lead = order[1 - side, i if a_leads else j]
-            start, stop = (j, j) if a_leads else (i, i)
-            while stop < (nb if a_leads else na) and keys[side, stop] <= edges[1 - side, lead, X1]:
-                stop += 1
-        else:
-            side, lead, start, stop = 1, i, 0, 0
-            for q in range(nb):
-                order[1, stop] = q
-                stop += (ea[i, X0] <= eb[q, X1]) & (eb[q, X0] <= ea[i, X1])
-        for k in range(start, stop):
-            p, q = (lead, order[side, k]) if a_leads else (order[side, k], lead)
-            term = _under_both(ea, p, eb, q)
-            area, gross = area + term, gross + abs(term)
-            row = min(used, len(contacts) - 1)
-            contacts[row, 0], contacts[row, 1] = p, q
-            used += (ea[p, Y0] <= eb[q, Y1]) & (eb[q, Y0] <= ea[p, Y1])
-        i, j = i + a_leads, j + (not a_leads)
+    # With blocks, each pair is counted from its lower edge, so the sides take turns.
+    for turn in range(1 + in_blocks):
+        side = turn if in_blocks else int(na > nb)
+        own, other, members = edges[side], edges[1 - side], names[1 - side]
+        n_own, n_other = (nb, na) if side else (na, nb)
+        root = _make_blocks(other, members, n_other, height) if in_blocks else 0
+        for p in range(n_own):
+            if in_blocks:
+                count = _partners(own, p, other, members, n_other, root, turn == 0, found)
+            else:
+                count, x0, x1 = 0, own[p, X0], own[p, X1]
+                for q in range(n_other):
+                    found[count] = q
+                    count += (x0 <= other[q, X1]) & (other[q, X0] <= x1)
+            for k in range(count):
+                q = found[k]
+                term = _under_both(own, p, other, q)
+                area, gross = area + term, gross + abs(term)
+                row = min(used, len(contacts) - 1)
+                contacts[row, side], contacts[row, 1 - side] = p, q
+                used += (own[p, Y0] <= other[q, Y1]) & (other[q, Y0] <= own[p, Y1])
     return area, gross, used
 
 
@@ -287,139 +309,130 @@ def _name_contacts(
     for row in range(start, stop):
         p, q = contacts[row, 0], contacts[row, 1]
         i, j = names[0, p, 0], names[1, q, 0]
-        contacts[used, 0], contacts[used, 1] = i, j
-        contacts[used, 2], contacts[used, 3] = names[0, p, 1], names[1, q, 1]
+        contacts[used, EDGES], contacts[used, EDGES + 1] = i, j
+        contacts[used, PATHS], contacts[used, PATHS + 1] = names[0, p, 1], names[1, q, 1]
         used += not (_beside(xya, i, xyb, j, margin) | _beside(xyb, j, xya, i, margin))
     return used
 
 
 @helper
-def _rings_inside(
-    own: EdgeIndex,
-    names: Ints,
-    other: EdgeIndex,
-    feature: int,
-    is_left: bool,
-    contacts: Ints,
-    used: int,
-) -> int:
-    """Append the gathered rings that start inside `feature`."""
-    for k in range(len(names)):
-        edge, path = names[k, 0], names[k, 1]
-        if edge == own.paths[path] and _locate(
-            other, feature, own.xy[edge, 0], own.xy[edge, 1], 0.0
-        ):
-            for c in range(4):
-                contacts[used, c] = path if c == 3 - is_left else -1
-            used += 1
-    return used
-
-
-@helper
-def _step(boxes: Floats, i: int) -> float:
-    """The gap between floats at the box's largest coordinate, or at most twice that."""
-    return EPSILON * max(-boxes[i, 0], -boxes[i, 1], boxes[i, 2], boxes[i, 3])
-
-
-@helper
 def _covered(
-    index: EdgeIndex, i: int, area: float, area_tolerance: float, area_error: float, width: float
+    rest: float, area: float, tolerance: float, error: float, thin: float, all_parts: bool
 ) -> int:
-    """Whether `area` is all of a feature, but for noise."""
-    rest = index.areas[i] - area
-    if abs(rest) <= area_tolerance:
+    """Whether `area` is all of a feature, but for noise. A `rest` under `thin` may be a sliver."""
+    if abs(rest) <= tolerance and all_parts:
         return YES
-    return NO if rest > min(area_error + width * index.lengths[i], area + area_error) else MAYBE
+    return NO if rest > min(error + thin, area + error) else MAYBE
 
 
 @kernel
 def _classify(
     a: EdgeIndex,
     b: EdgeIndex,
-    left: Ints,
-    right: Ints,
     mode: int,
-    allowance: tuple[float, float],
+    tolerances: tuple[float, float],
+    resume: int,
+    scratch: tuple[Floats, Ints, Ints],
     out: Classification,
-) -> Ints:
-    steps, share = allowance
-    borders = mode == BORDERS
-    contacts, used, most = out.contacts, int(out.first_contact[0]), 1
-    for k in range(len(left) if len(a.runs) and len(b.runs) else 0):
-        i, j = left[k], right[k]
-        most = max(most, a.first_run[i + 1] - a.first_run[i], b.first_run[j + 1] - b.first_run[j])
-    edges, names = np.empty((2, 16 * most, 9)), np.empty((2, 16 * most, 2), np.int64)
-    keys, order = np.empty((2, 16 * most)), np.empty((2, 16 * most + 1), np.int64)
+) -> tuple[int, int]:
+    """Returns the pairs finished, and the contacts that there must be room for to go on."""
+    (steps, share), (edges, names, _), contacts = tolerances, scratch, out.contacts
+    borders, parts_a, parts_b = mode == BORDERS, len(a.first_run) - 1, len(b.first_run) - 1
+    for k in range(resume, len(out.left)):
+        i, j = out.left[k], out.right[k]
+        out.first_contact[k + 1] = used = out.first_contact[k]
+        margin = out.margins[k] = steps * max(float_step(a.boxes, i), float_step(b.boxes, j))
+        one_part = (
+            a.first_part[i + 1] - a.first_part[i] + b.first_part[j + 1] - b.first_part[j] == 2
+        )
+        area = error = tolerance = 0.0
+        real, width = 0, margin
+        # For BORDERS, boxes meet wherever only rounding parts them.
+        padding = margin if borders else 0.0
 
-    for k in range(len(left)):
-        i, j = left[k], right[k]
-        out.first_contact[k + 1] = used
-        x0, y0 = max(a.boxes[i, 0], b.boxes[j, 0]), max(a.boxes[i, 1], b.boxes[j, 1])
-        x1, y1 = min(a.boxes[i, 2], b.boxes[j, 2]), min(a.boxes[i, 3], b.boxes[j, 3])
-        if x0 > x1 or y0 > y1:
-            continue
-        da, db = a.dimensions[i], b.dimensions[j]
-        margin = steps * max(_step(a.boxes, i), _step(b.boxes, j))
-        out.margins[k] = margin
-        if borders:
-            out.area_errors[k] = margin = max(margin, share * max(x1 - x0, y1 - y0))
-
-        polygons, stop = da == 2 and db == 2, used
-        na = nb = 0
-        area = gross = length = area_tolerance = area_error = 0.0
-        if da > 0 and db > 0:
-            window = x0, y0, x1, y1, margin
-            na, length = _gather(a, i, window, polygons and not borders, edges[0], names[0])
-            if na:
-                nb, more = _gather(b, j, window, polygons and not borders, edges[1], names[1])
-                length += more
+        # Each part of the left whose box meets a part of the right.
+        p, last_p, around = a.first_part[i] - 1, a.first_part[i + 1], box_at(b.boxes, j, padding)
+        while True:
+            p = next_meeting(a.part_boxes, parts_a, p + 1, last_p, around)
+            if p >= last_p:
+                break
+            q, last_q, box = (
+                b.first_part[j] - 1,
+                b.first_part[j + 1],
+                box_at(a.part_boxes, p, padding),
+            )
             while True:
-                area, gross, stop = _sweep(edges, na, nb, keys, order, contacts, used)
-                if stop + na + nb < len(contacts):
+                q = next_meeting(b.part_boxes, parts_b, q + 1, last_q, box)
+                if q >= last_q:
                     break
-                larger = np.empty((2 * (stop + na + nb), 4), np.int64)
-                for row in range(used):
-                    for c in range(4):
-                        larger[row, c] = contacts[row, c]
-                contacts = larger
+                x0, y0 = max(box[0], b.part_boxes[q, 0]), max(box[1], b.part_boxes[q, 1])
+                x1, y1 = min(box[2], b.part_boxes[q, 2]), min(box[3], b.part_boxes[q, 3])
+                near = max(margin, share * max(x1 - x0, y1 - y0)) if borders else margin
+                spans = (a.first_run[p], a.first_run[p + 1]), (b.first_run[q], b.first_run[q + 1])
+                width, length, na, nb = max(width, near), 0.0, 0, 0
+                for side in range(2):
+                    own, na = b if side else a, nb
+                    nb, more = _gather(
+                        own.xy,
+                        own.runs,
+                        own.run_boxes,
+                        spans[side],
+                        (x0, y0, x1, y1),
+                        near,
+                        not borders,
+                        edges[side],
+                        names[side],
+                    )
+                    length += more
+                shared, gross, stop = _sum_trapezoids(scratch, na, nb, y1 - y0, contacts, used)
+                if stop + na + nb >= len(contacts):
+                    return k, stop + na + nb
 
-        if polygons and not borders:
-            area_tolerance = share * (x1 - x0) * (y1 - y0)
-            area_error = area_tolerance + 16 * EPSILON * gross + margin * length
-            out.areas[k], out.area_errors[k] = area, area_error
-        if polygons and mode == BY_AREA:
-            if area <= area_tolerance:
-                out.verdicts[k] = NO_AREA
-                continue
-            out.covers[k, 0] = over = _covered(b, j, area, area_tolerance, area_error, margin)
-            out.covers[k, 1] = under = _covered(a, i, area, area_tolerance, area_error, margin)
-            if over == MAYBE or under == MAYBE or not math.isfinite(area):
-                out.verdicts[k] = UNDECIDED
-                continue
-            if over == YES or under == YES:
-                out.verdicts[k] = NESTED if area > area_error else UNDECIDED
-                continue
+                # What is noise goes by these two parts, however far apart the others are.
+                noise = share * (x1 - x0) * (y1 - y0)
+                area, tolerance, real = (
+                    area + shared,
+                    tolerance + noise,
+                    real + (not shared <= noise),
+                )
+                error += noise + 16 * EPSILON * gross + margin * length
+                nested = abs(min(a.areas[i], b.areas[j]) - area) <= noise
+                if mode == BY_AREA and one_part and (nested or not real):
+                    continue  # there will be no rings to trace
 
-        stop = _name_contacts(a.xy, b.xy, names, margin, contacts, used, stop)
+                # Keep the edges that may meet, and the rings that start inside the other part.
+                used = _name_contacts(a.xy, b.xy, names, near, contacts, used, stop)
+                for side in range(0 if borders else 2):
+                    own, other = (b, a) if side else (a, b)
+                    for row in range(nb if side else na):
+                        edge, path = names[side, row, 0], names[side, row, 1]
+                        if edge != own.paths[path]:
+                            continue
+                        (start, end), point = spans[1 - side], (own.xy[edge, 0], own.xy[edge, 1])
+                        if locate(other.xy, other.runs, other.run_boxes, start, end, point, 0.0):
+                            for column in range(4):
+                                contacts[used, column] = path if column == PATHS + side else -1
+                            used += 1
+
+        # The verdict on the two features.
+        out.areas[k], out.area_errors[k], verdict = area, width if borders else error, CROSSING
         if borders:
-            out.verdicts[k] = NO_AREA if stop > used else APART
-            used = out.first_contact[k + 1] = stop
-        elif polygons:
-            out.verdicts[k] = CROSSING
-            stop = _rings_inside(a, names[0, :na], b, j, True, contacts, stop)
-            stop = _rings_inside(b, names[1, :nb], a, i, False, contacts, stop)
-            used = out.first_contact[k + 1] = stop
-        elif stop > used:
-            out.verdicts[k] = UNDECIDED
-        elif da == 0 and db == 0:
-            single = a.features[i + 1] - a.features[i] + b.features[j + 1] - b.features[j] == 2
-            out.verdicts[k] = NESTED if single else UNDECIDED
-            out.covers[k, 0] = out.covers[k, 1] = YES
-        elif da != db:
-            held = _holds(a, i, b, j, margin) if da > db else _holds(b, j, a, i, margin)
-            out.verdicts[k] = APART if held == NO else NESTED if held == YES else UNDECIDED
-            out.covers[k, int(da < db)] = held
-    return contacts[:used]
+            verdict = NO_INTERIOR if used > out.first_contact[k] else APART
+        elif mode == BY_AREA and not real:
+            verdict = NO_INTERIOR
+        elif mode == BY_AREA:
+            for side in range(2):
+                inner, n = (a, i) if side else (b, j)
+                rest, thin = inner.areas[n] - area, margin * inner.lengths[n]
+                all_parts = real >= inner.first_part[n + 1] - inner.first_part[n]
+                out.covers[k, side] = _covered(rest, area, tolerance, error, thin, all_parts)
+            covers = max(out.covers[k, 0], out.covers[k, 1])
+            if covers != NO or not math.isfinite(area):
+                verdict = NESTED if covers == YES and area > error else UNDECIDED
+        out.verdicts[k] = verdict
+        if borders or verdict == CROSSING:
+            out.first_contact[k + 1] = used
+    return len(out.left), 0
 
 
 @kernel
@@ -427,15 +440,16 @@ def enclose_edges(index: EdgeIndex, features: Ints, boxes: Floats) -> Floats:
     """Each box, grown to hold the whole of every edge of its feature that meets it."""
     grown, xy, runs = boxes.copy(), index.xy, index.runs
     for k in range(len(boxes)):
-        box = boxes[k, 0], boxes[k, 1], boxes[k, 2], boxes[k, 3]
-        stop = index.first_run[features[k] + 1]
-        run = _next_run(index.run_boxes, len(runs), index.first_run[features[k]], stop, box)
-        while run < stop:
-            for i in range(runs[run, 0], runs[run, 1]):
+        box, run = box_at(boxes, k, 0.0), index.first_run[index.first_part[features[k]]] - 1
+        stop = index.first_run[index.first_part[features[k] + 1]]
+        while True:
+            run = next_meeting(index.run_boxes, len(runs), run + 1, stop, box)
+            if run >= stop:
+                break
+            for i in range(runs[run, FIRST_EDGE], runs[run, END]):
                 x0, x1 = min(xy[i, 0], xy[i + 1, 0]), max(xy[i, 0], xy[i + 1, 0])
                 y0, y1 = min(xy[i, 1], xy[i + 1, 1]), max(xy[i, 1], xy[i + 1, 1])
                 if x0 <= box[2] and x1 >= box[0] and y0 <= box[3] and y1 >= box[1]:
                     grown[k, 0], grown[k, 1] = min(grown[k, 0], x0), min(grown[k, 1], y0)
                     grown[k, 2], grown[k, 3] = max(grown[k, 2], x1), max(grown[k, 3], y1)
-            run = _next_run(index.run_boxes, len(runs), run + 1, stop, box)
     return grown

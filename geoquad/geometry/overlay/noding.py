@@ -6,6 +6,7 @@ import shapely
 from geoquad._arrays import Geometries, Ints, Mask
 from geoquad.geometry.coordinates import Coordinates, edges
 from geoquad.geometry.groups import components
+from geoquad.geometry.overlay.robust import off_grid
 
 _MIXERS = np.array(
     [0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0x165667B19E3779F9, 0xD6E8FEB86659FD93], np.uint64
@@ -72,6 +73,6 @@ def _needed(start: np.ndarray, end: np.ndarray, outlines_only: bool) -> Mask:
 
 def faces_of(lines: shapely.MultiLineString, grid: float | None = None) -> Geometries:
     """The polygons that `lines` enclose. With no `grid` no vertex moves, and GEOS may give up."""
-    noded = shapely.node(lines) if grid is None else shapely.union_all([lines], grid_size=grid)
-    faces = shapely.get_parts(shapely.polygonize([noded]))
-    return faces if grid is None else shapely.set_precision(faces, 0, mode="pointwise")
+    # Not `shapely.node`, which repeats itself without end on many edges that all but coincide.
+    noded = shapely.union_all([lines], grid_size=grid)
+    return off_grid(shapely.get_parts(shapely.polygonize([noded])))

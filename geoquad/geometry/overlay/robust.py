@@ -1,10 +1,13 @@
 """GEOS's overlay of polygons, checked against an area that was found another way.
 
 Where edges nearly coincide, GEOS can return a whole polygon for two neighbours, or nothing for a
-half. Rounding both to a very fine grid makes it take its robust route instead.
+half. Rounding both to a very fine grid makes it take its robust route instead, as
+`OverlayNGRobust` in JTS does after an exception. Every such retry is here.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import TypeVar
 
 import numpy as np
 import shapely
@@ -14,13 +17,16 @@ from geoquad.geometry import parts
 from geoquad.geometry.tolerance import too_thin, width_tolerance
 from geoquad.geometry.validity import is_valid
 
-# Grids to try, as multiples of the hairline width. The first moves no vertex by more than noise.
+# Grids to try, as multiples of the width tolerance. The first moves no vertex by more than noise.
 GRIDS = 2.0**-2, 2.0**2, 2.0**7, 2.0**13, 2.0**20
 
 Operation = Callable[..., Geometries]
+Result = TypeVar("Result")
 
 
-def attempt(operation: Operation, a: Geometries, b: Geometries, **settings: float) -> Geometries:
+def attempt(
+    operation: Operation, a: Geometries, b: Geometries, **settings: float | None
+) -> Geometries:
     """`operation(a, b)`, with None for each pair on which GEOS gives up."""
     try:
         return operation(a, b, **settings)
@@ -37,10 +43,10 @@ def checked_overlay(
     """The polygons of `operation(a, b)`, or None, and whether each came out as `areas` says."""
 
     def run(rows: Mask, leeway: Floats, **settings: float) -> None:
-        whole = attempt(operation, a[rows], b[rows], **settings)
-        result[rows] = polygons = parts.of_dimension(whole, 2)
+        full = attempt(operation, a[rows], b[rows], **settings)
+        result[rows] = polygons = parts.of_dimension(full, 2)
         close = np.abs(np.nan_to_num(shapely.area(polygons)) - areas[rows]) <= leeway[rows]
-        right[rows] = close & shapely.is_geometry(whole)
+        right[rows] = close & shapely.is_geometry(full)
         right[rows] &= is_valid(polygons) | shapely.is_missing(polygons)
 
     result, right = np.full(len(a), None), np.zeros(len(a), bool)
@@ -48,13 +54,33 @@ def checked_overlay(
     if right.all():
         return result, right
     widths = np.fmax(width_tolerance(shapely.bounds(a)), width_tolerance(shapely.bounds(b)))
-    for factor in GRIDS:
-        for width in np.unique(widths[~right]):
-            run(~right & (widths == width), area_errors * (1 + factor), grid_size=width * factor)
-    # A geometry remembers its grid, and would impose it on the user's later operations.
-    gridded = shapely.get_precision(result) > 0
-    result[gridded] = shapely.set_precision(result[gridded], 0, mode="pointwise")
-    return result, right
+    for width in np.unique(widths[~right]):
+        for grid, factor in grids(width):
+            run(~right & (widths == width), area_errors * (1 + factor), grid_size=grid)
+    return off_grid(result), right
+
+
+def grids(width: float) -> Iterator[tuple[float, float]]:
+    """The grids to retry on, finest first, each with how many times `width` it is."""
+    return ((float(width) * factor, factor) for factor in GRIDS)
+
+
+def off_grid(geometries: Geometries) -> Geometries:
+    """A geometry remembers its grid, and would impose it on the user's later operations."""
+    gridded = shapely.get_precision(geometries) > 0
+    geometries[gridded] = shapely.set_precision(geometries[gridded], 0, mode="pointwise")
+    return geometries
+
+
+def first_right(
+    compute: Callable[[float | None, float], Result | None], width: float
+) -> Result | None:
+    """`compute(grid, factor)` with no grid, then on each, until it gives a result."""
+    for grid, factor in (None, 0.0), *grids(width):
+        with suppress(shapely.errors.GEOSException):
+            if (result := compute(grid, factor)) is not None:
+                return result
+    return None
 
 
 def is_noise(polygons: Geometries, areas: Floats) -> Mask:

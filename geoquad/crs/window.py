@@ -1,0 +1,47 @@
+"""Which features in one CRS lie far from an extent in another, so that they need no transform."""
+
+from typing import NamedTuple
+
+import numpy as np
+from pyproj import CRS
+
+from geoquad._arrays import Floats, Mask
+from geoquad.crs.identify import ground_unit, half_turn, is_lonlat
+from geoquad.crs.transform import transformer
+
+SAMPLES = 17  # along each side of the extent
+MARGIN = 0.1  # of the window's size
+LEAST_MARGIN = 10_000.0  # metres; two routes between datums differ by far less
+
+
+class Window(NamedTuple):
+    box: tuple[float, float, float, float]
+    turn: float  # 360° if x is a longitude, else 0
+
+    def misses(self, boxes: Floats) -> Mask:
+        """Which boxes lie wholly outside. One that is NaN does not."""
+        west, south, east, north = self.box
+        beside = np.ones(len(boxes), bool)
+        for shift in {turns * self.turn for turns in range(-2, 3)}:
+            beside &= (boxes[:, 0] > east + shift) | (boxes[:, 2] < west + shift)
+        return beside | (boxes[:, 1] > north) | (boxes[:, 3] < south)
+
+
+def window_around(extent: Floats, crs: CRS, other: CRS) -> Window | None:
+    """A box in the `other` CRS that holds all of `extent` with room to spare, if any does."""
+    if not np.isfinite(extent).all():
+        return None
+    axes = (np.linspace(extent[k], extent[k + 2], SAMPLES) for k in (0, 1))
+    image = transformer(crs, other)(np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, 2))
+    if np.isnan(image).any():
+        return None
+    turn = 2 * half_turn(other) if is_lonlat(other) else 0.0
+    if turn:  # all on one side of the antimeridian
+        image[:, 0] -= turn * np.round((image[:, 0] - image[len(image) // 2, 0]) / turn)
+    # A step between samples is more than the map bulges between them, and is vast at a pole or a
+    # tear.
+    grid = image.reshape(SAMPLES, SAMPLES, 2)
+    steps = np.maximum(*(np.abs(np.diff(grid, axis=k)).max(axis=(0, 1)) for k in (0, 1)))
+    low, high = image.min(axis=0), image.max(axis=0)
+    margin = MARGIN * (high - low) + 2 * steps + LEAST_MARGIN / ground_unit(other)
+    return Window((*(low - margin).tolist(), *(high + margin).tolist()), turn)

@@ -1,0 +1,183 @@
+"""Take from each polygon the ground of those that outrank it.
+
+A loser is cut once, by the union of its winners. In a pile that would be each by all before it, so
+there the winners are united in blocks of 1, 2, 4 and so on by rank, and a few blocks make up any
+start of the queue.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+
+from geoquad._arrays import Floats, Geometries, Ints, Mask, firsts, offsets
+from geoquad._threads import weighted_spans
+from geoquad.engine.faces.unions import TASK_VERTICES, in_tasks, piled
+from geoquad.engine.overlaps.cuts import LARGE, frames_around
+from geoquad.engine.overlaps.exact import overlaps_among
+from geoquad.engine.overlaps.kernels import candidate_pairs
+from geoquad.engine.overlaps.rows import WITHIN, OverlapOptions, OverlapRows, concat_rows
+from geoquad.geometry.coordinates import (
+    Coordinates,
+    concat_coordinates,
+    coordinates_of,
+    exploded,
+    geometries_of,
+    select,
+    vertex_counts,
+)
+from geoquad.geometry.edge_index import EdgeIndex, index_edges
+from geoquad.geometry.overlay.boolean import Overlay, contacts_of, overlay_pairs, unite_groups
+from geoquad.geometry.tolerance import too_thin
+from geoquad.layer.prepare import Layer, Layers
+
+ROUNDS = 4
+NO_GEOMETRY = OverlapOptions(geometry=False)
+
+
+class Trimmed(NamedTuple):
+    geometries: Geometries  # None where nothing is left
+    removed: Floats
+    changed: Mask
+
+
+def trim(layers: Layers, rank: Ints) -> Trimmed:
+    """The left layer with no overlaps. The lower `rank` wins."""
+    layer, plane = layers.left, layers.in_the_plane()
+    removed, changed = np.zeros(len(layer)), np.zeros(len(layer), bool)
+    pile = piled(layer)
+    pile = pile[np.argsort(rank[pile])]
+    in_pile, settled = np.isin(np.arange(len(layer)), pile), np.empty(0, np.int64)
+    few = layer.only(np.flatnonzero(~in_pile)) if len(pile) else layer
+    pairs = [*candidate_pairs(plane.between(few))]
+    if len(pile):
+        pairs += candidate_pairs(plane.between(few, layer.only(pile)))
+    # Trimming shrinks boxes, and with them the allowance for noise, so an area that did not count
+    # before may count now. Hence the further rounds, which mostly find nothing.
+    for turn in range(ROUNDS):
+        found = concat_rows([_losses(plane.between(layer, layer), rank, *each) for each in pairs])
+        cutters, exact = layer.edge_index, np.ones(len(layer), bool)
+        if len(pile) and not turn:
+            blocks, exact_blocks, losers, block = _blocks(layer, pile)
+            more = overlaps_among(plane.between(layer, blocks), losers, block, NO_GEOMETRY)
+            found = concat_rows([found, more._replace(right=len(layer) + more.right)])
+            cutters = index_edges(
+                concat_coordinates([cutters.coordinates, blocks.edge_index.coordinates])
+            )
+            exact = np.concatenate([exact, exact_blocks])
+        if not len(found.left):
+            break
+        losers, geometries, lost, plain = _cut(layers, layer, cutters, found)
+        plain &= ~np.isin(losers, found.left[~exact[found.right]])
+        removed[losers] += lost
+        changed[losers], trimmed = True, layer.main_parts.copy()
+        trimmed[losers] = geometries
+        layer = layer.derived(trimmed)
+
+        # A plain cut leaves no overlap with the winners that made it.
+        moved, sure = (np.isin(np.arange(len(layer)), each) for each in (losers, losers[plain]))
+        done = sure[found.left] & (found.right < len(layer))
+        settled, pairs = found.left[done] * len(layer) + found.right[done], []
+        for i, j in candidate_pairs(plane.between(layer)):
+            i, j = np.where(rank[i] > rank[j], [i, j], [j, i])
+            ask = (moved[i] | moved[j]) & ~(sure[i] & in_pile[i] & in_pile[j] & (not turn))
+            ask[ask] = ~np.isin(i[ask] * len(layer) + j[ask], settled)
+            pairs.append(np.stack([i[ask], j[ask]]))
+    return Trimmed(layer.main_parts, removed, changed)
+
+
+def _losses(layers: Layers, rank: Ints, i: Ints, j: Ints) -> OverlapRows:
+    """The overlaps among some pairs, each with its loser on the left."""
+    losers, winners = np.where(rank[i] > rank[j], [i, j], [j, i])
+    return overlaps_among(layers, losers, winners, NO_GEOMETRY)
+
+
+def _blocks(layer: Layer, pile: Ints) -> tuple[Layer, Mask, Ints, Ints]:
+    """The blocks of a pile in order of rank, which are plain, and pairs of a loser and a block."""
+    level = Overlay(select(layer.edge_index.coordinates, pile), np.ones(len(pile), bool))
+    kept, plain, losers, blocks, count = [], [], [], [], 0
+    place = np.arange(len(pile))
+    for bit in range(max(len(pile) - 1, 1).bit_length()):
+        if bit:
+            level = _united_in_twos(layer, level)
+        # The queue before a place has a block for each bit of that place. Only even ones serve.
+        even, asking = np.arange(0, len(level.plain), 2), place >> bit & 1 > 0
+        kept.append(select(level.coordinates, even))
+        plain.append(level.plain[even])
+        losers.append(pile[asking])
+        blocks.append(count + (place[asking] >> bit + 1))
+        count += len(even)
+    shapes = layer.derived(geometries_of(concat_coordinates(kept)))
+    return shapes, np.concatenate(plain), np.concatenate(losers), np.concatenate(blocks)
+
+
+def _united_in_twos(layer: Layer, level: Overlay) -> Overlay:
+    twos = len(level.plain) // 2
+
+    def work(rows: slice) -> Overlay:
+        some = np.arange(2 * rows.start, 2 * rows.stop)
+        return unite_groups(select(level.coordinates, some), some // 2)
+
+    sizes = vertex_counts(level.coordinates)[: 2 * twos].reshape(-1, 2).sum(axis=1)
+    done = in_tasks(layer, work, weighted_spans(sizes, TASK_VERTICES), "uniting")
+    plain = np.concatenate([each.plain for each in done])
+    plain &= level.plain[: 2 * twos].reshape(-1, 2).all(axis=1)
+    return Overlay(concat_coordinates([each.coordinates for each in done]), plain)
+
+
+def _cut(
+    layers: Layers, layer: Layer, cutters: EdgeIndex, found: OverlapRows
+) -> tuple[Ints, Geometries, Floats, Mask]:
+    """The losers, what is left of each, the area that it lost, and whether its cut was plain."""
+    index, gone = layer.edge_index, np.unique(found.left[found.relation & WITHIN > 0])
+    found = found.take(~np.isin(found.left, gone))
+    order = np.lexsort((found.right, found.left))
+    loser, winner = found.left[order], found.right[order]
+    starts = np.append(np.flatnonzero(firsts(loser)), len(loser))
+
+    def work(task: slice) -> tuple[Geometries, Floats, Mask]:
+        rows = slice(starts[task.start], starts[task.stop])
+        local = _near_part(cutters, winner[rows], index, loser[rows])
+        union, every = unite_groups(local, loser[rows]), np.arange(task.stop - task.start)
+        a, b = (
+            index_edges(select(index.coordinates, loser[starts[task]])),
+            index_edges(union.coordinates),
+        )
+        contacts = contacts_of(a, b, every, every)
+        rest, lost = (
+            overlay_pairs(x, a, b, contacts) for x in (shapely.difference, shapely.intersection)
+        )
+        areas = layers.ruler.areas(lost.coordinates, every)
+        return geometries_of(_without_noise(rest.coordinates)), areas, union.plain & rest.plain
+
+    runs = np.minimum(cutters.run_counts(winner), LARGE + 4 * index.run_counts(loser))
+    weights = 16 * (np.diff(offsets(runs)[starts]) + index.run_counts(loser[starts[:-1]]))
+    done = in_tasks(layer, work, weighted_spans(weights, 2 * TASK_VERTICES), "trimming")
+    done.append((np.full(len(gone), None), layers.sizes(layer, gone), np.ones(len(gone), bool)))
+    geometries, areas, plain = map(np.concatenate, zip(*done, strict=True))
+    return np.concatenate([loser[starts[:-1]], gone]), geometries, areas, plain
+
+
+def _near_part(cutters: EdgeIndex, winner: Ints, losers: EdgeIndex, loser: Ints) -> Coordinates:
+    """Each winner; or of one that is far the larger, only what lies around its loser."""
+    large = cutters.run_counts(winner) > LARGE + 4 * losers.run_counts(loser)
+    small = select(cutters.coordinates, winner[~large])
+    if not large.any():
+        return small
+    frames = index_edges(
+        coordinates_of(frames_around(cutters, winner[large], losers.boxes[loser[large]]))
+    )
+    contacts = contacts_of(cutters, frames, winner[large], np.arange(large.sum()))
+    cut = overlay_pairs(shapely.intersection, cutters, frames, contacts).coordinates
+    return select(concat_coordinates([small, cut]), np.argsort(np.argsort(large, kind="stable")))
+
+
+def _without_noise(polygons: Coordinates) -> Coordinates:
+    singles, owner = exploded(polygons)
+    index = index_edges(singles)
+    real = np.flatnonzero(~too_thin(index.areas, index.lengths, index.boxes))
+    if len(real) == len(owner):
+        return polygons
+    kept = select(singles, real)
+    counts = np.bincount(owner[real], minlength=len(polygons.dimensions))
+    return kept._replace(features=kept.features[offsets(counts)], dimensions=polygons.dimensions)

@@ -1,0 +1,131 @@
+"""Drive the kernels over the candidate pairs, whatever the features' dimensions."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from geoquad._arrays import Codes, Floats, Geometries, Ints, Mask
+from geoquad._threads import weighted_spans
+from geoquad.geometry.coordinates import Coordinates, geometries_of, of_paths
+from geoquad.geometry.edge_index import EdgeIndex
+from geoquad.geometry.overlay.area import BY_AREA, Classification, classify_pairs
+from geoquad.geometry.overlay.lines import line_pieces
+from geoquad.geometry.overlay.points import point_pieces
+from geoquad.geometry.overlay.predicates import CROSSING, NESTED, UNDECIDED, YES
+from geoquad.geometry.overlay.rings import intersection_rings
+from geoquad.geometry.tolerance import AREA_TOLERANCE, too_thin
+from geoquad.geometry.validity import is_invalid, plainly_valid
+from geoquad.index.join import pair_batches
+from geoquad.layer.prepare import Layers
+
+# A task's worth of work, in runs of edges: a few milliseconds, so that Python's part is small.
+TASK_COST = 60_000
+
+Result = TypeVar("Result")
+
+
+class Verdicts(NamedTuple):
+    """What the kernels made of some pairs, all of the same two dimensions."""
+
+    left: Ints
+    right: Ints
+    verdicts: Codes
+    covers: Codes  # (n, 2): whether the left covers the right, and the right the left
+    areas: Floats  # NaN unless both are polygons
+    area_errors: Floats
+    # The rest have a row for each of the pairs `drawn`. Those that are CROSSING have their overlap.
+    drawn: Ints
+    pieces: Coordinates
+    is_noise: Mask
+    touches: Mask  # polygons also touch outside their overlap; a line runs along a border
+    classification: Classification | None = None  # of polygons
+
+    def geometries(self) -> tuple[Geometries, Mask]:
+        """The pieces, and which are not valid: a ring may touch itself at a shared vertex."""
+        geometries = geometries_of(self.pieces)
+        if self.classification is None:
+            return geometries, np.zeros(len(geometries), bool)
+        return geometries, is_invalid(geometries, plainly_valid(self.pieces))
+
+
+def candidate_pairs(layers: Layers) -> Iterator[Ints]:
+    """Batches of `(2, k)` positions of features whose boxes meet."""
+    trees = layers.trees()
+    if layers.alone:
+        yield from pair_batches(trees[0], None, layers.pool)
+    elif len(layers.left) >= len(layers.right):  # the larger tree is the one that is shared out
+        yield from pair_batches(trees[0], trees[1], layers.pool)
+    else:
+        yield from (batch[::-1] for batch in pair_batches(trees[1], trees[0], layers.pool))
+
+
+def run_kernels(
+    layers: Layers,
+    left: Ints,
+    right: Ints,
+    use: Callable[[Verdicts], Result],
+    mode: int = BY_AREA,
+    area_tolerance: float = AREA_TOLERANCE,
+) -> list[Result]:
+    """`use(verdicts)` for the pairs, a task at a time in the threads. There is at least one."""
+    a, b = layers.left, layers.right
+    kinds = 3 * a.dimensions[left] + b.dimensions[right]
+    present = np.flatnonzero(np.bincount(kinds)).tolist() or [0]
+    tasks = []
+    for kind in present:
+        i, j = (left, right) if len(present) == 1 else (left[kinds == kind], right[kinds == kind])
+        work = _sizes(a.edge_index, i, kind // 3), _sizes(b.edge_index, j, kind % 3)
+        # The smaller shape's size bounds the window.
+        costs = 4 + 4 * np.minimum(*work) + np.maximum(*work) / 32
+        tasks += [(i[rows], j[rows], kind) for rows in weighted_spans(costs, TASK_COST)]
+
+    def judge(task: tuple[Ints, Ints, int]) -> Result:
+        i, j, kind = task
+        if kind == 8:
+            found = _polygons(a.edge_index, b.edge_index, i, j, mode, area_tolerance)
+        else:
+            found = _lower(a.edge_index, b.edge_index, i, j, *divmod(kind, 3))
+        if kind != 8 or mode != BY_AREA:  # by area, `collections` sees to the extra parts
+            found.verdicts[a.has_extra_parts[i] | b.has_extra_parts[j]] = UNDECIDED
+        return use(found)
+
+    return layers.pool.map(judge, tasks, "overlapping")
+
+
+def _sizes(index: EdgeIndex, features: Ints, dimension: int) -> Ints:
+    if dimension:
+        return index.run_counts(features)
+    return index.features[features + 1] - index.features[features] - 1
+
+
+def _polygons(
+    a: EdgeIndex, b: EdgeIndex, left: Ints, right: Ints, mode: int, area_tolerance: float
+) -> Verdicts:
+    found = classify_pairs(a, b, left, right, mode, area_tolerance)
+    drawn = np.flatnonzero(found.verdicts == CROSSING)
+    rings = intersection_rings(a.coordinates, b.coordinates, found, drawn)
+    found.verdicts[drawn[~rings.done]] = UNDECIDED
+    is_noise = too_thin(rings.areas, rings.lengths, rings.boxes)
+    return Verdicts(*found[:6], drawn, rings.coordinates, is_noise, rings.touch_elsewhere, found)
+
+
+def _lower(a: EdgeIndex, b: EdgeIndex, left: Ints, right: Ints, da: int, db: int) -> Verdicts:
+    """Pairs with a line or a point, of dimensions `da` and `db`."""
+    n, covers = len(left), np.zeros((len(left), 2), np.int8)
+    sides, none = (a, b, left, right) if da <= db else (b, a, right, left), np.zeros(n, bool)
+    if da == db == 0:  # single points whose boxes meet are one, or too close for the tree to part
+        single = (_sizes(a, left, 0) + _sizes(b, right, 0) == 0) & (
+            a.boxes[left] == b.boxes[right]
+        ).all(axis=1)
+        verdicts, touches = np.where(single, NESTED, UNDECIDED).astype(np.int8), none
+        pieces = of_paths(np.empty((0, 2)), np.zeros(1, np.int64), np.zeros(n + 1, np.int64), 0)
+    elif min(da, db) == 0:
+        (verdicts, pieces), touches = point_pieces(*sides), none
+    else:
+        verdicts, pieces, touches = line_pieces(*sides, polygons=da != db)
+    covers[verdicts == NESTED] = YES * (da >= db), YES * (db >= da)
+    no_area = np.full(n, np.nan)
+    return Verdicts(
+        left, right, verdicts, covers, no_area, no_area, np.arange(n), pieces, none, touches
+    )

@@ -1,0 +1,76 @@
+"""The pairs that cross, touch or nest, and a place that each shares."""
+
+from functools import partial
+
+import numpy as np
+import shapely
+
+from geoquad._arrays import Floats, Geometries, Ints, Mask, owners
+from geoquad.engine.overlaps.cuts import local_geometries
+from geoquad.engine.overlaps.kernels import Verdicts, candidate_pairs, run_kernels
+from geoquad.engine.overlaps.points import are_points_and_polygons, points_in_polygons
+from geoquad.geometry.coordinates import Coordinates
+from geoquad.geometry.overlay.area import ALL_CONTACTS, EDGES
+from geoquad.geometry.overlay.predicates import APART, CROSSING, NESTED
+from geoquad.layer.prepare import Layers
+
+Met = tuple[Ints, Ints, Floats]
+
+
+def meeting_places(layers: Layers, with_places: bool) -> Met:
+    """Left and right positions, and their places if wanted. Two points need no such test."""
+    a, b = layers.left, layers.right
+    several: list[Met] = [(np.empty(0, np.int64), np.empty(0, np.int64), np.empty((0, 2)))]
+    if are_points_and_polygons(layers):
+        (left, right), (i, j), _ = points_in_polygons(layers)
+        points, rows = (b, right) if a.dimensions.max() else (a, left)
+        several.append((left, right, _first_vertex(points.edge_index.coordinates, rows)))
+        several.append(_by_geos(layers, i, j, with_places))
+    elif max(a.dimensions.max(initial=0), b.dimensions.max(initial=0)) > 0:
+        for left, right in candidate_pairs(layers):
+            done = run_kernels(layers, left, right, partial(_by_kernels, layers), ALL_CONTACTS)
+            i, j = np.concatenate([unsure for _, unsure in done], axis=1)
+            several += [*(met for met, _ in done), _by_geos(layers, i, j, with_places)]
+    left, right, places = map(np.concatenate, zip(*several, strict=True))
+    return left, right, places[:, : 2 * with_places]
+
+
+def _first_vertex(coordinates: Coordinates, features: Ints) -> Floats:
+    return coordinates.xy.take(coordinates.paths[coordinates.features[features]], axis=0)
+
+
+def _by_kernels(layers: Layers, found: Verdicts) -> tuple[Met, Ints]:
+    """The pairs that surely meet, and those that may."""
+    a, b = layers.left.edge_index, layers.right.edge_index
+    left, right, verdicts, covers = found[:4]
+    places, apart = np.full((len(left), 2), np.nan), verdicts == APART
+    for inner, features, covered in (a, left, covers[:, 1]), (b, right, covers[:, 0]):
+        rows = np.flatnonzero((verdicts == NESTED) & (covered > 0))
+        places[rows] = _first_vertex(inner.coordinates, features[rows])
+    drawn, empty = verdicts[found.drawn] == CROSSING, found.pieces.dimensions < 0
+    places[found.drawn[drawn & ~empty]] = _first_vertex(
+        found.pieces, np.flatnonzero(drawn & ~empty)
+    )
+    apart[found.drawn[drawn & empty & ~found.touches]] = True
+    if (polygons := found.classification) is not None:  # neighbours mostly share a vertex
+        i, j = polygons.contacts[:, EDGES], polygons.contacts[:, EDGES + 1]
+        shared = (i >= 0) & (a.xy.view(complex)[i, 0] == b.xy.view(complex)[j, 0])
+        places[owners(polygons.first_contact)[shared]] = a.xy[i[shared]]
+    met: Mask = ~np.isnan(places[:, 0])
+    return (left[met], right[met], places[met]), np.stack([left, right])[:, ~(met | apart)]
+
+
+def _by_geos(layers: Layers, left: Ints, right: Ints, with_places: bool) -> Met:
+    def place(one: Geometries, other: Geometries) -> Floats:
+        met = shapely.intersects(one, other)
+        places = np.where(met[:, None], np.zeros(2), np.nan)
+        if with_places:
+            places[met] = shapely.get_coordinates(shapely.shortest_line(one[met], other[met]))[::2]
+        return places
+
+    if not len(left):
+        return left, right, np.empty((0, 2))
+    both = local_geometries(layers, left, right, all_parts=True)
+    places = layers.pool.rowwise(place, *both, label="intersecting")
+    met = ~np.isnan(places[:, 0])
+    return left[met], right[met], places[met]

@@ -1,0 +1,71 @@
+"""Refuse work whose result plainly cannot fit in memory, from a sample and before it starts."""
+
+from collections.abc import Callable
+
+import numpy as np
+import shapely
+
+from geoquad._arrays import Ints
+from geoquad._memory import usable_memory
+from geoquad._threads import Pool
+from geoquad.engine.overlaps.rows import OverlapRows
+from geoquad.errors import TooLargeError
+from geoquad.index.build import build
+from geoquad.index.join import pair_batches
+from geoquad.layer.prepare import Layers
+
+SAMPLE, OUTLIERS = 64, 3  # features; the few with the most rows are left out, as one may be vast
+SAMPLED_PAIRS = 2000
+# These are floors, so that no run that would fit is refused.
+ROW_BYTES, GEOMETRY_BYTES, VERTEX_BYTES = 120, 200, 24
+
+
+def sample_of(features: Ints) -> Ints:
+    return np.random.default_rng(0).choice(features, min(SAMPLE, len(features)), replace=False)
+
+
+def scaled_up(counts: Ints, features: int) -> float:
+    """The total over all features, from the `counts` of a sample."""
+    if len(counts) == features:
+        return float(counts.sum())
+    return float(np.sort(counts)[:-OUTLIERS].sum()) * features / len(counts)
+
+
+def has_room(size: float) -> bool:
+    return size < 1e8 or size <= usable_memory()
+
+
+def check_room(layers: Layers, what: str, size: float, cure: str) -> None:
+    if not has_room(size):
+        names = " and ".join(dict.fromkeys(layer.source.name for layer in layers.distinct))
+        raise TooLargeError(
+            f"{names}: about {what} would take over {size / 1e9:.3g} GB of memory, and there is "
+            f"{usable_memory() / 1e9:.3g} GB. {cure}"
+        )
+
+
+def check_room_for_overlaps(layers: Layers, overlaps: Callable[[Ints, Ints], OverlapRows]) -> None:
+    swap = len(layers.left) < len(layers.right)
+    large, small = (layers.right, layers.left) if swap else (layers.left, layers.right)
+    vertices = min(len(x.edge_index.xy) / max(len(x), 1) for x in (large, small))
+    most = ROW_BYTES + GEOMETRY_BYTES + 2 * VERTEX_BYTES * vertices  # a row is seldom more
+    if has_room(len(large) * len(small) * most):
+        return
+    features = np.flatnonzero(large.dimensions >= 0)
+    some = sample_of(features)
+    asked = build(large.projected(large.edge_index.boxes[some]))
+    pairs = np.concatenate(list(pair_batches(asked, layers.trees(small)[0], Pool(1))), axis=1)
+    counts = np.bincount(pairs[0], minlength=len(some))
+    candidates = scaled_up(counts, len(features)) / (1 + layers.alone)
+    if has_room(candidates * most):
+        return
+    i, j = pairs[:, np.random.default_rng(0).integers(pairs.shape[1], size=SAMPLED_PAIRS)]
+    found = overlaps(j, some[i]) if swap else overlaps(some[i], j)
+    sizes = shapely.get_num_coordinates(found.geometry)
+    size = (ROW_BYTES + GEOMETRY_BYTES * (sizes > 0) + VERTEX_BYTES * sizes).sum()
+    check_room(
+        layers,
+        f"{candidates * len(sizes) / SAMPLED_PAIRS:,.0f} overlaps",
+        candidates * size / SAMPLED_PAIRS,
+        "Drop repeated features, leave out the geometry, or take a part of the layer at a time.",
+    )

@@ -1,0 +1,158 @@
+"""Unions and differences of polygons, as coordinates.
+
+A polygon with its rings reversed is all the rest of the plane. So a difference is an overlap with
+one side reversed, and a union is what is left by the overlap of both reversed, and `rings` traces
+them all. GEOS takes the pairs that it gives up, and is checked against the area that `area` found.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+
+from geoquad._arrays import Geometries, Ints, Mask, firsts, offsets, owners, ranges
+from geoquad.errors import GeometryError
+from geoquad.geometry.coordinates import (
+    Coordinates,
+    concat_coordinates,
+    coordinates_of,
+    geometries_of,
+    in_spatial_order,
+    select,
+)
+from geoquad.geometry.edge_index import EdgeIndex, index_edges
+from geoquad.geometry.overlay.area import (
+    ALL_CONTACTS,
+    BORDERS,
+    EDGES,
+    PATHS,
+    Classification,
+    classify_pairs,
+)
+from geoquad.geometry.overlay.borders import near_misses
+from geoquad.geometry.overlay.noding import weld
+from geoquad.geometry.overlay.rings import intersection_rings
+from geoquad.geometry.overlay.robust import Operation, checked_overlay
+from geoquad.geometry.repair import repair
+from geoquad.geometry.validity import is_valid
+
+# Which sides each operation reverses.
+REVERSED = {
+    shapely.intersection: (False, False),
+    shapely.difference: (False, True),
+    shapely.union: (True, True),
+}
+
+
+class Overlay(NamedTuple):
+    coordinates: Coordinates  # a feature for each pair
+    plain: Mask  # whether the kernel traced it, so that no vertex has moved
+
+
+def contacts_of(a: EdgeIndex, b: EdgeIndex, left: Ints, right: Ints) -> Classification:
+    return classify_pairs(a, b, left, right, ALL_CONTACTS)
+
+
+def overlay_pairs(
+    operation: Operation, a: EdgeIndex, b: EdgeIndex, found: Classification
+) -> Overlay:
+    """`operation` on each pair that `contacts_of` has seen.
+
+    Unless it is an intersection, no feature may be in two pairs.
+    """
+    reverse, every = REVERSED[operation], np.arange(len(found.left))
+    # Where b is reversed the result has a's own area, and where both are it has b's too.
+    areas = found.areas
+    if reverse[1]:
+        areas = a.areas[found.left] + reverse[0] * b.areas[found.right] - areas
+    errors = found.area_errors + found.margins * (a.lengths[found.left] + b.lengths[found.right])
+    sides = [
+        _reversed(x.coordinates) if turn else x.coordinates
+        for x, turn in zip((a, b), reverse, strict=True)
+    ]
+    seen = _seen_reversed(found, a, b, reverse) if reverse[1] else found
+    seen = seen._replace(areas=-areas if reverse[0] else areas, area_errors=errors)
+    traced = intersection_rings(sides[0], sides[1], seen, every, inverted=reverse[0])
+    result = _reversed(traced.coordinates) if reverse[0] else traced.coordinates
+    plain = traced.done & ~traced.pinched
+    if len(rest := np.flatnonzero(~plain)):
+        one, other = _welded(
+            select(a.coordinates, found.left[rest]), select(b.coordinates, found.right[rest])
+        )
+        pieces, right = checked_overlay(operation, one, other, areas[rest], errors[rest])
+        if not right.all():
+            x, y = a.xy[a.paths[a.features[found.left[rest][~right][0]]]]
+            raise GeometryError(
+                f"GEOS gives no trustworthy {operation.__name__} of the polygons at ({x:.10g}, "
+                f"{y:.10g}). Round their coordinates a little, with set_precision()"
+            )
+        every[rest] = len(every) + np.arange(len(rest))
+        result = select(concat_coordinates([result, coordinates_of(pieces)]), every)
+    return Overlay(in_spatial_order(result), plain)
+
+
+def _reversed(coordinates: Coordinates) -> Coordinates:
+    paths = coordinates.paths
+    mirror = np.repeat(paths[:-1] + paths[1:] - 1, np.diff(paths)) - np.arange(paths[-1])
+    return coordinates._replace(xy=coordinates.xy.take(mirror, axis=0))
+
+
+def _seen_reversed(
+    found: Classification, a: EdgeIndex, b: EdgeIndex, reverse: tuple[bool, bool]
+) -> Classification:
+    """The contacts with reversed sides' edges renumbered, and the rings now inside them."""
+    pair, is_edge = owners(found.first_contact), found.contacts[:, EDGES] >= 0
+    contacts, pairs = [found.contacts[is_edge]], [pair[is_edge]]
+    for side, (own, features) in enumerate([(a, found.left), (b, found.right)]):
+        if reverse[side]:
+            path = contacts[0][:, PATHS + side]
+            last = own.paths[path] + own.paths[path + 1] - 2
+            contacts[0][:, EDGES + side] = last - contacts[0][:, EDGES + side]
+        inside = np.zeros(len(own.paths), bool)  # the spare entry takes the other side's -1
+        inside[found.contacts[~is_edge, PATHS + side]] = True
+        counts = own.features[features + 1] - own.features[features]
+        rings = ranges(own.features[features], counts)
+        kept = inside[rings] != reverse[1 - side]
+        contacts.append(np.where(np.arange(4) == PATHS + side, rings[kept, None], -1))
+        pairs.append(np.repeat(np.arange(len(features)), counts)[kept])
+    pair = np.concatenate(pairs)
+    return found._replace(
+        contacts=np.concatenate(contacts)[np.argsort(pair, kind="stable")],
+        first_contact=offsets(np.bincount(pair, minlength=len(found.left))),
+    )
+
+
+def _welded(a: Coordinates, b: Coordinates) -> tuple[Geometries, Geometries]:
+    """Pairs as valid geometries, with the borders that only rounding parts made one.
+
+    Otherwise a difference would keep a spike of no width there, and a union a crack.
+    """
+    both, n = index_edges(concat_coordinates([a, b])), len(a.dimensions)
+    misses = near_misses(both, classify_pairs(both, both, np.arange(n), n + np.arange(n), BORDERS))
+    geometries = geometries_of(weld(both.coordinates, misses))
+    if (invalid := ~is_valid(geometries)).any():
+        repaired = repair(geometries[invalid])
+        geometries[invalid] = np.where(shapely.is_missing(repaired), shapely.Polygon(), repaired)
+    return geometries[:n], geometries[n:]
+
+
+def unite_groups(polygons: Coordinates, group: Ints) -> Overlay:
+    """The union of each run of equal `group` numbers: neighbours in pairs, then pairs of those."""
+    plain = np.ones(len(group), bool)
+    while not (starts := firsts(group)).all():
+        place = np.arange(len(group)) - np.flatnonzero(starts)[np.cumsum(starts) - 1]
+        kept, second = np.flatnonzero(place % 2 == 0), np.flatnonzero(place % 2)
+        index = index_edges(polygons)
+        united = overlay_pairs(
+            shapely.union, index, index, contacts_of(index, index, second - 1, second)
+        )
+        plain[second - 1] &= plain[second] & united.plain
+        source = np.arange(len(group))
+        source[second - 1] = len(group) + np.arange(len(second))
+        polygons = (
+            select(concat_coordinates([polygons, united.coordinates]), source[kept])
+            if len(kept) > len(second)
+            else united.coordinates
+        )
+        group, plain = group[kept], plain[kept]
+    return Overlay(polygons, plain)
