@@ -27,14 +27,11 @@ def nullable(values: Any) -> Any:
     )
 
 
-def attributes(source: Source, rows: Ints, suffix: str = "") -> pd.DataFrame:
-    """The attributes that are carried, for some features, under a fresh index."""
-    frame = source.attributes if source.columns is None else source.attributes[list(source.columns)]
-    frame = frame.reset_index(drop=True).take(rows)
-    frame.index, frame.attrs = pd.RangeIndex(len(rows)), {}
-    if suffix:
-        frame.columns = [f"{name}{suffix}" for name in frame.columns]
-    return frame
+def carried(source: Source) -> list[tuple[Any, pd.Series]]:
+    """The attributes that a result takes from a source. Names may repeat."""
+    names = source.attribute_names if source.columns is None else source.columns
+    found = [(name, source.frame[name]) for name in dict.fromkeys(names)]
+    return [each for name, x in found for each in (x.items() if x.ndim > 1 else [(name, x)])]
 
 
 def pair_table(
@@ -47,13 +44,29 @@ def pair_table(
 ) -> pd.DataFrame:
     """A row for each pair: ids, figures, both features' attributes, and the geometry if any."""
     a, b = layers.left.source, layers.right.source
-    columns = {"left_id": a.labels(left), "right_id": b.labels(right), **figures}
-    blocks = [
-        pd.DataFrame(columns, copy=False),
-        attributes(a, left, "_left"),
-        attributes(b, right, "_right"),
+    names, index = ["left_id", "right_id", *figures], pd.RangeIndex(len(left))
+    wanted = []
+    for source, rows, side in (a, left, "left"), (b, right, "right"):
+        for name, values in carried(source):
+            names.append(f"{name}_{side}")
+            wanted.append((values.array, rows))
+    taken = layers.pool.for_work(len(left)).map(lambda x: x[0].take(x[1]), wanted, "labelling")
+    columns = [a.labels(left), b.labels(right), *figures.values(), *taken]
+    if geometry is not None:
+        names.append("geometry")
+        columns.append(GeometryArray(geometry, crs=layers.crs))
+    # pandas would take an array of objects that are all text for its own text type.
+    columns = [
+        pd.Series(x, index, object, copy=False)
+        if np.dtype(object) == getattr(x.dtype, "numpy_dtype", 0)
+        else x
+        for x in columns
     ]
-    return finish(pd.concat(blocks, axis=1), layers, geometry, **notes)
+    frame = pd.DataFrame(dict(enumerate(columns)), index, copy=False)
+    frame.columns = names
+    if geometry is not None:
+        frame = gpd.GeoDataFrame(frame, geometry="geometry", copy=False)
+    return finish(frame, layers, None, **notes)
 
 
 def extended(

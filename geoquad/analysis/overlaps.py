@@ -5,7 +5,7 @@ from typing import Any, Literal
 import geopandas as gpd
 import numpy as np
 
-from geoquad._arrays import Floats, Ints, firsts
+from geoquad._arrays import Codes, Floats, Ints, firsts
 from geoquad.engine.overlaps.exact import exact_overlaps
 from geoquad.engine.overlaps.rows import (
     CONTAINS,
@@ -170,22 +170,23 @@ def tied_for_largest(found: OverlapRows) -> Ints:
 
 def figures(layers: Layers, found: OverlapRows) -> dict[str, Any]:
     """The columns that describe each overlap."""
-    left_dimension = layers.left.dimensions[found.left]
-    right_dimension = layers.right.dimensions[found.right]
-    left_size = layers.sizes(layers.left, found.left)
-    right_size = layers.sizes(layers.right, found.right)
 
-    def share(size: Floats, dimension: np.ndarray, covered: int) -> Floats:
+    def share(side: int) -> tuple[Codes, Floats]:
+        layer, rows = (layers.left, found.left) if side == 0 else (layers.right, found.right)
+        dimension, covered = layer.dimensions[rows], found.relation & (WITHIN, CONTAINS)[side] > 0
+        # A feature is measured only if the overlap takes some, and not all, of its size.
+        shares, part = (
+            covered.astype(float),
+            np.flatnonzero((found.dimension == dimension) & ~covered),
+        )
         with np.errstate(divide="ignore", invalid="ignore"):
-            shares = np.fmin(found.size / size, 1) * (found.dimension == dimension)
-        shares[found.relation & covered > 0] = 1
-        return shares
+            shares[part] = np.fmin(found.size[part] / layers.sizes(layer, rows[part]), 1)
+        return dimension, shares
 
-    left_share = share(left_size, left_dimension, WITHIN)
-    right_share = share(right_size, right_dimension, CONTAINS)
+    (left_dimension, left_share), (right_dimension, right_share) = share(0), share(1)
+    alike, iou = left_dimension == right_dimension, np.full(len(left_share), np.nan)
     with np.errstate(divide="ignore"):
-        iou = 1 / (1 / left_share + 1 / right_share - 1)
-    iou[left_dimension != right_dimension] = np.nan
+        iou[alike] = 1 / (1 / left_share[alike] + 1 / right_share[alike] - 1)
     return {
         "relation": words(found.relation, RELATIONS),
         "overlap_area": np.where(found.dimension == 2, found.size, 0.0),

@@ -150,7 +150,9 @@ def _table(
         table = left.frame.take(i).reset_index(drop=True)
         return table.set_geometry(gpd.GeoSeries(shapes, name=table.geometry.name), crs=left.crs)
     a, b = (
-        source.attributes.reset_index(drop=True).drop(columns="geometry", errors="ignore")
+        pd.DataFrame(source.frame)
+        .drop(columns=[source.frame.active_geometry_name, "geometry"], errors="ignore")
+        .reset_index(drop=True)
         for source in (left, right)
     )
     if how == "identity":  # GeoPandas makes room for missing values here even if there are none

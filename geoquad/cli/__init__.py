@@ -1,5 +1,6 @@
 """The `geoquad` command. Verbs import the library only when they run, so help is instant."""
 
+import gc
 from importlib import import_module
 
 import click
@@ -30,6 +31,10 @@ def command() -> None:
 
     Exit status: 0 when done, 1 when `check` finds faults, 2 on an error.
     """
+    # Geometries and parsed JSON have no cycles, and the search for them would outlast making them.
+    if gc.isenabled():
+        gc.disable()
+        click.get_current_context().call_on_close(gc.enable)
 
 
 for verb in VERBS:

@@ -1,6 +1,5 @@
 """The command as a process: what goes to standard error, signals, and the exit status."""
 
-import gc
 import logging
 import os
 import signal
@@ -71,7 +70,6 @@ def _status_of(command: click.Command) -> int:
 
 
 def run(command: click.Command) -> NoReturn:
-    gc.set_threshold(200_000)  # imports and geometries are many objects, and few are garbage
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
     warnings.showwarning = _show_warning

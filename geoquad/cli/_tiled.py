@@ -1,5 +1,6 @@
 """The flags that make a verb run in tiles, and the run that they ask for."""
 
+import gc
 import logging
 from collections.abc import Sequence
 from typing import Any
@@ -36,6 +37,7 @@ def answered(function: str, sources: Sequence[str | None], options: dict[str, An
     if options["output"] in (None, "-") or format not in ("parquet", "geoparquet"):
         raise OptionError("a tiled run writes a GeoParquet file. Name it with -o OUT.parquet.")
     check_streams(sources, options)
+    gc.enable()  # a long run on Dask does make cycles
     tiling["client"] = tiling.pop("scheduler")
 
     with warnings_held():

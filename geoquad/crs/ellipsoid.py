@@ -51,7 +51,10 @@ def ground_scales(crs: CRS, extent: Floats) -> tuple[Floats, Floats]:
     axes = (probes[:, 1:] - probes[:, :1]) / 10
     normal = np.cross(axes[:, 0], axes[:, 1])
     area = np.copysign(np.linalg.norm(normal, axis=1), (normal * probes[:, 0]).sum(axis=1))
-    return area, np.linalg.svd(axes, compute_uv=False).astype(float)
+    # The axes of Tissot's indicatrix, from their product and the sum of their squares.
+    squares = (axes * axes).sum(axis=(1, 2))
+    total, difference = (np.sqrt(np.abs(squares + k * np.abs(area))) for k in (2, -2))
+    return area, np.stack([total - difference, total + difference], axis=1) / 2
 
 
 def project_boxes(boxes: Floats, radians: float) -> Floats:

@@ -30,6 +30,7 @@ class EdgeIndex(NamedTuple):
     areas: Floats  # in the plane, in the coordinates' own units
     lengths: Floats
     first_part: Ints  # for each feature
+    run_count: Ints
     first_run: Ints  # for each part
     part_boxes: Floats
     runs: Ints
@@ -38,10 +39,6 @@ class EdgeIndex(NamedTuple):
     @property
     def coordinates(self) -> Coordinates:
         return Coordinates(self.xy, self.paths, self.features, self.dimensions, self.is_hole)
-
-    def run_counts(self, features: Ints) -> Ints:
-        first, after = self.first_part[features], self.first_part[features + 1]
-        return self.first_run[after] - self.first_run[first]
 
 
 def index_edges(coordinates: Coordinates, boxes: Floats | None = None) -> EdgeIndex:
@@ -56,6 +53,7 @@ def index_edges(coordinates: Coordinates, boxes: Floats | None = None) -> EdgeIn
         np.zeros(features),
         np.zeros(features),
         np.zeros(features + 1, np.int64),
+        np.zeros(features, np.int64),
         np.zeros(parts + 1, np.int64),
         np.empty((rows_for(parts), 4)),
         np.empty((runs, 3), np.int64),
@@ -98,6 +96,7 @@ def _fill(index: EdgeIndex, with_boxes: bool) -> int:
                 part += 1
                 index.first_run[part] = run
         index.first_part[feature + 1] = part
+        index.run_count[feature] = run - index.first_run[index.first_part[feature]]
         index.areas[feature] = twice_area / 2 if dimension == 2 else 0.0
         index.lengths[feature] = length
         if with_boxes and part > index.first_part[feature]:

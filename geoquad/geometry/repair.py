@@ -1,7 +1,7 @@
 """Make geometries fit for exact tests: flat, valid, and of one dimension where they can be."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import shapely
@@ -22,6 +22,8 @@ from geoquad.geometry.parts import (
     RING,
 )
 from geoquad.geometry.validity import is_invalid, plainly_valid
+
+MANY_HOLES = 16
 
 RepairMethod = Callable[[Geometries], Geometries] | None
 
@@ -130,9 +132,39 @@ def repair(geometries: Geometries) -> Geometries:
         room = np.full(collections.sum(), None)
         result[collections] = shapely.geometrycollections(repair(members), indices=owner, out=room)
     dimensions = DIMENSION_OF_TYPE[shapely.get_type_id(geometries)]
+    for row in np.flatnonzero(shapely.get_num_interior_rings(geometries) > MANY_HOLES):
+        if (repaired := _around_sound_holes(geometries[row])) is not None:
+            result[row], dimensions[row] = repaired, -1
     for these, keep in (dimensions == 2, False), (dimensions == 1, True):
         result[these] = shapely.make_valid(result[these], method="structure", keep_collapsed=keep)
     return blanked(result, shapely.is_empty(result))
+
+
+def _around_sound_holes(polygon: Any) -> Any:
+    """Repair a polygon without the holes that meet no other ring, then put those back.
+
+    GEOS would unite all the holes and subtract them. None if a hole turns out to lie outside.
+    """
+    rings = shapely.get_rings(polygon)
+    holes, shell = shapely.polygons(rings[1:]), rings[0]
+    sound, fixed = ~is_invalid(holes, plainly_valid(coordinates_of(holes))), holes.copy()
+    fixed[~sound] = shapely.make_valid(holes[~sound], method="structure")
+    tree = shapely.STRtree(fixed)
+    i, j = tree.query(fixed)
+    i, j = i[i < j], j[i < j]
+    shapely.prepare(fixed)
+    meet = shapely.intersects(fixed[i], fixed[j])
+    sound[i[meet]] = sound[j[meet]] = sound[tree.query(shell, "intersects")] = False
+    rest = shapely.Polygon(shell, list(rings[1:][~sound]))
+    singles, _ = parts.explode(shapely.make_valid(rest, method="structure", keep_collapsed=False))
+    kept = rings[1:][sound & ~shapely.is_empty(holes)]
+    part, hole = shapely.STRtree(shapely.get_point(kept, 0)).query(singles, "contains")
+    if not len(kept) or len(hole) != len(kept):
+        return None
+    own, owner = shapely.get_rings(singles, return_index=True)
+    order = np.argsort(owner := np.concatenate([owner, part]), kind="stable")
+    singles = shapely.polygons(np.concatenate([own, kept[hole]])[order], indices=owner[order])
+    return singles[0] if len(singles) == 1 else shapely.multipolygons(singles)
 
 
 def repair_as_geopandas(geometries: Geometries) -> Geometries:

@@ -84,6 +84,22 @@ def _chains_clash(xy: Floats, chains: Ints, p: int, q: int, around: int, rings: 
 
 
 @helper
+def _is_star(xy: Floats, start: int, last: int) -> bool:
+    """Whether a ring goes once round the mean of its vertices, and surely never turns back."""
+    x = y = 0.0
+    for i in range(start, last):
+        x, y = x + xy[i, 0], y + xy[i, 1]
+    x, y, turns = x / (last - start), y / (last - start), 0
+    for i in range(start, last):
+        y0, y1 = xy[i, 1] - y, xy[i + 1, 1] - y
+        a, b = (xy[i, 0] - x) * y1, (xy[i + 1, 0] - x) * y0
+        if not a - b > SURE * (abs(a) + abs(b)) + 1e-300:
+            return False
+        turns += (y0 < 0) & (y1 >= 0)
+    return turns == 1
+
+
+@helper
 def _cut_chains(xy: Floats, start: int, last: int, chains: Ints, boxes: Floats, count: int) -> int:
     """Append a path's chains. An edge rises if it runs right, or else straight up."""
     i = start
@@ -134,6 +150,10 @@ def _prove(
     xy, paths, features, dimensions, is_hole = coordinates
     for k in range(len(proven)):
         first, n, polygon = features[k], features[k + 1] - features[k], dimensions[k] == 2
+        if polygon and n == 1 and _is_star(xy, paths[first], paths[first + 1] - 1):
+            proven[k] = True
+            continue
+
         # Every number is finite, and every path has enough edges to cut into chains.
         total, count, sound = 0.0, n * 0, dimensions[k] > 0
         for i in range(paths[first], paths[first + n]):

@@ -16,6 +16,7 @@ from geoquad.crs.identify import half_turn, is_lonlat, unit_size
 from geoquad.crs.range import extent_of
 from geoquad.errors import CRSError
 from geoquad.geometry import antimeridian
+from geoquad.geometry.coordinates import vertex_counts
 from geoquad.geometry.edge_index import EdgeIndex, index_edges
 from geoquad.geometry.measure.rulers import PlaneRuler, Ruler
 from geoquad.geometry.repair import Repaired, RepairMethod, concat_repaired, repair, repair_layer
@@ -61,7 +62,7 @@ class Layer:
 
     def derived(self, geometries: Geometries) -> "Layer":
         """A layer of shapes that were made from this one's."""
-        source = Source.of(f"the pieces of {self.source.name}", geometries, self.crs)
+        source = Source.of(f"the pieces of {self.source.name}", len(geometries), self.crs)
         return _layer(source, geometries, _repaired(geometries, repair, self.pool), self)
 
     @property
@@ -117,7 +118,7 @@ class Layers:
 
     def sizes(self, layer: Layer, rows: Ints) -> Floats:
         """The area, length or count of features, measuring each once however often it is asked."""
-        if not layer.dimensions.any() and len(layer.edge_index.xy) == len(layer):
+        if not len(rows) or (not layer.dimensions.any() and len(layer.edge_index.xy) == len(layer)):
             return np.ones(len(rows))
         sizes, wanted = np.diff(layer.edge_index.features).astype(float), np.zeros(len(layer), bool)
         wanted[rows] = True
@@ -126,9 +127,11 @@ class Layers:
             layer.edge_index.coordinates,
         )
         if len(which):
-            measured = self.pool.rowwise(
-                lambda some: self.ruler.sizes(coordinates, some), which, label="measuring"
+            tasks = weighted_spans(vertex_counts(coordinates)[which] + FEATURE_COST, BATCH_COST)
+            done = self.pool.map(
+                lambda x: self.ruler.sizes(coordinates, which[x]), tasks, "measuring"
             )
+            measured = np.concatenate(done)
             if np.isnan(measured).any():
                 raise CRSError(
                     f"{layer.source.name}: feature {layer.source.named(which[np.isnan(measured)])} "

@@ -9,7 +9,6 @@ from typing import Any, TypeAlias
 import geopandas as gpd
 import numpy as np
 import pandas as pd
-from geopandas.array import GeometryArray
 from pyproj import CRS
 
 from geoquad._arrays import Geometries, Ints
@@ -31,22 +30,23 @@ class Source:
     stored: Sequence[str] | None = None  # a file's columns, of which `frame` may have only some
 
     @classmethod
-    def of(cls, name: str, geometries: Geometries, crs: CRS | None) -> "Source":
-        return cls(name, gpd.GeoDataFrame(geometry=GeometryArray(geometries)), crs, True)
+    def of(cls, name: str, count: int, crs: CRS | None) -> "Source":
+        """A name for features that geoquad made itself, which have no attributes."""
+        return cls(name, pd.DataFrame(index=pd.RangeIndex(count)), crs, True)
 
     @cached_property
     def geometries(self) -> Geometries:
         return np.asarray(self.frame.geometry.array, dtype=object)
 
     @property
-    def attributes(self) -> pd.DataFrame:
+    def attribute_names(self) -> list[Any]:
         """All columns but the geometry."""
-        return pd.DataFrame(self.frame).loc[:, self.frame.columns != self.frame.geometry.name]
+        return [name for name in self.frame.columns if name != self.frame.active_geometry_name]
 
     def column(self, name: Any) -> pd.Series:
         """A column, or a level of the index."""
-        if name in self.attributes.columns:
-            values = self.attributes[name]
+        if name in self.attribute_names:
+            values = self.frame[name]
             if values.ndim > 1:
                 raise OptionError(f"{self.name} has several columns named {name!r}. Rename them.")
             return values
@@ -55,12 +55,16 @@ class Source:
         raise self.no_column(name)
 
     def no_column(self, name: Any) -> OptionError:
-        there = first_few(self.stored or self.attributes.columns, 20)
+        there = first_few(self.stored or self.attribute_names, 20)
         cure = f"Its columns are: {there}." if there else "It has no attributes."
         return OptionError(f"{self.name} has no column {name!r}. {cure}")
 
     def labels(self, rows: Ints) -> Any:
         """The names of features, as a pandas array."""
+        if self.id is None and isinstance(index := self.frame.index, pd.RangeIndex):
+            return pd.arrays.NumpyExtensionArray(
+                index.start + index.step * np.asarray(rows, np.int64)
+            )
         if self.id is None:
             return self.frame.index.take(rows).to_flat_index().array
         return self.column(self.id).array.take(rows)
@@ -127,7 +131,7 @@ def as_sides(sources: Sequence[Source], options: Options) -> tuple[Source, Sourc
     both = sources[0], sources[-1]
     sides = []
     for side, source in enumerate(both):
-        id, columns, there = options.id[side], options.columns[side], source.attributes.columns
+        id, columns, there = options.id[side], options.columns[side], source.attribute_names
         if id is not None:
             source.column(id)
         for name in columns or ():

@@ -150,8 +150,8 @@ def _cut(
         areas = layers.ruler.areas(lost.coordinates, every)
         return geometries_of(_without_noise(rest.coordinates)), areas, union.plain & rest.plain
 
-    runs = np.minimum(cutters.run_counts(winner), LARGE + 4 * index.run_counts(loser))
-    weights = 16 * (np.diff(offsets(runs)[starts]) + index.run_counts(loser[starts[:-1]]))
+    runs = np.minimum(cutters.run_count[winner], LARGE + 4 * index.run_count[loser])
+    weights = 16 * (np.diff(offsets(runs)[starts]) + index.run_count[loser[starts[:-1]]])
     done = in_tasks(layer, work, weighted_spans(weights, 2 * TASK_VERTICES), "trimming")
     done.append((np.full(len(gone), None), layers.sizes(layer, gone), np.ones(len(gone), bool)))
     geometries, areas, plain = map(np.concatenate, zip(*done, strict=True))
@@ -160,7 +160,7 @@ def _cut(
 
 def _near_part(cutters: EdgeIndex, winner: Ints, losers: EdgeIndex, loser: Ints) -> Coordinates:
     """Each winner; or of one that is far the larger, only what lies around its loser."""
-    large = cutters.run_counts(winner) > LARGE + 4 * losers.run_counts(loser)
+    large = cutters.run_count[winner] > LARGE + 4 * losers.run_count[loser]
     small = select(cutters.coordinates, winner[~large])
     if not large.any():
         return small

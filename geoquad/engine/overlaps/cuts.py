@@ -35,7 +35,7 @@ def local_geometries(
     both = []
     for layer, own, other, theirs in (a, left, b, right), (b, right, a, left):
         geometries = np.where(polygons, layer.main_parts[own], layer.geometries[own])
-        runs, their_runs = layer.edge_index.run_counts(own), other.edge_index.run_counts(theirs)
+        runs, their_runs = layer.edge_index.run_count[own], other.edge_index.run_count[theirs]
         large = (
             (layer.dimensions[own] == 2)
             & ~layer.has_extra_parts[own]

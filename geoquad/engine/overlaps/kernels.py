@@ -77,7 +77,9 @@ def run_kernels(
         i, j = (left, right) if len(present) == 1 else (left[kinds == kind], right[kinds == kind])
         work = _sizes(a.edge_index, i, kind // 3), _sizes(b.edge_index, j, kind % 3)
         # The smaller shape's size bounds the window.
-        costs = 4 + 4 * np.minimum(*work) + np.maximum(*work) / 32
+        costs = (
+            (4 if kind % 3 and kind // 3 else 1) + 4 * np.minimum(*work) + np.maximum(*work) / 32
+        )
         tasks += [(i[rows], j[rows], kind) for rows in weighted_spans(costs, TASK_COST)]
 
     def judge(task: tuple[Ints, Ints, int]) -> Result:
@@ -95,7 +97,7 @@ def run_kernels(
 
 def _sizes(index: EdgeIndex, features: Ints, dimension: int) -> Ints:
     if dimension:
-        return index.run_counts(features)
+        return index.run_count[features]
     return index.features[features + 1] - index.features[features] - 1
 
 

@@ -86,7 +86,7 @@ def nearby(layers: Layers, distance: float, k: int | None, lines: bool) -> tuple
             asking = np.flatnonzero(layer.dimensions >= 0)
             if len(layers.right.edge_index.xy) > SORT_FROM or k is not None:
                 first_runs = outlines.boxes.take(outlines.first_run[asking], axis=0)
-                asking = asking[build(from_above(first_runs, radius), 256).ids]
+                asking = asking[build(from_above(first_runs, radius), 4096).ids]
         return outlines, tree_of(outlines, radius) if is_right else None, asking
 
     both = pool.map(index, range(len(layers.distinct)), "indexing")

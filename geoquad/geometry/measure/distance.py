@@ -211,6 +211,16 @@ def _search(
         i, first = features[turn], count
         # Once there are `k` rows, `worst` is the one to beat.
         bound, worst, worst_squared, worst_feature = search.reach**2, -1, -1.0, 0
+        # The last feature was close by, so its nearest is likely to be near, and bounds the search.
+        if k == 1 and first and (search.among == ANY or rows[first - 1, RIGHT] != i):
+            there = _place(b, rows[first - 1, RIGHT_EDGE], figures[first - 1, RIGHT_SHARE])
+            step = _minus(_vector(a.points, a.runs[a.first_run[i], FIRST], 0), there)
+            guess = (
+                math.sqrt(_dot(step, step))
+                + 1e-14 * (abs(there[0]) + abs(there[1]))
+                + 4 * FLAT_ENOUGH * (radius > 0)
+            ) ** 2
+            bound = min(bound, guess * (1 + 1e-6 + leeway * guess))
         for p in range(a.first_run[i], a.first_run[i + 1]):
             low, high = _vector(a.boxes, p, 0), _vector(a.boxes, p, 3)
             is_point = a.runs[p, FIRST] == a.runs[p, LAST]

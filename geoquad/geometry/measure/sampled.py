@@ -25,6 +25,9 @@ STEP = (
 PIECE = 0.01  # of a square; over this the two-point rule is good to 1e-10
 AREA, XX, XY, YY = range(4)  # the polynomials. AREA is the scale's integral along x
 
+PLACES = 256  # evaluated together
+SIZE, LEVEL = range(2)
+
 # From a square's side, column and row to its `[polynomial, power of y, power of x]`.
 Fits = Callable[[float, int, int], Floats]
 
@@ -72,35 +75,62 @@ def measure_paths(
         cells = np.floor(coordinates.xy[coordinates.paths[paths[left]]] / side).clip(
             -(2**20), 2**20
         )
-        keys, square = np.unique(cells.view(complex)[:, 0], return_inverse=True)
-        fitted = np.array([fits(side, int(key.real), int(key.imag)) for key in keys.tolist()])
-        if len(left):
-            places = (cells + 0.5) * side
-            sizes[left] = _integrate(
-                coordinates.xy,
-                coordinates.paths,
-                paths[left],
-                places,
-                side,
-                square,
-                fitted,
-                lengths,
-            )
+        keys = ((cells + 2**20) @ [2**22, 1]).astype(np.int64)
+        order = np.argsort(keys, kind="stable")
+        for rows in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1) if len(left) else ():
+            column, row = cells[rows[0]].tolist()
+            polynomials = fits(side, int(column), int(row))
+            if not np.isnan(polynomials[AREA, 0, 0]):
+                square = (column + 0.5) * side, (row + 0.5) * side, side
+                some = left[rows]
+                sizes[some] = _integrate(
+                    coordinates.xy, coordinates.paths, paths[some], square, polynomials, lengths
+                )
         if not len(left := left[np.isnan(sizes[left])]):
             break
     return np.bincount(np.repeat(np.arange(len(which)), counts), sizes, len(which)).astype(float)
 
 
 @helper
-def _at_two(polynomial: Floats, x0: float, y0: float, x1: float, y1: float) -> tuple[float, float]:
-    """A polynomial at two places, by Horner's rule."""
-    first = second = 0.0
-    for of_y in range(DEGREE, -1, -1):
-        a = b = 0.0
-        for of_x in range(DEGREE + 1 - of_y, -1, -1):
-            a, b = a * x0 + polynomial[of_y, of_x], b * x1 + polynomial[of_y, of_x]
-        first, second = first * y0 + a, second * y1 + b
-    return first, second
+def _add_up(
+    polynomials: Floats, lengths: bool, places: Floats, owner: Ints, count: int, sizes: Floats
+) -> None:
+    """Add the integrand at some places to their paths' sizes. The loops compile to vector code."""
+    xs, ys, dxs, dys, row, value, total = (
+        places[0],
+        places[1],
+        places[2],
+        places[3],
+        places[4],
+        places[5],
+        places[6],
+    )
+    for term in range(XX if lengths else AREA, YY + 1 if lengths else XX):
+        for k in range(count):
+            value[k] = 0.0
+        for of_y in range(DEGREE, -1, -1):  # Horner's rule
+            top = polynomials[term, of_y, DEGREE + 1 - of_y]
+            for k in range(count):
+                row[k] = top
+            for of_x in range(DEGREE - of_y, -1, -1):
+                weight = polynomials[term, of_y, of_x]
+                for k in range(count):
+                    row[k] = row[k] * xs[k] + weight
+            for k in range(count):
+                value[k] = value[k] * ys[k] + row[k]
+        for k in range(count):
+            if term <= XX:
+                total[k] = value[k] * (dxs[k] * dxs[k] if lengths else 1.0)
+            else:
+                total[k] += value[k] * dys[k] * (2 * dxs[k] if term == XY else dys[k])
+    for k in range(count):
+        path = owner[k]
+        # A ring's integral of a constant is nothing, and without it small rings keep their digits.
+        if math.isnan(sizes[path, LEVEL]):
+            sizes[path, LEVEL] = total[k]
+        sizes[path, SIZE] += (
+            math.sqrt(total[k]) if lengths else (total[k] - sizes[path, LEVEL]) * dys[k]
+        )
 
 
 @kernel
@@ -108,38 +138,35 @@ def _integrate(
     xy: Floats,
     starts: Ints,
     paths: Ints,
-    centres: Floats,
-    side: float,
-    square: Ints,
-    fitted: Floats,
+    square: tuple[float, float, float],
+    polynomials: Floats,
     lengths: bool,
 ) -> Floats:
     """Along each path by Gauss's two-point rule: the metric, or for an area Green's integral."""
-    sizes = np.empty(len(paths))
+    (middle_x, middle_y, side), count = square, len(paths) * 0
+    sizes, places, owner = (
+        np.empty((len(paths), 2)),
+        np.empty((7, PLACES)),
+        np.empty(PLACES, np.int64),
+    )
     for k in range(len(paths)):
-        polynomials, total, start = fitted[square[k]], 0.0, starts[paths[k]]
-        x, y = (xy[start, 0] - centres[k, 0]) / side, (xy[start, 1] - centres[k, 1]) / side
-        # A ring's integral of a constant is nothing, and without it small rings keep their digits.
-        level = _at_two(polynomials[AREA], x, y, x, y)[0]
-        for i in range(start, starts[paths[k] + 1] - 1):
-            x, y = (xy[i, 0] - centres[k, 0]) / side, (xy[i, 1] - centres[k, 1]) / side
+        sizes[k, SIZE], sizes[k, LEVEL] = 0.0, np.nan
+        for i in range(starts[paths[k]], starts[paths[k] + 1] - 1):
+            x, y = (xy[i, 0] - middle_x) / side, (xy[i, 1] - middle_y) / side
             dx, dy = (xy[i + 1, 0] - xy[i, 0]) / side, (xy[i + 1, 1] - xy[i, 1]) / side
-            if not max(abs(x + dx), abs(y + dy), abs(x), abs(y)) <= 1 or math.isnan(level):
-                total = np.nan
+            if not max(max(abs(x + dx), abs(y + dy)), max(abs(x), abs(y))) <= 1:
+                sizes[k, SIZE] = np.nan
                 break
-            pieces = 1 + int((abs(dx) + abs(dy)) / PIECE)
-            dx, dy = dx / pieces, dy / pieces
-            for piece in range(pieces):
-                s, t = piece + 0.5 - GAUSS, piece + 0.5 + GAUSS
-                places = x + s * dx, y + s * dy, x + t * dx, y + t * dy
-                if not lengths:
-                    first, second = _at_two(polynomials[AREA], *places)
-                    total += (first - level + (second - level)) * dy * side
-                    continue
-                first = second = 0.0
-                for term, weight in (XX, dx * dx), (XY, 2 * dx * dy), (YY, dy * dy):
-                    one, other = _at_two(polynomials[term], *places)
-                    first, second = first + weight * one, second + weight * other
-                total += math.sqrt(first) + math.sqrt(second)
-        sizes[k] = total * side / 2
-    return sizes
+            pieces = 1 + int((abs(dx) + abs(dy)) * (1 / PIECE))
+            if pieces > 1:
+                dx, dy = dx / pieces, dy / pieces
+            for node in range(2 * pieces):
+                t = (node >> 1) + (0.5 + GAUSS if node & 1 else 0.5 - GAUSS)
+                places[0, count], places[1, count] = x + t * dx, y + t * dy
+                places[2, count], places[3, count], owner[count] = dx, dy, k
+                count += 1
+                if count == PLACES:
+                    _add_up(polynomials, lengths, places, owner, count, sizes)
+                    count = 0
+    _add_up(polynomials, lengths, places, owner, count, sizes)
+    return sizes[:, SIZE] * (side / 2 if lengths else side * side / 2)

@@ -84,7 +84,7 @@ def classify_pairs(
         np.zeros(n + 1, np.int64),
         np.empty((16 * n + 1024, 4), np.int64),
     )
-    runs = max(a.run_counts(left).max(initial=0), b.run_counts(right).max(initial=0))
+    runs = max(a.run_count[left].max(initial=0), b.run_count[right].max(initial=0))
     rows = RUN * runs * BLOCK // (BLOCK - 1) + 32  # for the edges and their blocks
     scratch = (
         np.empty((2, rows, 9)),

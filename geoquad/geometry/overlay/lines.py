@@ -53,7 +53,7 @@ def line_pieces(
     lines: EdgeIndex, others: EdgeIndex, left: Ints, right: Ints, polygons: bool
 ) -> LinePieces:
     """The stretches of lines in `polygons`, or else the points where they cross other lines."""
-    n, most = len(left), RUN * int(others.run_counts(right).max(initial=0))
+    n, most = len(left), RUN * int(others.run_count[right].max(initial=0))
     verdicts, seen, features = np.zeros(n, np.int8), np.zeros(n, np.int8), np.zeros(n + 1, np.int64)
     scratch = np.empty((most, 2), np.int64), np.empty((most, 4)), np.empty((most, 4))
     xy, paths, finished = np.empty((16 * n + 64, 2)), np.zeros(16 * n + 65, np.int64), 0
