@@ -27,6 +27,7 @@ class Question:
     # With these, features of a lower dimension are refused, and such parts of others set aside.
     least_dimensions: tuple[int, int] | None = None
     distances: bool = False  # it is about distances, so "auto" goes by their distortion
+    pairs: bool = False  # its rows are pairs, so it needs few features as Shapely objects
     lists_invalid: bool = False  # invalid features are among its rows, so they get no warning
     as_geopandas: bool = False  # GeoPandas's repair, and coordinates as plain numbers
 

@@ -13,7 +13,7 @@ from geoquad.layer.space import Space
 from geoquad.options import Columns, Names, Question, Shared, amount, flag, gather, positive_integer
 from geoquad.table import pair_table
 
-NEAR = Question("near", distances=True)
+NEAR = Question("near", distances=True, pairs=True)
 
 
 def near(

@@ -1,6 +1,7 @@
 """What overlaps what, where, and by how much."""
 
-from typing import Any, Literal
+from dataclasses import replace
+from typing import Any, Literal, cast
 
 import geopandas as gpd
 import numpy as np
@@ -34,7 +35,7 @@ from geoquad.options import (
 from geoquad.table import pair_table, words
 
 TIE = 1e-9  # overlaps whose sizes differ by less than this share are equally large
-OVERLAPS = Question("overlaps")
+OVERLAPS = Question("overlaps", pairs=True)
 
 
 def overlaps(
@@ -115,13 +116,31 @@ def overlaps(
     )
     options = gather_overlaps(shared, id, columns, geometry, touching, min_area, min_width, keep)
     layers = prepare(left, right, options)
-    found, candidates = exact_overlaps(layers, overlap_options(options))
-    if keep == "largest":
-        found = largest(concat_rows([found, found.swapped()]) if layers.alone else found)
+    found, notes = _rows(layers, options, as_wkb=False)
     shapes = found.geometry if geometry else None
-    return pair_table(
-        layers, found.left, found.right, figures(layers, found), shapes, candidates=candidates
-    )
+    return pair_table(layers, found.left, found.right, figures(layers, found), shapes, **notes)
+
+
+def encoded_overlaps(left: Given, right: Given | None, **arguments: Any) -> tuple[Any, Any, Any]:
+    """For the command, which only writes them: a plain table, its geometry as WKB, and its CRS."""
+    from geoquad.geometry.encoded import to_arrow
+
+    own = [
+        arguments.pop(x)
+        for x in ("id", "columns", "geometry", "touching", "min_area", "min_width", "keep")
+    ]
+    options = gather_overlaps(cast(Shared, arguments), *own)
+    layers = prepare(left, right, options)
+    found, notes = _rows(layers, options, as_wkb=any(x.source.encoded for x in layers.distinct))
+    table = pair_table(layers, found.left, found.right, figures(layers, found), None, **notes)
+    return table, to_arrow(found.geometry.copy()), layers.crs
+
+
+def _rows(layers: Layers, options: Options, as_wkb: bool) -> tuple[OverlapRows, dict[str, int]]:
+    found, candidates = exact_overlaps(layers, replace(overlap_options(options), as_wkb=as_wkb))
+    if options.settings["keep"] == "largest":
+        found = largest(concat_rows([found, found.swapped()]) if layers.alone else found)
+    return found, {"candidates": candidates}
 
 
 def gather_overlaps(

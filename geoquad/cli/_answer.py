@@ -26,12 +26,17 @@ def answer(
     options: dict[str, Any],
     summary: Callable[[Any], str],
     tidy: Callable[[Any], Any] = lambda table: table,
+    encoded: Callable[..., Any] | None = None,
 ) -> Any:
     """Run `geoquad.<function>(*sources, **options)`, deliver its table, and return it.
 
-    `options` includes those of `_options.output` and `_options.running`.
+    `options` includes those of `_options.output` and `_options.running`. For GeoParquet,
+    `encoded` is called in the function's place if it is given: see `encoded_overlaps`.
     """
     from geoquad import io
+    from geoquad.io.api import write_encoded
+    from geoquad.io.files.atomic import output_format
+    from geoquad.io.registry import PARQUET
 
     started = time.monotonic()
     files = [source for source in sources if source is not None]
@@ -54,11 +59,22 @@ def answer(
     if next(iter(signature(analysis).parameters)) == "layer":  # the source has that name
         options["layer_name"] = options.pop("layer")
 
+    wkb = crs = None
     with warnings_held(), pictures.keeping_input() if pictures else nullcontext():
-        table = tidy(analysis(*sources, **options))
+        if (
+            encoded
+            and keeps_geometry
+            and not pictures
+            and output_format(output, settings["format"]) is PARQUET
+        ):
+            table, wkb, crs = encoded(*sources, **options)
+        else:
+            table = tidy(analysis(*sources, **options))
         if pictures:
             pictures.write(table)
-    if output is not None:
+    if wkb is not None:
+        write_encoded(table, wkb, crs, str(output), settings["overwrite"])
+    elif output is not None:
         io.write(table if keeps_geometry else _without_geometry(table), output, **settings)
     elif sys.stdout.isatty():
         _show(_without_geometry(table))

@@ -32,7 +32,9 @@ def overlaps(left: str, right: str | None, **options: Any) -> None:
     and geometry. Without -o, a terminal shows the first rows and a pipe gets them all as CSV.
     """
     if not _tiled.answered("overlaps", [left, right], options):
-        answer("overlaps", [left, right], options, _summary)
+        from geoquad.analysis.overlaps import encoded_overlaps
+
+        answer("overlaps", [left, right], options, _summary, encoded=encoded_overlaps)
 
 
 def _summary(table: Any) -> str:

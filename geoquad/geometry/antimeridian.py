@@ -78,14 +78,11 @@ def unwound(geometry: Geometries, half: float) -> Any:
     return shapely.union_all(pieces)
 
 
-def has_long_edge(geometries: Geometries, boxes: Floats, half: float) -> Mask:
+def has_long_edge(geometries: Geometries, half: float) -> Mask:
     """Which features have an edge over 180° wide that is not a border of the map."""
-    wide = np.flatnonzero(boxes[:, 2] - boxes[:, 0] > half)
-    if not len(wide):
-        return np.zeros(len(boxes), bool)
-    xy, edge, owner = parts.edges(geometries[wide])
+    xy, edge, owner = parts.edges(geometries)
     start, end = xy[edge], xy[edge + 1]
     width = np.abs(end[:, 0] - start[:, 0])
     at_pole = (np.abs(start[:, 1]) >= half / 2 - 0.01) & (np.abs(end[:, 1] - start[:, 1]) <= 0.01)
     long = (width > half) & (np.abs(width - 2 * half) > 1e-3) & ~at_pole
-    return np.bincount(wide[owner[long]], minlength=len(boxes)) > 0
+    return np.bincount(owner[long], minlength=len(geometries)) > 0

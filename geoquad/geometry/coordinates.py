@@ -55,9 +55,14 @@ def coordinates_of(geometries: Geometries, types: Ints | None = None) -> Coordin
     used = sizes > 0
     owner, is_hole = owner[used], is_hole[used]
     xy, paths = shapely.get_coordinates(geometries), offsets(sizes[used])
-    _tidy(xy, paths, np.where(is_hole, -1.0, dimensions[owner] == 2))
     features = offsets(np.bincount(owner, minlength=len(geometries)))
-    return in_spatial_order(Coordinates(xy[: paths[-1]], paths, features, dimensions, is_hole))
+    return tidied(Coordinates(xy, paths, features, dimensions, is_hole))
+
+
+def tidied(raw: Coordinates) -> Coordinates:
+    """Coordinates as they were read, made to keep the rules above. Their arrays are changed."""
+    _tidy(raw.xy, raw.paths, np.where(raw.is_hole, -1.0, raw.dimensions[owners(raw.features)] == 2))
+    return in_spatial_order(raw._replace(xy=raw.xy[: raw.paths[-1]]))
 
 
 def _paths_of(geometries: Geometries) -> tuple[Ints, Ints, Mask]:

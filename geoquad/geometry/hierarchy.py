@@ -49,13 +49,16 @@ def fill_blocks(boxes: Floats, count: int) -> None:
 @helper
 def next_meeting(boxes: Floats, count: int, item: int, stop: int, box: Box) -> int:
     """The first item from `item` on that meets `box`; at least `stop` if there is none."""
-    while item < stop and misses(boxes, item, box):
-        # Climb through the blocks that start here, for as long as they miss too.
-        shift, level, size = 0, 0, count
-        while (item >> shift) & 15 == 0 and size > 16:
-            level, size = level + size, (size + 15) >> 4
-            if not misses(boxes, level + (item >> (shift + 4)), box):
-                break
-            shift += 4
-        item += 1 << shift
+    shift, level, size = 0, 0, count  # a level's blocks have 2 ** shift items
+    while item < stop:
+        if misses(boxes, level + (item >> shift), box):
+            item += 1 << shift
+            if (item >> shift) & 15 == 0 and size > 16:  # a larger block starts here
+                shift, level, size = shift + 4, level + size, (size + 15) >> 4
+        elif shift:  # look inside it
+            shift -= 4
+            size = (count + (1 << shift) - 1) >> shift
+            level -= size
+        else:
+            break
     return item

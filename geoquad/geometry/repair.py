@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import shapely
 
-from geoquad._arrays import Codes, Floats, Geometries, Mask, blanked
+from geoquad._arrays import Codes, Floats, Geometries, Mask, blanked, offsets
 from geoquad.geometry import parts
 from geoquad.geometry.coordinates import (
     Coordinates,
@@ -18,10 +18,9 @@ from geoquad.geometry.parts import (
     COLLECTION,
     DIMENSION_OF_TYPE,
     MULTIPOINT,
-    POINT,
     RING,
 )
-from geoquad.geometry.validity import is_invalid, plainly_valid
+from geoquad.geometry.validity import is_invalid, is_valid, plainly_valid
 
 MANY_HOLES = 16
 
@@ -48,15 +47,18 @@ class Repaired(NamedTuple):
         return np.zeros(len(self.boxes), np.int8) if self.arrays is None else self.arrays.dimensions
 
 
-def repair_layer(given: Geometries, *, repair_method: RepairMethod) -> Repaired:
-    """Invalid geometries are repaired by `repair_method`, or dropped if there is none."""
+def repair_layer(given: Geometries, *, repair_method: RepairMethod, drawn: bool = True) -> Repaired:
+    """Invalid geometries are repaired by `repair_method`, or dropped if there is none.
+
+    Points keep their heights unless they may be `drawn` in the result.
+    """
     geometries, types, boxes = given, shapely.get_type_id(given), shapely.bounds(given)
     invalid, not_finite, has_extra_parts = np.zeros((3, len(given)), bool)
-    deep = shapely.get_coordinate_dimension(given) > 2
-    if deep.any():
+    points = not types.any() and np.isfinite(boxes.sum())
+    if (drawn or not points) and (deep := shapely.get_coordinate_dimension(given) > 2).any():
         geometries = given.copy()
         geometries[deep] = shapely.force_2d(given[deep])
-    if (types == POINT).all() and np.isfinite(boxes).all():
+    if points:
         return Repaired(geometries, geometries, boxes, invalid, not_finite, has_extra_parts, None)
 
     unusual = np.isnan(boxes[:, 0]) | _IS_UNUSUAL[types]
@@ -100,24 +102,40 @@ def repair_layer(given: Geometries, *, repair_method: RepairMethod) -> Repaired:
     )
 
 
+def sound_as_encoded(given: Any, rows: slice) -> Repaired | None:
+    """Some rows of an `Encoded` layer, with no geometries, if they need no change."""
+    from geoquad.geometry.encoded import parsed
+
+    if (found := parsed(given.wkb[rows])) is None:
+        return None
+    (arrays, boxes), flags = found, np.zeros((3, rows.stop - rows.start), bool)
+    paths, dimensions = np.diff(arrays.features), arrays.dimensions
+    unsure = np.flatnonzero(~plainly_valid(arrays) & ((dimensions > 0) | (paths > 1)))
+    if (dimensions[unsure] < 2).any() or not is_valid(given[rows.start + unsure]).all():
+        return None
+    nothing = np.empty(0, object)
+    return Repaired(nothing, nothing, boxes, flags[0], flags[1], flags[2], arrays)
+
+
 def concat_repaired(pieces: Sequence[Repaired], given: Geometries) -> Repaired:
     """The pieces into which `given` was cut. If none needed a change, it is not copied."""
     geometries, main_parts, *columns, several = zip(*pieces, strict=True)
     boxes, invalid, not_finite, has_extra_parts = map(np.concatenate, columns)
-    same = all(np.may_share_memory(piece, given) for piece in geometries)
-    whole = given if same else np.concatenate(geometries)
+    if isinstance(given, np.ndarray):
+        same = all(np.may_share_memory(piece, given) for piece in geometries)
+        every = given if same else np.concatenate(geometries)
+        main = np.concatenate(main_parts) if has_extra_parts.any() else every
+    else:  # `Encoded`, in which only the pieces that were decoded are replaced
+        every, main = type(given)(given.wkb), type(given)(given.wkb)
+        for start, piece in zip(
+            offsets(np.array([len(x.boxes) for x in pieces])), pieces, strict=False
+        ):
+            rows = slice(start, start + len(piece.geometries))
+            every[rows], main[rows] = piece.geometries, piece.main_parts
     arrays = None
     if any(each is not None for each in several):
         arrays = concat_coordinates([piece.coordinates for piece in pieces])
-    return Repaired(
-        whole,
-        np.concatenate(main_parts) if has_extra_parts.any() else whole,
-        boxes,
-        invalid,
-        not_finite,
-        has_extra_parts,
-        arrays,
-    )
+    return Repaired(every, main, boxes, invalid, not_finite, has_extra_parts, arrays)
 
 
 def repair(geometries: Geometries) -> Geometries:

@@ -2,7 +2,8 @@
 
 import logging
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +12,7 @@ from geoquad.errors import CRSError, OptionError, WriteError, counted, first_few
 from geoquad.io import georef, registry
 from geoquad.io.dataset import Dataset, Job
 from geoquad.io.files.atomic import check_output, located, output_format, piped, staged
-from geoquad.io.files.open import MOST_LISTED, Source, blaming, opened, spelled
+from geoquad.io.files.open import MOST_LISTED, Source, blaming, decode_geometry, opened, spelled
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
@@ -88,18 +89,22 @@ def read_source(
     crs: Any = None,
     encoding: str | None = None,
     columns: list[Any] | None = None,
-) -> "tuple[GeoDataFrame, bool, list[str]]":
+    keep_encoded: Callable[[Any], bool] = lambda wkb: False,
+) -> "tuple[GeoDataFrame, bool, list[str], Any]":
     """As `read`, for an analysis: a stated CRS wins over `crs`, and `columns` need not exist.
 
-    Also tells whether the file states a CRS, and the names of all its columns.
+    Also gives whether the file states a CRS, the names of all its columns, and its geometry as WKB
+    if `keep_encoded` wants that. The frame's is then missing.
     """
     from geoquad.io.frames import to_frame
 
     with opened(path, encoding=encoding, columns=columns, has_crs=crs is not None) as source:
-        data, _ = source.load(layer)
+        data, _ = source.load(layer, decode=False)
+        if data.wkb is not None and not keep_encoded(data.wkb):
+            decode_geometry(data, source.request)
         stated, there = place(data, crs, source, strict=False), list(data.columns)
         _keep(data, list(filter(source.request.wants, there)))
-        return to_frame(data, source.request.name), stated, there
+        return to_frame(data, source.request.name), stated, there, data.wkb
 
 
 def place(data: Dataset, crs: Any, source: Source, strict: bool = True) -> bool:
@@ -168,6 +173,15 @@ def write(
     with blaming(_output_name(path), WriteError):
         data = from_frame(frame)
         _save(data, path, output_format(path, format), layer, overwrite, keep_crs=False)
+
+
+def write_encoded(frame: "DataFrame", wkb: Any, crs: Any, path: PathName, overwrite: bool) -> None:
+    """`write` to GeoParquet, for a plain frame whose geometry is beside it as WKB."""
+    from geoquad.io.frames import from_frame
+
+    with blaming(_output_name(path), WriteError):
+        data = replace(from_frame(frame), wkb=wkb, crs=crs)
+        _save(data, path, registry.PARQUET, None, overwrite, keep_crs=True)
 
 
 def convert(

@@ -44,7 +44,7 @@ class Dataset:
 
 def concatenated(batches: list[Dataset]) -> Dataset:
     """A reader's batches as one. All have the same columns, of the same types."""
-    if len(batches) == 1:
+    if batches[0].wkb is None and len(batches) == 1:
         return batches[0]
 
     def joined(arrays: list[Any]) -> Any:

@@ -27,7 +27,7 @@ def to_frame(data: Dataset, name: str) -> Any:
         warn(f"{name}: its attribute 'geometry' is in the column {moved!r}.")
     if data.id in series:
         attrs[ID] = data.id
-    if data.geometry is None:
+    if data.geometry is None and data.wkb is None:
         warn(f"{name}: it is a plain table, so every geometry is missing.")
     geometry = nulls(data.length) if data.geometry is None else data.geometry
     series["geometry"] = geopandas.array.GeometryArray(geometry, crs=data.crs)

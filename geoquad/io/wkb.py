@@ -21,6 +21,7 @@ TYPE_NAMES = (
     *("Point", "LineString", "LineString", "Polygon"),
     *("MultiPoint", "MultiLineString", "MultiPolygon", "GeometryCollection"),
 )
+WKB_NAMES = dict(enumerate(dict.fromkeys(TYPE_NAMES), 1))
 PLAIN_VERTICES = 4096  # so that a batch of such polygons stays within Arrow's 32-bit offsets
 ALL_DIGITS = 30  # more decimals than a float has, so GEOS writes the shortest exact text
 
@@ -39,6 +40,11 @@ def type_names(geometry: NDArray[Any]) -> list[str]:
     return list(dict.fromkeys(TYPE_NAMES[kind] for kind in kinds if kind >= 0))
 
 
+def type_codes(wkb: Any) -> set[int]:
+    heads = pc.binary_slice(wkb, 0, 5).drop_null().unique().to_pylist()
+    return {int.from_bytes(head[1:], "little" if head[:1] == b"\1" else "big") for head in heads}
+
+
 def to_wkb(geometry: NDArray[Any]) -> Any:
     return pa.chunked_array([_wkb(geometry[rows]) for rows in spans(len(geometry), BATCH)])
 
@@ -48,7 +54,7 @@ def _wkb(geometry: NDArray[Any]) -> Any:
     counts = shapely.get_num_coordinates(geometry)
     plain = (shapely.get_type_id(geometry) == POLYGON) & (counts > 0) & (counts <= PLAIN_VERTICES)
     plain &= shapely.get_num_interior_rings(geometry) == 0
-    plain &= ~shapely.has_z(geometry) & ~shapely.has_m(geometry)
+    plain &= shapely.get_coordinate_dimension(geometry) == 2
     others = pa.array(
         shapely.to_wkb(np.where(plain, nulls(1), geometry), flavor="iso"), pa.binary()
     )

@@ -24,6 +24,7 @@ from geoquad.geometry.repair import (
     repair,
     repair_as_geopandas,
     repair_layer,
+    sound_as_encoded,
 )
 from geoquad.layer.findings import MOST_IDS, Finding, Findings
 from geoquad.layer.ruler import choose_ruler
@@ -74,7 +75,7 @@ def target_of(
 
 def inspect(source: Source, rows: slice, side: int, target: Target, options: Options) -> Inspection:
     """Bring some rows of a source to their `target`, and check and repair them."""
-    given, question, findings = source.geometries[rows], options.question, []
+    question, findings = options.question, []
 
     def note(kind: str, which: Mask, detail: Callable[[int], Any] = lambda first: "") -> None:
         if which.any():
@@ -83,9 +84,13 @@ def inspect(source: Source, rows: slice, side: int, target: Target, options: Opt
             findings.append(Finding(kind, side, len(found), ids, detail(found[0])))
 
     (crs, moves, _), far = target, np.False_
+    repaired = None if moves or not source.encoded else sound_as_encoded(source.encoded, rows)
+    given = source.geometries[rows] if repaired is None else repaired.geometries
     if moves:
         given, far = _moved(source, given, target, note)
-    repaired = repair_layer(given, repair_method=repair_method(options))
+    if repaired is None:
+        drawn = not question.distances
+        repaired = repair_layer(given, repair_method=repair_method(options), drawn=drawn)
     extent, dimensions = extent_of(repaired.boxes), repaired.dimensions
     note("not finite", repaired.not_finite)
     if question.as_geopandas:  # which lets lines be as they are
@@ -93,8 +98,10 @@ def inspect(source: Source, rows: slice, side: int, target: Target, options: Opt
     elif is_lonlat(crs):
         if not moves:
             _check_range(source, repaired.boxes, extent, note)
-        if extent[2] - extent[0] > (half := half_turn(crs)):
-            note("long edge", antimeridian.has_long_edge(repaired.geometries, repaired.boxes, half))
+        if (wide := repaired.boxes[:, 2] - repaired.boxes[:, 0] > half_turn(crs)).any():
+            shapes = repaired.geometries if len(given) else source.geometries[rows]
+            wide[wide] = antimeridian.has_long_edge(shapes[wide], half_turn(crs))
+            note("long edge", wide)
     if options.invalid == "raise":
         note("refused", repaired.invalid, lambda first: shapely.is_valid_reason(given[first]))
     elif repaired.invalid.any():
@@ -108,7 +115,7 @@ def inspect(source: Source, rows: slice, side: int, target: Target, options: Opt
         wrong = (dimensions >= 0) & (dimensions < least)
         note("wrong type", wrong, lambda first: (needed, shapes[first].geom_type))
         note("mixed", repaired.has_extra_parts & (shapely.get_type_id(shapes) == COLLECTION))
-    findings.append(Finding("features", side, len(given), []))
+    findings.append(Finding("features", side, len(dimensions), []))
     return Inspection(given, repaired, extent, findings)
 
 

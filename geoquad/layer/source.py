@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeAlias
 
 import geopandas as gpd
@@ -17,6 +17,7 @@ from geoquad.errors import CRSError, OptionError, first_few, warn
 from geoquad.options import Options
 
 Given: TypeAlias = gpd.GeoDataFrame | gpd.GeoSeries | str | os.PathLike[str]
+ENCODED_FROM = 20_000  # features; fewer are decoded sooner than more kernels are loaded
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Source:
     id: Any = None
     columns: Sequence[Any] | None = None  # the attributes to carry; None for all
     stored: Sequence[str] | None = None  # a file's columns, of which `frame` may have only some
+    encoded: Any = None  # a large file's geometry as `Encoded`; that of `frame` is then missing
 
     @classmethod
     def of(cls, name: str, count: int, crs: CRS | None) -> "Source":
@@ -36,7 +38,7 @@ class Source:
 
     @cached_property
     def geometries(self) -> Geometries:
-        return np.asarray(self.frame.geometry.array, dtype=object)
+        return self.encoded or np.asarray(self.frame.geometry.array, dtype=object)
 
     @property
     def attribute_names(self) -> list[Any]:
@@ -143,18 +145,36 @@ def as_sides(sources: Sequence[Source], options: Options) -> tuple[Source, Sourc
     return sides[0], sides[1]
 
 
+def _is_worth_keeping(options: Options, wkb: Any) -> bool:
+    """Whether a column of WKB may stay as it is. One that is not plain has faults to be told of."""
+    if not options.question.pairs or len(wkb) < ENCODED_FROM:
+        return False
+    from geoquad.geometry.encoded import parsed
+
+    return all(
+        options.pool.map(
+            lambda x: parsed(x.cast("large_binary")) is not None, wkb.chunks, "reading"
+        )
+    )
+
+
 def open_source(sources: Sequence[Given], side: int, options: Options) -> Source:
-    given, title, stored = sources[side], name_of(sources, side, options), None
+    given, title, stored, encoded = sources[side], name_of(sources, side, options), None, None
     if isinstance(given, str | os.PathLike):
         from geoquad.io import read_source
 
-        frame, stated, stored = read_source(
+        frame, stated, stored, wkb = read_source(
             given,
             layer=options.layer[side],
             crs=options.crs,
             encoding=options.encoding[side],
             columns=columns_needed(sources, side, options),
+            keep_encoded=partial(_is_worth_keeping, options),
         )
+        if wkb is not None:
+            from geoquad.geometry.encoded import Encoded
+
+            encoded = Encoded(wkb.cast("large_binary").combine_chunks())
     elif isinstance(given, gpd.GeoSeries):
         frame, stated = given.to_frame("geometry"), given.crs is not None
     elif isinstance(given, gpd.GeoDataFrame) and given.active_geometry_name in given.columns:
@@ -167,5 +187,10 @@ def open_source(sources: Sequence[Given], side: int, options: Options) -> Source
             "geopandas.GeoSeries(...) wraps Shapely geometries."
         )
     return Source(
-        title, frame, options.crs if frame.crs is None else frame.crs, stated, stored=stored
+        title,
+        frame,
+        options.crs if frame.crs is None else frame.crs,
+        stated,
+        stored=stored,
+        encoded=encoded,
     )

@@ -7,8 +7,9 @@ quadtree ─ kernels ─┬─ apart, or no interior in common ─ (touching, if
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -39,7 +40,9 @@ class Exact(NamedTuple):
 
 
 def exact_overlaps(layers: Layers, options: OverlapOptions) -> Exact:
-    check_room_for_overlaps(layers, partial(overlaps_among, layers, options=options))
+    check_room_for_overlaps(
+        layers, partial(overlaps_among, layers, options=replace(options, as_wkb=False))
+    )
     parts, candidates = [], 0
     for rows, count in _batches(layers, options):
         parts.append(rows)
@@ -102,7 +105,7 @@ def _decided(
         size = layers.ruler.sizes(pieces, real)
         perimeter = layers.ruler.lengths(pieces, real) if options.perimeters else np.nan
         if options.geometry:
-            geometry, invalid = (each[real] for each in found.geometries())
+            geometry, invalid = (each[real] for each in found.geometries(options.as_wkb))
             if invalid.any():  # its figures hold, and GEOS draws it
                 pairs = undecided.undecided_among(found, which[invalid])
                 geometry[invalid] = undecided.geos_intersections(layers, pairs)
@@ -130,7 +133,10 @@ def _fill_nested(layers: Layers, every: OverlapRows, options: OverlapOptions) ->
         sizes = np.fmin(every.size[rows], layers.sizes(layer, positions[rows]))
         every = every.with_values("size", rows, sizes)
         if options.geometry:
-            every = every.with_values("geometry", rows, layer.main_parts.take(positions[rows]))
+            shapes: Any = layer.main_parts
+            encoded = options.as_wkb and not isinstance(shapes, np.ndarray)
+            inner = shapes.as_they_are(positions[rows]) if encoded else shapes[positions[rows]]
+            every = every.with_values("geometry", rows, inner)
         if options.perimeters:
             every = every.with_values("perimeter", rows, layers.perimeters(layer, positions[rows]))
     return every

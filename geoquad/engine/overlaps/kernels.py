@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple, TypeVar
 
 import numpy as np
+import shapely
 
 from geoquad._arrays import Codes, Floats, Geometries, Ints, Mask
 from geoquad._threads import weighted_spans
@@ -15,7 +16,7 @@ from geoquad.geometry.overlay.points import point_pieces
 from geoquad.geometry.overlay.predicates import CROSSING, NESTED, UNDECIDED, YES
 from geoquad.geometry.overlay.rings import intersection_rings
 from geoquad.geometry.tolerance import AREA_TOLERANCE, too_thin
-from geoquad.geometry.validity import is_invalid, plainly_valid
+from geoquad.geometry.validity import is_invalid, is_valid, plainly_valid
 from geoquad.index.join import pair_batches
 from geoquad.layer.prepare import Layers
 
@@ -41,12 +42,19 @@ class Verdicts(NamedTuple):
     touches: Mask  # polygons also touch outside their overlap; a line runs along a border
     classification: Classification | None = None  # of polygons
 
-    def geometries(self) -> tuple[Geometries, Mask]:
+    def geometries(self, as_wkb: bool = False) -> tuple[Geometries, Mask]:
         """The pieces, and which are not valid: a ring may touch itself at a shared vertex."""
-        geometries = geometries_of(self.pieces)
-        if self.classification is None:
-            return geometries, np.zeros(len(geometries), bool)
-        return geometries, is_invalid(geometries, plainly_valid(self.pieces))
+        unsure = self.pieces.dimensions == 2
+        if unsure.any():
+            unsure &= ~plainly_valid(self.pieces)
+        if not as_wkb:
+            geometries = geometries_of(self.pieces)
+            return geometries, is_invalid(geometries, ~unsure)
+        from geoquad.geometry.encoded import as_bytes
+
+        encoded = as_bytes(self.pieces)
+        unsure[unsure] = ~is_valid(shapely.from_wkb(encoded[unsure]))
+        return encoded, unsure
 
 
 def candidate_pairs(layers: Layers) -> Iterator[Ints]:

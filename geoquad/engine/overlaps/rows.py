@@ -19,6 +19,7 @@ PARTIAL, CONTAINS, WITHIN, EQUAL, TOUCHES = range(5)
 @dataclass(frozen=True)
 class OverlapOptions:
     geometry: bool = True
+    as_wkb: bool = False  # an overlap may be given as bytes, where that saves making a geometry
     touching: bool = False
     min_area: float = 0.0
     min_width: float = 0.0  # needs `perimeters`

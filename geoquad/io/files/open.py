@@ -105,17 +105,24 @@ class Source:
             return holder._member(name).find(None)
         return replace(holder.request, layer=name), holder.format
 
-    def load(self, layer: str | None, verbatim: bool = False) -> tuple[Dataset, Format]:
-        """The whole layer, with its geometry decoded."""
-        from geoquad.io.wkb import from_wkb, warn_of_open_rings
-
+    def load(
+        self, layer: str | None, verbatim: bool = False, decode: bool = True
+    ) -> tuple[Dataset, Format]:
+        """The whole layer. Without `decode`, its geometry may stay as WKB."""
         request, kind = self.find(layer)
         batches = registry.handler(str(kind.reader))(replace(request, verbatim=verbatim))
         data = concatenated(list(batches))
-        if data.wkb is not None:
-            (data.geometry, closed), data.wkb = from_wkb(data.wkb), None
-            warn_of_open_rings(closed, request)
+        if decode:
+            decode_geometry(data, request)
         return data, kind
+
+
+def decode_geometry(data: Dataset, request: Request) -> None:
+    from geoquad.io.wkb import from_wkb, warn_of_open_rings
+
+    if data.wkb is not None:
+        (data.geometry, closed), data.wkb = from_wkb(data.wkb), None
+        warn_of_open_rings(closed, request)
 
 
 @contextmanager

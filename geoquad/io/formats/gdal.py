@@ -12,7 +12,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyogrio
 import shapely
 from numpy.typing import NDArray
@@ -49,7 +48,7 @@ from geoquad.io.metadata import (
     renamed,
     restore_notes,
 )
-from geoquad.io.wkb import from_wkb, to_wkb, type_names
+from geoquad.io.wkb import from_wkb, to_wkb, type_codes, type_names
 
 # What libraries remark on that is no news: M values do come through Arrow, and we see to the CRS.
 NO_NEWS = re.compile(r"Measured \(M\)|'crs' was not|Sub-geometry|Non closed ring|non-conformant")
@@ -169,10 +168,8 @@ def _tables(path: Path, request: Request, **options: Any) -> Iterator[Any]:
 
 def _straightened(wkb: Any, path: Path, request: Request, first: int) -> Any:
     """WKB without curves or surfaces. GDAL makes lines and polygons of them, but not in Arrow."""
-    heads = pc.binary_slice(wkb, 0, 5).drop_null().unique().to_pylist()
-    codes = [int.from_bytes(head[1:], "little" if head[:1] == b"\1" else "big") for head in heads]
     with suppress(NotImplementedError, ReadError):
-        if any((code & 0xFFFF) % 1000 >= WKB_COLLECTION for code in codes):
+        if any((code & 0xFFFF) % 1000 >= WKB_COLLECTION for code in type_codes(wkb)):
             from_wkb(wkb)
         return wkb
     rows = {"skip_features": first, "max_features": len(wkb)}

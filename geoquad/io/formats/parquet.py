@@ -9,11 +9,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import shapely
 
-from geoquad._threads import spans
+from geoquad._threads import Pool, spans
+from geoquad.crs.range import extent_of
 from geoquad.errors import ReadError
 from geoquad.io import georef, jsontext
 from geoquad.io.columns import filled_out, storage_of
 from geoquad.io.dataset import (
+    BATCH,
     STREAM,
     STREAM_BYTES,
     Column,
@@ -31,7 +33,7 @@ from geoquad.io.metadata import (
     renamed,
     restore_notes,
 )
-from geoquad.io.wkb import extent, from_wkb, to_wkb, to_wkt, type_names
+from geoquad.io.wkb import WKB_NAMES, from_wkb, to_wkb, to_wkt, type_codes
 
 ROW_GROUP = 65_536
 PANDAS_INDEX = "__index_level_0__"  # where pandas saves an index that has no name
@@ -125,14 +127,17 @@ def write(data: Dataset, job: Job) -> None:
     job.note_columns((name for name, column in data.columns.items() if column.json), BECAME_JSON)
     stored = {name: name for name in data.columns}
     metadata = {}
-    if data.geometry is not None and "geometry" in stored:
+    spatial = data.geometry is not None or data.wkb is not None
+    if spatial and "geometry" in stored:
         stored["geometry"] = unused("geometry", stored)
         job.changes.append(f"the attribute 'geometry' is stored as {stored['geometry']!r}")
     arrays = {stored[name]: column.values for name, column in data.columns.items()}
     attributes = list(arrays)
-    if data.geometry is not None:
-        arrays["geometry"] = to_wkb(data.geometry)
-        metadata["geo"] = jsontext.dumps(_geo(data.geometry, data.crs)).decode()
+    if spatial:
+        arrays["geometry"], about = _encoded(data)
+        about["crs"] = None if data.crs is None else data.crs.to_json_dict()
+        geo = {"version": "1.1.0", "primary_column": "geometry", "columns": {"geometry": about}}
+        metadata["geo"] = jsontext.dumps(geo).decode()
     if written := notes_for(data, data.columns, stored):
         metadata[NOTES_KEY] = written
     table = pa.table(arrays, metadata=metadata)
@@ -143,15 +148,22 @@ def write(data: Dataset, job: Job) -> None:
             writer.write_table(table[rows])
 
 
-def _geo(geometry: Any, crs: Any) -> dict[str, Any]:
-    raised = shapely.has_z(geometry)
-    types = type_names(geometry[~raised])
-    types += [f"{name} Z" for name in type_names(geometry[raised])]
-    about = {
-        "encoding": "WKB",
-        "geometry_types": [] if shapely.has_m(geometry).any() else types,  # 1.1 has no name for M
-        "crs": None if crs is None else crs.to_json_dict(),
-    }
-    if box := extent(geometry):
-        about["bbox"] = box
-    return {"version": "1.1.0", "primary_column": "geometry", "columns": {"geometry": about}}
+def _encoded(data: Dataset) -> tuple[Any, dict[str, Any]]:
+    """The column of WKB, and what the `geo` metadata says of it."""
+
+    def work(rows: slice) -> tuple[Any, Any]:
+        if data.geometry is not None:
+            return to_wkb(data.geometry[rows]).chunk(0), shapely.bounds(data.geometry[rows])
+        from geoquad.geometry.encoded import parsed
+
+        found = parsed(some := data.wkb[rows].combine_chunks())
+        return some.cast(pa.binary()), found[1] if found else shapely.bounds(from_wkb(some)[0])
+
+    chunks, boxes = zip(*Pool().map(work, spans(data.length, BATCH)), strict=True)
+    wkb = pa.chunked_array(chunks)
+    # In ISO's codes, 1000 is added for Z and 2000 for M, which version 1.1 has no name for.
+    kinds = [divmod(code, 1000) for code in sorted(type_codes(wkb))]
+    names = [WKB_NAMES[kind] + " Z" * bool(z) for z, kind in kinds]
+    about = {"encoding": "WKB", "geometry_types": [] if any(m > 1 for m, _ in kinds) else names}
+    box = extent_of(np.concatenate(boxes))
+    return wkb, about | ({"bbox": box.tolist()} if np.isfinite(box).all() else {})

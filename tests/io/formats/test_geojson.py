@@ -229,14 +229,14 @@ class TestCRS:
         path = save(tmp_path / "a.geojson", self.METRES)
         with pytest.raises(CRSError, match=r"feature 0 .*500000.*--crs"):
             geoquad.read(path)
-        frame, stated, _ = read_source(path, crs=32633)
+        frame, stated, *_ = read_source(path, crs=32633)
         assert (frame.crs, stated) == ("EPSG:32633", False)
 
     def test_a_stated_crs_is_never_overruled(self, tmp_path):
         path = save(tmp_path / "a.geojson", collection(self.METRES, crs="EPSG:32633"))
         with pytest.raises(CRSError, match="EPSG:32633, not EPSG:2154"):
             geoquad.read(path, crs=2154)
-        frame, stated, _ = read_source(path, crs=2154)
+        frame, stated, *_ = read_source(path, crs=2154)
         assert (frame.crs, stated) == ("EPSG:32633", True)
 
     def test_a_link_is_not_followed(self, tmp_path):
