@@ -1,7 +1,7 @@
 """How kernels are compiled.
 
-Numba's cache notices a change only in a kernel's own file, so a kernel calls helpers from its own
-file alone. Kernels in different files talk through arrays.
+Numba's cache notices a change only in a kernel's own file. So each such file ends with a digest of
+the helpers, constants and tuples that it borrows, and a test holds that up to date.
 """
 
 import logging
@@ -9,9 +9,13 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numba
+import numpy as np
 from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Numba compiles a helper once more for each literal that it is passed, unless that has a type.
+ZERO: Any = np.int64(0)
 
 # Numba has no public way to compile without reference counts. These releases were tested with its
 # private options. Any other gets kernels that give the same answers, more slowly.

@@ -24,6 +24,15 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 SHARED = Path(os.environ.get("GEOQUAD_TEST_DATA", ROOT.parent / "shared")).resolve()
 
 
+def pytest_collection_modifyitems(items):
+    """Whatever starts a process or a cluster is slow."""
+    for item in items:
+        if {"command", "client"} & set(item.fixturenames) or item.nodeid.startswith(
+            "geoquad/tiled"
+        ):
+            item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(scope="session")
 def shared():
     """The folder of real layers and other projects' suites."""

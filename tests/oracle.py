@@ -34,13 +34,14 @@ def singles(geometry):
     return [single for part in geometry.geoms for single in singles(part)]
 
 
-def top(geometry):
+def top(geometry, measure=lambda size, body: size):
     """A geometry's parts of highest dimension, as (dimension, size, their union)."""
     dimension = max(shapely.get_dimensions(singles(geometry)))
     body = shapely.union_all(
         [s for s in singles(geometry) if shapely.get_dimensions(s) == dimension]
     )
-    return dimension, [len(singles(body)), body.length, body.area][dimension], body
+    size = [len(singles(body)), body.length, body.area][dimension]
+    return dimension, measure(size, body) if dimension else size, body
 
 
 def holds(outer, inner):
@@ -49,18 +50,21 @@ def holds(outer, inner):
     return all((solid if p.geom_type == "Polygon" else outer).covers(p) for p in singles(inner))
 
 
-def brute_force(left, right=None, touching=False):
-    """Rows as dictionaries. Only for valid shapes on which rounding does not matter."""
+def brute_force(left, right=None, touching=False, measure=lambda size, body: size):
+    """Rows as dictionaries. Only for valid shapes on which rounding does not matter.
+
+    `measure` takes a size in the plane, and its geometry, to the size that is wanted.
+    """
     a, b = list(left), list(left if right is None else right)
-    rows = []
+    rows, tops = [], [[top(shape, measure) for shape in side] for side in (a, b)]
     for i, j in itertools.product(range(len(a)), range(len(b))):
         if (right is None and i >= j) or not shapely.intersects(a[i], b[j]):
             continue
         meet = shapely.relate_pattern(a[i], b[j], "T********")
         if not (meet or touching):
             continue
-        dimension, size, body = top(a[i].intersection(b[j]))
-        (da, sa, _), (db, sb, _) = top(a[i]), top(b[j])
+        dimension, size, body = top(a[i].intersection(b[j]), measure)
+        (da, sa, _), (db, sb, _) = tops[0][i], tops[1][j]
         covers = holds(a[i], b[j]) + 2 * holds(b[j], a[i])
         common = size if dimension == da else 0
         rows.append(
@@ -94,6 +98,11 @@ def assert_rows(table, expected, rel=1e-9, within=1e-7):
     for got, row in zip(table.geometry, expected, strict=True):
         want = row["geometry"]
         assert shapely.get_dimensions(got) == shapely.get_dimensions(want)
-        assert got.equals(want) or (
-            got.buffer(within).covers(want) and want.buffer(within).covers(got)
-        )
+        if (
+            shapely.get_dimensions(got) == 1
+        ):  # GEOS's thin buffer of a line may miss the line itself
+            assert shapely.hausdorff_distance(got, want, densify=0.5) <= within
+        else:
+            assert got.equals(want) or (
+                got.buffer(within).covers(want) and want.buffer(within).covers(got)
+            )

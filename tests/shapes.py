@@ -93,6 +93,51 @@ def everything(rng, n=6):
     ]
 
 
+def archipelago(rng, side=10):
+    """One multipolygon of many islands, some with a lake, in no order."""
+    corners = rng.permutation(np.mgrid[:side, :side].reshape(2, -1).T) * 12 / side
+    islands = _valid([blob(rng, 9, corner, 5 / side, 0.3) for corner in corners])
+    lakes = shapely.buffer(shapely.point_on_surface(islands), 0.5 / side, quad_segs=1)
+    parts = np.where(rng.random(len(islands)) < 0.3, shapely.difference(islands, lakes), islands)
+    return shapely.multipolygons(shapely.get_parts(parts))
+
+
+def areas(rng):
+    """Polygons of every kind and size: a pile, coasts, an archipelago and its sea."""
+    coasts = [blob(rng, 700, rng.random(2) * 12, 5, 0.1) for _ in range(2)]
+    islands = archipelago(rng)
+    sea = shapely.box(-1, -1, 13, 13).difference(archipelago(rng))
+    pile = [blob(rng, 12, 3 + rng.random(2), 2, 0.2) for _ in range(15)]
+    return list(
+        rng.permutation(_valid([*blobs(rng, 4), *blocks(rng, 5), *coasts, islands, sea, *pile]))
+    )
+
+
+def lines(rng):
+    """On a grid and off it, short and long, crossing themselves, closed, and in many parts."""
+
+    def walk(steps, stride):
+        return shapely.LineString(rng.random(2) * 12 + rng.normal(0, stride, (steps, 2)).cumsum(0))
+
+    on_grid = [shape for shape in everything(rng) if "Line" in shape.geom_type]
+    borders = [shape.boundary for shape in blocks(rng, 2)]
+    dashes = shapely.MultiLineString([walk(2, 0.5) for _ in range(70)])
+    return [*on_grid, *borders, dashes, walk(300, 0.3), *(walk(8, 1) for _ in range(8))]
+
+
+def points(rng):
+    return list(
+        shapely.points(np.vstack([rng.random((70, 2)) * 12, rng.integers(0, 16, (30, 2)) / 2]))
+    )
+
+
+def multipoints(rng):
+    return [
+        *shapely.multipoints(rng.integers(0, 16, (6, 4, 2)) / 2),
+        *shapely.multipoints(rng.random((6, 5, 2)) * 12),
+    ]
+
+
 POLYGONS = blobs, tiles, pinned, blocks, spikes
 
 

@@ -65,7 +65,7 @@ def check_room_for_overlaps(layers: Layers, overlaps: Callable[[Ints, Ints], Ove
     size = (ROW_BYTES + GEOMETRY_BYTES * (sizes > 0) + VERTEX_BYTES * sizes).sum()
     check_room(
         layers,
-        f"{candidates * len(sizes) / SAMPLED_PAIRS:,.0f} overlaps",
+        f"{candidates * len(sizes) / SAMPLED_PAIRS:,.0f} overlapping pairs",
         candidates * size / SAMPLED_PAIRS,
         "Drop repeated features, leave out the geometry, or take a part of the layer at a time.",
     )

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geoquad._arrays import Codes, Floats, Ints, Mask
-from geoquad._jit import kernel
+from geoquad._jit import ZERO, kernel
 from geoquad.geometry.coordinates import Coordinates
 from geoquad.geometry.hierarchy import enclose, fill_blocks, rows_for
 
@@ -70,7 +70,7 @@ def index_edges(coordinates: Coordinates, boxes: Floats | None = None) -> EdgeIn
 def _fill(index: EdgeIndex, with_boxes: bool) -> int:
     """Returns the count of parts."""
     xy, paths, boxes = index.xy, index.paths, index.run_boxes
-    run = part = 0
+    run = part = ZERO
     for feature in range(len(index.dimensions)):
         dimension, after = index.dimensions[feature], index.features[feature + 1]
         twice_area = length = 0.0
@@ -104,3 +104,6 @@ def _fill(index: EdgeIndex, with_boxes: bool) -> int:
     fill_blocks(boxes, run)
     fill_blocks(index.part_boxes, part)
     return part
+
+
+# Built with other files' code, as of 6342da92. See `_jit`.

@@ -12,7 +12,7 @@ import shapely
 from numpy.typing import NDArray
 
 from geoquad._arrays import Floats, Geometries, Ints, Mask
-from geoquad._jit import helper, kernel
+from geoquad._jit import ZERO, helper, kernel
 from geoquad._threads import spans
 from geoquad.geometry.coordinates import Coordinates, tidied
 
@@ -177,7 +177,7 @@ def _put(data: Bytes, at: int, number: int, header: bool) -> int:
 @kernel
 def _write(coordinates: Coordinates, xy_bytes: Bytes, data: Bytes, starts: Ints) -> None:
     _, paths, features, dimensions, is_hole = coordinates
-    at = len(starts) * 0
+    at = ZERO
     for k in range(len(dimensions)):
         code, parts, stop = dimensions[k] + 1, 0, features[k + 1]
         for path in range(features[k], stop):
@@ -195,3 +195,6 @@ def _write(coordinates: Coordinates, xy_bytes: Bytes, data: Bytes, starts: Ints)
             _copy(xy_bytes[16 * paths[path] : 16 * paths[path + 1]], data[at:])
             at += 16 * count
         starts[k + 1] = at
+
+
+# Built with other files' code, as of 68b995dc. See `_jit`.

@@ -22,3 +22,6 @@ def components(count: int, first: Ints, second: Ints) -> Ints:
     for i in range(count):
         lowest[i] = lowest[lowest[i]]
     return lowest
+
+
+# Built with other files' code, as of 5c3766bc. See `_jit`.

@@ -6,7 +6,7 @@ A walk along the items skips each block whose box is far away. These helpers are
 """
 
 from geoquad._arrays import Floats
-from geoquad._jit import helper
+from geoquad._jit import ZERO, helper
 
 Box = tuple[float, float, float, float]
 
@@ -39,7 +39,7 @@ def enclose(boxes: Floats, outer: int, inner: Floats, start: int, stop: int) -> 
 
 @helper
 def fill_blocks(boxes: Floats, count: int) -> None:
-    start, stop = 0, count
+    start, stop = ZERO, count
     while stop - start > 16:
         for first in range(start, stop, 16):
             enclose(boxes, stop + ((first - start) >> 4), boxes, first, min(first + 16, stop))

@@ -117,3 +117,6 @@ def _merge(keys: Ints, rows: Floats, order: Ints, out_keys: Ints, out: Floats) -
             for k in range(CLOSEST, WIDTH):
                 out[last, k] = rows[i, k]
     return last + 1
+
+
+# Built with other files' code, as of e41f2004. See `_jit`.

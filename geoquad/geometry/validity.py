@@ -1,19 +1,21 @@
 """Validity: a quick proof for plain polygons and lines, and GEOS for all the rest.
 
-Paths are cut into monotone chains, as in JTS: stretches whose edges all run one way along x. A
-chain cannot meet itself, so only chains whose boxes meet are compared.
+A ring that is a star is simple. Other paths are cut into monotone chains, as in JTS: stretches
+whose edges all run one way along x. A chain cannot meet itself, so only chains whose boxes meet are
+compared.
 """
 
 import numpy as np
 import shapely
 
 from geoquad._arrays import Floats, Geometries, Ints, Mask
-from geoquad._jit import helper, kernel
+from geoquad._jit import ZERO, helper, kernel
 from geoquad._warnings import library_warnings
 from geoquad.geometry.coordinates import Coordinates, vertex_counts
 from geoquad.geometry.hierarchy import box_at, enclose, fill_blocks, next_meeting, rows_for
 
 SURE = 1e-14  # a cross product has the right sign if it is over this share of its terms
+WORTH_PROVING = 20_000  # vertices; GEOS has checked fewer by the time the kernel is loaded
 FIRST_EDGE, END, PATH, RISES = range(4)  # columns of a chain
 FIRST_CHAIN, SHELL = range(2)  # columns of a ring
 
@@ -34,11 +36,13 @@ def is_invalid(geometries: Geometries, proven: Mask) -> Mask:
 
 def plainly_valid(coordinates: Coordinates) -> Mask:
     """Polygons whose rings surely meet nowhere and nest rightly; lines that retrace no stretch."""
-    most = int(vertex_counts(coordinates).max(initial=0))
+    proven, counts = _stars(coordinates), vertex_counts(coordinates)
+    if counts[~proven].sum() < WORTH_PROVING:
+        return proven
+    most = int(counts.max(initial=0))
     paths = int(np.diff(coordinates.features).max(initial=0)) + 1
     chains, rings = np.empty((most, 4), np.int64), np.empty((paths, 2), np.int64)
     boxes, ring_boxes = np.empty((rows_for(most), 4)), np.empty((rows_for(paths), 4))
-    proven = np.zeros(len(coordinates.dimensions), bool)
     _prove(coordinates, chains, boxes, rings, ring_boxes, proven)
     return proven
 
@@ -99,6 +103,16 @@ def _is_star(xy: Floats, start: int, last: int) -> bool:
     return turns == 1
 
 
+@kernel
+def _stars(coordinates: Coordinates) -> Mask:
+    xy, paths, features, dimensions, _ = coordinates
+    stars = np.empty(len(dimensions), np.bool_)
+    for k in range(len(stars)):
+        one_ring = dimensions[k] == 2 and features[k + 1] == features[k] + 1
+        stars[k] = one_ring and _is_star(xy, paths[features[k]], paths[features[k] + 1] - 1)
+    return stars
+
+
 @helper
 def _cut_chains(xy: Floats, start: int, last: int, chains: Ints, boxes: Floats, count: int) -> int:
     """Append a path's chains. An edge rises if it runs right, or else straight up."""
@@ -150,12 +164,11 @@ def _prove(
     xy, paths, features, dimensions, is_hole = coordinates
     for k in range(len(proven)):
         first, n, polygon = features[k], features[k + 1] - features[k], dimensions[k] == 2
-        if polygon and n == 1 and _is_star(xy, paths[first], paths[first + 1] - 1):
-            proven[k] = True
+        if proven[k]:
             continue
 
         # Every number is finite, and every path has enough edges to cut into chains.
-        total, count, sound = 0.0, n * 0, dimensions[k] > 0
+        total, count, sound = 0.0, ZERO, dimensions[k] > 0
         for i in range(paths[first], paths[first + n]):
             total += abs(xy[i, 0]) + abs(xy[i, 1])
         for ring in range(n):
@@ -207,3 +220,6 @@ def _prove(
                     inside = _is_inside(xy, vertex, chains, boxes, count, start, stop)
                     depth += -inside if is_hole[first + other] else inside
             proven[k] &= depth == hole
+
+
+# Built with other files' code, as of c8b43338. See `_jit`.

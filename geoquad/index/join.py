@@ -160,3 +160,6 @@ def _join(left: Nodes, groups: Ints, right: Nodes, same: bool, found: Ints) -> t
                     count += 1
                     bits &= bits - 1
     return count, len(groups)
+
+
+# Built with other files' code, as of 2c9a4b29. See `_jit`.

@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from geoquad._arrays import Floats, Ints, Mask
-from geoquad._jit import helper, kernel
+from geoquad._jit import ZERO, helper, kernel
 from geoquad.index.build import CHILDREN, FIRST_CHILD, START, STOP, Nodes
 
 
@@ -44,7 +44,7 @@ def query(
     """The ids of the boxes that meet `box`, unsorted."""
     stack, found = np.empty(stack_size, np.int64), np.empty(64, np.int64)
     while True:
-        count = _collect(boxes, ids, packed, len(boxes), box, found, packed * 0)
+        count = _collect(boxes, ids, packed, len(boxes), box, found, ZERO)
         stack[0], top = 0, min(len(bounds), 1)
         while top:
             top -= 1
@@ -144,3 +144,6 @@ def first_unusable(boxes: Floats) -> int:
         if not (wide and -np.inf < boxes[i, 1] <= boxes[i, 3] < np.inf):
             return i
     return -1
+
+
+# Built with other files' code, as of 512b7af3. See `_jit`.

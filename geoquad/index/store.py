@@ -183,3 +183,6 @@ def _girth(bounds: Floats, nodes: Ints) -> float:
     for node in nodes:
         total += max(bounds[node, 2] - bounds[node, 0] + bounds[node, 3] - bounds[node, 1], 0.0)
     return total
+
+
+# Built with other files' code, as of 5c3766bc. See `_jit`.

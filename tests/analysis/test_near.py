@@ -144,6 +144,52 @@ def test_bad_options_are_refused(options):
         geoquad.near(series("POINT (0 0)"), **options)
 
 
+@pytest.mark.parametrize("distance", [None, np.inf])
+def test_the_nearest_is_found_however_far(distance):
+    rng = np.random.default_rng(0)
+    a = np.c_[rng.uniform(-180, 180, 300), rng.uniform(-90, 90, 300)]
+    b = np.array(around(20, 45, 2e6, 300, 1)).T
+    matrix = GEOD.inv(*np.repeat(a.T, 300, axis=1), *np.tile(b.T, 300))[2].reshape(300, 300)
+    table = geoquad.near(
+        *(gpd.GeoSeries.from_xy(*x.T, crs=4326) for x in (a, b)), distance=distance, k=1
+    )
+    assert table.right_id.tolist() == matrix.argmin(axis=1).tolist()
+    assert table["distance"].to_numpy() == pytest.approx(matrix.min(axis=1), rel=1e-7)
+
+
+@pytest.mark.parametrize("crs", [32633, 4326])
+def test_of_many_at_one_spot_the_earliest_are_nearest(crs):
+    spots = gpd.GeoSeries.from_xy(np.tile([15, 15.001], 2000), np.full(4000, 50), crs=4326).to_crs(
+        crs
+    )
+    asking = gpd.GeoSeries.from_xy([14.9, 15.1], [50, 50], crs=4326).to_crs(crs)
+    assert geoquad.near(asking, spots, k=2).right_id.tolist() == [0, 2, 1, 3]
+    assert geoquad.near(spots, k=1).right_id.tolist() == [2, 3, *[0, 1] * 1999]
+
+
+def test_a_corner_or_an_edge_that_two_share_is_a_tie():
+    shift = [500_000.1, 5_500_000.3]
+    shapes = series(
+        "POLYGON ((0 0, 7 3, 9 -9, 0 0))",
+        "LINESTRING (7 3, 0 0)",
+        "POLYGON ((7 3, 20 -9, 10 -9, 7 3))",
+    )
+    points = gpd.GeoSeries(
+        shapely.points(np.random.default_rng(0).uniform([0, 3], [7, 9], (200, 2)))
+    )
+    for order in [0, 1, 2], [1, 0, 2]:
+        table = geoquad.near(points.translate(*shift), shapes[order].translate(*shift), k=1)
+        assert set(table.right_id) == {order[0]}
+
+
+def test_one_point_finds_its_cell_in_a_grid_of_whole_degrees():
+    x, y = np.mgrid[-180:180, -90:90:3].reshape(2, -1)
+    cells = gpd.GeoSeries(shapely.box(x, y, x + 1, y + 1), crs=4326)
+    table = geoquad.near(series("POINT (10.5 61.2)", crs=4326), cells, k=1)
+    assert cells[table.right_id[0]].bounds == (10, 60, 11, 61)
+    assert table["distance"][0] == pytest.approx(GEOD.inv(10.5, 61.2, 10.5, 61)[2], rel=1e-7)
+
+
 def test_the_nearest_line_is_found_at_utm_magnitudes():
     ends = [[(330000, 4690000 + 500 * i), (330100, 4690037 + 500 * i)] for i in range(6)]
     point, lines = series("POINT (330011 4690020)", crs=32619), shapely.linestrings(ends)

@@ -146,12 +146,17 @@ def test_long_edges_that_a_transform_bends_are_warned_of():
         )
 
 
-def test_a_feature_with_no_image_in_the_left_crs_is_named():
-    far = gpd.GeoSeries(
-        [shapely.box(0, 0, 1, 1), shapely.box(170, 0, 171, 1)], ["near", "far"], crs=4326
+def test_a_feature_with_no_image_in_the_left_crs_is_named_unless_it_is_far_away():
+    boxes = [shapely.box(0, 0, 1, 1), shapely.box(170, 0, 171, 1), shapely.box(0, 0, 171, 1)]
+    left, right = (
+        series((0, 0, 1, 1), crs="+proj=ortho +datum=WGS84"),
+        gpd.GeoSeries(boxes, ["near", "far", "long"], crs=4326),
     )
+    assert geoquad.overlaps(left, right[:2]).right_id.tolist() == ["near"]
+    with pytest.raises(geoquad.CRSError, match="feature long"):
+        geoquad.overlaps(left, right)
     with pytest.raises(geoquad.CRSError, match="feature far"):
-        geoquad.overlaps(series((0, 0, 1, 1), crs="+proj=ortho +datum=WGS84"), far)
+        geoquad.near(left, right[:2], k=1)
 
 
 def test_a_world_map_may_pass_the_pole_by_a_hair():
@@ -186,7 +191,7 @@ def test_time_zones_add_up_to_the_earth(real_layer):
 )
 def test_a_feature_that_the_left_crs_cannot_draw_is_refused(left, right, message):
     with pytest.raises(geoquad.CRSError, match=message):
-        geoquad.overlaps(series((0, 0, 1, 1), crs=left), right)
+        geoquad.overlay(series((0, 0, 1, 1), crs=left), right)  # which needs far features too
 
 
 @pytest.mark.filterwarnings("ignore:.*repaired")  # its two sides become one line

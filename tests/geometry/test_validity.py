@@ -15,3 +15,33 @@ def test_only_valid_rings_are_proven_valid(corners, scale, offset):
     proven, valid = plainly_valid(coordinates_of(polygons)), shapely.is_valid(polygons)
     assert not (proven & ~valid).any()
     assert proven.sum() > 0.6 * valid.sum() > 0
+
+
+@pytest.mark.parametrize("offset", [0, 1e7])
+def test_holes_and_parts_are_proven_only_where_they_nest_rightly(offset):
+    rng = np.random.default_rng(0)
+
+    def squares(*sides):
+        half = rng.choice(sides, (20_000, 1)) / 2
+        centre = rng.integers(-2, 3, (20_000, 2)) * rng.choice([0, 1, 4], (20_000, 1)) + offset
+        return shapely.get_exterior_ring(shapely.box(*(centre - half).T, *(centre + half).T))
+
+    outer = shapely.polygons(
+        squares(9, 30), holes=np.stack([squares(1, 14), squares(1, 3)], axis=1)
+    )
+    inner = shapely.polygons(squares(2, 5, 40), holes=squares(0.5, 35)[:, None])
+    for polygons in outer, shapely.multipolygons(np.stack([outer, inner], axis=1)):
+        proven, valid = plainly_valid(coordinates_of(polygons)), shapely.is_valid(polygons)
+        assert not (proven & ~valid).any()
+        assert proven.sum() > 0.6 * valid.sum() > 0
+
+
+def test_only_lines_that_retrace_nothing_are_proven():
+    lines = shapely.linestrings(np.random.default_rng(0).integers(0, 5, (10_000, 5, 2)) + 1e7)
+    for some in lines, shapely.multilinestrings(lines.reshape(-1, 2)):
+        once = (
+            shapely.length(shapely.union_all(some[:, None], axis=1)) > shapely.length(some) - 1e-6
+        )
+        proven = plainly_valid(coordinates_of(some))
+        assert not (proven & ~once).any()
+        assert proven.sum() > 0.6 * once.sum() > 0

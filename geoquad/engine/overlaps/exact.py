@@ -40,9 +40,7 @@ class Exact(NamedTuple):
 
 
 def exact_overlaps(layers: Layers, options: OverlapOptions) -> Exact:
-    check_room_for_overlaps(
-        layers, partial(overlaps_among, layers, options=replace(options, as_wkb=False))
-    )
+    check_room(layers, options)
     parts, candidates = [], 0
     for rows, count in _batches(layers, options):
         parts.append(rows)
@@ -59,6 +57,12 @@ def exact_overlaps(layers: Layers, options: OverlapOptions) -> Exact:
         small |= 2 * every.size < options.min_width * every.perimeter
         every = every.take(~(small & (every.dimension == 2)))
     return Exact(every, candidates)
+
+
+def check_room(layers: Layers, options: OverlapOptions) -> None:
+    """Raise if the overlaps plainly cannot fit in memory."""
+    sample = partial(overlaps_among, layers.in_the_plane(), options=replace(options, as_wkb=False))
+    check_room_for_overlaps(layers, sample)
 
 
 def _batches(layers: Layers, options: OverlapOptions) -> Iterator[tuple[OverlapRows, int]]:

@@ -12,7 +12,9 @@ import shapely
 from geoquad._arrays import Floats, Geometries, Ints, Mask, firsts
 from geoquad._threads import weighted_spans
 from geoquad.engine.overlaps.cuts import local_geometries
+from geoquad.engine.overlaps.exact import check_room
 from geoquad.engine.overlaps.kernels import Verdicts, candidate_pairs, run_kernels
+from geoquad.engine.overlaps.rows import OverlapOptions
 from geoquad.engine.overlaps.undecided import CALL_COST, TASK_COST
 from geoquad.errors import GeometryError
 from geoquad.geometry import parts
@@ -67,6 +69,7 @@ def meeting_pairs(layers: Layers, build: bool) -> MeetingPairs:
         figures = found.areas, np.nan_to_num(found.area_errors), plain, only_touch, touches
         return MeetingPairs(found.left, found.right, *figures, polygons).take(~apart)
 
+    check_room(layers, OverlapOptions(geometry=build))
     several = []
     for left, right in candidate_pairs(layers):
         several += run_kernels(layers, left, right, use, ALL_CONTACTS)

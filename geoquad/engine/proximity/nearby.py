@@ -64,9 +64,6 @@ class Nearby(NamedTuple):
     def take(self, rows: Ints) -> "Nearby":
         return Nearby._make(column.take(rows, axis=0) for column in self)
 
-    def swapped(self) -> "Nearby":
-        return Nearby(self.right, self.left, self.distance, np.roll(self.ends, 2, axis=1))
-
 
 def _concat(several: Sequence[Nearby]) -> Nearby:
     return Nearby(*map(np.concatenate, zip(*several, strict=True)))
@@ -120,11 +117,10 @@ def nearby(layers: Layers, distance: float, k: int | None, lines: bool) -> tuple
         )
 
     _check_room(layers, asking, most, lines, measure)
-    left, right, places = meeting_places(layers, lines)
-    met = Nearby(left, right, np.zeros(len(left)), np.tile(places, 2))
-    several = [met, met.swapped()] if among == ALL_OTHERS else [met]
+    left, right, places = meeting_places(layers, lines, k)
+    several = [Nearby(left, right, np.zeros(len(left)), np.tile(places, 2))]
     if k is not None and len(left):  # a feature that meets `k` others has no need to search
-        counts = np.bincount(np.concatenate([x.left for x in several]), minlength=len(layers.left))
+        counts = np.bincount(left, minlength=len(layers.left))
         asking = asking[counts[asking] < k]
     shares = pool.shares(len(asking), least=max(2048 * len(a.first_run) // max(len(a.runs), 1), 8))
     found = _concat(several + pool.map(lambda rows: measure(asking[rows]), shares, "measuring"))

@@ -300,3 +300,6 @@ def _search(
                             search.reach**2, worst_squared * (1 + 1e-15 + leeway * worst_squared)
                         )
     return len(features), count
+
+
+# Built with other files' code, as of 3a01f000. See `_jit`.

@@ -142,3 +142,6 @@ def _lengths(coordinates: Coordinates, which: Ints, radians: float, e2: float) -
                 length += _edge_length(xy[i, 1], dx, dy, radians, e2)
         lengths[k] = length
     return lengths
+
+
+# Built with other files' code, as of 68b995dc. See `_jit`.

@@ -12,7 +12,7 @@ from functools import cache
 import numpy as np
 
 from geoquad._arrays import Floats, Ints, ranges
-from geoquad._jit import helper, kernel
+from geoquad._jit import ZERO, helper, kernel
 from geoquad.geometry.coordinates import Coordinates
 from geoquad.geometry.measure.rulers import GAUSS
 
@@ -143,7 +143,7 @@ def _integrate(
     lengths: bool,
 ) -> Floats:
     """Along each path by Gauss's two-point rule: the metric, or for an area Green's integral."""
-    (middle_x, middle_y, side), count = square, len(paths) * 0
+    (middle_x, middle_y, side), count = square, ZERO
     sizes, places, owner = (
         np.empty((len(paths), 2)),
         np.empty((7, PLACES)),
@@ -167,6 +167,9 @@ def _integrate(
                 count += 1
                 if count == PLACES:
                     _add_up(polynomials, lengths, places, owner, count, sizes)
-                    count = 0
+                    count = ZERO
     _add_up(polynomials, lengths, places, owner, count, sizes)
     return sizes[:, SIZE] * (side / 2 if lengths else side * side / 2)
+
+
+# Built with other files' code, as of c17494cf. See `_jit`.

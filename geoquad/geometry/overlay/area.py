@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geoquad._arrays import Codes, Floats, Ints
-from geoquad._jit import helper, kernel
+from geoquad._jit import ZERO, helper, kernel
 from geoquad.geometry.edge_index import END, FIRST_EDGE, PATH, RUN, EdgeIndex
 from geoquad.geometry.hierarchy import Box, box_at, next_meeting
 from geoquad.geometry.overlay.predicates import (
@@ -281,7 +281,7 @@ def _sum_trapezoids(
         side = turn if in_blocks else int(na > nb)
         own, other, members = edges[side], edges[1 - side], names[1 - side]
         n_own, n_other = (nb, na) if side else (na, nb)
-        root = _make_blocks(other, members, n_other, height) if in_blocks else 0
+        root = _make_blocks(other, members, n_other, height) if in_blocks else ZERO
         for p in range(n_own):
             if in_blocks:
                 count = _partners(own, p, other, members, n_other, root, turn == 0, found)
@@ -369,7 +369,7 @@ def _classify(
                 x1, y1 = min(box[2], b.part_boxes[q, 2]), min(box[3], b.part_boxes[q, 3])
                 near = max(margin, share * max(x1 - x0, y1 - y0)) if borders else margin
                 spans = (a.first_run[p], a.first_run[p + 1]), (b.first_run[q], b.first_run[q + 1])
-                width, length, na, nb = max(width, near), 0.0, 0, 0
+                width, length, na, nb = max(width, near), 0.0, ZERO, ZERO
                 for side in range(2):
                     own, na = b if side else a, nb
                     nb, more = _gather(
@@ -453,3 +453,6 @@ def enclose_edges(index: EdgeIndex, features: Ints, boxes: Floats) -> Floats:
                     grown[k, 0], grown[k, 1] = min(grown[k, 0], x0), min(grown[k, 1], y0)
                     grown[k, 2], grown[k, 3] = max(grown[k, 2], x1), max(grown[k, 3], y1)
     return grown
+
+
+# Built with other files' code, as of 3140e271. See `_jit`.

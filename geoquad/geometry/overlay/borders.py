@@ -108,3 +108,6 @@ def _near_misses(xy: Floats, found: Classification, share: float, rows: Ints) ->
                 rows[count, 0], rows[count, 1], rows[count, 2] = vertex, edge, twin
                 count += 1
     return count
+
+
+# Built with other files' code, as of 36d80cae. See `_jit`.

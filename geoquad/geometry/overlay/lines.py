@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geoquad._arrays import Codes, Floats, Ints, Mask, offsets, owners
-from geoquad._jit import helper, kernel
+from geoquad._jit import ZERO, helper, kernel
 from geoquad.geometry.coordinates import Coordinates, of_paths
 from geoquad.geometry.edge_index import END, FIRST_EDGE, PATH, RUN, EdgeIndex
 from geoquad.geometry.hierarchy import Box, box_at, misses, next_meeting
@@ -173,7 +173,7 @@ def _clip(
                 p0, p1 = vertex_at(a.xy, edge), vertex_at(a.xy, edge + 1)
                 x0, x1 = min(p0[0], p1[0]) - margin, max(p0[0], p1[0]) + margin
                 y0, y1 = min(p0[1], p1[1]) - margin, max(p0[1], p1[1]) + margin
-                crossed, corners = near * 0, 0
+                crossed, corners = ZERO, 0
                 for row in range(near):
                     if misses(boxes, row, (x0, y0, x1, y1)):
                         continue
@@ -219,10 +219,12 @@ def _clip(
                 for row in range(crossed):
                     going_in = crossings[row, ENTERS] > 0
                     point = crossings[row, X], crossings[row, Y]
-                    count = _append(xy, paths, count, point, going_in or not polygons)
                     if polygons:
-                        seen |= OUTSIDE if state == (OUTSIDE if going_in else INSIDE) else UNSURE
-                        state = INSIDE if going_in else OUTSIDE
+                        if state != (OUTSIDE if going_in else INSIDE):
+                            seen |= UNSURE
+                            break
+                        seen, state = seen | OUTSIDE, INSIDE if going_in else OUTSIDE
+                    count = _append(xy, paths, count, point, going_in or not polygons)
                 drawing = state != OUTSIDE
                 if drawing:
                     count = _append(xy, paths, count, p1, not drawing)
@@ -235,3 +237,6 @@ def _clip(
         verdicts[k], places[k] = UNDECIDED if seen >= UNSURE else verdict, seen
         features[k + 1] = count if verdicts[k] == CROSSING else features[k]
     return len(left)
+
+
+# Built with other files' code, as of 766fa969. See `_jit`.

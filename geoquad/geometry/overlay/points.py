@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geoquad._arrays import Codes, Floats, Ints
-from geoquad._jit import helper, kernel
+from geoquad._jit import ZERO, helper, kernel
 from geoquad._threads import Pool, spans
 from geoquad.geometry.coordinates import Coordinates, of_paths
 from geoquad.geometry.edge_index import END, FIRST_EDGE, EdgeIndex
@@ -121,7 +121,7 @@ def _locate_cells(
         margin, box = steps * float_step(index.boxes, feature), box_at(index.boxes, feature, 0.0)
 
         # The cell's points that are in the polygon's box, side by side.
-        n, chosen = 0, found[1, unsure:]
+        n, chosen = ZERO, found[1, unsure:]
         for row in range(cells[cell, START], cells[cell, STOP]):
             lanes[0, n], lanes[1, n] = points.boxes[row, 0], points.boxes[row, 1]
             lanes[2, n] = lanes[3, n] = 0.0
@@ -178,3 +178,6 @@ def _locate_each(
         verdict = NESTED if every else CROSSING if used > features[k] else APART
         verdicts[k] = UNDECIDED if unsure else verdict
         features[k + 1] = used if verdicts[k] == CROSSING else features[k]
+
+
+# Built with other files' code, as of 5478b899. See `_jit`.

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geoquad._arrays import Floats, Ints, Mask
-from geoquad._jit import helper, kernel
+from geoquad._jit import ZERO, helper, kernel
 from geoquad.geometry.coordinates import Coordinates, of_paths, with_paths
 from geoquad.geometry.hierarchy import enclose, misses
 from geoquad.geometry.overlay.area import EDGES, PATHS, Classification
@@ -350,8 +350,11 @@ def _trace_rings(
             figures[slot, AREA] += sizes[ring - first, AREA]
             figures[slot, LENGTH] += sizes[ring - first, LENGTH]
         if count > first:
-            enclose(figures, slot, sizes, count * 0, count - first)
+            enclose(figures, slot, sizes, ZERO, count - first)
         agrees = abs(figures[slot, AREA] - found.areas[k]) <= found.area_errors[k]
         if agrees and _find_shells(xy, rings, first, count - first, sizes, sign):
             done[slot], features[slot + 1] = True, count
     return len(which), 0
+
+
+# Built with other files' code, as of f485ef54. See `_jit`.

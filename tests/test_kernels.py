@@ -1,0 +1,73 @@
+"""What Numba cannot check for itself."""
+
+import ast
+import hashlib
+import re
+
+from tests.conftest import ROOT
+
+PACKAGE = ROOT / "geoquad"
+
+
+def compiled(tree):
+    return [
+        node
+        for node in tree.body
+        if isinstance(node, ast.FunctionDef)
+        and {"kernel", "helper"} & {ast.unparse(each) for each in node.decorator_list}
+    ]
+
+
+def borrowed(path):
+    """The helpers, constants and tuples of other files that this file's kernels are built from."""
+    found = set()
+
+    def follow(home, names):
+        tree = ast.parse(home.read_text(encoding="utf-8"))
+        for node in tree.body:
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("geoquad."):
+                used = {each.name for each in node.names} & names
+                if used and node.module != "geoquad._arrays":
+                    define(ROOT / f"{node.module.replace('.', '/')}.py", used)
+
+    def define(home, names):
+        for node in ast.parse(home.read_text(encoding="utf-8")).body:
+            own = {getattr(node, "name", None)} | {
+                x.id
+                for t in getattr(node, "targets", ())
+                for x in ast.walk(t)
+                if isinstance(x, ast.Name)
+            }
+            if own & names and (text := ast.unparse(node)) not in found:
+                found.add(text)
+                inner = {x.id for x in ast.walk(node) if isinstance(x, ast.Name)}
+                define(home, inner)
+                follow(home, inner)
+
+    kernels = compiled(ast.parse(path.read_text(encoding="utf-8")))
+    follow(path, {x.id for node in kernels for x in ast.walk(node) if isinstance(x, ast.Name)})
+    return sorted(found)
+
+
+def stamps():
+    """Each file of kernels, and the line that it must have."""
+    for path in sorted(PACKAGE.rglob("*.py")):
+        if re.search(r"^@kernel$", path.read_text(encoding="utf-8"), re.M):
+            words = "".join(re.findall(r"[^\s()'\"]", "".join(borrowed(path))))
+            digest = hashlib.sha256(words.encode()).hexdigest()[:8]
+            yield path, f"# Built with other files' code, as of {digest}. See `_jit`."
+
+
+def test_a_kernels_file_changes_whenever_what_it_borrows_does():
+    """Else a clone that is updated would go on using kernels that it had cached before."""
+    stale = {
+        path.name: line for path, line in stamps() if line not in path.read_text(encoding="utf-8")
+    }
+    assert not stale, "run `python -m tests.test_kernels`"
+
+
+if __name__ == "__main__":
+    for path, line in stamps():
+        text = re.sub(r"\n+# Built with other files' code.*", "", path.read_text(encoding="utf-8"))
+        if line not in path.read_text(encoding="utf-8"):
+            path.write_text(f"{text}\n\n{line}\n", encoding="utf-8")
