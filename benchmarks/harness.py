@@ -14,10 +14,7 @@ from typing import Any
 
 from benchmarks import capped
 
-RUNS = 5  # the best of these counts
 ROUNDS = 3  # of processes, for close contests
-# The patience for growth, where both sizes need as many runs: the best of five beats that of one.
-EVERY_RUN = math.inf
 CAP_GIB, CAP_SECONDS = 6, 300
 
 
@@ -32,7 +29,7 @@ class Trial:
     run: Callable[[], Any]
     answer: Callable[[Any], dict[str, float]]  # figures to compare; not timed
     warm_up: Callable[[], Any] = lambda: None
-    patience: float = 6.0  # seconds; no new run starts after this
+    runs: int = 5  # the best counts; set by the job, and never by the contender
 
 
 @dataclass(frozen=True)
@@ -105,7 +102,7 @@ def _work(section: str, job: str, contender: str) -> dict[str, Any]:
     except ModuleNotFoundError:
         return {"problem": "not installed"}
     times: list[float] = []
-    while len(times) < RUNS and sum(times) < trial.patience:
+    for _ in range(trial.runs):
         gc.collect()
         start = time.perf_counter()
         result = trial.run()

@@ -9,7 +9,7 @@ import shapely
 
 import geoquad
 from benchmarks import peers, workloads
-from benchmarks.harness import EVERY_RUN, Trial, measure, ratio, table
+from benchmarks.harness import Trial, measure, ratio, table
 
 WORKLOADS = "parcels-flood", "parcels-years", "communes-cantons"
 QUESTIONS = "intersection", "difference", "union", "coverage"
@@ -40,7 +40,7 @@ def trial(job: str, contender: str) -> Trial:
             lambda: ask(plots),
             lambda result: {"rows": len(result)},
             lambda: ask(plots[:2000]),
-            EVERY_RUN,
+            runs=3,
         )
     left, right = workloads.load(workload)
     if question == "coverage":
@@ -48,7 +48,8 @@ def trial(job: str, contender: str) -> Trial:
     else:
         overlay = geoquad.overlay if contender == "geoquad" else gpd.overlay
         run = partial(overlay, how=question, keep_geom_type=True)
-    return Trial(lambda: run(left, right), _figures, lambda: run(left[:50], left[20:70]))
+    # One run each, since GeoPandas takes minutes.
+    return Trial(lambda: run(left, right), _figures, lambda: run(left[:50], left[20:70]), runs=1)
 
 
 def report() -> None:

@@ -65,11 +65,11 @@ def trial(job: str, contender: str) -> Trial:
 
 
 def _frames(contender: str) -> Trial:
-    """FRAMES frames of steady drift. `STRtree` takes geometries, so each frame makes those too."""
+    """FRAMES frames of steady drift. `STRtree` is given its polygons, made beforehand."""
     boxes = workloads.boxes("uniform", 100_000)
     speed = np.tile(np.random.default_rng(1).normal(0, 5, (len(boxes), 2)), 2)
     frames, ids = [boxes + speed * (k + 1) for k in range(FRAMES)], np.arange(len(boxes))
-    ready = [_strtree(frame) for frame in frames] if contender == "ready" else []
+    ready = [_strtree(frame) for frame in frames] if contender == "STRtree" else []
     tree = geoquad.QuadTree(boxes)
 
     def step(k: int) -> np.ndarray:
@@ -105,12 +105,8 @@ def report() -> None:
     static = "STRtree", "geoindex-rs"
     rows = [[kind, *row(kind, static)] for kind in ("uniform", "clustered", "mixed")]
     table("Build and `pairs`, 1M boxes", ["boxes", "geoquad", *static], rows)
-    header = ["geoquad", *PEERS, "STRtree, given its polygons"]
-    table(
-        f"{FRAMES} frames of 100,000 boxes: `move` all, then `pairs`",
-        header,
-        [row("frame", [*PEERS, "ready"])],
-    )
+    title = f"{FRAMES} frames of 100,000 boxes: `move` all, then `pairs`"
+    table(title, ["geoquad", *PEERS], [row("frame", PEERS)])
 
     small, large = (measure("tree", str(n), "geoquad") for n in (10_000, 1_000_000))
     row = [small, large.checked(small, 0), ratio(large.seconds, small.seconds)]

@@ -1,4 +1,4 @@
-"""The inputs on which geoquad's speed targets are set.
+"""Real and generated layers, and the eight workloads of `benchmarks.overlaps`.
 
 `load(name)` gives `(left, right)` GeoDataFrames in one CRS; `right` is None for a layer
 against itself. `boxes(kind, n)` gives an `(n, 4)` array for the index alone.

@@ -58,7 +58,7 @@ def pair_table(
     # pandas would take an array of objects that are all text for its own text type.
     columns = [
         pd.Series(x, index, object, copy=False)
-        if np.dtype(object) == getattr(x.dtype, "numpy_dtype", 0)
+        if isinstance(x, pd.arrays.NumpyExtensionArray) and x.dtype.kind == "O"
         else x
         for x in columns
     ]

@@ -27,6 +27,7 @@ def clone(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if ">>>" in text_of(p)], ids=lambda p: p.name)
+@pytest.mark.slow
 def test_python_examples(page, clone):
     text = text_of(page).replace("```", "\n```")
     examples = doctest.DocTestParser().get_doctest(text, {}, page.name, str(page), 0)
@@ -57,6 +58,7 @@ def test_every_public_name_and_verb_is_in_the_manual():
     assert [verb for verb in cli.commands if f"`{verb}`" not in verbs] == []
 
 
+@pytest.mark.slow
 def test_the_balls_bounce(tmp_path):
     from PIL import Image
 

@@ -23,6 +23,7 @@ def test_no_notebook_is_left_untested():
 
 
 @pytest.mark.parametrize("name", NAMES)
+@pytest.mark.slow
 def test_a_notebook_runs_and_is_committed_with_its_pictures(name, monkeypatch):
     notebook = nbformat.read(FOLDER / f"{name}.ipynb", as_version=4)
     committed = pictures(notebook)

@@ -53,7 +53,7 @@ def _side(xy: Floats, edge: int, vertex: int) -> int:
     a = (xy[edge + 1, 0] - xy[edge, 0]) * (xy[vertex, 1] - xy[edge, 1])
     b = (xy[edge + 1, 1] - xy[edge, 1]) * (xy[vertex, 0] - xy[edge, 0])
     error = SURE * (abs(a) + abs(b)) + 1e-300
-    return (a - b > error) - (b - a > error)
+    return int(a - b > error) - int(b - a > error)
 
 
 @helper

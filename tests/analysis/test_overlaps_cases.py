@@ -61,6 +61,7 @@ def test_plain_shapely_gets_turned_plots_wrong():
 
 
 @pytest.mark.parametrize("origin", [(0, 0), (500_000, 5_500_000)])
+@pytest.mark.slow
 def test_turned_plots_hold_their_halves_and_miss_their_neighbours(origin):
     for degrees in range(1, 90):
         plots, halves = map(gpd.GeoSeries, turned_plots(degrees, origin))
@@ -109,6 +110,7 @@ def jts_cases(folder):
                     )
 
 
+@pytest.mark.slow
 def test_jts_relations_and_intersections(shared):
     checked = 0
     for name, op, a, b in jts_cases(shared / "suites" / "jts"):

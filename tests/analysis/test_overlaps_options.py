@@ -1,9 +1,13 @@
 import gc
 import warnings
+from datetime import date
+from decimal import Decimal
+from functools import partial
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import shapely
 
@@ -41,6 +45,31 @@ def test_columns_are_suffixed_and_keep_their_dtypes_even_with_no_rows(plots):
     assert table.left_id.tolist() == [30, 20] and isinstance(table.index, pd.RangeIndex)
     for none in empty, geoquad.overlaps(plots[:1]), geoquad.overlaps(plots, plots[:0]):
         assert len(none) == 0 and none.dtypes.equals(table.dtypes)
+
+
+@pytest.mark.parametrize("verb", [geoquad.overlaps, partial(geoquad.near, distance=0)])
+def test_every_kind_of_column_is_carried_as_pandas_would_take_it(plots, verb):
+    def arrow(values):
+        return pd.arrays.ArrowExtensionArray(pa.array(values))
+
+    kinds = {
+        "objects": pd.Series(list("abc"), plots.index, object),
+        "lists": arrow([["a"], None, ["b", "c"]]),
+        "records": arrow([{"a": 1}, None, {"a": 2}]),
+        "decimals": arrow([Decimal("1.10"), None, Decimal("2.25")]),
+        "days": arrow([date(2020, 1, 2), None, date(1900, 3, 4)]),
+        "bytes": arrow([b"a", None, b"c"]),
+        "periods": pd.period_range("2020", periods=3, freq="M"),
+        "intervals": pd.interval_range(0, 3),
+        "sparse": pd.arrays.SparseArray([0, 0, 1.5]),
+        "place": plots.centroid,
+    }
+    layer = plots.assign(**kinds)
+    table = verb(layer)
+    assert len(table) == 2
+    for name in kinds:
+        expected = layer[name][table.right_id].reset_index(drop=True)
+        pd.testing.assert_series_equal(table[f"{name}_right"], expected, check_names=False)
 
 
 def test_id_and_columns_may_differ_by_side(plots):

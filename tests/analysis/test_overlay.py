@@ -82,6 +82,7 @@ def test_many_neighbours_are_taken_away_at_once(monkeypatch):
         assert_as_geopandas(left, right, "symmetric_difference", True)
 
 
+@pytest.mark.slow
 def test_overlay_is_right_where_geos_is_wrong():
     for degrees in range(1, 90):
         plots, halves = (gpd.GeoDataFrame(geometry=g) for g in turned_plots(degrees))
@@ -168,6 +169,7 @@ def test_the_suites_mixed_types(suite):
 
 
 @pytest.mark.parametrize("how", ["intersection", "union", "difference", "symmetric_difference"])
+@pytest.mark.slow
 def test_the_suites_new_york_boroughs(suite, how):
     sides = [gpd.read_file(suite / "nybb_qgis" / name) for name in ("polydf.shp", "polydf2.shp")]
     expected = gpd.read_file(suite / "nybb_qgis" / f"qgis-{how}.shp")

@@ -227,6 +227,7 @@ def test_islands_and_their_own_gaps_are_taken_out_of_a_gap(monkeypatch):
         assert faults["area"].tolist() == [18**2 - 25 - 1, 9]
 
 
+@pytest.mark.slow
 def test_borders_that_differ_by_about_the_allowance_are_resolved_and_flattened():
     for seed in range(60):
         layer = shapes.layer(shapes.jittered, seed)
@@ -286,6 +287,7 @@ def test_a_missing_value_is_not_a_zero(towns):
     assert table.rate.tolist() == pytest.approx([2, 2, np.nan], nan_ok=True)
 
 
+@pytest.mark.slow
 def test_apportion_agrees_with_tobler(real_layer):
     from tobler.area_weighted import area_interpolate
 
@@ -333,6 +335,7 @@ def planar(frame):
     return frame.set_geometry(frame.make_valid(method="structure", keep_collapsed=False))
 
 
+@pytest.mark.slow
 def test_real_parcels_are_resolved_and_covered(real_layer):
     parcels, floods = (
         planar(real_layer("cambridge_parcels_2014")),
@@ -349,6 +352,7 @@ def test_real_parcels_are_resolved_and_covered(real_layer):
 
 
 @pytest.mark.parametrize("name", ["cambridge_zoning_overlays", "us_oak_ranges"])
+@pytest.mark.slow
 def test_real_layers_are_flattened(real_layer, name):
     layer = planar(real_layer(name))
     pieces = geoquad.flatten(layer)
@@ -357,6 +361,7 @@ def test_real_layers_are_flattened(real_layer, name):
     assert (pieces["area"] * pieces["count"]).sum() == pytest.approx(layer.area.sum(), rel=1e-9)
 
 
+@pytest.mark.slow
 def test_real_counties_are_covered_by_species(real_layer):
     counties, oaks = planar(real_layer("us_counties_2016")), planar(real_layer("us_oak_ranges"))
     table = geoquad.coverage(counties, oaks, by="species")

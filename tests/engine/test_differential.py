@@ -74,6 +74,7 @@ every_pair = pytest.mark.parametrize(("left", "right"), [*itertools.product(KIND
 
 
 @every_pair
+@pytest.mark.slow
 def test_overlaps(place, left, right):
     a, b = place.layer(left, 0), place.layer(right, 1)
     b = None if left is right and place.seed % 2 else b
@@ -86,6 +87,7 @@ def test_overlaps(place, left, right):
 
 
 @every_pair
+@pytest.mark.slow
 def test_near(place, left, right):
     a, b = place.layer(left, 0), place.layer(right, 1)
     alone = left is right and place.seed % 2
@@ -114,6 +116,7 @@ def test_near(place, left, right):
 
 
 @pytest.mark.parametrize(("left", "right"), [*itertools.product(KINDS[::2] + KINDS[3:], repeat=2)])
+@pytest.mark.slow
 def test_overlay(place, left, right):
     a, b = place.layer(left, 0)[:22], place.layer(right, 1)[:22]
     for how in "intersection", "difference":

@@ -19,6 +19,7 @@ FIGURES = ["overlap_area", "overlap_length", "left_share", "right_share", "iou"]
 
 @pytest.mark.parametrize("offset", [0, 1e7])
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.slow
 def test_rows_match_brute_force(kind, offset):
     for seed in range(4):
         left, right = shapes.layer(kind, seed, offset), shapes.layer(kind, seed + 100, offset)
@@ -107,6 +108,7 @@ def test_a_large_polygon_is_cut_locally_and_gives_the_same_rows(sent_to_geos, sw
     assert_rows(table, brute_force(*sides, touching=True))
 
 
+@pytest.mark.slow
 def test_two_large_polygons_with_many_crossings_holes_and_islands():
     rng = np.random.default_rng(0)
 
@@ -150,6 +152,7 @@ def test_collections_of_mixed_parts_match_brute_force():
         ("ne_rivers", "ne_time_zones"),
     ],
 )
+@pytest.mark.slow
 def test_real_layers_match_shapely(real_layer, left, right):
     frames = [real_layer(name).set_crs(None, allow_override=True) for name in (left, right)]
     table = quietly(geoquad.overlaps, *frames)

@@ -93,6 +93,7 @@ def little_memory(monkeypatch):
     monkeypatch.setattr(room, "usable_memory", lambda: 2e8)
 
 
+@pytest.mark.slow
 def test_a_result_that_cannot_fit_is_refused_at_once(little_memory):
     pile = circles(5000)
     for call, what in [

@@ -45,6 +45,7 @@ def along_the_mesh(rng, n=25):
 @offsets
 @pytest.mark.parametrize("touching", [False, True])
 @pytest.mark.parametrize("other", [shapes.tiles, along_the_mesh, shapes.blobs])
+@pytest.mark.slow
 def test_lines_that_share_vertices_and_edges_match_brute_force(other, touching, offset):
     for seed in range(2):
         left, right = (
@@ -77,6 +78,7 @@ def test_one_edge_across_many_islands(offset, left_to_geos):
 
 @offsets
 @pytest.mark.parametrize("kind", [shapes.tiles, shapes.blocks, shapes.areas])
+@pytest.mark.slow
 def test_many_points_are_located_as_by_shapely(kind, offset):
     rng, polygons = np.random.default_rng(0), shapes.layer(kind, 3)
     corners = shapely.get_coordinates(polygons.to_numpy())[:300]
@@ -279,6 +281,7 @@ def test_where_no_grid_helps_the_run_stops(monkeypatch, call):
         (shapes.multipoints, shapes.tiles),
     ],
 )
+@pytest.mark.slow
 def test_files_that_stay_as_wkb_give_the_rows_of_frames(
     tmp_path, monkeypatch, left, right, dirty, crs
 ):

@@ -18,6 +18,7 @@ def test_only_valid_rings_are_proven_valid(corners, scale, offset):
 
 
 @pytest.mark.parametrize("offset", [0, 1e7])
+@pytest.mark.slow
 def test_holes_and_parts_are_proven_only_where_they_nest_rightly(offset):
     rng = np.random.default_rng(0)
 

@@ -259,6 +259,7 @@ def test_a_copy_changes_alone():
 
 @pytest.mark.skipif(not JIT, reason="too slow uncompiled")
 @pytest.mark.parametrize("searching", [True, False])
+@pytest.mark.slow
 def test_memory_stays_level_over_ten_thousand_frames(searching):
     fresh = scattered(200)
     tree, levels = QuadTree(fresh), []
@@ -285,6 +286,7 @@ def test_threads_may_query_while_their_queries_repack_the_tree():
 
 
 @pytest.mark.skipif(not JIT, reason="this is that run")
+@pytest.mark.slow
 def test_these_tests_pass_without_the_compiler():
     run = subprocess.run(
         [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", __file__],

@@ -80,6 +80,7 @@ def by_way_of(suffix, features):
 @pytest.mark.parametrize("suffix", FAITHFUL)
 @settings(max_examples=60)
 @given(layers())
+@pytest.mark.slow
 def test_coordinates_values_ids_and_order_come_back(suffix, features):
     after = by_way_of(suffix, features)
     assert after == features

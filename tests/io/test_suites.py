@@ -106,6 +106,7 @@ def test_awkward_names_and_types_are_kept(shared, tmp_path):
 
 
 @pytest.mark.parametrize("folder", ["geojsonhint", "geojson-invalid-geometry/valid"])
+@pytest.mark.slow
 def test_valid_geojson_reads_and_survives_conversion(shared, tmp_path, folder):
     for path in files(shared / "suites" / folder, "*.geojson"):
         assert len(geoquad.read(path)) == len(features_of(load(path)))

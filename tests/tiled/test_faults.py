@@ -52,6 +52,7 @@ def finished(folder):
     return list(folder.glob(".out.parquet.tiles/run-*/answer-*.json"))
 
 
+@pytest.mark.slow
 def test_a_killed_worker_costs_only_its_tiles_and_a_killed_scheduler_is_told(layer, tmp_path):
     local = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
     local += "--scheduler-file", "cluster.json"

@@ -43,6 +43,7 @@ def test_markup_in_values_and_names_stays_text():
 
 
 @pytest.mark.parametrize("crs", [32633, None])
+@pytest.mark.slow
 def test_pointing_at_a_row_shows_its_text_and_runs_none_of_it(browser, crs):
     table = geoquad.overlaps(parcels().set_crs(crs, allow_override=True)).head(1)
     view, page = geoquad.explore(table, tiles=None), browser.new_page()

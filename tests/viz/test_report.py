@@ -32,6 +32,7 @@ def view(page):
     return np.array(page.evaluate("chart.view.map((x) => x * chart.data.metres)"))
 
 
+@pytest.mark.slow
 def test_a_reader_sorts_filters_and_clicks_through_to_a_sliver(visit, path):
     source = parcels()
     geoquad.report(geoquad.overlaps(source, id="name"), path, source)
@@ -87,6 +88,7 @@ def test_markup_in_values_names_and_titles_stays_text(visit, path):
 
 
 @pytest.mark.parametrize("name", CASES)
+@pytest.mark.slow
 def test_every_row_of_every_analysis_is_listed(visit, path, name):
     table, sources = case(name)
     geoquad.report(table, path, *sources)
@@ -99,6 +101,7 @@ def test_every_row_of_every_analysis_is_listed(visit, path, name):
         assert str(2**60 + 1) in cells(page, "whole_left")
 
 
+@pytest.mark.slow
 def test_over_100_000_rows_stay_under_20_mb_and_the_page_says_what_it_left_out(visit, path):
     count, rng = 100_500, np.random.default_rng(0)
     angles = np.linspace(0, 2 * np.pi, 40, endpoint=False)

@@ -213,6 +213,7 @@ class TestLimits:
         with pytest.raises(ReadError, match="limit of 30 levels"):
             geoquad.read(save(tmp_path / "a.json", text))
 
+    @pytest.mark.slow
     def test_an_archive_expands_only_so_far(self, tmp_path, monkeypatch):
         content = b" " * 2**26 + exactly(plot_features()).encode()
         packed = save(tmp_path / "a.geojson.gz", gzip.compress(content))
