@@ -8,6 +8,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 ROOT = Path(__file__).parent.parent
+CASES = ROOT / "tests" / "cases"
 
 settings.register_profile(
     "seeded",

@@ -23,7 +23,7 @@ from geoquad.cli import _options
 @_options.overwrite
 @_options.verbosity
 def convert(source: str, out: str, **options: Any) -> None:
-    """Write SOURCE in the format of OUT's suffix, with nothing lost.
+    """Write SOURCE in the format of OUT's suffix, and warn of what that cannot hold.
 
     \b
     In and out: .geojson .geojsonl .shp .zip .gpkg .fgb .parquet .csv .tsv

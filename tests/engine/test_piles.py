@@ -10,6 +10,7 @@ from geoquad.engine import room
 from geoquad.engine.faces import unions
 from tests import shapes
 from tests.analysis.test_questions import KINDS, common, union
+from tests.conftest import CASES
 from tests.oracle import quietly, series
 
 
@@ -80,8 +81,8 @@ def test_a_large_winner_is_cut_to_each_small_loser():
     )
 
 
-def test_rectangles_that_converge_on_one_place(shared):
-    path = shared / "cases" / "field" / "pile-of-near-copies.geojson"
+def test_rectangles_that_converge_on_one_place():
+    path = CASES / "pile-of-near-copies.geojson"
     result = quietly(geoquad.resolve, path, measure="planar")
     assert len(result) == 100 and result.area.sum() == pytest.approx(10, abs=5e-4)
     assert geoquad.flatten(path, measure="planar")["area"].sum() == pytest.approx(result.area.sum())

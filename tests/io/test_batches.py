@@ -7,6 +7,7 @@ import shapely
 import geoquad
 from geoquad.io.batches import read_batches
 from geoquad.io.frames import to_frame
+from tests.conftest import CASES
 from tests.tiled.conftest import scattered
 
 
@@ -32,8 +33,8 @@ def test_batches_hold_what_a_whole_read_does(tmp_path, monkeypatch, suffix, leng
     assert_same_as_whole(tmp_path / f"in.{suffix}")
 
 
-def test_awkward_files_are_read_or_refused_as_they_are_whole(shared):
-    for path in sorted((shared / "cases" / "files").iterdir()):
+def test_awkward_files_are_read_or_refused_as_they_are_whole():
+    for path in sorted((CASES / "files").iterdir()):
         with warnings.catch_warnings(action="ignore"):
             if path.name.startswith("error"):
                 with pytest.raises(geoquad.GeoquadError, match=path.name):

@@ -1,4 +1,4 @@
-"""The outside cases and other projects' test files."""
+"""Untidy files, and other projects' test files."""
 
 import json
 
@@ -8,6 +8,7 @@ import shapely
 from geopandas.testing import assert_geodataframe_equal
 
 import geoquad
+from tests.conftest import CASES
 from tests.io.samples import exactly, load, warnings_allowed
 
 pytestmark = pytest.mark.filterwarnings("ignore::geoquad.GeoquadWarning")
@@ -82,9 +83,9 @@ def assert_survives(path, folder):
             assert exactly(new.get("id")) == exactly(old.get("id"))
 
 
-def test_untidy_cases_equal_the_clean_one(shared):
-    clean = geopandas.read_file(shared / "cases/files/clean.geojson").normalize()
-    for path in files(shared / "cases/files", "same_*"):
+def test_untidy_cases_equal_the_clean_one():
+    clean = geopandas.read_file(CASES / "files/clean.geojson").normalize()
+    for path in files(CASES / "files", "same_*"):
         frame = geoquad.read(path)
         assert frame["name"].tolist() == ["Mühle", "Forêt", "Peña"], path.name
         assert frame["code"].tolist() == ["007", "042", "100"], path.name
@@ -92,15 +93,15 @@ def test_untidy_cases_equal_the_clean_one(shared):
         assert frame.crs == clean.crs
 
 
-def test_damaged_cases_name_the_file_and_the_cause(shared, tmp_path):
-    for path in files(shared / "cases/files", "error_*"):
+def test_damaged_cases_name_the_file_and_the_cause(tmp_path):
+    for path in files(CASES / "files", "error_*"):
         with pytest.raises(geoquad.GeoquadError, match=f"{path.name}: .*{CAUSES[path.name]}"):
             geoquad.convert(path, tmp_path / "out.gpkg")
     assert not list(tmp_path.iterdir())
 
 
-def test_awkward_names_and_types_are_kept(shared, tmp_path):
-    for path in files(shared / "cases/files", "keep_*"):
+def test_awkward_names_and_types_are_kept(tmp_path):
+    for path in files(CASES / "files", "keep_*"):
         assert_survives(path, tmp_path)
         assert exactly(load(tmp_path / "same.geojson")) == exactly(load(path))
 

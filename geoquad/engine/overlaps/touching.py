@@ -25,7 +25,7 @@ def touching_polygons(
         touch[ask] = shapely.intersects(
             parts.unprepared(a.main_parts[i[ask]]), parts.unprepared(b.main_parts[j[ask]])
         )
-        # A speck of overlap can be too small to count, and yet too wide for a vertex to be near.
+        # A tiny overlap can be too small to count, and yet too wide for a vertex to be near.
         tiny = touch & shapely.is_missing(pieces)
         pieces[tiny] = common_parts(
             shapely.boundary(a.main_parts[i[tiny]]), shapely.boundary(b.main_parts[j[tiny]])

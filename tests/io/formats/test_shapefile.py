@@ -7,6 +7,7 @@ import shapely
 
 import geoquad
 from geoquad import CRSError, GeoquadWarning, ReadError, WriteError
+from tests.conftest import CASES
 from tests.io.samples import (
     NAMES,
     SQUARES,
@@ -155,9 +156,9 @@ def test_a_language_byte_or_any_spelling_states_the_encoding(path, text, encodin
     assert geoquad.read(path)["name"].tolist() == [text] * 3
 
 
-def test_one_bad_letter_does_not_overturn_a_stated_encoding(shared):
+def test_one_bad_letter_does_not_overturn_a_stated_encoding():
     with pytest.warns(GeoquadWarning, match="in 1 value"):
-        frame = geoquad.read(shared / "cases" / "field" / "one-rare-character.zip")
+        frame = geoquad.read(CASES / "one-rare-character.zip")
     assert frame.iloc[:2, 0].tolist() == ["中山里", "民生里"]
 
 
