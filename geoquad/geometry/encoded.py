@@ -103,7 +103,7 @@ def _number(data: Bytes, at: int, end: int) -> int:
     """Four bytes; 0, which no count or code may be, if they run past the `end`."""
     number = 0
     for k in range(4 if at + 4 <= end else 0):
-        number += data[at + k] * (1 << 8 * k)
+        number += int(data[at + k]) * (1 << 8 * k)
     return number
 
 

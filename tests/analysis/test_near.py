@@ -6,6 +6,7 @@ import pytest
 import shapely
 
 import geoquad
+from geoquad.engine.proximity.nearby import _sorting
 from tests import shapes
 from tests.oracle import series
 
@@ -195,3 +196,24 @@ def test_the_nearest_line_is_found_at_utm_magnitudes():
     point, lines = series("POINT (330011 4690020)", crs=32619), shapely.linestrings(ends)
     found = geoquad.near(point, series(*lines, crs=32619), distance=50, k=1)
     assert found["distance"].round(2).tolist() == [14.94]
+
+
+@pytest.mark.parametrize("most", [1000, 2**62])
+def test_keys_are_sorted_stably_however_large(most):
+    keys = np.random.default_rng(0).choice(np.linspace(0, most, 50).astype(np.int64), 500)
+    assert _sorting(keys).tolist() == sorted(range(500), key=keys.__getitem__)
+
+
+@pytest.mark.parametrize(
+    ("call", "lacks"),
+    [(lambda x: geoquad.near(x, k=1), "true distances"), (geoquad.overlaps, "true size")],
+)
+def test_a_feature_off_the_map_is_named(call, lacks):
+    plots = series((0, 0, 9, 9), (5, 5, 20, 20), (7e6, 0, 8e6, 9), (7e6, 5, 8e6, 20))
+    with pytest.raises(geoquad.CRSError, match=f"feature 2.* off the map.*{lacks}"):
+        call(plots.set_crs("+proj=ortho +ellps=WGS84"))
+
+
+def test_a_planar_measure_takes_a_distorting_map_as_it_is():
+    points = gpd.GeoSeries.from_xy([0, 300], [8e6, 8e6 + 400], crs=3857)
+    assert geoquad.near(points, k=1, measure="planar")["distance"].tolist() == [500, 500]

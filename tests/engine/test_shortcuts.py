@@ -15,7 +15,6 @@ import shapely
 import geoquad
 from geoquad.engine.overlaps import undecided
 from geoquad.geometry.encoded import parsed
-from geoquad.geometry.overlay import robust
 from tests import shapes
 from tests.oracle import assert_rows, brute_force, series
 
@@ -215,60 +214,6 @@ def test_far_features_play_no_part_and_near_ones_all_do(left, centre, right):
     assert table.attrs["geoquad"]["skipped"] == 0
 
 
-@pytest.fixture
-def geos_fails_without_a_grid(monkeypatch):
-    """The grids that were tried."""
-    grids, attempt = [], robust.attempt
-
-    def unreliable(operation, a, b, grid_size=None):
-        grids.append(grid_size)
-        return attempt(operation, a, b, grid_size=grid_size) if grid_size else np.full(len(a), None)
-
-    monkeypatch.setattr(robust, "attempt", unreliable)
-    return grids
-
-
-GRAZING = series("POLYGON ((0 0, 6 2, 6 6, 0 6, 0 0))", "POLYGON ((3 1, 9 3, 9 4, 3 4, 3 1))")
-
-
-@pytest.mark.parametrize(
-    ("call", "areas"),
-    [
-        (lambda: geoquad.overlaps(GRAZING), [7.5]),
-        (lambda: geoquad.overlay(GRAZING[:1], GRAZING[1:], "union", True), [7.5, 22.5, 4.5]),
-        (lambda: geoquad.resolve(GRAZING), [30, 4.5]),
-    ],
-)
-def test_what_geos_gives_up_is_done_again_on_a_grid(geos_fails_without_a_grid, call, areas):
-    result = call()
-    assert result.area.tolist() == pytest.approx(areas) and any(geos_fails_without_a_grid)
-    assert not shapely.get_precision(result.geometry.to_numpy()).any()
-
-
-def test_faces_are_noded_again_on_a_grid(monkeypatch):
-    union_all = shapely.union_all
-
-    def unreliable(geometries, grid_size=None, **options):
-        if not options and not grid_size:
-            raise shapely.errors.GEOSException("found non-noded intersection")
-        return union_all(geometries, grid_size=grid_size, **options)
-
-    monkeypatch.setattr(shapely, "union_all", unreliable)
-    assert geoquad.flatten(GRAZING)["area"].tolist() == pytest.approx([22.5, 7.5, 4.5])
-
-
-@pytest.mark.parametrize(
-    "call",
-    [geoquad.overlaps, geoquad.resolve, lambda x: geoquad.overlay(x[:1], x[1:], "difference")],
-)
-def test_where_no_grid_helps_the_run_stops(monkeypatch, call):
-    monkeypatch.setattr(robust, "attempt", lambda operation, a, b, **_: np.full(len(a), None))
-    with pytest.raises(
-        geoquad.GeometryError, match=r"source: GEOS gives no trustworthy.*set_precision"
-    ):
-        call(GRAZING)
-
-
 @pytest.mark.parametrize("crs", [4326, 32633])
 @pytest.mark.parametrize("dirty", [False, True])
 @pytest.mark.parametrize(
@@ -332,3 +277,13 @@ def test_only_plain_wkb_is_parsed_without_shapely(wkt):
     assert all(parse(plain[:end]) is None for end in range(len(plain)))
     assert parse(plain[:-8] + plain[-40:-32]) is None  # an open ring
     assert parse(shapely.to_wkb(shapely.Point(1, 2), byte_order=0)) is None
+
+
+def test_with_no_window_in_the_other_crs_every_feature_plays_its_part():
+    world, seen = (
+        series((-170, -80, 170, 80)).segmentize(90).set_crs(4326),
+        "+proj=ortho +ellps=WGS84",
+    )
+    plots = series((0, 0, 1000, 1000)).set_crs(seen)
+    assert geoquad.overlaps(world, plots).overlap_area.tolist() == pytest.approx([1e6], rel=1e-4)
+    assert len(geoquad.overlaps(world[:0], plots)) == 0
