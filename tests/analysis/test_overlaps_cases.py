@@ -73,6 +73,7 @@ def test_turned_plots_hold_their_halves_and_miss_their_neighbours(origin):
         assert table.area.to_numpy() == pytest.approx(300)
 
 
+@pytest.mark.slow
 def test_turned_plots_that_partly_overlap_along_their_sides_get_the_right_piece():
     for degrees in range(1, 90):
         plots, _ = turned_plots(degrees)
@@ -131,6 +132,7 @@ def test_jts_relations_and_intersections(shared):
     assert checked > 150
 
 
+@pytest.mark.slow
 def test_qgis_intersection_of_new_york_boroughs(shared):
     folder = shared / "suites" / "geopandas-overlay" / "nybb_qgis"
     table = quietly(geoquad.overlaps, folder / "polydf.shp", folder / "polydf2.shp")

@@ -42,6 +42,7 @@ def framed(geometries, own):
 @pytest.mark.parametrize("keep", [True, False])
 @pytest.mark.parametrize("how", HOWS)
 @pytest.mark.parametrize("kind", shapes.POLYGONS)
+@pytest.mark.slow
 def test_polygons_come_out_as_in_geopandas(kind, how, keep):
     left, right = shapes.layer(kind, 0), shapes.layer(kind, 1)[:5]
     assert_as_geopandas(framed(left, "a"), framed(right, "b"), how, keep)
@@ -50,6 +51,7 @@ def test_polygons_come_out_as_in_geopandas(kind, how, keep):
 @pytest.mark.parametrize("keep", [True, False])
 @pytest.mark.parametrize("how", HOWS)
 @pytest.mark.parametrize("dimensions", [(0, 2), (1, 2), (2, 1), (2, 0), (1, 1), (0, 0), (0, 1)])
+@pytest.mark.slow
 def test_other_types_come_out_as_in_geopandas(dimensions, how, keep):
     pools = (shapes.layer(shapes.everything, seed) for seed in (0, 1))
     left, right = (
@@ -143,6 +145,7 @@ def test_the_suites_small_polygons(suite):
     assert len(files) == 9
 
 
+@pytest.mark.slow
 def test_the_suites_mixed_types(suite):
     def frame(column, *geometries):
         return gpd.GeoDataFrame(
@@ -186,6 +189,7 @@ def test_the_suites_new_york_boroughs(suite, how):
         ("cambridge_parcels_2014", "cambridge_parcels_2013", (-71.11, 42.37, -71.106, 42.373)),
     ],
 )
+@pytest.mark.slow
 def test_real_layers_give_the_rows_of_geopandas_slivers_and_all(real_layer, left, right, box):
     frames = [real_layer(name) for name in (left, right)]
     frames = [f[f.intersects(shapely.box(*box)) & (f.count_coordinates() < 1000)] for f in frames]

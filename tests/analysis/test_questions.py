@@ -49,6 +49,7 @@ def layers(kind):
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.slow
 def test_flattened_pieces_tile_the_layer_and_name_their_features(kind, tiling):
     for layer in layers(kind):
         pieces = geoquad.flatten(layer)
@@ -65,6 +66,7 @@ def test_flattened_pieces_tile_the_layer_and_name_their_features(kind, tiling):
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.slow
 def test_resolve_leaves_no_overlap_and_the_same_ground(kind, tiling):
     for layer, priority in zip(layers(kind), ["first", "smaller", "rank"], strict=True):
         frame = gpd.GeoDataFrame({"rank": np.arange(len(layer)) % 5}, geometry=layer)
@@ -131,6 +133,7 @@ def test_every_zone_is_kept_with_its_label_and_attributes():
 
 
 @pytest.mark.parametrize("kind", [shapes.blobs, shapes.blocks, shapes.spikes])
+@pytest.mark.slow
 def test_gaps_are_the_holes_of_the_union_that_no_one_feature_draws(kind):
     total = 0
     for seed in range(8):
@@ -150,6 +153,7 @@ def test_gaps_are_the_holes_of_the_union_that_no_one_feature_draws(kind):
 
 
 @pytest.mark.parametrize("origin", [(0, 0), (500_000, 5_500_000)])
+@pytest.mark.slow
 def test_a_missing_plot_is_found_among_cracks_and_t_junctions(origin):
     for degrees in range(0, 90, 3):
         plots, halves = turned_plots(degrees, origin)
@@ -373,6 +377,7 @@ def test_real_counties_are_covered_by_species(real_layer):
     )
 
 
+@pytest.mark.slow
 def test_outlines_are_wholly_covered_by_their_own_overlapping_polygons():
     for seed in range(4):
         polygons = shapes.layer(shapes.blobs, seed, 1e5 * seed)

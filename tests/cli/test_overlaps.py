@@ -51,6 +51,7 @@ def test_a_pipe_gets_every_row_as_csv_and_flags_are_options(command):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs a pseudo-terminal")
+@pytest.mark.slow
 def test_a_terminal_shows_the_first_rows():
     import pty
 
@@ -92,6 +93,7 @@ def test_a_file_is_replaced_only_on_request_and_an_input_never(command, tmp_path
 
 
 @pytest.mark.skipif(os.name != "posix", reason="sends SIGINT")
+@pytest.mark.slow
 def test_ctrl_c_stops_a_run_and_leaves_no_file(tmp_path):
     lines = series("LINESTRING (0 0, 1 1)", "LINESTRING (0 1, 1 0)").repeat(3000)  # for minutes
     lines.to_frame("geometry").to_parquet(tmp_path / "in.parquet")
@@ -119,6 +121,7 @@ def test_help_imports_no_heavy_library():
     assert not any(name in run.stderr for name in ("geopandas", "numba", "numpy"))
 
 
+@pytest.mark.slow
 def test_kernels_compile_once_and_say_so(tmp_path):
     line = [sys.executable, "-c", "import geoquad; geoquad.QuadTree()"]
     environment = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path)}

@@ -131,6 +131,7 @@ def test_overlay(place, left, right):
 
 @pytest.mark.parametrize("kind", KINDS[2:])
 @pytest.mark.parametrize("by", [None, "kind"])
+@pytest.mark.slow
 def test_coverage(place, kind, by):
     zones, cover = place.layer(kind, 0), place.layer(shapes.areas, 1)
     cover = cover[shapely.area(cover.geometry.to_numpy()) < 100 * place.unit**2]
@@ -149,6 +150,7 @@ def test_coverage(place, kind, by):
         assert rows[column].reindex(zones.index, fill_value=0).to_numpy() == close(size(inside))
 
 
+@pytest.mark.slow
 def test_apportion(place):
     source, target = place.layer(shapes.areas, 0), place.layer(shapes.areas, 1)
     a, b = source.geometry.to_numpy(), target.geometry.to_numpy()
@@ -187,6 +189,7 @@ def test_flatten(place):
     ]
 
 
+@pytest.mark.slow
 def test_check(place):
     layer = place.layer(shapes.areas, 0)
     layer = layer[shapely.area(layer.geometry.to_numpy()) < 100 * place.unit**2].reset_index()

@@ -81,6 +81,7 @@ def test_a_large_winner_is_cut_to_each_small_loser():
     )
 
 
+@pytest.mark.slow
 def test_rectangles_that_converge_on_one_place():
     path = CASES / "pile-of-near-copies.geojson"
     result = quietly(geoquad.resolve, path, measure="planar")
@@ -110,6 +111,7 @@ def test_a_result_that_cannot_fit_is_refused_at_once(little_memory):
             call()
 
 
+@pytest.mark.slow
 def test_many_candidates_with_a_small_result_are_not_refused(little_memory):
     x = np.arange(1500.0)
     strips = gpd.GeoSeries(

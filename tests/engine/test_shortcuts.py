@@ -200,6 +200,7 @@ def test_a_sampled_scale_is_true_and_its_pieces_add_up(crs, lon, lat):
     ("left", "centre"), [(3857, (14, 50)), (3832, (180, -17)), (3031, (0, -90)), (4326, (14, 50))]
 )
 @pytest.mark.parametrize("right", [4326, 6933])
+@pytest.mark.slow
 def test_far_features_play_no_part_and_near_ones_all_do(left, centre, right):
     ground = series(shapely.Point(centre), crs=4326).to_crs(left)
     ground = gpd.GeoSeries([ground[0].buffer(3 if left == 4326 else 4e5)], crs=left)

@@ -8,6 +8,7 @@ from geoquad.geometry.validity import plainly_valid
 
 @pytest.mark.parametrize("corners", [3, 4, 5, 6, 9])
 @pytest.mark.parametrize(("scale", "offset"), [(1, 0), (0.1, 0), (0.1, 1e7)])
+@pytest.mark.slow
 def test_only_valid_rings_are_proven_valid(corners, scale, offset):
     # On so small a grid, rings touch, fold back and run along themselves in every way.
     rings = np.random.default_rng(corners).integers(0, 5, (20_000, corners, 2)) * scale + offset

@@ -149,6 +149,7 @@ def test_a_zip_of_two_shapefiles_asks_which(shared):
     assert len(geoquad.read(path, layer="blockgroups2")) == 663
 
 
+@pytest.mark.slow
 def test_a_real_layer_reads_as_geopandas_reads_it(shared, real_layer, tmp_path):
     expected = real_layer("fr_cantons")
     assert_geodataframe_equal(geoquad.read(shared / "layers/fr_cantons.parquet"), expected)

@@ -70,6 +70,7 @@ def test_a_reader_sorts_filters_and_clicks_through_to_a_sliver(visit, path):
     assert "left_id: e" in page.inner_text("#chosen")
 
 
+@pytest.mark.slow
 def test_markup_in_values_names_and_titles_stays_text(visit, path):
     source = parcels().rename(columns={"name": MARKUP[1]})
     table = geoquad.overlaps(source, id="note")
