@@ -18,6 +18,7 @@ Result = TypeVar("Result")
 BAR_DELAY = 1.0  # seconds of a run before a bar shows by default
 BRIEF = 0.3  # seconds; a stage that is over sooner gets none, which would only flicker
 BRIEF_RUN = 400_000  # vertices; no one call takes so long that Ctrl-C must get past it
+LIGHT_WORK = 20_000  # vertices or rows; one pass over fewer is done before threads would start
 POLL = 0.1  # seconds between looks at the tasks' progress
 
 
@@ -66,6 +67,12 @@ class Pool:
         """The pool for a run on this many vertices. With few, a lone task is not worth a thread."""
         pool = copy.copy(self)
         pool._brief = vertices < BRIEF_RUN
+        return pool
+
+    def for_one_pass(self, items: float) -> "Pool":
+        """The pool for work that is in proportion to this many vertices or rows."""
+        pool = self.for_work(items)
+        pool.threads = 1 if items < LIGHT_WORK else self.threads
         return pool
 
     def map(

@@ -50,7 +50,7 @@ def pair_table(
         for name, values in carried(source):
             names.append(f"{name}_{side}")
             wanted.append((values.array, rows))
-    taken = layers.pool.for_work(len(left)).map(lambda x: x[0].take(x[1]), wanted, "labelling")
+    taken = layers.pool.for_one_pass(len(left)).map(lambda x: x[0].take(x[1]), wanted, "labelling")
     columns = [a.labels(left), b.labels(right), *figures.values(), *taken]
     if geometry is not None:
         names.append("geometry")

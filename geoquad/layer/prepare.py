@@ -106,7 +106,9 @@ class Layers:
 
     def trees(self, *layers: Layer) -> list[Nodes]:
         """Of these layers, or else of the distinct ones, built side by side."""
-        return self.pool.map(lambda layer: layer.tree, layers or self.distinct, "indexing")
+        wanted = layers or self.distinct
+        pool = self.pool.for_one_pass(sum(map(len, wanted)))
+        return pool.map(lambda layer: layer.tree, wanted, "indexing")
 
     def between(self, left: Layer, right: Layer | None = None) -> "Layers":
         """Other layers, or one alone, with the same ruler and threads."""
@@ -161,14 +163,15 @@ def layers_of(
     sources, crs, pool = sides[: 1 if alone else 2], sides[0].crs, options.pool
     targets = [target_of(one.crs, crs, partial(_extent, sources[0]), options) for one in sources]
     costs = [_costs(source.geometries) for source in sources]
-    pool = pool.for_work(sum(each.sum() for each in costs))
+    total = sum(each.sum() for each in costs)
+    pool, passing = pool.for_work(total), pool.for_one_pass(total)
     # The sources share one queue, so that a slow repair in one holds up no thread.
     tasks = [
         (source, rows, side, targets[side], options)
         for side, source in enumerate(sources)
         for rows in _batches(costs[side], len(source.geometries))
     ]
-    done = pool.map(lambda task: inspect(*task), tasks, "checking")
+    done = passing.map(lambda task: inspect(*task), tasks, "checking")
     if conclusion is None:
         extent = extent_of(np.array([batch.extent for batch in done]))
         findings = (finding for batch in done for finding in batch.findings)
@@ -191,7 +194,7 @@ def layers_of(
             )
         return _layer(sources[side], given, one, setting)
 
-    layers = pool.map(finish, range(len(sources)), "indexing")
+    layers = passing.map(finish, range(len(sources)), "indexing")
     right = replace(layers[-1], source=sides[1])
     return Layers(layers[0], right, alone, conclusion.ruler, pool, conclusion.description)
 

@@ -176,9 +176,9 @@ def open_source(sources: Sequence[Given], side: int, options: Options) -> Source
 
             encoded = Encoded(wkb.cast("large_binary").combine_chunks())
     elif isinstance(given, gpd.GeoSeries):
-        frame, stated = given.to_frame("geometry"), given.crs is not None
+        frame, stated = given.to_frame("geometry"), None
     elif isinstance(given, gpd.GeoDataFrame) and given.active_geometry_name in given.columns:
-        frame, stated = given, given.crs is not None
+        frame, stated = given, None
     elif isinstance(given, pd.DataFrame):
         raise OptionError(f"{title} has no active geometry column. Choose one with set_geometry().")
     else:
@@ -186,11 +186,12 @@ def open_source(sources: Sequence[Given], side: int, options: Options) -> Source
             f"{title} is a {type(given).__name__}. Give a GeoDataFrame, a GeoSeries or a path; "
             "geopandas.GeoSeries(...) wraps Shapely geometries."
         )
+    crs = frame.crs
     return Source(
         title,
         frame,
-        options.crs if frame.crs is None else frame.crs,
-        stated,
+        options.crs if crs is None else crs,
+        crs is not None if stated is None else stated,
         stored=stored,
         encoded=encoded,
     )

@@ -50,7 +50,7 @@ def exact_overlaps(layers: Layers, options: OverlapOptions) -> Exact:
     keys = every.left * len(layers.right) + every.right
     if (keys[1:] < keys[:-1]).any():
         take = partial(np.take, indices=np.argsort(keys))
-        every = OverlapRows._make(layers.pool.map(take, every, "sorting"))
+        every = OverlapRows._make(layers.pool.for_one_pass(len(keys)).map(take, every, "sorting"))
     every = _fill_nested(layers, every, options)
     if options.min_area or options.min_width:
         small = every.size < options.min_area

@@ -77,9 +77,8 @@ def nearby(layers: Layers, distance: float, k: int | None, lines: bool) -> tuple
     def index(side: int) -> tuple[Outlines, RunTree | None, Ints | None]:
         layer, is_right = layers.distinct[side], side or layers.alone
         outlines, asking = _outlines(layer, space), None
-        if (
-            side == 0
-        ):  # features that are near each other walk the same nodes, while those are cached
+        # Features that are near each other walk the same nodes, while those are cached.
+        if side == 0:
             asking = np.flatnonzero(layer.dimensions >= 0)
             if len(layers.right.edge_index.xy) > SORT_FROM or k is not None:
                 first_runs = outlines.boxes.take(outlines.first_run[asking], axis=0)

@@ -18,7 +18,7 @@ from geoquad.index.build import CHILDREN, FIRST_CHILD, START, STOP, build
 RUN = 4  # edges
 FIRST, LAST, FEATURE = range(3)  # columns of a run; a point is a run of one vertex
 SAG = 6  # the column after the two bends: how far the curve strays from its chord, at most
-LEAF = 12
+LEAF = 24
 
 
 class Outlines(NamedTuple):
@@ -95,7 +95,7 @@ def _fill_runs(paths: Ints, features: Ints, out: Outlines) -> None:
 def from_above(boxes: Floats, radius: float) -> Floats:
     """Boxes' centres on a map that keeps neighbours together. With no `radius`, it is a plane."""
     if not radius:
-        return boxes[:, [0, 1, 3, 4]].copy(order="C")
+        return boxes.take([0, 1, 3, 4], axis=1)
     x, y, z = (boxes[:, :3] + boxes[:, 3:]).T
     scale = 1 / (2 * radius + np.abs(z))  # each hemisphere in its own stereographic projection
     x, y = x * scale + 2 * (z < 0), y * scale
