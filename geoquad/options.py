@@ -9,8 +9,9 @@ from typing import Any, Literal, TypedDict
 import numpy as np
 
 from geoquad._threads import Pool
-from geoquad.crs.identify import parse_crs
+from geoquad.crs.identify import given_crs
 from geoquad.errors import OptionError
+from geoquad.io.dataset import geometry_names
 
 Measure = Literal["auto", "planar", "ellipsoid"]
 Invalid = Literal["repair", "skip", "raise"]
@@ -45,9 +46,16 @@ class Options:
     layer: tuple[Any, Any]
     encoding: tuple[Any, Any]
     measure: str
-    crs: Any
+    crs: Any  # a CRS, None, or False for plain numbers
+    placed_by: tuple[tuple[Any, ...], tuple[Any, ...]]  # a table's columns of x and y, or of shapes
+    antimeridian: str
     invalid: str
     pool: Pool = field(repr=False)
+
+    @property
+    def skips_impossible(self) -> bool:
+        """Whether a feature with impossible or unreadable coordinates is no error."""
+        return self.invalid == "skip" or (self.question.lists_invalid and self.invalid != "raise")
 
     def to_read(self, *sides: int) -> list[Any] | None:
         """The columns that a source on these sides must bring; None for all."""
@@ -64,6 +72,9 @@ class _Common(TypedDict, total=False):
     threads: int | None
     progress: bool | None
     encoding: Names
+    xy: Sequence[Any] | None
+    geometry_column: Names
+    antimeridian: Literal["as_drawn", "cross"]
 
 
 class Shared(_Common, total=False):
@@ -110,10 +121,21 @@ def gather(
         layer=_for_each_side("layer", shared.get("layer", shared.get("layer_name"))),
         encoding=_for_each_side("encoding", shared.get("encoding")),
         measure=choice("measure", shared.get("measure", "auto"), ("auto", "planar", "ellipsoid")),
-        crs=None if crs is None else parse_crs(crs),
+        crs=given_crs(crs),
+        placed_by=_placed_by(shared.get("xy"), shared.get("geometry_column")),
+        antimeridian=choice(
+            "antimeridian", shared.get("antimeridian", "as_drawn"), ("as_drawn", "cross")
+        ),
         invalid=choice("invalid", shared.get("invalid", "repair"), ("repair", "skip", "raise")),
         pool=Pool(threads, progress),
     )
+
+
+def _placed_by(xy: Any, column: Any) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
+    by_side = _is_list(xy) and all(side is None or _is_list(side) for side in xy)
+    pairs = tuple(xy) if by_side and len(xy) == 2 else (xy, xy)
+    left, right = map(geometry_names, pairs, _for_each_side("geometry_column", column))
+    return left, right
 
 
 def choice(name: str, value: Any, allowed: Collection[str]) -> str:

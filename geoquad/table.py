@@ -9,6 +9,7 @@ import pandas as pd
 from geopandas.array import GeometryArray
 
 from geoquad._arrays import Codes, Geometries, Ints
+from geoquad.errors import warn
 from geoquad.layer.prepare import Layers
 from geoquad.layer.source import Source
 
@@ -86,14 +87,18 @@ def extended(
     if source.columns is not None:
         named = [source.id] if source.id in frame.columns else []
         frame = frame[list(dict.fromkeys([*named, *source.columns, name]))]
-    frame = frame.take(rows)
+    frame, renamed = frame.take(rows), []
     for column, values in added.items():
         if column in frame.columns:
             aside = f"{column}_original"
             while aside in frame.columns:
                 aside += "_"
             frame = frame.rename(columns={column: aside})
+            renamed.append(f"{column!r} as {aside!r}")
         frame[column] = values
+    if renamed:
+        kept = ", ".join(renamed)
+        warn(f"{source.name}: the result has columns of the same names, so it keeps {kept}.")
     if geometry is None:
         frame = frame.drop(columns=name)
     else:

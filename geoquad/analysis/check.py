@@ -11,6 +11,7 @@ from geoquad._arrays import Ints
 from geoquad.engine.faces.gaps import find_gaps
 from geoquad.engine.overlaps.exact import exact_overlaps
 from geoquad.engine.overlaps.rows import CONTAINS, EQUAL, PARTIAL, OverlapOptions
+from geoquad.layer.inspect import why_unusable
 from geoquad.layer.prepare import Layer, Layers, prepare
 from geoquad.layer.source import Given
 from geoquad.options import OfOneLayer, Question, amount, flag, gather
@@ -140,8 +141,12 @@ def _overlaps(layers: Layers, sliver_width: float, geometry: bool) -> pd.DataFra
 def _bad_shapes(layer: Layer) -> list[pd.DataFrame]:
     given, invalid = layer.source.geometries, np.flatnonzero(layer.invalid)
     reasons = pd.Series(shapely.is_valid_reason(given[invalid]), dtype=object)
-    reason, x, y = reasons.str.extract(_PLACE).to_numpy().T
+    reason, x, y = reasons.str.extract(_PLACE).to_numpy(object, copy=True).T
     places = shapely.points(x.astype(float), y.astype(float))
+    if len(invalid):
+        unusable = why_unusable(layer.source, slice(0, None))[invalid]
+        known = unusable.astype(bool)
+        reason[known], places[known] = unusable[known], None
     empty = np.flatnonzero((layer.dimensions < 0) & ~layer.invalid)
     notes = np.where(shapely.is_missing(given[empty]), "no geometry", "an empty geometry")
     return [

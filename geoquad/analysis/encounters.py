@@ -1,7 +1,8 @@
 """When moving objects came close to each other."""
 
 import math
-from typing import Any, Unpack
+from collections.abc import Sequence
+from typing import Any, Literal, Unpack
 
 import geopandas as gpd
 import numpy as np
@@ -11,11 +12,12 @@ from geoquad._arrays import Floats, Ints
 from geoquad.engine.tracks.spells import along_geodesics, find_spells, legs_of
 from geoquad.errors import CRSError, GeometryError, OptionError, counted, warn
 from geoquad.geometry import motion
+from geoquad.io.dataset import SKIP
 from geoquad.layer.prepare import Layer, layers_of
 from geoquad.layer.source import Given, open_sources
 from geoquad.layer.space import Space
-from geoquad.layer.times import Clock, duration, read_clock
-from geoquad.options import Question, Shared, amount, flag, gather
+from geoquad.layer.times import Clock, duration, read_clock, time_columns
+from geoquad.options import Question, Shared, amount, choice, flag, gather
 from geoquad.table import finish
 
 SAME_PLACE = 1e-7  # metres; 180° east and 180° west differ by less
@@ -26,10 +28,11 @@ def encounters(
     points: Given,
     *,
     id: str,
-    time: str,
+    time: str | Sequence[str],
     distance: float,
     max_gap: Any = None,
     time_format: str | None = None,
+    duplicates: Literal["raise", "first", "mean"] = "raise",
     geometry: bool = True,
     **shared: Unpack[Shared],
 ) -> gpd.GeoDataFrame:
@@ -44,14 +47,18 @@ def encounters(
         A point for each sample, in any order. Repeated rows count once.
     id : str
         The column that names the objects.
-    time : str
-        The column of times: seconds, datetimes in any zone, or either as text.
+    time : str or (str, str)
+        The column of times: seconds, datetimes in any zone, or either as text. Or a column of
+        dates and one of times of day.
     distance : float
         In true metres; in the coordinates' own units if there is no CRS.
     max_gap : float, timedelta or str, optional
         Samples further apart in time than this are not joined. Seconds, or such as "10min".
     time_format : str, optional
-        How times are written, as for `strptime`, where that is not plain.
+        How times are written, as for `strptime`, where that is not plain. For numbers, "s", "ms",
+        "us" or "ns" since 1970, or "excel" for a spreadsheet's days.
+    duplicates : {"raise", "first", "mean"}
+        For one object in two places at one time: an error, its first row, or the mean place.
     geometry, measure, crs, invalid, threads, progress, layer, encoding
         As in `overlaps`. A row with no id or no time is invalid.
 
@@ -75,7 +82,9 @@ def encounters(
     distance, geometry = amount("distance", distance), flag("geometry", geometry)
     max_gap = math.inf if max_gap is None else duration("max_gap", max_gap)
     settings = {"time": time, "distance": distance, "max_gap": max_gap}
-    options = gather(ENCOUNTERS, shared, columns=[], uses=([id, time], ()), **settings)
+    choice("duplicates", duplicates, ("raise", "first", "mean"))
+    used = [id, *time_columns(time), *[time] * isinstance(time, str)]
+    options = gather(ENCOUNTERS, shared, columns=[], uses=(used, ()), **settings)
     (source,) = open_sources([points], options)
     track, names = _tracks(source.column(id))
     clock = read_clock(source, time, time_format)
@@ -83,14 +92,15 @@ def encounters(
     space = Space.of(layers)
 
     rows = _usable_rows(layers.left, track, clock, options.invalid)
-    samples = _samples(layers.left, rows, track, names, clock, space)
+    samples = _samples(layers.left, rows, track, names, clock, space, duplicates)
     legs = legs_of(*samples, max_gap)
     steps = np.diff(samples[1])[np.diff(samples[0]) == 0]
     if len(steps) and not np.diff(legs.times).any():
         warn(
-            f"{source.name}: no two samples are joined, as max_gap is {max_gap:g} s and all "
-            f"{counted(len(steps), 'step')} are {steps.min():g} s or longer. "
-            "Numbers count as seconds."
+            f"{source.name}: no two samples are joined, as the longest gap allowed is "
+            f"{max_gap:g} s and all {counted(len(steps), 'step')} are {steps.min():g} s or longer. "
+            "Raise --max-gap (max_gap= in Python). Numbers count as seconds, unless --time-format "
+            "(time_format=) says otherwise."
         )
     legs = along_geodesics(legs, space, distance)
     keys, found = find_spells(legs, len(names), space, distance, layers.pool)
@@ -138,13 +148,19 @@ def _usable_rows(layer: Layer, track: Ints, clock: Clock, invalid: str) -> Ints:
     if len(blank := np.flatnonzero(placed & ~known)):
         rows = f"{counted(len(blank), 'row')} with no id or no time ({source.named(blank)})"
         if invalid == "raise":
-            raise GeometryError(f"{source.name} has {rows}. Fill them in, or set invalid to skip.")
+            raise GeometryError(f"{source.name} has {rows}. Fill them in, or {SKIP}.")
         warn(f"{source.name}: skipped {rows}")
     return np.flatnonzero(placed & known)
 
 
 def _samples(
-    layer: Layer, rows: Ints, track: Ints, names: pd.Index, clock: Clock, space: Space
+    layer: Layer,
+    rows: Ints,
+    track: Ints,
+    names: pd.Index,
+    clock: Clock,
+    space: Space,
+    duplicates: str,
 ) -> tuple[Ints, Floats, Floats]:
     """Track, seconds and point of each sample, in order, each once."""
     rows = rows[np.lexsort((clock.seconds[rows], track[rows]))]
@@ -159,9 +175,27 @@ def _samples(
     if len(clashes := again[moved > (SAME_PLACE if space.globe else 0)]):
         k = clashes[0]
         (when,) = clock.times(seconds[k : k + 1])
-        raise GeometryError(
+        clash = (
             f"{source.name}: {names[track[k]]} is in two places at {when} "
             f"(features {source.named(rows[k - 1 : k + 1])}; {counted(len(clashes), 'such case')} "
-            "in all). Keep one row for each object and time."
+            "in all)."
         )
+        if duplicates == "raise":
+            raise GeometryError(
+                f"{clash} Keep one row for each object and time, or give --duplicates first or "
+                "mean (duplicates= in Python)."
+            )
+        warn(f"{clash} The {duplicates} place was taken.")
+        if duplicates == "mean":
+            points = _means(points, again, clashes, space)
     return np.delete(track, again), np.delete(seconds, again), np.delete(points, again, axis=0)
+
+
+def _means(points: Floats, again: Ints, clashes: Ints, space: Space) -> Floats:
+    """Each point as the mean of its sample's distinct places. Rows `again` repeat a sample."""
+    sample = np.cumsum(~np.isin(np.arange(len(points)), again))
+    rows = np.isin(sample, sample[clashes])
+    places = pd.DataFrame(points[rows]).assign(sample=sample[rows]).drop_duplicates()
+    means = places.groupby("sample").mean().loc[sample[rows]].to_numpy()
+    points[rows] = space.from_degrees(space.degrees(means)) if space.globe else means
+    return points

@@ -4,10 +4,12 @@ import math
 from typing import Unpack
 
 import geopandas as gpd
+import numpy as np
 
-from geoquad.engine.proximity.nearby import nearby
-from geoquad.errors import OptionError
-from geoquad.layer.prepare import prepare
+from geoquad.engine.proximity.nearby import Nearby, nearby
+from geoquad.errors import CRSError, OptionError
+from geoquad.layer.move import SIGHT
+from geoquad.layer.prepare import Layers, prepare
 from geoquad.layer.source import Given
 from geoquad.layer.space import Space
 from geoquad.options import Columns, Names, Question, Shared, amount, flag, gather, positive_integer
@@ -65,6 +67,21 @@ def near(
     options = gather(NEAR, shared, id=id, columns=columns, distance=distance, k=k)
     layers = prepare(left, right, options)
     found, candidates = nearby(layers, distance, k, geometry)
+    _check_sight(layers, found, distance, k)
     lines = Space.of(layers).lines(found.ends[:, :2], found.ends[:, 2:]) if geometry else None
     figures = {"distance": found.distance}
     return pair_table(layers, found.left, found.right, figures, lines, candidates=candidates)
+
+
+def _check_sight(layers: Layers, found: Nearby, distance: float, k: int | None) -> None:
+    """Raise if what was cut off the right source, as undrawable, could have been in the answer."""
+    if layers.right.kept is None or distance <= SIGHT:
+        return
+    seen = np.bincount(found.left[found.distance <= SIGHT], minlength=len(layers.left))
+    if k is None or (seen[layers.left.dimensions >= 0] < k).any():
+        source = layers.right.source
+        raise CRSError(
+            f"{source.name}: feature {source.named(np.flatnonzero(layers.right.kept < 1))} cannot "
+            f"be drawn in the left source's CRS, so the search ends at {SIGHT / 1000:,.0f} km. "
+            "Give a shorter distance, or bring the left source to lon/lat."
+        )

@@ -56,6 +56,9 @@ def overlaps(
     progress: bool | None = None,
     layer: Names = None,
     encoding: Names = None,
+    antimeridian: Literal["as_drawn", "cross"] = "as_drawn",
+    xy: Any = None,
+    geometry_column: Names = None,
 ) -> gpd.GeoDataFrame:
     """One row for each two features whose interiors meet.
 
@@ -78,17 +81,23 @@ def overlaps(
     geometry : bool
         False gives a plain DataFrame with the same rows and figures, sooner.
     measure : {"auto", "planar", "ellipsoid"}
-        "auto" takes the ellipsoid for lon/lat and where a projection distorts area by over 0.5%.
+        "auto" takes the ellipsoid for lon/lat and where a projection distorts size by over 0.5%.
     crs : optional
-        What the coordinates are, for a source that doesn't say.
+        What the coordinates are, for a source that doesn't say. False makes them plain numbers.
     invalid : {"repair", "skip", "raise"}
-        What to do with invalid features. The first two give one warning.
+        What to do with invalid features. The first two give one warning. "skip" also skips
+        features whose coordinates are impossible or unreadable.
+    antimeridian : {"as_drawn", "cross"}
+        "cross" takes an edge that is over 180° wide the short way.
     threads : int, optional
         By default, all usable cores. The result does not depend on it.
     progress : bool, optional
         By default a bar shows in a terminal or notebook once a run passes a second.
     layer, encoding : str or (str, str), optional
         For files: the layer to read, and the text encoding where the file doesn't say.
+    xy, geometry_column : optional
+        For a table, be it a file or a DataFrame: its columns of x and y, or its one of WKT, WKB or
+        GeoJSON. For both sources, or as (left, right).
 
     Returns
     -------
@@ -113,6 +122,9 @@ def overlaps(
         invalid=invalid,
         threads=threads,
         progress=progress,
+        antimeridian=antimeridian,
+        xy=xy,
+        geometry_column=geometry_column,
     )
     options = gather_overlaps(shared, id, columns, geometry, touching, min_area, min_width, keep)
     layers = prepare(left, right, options)
@@ -203,11 +215,18 @@ def figures(layers: Layers, found: OverlapRows) -> dict[str, Any]:
         return dimension, shares
 
     (left_dimension, left_share), (right_dimension, right_share) = share(0), share(1)
+    relation = found.relation
+    if layers.right.kept is not None:  # the rest of a feature that was cut lies far from the left
+        kept = layers.right.kept[found.right]
+        right_share, relation = (
+            right_share * kept,
+            np.where(kept < 1, relation & ~CONTAINS, relation),
+        )
     alike, iou = left_dimension == right_dimension, np.full(len(left_share), np.nan)
     with np.errstate(divide="ignore"):
         iou[alike] = 1 / (1 / left_share[alike] + 1 / right_share[alike] - 1)
     return {
-        "relation": words(found.relation, RELATIONS),
+        "relation": words(relation, RELATIONS),
         "overlap_area": np.where(found.dimension == 2, found.size, 0.0),
         "overlap_length": np.where(found.dimension == 1, found.size, 0.0),
         "left_share": left_share,

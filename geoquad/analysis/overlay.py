@@ -86,7 +86,8 @@ def overlay(
         if dropped and keep_geom_type is None:
             warn(
                 f"`keep_geom_type=True` in overlay dropped parts of another type than df1's, from "
-                f"{counted(dropped, 'result')}. Pass False to keep them, or True for silence."
+                f"{counted(dropped, 'result')}. Pass False to keep them, or True for silence "
+                "(--no-keep-geom-type or --keep-geom-type in the command)."
             )
     return finish(table, layers, None)
 

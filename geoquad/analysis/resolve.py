@@ -68,6 +68,11 @@ def resolve(
     repaired = shapes.invalid & (shapes.dimensions == 2)
     result = np.where(changed | repaired, trimmed, source.geometries)
     result[changed & shapely.is_missing(result)] = shapely.Polygon()
+    if options.invalid == "repair":  # what had no area is nothing, and a line of no length a point
+        rest = shapes.invalid & ~repaired
+        result[rest] = np.where(
+            shapes.dimensions[rest] < 0, shapely.Polygon(), shapes.geometries[rest]
+        )
     if len(gone := np.flatnonzero(changed & shapely.is_empty(result))):
         warn(
             f"{source.name}: {counted(len(gone), 'feature')} lost everything "

@@ -25,7 +25,7 @@ def answer(
     sources: Sequence[str | None],
     options: dict[str, Any],
     summary: Callable[[Any], str],
-    tidy: Callable[[Any], Any] = lambda table: table,
+    tidy: Callable[[Any], Any] | None = None,
     encoded: Callable[..., Any] | None = None,
 ) -> Any:
     """Run `geoquad.<function>(*sources, **options)`, deliver its table, and return it.
@@ -69,7 +69,8 @@ def answer(
         ):
             table, wkb, crs = encoded(*sources, **options)
         else:
-            table = tidy(analysis(*sources, **options))
+            table = analysis(*sources, **options)
+            table = tidy(table) if tidy else table
         if pictures:
             pictures.write(table)
     if wkb is not None:

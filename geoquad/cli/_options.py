@@ -49,7 +49,9 @@ verbosity = together(
 )
 overwrite = click.option("--overwrite", is_flag=True, help="Replace the output if it exists.")
 crs = click.option(
-    "--crs", metavar="CRS", help="What the coordinates are, for a source that doesn't say."
+    "--crs",
+    metavar="CRS",
+    help="What the coordinates are, for a source that doesn't say; none for plain numbers.",
 )
 encoding = click.option(
     "--encoding", metavar="NAME", help="The text encoding, for a source that doesn't say."
@@ -80,14 +82,16 @@ def _for_each_side(parse: Callable[[tuple[str, ...]], list[Any]]) -> Callable[..
     return callback
 
 
-_name_for_each_side = _for_each_side(lambda given: [n for text in given for n in split(text)])
+_name_for_each_side = _for_each_side(
+    lambda given: [n or None for x in given for n in split(x) or [""]]
+)
 
 id = click.option(
     "--id",
     metavar="COLUMN",
     multiple=True,
     callback=_name_for_each_side,
-    help="The column that names features, or LEFT,RIGHT.  [default: the row number, from 0]",
+    help="The column that names features, or LEFT,RIGHT.  [default, or if empty: the row number]",
 )
 columns = click.option(
     "--columns",
@@ -110,7 +114,29 @@ invalid = click.option(
     type=click.Choice(["repair", "skip", "raise"]),
     default="repair",
     show_default=True,
-    help="What to do with invalid features.",
+    help="What to do with invalid features. skip also skips impossible coordinates.",
+)
+placing = together(
+    click.option(
+        "--xy",
+        metavar="X,Y",
+        multiple=True,
+        callback=_for_each_side(lambda given: [split(text) or None for text in given]),
+        help="A table's columns of x and y, where their names do not tell.",
+    ),
+    click.option(
+        "--geometry-column",
+        metavar="COLUMN",
+        multiple=True,
+        callback=_name_for_each_side,
+        help="A table's column of WKT, WKB or GeoJSON.",
+    ),
+)
+antimeridian = click.option(
+    "--antimeridian",
+    type=click.Choice(["as_drawn", "cross"]),
+    default="as_drawn",
+    help="cross takes an edge that is over 180° wide the short way.",
 )
 reading = together(
     crs,
@@ -149,7 +175,7 @@ output = together(
     click.option("--plot", metavar="FILE.png", help="Also draw a map: PNG, SVG, PDF or JPEG."),
     overwrite,
 )
-analysis = together(geometry, measure, invalid, reading, running)
+analysis = together(geometry, measure, invalid, antimeridian, reading, placing, running)
 distance = click.option(
     "--distance", type=float, required=True, metavar="M", help="In true metres, whatever the CRS."
 )

@@ -1,5 +1,6 @@
 """The command as a process: what goes to standard error, signals, and the exit status."""
 
+import io
 import logging
 import os
 import signal
@@ -72,6 +73,8 @@ def _status_of(command: click.Command) -> int:
 def run(command: click.Command) -> NoReturn:
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # redirected on Windows, it has a code page
+        sys.stdout.reconfigure(errors="backslashreplace")
     warnings.showwarning = _show_warning
     signal.signal(signal.SIGTERM, _terminate)
     status = _status_of(command)

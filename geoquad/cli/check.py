@@ -6,7 +6,9 @@ import click
 
 from geoquad.cli import _options
 from geoquad.cli._answer import answer, tally
-from geoquad.errors import counted
+from geoquad.errors import counted, warn
+
+MARK = 0.1  # metres
 
 
 @click.command()
@@ -29,8 +31,34 @@ def check(source: str, **options: Any) -> None:
 
     Exits with 1 if there are any, so it can guard a data pipeline.
     """
-    if len(answer("check", [source], options, _summary)):
+    from geoquad.io.files.atomic import output_format
+    from geoquad.io.registry import SHAPEFILE, ZIP
+
+    output = options["output"]
+    one_type = output is not None and output_format(output, options["format"]) in (SHAPEFILE, ZIP)
+    if len(answer("check", [source], options, _summary, _as_polygons if one_type else None)):
         raise click.exceptions.Exit(1)
+
+
+def _as_polygons(table: Any) -> Any:
+    """A shapefile cannot hold the points that mark invalid shapes beside the other faults."""
+    from geoquad.crs.identify import ground_unit
+
+    if "geometry" not in table:
+        return table
+    import shapely
+
+    places = table.geometry.to_numpy().copy()
+    dimensions = shapely.get_dimensions(places)
+    if len(set(dimensions.tolist()) - {-1}) < 2:
+        return table
+    marks = (dimensions == 0) | (dimensions == 1)
+    places[marks] = shapely.buffer(places[marks], MARK / ground_unit(table.crs), quad_segs=2)
+    warn(
+        f"a shapefile holds one type of shape, so {counted(int(marks.sum()), 'place')} that had "
+        f"no area became polygons, grown by {MARK:g} m. A .gpkg keeps them as they are."
+    )
+    return table.set_geometry(places, crs=table.crs)
 
 
 def _summary(table: Any) -> str:

@@ -15,6 +15,14 @@ from geoquad.cli import _options
 @_options.crs
 @click.option("--to-crs", metavar="CRS", help="Reproject to this CRS, such as EPSG:2154.")
 @_options.encoding
+@_options.placing
+@click.option(
+    "--invalid",
+    type=click.Choice(["keep", "repair", "skip", "raise"]),
+    default="keep",
+    show_default=True,
+    help="What to do with invalid features. skip also skips impossible coordinates.",
+)
 @click.option(
     "--format",
     metavar="SUFFIX",
@@ -27,7 +35,7 @@ def convert(source: str, out: str, **options: Any) -> None:
 
     \b
     In and out: .geojson .geojsonl .shp .zip .gpkg .fgb .parquet .csv .tsv
-    In only:    .topojson .kml .kmz .gdb .gz
+    In only:    .topojson .kml .kmz .gdb .gml .gpx .mif .tab .xlsx .gz, Esri JSON, JSON-FG
     - is standard input or output.
 
     GeoJSON is written in longitude and latitude, unless --to-crs says otherwise.

@@ -12,10 +12,28 @@ from geoquad.errors import counted
 @click.command()
 @click.argument("points")
 @click.option("--id", required=True, metavar="COLUMN", help="The column that names the objects.")
-@click.option("--time", required=True, metavar="COLUMN", help="The column of dates, or seconds.")
+@click.option(
+    "--time",
+    required=True,
+    multiple=True,
+    callback=lambda context, parameter, given: given[0] if len(given) == 1 else list(given),
+    metavar="COLUMN",
+    help="The column of dates or seconds; or two, as DATE,TIME.",
+)
 @_options.distance
 @click.option("--max-gap", metavar="TIME", help="Don't join samples further apart: 90s, 10min, 2h.")
-@click.option("--time-format", metavar="FORMAT", help="Such as '%d/%m/%Y %H:%M:%S', if not plain.")
+@click.option(
+    "--time-format",
+    metavar="FORMAT",
+    help="Such as '%d/%m/%Y %H:%M:%S', if not plain; s, ms, us or ns since 1970; or excel.",
+)
+@click.option(
+    "--duplicates",
+    type=click.Choice(["raise", "first", "mean"]),
+    default="raise",
+    show_default=True,
+    help="What to do where one object is in two places at one time.",
+)
 @_options.output
 @_options.analysis
 def encounters(points: str, **options: Any) -> None:

@@ -13,6 +13,7 @@ from geoquad.cli import _options
 @click.option("--layer", metavar="NAME", help="Describe only this layer.")
 @_options.crs
 @_options.encoding
+@_options.placing
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, for programs.")
 @_options.verbosity
 def info(file: str, as_json: bool, **options: Any) -> None:

@@ -4,6 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 from pyproj import CRS
+from pyproj.crs import GeographicCRS
 
 from geoquad._arrays import Floats
 from geoquad.crs.identify import EARTH_RADIUS, ellipsoid_of, unit_size
@@ -21,9 +22,10 @@ def to_radians(crs: CRS, xy: Floats) -> Floats:
 
 @lru_cache(maxsize=16)
 def geodetic_of(definition: str) -> CRS:
+    """The lon/lat CRS beneath a projection, but never one of planetocentric latitudes."""
     geodetic = CRS(definition).geodetic_crs
     assert geodetic is not None
-    return geodetic
+    return geodetic if geodetic.is_geographic else GeographicCRS(datum=geodetic.datum)
 
 
 def on_globe(lonlat: Floats, radius: float, e2: float) -> Floats:

@@ -51,6 +51,13 @@ def parse_crs(value: Any) -> CRS:
     return wgs84() if parsed.equals(wgs84(), ignore_axis_order=True) else parsed
 
 
+def given_crs(value: Any) -> Any:
+    """The `crs` option: a CRS, None if it is not given, or False for plain numbers."""
+    if value is False or (isinstance(value, str) and value.lower() == "none"):
+        return False
+    return None if value is None else parse_crs(value)
+
+
 @lru_cache(maxsize=32)
 def _code(definition: str) -> str | None:
     code = CRS(definition).to_authority()
@@ -73,6 +80,17 @@ def same_crs(a: CRS | None, b: CRS | None) -> bool:
 def is_map(crs: CRS) -> bool:
     """Whether x and y are a place on a surface, and not a height or a vector from the centre."""
     return _facts(crs.srs).is_map
+
+
+@lru_cache(maxsize=32)
+def odd_angles(definition: str) -> str | None:
+    """What a CRS's angles are, if they are not longitude and latitude on its own ellipsoid."""
+    crs, shape = CRS(definition), _facts(definition).ellipsoid
+    crs = crs.source_crs if crs.is_bound and crs.source_crs else crs.to_2d()
+    if crs.is_geographic:
+        return "a rotated pole" if crs.is_derived and shape and shape.e2 else None
+    spherical = crs.coordinate_system and crs.coordinate_system.name.lower() == "spherical"
+    return "planetocentric latitudes" if spherical else None
 
 
 def is_lonlat(crs: CRS | None) -> bool:

@@ -32,3 +32,15 @@ def first_misfit(boxes: Floats, wrong: Mask) -> tuple[int, str]:
     row, side = np.argwhere(wrong)[0]
     axis, angle = (("x", "longitude"), ("y", "latitude"))[side % 2]
     return int(row), f"{axis} = {boxes[row, side]:.10g}, which is not a {angle}"
+
+
+def impossible_sides(boxes: Floats, half: float = 180) -> Mask:
+    """Which sides of these boxes are no longitude or no latitude."""
+    return past_a_turn(boxes, half) | (past_a_pole(boxes, half) & [False, True, False, True])
+
+
+def why_impossible(box: Floats, half: float = 180) -> str:
+    """Such as `y = 110, which is not a latitude. Are x and y swapped? ...`."""
+    swapped = not impossible_sides(box[None, [1, 0, 3, 2]], half).any()
+    text = first_misfit(box[None], impossible_sides(box[None], half))[1]
+    return text + ". Are x and y swapped? Longitude comes first" * swapped

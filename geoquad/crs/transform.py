@@ -42,14 +42,14 @@ class _Edges(NamedTuple):
 
 
 @lru_cache(maxsize=16)
-def _route(source: str, target: str) -> pyproj.Transformer:
+def route(source: str, target: str) -> pyproj.Transformer:
     return pyproj.Transformer.from_crs(source, target, always_xy=True)
 
 
 def transformer(source: CRS, target: CRS) -> Transformer:
     """A function from `(n, 2)` or `(n, 3)` coordinates to their images; NaN where there is none."""
     try:
-        route = _route(source.srs, target.srs)
+        way = route(source.srs, target.srs)
     except pyproj.exceptions.ProjError:
         raise CRSError(
             f"there is no way to transform {crs_name(source)} to {crs_name(target)}. Check both."
@@ -58,7 +58,7 @@ def transformer(source: CRS, target: CRS) -> Transformer:
     def apply(points: Floats) -> Floats:
         axes = [*points.T[:2], *np.nan_to_num(points.T[2:])]  # a missing height would spoil x and y
         # As lists when there is one point, which pyproj would otherwise take for a scalar.
-        image = np.stack(route.transform(*(map(list, axes) if len(points) < 2 else axes)), axis=1)
+        image = np.stack(way.transform(*(map(list, axes) if len(points) < 2 else axes)), axis=1)
         image[~np.isfinite(image) | np.isnan(points)] = np.nan
         return image
 

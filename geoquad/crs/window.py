@@ -1,8 +1,9 @@
 """Which features in one CRS lie far from an extent in another, so that they need no transform."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import shapely
 from pyproj import CRS
 
 from geoquad._arrays import Floats, Mask
@@ -12,17 +13,46 @@ from geoquad.crs.transform import transformer
 SAMPLES = 17  # along each side of the extent
 MARGIN = 0.1  # of the window's size
 LEAST_MARGIN = 10_000.0  # metres; two routes between datums differ by far less
+LEAST_MERIDIAN = 3.97e7  # metres round the Earth, at the curvature of a meridian on the equator
 
 
 class Window(NamedTuple):
     box: tuple[float, float, float, float]
     turn: float  # 360° if x is a longitude, else 0
+    core: tuple[float, float, float, float]  # the same with no room to spare
+
+    @property
+    def shifts(self) -> Floats:
+        return np.unique(np.arange(-2, 3) * self.turn)
+
+    def grown(self, metres: float) -> "Window | None":
+        """To hold all that is within a distance; None where the map's scale is not known."""
+        if not metres or not self.turn:
+            return None if metres else self
+        west, south, east, north = self.box
+        up = metres / LEAST_MERIDIAN * self.turn
+        latitude = min((max(-south, north) + up) / self.turn * 2 * np.pi, np.pi / 2)
+        across = min(up / np.cos(latitude), self.turn)
+        return self._replace(box=(west - across, south - up, east + across, north + up))
+
+    def area(self) -> Any:
+        west, south, east, north = self.box
+        return shapely.union_all(shapely.box(west + self.shifts, south, east + self.shifts, north))
+
+    def holds(self, boxes: Floats) -> Mask:
+        west, south, east, north = self.box
+        between = (boxes[:, :1] >= west + self.shifts) & (boxes[:, 2:3] <= east + self.shifts)
+        return between.any(axis=1) & (boxes[:, 1] >= south) & (boxes[:, 3] <= north)
+
+    def drawn_in(self, places: Floats) -> Floats:
+        """The nearest places in the core."""
+        return places.clip(self.core[:2], self.core[2:])
 
     def misses(self, boxes: Floats) -> Mask:
         """Which boxes lie wholly outside. One that is NaN does not."""
         west, south, east, north = self.box
         beside = np.ones(len(boxes), bool)
-        for shift in {turns * self.turn for turns in range(-2, 3)}:
+        for shift in self.shifts:
             beside &= (boxes[:, 0] > east + shift) | (boxes[:, 2] < west + shift)
         return beside | (boxes[:, 1] > north) | (boxes[:, 3] < south)
 
@@ -44,4 +74,4 @@ def window_around(extent: Floats, crs: CRS, other: CRS) -> Window | None:
     steps = np.maximum(*(np.abs(np.diff(grid, axis=k)).max(axis=(0, 1)) for k in (0, 1)))
     low, high = image.min(axis=0), image.max(axis=0)
     margin = MARGIN * (high - low) + 2 * steps + LEAST_MARGIN / ground_unit(other)
-    return Window((*(low - margin).tolist(), *(high + margin).tolist()), turn)
+    return Window((*(low - margin).tolist(), *(high + margin).tolist()), turn, (*low, *high))

@@ -78,6 +78,16 @@ def unwound(geometry: Geometries, half: float) -> Any:
     return shapely.union_all(pieces)
 
 
+def the_short_way(geometries: Geometries, half: float) -> Geometries:
+    """With each edge over 180° wide taken across the antimeridian, and cut there."""
+    boxes, result = shapely.bounds(geometries), geometries.copy()
+    wide = np.flatnonzero((boxes[:, 2] - boxes[:, 0] > half) & (abs(boxes) < 3 * half).all(axis=1))
+    wide = wide[~parts.not_finite(geometries[wide])]
+    for row in wide[has_long_edge(geometries[wide], half)]:
+        result[row] = unwound(shapely.force_2d(geometries[[row]]), half)
+    return result
+
+
 def has_long_edge(geometries: Geometries, half: float) -> Mask:
     """Which features have an edge over 180° wide that is not a border of the map."""
     xy, edge, owner = parts.edges(geometries)

@@ -3,7 +3,7 @@
 import numpy as np
 import shapely
 
-from geoquad._arrays import Floats, Geometries, Ints, blanked
+from geoquad._arrays import Floats, Geometries, Ints, Mask, blanked
 
 # Shapely's type ids.
 POINT, LINE, RING, POLYGON, MULTIPOINT, MULTILINE, MULTIPOLYGON, COLLECTION = range(8)
@@ -100,3 +100,9 @@ def unprepared(geometries: Geometries) -> Geometries:
     result = geometries.copy()
     result[prepared] = shapely.force_2d(geometries[prepared])
     return result
+
+
+def not_finite(geometries: Geometries) -> Mask:
+    """Which have a NaN or infinite x or y."""
+    xy, owner = shapely.get_coordinates(geometries, return_index=True)
+    return np.bincount(owner[~np.isfinite(xy).all(axis=1)], minlength=len(geometries)) > 0

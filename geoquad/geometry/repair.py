@@ -14,6 +14,7 @@ from geoquad.geometry.coordinates import (
     coordinates_of,
     point_coordinates,
 )
+from geoquad.geometry.nesting import renested
 from geoquad.geometry.parts import (
     COLLECTION,
     DIMENSION_OF_TYPE,
@@ -74,8 +75,7 @@ def repair_layer(given: Geometries, *, repair_method: RepairMethod, drawn: bool 
         return Repaired(geometries, geometries, boxes, invalid, not_finite, has_extra_parts, arrays)
     geometries = geometries.copy()
     if invalid.any():
-        xy, owner = shapely.get_coordinates(geometries[invalid], return_index=True)
-        not_finite[np.flatnonzero(invalid)[owner[~np.isfinite(xy).all(axis=1)]]] = True
+        not_finite[invalid] = parts.not_finite(geometries[invalid])
         geometries[not_finite] = None
         geometries[invalid] = repair_method(geometries[invalid]) if repair_method else None
     for kind, simplify in _SIMPLER:
@@ -150,12 +150,33 @@ def repair(geometries: Geometries) -> Geometries:
         room = np.full(collections.sum(), None)
         result[collections] = shapely.geometrycollections(repair(members), indices=owner, out=room)
     dimensions = DIMENSION_OF_TYPE[shapely.get_type_id(geometries)]
-    for row in np.flatnonzero(shapely.get_num_interior_rings(geometries) > MANY_HOLES):
-        if (repaired := _around_sound_holes(geometries[row])) is not None:
+    result[dimensions == 2] = _with_rings_nested(result[dimensions == 2])
+    for row in np.flatnonzero(shapely.get_num_interior_rings(result) > MANY_HOLES):
+        if (repaired := _around_sound_holes(result[row])) is not None:
             result[row], dimensions[row] = repaired, -1
     for these, keep in (dimensions == 2, False), (dimensions == 1, True):
         result[these] = shapely.make_valid(result[these], method="structure", keep_collapsed=keep)
     return blanked(result, shapely.is_empty(result))
+
+
+def _with_rings_nested(geometries: Geometries) -> Geometries:
+    """The rings of one polygon nest by containment, whatever their order."""
+    singles, owner = parts.explode(geometries)
+    holed = np.flatnonzero(shapely.get_num_interior_rings(singles))
+    rings, polygon = shapely.get_rings(singles[holed], return_index=True)
+    boxes = shapely.envelope(rings)
+    holes = np.flatnonzero(np.diff(polygon, prepend=-1) == 0)
+    outer, inner = shapely.STRtree(boxes).query(boxes[holes], "covers")
+    suspects = inner[(holes[outer] != inner) & (polygon[holes[outer]] == polygon[inner])]
+    changed = set()
+    for row in holed[np.unique(polygon[suspects])]:
+        if (new := renested(singles[row])) is not singles[row]:
+            singles[row] = new
+            changed.add(owner[row])
+    for row in changed:
+        own = shapely.get_parts(singles[owner == row])
+        geometries[row] = own[0] if len(own) == 1 else shapely.multipolygons(own)
+    return geometries
 
 
 def _around_sound_holes(polygon: Any) -> Any:

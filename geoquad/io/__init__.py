@@ -5,7 +5,7 @@ goes from one to the other without a DataFrame between them, since a DataFrame r
 Each format's module is imported when a file first needs it.
 """
 
-from geoquad.io.api import convert, read, read_source, write
+from geoquad.io.api import convert, read, write
 from geoquad.io.files.atomic import atomic_file, check_output
 
-__all__ = ["atomic_file", "check_output", "convert", "read", "read_source", "write"]
+__all__ = ["atomic_file", "check_output", "convert", "read", "write"]

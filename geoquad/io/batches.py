@@ -11,11 +11,12 @@ import pyarrow as pa
 
 from geoquad._threads import spans
 from geoquad.crs.identify import crs_name, same_crs
-from geoquad.errors import CRSError, ReadError
+from geoquad.errors import CRSError, ReadError, counted
 from geoquad.io import georef, registry
 from geoquad.io.dataset import STREAM, Column, Dataset
 from geoquad.io.files.open import opened, spelled
 from geoquad.io.files.size import check_fit
+from geoquad.io.tables import check_spatial, place_rows
 from geoquad.io.wkb import to_wkb
 
 NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"  # how a folder's name spells a missing value
@@ -64,12 +65,14 @@ def _of_file(path: Any, layer: Any, crs: Any, options: dict[str, Any]) -> Iterat
             cure = f"{kind.title} is read whole: export it as GeoParquet, GeoPackage or FlatGeobuf."
             check_fit([(request.path, None)], cure)
         for data in registry.handler(str(kind.reader))(request):
-            if data.wkb is None and data.geometry is None:
-                raise ReadError("it is a plain table, with no geometry. Check the file, or --layer")
+            place_rows(data, request, first)
+            check_spatial(data)
             stated = data.crs is not None
             georef.assign_crs(data, crs, request)
             yield from cut(data, request.name, first, stated)
             first += data.length
+        if faults := request.unreadable:
+            request.warn(f"skipped {counted(len(faults), 'feature')}: {faults[min(faults)]}")
 
 
 def _parquet_files(folder: Path) -> list[Path]:

@@ -75,7 +75,8 @@ def storage_of(values: Any) -> Any:
 
 
 def to_values(column: Column, rows: slice = slice(None)) -> list[Any]:
-    values: list[Any] = column.values[rows].to_pylist()
+    how = {"maps_as_pydicts": "lossy"} if "map<" in str(column.values.type) else {}
+    values: list[Any] = column.values[rows].to_pylist(**how)
     if column.json:
         return [None if each is None else jsontext.loads(each) for each in values]
     if column.whole:

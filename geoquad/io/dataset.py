@@ -8,11 +8,12 @@ from typing import Any, Literal
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from geoquad.errors import counted, first_few, warn
+from geoquad.errors import GeoquadError, OptionError, ReadError, counted, first_few, warn
 
 BATCH = 8192  # rows to a library call: few enough that Ctrl-C is seen between calls
 STREAM = 32_768  # the most rows in a batch
 STREAM_BYTES = 2**24  # and about how large one may be
+SKIP = "skip such features with --invalid skip (invalid= in Python)"
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ class Dataset:
     attrs: dict[str, Any] = field(default_factory=dict)  # the frame's attrs["geoquad"]
     originals: list[bytes] | None = None  # GeoJSON features as written, in place of `columns`
     moved: bool = False  # `geometry` has been reprojected since it was read
+    parquet: dict[str, Any] = field(default_factory=dict)  # GeoParquet's `edges` and `epoch`
     wkb: Any = None  # the geometry as Arrow binary, for whoever needs it to decode
 
 
@@ -72,7 +74,16 @@ class Request:
     columns: list[str] | None = None  # a reader may leave the others empty
     has_crs: bool = False  # the caller gave a CRS, so one that cannot be understood is no error
     verbatim: bool = False  # the target is GeoJSON, so `originals` serve best
+    placed_by: tuple[Any, ...] = ()  # a table's columns of x and y, or its one of geometries
+    lenient: bool = False  # a geometry that cannot be read is null, and is listed in `unreadable`
+    unreadable: dict[int, str] = field(default_factory=dict)
     said: set[str] = field(default_factory=set)
+
+    def refuse(self, row: int, fault: str, kind: type[GeoquadError] = ReadError) -> None:
+        """Raise for one feature's geometry, unless such are to be skipped."""
+        if not self.lenient:
+            raise kind(f"{fault}, or {SKIP}")
+        self.unreadable.setdefault(row, fault.partition(". ")[0])
 
     def warn(self, message: str) -> None:
         """Once, however many batches have cause to."""
@@ -83,8 +94,20 @@ class Request:
     def wants(self, column: str) -> bool:
         """Whether a column is asked for, be it under the number that a clash of names adds."""
         return self.columns is None or any(
-            column in (name, str(name).rpartition("_")[0]) for name in self.columns
+            column in (name, str(name).rpartition("_")[0])
+            for name in (*self.columns, *self.placed_by)
         )
+
+
+def geometry_names(xy: Any, column: Any) -> tuple[Any, ...]:
+    """`Request.placed_by`, from the options `xy` and `geometry_column`."""
+    if xy is None:
+        return () if column is None else (column,)
+    if column is not None:
+        raise OptionError("give xy or geometry_column, not both.")
+    if not isinstance(xy, tuple | list) or len(xy) != 2 or xy[0] == xy[1]:
+        raise OptionError(f"xy must name two columns, x first, such as ('lon', 'lat'), not {xy!r}.")
+    return tuple(xy)
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ import numpy as np
 import pyarrow as pa
 import shapely
 
-from geoquad.crs.identify import crs_name, parse_crs
+from geoquad.crs.identify import crs_name, given_crs
 from geoquad.errors import CRSError
 from geoquad.io.api import PathName, place
 from geoquad.io.columns import is_binary, is_text, simplified
-from geoquad.io.dataset import Column, Dataset
+from geoquad.io.dataset import Column, Dataset, geometry_names
 from geoquad.io.files.open import opened
 from geoquad.io.wkb import TYPE_NAMES, batched, extent, nulls
 
@@ -19,12 +19,19 @@ MOST_REASONS = 5
 
 
 def describe(
-    path: PathName, *, layer: str | None = None, crs: Any = None, encoding: str | None = None
+    path: PathName,
+    *,
+    layer: str | None = None,
+    crs: Any = None,
+    encoding: str | None = None,
+    xy: Any = None,
+    geometry_column: str | None = None,
 ) -> dict[str, Any]:
     """The format, and the facts about one layer or each, as values that JSON holds."""
-    crs = None if crs is None else parse_crs(crs)
+    crs = given_crs(crs)
     layers = []
-    with opened(path, encoding=encoding, has_crs=crs is not None) as source:
+    placed_by = geometry_names(xy, geometry_column)
+    with opened(path, encoding=encoding, has_crs=crs is not None, placed_by=placed_by) as source:
         for name in source.layers() if layer is None else [layer]:
             data, kind = source.load(name)
             try:

@@ -9,13 +9,17 @@ from numpy.typing import NDArray
 
 from geoquad._threads import spans
 from geoquad.crs import transform
+from geoquad.crs.datum import rough_shift
 from geoquad.crs.identify import half_turn, parse_crs, same_crs, wgs84
 from geoquad.crs.range import first_misfit, past_a_pole, past_a_turn
 from geoquad.errors import CRSError, warn
 from geoquad.geometry import antimeridian
 from geoquad.io.dataset import BATCH, Dataset, Request, feature_at, some_features
 
-SAY_WHICH = "If the file is projected, say in what, such as --crs EPSG:32633"
+SAY_WHICH = (
+    "If the file is projected, say in what, such as --crs EPSG:32633; for pixels or other plain "
+    "numbers, give --crs none (crs=False in Python)"
+)
 NO_CRS = "it names no CRS, so its coordinates have no units. Use --crs to give one"
 
 # The code in `EPSG:2154`, `urn:ogc:def:crs:EPSG::2154`, or the address of a registry's page.
@@ -79,7 +83,7 @@ def not_degrees(geometry: NDArray[Any]) -> str | None:
 def assign_crs(data: Dataset, crs: Any, request: Request) -> None:
     """Give a dataset that states no CRS the caller's, or else its format's default."""
     if data.crs is not None or crs is not None:
-        data.crs = data.crs or crs
+        data.crs = None if crs is False else data.crs or crs
         return
     if data.geometry is None:
         if data.wkb is not None and data.wkb.null_count < data.length:
@@ -89,9 +93,11 @@ def assign_crs(data: Dataset, crs: Any, request: Request) -> None:
     past_pole = np.flatnonzero(past_a_pole(latitudes).any(axis=1)).tolist()
     located = not np.isnan(latitudes).all()
     if data.default == "lon/lat":
-        if misfit:
+        # Features that are to be skipped are told of then, unless there is no other kind.
+        skips = request.lenient and (np.abs(shapely.bounds(data.geometry)) <= 360).all(axis=1).any()
+        if misfit and not skips:
             raise CRSError(f"{misfit}, and no CRS is named. {SAY_WHICH}")
-        if past_pole:
+        if past_pole and not skips:
             request.warn(
                 f"latitudes are past a pole in {some_features(past_pole)}. Either x and y are "
                 "swapped, or --crs is needed"
@@ -105,7 +111,7 @@ def assign_crs(data: Dataset, crs: Any, request: Request) -> None:
         request.warn(NO_CRS)
 
 
-def move_to(data: Dataset, target: Any) -> None:
+def move_to(data: Dataset, target: Any, name: str) -> None:
     """Reproject. What then crosses the antimeridian is cut there."""
     if data.geometry is None:
         return
@@ -113,7 +119,9 @@ def move_to(data: Dataset, target: Any) -> None:
         raise CRSError("there is no CRS to reproject from. Say what the coordinates are with --crs")
     if not same_crs(data.crs, target):
         if measured := np.flatnonzero(shapely.has_m(data.geometry)).tolist():
-            warn(f"Reprojecting left out the M values of {some_features(measured)}.")
+            warn(f"{name}: reprojecting left out the M values of {some_features(measured)}.")
+        if remark := rough_shift(shapely.bounds(data.geometry)[:, :2], data.crs, target):
+            warn(f"{name}: {remark}.")
         data.geometry, data.moved = data.geometry.copy(), True
         for rows in spans(data.length, BATCH):
             moved = transform.reproject(data.geometry[rows], data.crs, target)

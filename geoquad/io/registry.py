@@ -16,6 +16,7 @@ class Format:
     magic: tuple[bytes, ...] = ()  # how such a file starts, if it is binary
     lister: str | None = None  # lists the layers, if there can be several
     streams: bool = False  # its reader yields many batches; others type by all the rows
+    sidecars: tuple[str, ...] = ()  # the suffixes of files beside it that are read with it
 
 
 def handler(name: str) -> Any:
@@ -41,6 +42,7 @@ SHAPEFILE = Format(
     "shapefile.shp.write",
     (b"\0\0\x27\x0a",),
     streams=True,
+    sidecars=(".shx", ".dbf", ".prj", ".cpg"),
 )
 ZIP = Format(
     "zip", "zip", (".zip", ".shz"), None, "shapefile.shp.write_zip", (b"PK\x03\x04", b"PK\x05\x06")
@@ -85,10 +87,20 @@ GEODATABASE = Format(
     lister="geodatabase.layers",
     streams=True,
 )
+ESRI_JSON = Format("esrijson", "Esri JSON", (".esrijson",), "json_dialects.read_esri")
+JSON_FG = Format(
+    "jsonfg", "JSON-FG", (".jsonfg",), "json_dialects.read_fg", lister="json_dialects.fg_layers"
+)
+GML = Format("gml", "GML", (".gml",), "gml.read", lister="gml.layers", sidecars=(".xsd",))
+GPX = Format("gpx", "GPX", (".gpx",), "gpx.read", lister="gpx.layers")
+MIF = Format("mif", "MapInfo", (".mif",), "mapinfo.read_mif", sidecars=(".mid",))
+TAB = Format("tab", "MapInfo", (".tab",), "mapinfo.read_tab", sidecars=(".dat", ".map", ".id"))
+EXCEL = Format("xlsx", "Excel", (".xlsx", ".xlsm"), "excel.read", lister="excel.layers")
 GZIP = Format("gz", "gzip", (".gz",), None, magic=(b"\x1f\x8b",))
 
 WRITABLE = (GEOJSON, LINES, SHAPEFILE, ZIP, GEOPACKAGE, FLATGEOBUF, PARQUET, CSV, TSV)
-FORMATS = (*WRITABLE, TOPOJSON, KML, GEODATABASE, GZIP)
+READ_ONLY = (TOPOJSON, KML, GEODATABASE, ESRI_JSON, JSON_FG, GML, GPX, MIF, TAB, EXCEL)
+FORMATS = (*WRITABLE, *READ_ONLY, GZIP)
 
 # What may lie beside `name.shp` and describe it: its parts, and other programs' indexes and notes.
 SHAPEFILE_PARTS = (

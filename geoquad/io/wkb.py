@@ -14,7 +14,7 @@ from geoquad._arrays import offsets
 from geoquad._threads import spans
 from geoquad.errors import ReadError
 from geoquad.geometry.parts import COLLECTION, MULTIPOINT, POLYGON
-from geoquad.io.dataset import BATCH, Request, feature_at, some_features
+from geoquad.io.dataset import BATCH, Dataset, Request, feature_at, some_features
 
 # By Shapely's type id. Files know a LinearRing as a LineString.
 TYPE_NAMES = (
@@ -22,8 +22,11 @@ TYPE_NAMES = (
     *("MultiPoint", "MultiLineString", "MultiPolygon", "GeometryCollection"),
 )
 WKB_NAMES = dict(enumerate(dict.fromkeys(TYPE_NAMES), 1))
+WKB_COLLECTION = 7  # the types after it are curves and surfaces, and it may hold them
 PLAIN_VERTICES = 4096  # so that a batch of such polygons stays within Arrow's 32-bit offsets
 ALL_DIGITS = 30  # more decimals than a float has, so GEOS writes the shortest exact text
+
+Refuse = Callable[[int, str], None]  # told of a row whose geometry cannot be read, and why
 
 
 def batched(function: Callable[..., Any], array: Any, **options: Any) -> NDArray[Any]:
@@ -78,18 +81,27 @@ def to_wkt(geometry: NDArray[Any]) -> NDArray[Any]:
         return batched(shapely.to_wkt, geometry, rounding_precision=ALL_DIGITS)
 
 
-def from_wkb(column: Any, first: int = 0) -> tuple[NDArray[Any], NDArray[Any]]:
+def from_wkb(
+    column: Any, first: int = 0, refuse: Refuse | None = None
+) -> tuple[NDArray[Any], NDArray[Any]]:
     """`parsed`, for Arrow binary. `first` is the position, in its file, of the first row."""
     pieces = [
         parsed(
             shapely.from_wkb,
             column[rows].to_numpy(zero_copy_only=False),
             partial(lambda start, row: feature_at(start + row), first + rows.start),
+            refuse and partial(lambda start, row, fault: refuse(start + row, fault), rows.start),
         )
         for rows in spans(len(column), BATCH)
     ]
     geometry, closed = map(np.concatenate, zip(*pieces, strict=True))
     return geometry, closed
+
+
+def decode_geometry(data: Dataset, request: Request) -> None:
+    if data.wkb is not None:
+        (data.geometry, closed), data.wkb = from_wkb(data.wkb, 0, request.refuse), None
+        warn_of_open_rings(closed, request)
 
 
 def warn_of_open_rings(closed: NDArray[Any], request: Request) -> None:
@@ -98,9 +110,12 @@ def warn_of_open_rings(closed: NDArray[Any], request: Request) -> None:
 
 
 def parsed(
-    parse: Callable[..., Any], encoded: NDArray[Any], place: Callable[[int], str]
+    parse: Callable[..., Any],
+    encoded: NDArray[Any],
+    place: Callable[[int], str],
+    refuse: Refuse | None = None,
 ) -> tuple[NDArray[Any], NDArray[Any]]:
-    """WKB or WKT as geometries. Also which had an open ring to close; other faults are errors."""
+    """WKB or WKT as geometries. Also which had an open ring to close; other faults are refused."""
     with np.errstate(invalid="ignore", over="ignore"):
         geometry = batched(parse, encoded, on_invalid="ignore")
         failed = shapely.is_missing(geometry)
@@ -111,10 +126,11 @@ def parsed(
                 try:
                     geometry[row] = parse(encoded[row])
                 except shapely.errors.GEOSException as error:
-                    raise ReadError(
-                        f"{place(row)} has a geometry that cannot be read: {str(error).strip()}. "
-                        "Mend or remove it"
-                    ) from None
+                    fault = f"{place(row)} has a geometry that cannot be read: {str(error).strip()}"
+                    if refuse is None:
+                        raise ReadError(f"{fault}. Mend or remove it") from None
+                    refuse(row, f"{fault}. Mend or remove it")
+                    failed[row] = False
     return geometry, failed
 
 

@@ -1,13 +1,17 @@
 """What inspection finds in a batch of features, and what is said of it once all batches are in."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from geoquad.crs.identify import crs_name
 from geoquad.errors import CRSError, GeometryError, first_few, warn
+from geoquad.io.dataset import SKIP
 from geoquad.options import Options
 
 MOST_IDS = 6  # a message lists five, and shows that there are more
+Note = Callable[
+    ..., None
+]  # takes a kind, which features, and a function from the first to a detail
 
 
 class Finding(NamedTuple):
@@ -23,7 +27,7 @@ class Finding(NamedTuple):
 ERRORS = {
     "not finite": (
         GeometryError,
-        "feature {ids} has a coordinate that is NaN or infinite. Mend or remove it.",
+        "feature {ids} has a coordinate that is NaN or infinite. Mend or remove it, or {skip}.",
     ),
     "out of range": (CRSError, "feature {first} has {detail}"),
     "undrawable": (
@@ -42,12 +46,14 @@ ERRORS = {
     ),
 }
 WARNINGS = {
+    "impossible": "skipped {number:,} feature{s} with impossible coordinates ({ids}): {detail}.",
     "open ring": "closed the open rings of {number:,} feature{s} ({ids}).",
     "bent": "long edges of {number:,} feature{s} ({ids}) stray by up to {detail:,.0f} m in {crs}, "
-    "as only vertices are transformed. Add vertices with segmentize(), or swap the two sources.",
+    "as only vertices are transformed. Swap the two sources, or densify those edges first.",
+    "rough datum": "{detail}.",
     "long edge": "an edge over 180° wide is taken as drawn, the long way round, in {number:,} "
-    "feature{s} ({ids}). To cross the antimeridian, write longitudes past 180, or split the "
-    "feature there.",
+    "feature{s} ({ids}). To go the short way, give --antimeridian cross "
+    '(antimeridian="cross" in Python).',
     "mixed": "{question} uses only the parts of highest dimension in {number:,} mixed "
     "collection{s} ({ids})",
 }
@@ -71,10 +77,13 @@ class Findings:
         self, findings: Iterable[Finding], names: Sequence[str], crs: Any, options: Options
     ) -> None:
         self.totals, self.names, self.options = merged(findings), names, options
-        allow = "set invalid to repair or skip"
+        allow = "give --invalid repair or skip (invalid= in Python)"
         if options.question.as_geopandas:
             allow = "leave out make_valid=False"
-        self.crs, self.context = crs, {"question": options.question.name, "allow": allow}
+        self.crs, self.context = (
+            crs,
+            {"question": options.question.name, "allow": allow, "skip": SKIP},
+        )
 
     def count(self, kind: str) -> int:
         return sum(finding.number for finding in self._of(kind))
@@ -83,6 +92,10 @@ class Findings:
         for kind, (error, text) in ERRORS.items():
             for finding in self._of(kind):
                 raise error(self._worded(text, finding))
+        for finding in self._of("impossible"):
+            if ("placed", finding.side) not in self.totals:
+                text = "no feature has possible coordinates: {detail}. Check the CRS."
+                raise CRSError(self._worded(text, finding))
 
     def warn(self) -> None:
         done = "repaired" if self.options.invalid == "repair" else "skipped"
@@ -96,7 +109,8 @@ class Findings:
             warn("; ".join(notes))
         for kind, text in WARNINGS.items():
             for finding in self._of(kind):
-                warn(self._worded(text, finding))
+                if kind != "impossible" or not self.options.question.lists_invalid:
+                    warn(self._worded(text, finding))
 
     def _of(self, kind: str) -> list[Finding]:
         return [self.totals[key] for key in sorted(self.totals) if key[0] == kind]

@@ -11,13 +11,11 @@ import shapely
 from pyproj import CRS
 
 from geoquad._arrays import Floats, Geometries, Mask, blanked
-from geoquad.crs.identify import crs_name, half_turn, is_lonlat, same_crs
-from geoquad.crs.range import extent_of, first_misfit, past_a_pole, past_a_turn
-from geoquad.crs.transform import MOST_BEND, reproject
-from geoquad.crs.window import Window, window_around
+from geoquad.crs.identify import crs_name, half_turn, is_lonlat
+from geoquad.crs.range import extent_of, impossible_sides, why_impossible
 from geoquad.geometry import antimeridian
 from geoquad.geometry.measure.rulers import PlaneRuler, Ruler
-from geoquad.geometry.parts import COLLECTION
+from geoquad.geometry.parts import COLLECTION, not_finite
 from geoquad.geometry.repair import (
     Repaired,
     RepairMethod,
@@ -26,12 +24,13 @@ from geoquad.geometry.repair import (
     repair_layer,
     sound_as_encoded,
 )
-from geoquad.layer.findings import MOST_IDS, Finding, Findings
+from geoquad.geometry.validity import is_valid
+from geoquad.io.dataset import SKIP
+from geoquad.layer.findings import MOST_IDS, Finding, Findings, Note
+from geoquad.layer.move import Target, move
 from geoquad.layer.ruler import choose_ruler
 from geoquad.layer.source import Source
 from geoquad.options import Options
-
-Note = Callable[..., None]
 
 
 class Inspection(NamedTuple):
@@ -39,6 +38,7 @@ class Inspection(NamedTuple):
     repaired: Repaired
     extent: Floats
     findings: list[Finding]
+    kept: Floats | None  # see `Moved`
 
 
 class Conclusion(NamedTuple):
@@ -55,27 +55,9 @@ def repair_method(options: Options) -> RepairMethod:
     return repair_as_geopandas if options.question.as_geopandas else repair
 
 
-class Target(NamedTuple):
-    """Where a source's features are wanted."""
-
-    crs: CRS | None
-    moves: bool  # whether that is not their own
-    window: Window | None = None  # in their own; those outside it play no part
-
-
-def target_of(
-    own: CRS | None, crs: CRS | None, left_extent: Callable[[], Floats], options: Options
-) -> Target:
-    if own is None or crs is None or same_crs(own, crs):
-        return Target(crs, False)
-    if options.question.distances or options.question.as_geopandas:  # far features matter to these
-        return Target(crs, True)
-    return Target(crs, True, window_around(left_extent(), crs, own))
-
-
 def inspect(source: Source, rows: slice, side: int, target: Target, options: Options) -> Inspection:
     """Bring some rows of a source to their `target`, and check and repair them."""
-    question, findings = options.question, []
+    question, findings, method = options.question, [], repair_method(options)
 
     def note(kind: str, which: Mask, detail: Callable[[int], Any] = lambda first: "") -> None:
         if which.any():
@@ -83,89 +65,96 @@ def inspect(source: Source, rows: slice, side: int, target: Target, options: Opt
             ids = [*map(str, source.labels(rows.start + found[:MOST_IDS]))]
             findings.append(Finding(kind, side, len(found), ids, detail(found[0])))
 
-    (crs, moves, _), far = target, np.False_
-    repaired = None if moves or not source.encoded else sound_as_encoded(source.encoded, rows)
+    crs, repaired, moved, impossible = target.crs, None, None, np.zeros(0, bool)
+    if source.encoded and not changes_features(target, options):
+        repaired = sound_as_encoded(source.encoded, rows)
     given = source.geometries[rows] if repaired is None else repaired.geometries
-    if moves:
-        given, far = _moved(source, given, target, note)
+    if options.skips_impossible:
+        impossible = (reasons := why_unusable(source, rows)).astype(bool)
+        given = blanked(given, impossible)
+        note("impossible", impossible, lambda first: reasons[first])
+        note("placed", ~shapely.is_missing(given))
+    if options.antimeridian == "cross" and is_lonlat(source.crs):
+        given = antimeridian.the_short_way(given, half_turn(source.crs))
+    if target.moves:
+        assert source.crs is not None
+        _check_range(source, shapely.bounds(given), note)
+        given = (moved := move(given, source.crs, target, method, note)).geometries
     if repaired is None:
-        drawn = not question.distances
-        repaired = repair_layer(given, repair_method=repair_method(options), drawn=drawn)
+        repaired = repair_layer(given, repair_method=method, drawn=not question.distances)
+    if moved:
+        repaired.invalid[moved.invalid] = True
     extent, dimensions = extent_of(repaired.boxes), repaired.dimensions
     note("not finite", repaired.not_finite)
     if question.as_geopandas:  # which lets lines be as they are
-        repaired.invalid[shapely.get_dimensions(given) < 2] = False
+        repaired.invalid[shapely.get_dimensions(source.geometries[rows]) < 2] = False
     elif is_lonlat(crs):
-        if not moves:
-            _check_range(source, repaired.boxes, extent, note)
+        if not moved:
+            _check_range(source, repaired.boxes, note, extent)
         if (wide := repaired.boxes[:, 2] - repaired.boxes[:, 0] > half_turn(crs)).any():
             shapes = repaired.geometries if len(given) else source.geometries[rows]
             wide[wide] = antimeridian.has_long_edge(shapes[wide], half_turn(crs))
             note("long edge", wide)
     if options.invalid == "raise":
-        note("refused", repaired.invalid, lambda first: shapely.is_valid_reason(given[first]))
+        note("refused", repaired.invalid, lambda k: _reason(source.geometries[rows][k], given[k]))
     elif repaired.invalid.any():
         note("invalid", repaired.invalid)
         note("no area", repaired.invalid & (dimensions < 0))
         note("repaired", repaired.invalid & (dimensions >= 0))
-    note("skipped", (dimensions < 0) & ~far)
+    note("skipped", (dimensions < 0) & ~(moved.far if moved else np.False_))
+    if impossible.any():
+        repaired.invalid[impossible] = True
     if question.least_dimensions:
         least, shapes = question.least_dimensions[side], repaired.geometries
         needed = "polygons" if least == 2 else "polygons or lines"
         wrong = (dimensions >= 0) & (dimensions < least)
         note("wrong type", wrong, lambda first: (needed, shapes[first].geom_type))
         note("mixed", repaired.has_extra_parts & (shapely.get_type_id(shapes) == COLLECTION))
+    findings.append(Finding("lines", side, int((dimensions == 1).sum()), []))
     findings.append(Finding("features", side, len(dimensions), []))
-    return Inspection(given, repaired, extent, findings)
+    return Inspection(given, repaired, extent, findings, moved.kept if moved else None)
 
 
-def _moved(source: Source, given: Geometries, target: Target, note: Note) -> tuple[Geometries, Any]:
-    """The features in the target's CRS, and which were left out as far away."""
-    crs, _, window = target
-    assert source.crs is not None and crs is not None
-    boxes = shapely.bounds(given)
+def changes_features(target: Target, options: Options) -> bool:
+    """Whether an inspection's `given` may differ from the source's own features."""
+    return target.moves or options.skips_impossible or options.antimeridian == "cross"
+
+
+def why_unusable(source: Source, rows: slice) -> Geometries:
+    """Words for each feature whose coordinates are impossible or unreadable, and else None."""
+    given, reasons = source.geometries[rows], np.full(len(source.geometries[rows]), None)
     if is_lonlat(source.crs):
-        _check_range(source, boxes, extent_of(boxes), note)
-    far = (
-        window.misses(boxes) & np.isfinite(boxes).all(axis=1)
-        if window
-        else np.zeros(len(given), bool)
-    )
-    given = blanked(given, far)
-    if far.all():
-        return given, far
-    moved, undrawable = reproject(given, source.crs, crs), np.zeros(len(given), bool)
-    for fault, rows in moved.faults.items():
-        xy, owner = shapely.get_coordinates(given[rows], return_index=True)
-        every = np.arange(len(given))
-        note("not finite", np.isin(every, rows[owner[~np.isfinite(xy).all(axis=1)]]))
-        if not undrawable.any():
-            note("undrawable", np.isin(every, rows), lambda _, fault=fault: fault)
-        undrawable[rows] = True
-    note("bent", moved.bends > MOST_BEND, lambda _: float(moved.bends.max()))
-    return blanked(moved.geometries, undrawable), far
+        boxes, half = shapely.bounds(given), half_turn(source.crs)
+        for row in np.flatnonzero(impossible_sides(boxes, half).any(axis=1)):
+            reasons[row] = why_impossible(boxes[row], half)
+    reasons[not_finite(given)] = "a coordinate is NaN or infinite"
+    for row in np.flatnonzero(shapely.is_missing(given)) if source.unreadable else ():
+        reasons[row] = (source.unreadable or {}).get(rows.start + row)
+    return reasons
 
 
-def _check_range(source: Source, boxes: Floats, extent: Floats, note: Note) -> None:
-    """`boxes` are in the source's own CRS, which is lon/lat."""
-    assert source.crs is not None
+def _reason(own: Any, moved: Any) -> str:
+    return shapely.is_valid_reason(moved if is_valid(np.array([own]))[0] else own)
+
+
+def _check_range(source: Source, boxes: Floats, note: Note, extent: Floats | None = None) -> None:
+    """`boxes` are in the source's own CRS."""
+    if source.crs is None or not is_lonlat(source.crs):
+        return
     half = half_turn(source.crs)
-    cure = "If it is projected, say in what, as in --crs EPSG:32633 (crs= in Python)."
-    for axis, is_past in enumerate([past_a_turn, past_a_pole]):
-        if extent[axis] <= extent[axis + 2] and is_past(extent[axis::2], half).any():
-            wrong = is_past(boxes, half) & (np.arange(4) % 2 == axis)
-            if source.states_crs:
-                cure = (
-                    f"Its CRS is given as {crs_name(source.crs)}; if it is projected, correct that."
-                )
-            if (
-                axis
-                and not (past_a_pole(extent[::2], half) | past_a_turn(extent[1::2], half)).any()
-            ):
-                cure = f"Are x and y swapped? Longitude comes first. {cure}"
-            text = f"{first_misfit(boxes, wrong)[1]}. {cure}"
-            return note("out of range", wrong.any(axis=1), lambda _, text=text: text)
-    return None
+    if not impossible_sides((extent_of(boxes) if extent is None else extent)[None], half).any():
+        return
+    cure = (
+        "If it is projected, say in what, as in --crs EPSG:32633 (crs= in Python); for pixels or "
+        "other plain numbers, give --crs none (crs=False)."
+    )
+    if source.states_crs:
+        cure = (
+            f"Its CRS is given as {crs_name(source.crs)}; if it is projected, correct that. For "
+            "plain numbers, give --crs none (crs=False in Python)."
+        )
+    wrong = impossible_sides(boxes, half).any(axis=1)
+    note("out of range", wrong, lambda k: f"{why_impossible(boxes[k], half)}. {cure} Or {SKIP}.")
 
 
 def conclude(
@@ -182,7 +171,8 @@ def conclude(
     ruler: Ruler = PlaneRuler(1.0)
     fold = False
     if not question.as_geopandas:
-        ruler = choose_ruler(crs, extent, options.measure, names[0], question.distances)
+        lines = found.count("lines") > 0
+        ruler = choose_ruler(crs, extent, options.measure, names[0], question.distances, lines)
         fold = is_lonlat(crs) and not antimeridian.is_one_sheet(
             extent[0], extent[2], half_turn(crs)
         )

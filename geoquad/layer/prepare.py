@@ -21,7 +21,8 @@ from geoquad.geometry.edge_index import EdgeIndex, index_edges
 from geoquad.geometry.measure.rulers import PlaneRuler, Ruler
 from geoquad.geometry.repair import Repaired, RepairMethod, concat_repaired, repair, repair_layer
 from geoquad.index.build import Nodes, build_some
-from geoquad.layer.inspect import Conclusion, conclude, inspect, repair_method, target_of
+from geoquad.layer.inspect import Conclusion, conclude, inspect, repair_method
+from geoquad.layer.move import target_of
 from geoquad.layer.source import Given, Source, open_sides
 from geoquad.options import Options
 
@@ -45,6 +46,7 @@ class Layer:
     invalid: Mask
     edge_index: EdgeIndex
     pool: Pool
+    kept: Floats | None = None  # the share of each that is here, if some were cut to a window
 
     def __len__(self) -> int:
         return len(self.geometries)
@@ -192,7 +194,11 @@ def layers_of(
             one = one._replace(
                 geometries=one.main_parts, has_extra_parts=np.zeros(len(given), bool)
             )
-        return _layer(sources[side], given, one, setting)
+        kept = sources[side].kept
+        if targets[side].moves:
+            kept = np.concatenate([batch.kept for batch in own if batch.kept is not None])
+        layer = _layer(sources[side], given, one, setting)
+        return layer if kept is None or (kept == 1).all() else replace(layer, kept=kept)
 
     layers = passing.map(finish, range(len(sources)), "indexing")
     right = replace(layers[-1], source=sides[1])

@@ -11,9 +11,10 @@ import numpy as np
 import pandas as pd
 from pyproj import CRS
 
-from geoquad._arrays import Geometries, Ints
+from geoquad._arrays import Floats, Geometries, Ints
 from geoquad.crs.identify import crs_name, is_map, same_crs
 from geoquad.errors import CRSError, OptionError, first_few, warn
+from geoquad.io.api import placed_frame, read_source
 from geoquad.options import Options
 
 Given: TypeAlias = gpd.GeoDataFrame | gpd.GeoSeries | str | os.PathLike[str]
@@ -30,6 +31,8 @@ class Source:
     columns: Sequence[Any] | None = None  # the attributes to carry; None for all
     stored: Sequence[str] | None = None  # a file's columns, of which `frame` may have only some
     encoded: Any = None  # a large file's geometry as `Encoded`; that of `frame` is then missing
+    unreadable: dict[int, str] | None = None  # why some geometries are missing
+    kept: Floats | None = None  # in a tile; see `Layer`
 
     @classmethod
     def of(cls, name: str, count: int, crs: CRS | None) -> "Source":
@@ -107,13 +110,13 @@ def columns_needed(given: Sequence[Given], side: int, options: Options) -> list[
 
 
 def check_crs(sources: Sequence[Source], options: Options) -> None:
-    if options.crs is not None and all(source.states_crs for source in sources):
+    if options.crs and all(source.states_crs for source in sources):
         stated = sources[0].crs
         if stated is not None and not any(same_crs(s.crs, options.crs) for s in sources):
             warn(
-                f"crs={crs_name(options.crs)} is not used: {sources[0].name} says that it "
-                f"is in {crs_name(stated)}. The option is for a source that doesn't say, "
-                "and does not reproject."
+                f"--crs (crs= in Python) {crs_name(options.crs)} is not used: "
+                f"{sources[0].name} says that it is in {crs_name(stated)}. The option is for a "
+                "source that doesn't say, and does not reproject."
             )
     for source, other in zip(sources, reversed(sources), strict=True):
         if source.crs is None and other.crs is not None:
@@ -158,40 +161,48 @@ def _is_worth_keeping(options: Options, wkb: Any) -> bool:
     )
 
 
-def open_source(sources: Sequence[Given], side: int, options: Options) -> Source:
-    given, title, stored, encoded = sources[side], name_of(sources, side, options), None, None
-    if isinstance(given, str | os.PathLike):
-        from geoquad.io import read_source
+def reading(options: Options, side: int, columns: list[Any] | None) -> dict[str, Any]:
+    """What a reader is asked, as the fields of a `Request`."""
+    return {
+        "columns": columns,
+        "encoding": options.encoding[side],
+        "placed_by": options.placed_by[side],
+        "lenient": options.skips_impossible,
+    }
 
-        frame, stated, stored, wkb = read_source(
-            given,
-            layer=options.layer[side],
-            crs=options.crs,
-            encoding=options.encoding[side],
-            columns=columns_needed(sources, side, options),
-            keep_encoded=partial(_is_worth_keeping, options),
-        )
-        if wkb is not None:
+
+def open_source(sources: Sequence[Given], side: int, options: Options) -> Source:
+    given, title, crs = sources[side], name_of(sources, side, options), options.crs
+    how, loaded, encoded = (
+        reading(options, side, columns_needed(sources, side, options)),
+        None,
+        None,
+    )
+    if isinstance(given, str | os.PathLike):
+        keep = partial(_is_worth_keeping, options)
+        loaded = read_source(given, options.layer[side], crs, keep, **how)
+        if loaded.wkb is not None:
             from geoquad.geometry.encoded import Encoded
 
-            encoded = Encoded(wkb.cast("large_binary").combine_chunks())
+            encoded = Encoded(loaded.wkb.cast("large_binary").combine_chunks())
     elif isinstance(given, gpd.GeoSeries):
-        frame, stated = given.to_frame("geometry"), None
-    elif isinstance(given, gpd.GeoDataFrame) and given.active_geometry_name in given.columns:
-        frame, stated = given, None
-    elif isinstance(given, pd.DataFrame):
-        raise OptionError(f"{title} has no active geometry column. Choose one with set_geometry().")
-    else:
+        given = given.to_frame("geometry")
+    elif not isinstance(given, pd.DataFrame):
         raise OptionError(
             f"{title} is a {type(given).__name__}. Give a GeoDataFrame, a GeoSeries or a path; "
             "geopandas.GeoSeries(...) wraps Shapely geometries."
         )
-    crs = frame.crs
-    return Source(
-        title,
-        frame,
-        options.crs if crs is None else crs,
-        crs is not None if stated is None else stated,
-        stored=stored,
-        encoded=encoded,
-    )
+    elif not (isinstance(given, gpd.GeoDataFrame) and given.active_geometry_name in given.columns):
+        if not options.placed_by[side]:
+            raise OptionError(
+                f"{title} has no active geometry column. Choose one with set_geometry(), or name "
+                "its columns with xy= or geometry_column=."
+            )
+        loaded = placed_frame(given, title, crs, **how)
+    frame: Any = loaded.frame if loaded else given
+    own = frame.crs
+    source = Source(title, frame, None if crs is False else own or crs, own is not None)
+    if loaded is None:
+        return source
+    known: Any = {"stored": loaded.columns, "encoded": encoded, "unreadable": loaded.unreadable}
+    return replace(source, states_crs=loaded.states_crs, **known)

@@ -10,7 +10,7 @@ import pyproj
 import shapely
 
 from geoquad._arrays import Floats, Geometries
-from geoquad.crs.ellipsoid import on_globe, to_radians
+from geoquad.crs.ellipsoid import geodetic_of, on_globe, to_radians
 from geoquad.crs.identify import ellipsoid_of, half_turn, is_lonlat, unit_size
 from geoquad.crs.transform import transformer
 from geoquad.layer.prepare import Layers
@@ -55,8 +55,7 @@ class Space:
         """The inverse of `points`."""
         if self.crs is None or self.globe is None:
             return points[:, :2] / unit_size(self.crs)
-        base = self.crs if is_lonlat(self.crs) else self.crs.geodetic_crs
-        assert base is not None
+        base = self.crs if is_lonlat(self.crs) else geodetic_of(self.crs.srs)
         lonlat = np.radians(self.degrees(points)) / unit_size(base)
         return lonlat if is_lonlat(self.crs) else transformer(base, self.crs)(lonlat)
 

@@ -2,6 +2,7 @@
 
 import datetime
 import re
+from collections.abc import Hashable
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -10,13 +11,17 @@ import numpy as np
 import pandas as pd
 
 from geoquad._arrays import Floats
-from geoquad.errors import OptionError
+from geoquad.errors import OptionError, warn
 from geoquad.layer.source import Source
 from geoquad.options import amount
 
 _DAY_AND_MONTH = re.compile(
     r"\d{1,2}([./-])\d{1,2}\1\d{4}([ T,]+)?(\d+:\d+)?(:\d+)?(\.\d+)?( ?[AP]M)?$", re.I
 )
+MIDNIGHT = r"[ T]00:00(:00(\.0+)?)?$"
+COUNTS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "excel": 86_400.0}  # seconds in each
+EXCEL_1970 = 25_569  # days
+MOST_SECONDS = 1e11  # since 1970, it is the year 5138
 _ZONED = r":\d\d(?:[.,]\d+)? ?(?:Z|[+-]\d\d(?::?\d\d)?)$|T\d+(?:Z|[+-]\d+)$"
 
 
@@ -46,12 +51,35 @@ def duration(name: str, value: Any) -> float:
     return amount(name, value)
 
 
-def read_clock(source: Source, column: Any, layout: str | None) -> Clock:
-    values = source.column(column).reset_index(drop=True)
+def time_columns(time: Any, there: Any = ()) -> list[Any]:
+    """One column, or a date's and a time's: as a list, or as "Date,Time" if that is not `there`."""
+    if isinstance(time, Hashable) and time in there:
+        return [time]
+    names = time.split(",") if isinstance(time, str) else time
+    if isinstance(names, list | tuple) and len(names) in (1, 2):
+        return list(names)
+    if isinstance(time, list):
+        raise OptionError(f"time must be one column, or a date's and a time's, not {time!r}.")
+    return [time]
+
+
+def read_clock(source: Source, time: Any, layout: str | None) -> Clock:
+    names = time_columns(time, [*source.frame.columns, *source.frame.index.names])
+    name = f"{source.name}: column {' with '.join(map(repr, names))}"
+    values, *hours = (source.column(each).reset_index(drop=True) for each in names)
     if isinstance(values.dtype, pd.CategoricalDtype):
         values = values.astype(object)
-    if values.dtype.kind not in "iufmM" or (layout and values.dtype.kind in "iu"):
-        values = _parse(values, layout, f"{source.name}: column {column!r}", source)
+    if hours:
+        day, hour = (x.astype("string").str.strip().replace("", pd.NA) for x in (values, *hours))
+        day = day.str.replace(MIDNIGHT, "", regex=True)
+        values = day + " " + hour.str.removeprefix("0 days ")
+    if layout in COUNTS:
+        values = _counted(values, str(layout), name, source)
+    elif values.dtype.kind not in "iufmM" or (layout and values.dtype.kind in "iuf"):
+        if values.dtype.kind == "f" and (values.dropna() % 1 == 0).all():
+            values = values.astype("Int64")  # digits, which a missing value made into floats
+        if values.dtype.kind != "f":
+            values = _parse(values, layout, name, source)
     if values.dtype.kind in "mM":
         values = pd.Series(
             pd.Index(values.tolist()) if isinstance(values.dtype, pd.ArrowDtype) else values
@@ -61,7 +89,38 @@ def read_clock(source: Source, column: Any, layout: str | None) -> Clock:
     numbers = values.to_numpy(float, na_value=np.nan, copy=True)
     numbers[np.isinf(numbers)] = np.nan
     origin = np.floor(np.nanmin(numbers)) if not np.isnan(numbers).all() else 0.0
+    if origin >= MOST_SECONDS:
+        warn(
+            f"{name} has numbers such as {origin:.0f}, which count as seconds. If they are "
+            f"{_guess(origin)}, say so with --time-format (time_format= in Python)."
+        )
     return Clock(numbers - origin, float(origin))
+
+
+def _guess(number: float) -> str:
+    digits = f"{number:.0f}"
+    if re.fullmatch(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d[0-2]\d([0-5]\d){1,2}", digits):
+        return f"the digits of dates, '%Y%m%d%H%M{'%S' * (len(digits) == 14)}'"
+    return f"{'ms' if number < 1e14 else 'us' if number < 1e17 else 'ns'!r} since 1970"
+
+
+def _counted(values: pd.Series, unit: str, name: str, source: Source) -> pd.Series:
+    """Times from numbers of `unit`. Excel's days know no zone, and the others are in UTC."""
+    if values.dtype.kind in "mM":
+        return values
+    if values.dtype.kind not in "iuf":
+        values = values.astype("string").str.strip().replace("", pd.NA)
+    numbers = pd.to_numeric(values, errors="coerce").to_numpy(float, na_value=np.nan)
+    seconds = (numbers - EXCEL_1970 * (unit == "excel")) * COUNTS[unit]
+    if len(wrong := np.flatnonzero(values.notna() & ~(np.abs(seconds) < MOST_SECONDS))):
+        raise OptionError(
+            f"{name} has {values[wrong[0]]} in feature {source.named(wrong[:1])}, which is no time "
+            f"in {unit!r}. Check --time-format (time_format= in Python)."
+        )
+    # A float's days are good to under a millisecond, and its seconds to under a microsecond.
+    micros = np.round(seconds * 1e6, -3 if unit == "excel" else 0)
+    times = pd.Series(np.where(np.isnan(micros), 0, micros).astype("M8[us]")).mask(np.isnan(micros))
+    return times if unit == "excel" else times.dt.tz_localize("UTC")
 
 
 def _parse(values: pd.Series, layout: str | None, name: str, source: Source) -> pd.Series:

@@ -1,6 +1,7 @@
 """The Dask cluster: the user's, or one on this machine, and running a stage's tasks on it."""
 
 import logging
+import pkgutil
 import queue
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -10,6 +11,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from geoquad import __version__
 from geoquad._memory import usable_memory
 from geoquad._threads import POLL, usable_cores
 from geoquad.errors import GeoquadError, OptionError, TooLargeError, needs
@@ -20,7 +22,7 @@ from geoquad.tiled.scratch import recalled, recorded
 LEAST_MEMORY = 500e6  # bytes; a worker's libraries alone take over half of this
 USUAL_MEMORY = 1e9  # by default, no more workers start than can have this much each
 CONNECT_SECONDS = 10
-IDLE_SECONDS = 120  # how long a cluster may be without workers
+IDLE_SECONDS = 120  # how long a cluster may be without workers that work
 LOCAL_SETTINGS = {
     # Dask holds none of our data, so it has nothing to spill, and a paused worker would stay so.
     "distributed.worker.memory.target": False,
@@ -37,14 +39,33 @@ log = logging.getLogger("geoquad")
 class Cluster:
     def __init__(self, client: Any, progress: Progress) -> None:
         self.client, self.progress = client, progress
+        self._check_versions()
         # One worker compiles the kernels for all, while the sources are read.
         self._warm = [client.submit(_compile, pure=False)]
         self._warm += [client.submit(_load, pure=False) for _ in list(client.nthreads())[1:]]
 
+    def _check_versions(self) -> None:
+        """The scheduler unpacks tasks too, so it needs the package as much as the workers do."""
+        self._has_workers()
+        ask = pkgutil.resolve_name, "geoquad:__version__"  # nothing of ours need be there to run it
+        try:
+            found = {"the scheduler": self.client.run_on_scheduler(*ask)}
+        except ImportError:
+            found = {"the scheduler": None}
+        for address, answer in self.client.run(*ask, on_error="return").items():
+            if not isinstance(answer, OSError):  # as from a worker that has just died
+                found[f"the worker at {address}"] = answer if isinstance(answer, str) else None
+        for who, theirs in found.items():
+            if theirs != __version__:
+                raise GeoquadError(
+                    f"{who} has {f'geoquad {theirs}' if theirs else 'no geoquad'}. Install "
+                    f"geoquad {__version__} there, as it is here, and start it again."
+                )
+
     def memory(self) -> float:
         """The bytes that one task can count on."""
         self._results(self._warm, "starting", 0)
-        self._has_workers()
+        self._check_versions()  # again, for workers that came late
         workers = self.client.scheduler_info(n_workers=-1)["workers"].values()
         shares = [x["memory_limit"] / x["nthreads"] for x in workers if x["memory_limit"]]
         return min(shares, default=USUAL_MEMORY)
@@ -78,11 +99,9 @@ class Cluster:
                 except queue.Empty:
                     if time.monotonic() > asked + 1:
                         asked = time.monotonic()
-                        staffed = asked if self._has_workers() else staffed
+                        staffed = asked if self._is_staffed() else staffed
                     if asked > staffed + IDLE_SECONDS:
-                        raise GeoquadError(
-                            f"the cluster has no workers. Start `dask worker`, and {AGAIN}"
-                        ) from None
+                        raise self._idle() from None
                     continue
                 try:
                     results[future.key] = future.result(timeout=1)
@@ -110,6 +129,20 @@ class Cluster:
             return bool(self.client.nthreads())
         except OSError:
             raise self._lost() from None
+
+    def _is_staffed(self) -> bool:
+        if not self._has_workers():
+            return False
+        workers = self.client.scheduler_info(n_workers=-1)["workers"].values()
+        return any(each["status"] != "paused" for each in workers)
+
+    def _idle(self) -> GeoquadError:
+        if not self._has_workers():
+            return GeoquadError(f"the cluster has no workers. Start `dask worker`, and {AGAIN}")
+        return TooLargeError(
+            f"all workers have been paused for {IDLE_SECONDS} s, as Dask does when they near their "
+            f"memory limit. Start them with a higher --memory-limit, and {AGAIN}"
+        )
 
     def _lost(self) -> GeoquadError:
         return GeoquadError(f"the scheduler was lost. Start it, and {AGAIN}")

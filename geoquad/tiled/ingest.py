@@ -23,7 +23,15 @@ from geoquad.io.batches import Batch, cut, read_batches
 from geoquad.io.columns import is_text
 from geoquad.io.dataset import Dataset, unused
 from geoquad.io.frames import from_frame
-from geoquad.layer.source import Given, Source, columns_needed, is_path, name_of, open_source
+from geoquad.layer.source import (
+    Given,
+    Source,
+    columns_needed,
+    is_path,
+    name_of,
+    open_source,
+    reading,
+)
 from geoquad.options import Options
 from geoquad.tiled.progress import Progress
 from geoquad.tiled.scratch import Piece, save
@@ -31,7 +39,7 @@ from geoquad.tiled.scratch import Piece, save
 # Columns of our own, beside the attributes.
 ROW, LABEL, WKB, FOLDED = "geoquad:row", "geoquad:label", "geoquad:wkb", "folded "
 BOX = ["geoquad:west", "geoquad:south", "geoquad:east", "geoquad:north"]
-POLYGON = "geoquad:polygon"
+POLYGON, KEPT = "geoquad:polygon", "geoquad:kept"
 
 
 class Chunk(NamedTuple):
@@ -74,7 +82,8 @@ class Side:
         index = pd.Index(columns.pop(LABEL, table[ROW].to_numpy()), name=self.index_name)
         columns[self.geometry_name] = GeometryArray(geometries)
         frame = gpd.GeoDataFrame(columns, index=index, geometry=self.geometry_name)
-        return Source(self.name, frame, self.crs, self.states_crs, self.id, self.columns)
+        kept = table[KEPT].to_numpy() if KEPT in table.column_names else None
+        return Source(self.name, frame, self.crs, self.states_crs, self.id, self.columns, kept=kept)
 
     def no_rows(self) -> Any:
         own = {ROW: pa.int64(), WKB: pa.large_binary()}
@@ -98,7 +107,7 @@ def read_side(
     needed = columns_needed(given, k, options)
     if is_path(given[k]):
         batches = read_batches(
-            given[k], options.layer[k], options.crs, encoding=options.encoding[k], columns=needed
+            given[k], options.layer[k], options.crs, **reading(options, k, needed)
         )
     else:
         source = open_source(given, k, options)

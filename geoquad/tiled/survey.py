@@ -1,5 +1,6 @@
 """Inspect every chunk once, and find its features' boxes."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +15,10 @@ from geoquad.geometry import antimeridian
 from geoquad.io.files.open import blaming
 from geoquad.io.wkb import from_wkb, to_wkb
 from geoquad.layer.findings import MOST_IDS, Finding
-from geoquad.layer.inspect import inspect, target_of
+from geoquad.layer.inspect import changes_features, inspect
+from geoquad.layer.move import target_of
 from geoquad.tiled.grid import Budget, sample
-from geoquad.tiled.ingest import BOX, FOLDED, POLYGON, WKB, Chunk
+from geoquad.tiled.ingest import BOX, FOLDED, KEPT, POLYGON, WKB, Chunk
 from geoquad.tiled.plan import Plan
 from geoquad.tiled.scratch import load, save
 
@@ -33,16 +35,20 @@ def survey(
             f"{chunk.name}: a column does not fit the type that it has in the other files "
             f"({error}). Give it one type in all of them."
         ) from None
+    unreadable: dict[int, str] = {}
+    refuse = unreadable.__setitem__ if plan.options.skips_impossible else None
     with blaming(chunk.name, ReadError):
-        geometries, closed = from_wkb(table[WKB], chunk.first)
+        geometries, closed = from_wkb(table[WKB], chunk.first, refuse)
     source, target = (
-        side.source(table, geometries),
+        replace(side.source(table, geometries), unreadable=unreadable),
         target_of(side.crs, crs, left_extent.copy, plan.options),
     )
-    given, one, extent, findings = inspect(source, slice(0, None), k, target, plan.options)
+    given, one, extent, findings, kept = inspect(source, slice(0, None), k, target, plan.options)
     if len(rows := chunk.first + np.flatnonzero(closed)):
         findings.append(Finding("open ring", k, len(rows), [*map(str, rows[:MOST_IDS])]))
-    if target.moves:
+    if kept is not None:
+        table = table.append_column(KEPT, pa.array(kept))
+    if changes_features(target, plan.options):
         wkb = to_wkb(given).cast(pa.large_binary())
         table = table.set_column(table.column_names.index(WKB), WKB, wkb)
 

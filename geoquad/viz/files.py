@@ -13,7 +13,6 @@ from typing import Any
 
 from geoquad.errors import GeoquadWarning, WriteError, needs
 from geoquad.io.files.atomic import check_place, located
-from geoquad.options import Shared
 from geoquad.viz.plot import save
 from geoquad.viz.report.page import leaflet, report
 from geoquad.viz.scene import opened
@@ -69,7 +68,8 @@ class Pictures:
         if "-" in self.sources:
             sys.stdin.buffer.seek(0)
         option = self.options.get
-        shared = Shared(crs=option("crs"), layer=option("layer"), encoding=option("encoding"))
+        names = "crs", "layer", "encoding", "xy", "geometry_column"
+        shared: Any = {name: option(name) for name in names} | {"invalid": "skip"}
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", GeoquadWarning)  # the analysis has given them
             backdrops: list[Any] = opened(self.sources, shared, option("id"))

@@ -141,11 +141,13 @@ def test_repair_keeps_all_the_area_that_a_ring_claims(wkt, area):
 
 
 @pytest.mark.parametrize("wkt", ["POINT (1 NaN)", "POINT (Inf 1)", "LINESTRING (0 0, NaN 1, 2 2)"])
-@pytest.mark.parametrize("invalid", ["repair", "skip"])
 @pytest.mark.filterwarnings("ignore:invalid value")
-def test_a_coordinate_that_is_no_number_is_an_error(wkt, invalid):
+def test_a_coordinate_that_is_no_number_is_an_error_unless_it_is_skipped(wkt):
+    layer = series("POINT (0 0)", wkt, "POINT (0 0)")
     with pytest.raises(geoquad.GeometryError, match="feature 1 has a coordinate"):
-        geoquad.overlaps(series("POINT (0 0)", wkt), invalid=invalid)
+        geoquad.overlaps(layer)
+    with pytest.warns(geoquad.GeoquadWarning, match=r"skipped 1 feature .* \(1\)"):
+        assert geoquad.overlaps(layer, invalid="skip").right_id.tolist() == [2]
 
 
 @pytest.mark.parametrize(

@@ -126,7 +126,8 @@ def test_every_zone_is_kept_with_its_label_and_attributes():
         {"kind": list("abc")}, [7, 7, 3], geometry=series((0, 0, 2, 1), None, (5, 5, 6, 6)).array
     )
     cover = gpd.GeoDataFrame({"kind": [2**53 + 1, 4]}, geometry=series((0, 0, 1, 1), (0, 0, 2, 2)))
-    table = geoquad.coverage(zones, cover, by="kind")
+    with pytest.warns(geoquad.GeoquadWarning, match="keeps 'kind' as 'kind_original'"):
+        table = geoquad.coverage(zones, cover, by="kind")
     assert table.index.tolist() == [7, 7, 7, 3] and table.kind_original.tolist() == list("aabc")
     assert table.kind.tolist() == [4, 2**53 + 1, pd.NA, pd.NA]
     assert table.covered_share.tolist() == pytest.approx([1, 0.5, np.nan, 0], nan_ok=True)
@@ -324,6 +325,7 @@ def test_a_source_of_the_wrong_kind_is_refused(towns):
 
 
 @pytest.mark.parametrize("crs", [None, 4326, 3857])
+@pytest.mark.filterwarnings("ignore:.*_original")
 def test_empty_layers_give_empty_answers(towns, crs):
     towns = towns.set_crs(crs)
     none = towns[:0]

@@ -83,7 +83,7 @@ def test_a_large_winner_is_cut_to_each_small_loser():
 
 @pytest.mark.slow
 def test_rectangles_that_converge_on_one_place():
-    path = CASES / "pile-of-near-copies.geojson"
+    path = CASES / "field" / "pile-of-near-copies.geojson"
     result = quietly(geoquad.resolve, path, measure="planar")
     assert len(result) == 100 and result.area.sum() == pytest.approx(10, abs=5e-4)
     assert geoquad.flatten(path, measure="planar")["area"].sum() == pytest.approx(result.area.sum())

@@ -142,7 +142,7 @@ def test_a_projected_feature_around_a_pole_is_a_cap_in_lonlat(crs):
 def test_long_edges_that_a_transform_bends_are_warned_of():
     with pytest.warns(geoquad.GeoquadWarning, match=r"1 feature \(0\) stray by up to"):
         geoquad.overlaps(
-            series((4e5, 5e6, 6e5, 6e6), crs=32633), series((10, 50, 20, 55), crs=4326)
+            series((1e5, 5e6, 9e5, 7e6), crs=32633), series((10, 50, 20, 55), crs=4326)
         )
 
 
@@ -153,10 +153,11 @@ def test_a_feature_with_no_image_in_the_left_crs_is_named_unless_it_is_far_away(
         gpd.GeoSeries(boxes, ["near", "far", "long"], crs=4326),
     )
     assert geoquad.overlaps(left, right[:2]).right_id.tolist() == ["near"]
-    with pytest.raises(geoquad.CRSError, match="feature long"):
-        geoquad.overlaps(left, right)
+    table = geoquad.overlaps(left, right)
+    assert table.right_id.tolist() == ["near", "long"]
+    assert table.right_share[0] / table.right_share[1] == pytest.approx(171, rel=1e-3)
     with pytest.raises(geoquad.CRSError, match="feature far"):
-        geoquad.near(left, right[:2], k=1)
+        geoquad.near(left, right[1:2], k=1)
 
 
 def test_a_world_map_may_pass_the_pole_by_a_hair():
@@ -189,9 +190,10 @@ def test_time_zones_add_up_to_the_earth(real_layer):
         (3832, series((-31, 0, -29, 1), crs=4326), "edge of the map"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*ballpark")
 def test_a_feature_that_the_left_crs_cannot_draw_is_refused(left, right, message):
     with pytest.raises(geoquad.CRSError, match=message):
-        geoquad.overlay(series((0, 0, 1, 1), crs=left), right)  # which needs far features too
+        geoquad.overlay(series((0, 0, 1, 1), crs=left), right, how="union")  # far ones too
 
 
 @pytest.mark.filterwarnings("ignore:.*repaired")  # its two sides become one line

@@ -8,9 +8,10 @@ import sys
 import time
 from contextlib import contextmanager, suppress
 
+import dask
 import pytest
 import shapely
-from distributed import Client
+from distributed import Client, LocalCluster
 
 import geoquad
 from geoquad.io.files import size
@@ -149,3 +150,34 @@ def test_a_run_that_plainly_will_not_fit_names_the_flags(layer, tmp_path, monkey
     monkeypatch.setattr(size, "usable_memory", lambda: 100_000)
     with pytest.raises(geoquad.TooLargeError, match=r"in\.parquet.*--workers 2 --memory-limit"):
         geoquad.overlaps(tmp_path / "in.parquet")
+
+
+@pytest.mark.parametrize("where", ["scheduler", "worker"])
+@pytest.mark.parametrize(("version", "said"), [(None, "no geoquad"), ("0.0.1", "geoquad 0.0.1")])
+def test_a_cluster_needs_this_version_everywhere(client, tmp_path, where, version, said):
+    def pretend(version):
+        import geoquad
+
+        geoquad.__version__ = version
+
+    ours = geoquad.__version__
+    run = client.run_on_scheduler if where == "scheduler" else client.run
+    run(pretend, version)
+    try:
+        with pytest.raises(geoquad.GeoquadError, match=f"the {where}.* has {said}. Install"):
+            geoquad.tiled.overlaps(scattered(5), output=tmp_path / "a.parquet", client=client)
+    finally:
+        run(pretend, ours)
+
+
+@pytest.mark.slow
+def test_workers_that_stay_paused_are_told_of(tmp_path, monkeypatch):
+    monkeypatch.setattr("geoquad.tiled.cluster.IDLE_SECONDS", 1)
+    settings = {"dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
+    with (
+        dask.config.set({"distributed.worker.memory.pause": 0.001}),
+        LocalCluster(n_workers=1, memory_limit="2GB", host="127.0.0.1", **settings) as cluster,
+        Client(cluster, set_as_default=False) as client,
+        pytest.raises(geoquad.TooLargeError, match=r"paused.*--memory-limit"),
+    ):
+        geoquad.tiled.overlaps(scattered(5), output=tmp_path / "a.parquet", client=client)

@@ -64,7 +64,10 @@ CASES = {
     "flatten": ([parcels], geoquad.flatten),
     "resolve": ([parcels], geoquad.resolve),
     "coverage": ([_zones, parcels], geoquad.coverage),
-    "apportion": ([_zones, _zones], lambda *two: geoquad.apportion(*two, extensive="n")),
+    "apportion": (
+        [_zones, _zones],
+        lambda a, b: geoquad.apportion(a, b.drop(columns="n"), extensive="n"),
+    ),
     "overlay": ([_zones, parcels], geoquad.overlay),
     "awkward": ([awkward], geoquad.overlaps),
     "no rows": ([_zones], geoquad.overlaps),

@@ -15,6 +15,7 @@ def test_an_overlay_of_overlaps_does_not_quote_their_old_area(tmp_path):
         geoquad.report(table, tmp_path / f"{how}.html", *sources)
 
 
+@pytest.mark.filterwarnings("ignore:.*_original")
 def test_the_last_analysis_gives_the_headline():
     resolved = geoquad.resolve(geoquad.coverage(PLOTS, PLOTS))
     assert Labels(resolved).headline() == "2 features, 4 units² removed"

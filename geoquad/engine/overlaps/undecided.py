@@ -103,7 +103,9 @@ def _two_polygons(
                 shapely.difference, inner, outer[maybe], rest, area_errors
             )
             _refuse(layers, pairs.take(maybe), ~right)
-            covers[maybe, column] = np.where(robust.is_noise(outside, rest), YES, NO)
+            # All of a sliver can be noise piece by piece, so most of it must lie inside.
+            inside = robust.is_noise(outside, rest) & (rest <= pairs.areas[maybe])
+            covers[maybe, column] = np.where(inside, YES, NO)
         shapes, held = layer.edge_index, covers[:, column] == YES
         k = positions[held]
         real[held] &= ~too_thin(shapes.areas[k], shapes.lengths[k], shapes.boxes[k])

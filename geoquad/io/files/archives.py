@@ -13,8 +13,11 @@ from geoquad.io import registry
 from geoquad.io.files import input_limits
 
 BLOCK = 2**20
-# Archives often carry these as notes on their real data, so they count only where it has none.
+# Archives often carry these as notes on their real data, or copies of it. Each kind counts only
+# where there is no file of a kind before it.
 WEAK_SUFFIXES = (".json", ".csv", ".tsv")
+WEAKER_SUFFIXES = (".gml", ".gpx", ".mif", ".tab", ".esrijson", ".jsonfg")
+WEAKEST_SUFFIXES = (".xlsx", ".xlsm")
 
 
 @contextmanager
@@ -54,16 +57,23 @@ def _members(archive: zipfile.ZipFile) -> dict[PurePosixPath, zipfile.ZipInfo]:
     return found
 
 
-def zipped_datasets(path: Path) -> dict[str, PurePosixPath]:
-    """The files and geodatabases in a zip that can be read, by the shortest name that is unique."""
+def checked_members(path: Path) -> dict[PurePosixPath, zipfile.ZipInfo]:
+    """The files in a zip that is within the limits."""
     with _unpacking(), zipfile.ZipFile(path) as archive:
         members = _members(archive)
     input_limits.check_expansion(
         sum(each.file_size for each in members.values()), path.stat().st_size
     )
+    return members
+
+
+def zipped_datasets(path: Path) -> dict[str, PurePosixPath]:
+    """The files and geodatabases in a zip that can be read, by the shortest name that is unique."""
+    members = checked_members(path)
     found = list(dict.fromkeys(n.parent for n in members if n.parent.suffix.lower() == ".gdb"))
     found += [name for name in members if (kind := registry.by_suffix(name)) and kind.reader]
-    found = [name for name in found if name.suffix.lower() not in WEAK_SUFFIXES] or found
+    for suffixes in WEAKEST_SUFFIXES, WEAKER_SUFFIXES, WEAK_SUFFIXES:
+        found = [name for name in found if name.suffix.lower() not in suffixes] or found
     if not found:
         raise ReadError(
             f"it holds no .shp or other file that geoquad reads, only: {first_few(members)}. "
@@ -88,9 +98,9 @@ def unzip(path: Path, dataset: PurePosixPath, folder: Path) -> Path:
             }
         else:
             wanted = {target: members[dataset]}
-        if target.suffix == ".shp":
+        if kind := registry.by_suffix(target):
             folded = {str(name).casefold(): entry for name, entry in members.items()}
-            for suffix in (".shx", ".dbf", ".prj", ".cpg"):
+            for suffix in kind.sidecars:
                 part = dataset.with_suffix(suffix)
                 if entry := members.get(part) or folded.get(str(part).casefold()):
                     wanted[target.with_suffix(suffix)] = entry

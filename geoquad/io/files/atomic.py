@@ -1,6 +1,7 @@
 """Outputs appear whole or not at all: each is written in a hidden folder, then renamed."""
 
 import os
+import secrets
 import shutil
 import sys
 import tempfile
@@ -43,12 +44,20 @@ def output_format(path: Any, format: str | None) -> Format:
 
 def shapefile_parts(path: Path) -> list[Path]:
     """The files that make up the shapefile at `path`, with suffixes in any letter case."""
-    stem = path.stem
-    return [
-        each
-        for each in sorted(path.parent.iterdir())
-        if each.name.startswith(stem) and each.name[len(stem) :].lower() in registry.SHAPEFILE_PARTS
-    ]
+
+    def is_part(other: Path) -> bool:
+        stem, ending = other.name[: len(path.stem)], other.name[len(path.stem) :]
+        if (
+            stem.casefold() != path.stem.casefold()
+            or ending.lower() not in registry.SHAPEFILE_PARTS
+        ):
+            return False
+        # Where the file system ignores case, `Roads.shp` is `roads.shp`.
+        ours = other.with_name(path.stem + ending)
+        return stem == path.stem or (ours.exists() and ours.name not in names)
+
+    names = {each.name for each in path.parent.iterdir()}
+    return list(filter(is_part, (path.with_name(name) for name in sorted(names))))
 
 
 def _files_of(path: Path) -> list[Path]:
@@ -134,9 +143,7 @@ def staged(
     target: Path, suffix: str, overwrite: bool, *, within: Path | None = None, sync: bool = True
 ) -> Iterator[Path]:
     """A draft that replaces `target` if the block ends well. Scratch files need no `sync`."""
-    # The same file system as the target, or the rename would be a copy.
-    folder = Path(tempfile.mkdtemp(prefix=".geoquad-", dir=within or target.parent))
-    try:
+    with draft_folder(target, within) as folder:
         draft = folder / f"draft{suffix}"
         yield draft
         for each in folder.iterdir() if sync else ():
@@ -151,6 +158,18 @@ def staged(
             if target.exists():
                 shutil.copymode(target, draft)
             os.replace(draft, target)
+
+
+@contextmanager
+def draft_folder(target: Path, within: Path | None = None) -> Iterator[Path]:
+    """A hidden folder on the target's file system, so that a rename from it is no copy."""
+    # Not `mkdtemp`: on Windows its folder is private, and a file that is made there stays so.
+    folder = (within or target.parent) / f".geoquad-{secrets.token_hex(6)}"
+    folder.mkdir()
+    try:
+        if target.exists() and os.name == "posix":  # the draft of a private file is private too
+            folder.chmod(folder.stat().st_mode & ~0o077)
+        yield folder
     finally:
         shutil.rmtree(folder, ignore_errors=True)
 

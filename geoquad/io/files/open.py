@@ -1,6 +1,5 @@
 """From a name to a dataset: find the local file, tell its format, choose a layer and read it."""
 
-import json
 import os
 import re
 import shutil
@@ -16,10 +15,12 @@ from geoquad.errors import GeoquadError, OptionError, ReadError, first_few
 from geoquad.io import registry
 from geoquad.io.dataset import Dataset, Request, concatenated
 from geoquad.io.files import archives, input_limits
-from geoquad.io.files.encoding import check_encoding, decode
+from geoquad.io.files.encoding import check_encoding
+from geoquad.io.files.sniff import format_of
 from geoquad.io.registry import Format
+from geoquad.io.tables import place_rows
+from geoquad.io.wkb import decode_geometry
 
-HEAD = 4096  # bytes that are enough to tell a format
 MOST_LISTED = 30  # layers or columns in a message
 REMOTE = re.compile(r"[a-z][a-z0-9+]+://|/vsi", re.I)
 
@@ -56,12 +57,12 @@ class Source:
 
     def __init__(self, request: Request, stem: str, suffixed: Format | None) -> None:
         self.stem = stem
-        self.format = _format_of(request.path, suffixed)
+        self.format = format_of(request.path, suffixed)
         if self.format is registry.GZIP:
             inner = _new_folder(request) / "data"
             archives.gunzip(request.path, inner)
             request = replace(request, path=inner)
-            self.format = _format_of(inner, registry.by_suffix(Path(stem)))
+            self.format = format_of(inner, registry.by_suffix(Path(stem)))
             self.stem = Path(stem).stem
             if self.format in (registry.GZIP, registry.ZIP):
                 raise ReadError("it is an archive inside an archive. Unpack it yourself")
@@ -73,7 +74,7 @@ class Source:
     def _member(self, name: str) -> "Source":
         member = self._zipped[name]
         path = archives.unzip(self.request.path, member, _new_folder(self.request))
-        if _format_of(path, registry.by_suffix(member)) in (registry.ZIP, registry.GZIP):
+        if format_of(path, registry.by_suffix(member)) in (registry.ZIP, registry.GZIP):
             raise ReadError(f"{member} is an archive inside an archive. Unpack it yourself")
         return Source(replace(self.request, path=path), member.stem, registry.by_suffix(member))
 
@@ -112,17 +113,10 @@ class Source:
         request, kind = self.find(layer)
         batches = registry.handler(str(kind.reader))(replace(request, verbatim=verbatim))
         data = concatenated(list(batches))
+        place_rows(data, request)
         if decode:
             decode_geometry(data, request)
         return data, kind
-
-
-def decode_geometry(data: Dataset, request: Request) -> None:
-    from geoquad.io.wkb import from_wkb, warn_of_open_rings
-
-    if data.wkb is not None:
-        (data.geometry, closed), data.wkb = from_wkb(data.wkb), None
-        warn_of_open_rings(closed, request)
 
 
 @contextmanager
@@ -163,54 +157,6 @@ def _local(given: str, scratch: Path) -> Path:
         else:
             copy.write(sys.stdin.read().encode())
     return scratch / "piped"
-
-
-def _format_of(path: Path, suffixed: Format | None) -> Format:
-    """Content decides, and the suffix only where content can't. GDAL is never left to guess."""
-    if path.is_dir():
-        if suffixed is registry.GEODATABASE:
-            return suffixed
-        raise ReadError(
-            "it is a folder, and not a .gdb. Name a file in it, or for GeoParquet add --workers"
-        )
-    with path.open("rb") as file:
-        head = file.read(HEAD)
-    if not head and suffixed is not registry.LINES:
-        raise ReadError("it is empty. Copy or export it again")
-    if found := registry.by_magic(head):
-        return found
-    # Browsers unpack a .gz as they download it, and leave its name.
-    if suffixed is None or suffixed in (registry.GZIP, registry.GEOJSON):
-        found = _text_format(head) if suffixed is not registry.GEOJSON else suffixed
-        return registry.TOPOJSON if found is registry.GEOJSON and _is_topology(path) else found
-    if suffixed.magic or suffixed is registry.GEODATABASE:
-        raise ReadError(f"its content is not that of a {suffixed.title} file. Check its suffix")
-    return suffixed
-
-
-def _text_format(head: bytes) -> Format:
-    start = decode(head, errors="ignore").lstrip("\ufeff\x1e \t\r\n")
-    if start.startswith(("{", "[")):
-        return registry.GEOJSON
-    if start.startswith("<") and re.search(r"<(\w+:)?kml\b", start):
-        return registry.KML
-    if start.startswith("<") or "\0" in start:
-        known = ", ".join(dict.fromkeys(each.title for each in registry.FORMATS if each.reader))
-        raise ReadError(f"it is in none of the formats that geoquad reads: {known}")
-    return registry.CSV
-
-
-def _is_topology(path: Path) -> bool:
-    """TopoJSON is often called .json, and its `type` may come anywhere."""
-    with path.open("rb") as file:
-        head = file.read(HEAD)
-        if first := re.match(r'\W*"type"\s*:\s*"(\w+)"', decode(head, errors="ignore")):
-            return "[" not in first[0] and first[1].lower() == "topology"
-        text = decode(head + file.read(), errors="replace").lstrip("\ufeff")
-    try:
-        return '"Topology"' in text and json.loads(text)["type"] == "Topology"
-    except (ValueError, LookupError, TypeError):
-        return False
 
 
 def _choose(layers: dict[str, bool], wanted: str | None) -> str:

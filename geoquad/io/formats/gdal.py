@@ -36,6 +36,7 @@ from geoquad.io.dataset import (
     Dataset,
     Job,
     Request,
+    concatenated,
     feature_at,
     named_columns,
     unused,
@@ -48,13 +49,16 @@ from geoquad.io.metadata import (
     renamed,
     restore_notes,
 )
-from geoquad.io.wkb import from_wkb, to_wkb, type_codes, type_names
+from geoquad.io.wkb import WKB_COLLECTION, decode_geometry, from_wkb, to_wkb, type_codes, type_names
 
 # What libraries remark on that is no news: M values do come through Arrow, and we see to the CRS.
 NO_NEWS = re.compile(r"Measured \(M\)|'crs' was not|Sub-geometry|Non closed ring|non-conformant")
-WKB_COLLECTION = 7  # the types after it are curves and surfaces, and it may hold them
+ZONED = r"(Z|:\d\d(\.\d+)?[+-]\d\d:?(\d\d)?)$"
+SNIFFED = 1100  # bytes
 EXACT_WKB = "geoquad_wkb"  # the column for geometries that a format's own field cannot hold
 MEASURED = {(False, False): "{}", (True, False): "{} Z", (True, True): "Measured 3D {}"}
+
+Address = Path | str  # a plain name, perhaps after a driver's
 
 
 def plain_name(path: Path, suffix: str, request: Request, copy: bool = False) -> Path:
@@ -62,6 +66,23 @@ def plain_name(path: Path, suffix: str, request: Request, copy: bool = False) ->
     alias = Path(tempfile.mkdtemp(dir=request.scratch)) / f"data{suffix}"
     link(path, alias, copy)
     return alias
+
+
+def private_text(text: str, lead: str, suffix: str, request: Request) -> Path:
+    """A copy of a text, in UTF-8, that no other driver of GDAL's will take for its own.
+
+    Drivers know their files by the first kilobyte, so that holds only `lead`, which we wrote.
+    """
+    path = Path(tempfile.mkdtemp(dir=request.scratch)) / f"data{suffix}"
+    path.write_text(lead.ljust(SNIFFED) + text, encoding="utf-8", newline="")
+    return path
+
+
+def sidecar(path: Path, suffix: str) -> Path | None:
+    """The file of the same name with this suffix, in any letter case."""
+    wanted = (path.stem + suffix).casefold()
+    found = [each for each in path.parent.iterdir() if each.name.casefold() == wanted]
+    return max(found, key=lambda each: each.stem == path.stem, default=None)
 
 
 def link(path: Path, alias: Path, copy: bool = False) -> None:
@@ -100,14 +121,15 @@ def reading(request: Request) -> AbstractContextManager[None]:
     )
 
 
-def layers(path: Path, request: Request) -> dict[str, bool]:
+def layers(path: Address, request: Request) -> dict[str, bool]:
     with reading(request):
         return {name: kind is not None for name, kind in pyogrio.list_layers(path)}
 
 
-def describe(path: Path, request: Request) -> dict[str, Any]:
+def describe(path: Address, request: Request, **options: str) -> dict[str, Any]:
+    """What GDAL knows of a layer, and the driver's `options`, to read it with."""
     with reading(request):
-        return dict(pyogrio.read_info(path, layer=request.layer))
+        return {**pyogrio.read_info(path, layer=request.layer, **options), "options": options}
 
 
 def crs_of(info: dict[str, Any], request: Request) -> Any:
@@ -116,7 +138,7 @@ def crs_of(info: dict[str, Any], request: Request) -> Any:
 
 
 def read(
-    path: Path, request: Request, info: dict[str, Any], fids: bool = False
+    path: Address, request: Request, info: dict[str, Any], fids: bool = False
 ) -> Iterator[Dataset]:
     """The layer of `info`. With `fids`, row ids that do more than count are a column."""
     notes, names = (info["layer_metadata"] or {}).get(NOTES_KEY), list(info["fields"])
@@ -124,12 +146,16 @@ def read(
     wanted = [x for x in names if request.wants(x) or x in needed or x.startswith(EXACT_WKB)]
     every = len(wanted) == len(names) or len(set(names)) < len(names)
     fids = fids and request.wants(info["fid_column"] or "OGC_FID") and not _counts(path, request)
-    first = 0
-    for table in _tables(path, request, return_fids=fids, columns=None if every else wanted):
+    times, first = _times(path, request, info, wanted), 0
+    columns = None if every else wanted
+    for table in _tables(path, request, return_fids=fids, columns=columns, **info["options"]):
+        for name, values in times.items():
+            at = table.column_names.index(name)
+            table = table.set_column(at, name, values[first : first + len(table)])
         data = Dataset(len(table), {}, None, crs, id=table.column_names[0] if fids else None)
         if info["geometry_type"] is not None:
             place = len(names if every else wanted) + fids
-            data.wkb = _straightened(storage_of(table.column(place)), path, request, first)
+            data.wkb = straightened(storage_of(table.column(place)), request, first)
             table = table.remove_column(place)
         there = table.column_names if every else [*table.column_names[:fids], *names]
         arrays = table.columns if every else filled_out(table, there)
@@ -144,15 +170,41 @@ def read(
         )
 
 
-def _counts(path: Path, request: Request) -> bool:
+def _times(
+    path: Address, request: Request, info: dict[str, Any], wanted: list[str]
+) -> dict[str, Any]:
+    """The columns of times with offsets. Arrow drops an offset that is not its column's own."""
+    kinds = dict(zip(info["fields"], info["ogr_types"], strict=True))
+    names = [name for name in wanted if kinds[name] == "OFTDateTime" and wanted.count(name) == 1]
+    if not names or info["driver"] == "GPKG":  # whose own reader heeds them
+        return {}
+    options: dict[str, Any] = {"columns": names, "read_geometry": False, "datetime_as_string": True}
+    texts = pa.concat_tables(_tables(path, request, **options))
+    times = {}
+    for name in names:
+        if is_text(texts[name].type) and matches(texts[name], ZONED):
+            try:
+                times[name] = texts[name].cast(pa.timestamp("ms", "UTC"))
+            except pa.ArrowInvalid:
+                times[name] = texts[name]
+                request.warn(f"only some times in {name!r} have a zone, so all were kept as text")
+    return times
+
+
+def _counts(path: Address, request: Request) -> bool:
     """Whether the row ids are 1, 2, 3 and so on."""
     tables = _tables(path, request, return_fids=True, columns=[], read_geometry=False)
     ids = np.concatenate([table.column(0) for table in tables])
     return np.array_equal(ids, np.arange(len(ids)) + 1)
 
 
-def _tables(path: Path, request: Request, **options: Any) -> Iterator[Any]:
-    """At least one table. The guard is dropped between them, lest it take the caller's warnings."""
+def _tables(
+    path: Address, request: Request, raw_text: bool = False, **options: Any
+) -> Iterator[Any]:
+    """At least one table. The guard is dropped between them, lest it take the caller's warnings.
+
+    With `raw_text`, text comes as bytes, for the caller to decode.
+    """
     options |= {"layer": request.layer, "batch_size": BATCH}
     with ExitStack() as stack:
         with reading(request):
@@ -160,26 +212,49 @@ def _tables(path: Path, request: Request, **options: Any) -> Iterator[Any]:
         for turn in count():
             with reading(request):
                 table = pa.Table.from_batches(list(islice(stream, 1)), stream.schema)
+                table = _as_stored(table, raw_text)
                 table.validate(full=True)
             if turn and not len(table):
                 return
             yield table
 
 
-def _straightened(wkb: Any, path: Path, request: Request, first: int) -> Any:
+def _as_stored(table: Any, raw_text: bool) -> Any:
+    """A column with a coded-value domain comes as labels, indexed by the codes that are stored."""
+    for place, (name, values) in enumerate(zip(table.column_names, table.columns, strict=True)):
+        if pa.types.is_dictionary(values.type):
+            codes = pa.chunked_array([x.indices for x in values.chunks], values.type.index_type)
+            table = table.set_column(place, name, codes)
+        elif raw_text and is_text(values.type):
+            table = table.set_column(place, name, values.cast(pa.binary()))
+    return table
+
+
+def straightened(wkb: Any, request: Request, first: int) -> Any:
     """WKB without curves or surfaces. GDAL makes lines and polygons of them, but not in Arrow."""
     with suppress(NotImplementedError, ReadError):
         if any((code & 0xFFFF) % 1000 >= WKB_COLLECTION for code in type_codes(wkb)):
             from_wkb(wkb)
         return wkb
-    rows = {"skip_features": first, "max_features": len(wkb)}
+    path = Path(tempfile.mkdtemp(dir=request.scratch)) / "curves.gpkg"
+    options = {"geometry_type": "Unknown", "layer_options": {"SPATIAL_INDEX": "NO"}}
     with reading(request):
-        encoded = pyogrio.raw.read(path, layer=request.layer, columns=[], **rows)[2]
-    straight = pa.array(encoded, wkb.type)
+        pyogrio.write_arrow(pa.table({"wkb": wkb}), path, geometry_name="wkb", **options)
+        straight = pa.array(pyogrio.raw.read(path)[2], wkb.type)
     if len(lost := np.flatnonzero(np.asarray(straight.is_null()) & np.asarray(wkb.is_valid()))):
         raise ReadError(f"{feature_at(first + lost[0])} has a damaged geometry. Mend or remove it")
     request.warn("its curves or surfaces were read as lines and polygons with straight edges")
     return straight
+
+
+def read_whole(path: Address, request: Request, raw_text: bool = False, **options: str) -> Dataset:
+    """For a text format, where a layer that names no CRS is likely to be in lon/lat."""
+    info = describe(path, request, **options)
+    info["options"] = options | {"raw_text": raw_text}
+    data = concatenated(list(read(path, request, info)))
+    if data.crs is None:
+        decode_geometry(data, request)
+    return replace(data, default="lon/lat if it fits")
 
 
 def layer_type(geometry: NDArray[Any]) -> str:

@@ -1,19 +1,27 @@
-"""GeoPackage. A layer is written into a copy of the file, which then replaces it."""
+"""GeoPackage. A layer is written into a copy of the file, which SQLite then copies back."""
 
+import os
 import shutil
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, suppress
-from pathlib import Path
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path, PurePath
+from typing import Any
+from urllib.parse import quote
+
+import numpy as np
 
 from geoquad.errors import ReadError, WriteError, counted
 from geoquad.io import registry
 from geoquad.io.dataset import Dataset, Job, Request, unused
+from geoquad.io.files.atomic import draft_folder
 from geoquad.io.formats import gdal
 
 ANY_TYPE_WITH_Z = "upper(geometry_type_name) = 'GEOMETRY' AND z = 1"
 MOST_COLUMNS = 1998  # SQLite's 2,000, less the row id and the geometry
 JOURNALS = ("-wal", "-journal")  # changes that SQLite has not yet settled in the file itself
+IN_USE = "another program has it open. Close it there first, or write to another file"
+PATIENCE = 2  # seconds to wait for another program's lock
 WAL_FLAG = 18  # this byte of the header is 2 if even reading makes files beside the database
 
 
@@ -49,10 +57,16 @@ def _private(request: Request) -> Path:
     return alias
 
 
+def _address(path: PurePath) -> str:
+    """SQLite takes no host in an address, so that of a UNC path goes in the path."""
+    absolute = "/" * path.drive.endswith(":") + path.as_posix()
+    return f"file://{quote(os.fsencode(absolute), '/:')}?immutable=1"
+
+
 def _query(path: Path, select: str) -> list[str] | None:
     """The first column of the answer, or None on any error. Nothing is locked or made."""
     try:
-        with closing(sqlite3.connect(f"{path.as_uri()}?immutable=1", uri=True)) as database:
+        with closing(sqlite3.connect(_address(path), uri=True)) as database:
             return [str(row[0]) for row in database.execute(select)]
     except sqlite3.Error:
         return None
@@ -103,6 +117,42 @@ def check_target(path: Path, layer: str | None, overwrite: bool) -> None:
         raise WriteError(f"its layer {layer!r} exists. Use --overwrite to replace it")
 
 
+def is_one(path: Path) -> bool:
+    return path.exists() and _tables(path) is not None
+
+
+@contextmanager
+def updated(target: Path) -> Iterator[Path]:
+    """A copy of a GeoPackage, whose content becomes the file's if the block ends well.
+
+    A rename would go behind the back of any program that holds the file open, and that program's
+    next edit would wreck it. So the file is locked throughout, and changed in one transaction.
+    """
+    try:
+        with closing(sqlite3.connect(target, PATIENCE)) as file, draft_folder(target) as folder:
+            file.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT")
+            with closing(sqlite3.connect(draft := folder / "draft.gpkg")) as copy:
+                file.backup(copy)
+            yield draft
+            with closing(sqlite3.connect(draft)) as copy:
+                copy.backup(file)
+    except sqlite3.Error as error:
+        if error.sqlite_errorname.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
+            raise WriteError(IN_USE) from None
+        raise WriteError(
+            f"it could not be written ({error}). Check that it is sound, and that the disk has room"
+        ) from None
+
+
+def _row_ids(data: Dataset, arrays: dict[str, Any]) -> str:
+    """The column of row ids: the source's own, if it reads back in place, or else a new one."""
+    if data.id and data.id.lower() == "fid" and data.id == next(iter(arrays), None):
+        ids = np.asarray(arrays[data.id])
+        if ids.dtype == np.int64 and len(ids) and (np.diff(ids, prepend=0) > 0).all():
+            return data.id if ids[-1] > len(ids) else unused("fid", arrays)
+    return unused("fid", arrays)
+
+
 def write(data: Dataset, job: Job) -> None:
     if len(data.columns) > MOST_COLUMNS:
         raise WriteError(f"a GeoPackage holds {MOST_COLUMNS:,} columns at most. Use .parquet")
@@ -110,9 +160,7 @@ def write(data: Dataset, job: Job) -> None:
     if layer.lower().startswith(("gpkg", "sqlite_")):
         layer = f"layer_{layer}"
         job.changes.append(f"the layer is called {layer!r}, since its own name is reserved")
-    if job.final is not None and job.final.exists() and (tables := _tables(job.final)):
-        layer = next((each for each in tables if each.lower() == layer.lower()), layer)
-        shutil.copyfile(job.final, job.path)
+    layer = next((each for each in _tables(job.path) or () if each.lower() == layer.lower()), layer)
     arrays, metadata = gdal.flat_table(data, job)
     gdal.write(
         job,
@@ -123,5 +171,5 @@ def write(data: Dataset, job: Job) -> None:
         layer=layer,
         geometry_type=None if data.geometry is None else gdal.layer_type(data.geometry),
         layer_metadata=metadata,
-        layer_options={"FID": unused("fid", arrays), "GEOMETRY_NAME": unused("geom", arrays)},
+        layer_options={"FID": _row_ids(data, arrays), "GEOMETRY_NAME": unused("geom", arrays)},
     )

@@ -4,29 +4,25 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
-from xml.etree.ElementTree import Element, ParseError, TreeBuilder, XMLParser
+from xml.etree.ElementTree import Element, TreeBuilder
+from xml.parsers import expat
 
 from geoquad._threads import spans
 from geoquad.crs.identify import wgs84
 from geoquad.errors import ReadError, counted
-from geoquad.io import jsontext
 from geoquad.io.dataset import BATCH, Dataset, Request, feature_at, unused
 from geoquad.io.files import input_limits
-from geoquad.io.files.encoding import read_text
+from geoquad.io.files.markup import parse, read_xml
 from geoquad.io.formats.geojson.features import Features
 
-DECLARED = re.compile(rb"<\?xml[^>]*encoding=[\"']([\w.-]+)")
-GEOMETRIES = (
-    "Point",
-    "LineString",
-    "LinearRing",
-    "Polygon",
-    "MultiGeometry",
-    "Track",
-    "MultiTrack",
-    "Model",
+# KML has only the first two, but exporters write the others as well.
+COLLECTIONS = (
+    *("MultiGeometry", "MultiTrack"),
+    *("MultiPoint", "MultiLineString", "MultiPolygon", "GeometryCollection"),
 )
+GEOMETRIES = ("Point", "LineString", "LinearRing", "Polygon", "Track", "Model", *COLLECTIONS)
 TEXTS = ("name", "description", "address", "phoneNumber", "Snippet", "snippet")
+FOURTH = re.compile(r",[^\s,]+,[^\s,]+,[^\s,]")
 UNREAD = ("NetworkLink", "GroundOverlay", "PhotoOverlay")
 NUMBER_TYPES = {
     **dict.fromkeys(("int", "uint", "short", "ushort"), int),
@@ -35,9 +31,11 @@ NUMBER_TYPES = {
 }
 TRUTHS = {"1": True, "true": True, "0": False, "false": False}
 
+Types = dict[tuple[str | None, str | None], str]
+
 
 class _Builder(TreeBuilder):
-    """Builds a tree without namespaces, which differ between versions of KML."""
+    """Builds a tree without namespaces, which differ between versions and go undeclared."""
 
     depth = 0
 
@@ -45,30 +43,19 @@ class _Builder(TreeBuilder):
         self.depth += 1
         if self.depth > input_limits.JSON_DEPTH:
             raise input_limits.too_deep()
-        return super().start(tag.rpartition("}")[2], attributes)
+        return super().start(tag.rpartition(":")[2], attributes)
 
     def end(self, tag: str) -> Element:
         self.depth -= 1
-        return super().end(tag.rpartition("}")[2])
+        return super().end(tag.rpartition(":")[2])
 
 
 def _tree(request: Request) -> Element:
-    with request.path.open("rb") as file:
-        declared = DECLARED.search(file.read(200))
-    encoding = None
-    with suppress(LookupError, ValueError):
-        if declared and "é".encode(declared[1].decode(), "replace") != "é".encode():
-            encoding = declared[1].decode() if "a".encode(declared[1].decode()) == b"a" else None
-    data = read_text(request, encoding).lstrip().encode()
-    if b"<!ENTITY" in data:
-        raise ReadError("it defines XML entities, which KML has no use for. Remove its DOCTYPE")
-    parser = XMLParser(target=_Builder(), encoding="utf-8")
-    try:
-        for piece in spans(len(data), jsontext.CHUNK):
-            parser.feed(data[piece])
-        root: Element = parser.close()
-    except ParseError as error:
-        raise ReadError(f"it is cut short or is not valid XML ({error}). Mend that line") from None
+    text, builder, parser = read_xml(request), _Builder(), expat.ParserCreate()
+    parser.StartElementHandler, parser.EndElementHandler = builder.start, builder.end
+    parser.CharacterDataHandler, parser.buffer_text = builder.data, True
+    parse(text, parser)
+    root = builder.close()
     if root.tag not in ("kml", "Document", "Folder", "Placemark"):
         raise ReadError(f"it is not KML: its outer element is <{root.tag[:40]}>. Check its suffix")
     return root
@@ -76,7 +63,7 @@ def _tree(request: Request) -> Element:
 
 def read(request: Request) -> Iterator[Dataset]:
     root = _tree(request)
-    types = {each.get("name"): each.get("type", "") for each in root.iter("SimpleField")}
+    types = _types(root)
     placemarks = list(_placemarks(root, ()))
     several_folders = len({folder for _, folder in placemarks}) > 1
     features = Features(request)
@@ -86,15 +73,28 @@ def read(request: Request) -> Iterator[Dataset]:
             properties = _properties(placemark, types)
             if several_folders:
                 properties[unused("folder", properties)] = "/".join(folder) or None
-            batch.append(_feature(placemark, properties, row))
+            batch.append(_feature(placemark, properties, row, request))
         features.add(batch)
     if unread := sum(each.tag in UNREAD for each in root.iter()):
         request.warn(f"passed over {counted(unread, 'network link or image overlay')}")
     if tracks := sum(1 for _ in root.iter("Track")):
         request.warn(f"read {counted(tracks, 'track')} as lines, without their times")
+    if any(FOURTH.search(each.text or "") for each in root.iter("coordinates")):
+        request.warn("the fourth number of its positions was left out")
     data = features.finish()
     data.crs = wgs84()
     yield data
+
+
+def _types(root: Element) -> Types:
+    """Fields' types by schema and name. Under no schema, a name has one only if all agree on it."""
+    types: Types = {}
+    for schema in root.iter("Schema"):
+        for each in schema.iter("SimpleField"):
+            name, kind = each.get("name"), each.get("type", "")
+            types[schema.get("id") or schema.get("name"), name] = kind
+            types["", name] = kind if types.get(("", name), kind) == kind else ""
+    return types
 
 
 def _placemarks(
@@ -109,19 +109,23 @@ def _placemarks(
         yield from _placemarks(child, folder)
 
 
-def _properties(placemark: Element, types: dict[str | None, str]) -> dict[str, Any]:
+def _properties(placemark: Element, types: Types) -> dict[str, Any]:
     found: list[tuple[str, Any]] = [
         (each.tag, "".join(each.itertext()).strip()) for each in placemark if each.tag in TEXTS
     ]
     for path in ("TimeStamp/when", "TimeSpan/begin", "TimeSpan/end"):
         found += [(each.tag, (each.text or "").strip()) for each in placemark.iterfind(path)]
+    schema = ""
     for each in placemark.iterfind("ExtendedData//*"):
         name = each.get("name", "value")
-        if each.tag == "Data":
+        if each.tag == "SchemaData":
+            schema = each.get("schemaUrl", "").rpartition("#")[2]
+        elif each.tag == "Data":
             found.append((name, each.findtext("value")))
         elif each.tag == "SimpleData":
-            found.append((name, _typed(each.text or "", types.get(name, ""))))
-        elif not len(each) and each.tag not in ("value", "displayName", "SchemaData"):
+            kind = types.get((schema, name), types.get(("", name), ""))
+            found.append((name, _typed(each.text or "", kind)))
+        elif not len(each) and each.tag not in ("value", "displayName"):
             found.append((each.tag, each.text))
     properties: dict[str, Any] = {}
     for name, value in found:
@@ -140,21 +144,30 @@ def _typed(value: str, kind: str) -> Any:
     return value
 
 
-def _feature(placemark: Element, properties: dict[str, Any], row: int) -> dict[str, Any]:
+def _feature(
+    placemark: Element, properties: dict[str, Any], row: int, request: Request
+) -> dict[str, Any]:
     try:
-        parts = [_geometry(each) for each in placemark if each.tag in GEOMETRIES]
+        parts = _geometries(placemark)
     except ValueError as error:
-        raise ReadError(
-            f"{feature_at(row)} has bad coordinates ({str(error)[:80]}). Mend them"
-        ) from None
+        request.refuse(row, f"{feature_at(row)} has bad coordinates ({str(error)[:80]}). Mend them")
+        parts = []
     geometry = _collection(parts) if len(parts) > 1 else parts[0] if parts else None
     identity = {"id": placemark.get("id")} if placemark.get("id") else {}
     return {"type": "Feature", **identity, "properties": properties, "geometry": geometry}
 
 
+def _geometries(node: Element) -> list[dict[str, Any]]:
+    for each in node:
+        known = each.tag in (*GEOMETRIES, *TEXTS, "ExtendedData")
+        if not known and any(x.tag in ("coordinates", *GEOMETRIES) for x in each.iter()):
+            raise ValueError(f"<{each.tag}> is no geometry of KML's")
+    return [_geometry(each) for each in node if each.tag in GEOMETRIES]
+
+
 def _geometry(node: Element) -> dict[str, Any]:
-    if node.tag in ("MultiGeometry", "MultiTrack"):
-        return _collection([_geometry(each) for each in node if each.tag in GEOMETRIES])
+    if node.tag in COLLECTIONS:
+        return _collection(_geometries(node))
     if node.tag == "Polygon":
         shells = node.findall("outerBoundaryIs/LinearRing")
         rings = [*shells, *node.iterfind("innerBoundaryIs/LinearRing")]
@@ -184,11 +197,15 @@ def _collection(parts: list[dict[str, Any]]) -> dict[str, Any]:
 
 def _positions(node: Element) -> list[list[float]]:
     tuples = ",".join(map(str.strip, node.findtext("coordinates", "").split(","))).split()
-    return [_numbers(each.rstrip(",").split(",")) for each in tuples]
+    positions = [_numbers(each.rstrip(",").split(","), 4) for each in tuples]
+    # Loggers add a fourth number, such as a speed. A line that is only one such may be two places.
+    if node.tag != "Point" and len(positions) == 1 and len(positions[0]) == 4:
+        raise ValueError(f"{tuples[0]} is not one position")
+    return [each[:3] for each in positions]
 
 
-def _numbers(texts: list[str]) -> list[float]:
+def _numbers(texts: list[str], most: int = 3) -> list[float]:
     numbers = [float(each) for each in texts]
-    if len(numbers) > 3 or any(each - each for each in numbers):
+    if len(numbers) > most or any(each - each for each in numbers):
         raise ValueError(f"{','.join(texts)} is not one position")
     return numbers

@@ -1,5 +1,6 @@
 """GeoParquet, through pyarrow."""
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -13,7 +14,7 @@ from geoquad._threads import Pool, spans
 from geoquad.crs.range import extent_of
 from geoquad.errors import ReadError
 from geoquad.io import georef, jsontext
-from geoquad.io.columns import filled_out, storage_of
+from geoquad.io.columns import filled_out, is_binary, storage_of
 from geoquad.io.dataset import (
     BATCH,
     STREAM,
@@ -33,9 +34,12 @@ from geoquad.io.metadata import (
     renamed,
     restore_notes,
 )
-from geoquad.io.wkb import WKB_NAMES, from_wkb, to_wkb, to_wkt, type_codes
+from geoquad.io.wkb import WKB_COLLECTION, WKB_NAMES, from_wkb, to_wkb, to_wkt, type_codes
 
 ROW_GROUP = 65_536
+KEPT = ("edges", "epoch")  # from one Parquet file to another
+WKB_COLUMNS = ("geometry", "geom", "wkb", "wkb_geometry", "geometry_wkb", "the_geom", "shape")
+LAST_WKB_TYPE = 17
 PANDAS_INDEX = "__index_level_0__"  # where pandas saves an index that has no name
 
 
@@ -54,11 +58,13 @@ def read(request: Request) -> Iterator[Dataset]:
         # With a buffer, a row group is read a page at a time, however large it is.
         file = pq.ParquetFile(stream, buffer_size=2**20, pre_buffer=False)
         about, geo, schema = file.metadata, _described(file), file.schema_arrow
-        primary, crs = geo.get("primary_column"), None
+        primary, crs, kept = geo.get("primary_column"), None, {}
         if primary in schema.names:
             crs = georef.stated(geo["columns"][primary].get("crs", "OGC:CRS84"), request)
-            if (edges := geo["columns"][primary].get("edges", "planar")) != "planar":
-                request.warn(f"its edges are {edges}, and were taken as straight")
+            kept = {key: x for key, x in geo["columns"][primary].items() if key in KEPT and x}
+            if (edges := kept.get("edges", "planar")) != "planar":
+                request.warn(f"its edges are {edges} geodesics, and are taken as straight")
+        index = _range_index(about, schema.names)
         notes = (about.metadata or {}).get(NOTES_KEY.encode())
         needed = {primary, PANDAS_INDEX, *renamed(notes)}
         wanted = [name for name in schema.names if name in needed or request.wants(name)]
@@ -69,15 +75,28 @@ def read(request: Request) -> Iterator[Dataset]:
         for table in map(pa.table, batches) if about.num_rows else [schema.empty_table()]:
             arrays = table.columns if every else filled_out(table, schema.names)
             columns = named_columns(schema.names, list(map(Column, arrays)), request)
-            data = Dataset(len(table), columns, None, crs)
+            data = Dataset(len(table), columns, None, crs, parquet=kept)
             _take_geometry(data, geo, request, first)
+            if index:
+                labels = index["start"] + index["step"] * np.arange(first, first + len(table))
+                data.columns = columns = {index["name"]: Column(pa.array(labels)), **columns}
             if PANDAS_INDEX in columns:
-                index = columns.pop(PANDAS_INDEX)
-                if not pa.types.is_integer(index.values.type):
-                    data.columns = {unused("index", columns): index, **columns}
+                unnamed = columns.pop(PANDAS_INDEX)
+                if not pa.types.is_integer(unnamed.values.type):
+                    data.columns = {unused("index", columns): unnamed, **columns}
             restore_notes(data, notes)
             yield data
             first += len(table)
+
+
+def _range_index(about: Any, names: list[str]) -> dict[str, Any] | None:
+    """An index that has a name and only counts is in pandas's metadata, and in no column."""
+    described = json.loads((about.metadata or {}).get(b"pandas", b"{}"))
+    for index in described.get("index_columns", ()):
+        if isinstance(index, dict) and index.get("name") not in (None, *names):
+            whole = len(range(index["start"], index["stop"], index["step"])) == about.num_rows
+            return index | {"name": str(index["name"])} if whole else None
+    return None
 
 
 def _take_geometry(data: Dataset, geo: dict[str, Any], request: Request, first: int) -> None:
@@ -86,6 +105,10 @@ def _take_geometry(data: Dataset, geo: dict[str, Any], request: Request, first: 
             data.columns.pop(covering[0], None)
         if name in data.columns and name == geo["primary_column"]:
             data.wkb = _as_wkb(data.columns.pop(name).values, about)
+            if any((code & 0xFFFF) % 1000 >= WKB_COLLECTION for code in type_codes(data.wkb)):
+                from geoquad.io.formats.gdal import straightened
+
+                data.wkb = straightened(data.wkb, request, first)
         elif name in data.columns and request.wants(name):
             geometry, _ = from_wkb(_as_wkb(data.columns[name].values, about), first)
             data.columns[name] = Column(pa.array(to_wkt(geometry), pa.large_string()))
@@ -105,21 +128,44 @@ def _as_wkb(values: Any, about: dict[str, Any]) -> Any:
 
 def _described(file: Any) -> dict[str, Any]:
     metadata = file.metadata.metadata or {}
-    return jsontext.loads(metadata[b"geo"]) if b"geo" in metadata else _native_geo(file)
+    if b"geo" in metadata:
+        return dict(jsontext.loads(metadata[b"geo"]))
+    columns = _native_columns(file) or _plain_columns(file)
+    return {"primary_column": next(iter(columns), None), "columns": columns}
 
 
-def _native_geo(file: Any) -> dict[str, Any]:
+def _native_columns(file: Any) -> dict[str, Any]:
     """What the `geo` metadata would say, for a file that has only Parquet's own geometry types."""
     columns: dict[str, Any] = {}
     for column in file.schema:
         if str(column.logical_type).lower().startswith(("geometry", "geography")):
-            crs = jsontext.loads(column.logical_type.to_json()).get("crs") or "OGC:CRS84"
+            about = jsontext.loads(column.logical_type.to_json())
+            crs = about.get("crs") or "OGC:CRS84"
             if isinstance(crs, str) and crs.startswith("projjson:"):
                 crs = file.metadata.metadata[crs.removeprefix("projjson:").encode()].decode()
             if isinstance(crs, str):
                 crs = jsontext.loads(crs) if crs.startswith("{") else crs.replace("srid", "EPSG")
             columns[column.name] = {"crs": crs}
-    return {"primary_column": next(iter(columns), None), "columns": columns}
+            if about["Type"].lower() == "geography":
+                columns[column.name]["edges"] = about.get("algorithm", "spherical")
+    return columns
+
+
+def _plain_columns(file: Any) -> dict[str, Any]:
+    """The same, for a column of WKB that only its name, or Arrow's metadata, marks as such."""
+    for field in file.schema_arrow:
+        notes = field.metadata or {}
+        marked = notes.get(b"ARROW:extension:name") in (b"geoarrow.wkb", b"ogc.wkb")
+        if (
+            file.metadata.num_rows
+            and is_binary(field.type)
+            and (marked or field.name.lower() in WKB_COLUMNS)
+        ):
+            codes = type_codes(next(file.iter_batches(BATCH, columns=[field.name]))[0])
+            if codes and all(0 < (code & 0xFFFF) % 1000 <= LAST_WKB_TYPE for code in codes):
+                about = json.loads(notes.get(b"ARROW:extension:metadata") or b"{}")
+                return {field.name: {"crs": about.get("crs"), "edges": about.get("edges")}}
+    return {}
 
 
 def write(data: Dataset, job: Job) -> None:
@@ -136,6 +182,10 @@ def write(data: Dataset, job: Job) -> None:
     if spatial:
         arrays["geometry"], about = _encoded(data)
         about["crs"] = None if data.crs is None else data.crs.to_json_dict()
+        if not data.moved:
+            about |= {key: each for key, each in data.parquet.items() if key != "edges"}
+            if data.parquet.get("edges", "planar") != "planar":
+                about["edges"] = "spherical"  # version 1.1 knows no other kind
         geo = {"version": "1.1.0", "primary_column": "geometry", "columns": {"geometry": about}}
         metadata["geo"] = jsontext.dumps(geo).decode()
     if written := notes_for(data, data.columns, stored):

@@ -234,3 +234,25 @@ class TestLimits:
         with pytest.raises(TooLargeError, match="15,000 different properties"):
             geoquad.read(path)
         assert geoquad.read(path, columns=["7"])["7"].sum() == 7
+
+
+def test_a_shapefile_in_another_case_is_not_replaced_where_case_is_ignored(tmp_path, monkeypatch):
+    geoquad.write(plots(), tmp_path / "Roads.shp")
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    stat = os.stat
+
+    def ignoring_case(path, **options):
+        name = os.fspath(path) if isinstance(path, os.PathLike) else path
+        return stat(name.replace("roads.", "Roads.") if isinstance(name, str) else name, **options)
+
+    monkeypatch.setattr(os, "stat", ignoring_case)
+    with pytest.raises(geoquad.WriteError, match="--overwrite"):
+        geoquad.write(plots()[:1], tmp_path / "roads.shp")
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_a_new_output_is_drafted_in_a_folder_that_is_not_private(tmp_path):
+    (tmp_path / "usual").mkdir()
+    with geoquad.io.atomic_file(tmp_path / "a.txt") as draft:
+        assert draft.parent.stat().st_mode == (tmp_path / "usual").stat().st_mode
+        draft.write_text("")

@@ -7,7 +7,8 @@ import shapely
 
 import geoquad
 from geoquad import CRSError, GeoquadWarning, OptionError, ReadError
-from geoquad.io import jsontext, read_source
+from geoquad.io import jsontext
+from geoquad.io.api import read_source
 from tests.io.samples import (
     assert_plots,
     collection,

@@ -158,7 +158,7 @@ def test_a_language_byte_or_any_spelling_states_the_encoding(path, text, encodin
 
 def test_one_bad_letter_does_not_overturn_a_stated_encoding():
     with pytest.warns(GeoquadWarning, match="in 1 value"):
-        frame = geoquad.read(CASES / "one-rare-character.zip")
+        frame = geoquad.read(CASES / "field" / "one-rare-character.zip")
     assert frame.iloc[:2, 0].tolist() == ["中山里", "民生里"]
 
 

@@ -8,16 +8,18 @@ import unicodedata
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from itertools import islice
 from typing import Any
 
-from geoquad.errors import ReadError, first_few
+from geoquad.errors import OptionError, ReadError, first_few
 
 SEPARATORS = ",;\t|"
 SAMPLE = 60  # rows in which the header is looked for
 SAMPLE_LETTERS = 100_000
+NAME_THEM = "Say which with --xy X,Y or --geometry-column (xy= or geometry_column= in Python)"
 WKT_NAMES = ("wkt", "geometry", "geom", "thegeom", "wktgeom", "geomwkt", "geometrywkt", "shape")
+SHAPE_NAMES = (*WKT_NAMES, "geo", "geojson", "geoshape", "stasgeojson")
 # Pairs of names, the surest first.
 LONGITUDES = ("longitude", "lon", "lng", "long", "longitud", "langengrad", "laengengrad")
 LATITUDES = ("latitude", "lat", "latitud", "breitengrad")
@@ -30,6 +32,9 @@ WKT = re.compile(
     re.I,
 )
 HEX_WKB = re.compile(r"0[01](?:[0-9A-Fa-f]{2}){8,}")
+GEOJSON = re.compile(r'\s*\{(?=.*"type")(?=.*"(?:coordinates|geometries)")', re.S)
+# A longitude's name as one word of several, such as location-long or GPSLongitude.
+WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+")
 
 Row = tuple[int, list[str]]  # the line on which it starts, and its cells
 
@@ -88,11 +93,23 @@ def coordinate_pairs(names: list[str]) -> list[tuple[int, int]]:
         ys = [place for place, key in enumerate(keys) if key in up]
         if xs and ys:
             return [(x, y) for x in xs[:2] for y in ys[:2]]
-    return []
+    rests = [[_beside(name, words) for name in names] for words in (LONGITUDES, LATITUDES)]
+    ys_by_rest = {rest: place for place, rest in enumerate(rests[1]) if rest}
+    return [(x, ys_by_rest[rest]) for x, rest in enumerate(rests[0]) if rest in ys_by_rest]
+
+
+def _beside(name: str, wanted: tuple[str, ...]) -> tuple[str, ...] | None:
+    """The name's words with the wanted one blanked, if it has one."""
+    words = [each.lower() for each in WORD.findall(name[:100])]
+    return tuple("" if x in wanted else x for x in words) if set(words) & set(wanted) else None
+
+
+def is_latitude(name: str) -> bool:
+    return _key(name) in LATITUDES or _beside(name, LATITUDES) is not None
 
 
 def is_longitude(name: str) -> bool:
-    return _key(name) in LONGITUDES
+    return _key(name) in LONGITUDES or _beside(name, LONGITUDES) is not None
 
 
 def geometry_columns(names: list[str], body: list[Row] | None = None) -> tuple[int, ...]:
@@ -108,33 +125,40 @@ def geometry_columns(names: list[str], body: list[Row] | None = None) -> tuple[i
         if not any(cells):
             blank.append(place)
     pairs = coordinate_pairs(names)
+    for place, name in enumerate(names) if not pairs else ():
+        cells = [row[place] for _, row in body or () if place < len(row)]
+        if _key(name) in SHAPE_NAMES and any(map(GEOJSON.match, cells)):
+            return (place,)
     if blank and (not pairs or names[blank[0]].startswith("WKT")):
         return (blank[0],)
     return pairs[0] if len(pairs) == 1 else ()
 
 
-def find(text: str) -> Layout:
+def find(text: str, named: tuple[Any, ...] = (), separators: str = SEPARATORS) -> Layout:
+    """`named` are the geometry's columns, if the user has said."""
     samples: dict[str, list[Row]] = {}
-    for separator in SEPARATORS:
+    for separator in separators:
         samples[separator] = []
         with suppress(ReadError):  # the full reading reports it, if this is the separator
             samples[separator].extend(islice(rows(text, separator), SAMPLE))
-    for method in (_by_names, _by_content):
+    for method in [partial(_by_given, named)] if named else [_by_names, _by_content]:
         found = [each for key, sample in samples.items() if (each := method(sample, key))]
         if found:
             return max(found, key=lambda each: _fit(samples[each.separator][each.header :]))
-    separator = max(SEPARATORS, key=lambda each: _fit(samples[each]))
+    separator = max(separators, key=lambda each: _fit(samples[each]))
     sample = list(islice(rows(text, separator), SAMPLE))
     if not sample:
         raise ReadError("it is empty. Copy or export it again")
     names = max((cells for _, cells in sample), key=len)
+    if missing := [name for name in named if name not in map(str.strip, names)]:
+        there = first_few((each[:30] for each in names), 30)
+        raise OptionError(f"it has no column {missing[0]!r}. Its columns seem to be: {there}")
     if len(pairs := coordinate_pairs(names)) > 1:
         clashing = first_few(dict.fromkeys(names[place] for pair in pairs for place in pair))
-        raise ReadError(f"several columns could be its coordinates: {clashing}. Rename the others")
+        raise ReadError(f"several columns could be its coordinates: {clashing}. {NAME_THEM}")
     raise ReadError(
         "it has no header that names a column of WKT, or columns of longitude and latitude. Its "
-        f"columns seem to be: {first_few((each[:30] for each in names), 12)}. Name them WKT, or "
-        "lon and lat, or x and y"
+        f"columns seem to be: {first_few((each[:30] for each in names), 12)}. {NAME_THEM}"
     )
 
 
@@ -142,6 +166,14 @@ def _fit(sample: list[Row]) -> tuple[float, int]:
     """How well rows agree with the first: the share that are as wide, then that width."""
     width = len(sample[0][1]) if sample else 0
     return sum(len(cells) == width for _, cells in sample) / max(len(sample), 1), width
+
+
+def _by_given(named: tuple[Any, ...], sample: list[Row], separator: str) -> Layout | None:
+    for position, (_, cells) in enumerate(sample):
+        names = [each.strip() for each in cells]
+        if set(named) <= set(names):
+            return Layout(separator, position, tuple(map(names.index, named)))
+    return None
 
 
 def _by_names(sample: list[Row], separator: str) -> Layout | None:
@@ -159,7 +191,9 @@ def _by_names(sample: list[Row], separator: str) -> Layout | None:
 def _by_content(sample: list[Row], separator: str) -> Layout | None:
     """WKT under any name. The header is the first of the fullest rows above it."""
     for position, (_, cells) in enumerate(sample):
-        places = [place for place, each in enumerate(cells) if WKT.match(each)]
+        places = [
+            place for place, each in enumerate(cells) if WKT.match(each) or GEOJSON.match(each)
+        ]
         if places:
             filled = [sum(map(bool, row)) for _, row in sample[:position]]
             if len(places) > 1 or not filled:

@@ -29,7 +29,7 @@ class Features:
         self.count = 0
         self.lines: list[int] = []  # each feature's line, where the file has one to a line
         self.crs_members: list[Any] = []
-        self._geometry = Builder(self._place, lambda row, how: self._repairs[how].append(row))
+        self._geometry = Builder(self._refuse, lambda row, how: self._repairs[how].append(row))
         self._originals: list[bytes] = []
         self._ids: list[Any] = []
         self._rows: dict[str, list[int]] = defaultdict(list)
@@ -39,6 +39,9 @@ class Features:
 
     def _place(self, row: int) -> str:
         return f"line {self.lines[row]}" if row < len(self.lines) else feature_at(row)
+
+    def _refuse(self, row: int, fault: str) -> None:
+        self.request.refuse(row, f"{self._place(row)}: {fault}")
 
     def add(self, batch: list[Any]) -> None:
         start = self.count
@@ -67,6 +70,8 @@ class Features:
         ):
             feature = self._as_feature(feature, row)
         if not feature.keys() <= FEATURE_MEMBERS:
+            if feature["geometry"] is None and type_of(feature.get("place")):
+                self._repairs["did not read the geometry in JSON-FG's `place`"].append(row)
             self._note_members(feature, FEATURE_MEMBERS)
         geometry = feature["geometry"]
         if type(geometry) is dict and len(geometry) > 2:

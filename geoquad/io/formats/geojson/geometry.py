@@ -41,8 +41,10 @@ SINGLE_FROM_MULTI = 3  # the code of a part is this much below that of its multi
 class Builder:
     """Takes a few objects at a time, so that their lists die young, and builds many at once."""
 
-    def __init__(self, place: Callable[[int], str], mend: Callable[[int, str], None]) -> None:
-        self._place, self._mend = place, mend
+    def __init__(
+        self, refuse: Callable[[int, str], None], mend: Callable[[int, str], None]
+    ) -> None:
+        self._refuse, self._mend = refuse, mend
         self._built: list[NDArray[Any]] = []
         self._start = 0  # the first row that is not built yet
         self._waiting: list[Any] = []  # from there on: None, or an unusual object's geometry
@@ -67,7 +69,8 @@ class Builder:
                 with np.errstate(invalid="ignore"):
                     self._waiting[row] = shapely.from_wkb(encoder.geometry(objects[row - first]))
             except (ReadError, shapely.errors.GEOSException) as error:
-                raise ReadError(f"{self._place(self._start + row)}: {error}") from None
+                self._refuse(self._start + row, str(error))
+                continue
             for repair in sorted(encoder.repairs):
                 self._mend(self._start + row, repair)
         if len(self._waiting) >= BATCH:

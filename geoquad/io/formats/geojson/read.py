@@ -14,6 +14,8 @@ from geoquad.io.formats.geojson.geometry import SPELLINGS
 RECORD_SEPARATOR = b"\x1e"  # starts each record in RFC 8142
 # As `jq` prints a stream: only the outermost braces are at the start of a line.
 BETWEEN_PRINTED = re.compile(rb"(?<=\n\})(?=\s*\{)")
+MORE = "exceededTransferLimit"  # how an ArcGIS service says that it has more features
+PARTIAL = f"its {MORE} marks a partial download. Ask the service for the rest, by resultOffset"
 
 
 def read(request: Request) -> Iterator[Dataset]:
@@ -75,6 +77,10 @@ def _unwrapped(document: Any, features: Features) -> tuple[list[Any], dict[str, 
         raise ReadError("it is TopoJSON. Put it in a file of its own, named .topojson")
     if isinstance(document, list):
         return document, {}
+    if isinstance(document, dict) and set(document) == {"error"}:
+        raise ReadError(
+            f"it is a service's error, {str(document['error'])[:200]}. Download it again"
+        )
     if not _is_collection(document):
         known = type_of(document) in ("feature", *SPELLINGS)
         if isinstance(document, dict) and "features" in document and not known:
@@ -86,7 +92,11 @@ def _unwrapped(document: Any, features: Features) -> tuple[list[Any], dict[str, 
     if not isinstance(document.get("features"), list):
         raise ReadError("its FeatureCollection has no array of 'features'. Export it again")
     if "spatialReference" in document and "geometryType" in document and "type" not in document:
-        raise ReadError("it is Esri JSON, not GeoJSON. Ask the service for f=geojson")
+        raise ReadError("it is Esri JSON, not GeoJSON. Put each answer in a .json file of its own")
+    if any(
+        isinstance(x, dict) and x.get(MORE) is True for x in (document, document.get("properties"))
+    ):
+        features.request.warn(PARTIAL)
     features.note_crs(document)
     members = {key: each for key, each in document.items() if key not in ("type", "features")}
     jsontext.check_depth(list(members.values()))

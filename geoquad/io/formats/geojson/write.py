@@ -15,6 +15,7 @@ from geoquad.errors import CRSError, GeometryError
 from geoquad.io import georef, jsontext
 from geoquad.io.columns import as_text, is_json_scalar, simplified, to_values
 from geoquad.io.dataset import BATCH, Column, Dataset, Job, feature_at
+from geoquad.io.formats.geojson.read import RECORD_SEPARATOR
 from geoquad.io.metadata import note_lost_members
 from geoquad.io.wkb import TYPE_NAMES, extent, first_not_finite, irregular, nulls
 
@@ -35,9 +36,11 @@ def write_lines(data: Dataset, job: Job) -> None:
     note_lost_members(job, (), data.members)
     crs = _crs_member(data, job)
     ending = b"," + jsontext.dumps(crs)[1:] + b"\n" if crs else b"}\n"
+    # By its suffix, such a file is RFC 8142's, where a separator starts each record.
+    start = RECORD_SEPARATOR if job.final and job.final.suffix.lower() == ".geojsons" else b""
     with job.path.open("wb") as file:
         for batch in _batches(data, job):
-            file.write(b"".join(each[:-1] + ending for each in batch))
+            file.write(b"".join(start + each[:-1] + ending for each in batch))
 
 
 def _crs_member(data: Dataset, job: Job) -> dict[str, Any]:

@@ -15,6 +15,8 @@ import pyarrow as pa
 import shapely
 from numpy.typing import NDArray
 
+from geoquad.crs import datum
+from geoquad.crs.identify import parse_crs
 from geoquad.errors import CRSError, ReadError, WriteError, counted
 from geoquad.io import georef
 from geoquad.io.dataset import Dataset, Job, Request, feature_at, some_features
@@ -88,7 +90,8 @@ def _records(path: Path, shx: Path | None) -> tuple[NDArray[Any], NDArray[Any]]:
     # A file edited in place has dead records that only its .shx can tell from live ones.
     if not (
         len(index)
-        and ends.max() == len(content)
+        and ends.max() <= len(content)
+        and not _is_record(content[ends.max() :], len(index) + 1)
         and index[:, 0].min() * 2 >= HEADER
         and (integers(2 * index[:, 0] + 4, ">u4") == index[:, 1]).all()
     ):
@@ -97,6 +100,11 @@ def _records(path: Path, shx: Path | None) -> tuple[NDArray[Any], NDArray[Any]]:
     kinds = integers(starts, "<i4")
     counts = integers(starts + np.where(np.isin(kinds, MULTIPOINT_TYPES), 36, 40), "<i4")
     return index, (kinds != 0) & (np.isin(kinds, POINT_TYPES) | (counts != 0))
+
+
+def _is_record(rest: NDArray[Any], number: int) -> bool:
+    """Whether what follows the last record that a .shx lists is another, and not padding."""
+    return int.from_bytes(rest[:4].tobytes()) == number
 
 
 def _stored_index(shx: Path | None) -> NDArray[Any]:
@@ -166,6 +174,15 @@ def write(data: Dataset, job: Job) -> None:
         raise WriteError("not all of it reached the disk. Check that the disk has room")
     if data.crs is not None and not (prj.exists() and _text_of(prj).endswith("]")):
         raise WriteError("its CRS could not be written to a .prj. Use .gpkg, or --to-crs")
+    if data.crs is not None:
+        moved = datum.displacement(
+            shapely.bounds(geometry)[:, :2], data.crs, parse_crs(_text_of(prj))
+        )
+        if moved > datum.ROUGH:
+            job.changes.append(
+                f"a .prj cannot hold all of its CRS, such as a datum shift, so the features will "
+                f"be read {moved:,.0f} m off. Use .gpkg, or --to-crs"
+            )
     dbf.write(job.path.with_suffix(".dbf"), data.columns, data.length, job)
     job.path.with_suffix(".cpg").write_text("UTF-8")
 

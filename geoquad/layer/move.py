@@ -1,0 +1,121 @@
+"""Bring the right source to the left one's CRS, as far as it lies near the left source."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+from pyproj import CRS
+
+from geoquad._arrays import Floats, Geometries, Ints, Mask, blanked
+from geoquad.crs.datum import rough_shift
+from geoquad.crs.identify import ground_unit, half_turn, is_lonlat, same_crs
+from geoquad.crs.range import extent_of
+from geoquad.crs.transform import MOST_BEND, VAST, Reprojected, reproject
+from geoquad.crs.window import Window, window_around
+from geoquad.geometry import parts
+from geoquad.geometry.repair import Repaired, RepairMethod, repair_layer
+from geoquad.layer.findings import Note
+from geoquad.layer.ruler import choose_ruler
+from geoquad.options import Options
+
+SIGHT = 2e6  # metres; how far `near` sees features that the left CRS can draw only in part
+POLAR = 89 / 180  # of half a turn
+STEP, MOST_STEPS = 1000.0, 4000  # metres of an edge that bend by centimetres; across a window
+
+
+class Target(NamedTuple):
+    """Where a source's features are wanted."""
+
+    crs: CRS | None
+    moves: bool  # whether that is not their own
+    window: Window | None = None  # in their own; what lies outside may be cut off
+    sees_far: bool = False  # but it matters, and is kept if it can be drawn
+
+
+class Moved(NamedTuple):
+    geometries: Geometries
+    far: Mask  # left out
+    invalid: Mask  # of those that were cut; the others are yet to be checked
+    kept: Floats  # the share of each that was not cut off
+
+
+def target_of(
+    own: CRS | None, crs: CRS | None, left_extent: Callable[[], Floats], options: Options
+) -> Target:
+    if own is None or crs is None or same_crs(own, crs):
+        return Target(crs, False)
+    if options.settings.get("how") in ("union", "symmetric_difference"):  # all of it is wanted
+        return Target(crs, True)
+    reach = options.settings["distance"] if options.question.distances else 0
+    window = window_around(left_extent(), crs, own)
+    return Target(crs, True, window and window.grown(min(reach, SIGHT)), reach > SIGHT)
+
+
+def move(given: Geometries, own: CRS, target: Target, repair: RepairMethod, note: Note) -> Moved:
+    crs, _, window, sees_far = target
+    assert crs is not None
+    boxes, (far, invalid, undrawable) = shapely.bounds(given), np.zeros((3, len(given)), bool)
+    finite, kept = np.isfinite(boxes).all(axis=1), np.ones(len(given))
+    if window and not sees_far:
+        far = window.misses(boxes) & finite
+    given = blanked(given, far)
+    if far.all():
+        return Moved(given, far, invalid, kept)
+    places = (boxes[finite & ~far, :2] + boxes[finite & ~far, 2:]) / 2
+    if remark := rough_shift(window.drawn_in(places) if window else places, own, crs):
+        note("rough datum", ~far, lambda _: remark)
+
+    moved = reproject(given, own, crs)
+    if window and len(rows := _in_trouble(given, boxes, own, moved, window, sees_far)):
+        whole = repair_layer(given[rows], repair_method=repair)
+        given, invalid[rows] = given.copy(), whole.invalid
+        given[rows], kept[rows] = _cut(whole, own, window)
+        far[rows] = (whole.dimensions >= 0) & shapely.is_missing(given[rows])
+        invalid &= ~far
+        moved = reproject(given, own, crs)
+    for fault, rows in moved.faults.items():
+        every = np.arange(len(given))
+        note("not finite", np.isin(every, rows[parts.not_finite(given[rows])]))
+        if not undrawable.any():
+            note("undrawable", np.isin(every, rows), lambda _, fault=fault: fault)
+        undrawable[rows] = True
+    note("bent", moved.bends > MOST_BEND, lambda _: float(moved.bends.max()))
+    return Moved(blanked(moved.geometries, undrawable), far, invalid, kept)
+
+
+def _in_trouble(
+    given: Geometries, boxes: Floats, own: CRS, moved: Reprojected, window: Window, sees_far: bool
+) -> Ints:
+    """The features that reach past the window, and that the new CRS cannot draw or would deform."""
+    vast = np.hypot(*(boxes[:, 2:] - boxes[:, :2]).T) * ground_unit(own) > VAST
+    # A conic map draws a pole as an arc, so an edge along one leaves the map.
+    polar = is_lonlat(own) & (np.abs(boxes[:, 1::2]).max(axis=1) > POLAR * half_turn(own))
+    trouble = vast & (polar | (moved.bends > MOST_BEND)) & (not sees_far)
+    for rows in moved.faults.values():
+        trouble[rows] = True
+    rows = np.flatnonzero(trouble & ~window.holds(boxes))
+    return rows[~parts.not_finite(given[rows])]
+
+
+def _cut(whole: Repaired, crs: CRS, window: Window) -> tuple[Geometries, Floats]:
+    """What lies in the window, with edges short enough to keep their course; and its share."""
+    area = window.area()
+    step = max(STEP / ground_unit(crs), np.ptp(window.box[::2]) / MOST_STEPS)
+    pieces = shapely.intersection(whole.geometries, area)
+    plain = shapely.get_type_id(whole.geometries) != parts.COLLECTION
+    for dimension in range(3):  # not where it only touches the window
+        these = plain & (whole.dimensions == dimension)
+        pieces[these] = parts.of_dimension(pieces[these], dimension)
+    part = repair_layer(blanked(pieces, shapely.is_empty(pieces)), repair_method=None)
+    ruler, every = choose_ruler(crs, extent_of(whole.boxes), "auto", ""), np.arange(len(pieces))
+    sizes = [
+        np.where(
+            x.dimensions > 0, ruler.sizes(x.coordinates, every), np.diff(x.coordinates.features)
+        )
+        for x in (part, whole)
+    ]
+    alike = (part.dimensions == whole.dimensions) & (sizes[1] > 0)
+    kept = np.divide(sizes[0], sizes[1], where=alike, out=np.zeros(len(pieces)))
+    kept = np.where(shapely.covers(area, whole.geometries), 1, np.minimum(kept, np.nextafter(1, 0)))
+    return shapely.segmentize(part.geometries, step), kept

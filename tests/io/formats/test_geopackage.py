@@ -1,0 +1,52 @@
+import sqlite3
+from contextlib import closing
+from pathlib import PureWindowsPath
+
+import geopandas as gpd
+import pyogrio
+import pytest
+import shapely
+
+import geoquad
+from geoquad.io.formats import geopackage
+
+
+def wells(count, **columns):
+    return gpd.GeoDataFrame(columns, geometry=shapely.points(range(count), 0), crs=4326)
+
+
+@pytest.mark.parametrize("journal", ["wal", "delete"])
+def test_a_file_that_is_open_elsewhere_survives(tmp_path, monkeypatch, journal):
+    monkeypatch.setattr(geopackage, "PATIENCE", 0.05)
+    wells(50).to_file(path := tmp_path / "a.gpkg", layer="old")
+    with closing(sqlite3.connect(path, isolation_level=None)) as other:
+        other.execute(f"PRAGMA journal_mode = {journal}")
+        other.execute("SELECT count(*) FROM old").fetchall()
+        if journal == "wal":
+            with pytest.raises(geoquad.WriteError, match="another program has it open"):
+                geoquad.write(wells(1), path, layer="new")
+        else:
+            geoquad.write(wells(1), path, layer="new")
+        other.execute("UPDATE gpkg_contents SET description = 'edited'")
+    with closing(sqlite3.connect(path)) as after:
+        assert after.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+        notes = after.execute("SELECT description FROM gpkg_contents").fetchall()
+    assert notes == [("edited",)] * (1 if journal == "wal" else 2)
+    assert len(geoquad.read(path, layer="old")) == 50
+
+
+@pytest.mark.parametrize("ids", [[3, 7, 20], [1, 2, 3]])
+def test_row_ids_stay_row_ids_through_convert(tmp_path, ids):
+    wells(3, fid=ids, depth=[5, 6, 7]).to_file(tmp_path / "a.gpkg")
+    geoquad.convert(tmp_path / "a.gpkg", tmp_path / "b.gpkg")
+    copy = pyogrio.read_dataframe(tmp_path / "b.gpkg", fid_as_index=True)
+    assert (copy.index.tolist(), list(copy.columns)) == (ids, ["depth", "geometry"])
+    assert geoquad.read(tmp_path / "b.gpkg").equals(geoquad.read(tmp_path / "a.gpkg"))
+
+
+@pytest.mark.parametrize(
+    ("path", "address"),
+    [(r"\\server\share\a b.gpkg", "//server/share/a%20b.gpkg"), (r"C:\a#.gpkg", "/C:/a%23.gpkg")],
+)
+def test_a_windows_path_gives_sqlite_no_host(path, address):
+    assert geopackage._address(PureWindowsPath(path)) == f"file://{address}?immutable=1"
