@@ -15,6 +15,7 @@ from distributed import Client, LocalCluster
 
 import geoquad
 from geoquad.io.files import size
+from geoquad.tiled import cluster
 from tests.conftest import ROOT
 from tests.tiled.conftest import assert_same_rows, scattered
 
@@ -160,7 +161,7 @@ def test_a_cluster_needs_this_version_everywhere(client, tmp_path, where, versio
 
         geoquad.__version__ = version
 
-    ours = geoquad.__version__
+    ours = cluster.__version__  # the scheduler shares this process
     run = client.run_on_scheduler if where == "scheduler" else client.run
     run(pretend, version)
     try:
@@ -176,8 +177,8 @@ def test_workers_that_stay_paused_are_told_of(tmp_path, monkeypatch):
     settings = {"dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
     with (
         dask.config.set({"distributed.worker.memory.pause": 0.001}),
-        LocalCluster(n_workers=1, memory_limit="2GB", host="127.0.0.1", **settings) as cluster,
-        Client(cluster, set_as_default=False) as client,
+        LocalCluster(n_workers=1, memory_limit="2GB", host="127.0.0.1", **settings) as local,
+        Client(local, set_as_default=False) as client,
         pytest.raises(geoquad.TooLargeError, match=r"paused.*--memory-limit"),
     ):
         geoquad.tiled.overlaps(scattered(5), output=tmp_path / "a.parquet", client=client)

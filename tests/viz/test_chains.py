@@ -1,5 +1,7 @@
 """A table that went through several analyses is drawn as the last."""
 
+import pytest
+
 import geoquad
 from geoquad.viz.labels import Labels
 from tests.oracle import series
