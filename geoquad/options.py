@@ -1,6 +1,7 @@
 """The options that analyses share, checked once at the door."""
 
 import math
+import re
 from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral, Real
@@ -13,8 +14,12 @@ from geoquad.crs.identify import given_crs
 from geoquad.errors import OptionError
 from geoquad.io.dataset import geometry_names
 
+UNITS = {"m": 1.0, "km": 1000.0, "ft": 0.3048, "mi": 1609.344, "nmi": 1852.0}
+WITH_UNIT = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*([a-z]+)")
+
 Measure = Literal["auto", "planar", "ellipsoid"]
 Invalid = Literal["repair", "skip", "raise"]
+Distance = float | str  # metres, or with a unit
 Names = str | tuple[str | None, str | None] | None
 Columns = Iterable[Hashable] | tuple[Iterable[Hashable] | None, Iterable[Hashable] | None] | None
 
@@ -31,6 +36,9 @@ class Question:
     pairs: bool = False  # its rows are pairs, so it needs few features as Shapely objects
     lists_invalid: bool = False  # invalid features are among its rows, so they get no warning
     as_geopandas: bool = False  # GeoPandas's repair, and coordinates as plain numbers
+    unchecked: bool = False  # valid or not, features are taken as they are drawn
+    whole_right: bool = False  # right features matter however far they are from the left source
+    cure: str = "Leave those out, or buffer them."  # for features of too low a dimension
 
 
 @dataclass(frozen=True)
@@ -51,6 +59,7 @@ class Options:
     antimeridian: str
     invalid: str
     pool: Pool = field(repr=False)
+    with_units: tuple[str, ...] = ()  # the settings that were given with a unit
 
     @property
     def skips_impossible(self) -> bool:
@@ -113,7 +122,8 @@ def gather(
     left_columns, right_columns = map(names, columns if by_side else [names(columns)] * 2)
     return Options(
         question=question,
-        settings=settings,
+        settings={k: float(x) if isinstance(x, Metres) else x for k, x in settings.items()},
+        with_units=tuple(k for k, x in settings.items() if isinstance(x, Metres)),
         uses=uses,
         id=_for_each_side("id", id),
         columns=(left_columns, right_columns),
@@ -148,6 +158,24 @@ def amount(name: str, value: Any) -> float:
     if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) < math.inf:
         raise OptionError(f"{name} must be a finite number of 0 or more, not {value!r}.")
     return float(value)
+
+
+class Metres(float):
+    """A distance that was given with a unit, and so is meant on the ground."""
+
+
+def length(name: str, value: Any, signed: bool = False) -> float:
+    """A number, or text with a unit such as "50m", which gives `Metres`."""
+    if not isinstance(value, str):
+        negative = signed and isinstance(value, Real) and -math.inf < float(value) < 0
+        return float(value) if negative else amount(name, value)
+    found = WITH_UNIT.fullmatch(value.strip().lower())
+    if not found or found[2] not in UNITS:
+        raise OptionError(
+            f"{name} must be a number, or one with a unit ({', '.join(UNITS)}) such as '50m', "
+            f"not {value!r}."
+        )
+    return Metres(length(name, float(found[1]), signed) * UNITS[found[2]])
 
 
 def positive_integer(name: str, value: Any) -> int:

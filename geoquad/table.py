@@ -41,9 +41,18 @@ def pair_table(
     right: Ints,
     figures: Mapping[str, Any],
     geometry: Geometries | None,
+    *,
+    unpaired: bool = False,
     **notes: Any,
 ) -> pd.DataFrame:
-    """A row for each pair: ids, figures, both features' attributes, and the geometry if any."""
+    """A row for each pair: ids, figures, both features' attributes, and the geometry if any.
+
+    With `unpaired`, a position may be -1, and that side's columns are then missing.
+    """
+
+    def take(values: Any, rows: Ints) -> Any:
+        return nullable(values).take(rows, allow_fill=True) if unpaired else values.take(rows)
+
     a, b = layers.left.source, layers.right.source
     names, index = ["left_id", "right_id", *figures], pd.RangeIndex(len(left))
     wanted = []
@@ -51,8 +60,12 @@ def pair_table(
         for name, values in carried(source):
             names.append(f"{name}_{side}")
             wanted.append((values.array, rows))
-    taken = layers.pool.for_one_pass(len(left)).map(lambda x: x[0].take(x[1]), wanted, "labelling")
-    columns = [a.labels(left), b.labels(right), *figures.values(), *taken]
+    taken = layers.pool.for_one_pass(len(left)).map(lambda x: take(*x), wanted, "labelling")
+    ids = [
+        take(source.labels(np.arange(len(source.frame))), rows) if unpaired else source.labels(rows)
+        for source, rows in ((a, left), (b, right))
+    ]
+    columns = [*ids, *figures.values(), *taken]
     if geometry is not None:
         names.append("geometry")
         columns.append(GeometryArray(geometry, crs=layers.crs))
@@ -68,6 +81,30 @@ def pair_table(
     if geometry is not None:
         frame = gpd.GeoDataFrame(frame, geometry="geometry", copy=False)
     return finish(frame, layers, None, **notes)
+
+
+def with_unpaired(layers: Layers, left: Ints, right: Ints, every: bool) -> tuple[Ints, Ints, Ints]:
+    """Rows for the pairs and for the features in none, and each one's pair; -1 where there is none.
+
+    They go by left position, with lone right features last. Skipped features count with `every`.
+    """
+    a, b = (
+        np.flatnonzero((np.bincount(rows, minlength=len(x)) == 0) & (every | (x.dimensions >= 0)))
+        for x, rows in ((layers.left, left), (layers.right, right))
+    )
+    i, j = np.r_[left, a, np.full(len(b), -1)], np.r_[right, np.full(len(a), -1), b]
+    order = np.lexsort((j, i, i < 0))
+    return i[order], j[order], np.where(order < len(left), order, -1)
+
+
+def shapes_of(layers: Layers, i: Ints, j: Ints, link: Ints, overlaps: Geometries) -> Geometries:
+    """For each row its pair's overlap, or its lone feature."""
+    shapes = np.append(overlaps, np.full(1, None))[link]
+    shapes[j < 0], shapes[i < 0] = (
+        layers.left.geometries[i[j < 0]],
+        layers.right.geometries[j[i < 0]],
+    )
+    return shapes
 
 
 def extended(

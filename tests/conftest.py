@@ -52,6 +52,16 @@ def real_layer(shared):
     return lambda name: geopandas.read_parquet(shared / "layers" / f"{name}.parquet")
 
 
+@pytest.fixture(scope="session")
+def denver(shared):
+    """Census blocks, and the precincts of 2016 in the same CRS."""
+    import geopandas
+
+    names = "DenverCo_blocks.zip", "DenverCo_precincts2016_orig.zip"
+    blocks, precincts = (geopandas.read_file(shared / "suites" / "maup" / name) for name in names)
+    return blocks, precincts.to_crs(blocks.crs)
+
+
 @pytest.fixture
 def command(tmp_path):
     """Run `geoquad ARGUMENTS...` in `tmp_path`, as a process."""

@@ -1,23 +1,27 @@
 """Move counts and rates from one set of zones to another."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any, Unpack
 
 import geopandas as gpd
 import numpy as np
-import pandas as pd
+from geopandas.array import GeometryArray
 
-from geoquad._arrays import Floats
+from geoquad._arrays import Floats, Ints, Mask
+from geoquad.analysis.coverage import CURE
 from geoquad.engine.faces.covered import covered, pieces
 from geoquad.engine.overlaps.rows import OverlapRows
-from geoquad.errors import OptionError, counted, warn
+from geoquad.engine.overlaps.weighted import ROUNDING, Weighted, weighted
+from geoquad.errors import GeometryError, OptionError, counted, warn
 from geoquad.layer.prepare import Layers, layers_of
-from geoquad.layer.source import Given, Source, open_sides
-from geoquad.options import Columns, Names, Question, Shared, flag, gather, names
+from geoquad.layer.source import Given, Source, check_crs, open_sides, open_source
+from geoquad.options import Columns, Names, Options, Question, Shared, flag, gather, names
 from geoquad.table import extended
 
-ROUNDING = 1e-7  # a share of a source below this is put down to the measures
-APPORTION = Question("apportion", ("first", "target"), least_dimensions=(2, 2))
+NO_LABELS = 'It cannot be shared out. To carry a label, use overlaps with keep="largest".'
+APPORTION = Question("apportion", ("first", "target"), least_dimensions=(2, 2), cure=CURE)
+WEIGHTS = Question("apportion", ("first", "weights"))
 
 
 def apportion(
@@ -26,6 +30,8 @@ def apportion(
     *,
     extensive: str | Iterable[str] = (),
     intensive: str | Iterable[str] = (),
+    weights: Given | None = None,
+    weight_column: str | None = None,
     id: Names = None,
     columns: Columns = None,
     geometry: bool = True,
@@ -44,6 +50,11 @@ def apportion(
     intensive : str or list of str
         Columns of rates, such as income per head. Each is averaged over the part of a target for
         which it is known, and is missing if there is none.
+    weights : GeoDataFrame, GeoSeries or path, optional
+        Polygons or points, such as houses. Values are spread over these instead, by area or by
+        count. A source feature that meets none falls back to its area, with a warning.
+    weight_column : str, optional
+        A column of `weights` to go by, such as floor space.
     id, columns, geometry, measure, crs, invalid, threads, progress, layer, encoding
         As in `overlaps`. `columns` are those of `target`.
 
@@ -65,6 +76,8 @@ def apportion(
         raise OptionError("name the columns to move: counts as extensive, rates as intensive.")
     if both := [name for name in counts if name in rates]:
         raise OptionError(f"{both[0]!r} is given as extensive and as intensive. Choose one.")
+    if weights is None and weight_column is not None:
+        raise OptionError("weight_column is a column of weights. Give that layer too.")
     geometry = flag("geometry", geometry)
     options = gather(
         APPORTION,
@@ -76,22 +89,21 @@ def apportion(
         intensive=rates,
     )
     sides = open_sides(source, target, options)
-    values = {name: _numbers(sides[0], name) for name in counts + rates}
+    values = {name: sides[0].numbers(name, NO_LABELS) for name in counts + rates}
     layers = layers_of(sides, False, options)
 
     found, targets, added = pieces(layers), len(layers.right), {}
+    spread = None if weights is None else _spread(layers, weights, weight_column, options)
     if counts:
-        weights, outside = _shares(layers, found)
+        origin, goal, shares, outside = _all_shares(layers, found, spread)
         for name in counts:
-            added[name] = np.bincount(
-                found.right, values[name][found.left] * weights, targets
-            ).astype(float)
+            added[name] = np.bincount(goal, values[name][origin] * shares, targets).astype(float)
         _report_outside(sides[0], {name: values[name] for name in counts}, outside)
     for name in rates:
-        known = found.take(~np.isnan(values[name][found.left]))
-        total = np.bincount(known.right, values[name][known.left] * known.size, targets)
-        with np.errstate(invalid="ignore"):
-            added[name] = total / np.bincount(known.right, known.size, targets)
+        added[name] = _mean(values[name][found.left], found.right, found.size, targets)
+        if spread:
+            mean = _mean(values[name][spread.source], spread.target, spread.weight, targets)
+            added[name] = np.where(np.isnan(mean), added[name], mean)
     if blanks := [
         f"{name} is missing in {counted(int(np.isnan(values[name]).sum()), 'feature')}, so "
         f"{counted(int(np.isnan(added[name]).sum()), 'target')} have no count"
@@ -102,26 +114,75 @@ def apportion(
     return extended(layers, sides[1], added, sides[1].geometries if geometry else None)
 
 
-def _numbers(source: Source, name: Any) -> Floats:
-    values = source.column(name)
-    if values.dtype == object and pd.api.types.infer_dtype(values) in (
-        "integer",
-        "floating",
-        "mixed-integer-float",
-        "decimal",
-        "empty",
-    ):
-        values = pd.to_numeric(values)
-    if not pd.api.types.is_numeric_dtype(values):
+def _mean(values: Floats, target: Ints, weights: Floats, count: int) -> Floats:
+    known = ~np.isnan(values)
+    total = np.bincount(target[known], (values * weights)[known], count)
+    with np.errstate(invalid="ignore"):
+        return np.asarray(total / np.bincount(target[known], weights[known], count), float)
+
+
+def _spread(layers: Layers, weights: Given, column: Any, options: Options) -> Weighted:
+    plain: Any = {"id": (None, None), "layer": (None, None), "placed_by": ((), ())}
+    options = replace(options, question=WEIGHTS, columns=([], []), uses=((), [column]), **plain)
+    clean = gpd.GeoDataFrame(geometry=GeometryArray(layers.left.main_parts, crs=layers.crs))
+    source = open_source([clean, weights], 1, options)
+    sides = Source(layers.left.source.name, clean, layers.crs, False), source
+    check_crs(sides, options)
+    amounts = None if column is None else source.numbers(column, "Name a column of amounts.")
+    if amounts is not None and len(wrong := np.flatnonzero(~(amounts >= 0) | np.isinf(amounts))):
         raise OptionError(
-            f"{source.name}: column {name!r} holds {values.dtype} values, not numbers, so it "
-            'cannot be shared out. To carry a label, use overlaps with keep="largest".'
+            f"{source.name}: column {column!r} is negative or missing in "
+            f"{counted(len(wrong), 'feature')} ({source.named(wrong)}). Give those 0 or more."
         )
-    return values.to_numpy(float, na_value=np.nan)
+    layer = layers_of(sides, False, options).right
+    if (kinds := set(np.unique(layer.dimensions).tolist()) - {-1}) - {0} and kinds != {2}:
+        raise GeometryError(
+            f"{source.name}: weights must be all polygons or all points. Buffer the others."
+        )
+    spread = weighted(layers, layer, amounts)
+    if len(bare := np.flatnonzero((spread.totals == 0) & (layers.left.dimensions >= 0))):
+        warn(
+            f"{sides[0].name}: {counted(len(bare), 'feature')} with no weight in them "
+            f"({layers.left.source.named(bare)}) were shared out by area."
+        )
+    return spread
 
 
-def _shares(layers: Layers, found: OverlapRows) -> tuple[Floats, Floats]:
-    """The share of its source that each overlap gets, and the share of each that none does."""
+def _all_shares(
+    layers: Layers, found: OverlapRows, spread: Weighted | None
+) -> tuple[Ints, Ints, Floats, Floats]:
+    """Sources, targets and the share that each gets; and each source's share in none."""
+    if spread:
+        bare = layers.left.only(np.flatnonzero(spread.totals == 0))
+        layers, found = (
+            layers.between(bare, layers.right),
+            found.take(bare.dimensions[found.left] >= 0),
+        )
+    shares, outside, twice = _shares(layers, found)
+    rows = found.left, found.right, shares
+    if spread:
+        rest = 1 - np.bincount(spread.source, spread.share, len(outside))
+        outside, twice = (
+            np.where(spread.totals > 0, rest * (rest > ROUNDING), outside),
+            twice | spread.twice,
+        )
+        rows = (
+            np.r_[found.left, spread.source],
+            np.r_[found.right, spread.target],
+            np.r_[shares, spread.share],
+        )
+    if twice.any():
+        warn(
+            f"{layers.right.source.name}: targets overlap each other within "
+            f"{counted(int(twice.sum()), 'source feature')} "
+            f"({layers.left.source.named(np.flatnonzero(twice))}). Their shares are scaled down, "
+            "so that nothing is counted twice."
+        )
+    return *rows, outside
+
+
+def _shares(layers: Layers, found: OverlapRows) -> tuple[Floats, Floats, Mask]:
+    """By area: each overlap's share, each source's share in none, and where targets overlap."""
     sources = len(layers.left)
     whole = layers.sizes(layers.left, np.arange(sources))
     summed = np.bincount(found.left, found.size, sources)
@@ -129,13 +190,8 @@ def _shares(layers: Layers, found: OverlapRows) -> tuple[Floats, Floats]:
     inside = np.zeros(sources)
     inside[once.zone] = once.size / whole[once.zone]
     inside[inside > 1 - ROUNDING] = 1
-    if len(twice := np.flatnonzero(summed > whole * (inside + ROUNDING))):
-        warn(
-            f"{layers.right.source.name}: targets overlap each other within "
-            f"{counted(len(twice), 'source feature')} ({layers.left.source.named(twice)}). Their "
-            "shares are scaled down, so that nothing is counted twice."
-        )
-    return found.size / summed[found.left] * inside[found.left], 1 - inside
+    twice = summed > whole * (inside + ROUNDING)
+    return found.size / summed[found.left] * inside[found.left], 1 - inside, twice
 
 
 def _report_outside(source: Source, counts: dict[Any, Floats], outside: Floats) -> None:

@@ -14,7 +14,7 @@ from geoquad.engine.overlaps.rows import CONTAINS, EQUAL, PARTIAL, OverlapOption
 from geoquad.layer.inspect import why_unusable
 from geoquad.layer.prepare import Layer, Layers, prepare
 from geoquad.layer.source import Given
-from geoquad.options import OfOneLayer, Question, amount, flag, gather
+from geoquad.options import Distance, OfOneLayer, Question, amount, flag, gather, length
 from geoquad.table import finish, nullable, words
 
 PROBLEMS = "duplicate", "nested", "overlap", "sliver", "gap", "invalid", "empty"
@@ -26,11 +26,11 @@ CHECK = Question("check", least_dimensions=(2, 2), lists_invalid=True)
 def check(
     layer: Given,
     *,
-    sliver_width: float = 0.5,
+    sliver_width: Distance = 0.5,
     gaps: bool = True,
     id: str | None = None,
     min_area: float = 0,
-    min_width: float = 0,
+    min_width: Distance = 0,
     geometry: bool = True,
     **shared: Unpack[OfOneLayer],
 ) -> gpd.GeoDataFrame:
@@ -67,8 +67,8 @@ def check(
     0  sliver        0         1   3.0
     1   empty        2      <NA>   NaN
     """
-    sliver_width, gaps = amount("sliver_width", sliver_width), flag("gaps", gaps)
-    min_area, min_width = amount("min_area", min_area), amount("min_width", min_width)
+    sliver_width, gaps = length("sliver_width", sliver_width), flag("gaps", gaps)
+    min_area, min_width = amount("min_area", min_area), length("min_width", min_width)
     options = gather(
         CHECK,
         shared,

@@ -15,7 +15,8 @@ from geoquad.options import Columns, Options, Question, Shared, flag, gather, na
 from geoquad.table import extended, nullable
 
 WHOLE = 1 - 1e-12  # pieces that add up to this share of a zone are all of it
-COVERAGE = Question("coverage", ("zones", "cover"), least_dimensions=(1, 2))
+CURE = "To count points or measure lines in zones, use summarize; to make areas of them, buffer."
+COVERAGE = Question("coverage", ("zones", "cover"), least_dimensions=(1, 2), cure=CURE)
 
 
 def coverage(

@@ -17,7 +17,7 @@ from geoquad.layer.prepare import Layer, layers_of
 from geoquad.layer.source import Given, open_sources
 from geoquad.layer.space import Space
 from geoquad.layer.times import Clock, duration, read_clock, time_columns
-from geoquad.options import Question, Shared, amount, choice, flag, gather
+from geoquad.options import Distance, Question, Shared, choice, flag, gather, length
 from geoquad.table import finish
 
 SAME_PLACE = 1e-7  # metres; 180° east and 180° west differ by less
@@ -29,7 +29,7 @@ def encounters(
     *,
     id: str,
     time: str | Sequence[str],
-    distance: float,
+    distance: Distance,
     max_gap: Any = None,
     time_format: str | None = None,
     duplicates: Literal["raise", "first", "mean"] = "raise",
@@ -50,8 +50,9 @@ def encounters(
     time : str or (str, str)
         The column of times: seconds, datetimes in any zone, or either as text. Or a column of
         dates and one of times of day.
-    distance : float
-        In true metres; in the coordinates' own units if there is no CRS.
+    distance : float or str
+        In true metres, or with a unit, as in "1nmi"; in the coordinates' own units if there is
+        no CRS.
     max_gap : float, timedelta or str, optional
         Samples further apart in time than this are not joined. Seconds, or such as "10min".
     time_format : str, optional
@@ -79,7 +80,7 @@ def encounters(
       left_id right_id  start   end  closest_time  min_distance
     0       a        b    6.0  14.0          10.0           3.0
     """
-    distance, geometry = amount("distance", distance), flag("geometry", geometry)
+    distance, geometry = length("distance", distance), flag("geometry", geometry)
     max_gap = math.inf if max_gap is None else duration("max_gap", max_gap)
     settings = {"time": time, "distance": distance, "max_gap": max_gap}
     choice("duplicates", duplicates, ("raise", "first", "mean"))
@@ -89,7 +90,7 @@ def encounters(
     track, names = _tracks(source.column(id))
     clock = read_clock(source, time, time_format)
     layers = layers_of((source, source), True, options)
-    space = Space.of(layers)
+    space, distance = Space.of(layers), float(distance)
 
     rows = _usable_rows(layers.left, track, clock, options.invalid)
     samples = _samples(layers.left, rows, track, names, clock, space, duplicates)

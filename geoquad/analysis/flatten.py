@@ -14,7 +14,7 @@ from geoquad.engine.overlaps.rows import OverlapOptions
 from geoquad.geometry import parts
 from geoquad.layer.prepare import prepare
 from geoquad.layer.source import Given
-from geoquad.options import OfOneLayer, Question, amount, flag, gather
+from geoquad.options import Distance, OfOneLayer, Question, amount, flag, gather, length
 from geoquad.table import finish
 
 FLATTEN = Question("flatten", least_dimensions=(2, 2))
@@ -25,7 +25,7 @@ def flatten(
     *,
     id: str | None = None,
     min_area: float = 0,
-    min_width: float = 0,
+    min_width: Distance = 0,
     geometry: bool = True,
     **shared: Unpack[OfOneLayer],
 ) -> gpd.GeoDataFrame:
@@ -55,7 +55,7 @@ def flatten(
     1      2  (a, b)   1.0
     2      1    (b,)   1.0
     """
-    min_area, min_width = amount("min_area", min_area), amount("min_width", min_width)
+    min_area, min_width = amount("min_area", min_area), length("min_width", min_width)
     geometry = flag("geometry", geometry)
     options = gather(FLATTEN, shared, id=id, columns=[], min_area=min_area, min_width=min_width)
     layers = prepare(layer, None, options)

@@ -12,7 +12,17 @@ from geoquad.layer.move import SIGHT
 from geoquad.layer.prepare import Layers, prepare
 from geoquad.layer.source import Given
 from geoquad.layer.space import Space
-from geoquad.options import Columns, Names, Question, Shared, amount, flag, gather, positive_integer
+from geoquad.options import (
+    Columns,
+    Distance,
+    Names,
+    Question,
+    Shared,
+    flag,
+    gather,
+    length,
+    positive_integer,
+)
 from geoquad.table import pair_table
 
 NEAR = Question("near", distances=True, pairs=True)
@@ -22,7 +32,7 @@ def near(
     left: Given,
     right: Given | None = None,
     *,
-    distance: float | None = None,
+    distance: Distance | None = None,
     k: int | None = None,
     id: Names = None,
     columns: Columns = None,
@@ -35,9 +45,9 @@ def near(
     ----------
     left, right : GeoDataFrame, GeoSeries or path
         Without `right`, `left` is compared with itself: each pair once, earlier row on the left.
-    distance : float, optional
-        In true metres, whatever the CRS; in the coordinates' own units if there is none. With `k`
-        it may be None or infinite, for the nearest however far.
+    distance : float or str, optional
+        In true metres, whatever the CRS, or with a unit, as in "2mi"; in the coordinates' own
+        units if there is no CRS. With `k` it may be None or infinite, for the nearest however far.
     k : int, optional
         Keep each left feature's `k` nearest; a tie goes to the earlier row. In one layer, every
         feature then gets its own rows.
@@ -63,17 +73,17 @@ def near(
             raise OptionError("give a distance, or k for the nearest however far (-k 1), or both.")
         distance = math.inf
     else:
-        distance = amount("distance", distance)
+        distance = length("distance", distance)
     options = gather(NEAR, shared, id=id, columns=columns, distance=distance, k=k)
-    layers = prepare(left, right, options)
+    layers, distance = prepare(left, right, options), float(distance)
     found, candidates = nearby(layers, distance, k, geometry)
-    _check_sight(layers, found, distance, k)
+    check_sight(layers, found, distance, k)
     lines = Space.of(layers).lines(found.ends[:, :2], found.ends[:, 2:]) if geometry else None
     figures = {"distance": found.distance}
     return pair_table(layers, found.left, found.right, figures, lines, candidates=candidates)
 
 
-def _check_sight(layers: Layers, found: Nearby, distance: float, k: int | None) -> None:
+def check_sight(layers: Layers, found: Nearby, distance: float, k: int | None) -> None:
     """Raise if what was cut off the right source, as undrawable, could have been in the answer."""
     if layers.right.kept is None or distance <= SIGHT:
         return

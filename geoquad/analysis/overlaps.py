@@ -21,6 +21,7 @@ from geoquad.layer.prepare import Layers, prepare
 from geoquad.layer.source import Given
 from geoquad.options import (
     Columns,
+    Distance,
     Invalid,
     Measure,
     Names,
@@ -31,6 +32,7 @@ from geoquad.options import (
     choice,
     flag,
     gather,
+    length,
 )
 from geoquad.table import pair_table, words
 
@@ -45,7 +47,7 @@ def overlaps(
     id: Names = None,
     columns: Columns = None,
     min_area: float = 0,
-    min_width: float = 0,
+    min_width: Distance = 0,
     touching: bool = False,
     keep: Literal["all", "largest"] = "all",
     geometry: bool = True,
@@ -148,7 +150,7 @@ def encoded_overlaps(left: Given, right: Given | None, **arguments: Any) -> tupl
     return table, to_arrow(found.geometry.copy()), layers.crs
 
 
-def _rows(layers: Layers, options: Options, as_wkb: bool) -> tuple[OverlapRows, dict[str, int]]:
+def _rows(layers: Layers, options: Options, as_wkb: bool) -> tuple[OverlapRows, dict[str, Any]]:
     found, candidates = exact_overlaps(layers, replace(overlap_options(options), as_wkb=as_wkb))
     if options.settings["keep"] == "largest":
         found = largest(concat_rows([found, found.swapped()]) if layers.alone else found)
@@ -162,7 +164,7 @@ def gather_overlaps(
     geometry: bool,
     touching: bool,
     min_area: float,
-    min_width: float,
+    min_width: Distance,
     keep: str,
 ) -> Options:
     return gather(
@@ -173,7 +175,7 @@ def gather_overlaps(
         geometry=flag("geometry", geometry),
         touching=flag("touching", touching),
         min_area=amount("min_area", min_area),
-        min_width=amount("min_width", min_width),
+        min_width=length("min_width", min_width),
         keep=choice("keep", keep, ("all", "largest")),
     )
 

@@ -1,5 +1,6 @@
 """`geopandas.overlay`, sooner."""
 
+from dataclasses import replace
 from typing import Any, Literal
 
 import geopandas as gpd
@@ -68,11 +69,12 @@ def overlay(
     keep = keep_geom_type is None or flag("keep_geom_type", keep_geom_type)
     shared = Shared(crs=crs, threads=threads, progress=progress, layer=layer, encoding=encoding)
     shared["invalid"] = "repair" if flag("make_valid", make_valid) else "raise"
-    options = gather(OVERLAY, shared, how=how, keep_geom_type=keep)
+    question = replace(OVERLAY, whole_right=how in ("union", "symmetric_difference"))
+    options = gather(question, shared, how=how, keep_geom_type=keep)
     left, right = open_sides(df1, df2, options)
     dimension, _ = (_dimension(source) for source in (left, right))
     layers = layers_of((left, right), False, options)
-    operands = _operands(layers.left), _operands(layers.right)
+    operands = operands_of(layers.left), operands_of(layers.right)
 
     blocks, dropped = _blocks(layers, operands, how, keep and dimension == 2)
     i, j, geometry = map(np.concatenate, zip(*blocks, strict=True))
@@ -105,8 +107,10 @@ def _dimension(source: Source) -> int | None:
     return dimensions[0] if dimensions else None
 
 
-def _operands(layer: Layer) -> Geometries:
+def operands_of(layer: Layer) -> Geometries:
     """The user's own geometries, with their heights, but for the polygons that were repaired."""
+    if not layer.invalid.any():
+        return layer.given
     repaired = np.where(layer.dimensions < 0, shapely.Polygon(), layer.geometries)
     return np.where(layer.invalid, repaired, layer.given)
 

@@ -46,7 +46,7 @@ def answer(
     settings["layer"] = options.pop("to_layer")
     report, plot, pictures = options.pop("report"), options.pop("plot"), None
     if output is not None:
-        io.check_output(output, inputs=files, **settings)
+        io.check_output(output, inputs=[*files, options.get("weights")], **settings)
     if report is not None or plot is not None:
         from geoquad.viz.files import Pictures
 

@@ -7,6 +7,8 @@ from typing import Any
 
 import click
 
+IN_METRES = "In true metres, whatever the CRS; or with a unit: 5km, 100ft, 2mi, 1nmi."
+
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 
@@ -19,6 +21,14 @@ def together(*decorators: Decorator) -> Decorator:
         return function
 
     return apply
+
+
+def distance_or_column(text: str) -> float | str:
+    """A bare number as one. Other text is left for the library to read."""
+    try:
+        return float(text)
+    except ValueError:
+        return text
 
 
 def _log_from(level: int) -> Callable[[click.Context, click.Parameter, bool], None]:
@@ -177,9 +187,11 @@ output = together(
 )
 analysis = together(geometry, measure, invalid, antimeridian, reading, placing, running)
 distance = click.option(
-    "--distance", type=float, required=True, metavar="M", help="In true metres, whatever the CRS."
+    "--distance", type=distance_or_column, required=True, metavar="M", help=IN_METRES
 )
 minimums = together(
     click.option("--min-area", type=float, default=0, metavar="M2", help="Drop smaller areas."),
-    click.option("--min-width", type=float, default=0, metavar="M", help="Drop thinner areas."),
+    click.option(
+        "--min-width", type=distance_or_column, default="0", metavar="M", help="Drop thinner areas."
+    ),
 )

@@ -15,8 +15,8 @@ MARK = 0.1  # metres
 @click.argument("source")
 @click.option(
     "--sliver-width",
-    type=float,
-    default=0.5,
+    type=_options.distance_or_column,
+    default="0.5",
     show_default=True,
     metavar="M",
     help="A thinner overlap is a sliver.",

@@ -12,7 +12,7 @@ from geoquad.errors import counted
 @click.command()
 @click.argument("left")
 @click.argument("right", required=False)
-@click.option("--distance", type=float, metavar="M", help="In true metres, whatever the CRS.")
+@click.option("--distance", type=_options.distance_or_column, metavar="M", help=_options.IN_METRES)
 @click.option("-k", "--k", type=int, metavar="N", help="Keep each left feature's N nearest.")
 @_options.output
 @_options.id

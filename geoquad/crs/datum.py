@@ -24,8 +24,10 @@ def _is_modern(crs: CRS) -> bool:
 
 
 def _sample(places: Floats) -> Floats:
+    """Some from all over, and the outermost, which are the first to leave a shift's area."""
     places = places[np.isfinite(places).all(axis=1)]
-    return places[:: len(places) // SAMPLES + 1]
+    outermost = [*places.argmin(axis=0), *places.argmax(axis=0)] if len(places) else []
+    return np.concatenate([places[:: len(places) // SAMPLES + 1], places[outermost]])
 
 
 def _name(crs: CRS) -> str:

@@ -14,6 +14,7 @@ from pyproj import CRS
 
 from geoquad._arrays import Floats, Geometries, Ints, Mask
 from geoquad.crs.identify import crs_name, ground_unit, half_turn, is_lonlat, unit_size
+from geoquad.crs.range import past_a_pole
 from geoquad.errors import CRSError
 from geoquad.geometry import antimeridian, parts
 
@@ -55,8 +56,13 @@ def transformer(source: CRS, target: CRS) -> Transformer:
             f"there is no way to transform {crs_name(source)} to {crs_name(target)}. Check both."
         ) from None
 
+    pole = half_turn(source) / 2 if is_lonlat(source) else 0
+
     def apply(points: Floats) -> Floats:
         axes = [*points.T[:2], *np.nan_to_num(points.T[2:])]  # a missing height would spoil x and y
+        if pole:  # world maps pass it by a hair
+            hair = (np.abs(axes[1]) > pole) & ~past_a_pole(axes[1], 2 * pole)
+            axes[1] = np.where(hair, np.copysign(pole, axes[1]), axes[1])
         # As lists when there is one point, which pyproj would otherwise take for a scalar.
         image = np.stack(way.transform(*(map(list, axes) if len(points) < 2 else axes)), axis=1)
         image[~np.isfinite(image) | np.isnan(points)] = np.nan

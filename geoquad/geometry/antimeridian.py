@@ -62,6 +62,10 @@ def unwound(geometry: Geometries, half: float) -> Any:
         points = shapely.get_coordinates(path, include_z=path.has_z)
         points[:, 0] = np.unwrap(points[:, 0], period=2 * half)
         if ring and abs(points[-1, 0] - points[0, 0]) > half:
+            # Its two ends must be a turn apart to the bit, or a crack would be left between them.
+            points[[0, -1], 0] = np.round(points[0, 0] * 2**40) / 2**40 + np.array(
+                [0, np.copysign(2 * half, points[-1, 0] - points[0, 0])]
+            )
             pole = points[[-1, 0]]
             pole[:, 1] = np.copysign(half / 2, points[:, 1].mean())
             points = np.concatenate([points, pole])

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import shapely
 
-from geoquad._arrays import Codes, Floats, Geometries, Mask, blanked, offsets
+from geoquad._arrays import Codes, Floats, Geometries, Mask, blanked, offsets, owners
 from geoquad.geometry import parts
 from geoquad.geometry.coordinates import (
     Coordinates,
@@ -100,6 +100,24 @@ def repair_layer(given: Geometries, *, repair_method: RepairMethod, drawn: bool 
         has_extra_parts,
         coordinates_of(main_parts),
     )
+
+
+def as_drawn(given: Geometries) -> Repaired:
+    """With no check of validity. What arrays cannot stand for is marked as having extra parts."""
+    types, boxes = shapely.get_type_id(given), shapely.bounds(given)
+    none, placed = np.zeros(len(given), bool), np.isfinite(boxes.sum(axis=1))
+    if not types.any() and placed.all():
+        return Repaired(given, given, boxes, none, none, none, None)
+    geometries, unusual = given if placed.all() else blanked(given, ~placed), types == COLLECTION
+    main_parts, boxes[~placed] = geometries, np.nan
+    if unusual.any():
+        main_parts = np.where(unusual, shapely.envelope(blanked(geometries, ~unusual)), geometries)
+    arrays = coordinates_of(main_parts, None if unusual.any() else types)
+    owner = owners(arrays.features)
+    unusual[owner[(np.diff(arrays.paths) < 2) & (arrays.dimensions[owner] > 0)]] = True
+    if not np.isfinite(arrays.xy.sum()):
+        unusual |= parts.not_finite(geometries)
+    return Repaired(geometries, main_parts, boxes, none, none, unusual, arrays)
 
 
 def sound_as_encoded(given: Any, rows: slice) -> Repaired | None:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from geoquad._threads import spans
 from geoquad.crs import transform
-from geoquad.crs.datum import rough_shift
+from geoquad.crs.datum import SAMPLES, rough_shift
 from geoquad.crs.identify import half_turn, parse_crs, same_crs, wgs84
 from geoquad.crs.range import first_misfit, past_a_pole, past_a_turn
 from geoquad.errors import CRSError, warn
@@ -111,6 +111,14 @@ def assign_crs(data: Dataset, crs: Any, request: Request) -> None:
         request.warn(NO_CRS)
 
 
+def _some_vertices(geometry: NDArray[Any]) -> NDArray[Any]:
+    """Of features from all over, and of those that reach furthest."""
+    boxes = np.nan_to_num(shapely.bounds(geometry) * [-1, -1, 1, 1], nan=-np.inf)
+    furthest = boxes.argmax(axis=0) if len(boxes) else []
+    some = np.r_[geometry[:: len(geometry) // SAMPLES + 1], geometry[furthest]]
+    return shapely.get_coordinates(some)
+
+
 def move_to(data: Dataset, target: Any, name: str) -> None:
     """Reproject. What then crosses the antimeridian is cut there."""
     if data.geometry is None:
@@ -120,7 +128,7 @@ def move_to(data: Dataset, target: Any, name: str) -> None:
     if not same_crs(data.crs, target):
         if measured := np.flatnonzero(shapely.has_m(data.geometry)).tolist():
             warn(f"{name}: reprojecting left out the M values of {some_features(measured)}.")
-        if remark := rough_shift(shapely.bounds(data.geometry)[:, :2], data.crs, target):
+        if remark := rough_shift(_some_vertices(data.geometry), data.crs, target):
             warn(f"{name}: {remark}.")
         data.geometry, data.moved = data.geometry.copy(), True
         for rows in spans(data.length, BATCH):

@@ -42,7 +42,7 @@ ERRORS = {
     "wrong type": (
         GeometryError,
         "{question} needs {detail[0]} here, but feature {first} is a {detail[1]} ({number:,} such "
-        "in all). Leave those out, or buffer them.",
+        "in all). {cure}",
     ),
 }
 WARNINGS = {
@@ -82,7 +82,12 @@ class Findings:
             allow = "leave out make_valid=False"
         self.crs, self.context = (
             crs,
-            {"question": options.question.name, "allow": allow, "skip": SKIP},
+            {
+                "question": options.question.name,
+                "allow": allow,
+                "skip": SKIP,
+                "cure": options.question.cure,
+            },
         )
 
     def count(self, kind: str) -> int:

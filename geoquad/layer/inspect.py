@@ -19,6 +19,7 @@ from geoquad.geometry.parts import COLLECTION, not_finite
 from geoquad.geometry.repair import (
     Repaired,
     RepairMethod,
+    as_drawn,
     repair,
     repair_as_geopandas,
     repair_layer,
@@ -80,14 +81,17 @@ def inspect(source: Source, rows: slice, side: int, target: Target, options: Opt
         assert source.crs is not None
         _check_range(source, shapely.bounds(given), note)
         given = (moved := move(given, source.crs, target, method, note)).geometries
-    if repaired is None:
+    if question.unchecked:
+        repaired = as_drawn(given)
+    elif repaired is None:
         repaired = repair_layer(given, repair_method=method, drawn=not question.distances)
     if moved:
         repaired.invalid[moved.invalid] = True
     extent, dimensions = extent_of(repaired.boxes), repaired.dimensions
     note("not finite", repaired.not_finite)
     if question.as_geopandas:  # which lets lines be as they are
-        repaired.invalid[shapely.get_dimensions(source.geometries[rows]) < 2] = False
+        flagged = np.flatnonzero(repaired.invalid)
+        repaired.invalid[flagged] = shapely.get_dimensions(source.geometries[rows][flagged]) == 2
     elif is_lonlat(crs):
         if not moved:
             _check_range(source, repaired.boxes, note, extent)

@@ -45,7 +45,7 @@ def target_of(
 ) -> Target:
     if own is None or crs is None or same_crs(own, crs):
         return Target(crs, False)
-    if options.settings.get("how") in ("union", "symmetric_difference"):  # all of it is wanted
+    if options.question.whole_right:
         return Target(crs, True)
     reach = options.settings["distance"] if options.question.distances else 0
     window = window_around(left_extent(), crs, own)

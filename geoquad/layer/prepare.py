@@ -62,6 +62,10 @@ class Layer:
         dimensions[features] = self.dimensions[features]
         return replace(self, edge_index=self.edge_index._replace(dimensions=dimensions))
 
+    def as_repaired(self) -> "Layer":
+        """The layer as if it had been given the way that it is now."""
+        return replace(self, given=self.main_parts)
+
     def derived(self, geometries: Geometries) -> "Layer":
         """A layer of shapes that were made from this one's."""
         source = Source.of(f"the pieces of {self.source.name}", len(geometries), self.crs)

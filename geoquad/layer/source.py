@@ -18,6 +18,7 @@ from geoquad.io.api import placed_frame, read_source
 from geoquad.options import Options
 
 Given: TypeAlias = gpd.GeoDataFrame | gpd.GeoSeries | str | os.PathLike[str]
+NUMBERS = "integer", "floating", "mixed-integer-float", "decimal", "empty"
 ENCODED_FROM = 20_000  # features; fewer are decoded sooner than more kernels are loaded
 
 
@@ -58,6 +59,17 @@ class Source:
         if name is not None and name in self.frame.index.names:
             return self.frame.index.get_level_values(name).to_series(index=self.frame.index)
         raise self.no_column(name)
+
+    def numbers(self, name: Any, cure: str) -> Floats:
+        """A column as floats, with NaN where a value is missing."""
+        values = self.column(name)
+        if values.dtype == object and pd.api.types.infer_dtype(values) in NUMBERS:
+            values = pd.to_numeric(values)
+        if not pd.api.types.is_numeric_dtype(values) and values.notna().any():
+            raise OptionError(
+                f"{self.name}: column {name!r} holds {values.dtype} values, not numbers. {cure}"
+            )
+        return values.to_numpy(float, na_value=np.nan)
 
     def no_column(self, name: Any) -> OptionError:
         there = first_few(self.stored or self.attribute_names, 20)
@@ -123,6 +135,11 @@ def check_crs(sources: Sequence[Source], options: Options) -> None:
             raise CRSError(
                 f"{source.name} has no CRS, but {other.name} is in {crs_name(other.crs)}. "
                 "Say what its coordinates are with --crs (crs= in Python)."
+            )
+        if source.crs is None and options.with_units:
+            raise CRSError(
+                f"{source.name} has no CRS, so {options.with_units[0]} can have no unit. Give a "
+                "bare number, or say what the coordinates are with --crs (crs= in Python)."
             )
         if source.crs is not None and not is_map(source.crs):
             raise CRSError(

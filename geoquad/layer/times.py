@@ -72,6 +72,8 @@ def read_clock(source: Source, time: Any, layout: str | None) -> Clock:
     if hours:
         day, hour = (x.astype("string").str.strip().replace("", pd.NA) for x in (values, *hours))
         day = day.str.replace(MIDNIGHT, "", regex=True)
+        if layout and layout.count(" ") == 1:
+            day, hour = map(_padded, (day, hour), layout.split(" "))
         values = day + " " + hour.str.removeprefix("0 days ")
     if layout in COUNTS:
         values = _counted(values, str(layout), name, source)
@@ -95,6 +97,13 @@ def read_clock(source: Source, time: Any, layout: str | None) -> Clock:
             f"{_guess(origin)}, say so with --time-format (time_format= in Python)."
         )
     return Clock(numbers - origin, float(origin))
+
+
+def _padded(text: pd.Series, layout: str) -> pd.Series:
+    """Digits with the zeros in front that a column of numbers has lost: 5500 is 00:55:00."""
+    if not re.fullmatch(r"(%[YymdHMS])+", layout):
+        return text
+    return text.str.removesuffix(".0").str.zfill(len(layout) + 2 * layout.count("Y"))
 
 
 def _guess(number: float) -> str:
@@ -126,7 +135,7 @@ def _counted(values: pd.Series, unit: str, name: str, source: Source) -> pd.Seri
 def _parse(values: pd.Series, layout: str | None, name: str, source: Source) -> pd.Series:
     """Times from text or objects. Day and month are never guessed."""
     text = values.astype("string").str.strip().replace("", pd.NA)
-    given = text.notna()
+    text, given = _padded(text, layout or ""), text.notna()
     if layout is None:
         numbers = pd.to_numeric(text.head(100), errors="coerce")
         if numbers.notna().sum() == given.head(100).sum():

@@ -6,7 +6,7 @@ from typing import Any, Literal, Unpack
 from geoquad.analysis.coverage import gather_coverage
 from geoquad.analysis.overlaps import gather_overlaps
 from geoquad.layer.source import Given
-from geoquad.options import Columns, Names, Shared, flag, positive_integer
+from geoquad.options import Columns, Distance, Names, Shared, flag, positive_integer
 from geoquad.tiled.coverage import TILING as COVERAGE
 from geoquad.tiled.overlaps import TILING as OVERLAPS
 from geoquad.tiled.run import Running, run
@@ -25,7 +25,7 @@ def overlaps(
     id: Names = None,
     columns: Columns = None,
     min_area: float = 0,
-    min_width: float = 0,
+    min_width: Distance = 0,
     touching: bool = False,
     keep: Literal["all", "largest"] = "all",
     geometry: bool = True,

@@ -26,7 +26,7 @@ def to_table(frame: Any, plan: Plan) -> Any:
     arrays = {
         name: to_wkb(np.asarray(column.array))
         if column.dtype.name == "geometry"
-        else pa.array(column.array, from_pandas=True)
+        else _to_array(column)
         for name, column in frame.items()
     }
     if plan.tiling.keeps_rows:
@@ -35,6 +35,13 @@ def to_table(frame: Any, plan: Plan) -> Any:
             frame.index.array
         )
     return pa.table(arrays)
+
+
+def _to_array(column: Any) -> Any:
+    """Before pandas 3 our own words are objects, of which no rows at all would have no type."""
+    return pa.array(
+        column.array, pa.large_string() if column.dtype == object else None, from_pandas=True
+    )
 
 
 def write_part(path: Path, tables: Iterable[Any], schema: Any) -> list[Piece]:

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from geoquad import __version__
 from geoquad._arrays import Floats, Ints
 from geoquad._threads import Pool
 from geoquad.crs.range import extent_of
@@ -130,8 +131,6 @@ def _concluded(plan: Plan, surveys: Sequence[Sequence[dict[str, Any]]]) -> Plan:
 
 def _digest(plan: Plan, content: list[str], budget: grid.Budget, scratch: Path) -> str:
     """Of all that a tile depends on. It goes by the sources' content, as file times can mislead."""
-    from importlib.metadata import version
-
     sides = [
         (
             x.name,
@@ -144,7 +143,7 @@ def _digest(plan: Plan, content: list[str], budget: grid.Budget, scratch: Path) 
         )
         for x in plan.sides
     ]
-    facts = plan, sides, content, budget, scratch, version("geoquad")
+    facts = plan, sides, content, budget, scratch, __version__
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:24]
 
 

@@ -22,8 +22,10 @@ RAMP = ("#fdc55b", "#f98e3c", "#e8502f", "#bd1f48", "#7d1466", "#35104f")
 WORDS = {
     "relation": ("partial", "contains", "within", "equal", "touches"),
     "problem": ("overlap", "gap", "sliver", "nested", "duplicate", "invalid", "empty"),
+    "change": ("removed", "split", "reshaped", "merged", "added", "regrouped", "unchanged"),
+    "status": ("missed", "matched", "extra"),
 }
-NOTHING = {"removed_area": 0, "covered_share": 0, "covered_area": 0, "count": 1}
+NOTHING = {"removed_area": 0, "covered_share": 0, "covered_area": 0, "count": 1, "feature_count": 0}
 SKEWED = 20  # values whose largest is this many medians get classes by powers of ten
 LONGEST_LABEL = 40
 NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")
@@ -70,7 +72,11 @@ def _by_name(name: Hashable, values: pd.Series) -> tuple[Ints, list[str], list[s
     labels = [text(each, LONGEST_LABEL) for each in found]
     fixed = WORDS.get(str(name), ())
     if set(labels) <= set(fixed):
-        return codes, labels, [STRONG[fixed.index(label)] for label in labels]
+        return (
+            codes,
+            labels,
+            [PLAIN if x == "unchanged" else STRONG[fixed.index(x)] for x in labels],
+        )
     order = np.argsort(-np.bincount(codes[codes >= 0]), kind="stable")
     rank = np.append(np.argsort(order), -1)[codes]
     shown = [labels[each] for each in order[: len(STRONG)]]

@@ -14,9 +14,12 @@ from geoquad.errors import OptionError, counted, first_few
 # The columns that analyses measure: 1 for a length, 2 for an area.
 POWERS = {
     **dict.fromkeys(["overlap_length", "covered_length", "distance", "min_distance", "width"], 1),
+    "feature_length": 1,
+    "feature_area": 2,
     **dict.fromkeys(["overlap_area", "covered_area", "removed_area", "area"], 2),
 }
 SHARES = ("left_share", "right_share", "covered_share", "iou")
+TITLES = {"sjoin": "Spatial join", "sjoin_nearest": "Joined to the nearest"}
 LONGEST_CELL = 300  # characters
 
 
@@ -48,6 +51,17 @@ SUBJECTS = (
         ("overlap_area", "overlap_length"),
         ("left_id",),
     ),
+    Subject(
+        "summarize",
+        "Features in each zone",
+        "row",
+        "feature_count",
+        (),
+        ("feature_length", "feature_area"),
+        tiles=True,
+    ),
+    Subject("compare", "Changes", "row", "change", (), ("group", "overlap_area", "iou"), True),
+    Subject("match", "Matches", "row", "status", (), ("left_id", "iou"), tiles=True),
     Subject("check", "Faults", "fault", "problem", ("area",), ("left_id", "width")),
     Subject(
         "encounters", "Encounters", "encounter", "min_distance", ("min_distance",), ("left_id",)
@@ -76,7 +90,7 @@ class Labels:
         ]
         if question == "apportion" and not options and table.dtypes.iloc[-1].kind == "f":
             moved = names  # it was stored before options were recorded
-        title = str(question or "features").capitalize()
+        title = TITLES.get(question) or str(question or "features").capitalize()
         plain = Subject("", title, "feature", moved[-1] if moved else None, tiles=True)
         self.subject = max(known, key=lambda each: names.index(each.colour), default=plain)
         # In a table that keeps its source's columns, one called `area` may be in any unit.
@@ -135,6 +149,11 @@ class Labels:
         """`12 overlaps, 340 m² in all`."""
         touches = self.subject.noun == "overlap" and (self.table["relation"] == "touches").any()
         rows = counted(len(self.table), "pair" if touches else self.subject.noun)
+        if self.subject.question == "summarize":
+            return f"{rows}, {counted(int(self.table['feature_count'].sum()), 'feature')} counted"
+        if self.subject.question in ("compare", "match") and len(self.table):
+            counts = self.table[self.subject.colour].value_counts().items()
+            return f"{rows}: {', '.join(f'{count:,} {word}' for word, count in counts)}"
         if self.size is None:
             return rows
         if "distance" in self.size:

@@ -23,6 +23,17 @@ def files(tmp_path):
         ("apportion plots.gpkg one.gpkg --extensive people", "people", [10]),
         ("overlay plots.gpkg one.gpkg --how difference", "people", [10]),
         ("near one.gpkg plots.gpkg --distance 5 -k 1", "distance", [0]),
+        ("near one.gpkg plots.gpkg --distance 5ft", "distance", [0, 0]),
+        ("apportion plots.gpkg one.gpkg --extensive people --weights one.gpkg", "people", [18]),
+        ("sjoin plots.gpkg plots.gpkg --largest", "people_right", [8, 10]),
+        ("sjoin plots.gpkg one.gpkg --nearest --max-distance 1km --distance-col m", "m", [0, 0]),
+        ("clip plots.gpkg one.gpkg", "people", [8, 10]),
+        ("dissolve plots.gpkg --connected --aggfunc people:sum", "people", [18]),
+        ("dissolve plots.gpkg --by people", "people", [8, 10]),
+        ("summarize one.gpkg plots.gpkg --sum people --by name --wide", "people_sum_b", [2]),
+        ("buffer plots.gpkg --distance -1ft", "people", [8, 10]),
+        ("compare one.gpkg plots.gpkg", "overlap_area", [8, 0]),
+        ("match plots.gpkg plots.gpkg --on name --score people", "iou", [1, 1]),
     ],
 )
 def test_each_verb_writes_its_answer(command, tmp_path, line, column, values):

@@ -243,3 +243,10 @@ def test_check_lists_a_row_that_cannot_be_read(tmp_path):
 def test_a_hair_past_the_pole_passes_in_csv(tmp_path):
     (tmp_path / "a.csv").write_text("name,lon,lat\npole,10,90.0002\n")
     assert xy(geoquad.read(tmp_path / "a.csv")) == [[10, 90.0002]]
+
+
+def test_times_of_day_that_have_lost_their_zeros():
+    frame = geoquad.read(FIELD / "time-epoch-ms.csv").assign(day=20240513, time=[5500, 10500] * 2)
+    how = {"time": ["day", "time"], "time_format": "%Y%m%d %H%M%S"}
+    table = geoquad.encounters(frame, id="id", distance=500, **how)
+    assert table.closest_time.dt.round("s").tolist() == [pd.Timestamp("2024-05-13 01:00")]

@@ -118,3 +118,16 @@ def test_lengths_are_true_in_an_equal_area_projection():
     road = layer([shapely.LineString([(10, 60), (10.1, 60)])]).to_crs(6933)
     found = geoquad.overlaps(road, layer([site(9, 59, 2)]).to_crs(6933)).overlap_length[0]
     assert found == pytest.approx(GEOD.inv(10, 60, 10.1, 60)[2], rel=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore:.*(repaired|stray)")
+@pytest.mark.parametrize("crs", [3413, 3995, 6931, 3031])
+def test_a_layer_round_a_pole_meets_a_world_layer_that_passes_it(real_layer, crs):
+    cap = layer([shapely.box(-3e5, -2e5, 3e5, 4e5)], crs)
+    share = geoquad.coverage(cap, real_layer("ne_time_zones")).covered_share[0]
+    assert share == pytest.approx(1, abs=1e-3)
+
+
+def test_a_shape_that_reaches_out_of_a_datum_shifts_area_is_announced(tmp_path):
+    with pytest.warns(geoquad.GeoquadWarning, match="ballpark"):
+        geoquad.write(layer([shapely.box(6e5, 3e5, 7.5e5, 3.1e5)], 27700), tmp_path / "a.geojson")

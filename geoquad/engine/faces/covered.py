@@ -53,7 +53,7 @@ def covered(layers: Layers, kinds: Ints, found: OverlapRows | None = None) -> Co
         rows.append(Covered(more.left, covers[1][1][more.right], more.size))
 
     # The rounded corners of a union take its border off a line that runs along it.
-    if len(lines := _along_borders(layers, [each for each, _ in covers])):
+    if len(lines := along_borders(layers, [each for each, _ in covers])):
         rows = [Covered._make(x[~np.isin(each.zone, lines)] for x in each) for each in rows]
         rows.append(_line_by_line(layers.between(zones.only(lines), layers.right), kinds, count))
     zone, kind, size = map(np.concatenate, zip(*rows, strict=True))
@@ -61,11 +61,9 @@ def covered(layers: Layers, kinds: Ints, found: OverlapRows | None = None) -> Co
     return Covered(keys // count, keys % count, np.bincount(group, size, len(keys)).astype(float))
 
 
-def pieces(layers: Layers, along_borders: bool = False) -> OverlapRows:
+def pieces(layers: Layers, touching: bool = False) -> OverlapRows:
     """The overlaps that take some of a left feature's area, or of a line's length."""
-    found, _ = exact_overlaps(
-        layers, OverlapOptions(geometry=along_borders, touching=along_borders)
-    )
+    found, _ = exact_overlaps(layers, OverlapOptions(geometry=touching, touching=touching))
     return found.take(found.dimension == layers.left.dimensions[found.left])
 
 
@@ -90,7 +88,7 @@ def _overlapping(layers: Layers, cover: Layer, kinds: Ints, features: Ints) -> t
     return linked, components(len(cover), first, second)[linked]
 
 
-def _along_borders(layers: Layers, covers: list[Layer]) -> Ints:
+def along_borders(layers: Layers, covers: list[Layer]) -> Ints:
     """The lines among the zones that run along a border of the cover, or may."""
     lines, found = np.flatnonzero(layers.left.dimensions == 1), [np.empty(0, np.int64)]
 
@@ -106,7 +104,7 @@ def _along_borders(layers: Layers, covers: list[Layer]) -> Ints:
 
 def _line_by_line(layers: Layers, kinds: Ints, count: int) -> Covered:
     """The cover of lines, from the union of their own pieces."""
-    found = pieces(layers, along_borders=True)
+    found = pieces(layers, touching=True)
     keys, group = np.unique(found.left * count + kinds[found.right], return_inverse=True)
     sizes = np.bincount(group, found.size, len(keys)).astype(float)
     if len(rows := np.flatnonzero(np.bincount(group)[group] > 1)):

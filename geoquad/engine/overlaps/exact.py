@@ -6,7 +6,7 @@ quadtree ─ kernels ─┬─ apart, or no interior in common ─ (touching, if
                     └─ undecided ─ GEOS, checked by the kernel's area
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -39,10 +39,12 @@ class Exact(NamedTuple):
     candidates: int
 
 
-def exact_overlaps(layers: Layers, options: OverlapOptions) -> Exact:
-    check_room(layers, options)
+def exact_overlaps(
+    layers: Layers, options: OverlapOptions, among: Iterable[Ints] | None = None
+) -> Exact:
+    """All overlaps, or those `among` some batches of `(2, k)` positions."""
     parts, candidates = [], 0
-    for rows, count in _batches(layers, options):
+    for rows, count in _batches(layers, options, among):
         parts.append(rows)
         candidates += count
     every = concat_rows(parts)
@@ -65,10 +67,14 @@ def check_room(layers: Layers, options: OverlapOptions) -> None:
     check_room_for_overlaps(layers, sample)
 
 
-def _batches(layers: Layers, options: OverlapOptions) -> Iterator[tuple[OverlapRows, int]]:
+def _batches(
+    layers: Layers, options: OverlapOptions, among: Iterable[Ints] | None
+) -> Iterator[tuple[OverlapRows, int]]:
     """Rows, each time with the count of the candidates that they came from."""
-    if not are_points_and_polygons(layers):
-        for left, right in candidate_pairs(layers):
+    if among is None:
+        check_room(layers, options)
+    if among is not None or not are_points_and_polygons(layers):
+        for left, right in candidate_pairs(layers) if among is None else among:
             yield overlaps_among(layers, left, right, options), len(left)
         return
     (left, right), unsure, candidates = points_in_polygons(layers)

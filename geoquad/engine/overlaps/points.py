@@ -27,7 +27,7 @@ def are_points_and_polygons(layers: Layers) -> bool:
 
 def points_in_polygons(layers: Layers) -> Located:
     """As left and right positions, whichever side the points are on."""
-    swap = bool(layers.left.dimensions.max())
+    swap = bool(layers.left.dimensions.max() > 0)
     points, polygons = (layers.right, layers.left) if swap else (layers.left, layers.right)
     tree = build_some(polygons.edge_index.boxes, polygons.dimensions == 2)
     threads = layers.pool.threads

@@ -65,12 +65,15 @@ class Nearby(NamedTuple):
         return Nearby._make(column.take(rows, axis=0) for column in self)
 
 
-def _concat(several: Sequence[Nearby]) -> Nearby:
+Measure = Callable[[Ints, int], Nearby]  # some left features' `k` nearest; with 0, all in reach
+
+
+def concat_nearby(several: Sequence[Nearby]) -> Nearby:
     return Nearby(*map(np.concatenate, zip(*several, strict=True)))
 
 
-def nearby(layers: Layers, distance: float, k: int | None, lines: bool) -> tuple[Nearby, int]:
-    """The pairs, ordered by left position and then right, and the count of candidates."""
+def searcher(layers: Layers, distance: float, nearest: bool, lines: bool) -> tuple[Ints, Measure]:
+    """The left features in the best order to ask in, and the search among the right's outlines."""
     space, pool = Space.of(layers), layers.pool
     radius, e2 = space.globe or (0.0, 0.0)
 
@@ -80,7 +83,7 @@ def nearby(layers: Layers, distance: float, k: int | None, lines: bool) -> tuple
         # Features that are near each other walk the same nodes, while those are cached.
         if side == 0:
             asking = np.flatnonzero(layer.dimensions >= 0)
-            if len(layers.right.edge_index.xy) > SORT_FROM or k is not None:
+            if len(layers.right.edge_index.xy) > SORT_FROM or nearest:
                 first_runs = outlines.boxes.take(outlines.first_run[asking], axis=0)
                 asking = asking[build(from_above(first_runs, radius), 4096).ids]
         return outlines, tree_of(outlines, radius) if is_right else None, asking
@@ -90,11 +93,12 @@ def nearby(layers: Layers, distance: float, k: int | None, lines: bool) -> tuple
     assert asking is not None and tree is not None
     scale = 1.0 if space.globe else unit_size(layers.crs)
     reach = min(distance / scale * (1 + 1e-12) + (STRAY if space.globe else 0), 1e150)
-    among = ANY if not layers.alone else LATER_ONLY if k is None else ALL_OTHERS
-    most = k if k is not None and k < len(layers.right) else 0
-    search = Search(most, reach, among, radius, 1 - math.sqrt(1 - e2))
+    among = ANY if not layers.alone else ALL_OTHERS if nearest else LATER_ONLY
 
-    def measure(features: Ints) -> Nearby:
+    def measure(features: Ints, k: int) -> Nearby:
+        search = Search(
+            k if k < len(layers.right) else 0, reach, among, radius, 1 - math.sqrt(1 - e2)
+        )
         rows, figures = neighbours(a, b, tree, features, search)
         distances, ends = figures[:, DISTANCE] * scale, np.empty((len(rows), 0))
         # On the globe, the figure for a place on an edge is only near the mark.
@@ -115,23 +119,40 @@ def nearby(layers: Layers, distance: float, k: int | None, lines: bool) -> tuple
             else found.take(np.flatnonzero(distances <= distance))
         )
 
-    _check_room(layers, asking, most, lines, measure)
+    return asking, measure
+
+
+def shares_of(layers: Layers, asking: Ints) -> list[slice]:
+    runs = max(len(layers.left.edge_index.runs), len(layers.left), 1)
+    return layers.pool.shares(len(asking), least=max(2048 * len(layers.left) // runs, 8))
+
+
+def nearby(layers: Layers, distance: float, k: int | None, lines: bool) -> tuple[Nearby, int]:
+    """The pairs, ordered by left position and then right, and the count of candidates."""
+    asking, search = searcher(layers, distance, k is not None, lines)
+
+    def measure(features: Ints) -> Nearby:
+        return search(features, k or 0)
+
+    _check_room(layers, asking, min(k or 0, len(layers.right)), lines, measure)
     left, right, places = meeting_places(layers, lines, k)
     several = [Nearby(left, right, np.zeros(len(left)), np.tile(places, 2))]
     if k is not None and len(left):  # a feature that meets `k` others has no need to search
         counts = np.bincount(left, minlength=len(layers.left))
         asking = asking[counts[asking] < k]
-    shares = pool.shares(len(asking), least=max(2048 * len(a.first_run) // max(len(a.runs), 1), 8))
-    found = _concat(several + pool.map(lambda rows: measure(asking[rows]), shares, "measuring"))
+    tasks = shares_of(layers, asking)
+    found = concat_nearby(
+        several + layers.pool.map(lambda x: measure(asking[x]), tasks, "measuring")
+    )
 
     # A pair that meets may be there twice; the stable sort keeps the row that says so.
     candidates, keys = len(found.left), found.left * len(layers.right) + found.right
-    order = _sorting(keys)
+    order = stable_order(keys)
     found = found.take(order[firsts(keys[order])] if len(left) else order)
     return found if k is None or not len(left) else found.take(_nearest(found, k)), candidates
 
 
-def _sorting(keys: Ints) -> Ints:
+def stable_order(keys: Ints) -> Ints:
     """A stable `argsort`. With the position in their low bits, keys sort many times faster."""
     bits = len(keys).bit_length()
     if keys.max(initial=0) >> 63 - bits:

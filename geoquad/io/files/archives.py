@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
+from typing import IO
 
 from geoquad.errors import ReadError, first_few
 from geoquad.io import registry
@@ -21,7 +22,7 @@ WEAKEST_SUFFIXES = (".xlsx", ".xlsm")
 
 
 @contextmanager
-def _unpacking() -> Iterator[None]:
+def unpacking() -> Iterator[None]:
     try:
         yield
     except (
@@ -34,7 +35,7 @@ def _unpacking() -> Iterator[None]:
 
 
 def gunzip(path: Path, target: Path) -> None:
-    with _unpacking(), path.open("rb") as packed, target.open("wb") as out:
+    with unpacking(), path.open("rb") as packed, target.open("wb") as out:
         stream = gzip.GzipFile(fileobj=packed)
         while block := stream.read(BLOCK):
             out.write(block)
@@ -59,7 +60,7 @@ def _members(archive: zipfile.ZipFile) -> dict[PurePosixPath, zipfile.ZipInfo]:
 
 def checked_members(path: Path) -> dict[PurePosixPath, zipfile.ZipInfo]:
     """The files in a zip that is within the limits."""
-    with _unpacking(), zipfile.ZipFile(path) as archive:
+    with unpacking(), zipfile.ZipFile(path) as archive:
         members = _members(archive)
     input_limits.check_expansion(
         sum(each.file_size for each in members.values()), path.stat().st_size
@@ -87,7 +88,7 @@ def zipped_datasets(path: Path) -> dict[str, PurePosixPath]:
 def unzip(path: Path, dataset: PurePosixPath, folder: Path) -> Path:
     """Unpack one dataset. Names in the archive never decide where a file goes."""
     target = folder / f"data{dataset.suffix.lower()}"
-    with _unpacking(), zipfile.ZipFile(path) as archive:
+    with unpacking(), zipfile.ZipFile(path) as archive:
         members = _members(archive)
         if dataset not in members:
             target.mkdir()
@@ -107,15 +108,15 @@ def unzip(path: Path, dataset: PurePosixPath, folder: Path) -> Path:
         packed = min(sum(each.compress_size for each in wanted.values()), path.stat().st_size)
         input_limits.check_expansion(sum(each.file_size for each in wanted.values()), packed)
         for place, entry in wanted.items():
-            _extract(archive, entry, place)
+            with unpacked(archive, entry) as stream, place.open("wb") as out:
+                shutil.copyfileobj(stream, out, BLOCK)
     return target
 
 
-def _extract(archive: zipfile.ZipFile, entry: zipfile.ZipInfo, place: Path) -> None:
+def unpacked(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> IO[bytes]:
     if entry.flag_bits & 1:
         raise ReadError("it needs a password. Unpack it yourself")
     # zipfile holds a member to its declared size as it inflates only with these two methods.
     if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         raise ReadError("it is not packed with the usual method, deflate. Unpack it yourself")
-    with archive.open(entry) as stream, place.open("wb") as out:
-        shutil.copyfileobj(stream, out, BLOCK)
+    return archive.open(entry)

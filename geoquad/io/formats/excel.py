@@ -8,34 +8,52 @@ from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
+from zipfile import ZipFile
 
+from geoquad.errors import GeoquadError
 from geoquad.io.dataset import Dataset, Request
-from geoquad.io.files.archives import checked_members
+from geoquad.io.files.archives import checked_members, unpacked, unpacking
 from geoquad.io.formats import gdal
+from geoquad.io.formats.csv.layout import SAMPLE, find
 from geoquad.io.formats.csv.read import from_text
 
 AS_TEXT: dict[str, Any] = {"HEADERS": "DISABLE", "FIELD_TYPES": "STRING"}
+FORMAT, HOUR = re.compile(rb'formatCode="[^"]*"'), re.compile(rb"(?i)(?<!h)h(?=:| AM)")
 DATE = re.compile(r"\A(\d{4})/(\d\d)/(\d\d)(?= \d\d:|\Z)")  # as GDAL spells one
 
 
 def _private(request: Request) -> Path:
-    checked_members(request.path)
-    return gdal.plain_name(request.path, ".xlsx", request)
+    """A copy in which hours are `hh`. GDAL drops the time of day under a format with one `h`."""
+    members, path = checked_members(request.path), gdal.private_path(".xlsx", request)
+    with unpacking(), ZipFile(request.path) as book, ZipFile(path, "w") as copy:
+        for name, entry in members.items():
+            with unpacked(book, entry) as stream:
+                content = stream.read()
+            if name.name == "styles.xml":
+                content = FORMAT.sub(lambda found: HOUR.sub(b"hh", found[0]), content)
+            copy.writestr(str(name), content)
+    return path
 
 
 def layers(request: Request) -> dict[str, bool]:
-    """Empty sheets don't count."""
-    path = _private(request)
-    return {
-        name: True
-        for name in gdal.layers(path, request)
-        if gdal.describe(path, replace(request, layer=name), **AS_TEXT)["features"]
-    }
+    """The sheets that have a geometry; or if none has, those that have anything."""
+    path, placed = _private(request), {}
+    for name in gdal.layers(path, request):
+        if text := _as_csv(path, replace(request, layer=name), SAMPLE):
+            try:
+                placed[name] = bool(find(text, request.placed_by, ","))
+            except GeoquadError:
+                placed[name] = False
+    return {name: True for name in placed if placed[name] or not any(placed.values())}
 
 
 def read(request: Request) -> Iterator[Dataset]:
-    sheet = gdal.read_whole(_private(request), replace(request, columns=None), **AS_TEXT)
-    rows = zip(*(column.values.to_pylist() for column in sheet.columns.values()), strict=True)
+    yield from_text(_as_csv(_private(request), request), request, ",")
+
+
+def _as_csv(path: Path, request: Request, most: int | None = None) -> str:
+    sheet = gdal.read_whole(path, replace(request, columns=None), **AS_TEXT)
+    rows = zip(*(x.values[:most].to_pylist() for x in sheet.columns.values()), strict=True)
     # Told to or not, GDAL takes the first row of some sheets for their header.
     header = ["" if re.fullmatch(r"Field\d+", name) else name for name in sheet.columns]
     cells = (
@@ -43,4 +61,4 @@ def read(request: Request) -> Iterator[Dataset]:
         for row in chain([header] * any(header), rows)
     )
     csv.writer(text := io.StringIO()).writerows(cells)
-    yield from_text(text.getvalue(), request, ",")
+    return text.getvalue()

@@ -17,7 +17,7 @@ import shapely
 from numpy.typing import NDArray
 
 from geoquad._warnings import library_warnings
-from geoquad.errors import GeoquadError, ReadError, WriteError, counted, first_few
+from geoquad.errors import CRSError, GeoquadError, ReadError, WriteError, counted, first_few
 from geoquad.io import georef
 from geoquad.io.columns import (
     as_json,
@@ -61,9 +61,14 @@ MEASURED = {(False, False): "{}", (True, False): "{} Z", (True, True): "Measured
 Address = Path | str  # a plain name, perhaps after a driver's
 
 
+def private_path(suffix: str, request: Request) -> Path:
+    """Where a file may be put, in a new folder."""
+    return Path(tempfile.mkdtemp(dir=request.scratch)) / f"data{suffix}"
+
+
 def plain_name(path: Path, suffix: str, request: Request, copy: bool = False) -> Path:
     """The file under a name in which pyogrio finds no archive, address or query."""
-    alias = Path(tempfile.mkdtemp(dir=request.scratch)) / f"data{suffix}"
+    alias = private_path(suffix, request)
     link(path, alias, copy)
     return alias
 
@@ -73,7 +78,7 @@ def private_text(text: str, lead: str, suffix: str, request: Request) -> Path:
 
     Drivers know their files by the first kilobyte, so that holds only `lead`, which we wrote.
     """
-    path = Path(tempfile.mkdtemp(dir=request.scratch)) / f"data{suffix}"
+    path = private_path(suffix, request)
     path.write_text(lead.ljust(SNIFFED) + text, encoding="utf-8", newline="")
     return path
 
@@ -236,7 +241,7 @@ def straightened(wkb: Any, request: Request, first: int) -> Any:
         if any((code & 0xFFFF) % 1000 >= WKB_COLLECTION for code in type_codes(wkb)):
             from_wkb(wkb)
         return wkb
-    path = Path(tempfile.mkdtemp(dir=request.scratch)) / "curves.gpkg"
+    path = private_path(".gpkg", request)
     options = {"geometry_type": "Unknown", "layer_options": {"SPATIAL_INDEX": "NO"}}
     with reading(request):
         pyogrio.write_arrow(pa.table({"wkb": wkb}), path, geometry_name="wkb", **options)
@@ -255,6 +260,16 @@ def read_whole(path: Address, request: Request, raw_text: bool = False, **option
     if data.crs is None:
         decode_geometry(data, request)
     return replace(data, default="lon/lat if it fits")
+
+
+def check_one_crs(data: Dataset, named: list[str]) -> Dataset:
+    """GDAL gives no CRS to a layer whose features are in several of those that its file names."""
+    if data.crs is None and len(set(named)) > 1:
+        raise CRSError(
+            f"its features are in several CRSs ({first_few(dict.fromkeys(named), 3)}). Export it "
+            "in one, as with ogr2ogr -t_srs"
+        )
+    return data
 
 
 def layer_type(geometry: NDArray[Any]) -> str:

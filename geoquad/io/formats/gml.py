@@ -11,6 +11,7 @@ from geoquad.io.formats import gdal
 
 LEAD = '<?xml version="1.0" encoding="UTF-8"?><!-- opengis.net/gml -->'
 LINK = re.compile(r"(?i)(?<=schema)Location(?=\s*=)")  # renamed, it points to nothing
+CRS_NAME = re.compile(r"""srsName=["']([^"']+)""")
 
 
 def _private(request: Request) -> Path:
@@ -26,4 +27,5 @@ def layers(request: Request) -> dict[str, bool]:
 
 
 def read(request: Request) -> Iterator[Dataset]:
-    yield gdal.read_whole(_private(request), request)
+    data = gdal.read_whole(path := _private(request), request)
+    yield gdal.check_one_crs(data, CRS_NAME.findall(path.read_text(encoding="utf-8")))

@@ -2,17 +2,26 @@
 
 import re
 from collections.abc import Iterator
+from typing import Any
 
 from geoquad.errors import ReadError
 from geoquad.io import jsontext
-from geoquad.io.dataset import Dataset, Request
+from geoquad.io.dataset import Dataset, Request, feature_at
 from geoquad.io.files.encoding import read_text
 from geoquad.io.formats import gdal
 from geoquad.io.formats.geojson.read import MORE, PARTIAL
+from geoquad.io.wkb import decode_geometry
+
+SHAPES = "points", "paths", "rings"  # of an Esri geometry, unless it is one point
+
+
+def _parsed(text: str) -> Any:
+    """GDAL is content with the first of several documents."""
+    jsontext.check_depth([document := jsontext.loads(text)])
+    return document
 
 
 def _private(text: str, driver: str, request: Request) -> str:
-    jsontext.check_depth([jsontext.loads(text)])  # GDAL is content with the first of several
     return f"{driver}:{gdal.private_text(text, '', '.json', request)}"
 
 
@@ -22,12 +31,51 @@ def read_esri(request: Request) -> Iterator[Dataset]:
         raise ReadError("it has Esri's curves. Ask the service again, with returnTrueCurves=false")
     if re.search(rf'"{MORE}"\s*:\s*true', text):
         request.warn(PARTIAL)
-    yield gdal.read_whole(_private(text, "ESRIJSON", request), request)
+    document = _parsed(text)
+    features = document.get("features") if isinstance(document, dict) else None
+    if not isinstance(features, list) or not all(isinstance(x, dict) for x in features):
+        raise ReadError("it has no array of 'features'. Download it again")
+    shapes = [x if isinstance(x := each.get("geometry"), dict) else {} for each in features]
+    if re.search(r'"hasM"\s*:\s*true|\d\s*,\s*null\s*\]', text):
+        _without_m(document, shapes, request)
+        text = jsontext.dumps(document).decode()
+    data = gdal.read_whole(_private(text, "ESRIJSON", request), request)
+    decode_geometry(data, request)
+    if data.length != len(features):
+        raise ReadError(
+            f"only {data.length:,} of its {len(features):,} features can be read. Mend it"
+        )
+    for row, shape in enumerate(shapes):
+        drawn = shape.get("x") not in (None, "NaN") or any(map(shape.get, SHAPES))
+        if drawn and (data.geometry is None or data.geometry[row] is None):
+            request.refuse(row, f"{feature_at(row)} has bad coordinates. Mend them")
+    yield data
+
+
+def _without_m(document: Any, shapes: list[Any], request: Request) -> None:
+    """GDAL takes M for Z, and drops a geometry in which either is null."""
+
+    def trimmed(nest: Any, most: int) -> Any:
+        if not isinstance(nest, list):
+            return nest
+        if nest and isinstance(nest[0], list):
+            return [trimmed(each, most) for each in nest]
+        return nest[:2] + [each or 0 for each in nest[2:most]]
+
+    has_m = bool(document.pop("hasM", False))
+    for shape in shapes:
+        has_m |= bool(shape.pop("hasM", False)) | (shape.pop("m", None) is not None)
+        for key in shape.keys() & set(SHAPES):
+            shape[key] = trimmed(shape[key], 3 if shape.get("hasZ", document.get("hasZ")) else 2)
+    request.warn("its M values were left out" if has_m else "a null Z was read as 0")
 
 
 def fg_layers(request: Request) -> dict[str, bool]:
-    return gdal.layers(_private(read_text(request), "JSONFG", request), request)
+    _parsed(text := read_text(request))
+    return gdal.layers(_private(text, "JSONFG", request), request)
 
 
 def read_fg(request: Request) -> Iterator[Dataset]:
-    yield gdal.read_whole(_private(read_text(request), "JSONFG", request), request)
+    text = read_text(request)
+    data = gdal.read_whole(_private(text, "JSONFG", request), request)
+    yield gdal.check_one_crs(data, re.findall(r'"coordRefSys"\s*:\s*"([^"]+)', text))

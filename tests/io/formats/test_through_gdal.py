@@ -14,6 +14,7 @@ import shapely
 
 import geoquad
 from tests.conftest import CASES
+from tests.io.samples import save, zipped
 
 FIELD = CASES / "field"
 WRITERS = {
@@ -207,3 +208,56 @@ def test_a_file_that_is_not_read_is_named_for_what_it_is(tmp_path, name, content
     (tmp_path / name).write_bytes(content)
     with pytest.raises(geoquad.ReadError, match=what):
         geoquad.read(tmp_path / name)
+
+
+def test_a_time_of_day_is_kept_under_any_cell_format_and_notes_are_no_layer(tmp_path):
+    table = pd.DataFrame({"seen": pd.to_datetime(["2024-01-02 12:30:05"]), "lon": [4], "lat": [52]})
+    pyogrio.write_dataframe(table, tmp_path / "a.xlsx", layer="wells")
+    notes = pd.DataFrame({"note": ["by hand"], "year": [2024]})
+    pyogrio.write_dataframe(notes, tmp_path / "a.xlsx", layer="notes", append=True)
+    with zipfile.ZipFile(tmp_path / "a.xlsx") as book:
+        members = {name: book.read(name) for name in book.namelist()}
+    assert b"HH:MM" in members["xl/styles.xml"]
+    members["xl/styles.xml"] = members["xl/styles.xml"].replace(b"HH:MM", b"h:mm")
+    assert geoquad.read(zipped(tmp_path / "b.xlsx", members)).seen[0] == "2024-01-02 12:30:05"
+
+
+def test_esri_m_values_are_not_heights_and_a_bad_shape_is_no_silent_null(tmp_path):
+    def read(paths, **flags):
+        features = [{"attributes": {"n": 1}, "geometry": {"paths": paths}}]
+        head = {"geometryType": "esriGeometryPolyline", "spatialReference": {"wkid": 4326}}
+        return geoquad.read(save(tmp_path / "a.json", head | flags | {"features": features}))
+
+    with pytest.warns(geoquad.GeoquadWarning, match="M values were left out"):
+        assert (
+            read([[[0, 0, 5], [1, 1, None]]], hasM=True).geometry[0].wkt == "LINESTRING (0 0, 1 1)"
+        )
+    with pytest.raises(geoquad.ReadError, match="feature 0"):
+        read([[[0, 0], ["a", 1]]])
+
+
+@pytest.mark.parametrize("bad", ['lat="47,01"', 'lat="abc"', 'lat=""', ""])
+def test_a_gpx_point_with_no_number_is_named_or_skipped(tmp_path, bad):
+    path = save(tmp_path / "a.gpx", (FIELD / "track.gpx").read_text().replace('lat="47.01"', bad))
+    with pytest.raises(geoquad.ReadError, match=r"line 2 .* not a number"):
+        geoquad.read(path, layer="track_points")
+    with pytest.warns(geoquad.GeoquadWarning, match="skipped 1 point"):
+        assert geoquad.read(path, layer="track_points", invalid="skip").geometry.y.tolist() == [47]
+
+
+def test_a_gpx_segment_of_one_point(tmp_path):
+    text = (
+        (FIELD / "track.gpx")
+        .read_text()
+        .replace("</trkpt><trkpt", "</trkpt></trkseg><trkseg><trkpt")
+    )
+    with pytest.warns(geoquad.GeoquadWarning, match="one position"):
+        (track,) = geoquad.read(save(tmp_path / "a.gpx", text), layer="tracks").geometry
+    assert (track.bounds, track.length) == ((8, 47, 8.01, 47.01), 0)
+
+
+def test_features_in_several_crss_are_refused(tmp_path, plots):
+    text = write(plots, tmp_path / "a.gml").read_text()
+    first, _, rest = text.rpartition("EPSG::32632")
+    with pytest.raises(geoquad.CRSError, match="several CRSs"):
+        geoquad.read(save(tmp_path / "b.gml", f"{first}EPSG::28992{rest}"), crs=32632)

@@ -1,0 +1,178 @@
+"""What changed between two editions of a layer."""
+
+from typing import Unpack
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+
+from geoquad._arrays import Codes, Floats, Ints, Mask
+from geoquad.analysis.overlaps import figures
+from geoquad.crs.identify import ground_unit
+from geoquad.engine.overlaps.exact import exact_overlaps
+from geoquad.engine.overlaps.one_to_one import greedily
+from geoquad.engine.overlaps.rows import (
+    EQUAL,
+    PARTIAL,
+    OverlapOptions,
+    OverlapRows,
+    concat_rows,
+    no_rows,
+    overlap_rows,
+)
+from geoquad.engine.overlaps.widths import are_wide
+from geoquad.engine.proximity.nearby import nearby
+from geoquad.geometry.groups import components
+from geoquad.geometry.overlay.robust import checked_overlay
+from geoquad.geometry.tolerance import width_tolerance
+from geoquad.layer.prepare import Layers, prepare
+from geoquad.layer.source import Given
+from geoquad.options import Columns, Distance, Names, Question, Shared, flag, gather, length
+from geoquad.table import pair_table, shapes_of, with_unpaired, words
+
+COMPARE = Question("compare", ("old", "new"), least_dimensions=(2, 2), whole_right=True)
+# The first four are 1 if a group has several new features, plus 2 if it has several old ones.
+CHANGES = "reshaped", "split", "merged", "regrouped", "unchanged", "added", "removed"
+UNCHANGED, ADDED, REMOVED = 4, 5, 6
+DIGITS = 9  # of an IoU; copies of one feature differ in no more
+
+
+def compare(
+    old: Given,
+    new: Given,
+    *,
+    tolerance: Distance = 0.1,
+    id: Names = None,
+    columns: Columns = None,
+    geometry: bool = True,
+    **shared: Unpack[Shared],
+) -> gpd.GeoDataFrame:
+    """A row for each link between two editions of a layer, and for each feature that has none.
+
+    Features that are unchanged are paired first, one to one. Among the rest, each overlap is a
+    link, and linked features make a group.
+
+    Parameters
+    ----------
+    old, new : GeoDataFrame, GeoSeries or path
+        Polygons. Only their shapes are compared.
+    tolerance : float or str
+        An overlap or a difference that is nowhere as wide as this doesn't count. In metres.
+    id, columns, geometry, measure, crs, invalid, threads, progress, layer, encoding
+        As in `overlaps`.
+
+    Returns
+    -------
+    GeoDataFrame
+        `left_id` (old), `right_id` (new), `change`, `group`, `overlap_area`, `iou`, the attributes,
+        and the overlap or else the feature. `change` is "unchanged", "reshaped" (one to one),
+        "split", "merged", "regrouped" (several to several), "added" or "removed".
+
+    Examples
+    --------
+    >>> import geopandas, shapely
+    >>> old = geopandas.GeoSeries(shapely.box([0, 20], 0, [10, 30], 10))
+    >>> new = geopandas.GeoSeries(shapely.box([0, 4, 20], 0, [4, 10, 30.01], 10))
+    >>> compare(old, new)[["left_id", "right_id", "change", "group"]]
+       left_id  right_id     change  group
+    0        0         0      split      0
+    1        0         1      split      0
+    2        1         2  unchanged      1
+    """
+    geometry, tolerance = flag("geometry", geometry), length("tolerance", tolerance)
+    options = gather(COMPARE, shared, id=id, columns=columns, tolerance=tolerance)
+    layers, tolerance = prepare(old, new, options), float(tolerance)
+    found, _ = exact_overlaps(layers, OverlapOptions(perimeters=True))
+    iou = figures(layers, found)["iou"]
+    wide = _are_wide(layers, found, tolerance)
+
+    same = np.flatnonzero(wide)[_are_unchanged(layers, found.take(wide), tolerance)]
+    order = np.argsort(-iou[same].round(DIGITS), kind="stable")
+    same = found.take(same[greedily(found.left[same], found.right[same], order)])
+    same = concat_rows([same, _same_slivers(layers, same, tolerance), _blank_in_both(layers)])
+    wide &= ~np.isin(found.left, same.left) & ~np.isin(found.right, same.right)
+    links = concat_rows([same, found.take(wide)])
+    iou = np.where(links.size > 0, figures(layers, links)["iou"], 0)
+
+    i, j, link = with_unpaired(layers, links.left, links.right, every=True)
+    group, change = _groups(layers, links, i, j)
+    change[(link >= 0) & (link < len(same.left))] = UNCHANGED
+    added = {"change": words(change, CHANGES), "group": group}
+    added |= {"overlap_area": np.append(links.size, 0.0)[link], "iou": np.append(iou, np.nan)[link]}
+    shapes = shapes_of(layers, i, j, link, links.geometry) if geometry else None
+    return pair_table(layers, i, j, added, shapes, unpaired=True)
+
+
+def _are_wide(layers: Layers, found: OverlapRows, tolerance: float) -> Mask:
+    wide = 2 * found.size >= tolerance * found.perimeter
+    unsure = ~wide & (found.size > np.pi * tolerance**2 / 4)
+    wide[unsure] = are_wide(layers, found.geometry[unsure], tolerance)
+    return wide
+
+
+def _same_slivers(layers: Layers, paired: OverlapRows, tolerance: float) -> OverlapRows:
+    """Features too thin to overlap widely are unchanged if no vertex has moved by the tolerance."""
+    sides = []
+    for layer, taken in (layers.left, paired.left), (layers.right, paired.right):
+        rows = np.setdiff1d(np.flatnonzero(layer.dimensions == 2), taken)
+        thin = layers.sizes(layer, rows) < 2 * tolerance * layers.perimeters(layer, rows)
+        sides.append(layer.only(rows[thin]))
+    if not all((side.dimensions == 2).any() for side in sides):
+        return no_rows()
+    i, j, *_ = nearby(layers.between(*sides), tolerance, None, lines=False)[0]
+    shapes = layers.left.main_parts[i], layers.right.main_parts[j]
+    moved = shapely.hausdorff_distance(*shapes) * ground_unit(layers.crs)
+    i, j, moved = (x[moved < tolerance] for x in (i, j, moved))
+    kept = greedily(i, j, np.argsort(moved, kind="stable"))
+    i, j = i[kept], j[kept]
+    found, _ = exact_overlaps(layers, OverlapOptions(), [np.stack([i, j])])
+    apart = ~np.isin(i, found.left)
+    rest = overlap_rows(i[apart], j[apart], PARTIAL, 2, 0.0, geometry=sides[0].main_parts[i[apart]])
+    return concat_rows([found, rest])
+
+
+def _are_unchanged(layers: Layers, found: OverlapRows, tolerance: float) -> Mask:
+    """Whether what only one of each pair covers is nowhere wide."""
+    sides = (layers.left, found.left), (layers.right, found.right)
+    rests: list[Floats] = [layers.sizes(layer, rows) - found.size for layer, rows in sides]
+    unchanged = (found.relation == EQUAL) | (np.maximum(*rests) < np.pi * tolerance**2 / 4)
+    # An area that is nowhere wide lies within the tolerance of its own border.
+    rows = np.flatnonzero(~unchanged)
+    borders = sum(layers.perimeters(layer, own[rows]) for layer, own in sides)
+    rows = rows[np.maximum(*rests)[rows] < tolerance * borders]
+    for (layer, own), (other, theirs) in sides, sides[::-1]:
+        shapes, index = layer.main_parts[own[rows]], layer.edge_index
+        areas = index.areas[own[rows]] - shapely.area(found.geometry[rows])
+        errors = 4 * width_tolerance(index.boxes[own[rows]]) * index.lengths[own[rows]]
+        outside, right = checked_overlay(
+            shapely.difference,
+            shapes,
+            other.main_parts[theirs[rows]],
+            areas,
+            errors + 1e-9 * index.areas[own[rows]],
+        )
+        rows = rows[right & ~are_wide(layers, outside, tolerance)]
+    unchanged[rows] = True
+    return unchanged
+
+
+def _blank_in_both(layers: Layers) -> OverlapRows:
+    """Features with no area are unchanged if both editions have one of the same name."""
+    sides = []
+    for layer in layers.left, layers.right:
+        rows = np.flatnonzero(layer.dimensions < 0)
+        side = pd.DataFrame({"name": np.asarray(layer.source.labels(rows), object), "row": rows})
+        sides.append(side.assign(turn=side.groupby("name", dropna=False, sort=False).cumcount()))
+    both = sides[0].merge(sides[1], on=["name", "turn"])
+    return overlap_rows(both.row_x.to_numpy(np.int64), both.row_y.to_numpy(np.int64), EQUAL, 2, 0.0)
+
+
+def _groups(layers: Layers, links: OverlapRows, i: Ints, j: Ints) -> tuple[Ints, Codes]:
+    """Each row's group, numbered as they come, and the change that its size makes it."""
+    olds, count = len(layers.left), len(layers.left) + len(layers.right)
+    linked = components(count, links.left, olds + links.right)
+    own = linked[np.where(i >= 0, i, olds + j)]
+    old, new = (np.bincount(x, minlength=count)[own] for x in (linked[:olds], linked[olds:]))
+    change = np.select([i < 0, j < 0], [ADDED, REMOVED], (new > 1) + 2 * (old > 1))
+    return pd.factorize(own)[0], change.astype(np.int8)

@@ -1,0 +1,40 @@
+"""`geoquad buffer`."""
+
+from typing import Any
+
+import click
+
+from geoquad.cli import _options
+from geoquad.cli._answer import answer
+from geoquad.errors import counted
+
+
+@click.command()
+@click.argument("source")
+@click.option(
+    "--distance",
+    type=_options.distance_or_column,
+    required=True,
+    metavar="M",
+    help=f"{_options.IN_METRES} It may be negative, or a column.",
+)
+@click.option(
+    "--resolution",
+    type=int,
+    default=16,
+    show_default=True,
+    metavar="N",
+    help="The edges in a quarter of a circle.",
+)
+@_options.output
+@_options.id
+@_options.columns
+@_options.measure
+@_options.invalid
+@_options.antimeridian
+@_options.reading
+@_options.placing
+@_options.running
+def buffer(source: str, **options: Any) -> None:
+    """Grow the features of SOURCE by a distance on the ground."""
+    answer("buffer", [source], options, lambda table: counted(len(table), "buffer"))

@@ -1,0 +1,21 @@
+"""`geoquad clip`."""
+
+from typing import Any
+
+import click
+
+from geoquad.cli import _options
+from geoquad.cli._answer import answer
+from geoquad.errors import counted
+
+
+@click.command()
+@click.argument("source")
+@click.argument("mask")
+@click.option("--keep-geom-type", is_flag=True, help="Drop what only touches the mask.")
+@_options.output
+@_options.reading
+@_options.running
+def clip(source: str, mask: str, **options: Any) -> None:
+    """Cut SOURCE to the polygons of MASK."""
+    answer("clip", [source, mask], options, lambda table: counted(len(table), "row"))

@@ -1,0 +1,37 @@
+"""`geoquad dissolve`."""
+
+from typing import Any
+
+import click
+
+from geoquad.cli import _options
+from geoquad.cli._answer import answer
+from geoquad.errors import counted
+
+
+def _aggfunc(context: click.Context, parameter: click.Parameter, given: str) -> Any:
+    pairs = (each.rpartition(":") for each in _options.split(given))
+    return {name: function for name, _, function in pairs} if ":" in given else given
+
+
+@click.command()
+@click.argument("source")
+@_options.column_list("--by", "The columns that make the groups.  [default: all are one]")
+@click.option(
+    "--connected", is_flag=True, help="Keep apart what does not overlap or share a border."
+)
+@click.option(
+    "--aggfunc",
+    default="first",
+    metavar="NAME",
+    callback=_aggfunc,
+    help="For the other columns: first, sum, mean and so on; or for some, "
+    "as in people:sum,name:first.  [default: first]",
+)
+@_options.output
+@_options.reading
+@_options.running
+def dissolve(source: str, **options: Any) -> None:
+    """Merge the features of SOURCE into one for each group."""
+    options |= {"by": options["by"] or None, "as_index": not options["by"]}
+    answer("dissolve", [source], options, lambda table: counted(len(table), "group"))

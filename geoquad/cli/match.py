@@ -1,0 +1,35 @@
+"""`geoquad match`."""
+
+from typing import Any
+
+import click
+
+from geoquad.cli import _options
+from geoquad.cli._answer import answer, tally
+
+
+@click.command()
+@click.argument("truth")
+@click.argument("predicted")
+@click.option(
+    "--min-iou",
+    type=float,
+    default=0.5,
+    show_default=True,
+    metavar="SHARE",
+    help="A pair's overlap over its union must be more.",
+)
+@_options.column_list("--on", "Columns that must be equal, such as the image.")
+@click.option("--score", metavar="COLUMN", help="Of PREDICTED: the highest chooses first.")
+@_options.output
+@_options.id
+@_options.columns
+@_options.analysis
+def match(truth: str, predicted: str, **options: Any) -> None:
+    """Pair PREDICTED polygons with the TRUTH, one to one, for precision and recall."""
+    answer("match", [truth, predicted], options, _summary)
+
+
+def _summary(table: Any) -> str:
+    rates = "precision {precision:.3f}, recall {recall:.3f}, F1 {f1:.3f}".format(**table.attrs)
+    return f"{tally(table.status) or 'no features'}; {rates}"

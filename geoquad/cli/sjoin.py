@@ -1,0 +1,63 @@
+"""`geoquad sjoin`."""
+
+from typing import Any
+
+import click
+
+from geoquad.cli import _options
+from geoquad.cli._answer import answer
+from geoquad.errors import OptionError, counted
+
+IN_UNITS = "In the CRS's units; or true on the ground with a unit, as in 50m."
+BY_PREDICATE = "predicate", "distance", "on_attribute", "largest"
+BY_DISTANCE = "max_distance", "distance_col", "exclusive"
+
+
+@click.command()
+@click.argument("left")
+@click.argument("right")
+@click.option(
+    "--how",
+    type=click.Choice(["inner", "left", "right"]),
+    default="inner",
+    show_default=True,
+    help="left and right keep that side's rows that have no partner.",
+)
+@click.option(
+    "--predicate",
+    metavar="NAME",
+    help="Such as within, contains, touches or dwithin.  [default: intersects]",
+)
+@click.option(
+    "--distance", type=_options.distance_or_column, metavar="D", help=f"For dwithin. {IN_UNITS}"
+)
+@_options.column_list("--on-attribute", "Columns that must be equal too.")
+@click.option("--largest", is_flag=True, help="Keep only each left row's largest overlap.")
+@click.option("--nearest", is_flag=True, help="Join each row to its nearest instead.")
+@click.option(
+    "--max-distance",
+    type=_options.distance_or_column,
+    metavar="D",
+    help=f"For --nearest. {IN_UNITS}",
+)
+@click.option(
+    "--distance-col", metavar="NAME", help="For --nearest: a column to add for the distance."
+)
+@click.option("--exclusive", is_flag=True, help="For --nearest: pass over equal features.")
+@click.option("--lsuffix", default="left", show_default=True, help="For columns that both have.")
+@click.option("--rsuffix", default="right", show_default=True)
+@_options.output
+@_options.reading
+@_options.placing
+@_options.running
+def sjoin(left: str, right: str, nearest: bool, **options: Any) -> None:
+    """Tag the rows of LEFT with those of RIGHT that they meet, or the nearest."""
+    for name in BY_PREDICATE if nearest else BY_DISTANCE:
+        given = options.pop(name)
+        if given is not False and given not in (None, []):
+            needs = "does not go with" if nearest else "needs"
+            raise OptionError(f"--{name.replace('_', '-')} {needs} --nearest.")
+    if not nearest and options["predicate"] is None:
+        options["predicate"] = "intersects" if options["distance"] is None else "dwithin"
+    function = "sjoin_nearest" if nearest else "sjoin"
+    answer(function, [left, right], options, lambda table: counted(len(table), "row"))

@@ -1,0 +1,34 @@
+"""`geoquad summarize`."""
+
+from typing import Any
+
+import click
+
+from geoquad.cli import _options
+from geoquad.cli._answer import answer, quantity
+from geoquad.errors import counted
+
+
+@click.command()
+@click.argument("zones")
+@click.argument("features")
+@_options.column_list("--by", "Columns of FEATURES: a row for each zone and class.")
+@click.option("--wide", is_flag=True, help="With --by, a column for each class instead.")
+@_options.column_list("--sum", "Columns to add up, shared out by the part inside.")
+@_options.column_list("--mean", "Columns to average, weighted by the part inside.")
+@_options.column_list("--min", "Columns to take the least of.")
+@_options.column_list("--max", "Columns to take the greatest of.")
+@_options.output
+@_options.id
+@_options.columns
+@_options.analysis
+def summarize(zones: str, features: str, **options: Any) -> None:
+    """Count and measure the FEATURES in each of ZONES, be they points, lines or polygons."""
+    answer("summarize", [zones, features], options, _summary)
+
+
+def _summary(table: Any) -> str:
+    sizes = [(table.feature_length.sum(), 1), (table.feature_area.sum(), 2)]
+    inside = "".join(f", {quantity(table, size, power)}" for size, power in sizes if size)
+    features = counted(int(table.feature_count.sum()), "feature")
+    return f"{counted(len(table), 'row')} with {features}{inside}, summed over the rows"

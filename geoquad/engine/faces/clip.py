@@ -1,0 +1,82 @@
+"""Each left feature's part in the union of the right ones, made only where it is needed."""
+
+import numpy as np
+import shapely
+
+from geoquad._arrays import Geometries, Ints, firsts
+from geoquad.engine.faces.dissolve import united_by_geos, united_polygons
+from geoquad.engine.overlaps import set_operations
+from geoquad.engine.overlaps.kernels import candidate_pairs
+from geoquad.engine.overlaps.predicates import pairs_where, relations
+from geoquad.geometry import parts
+from geoquad.geometry.overlay.predicates import NO
+from geoquad.layer.prepare import Layer, Layers
+
+
+def clipped(layers: Layers, shapes: Geometries) -> tuple[Ints, Geometries]:
+    """The left features that meet the mask, and their parts in it. `shapes` have their heights."""
+    result, left, mask = np.full(len(shapes), None), layers.left, layers.right
+    points = shapely.get_type_id(shapes) == parts.POINT
+    if points.any():
+        inside = pairs_where(layers.between(left.only(np.flatnonzero(points)), mask), "intersects")[
+            0
+        ]
+        result[inside] = shapes[inside]
+    rest, partners = _take_inside(
+        layers.between(left.only(np.flatnonzero(~points)), mask), shapes, result
+    )
+    if len(rest):
+        union = _union(mask, partners)
+        if union is not mask:
+            rest, _ = _take_inside(layers.between(left.only(rest), union), shapes, result)
+        _cut(layers.between(left.only(rest), union), shapes, result)
+    rows = np.flatnonzero(shapely.is_geometry(result))
+    return rows, result[rows]
+
+
+def _take_inside(layers: Layers, shapes: Geometries, result: Geometries) -> tuple[Ints, Ints]:
+    """Keep the features that lie well inside one of the mask's.
+
+    Returns the others that may meet the mask, and those of its features that they may meet.
+    """
+    inside, several = np.zeros(len(shapes), bool), []
+    for pairs in candidate_pairs(layers):
+        found, usual = relations(layers, pairs)
+        clear = usual & (found.contact == NO)
+        inside[pairs[0, clear & found.all_inside[:, 0]]] = True
+        several.append(pairs[:, ~clear | found.some_inside])
+    left, right = np.concatenate(several, axis=1)
+    result[inside] = shapes[inside]
+    return np.unique(left[~inside[left]]), np.unique(right[~inside[left]])
+
+
+def _union(mask: Layer, features: Ints) -> Layer:
+    """Some of the mask's features as one feature, or as its single polygons."""
+    if len(features) == 1:
+        return mask
+    group = np.full(len(mask), -1)
+    group[features] = 0
+    if (mask.dimensions[features] == 2).all() and not mask.has_extra_parts[features].any():
+        return mask.derived(united_polygons(mask, group)[0])
+    return mask.derived(united_by_geos(mask.geometries, group, 1, mask.pool))
+
+
+def _cut(layers: Layers, shapes: Geometries, result: Geometries) -> None:
+    deep = (shapely.get_coordinate_dimension(shapes[layers.left.dimensions >= 0]) > 2).any()
+    pairs = set_operations.meeting_pairs(layers, build=not deep)
+    pieces, ask = pairs.polygons.copy(), ~pairs.plain | pairs.touch_elsewhere | deep
+    own = (shapes, layers.right.geometries) if deep else None
+    pieces[ask] = set_operations.intersections(layers, pairs.take(ask), own)
+    met = shapely.is_geometry(pieces) & ~shapely.is_empty(pieces)
+    pieces, left = pieces[met], pairs.left[met]
+    result[left] = pieces
+
+    # A feature's pieces in different polygons of a union meet at most in points.
+    several = ~(firsts(left) & firsts(left[::-1])[::-1])
+    singles, owner = parts.explode(pieces[several])
+    owner = left[several][owner]
+    loose = np.isin(owner, owner[shapely.get_dimensions(singles) < 2])
+    features, group = np.unique(owner[loose], return_inverse=True)
+    result[features] = united_by_geos(singles[loose], group, len(features), layers.pool)
+    features, group = np.unique(owner[~loose], return_inverse=True)
+    result[features] = parts.collect(singles[~loose], group, len(features))

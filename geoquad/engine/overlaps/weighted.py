@@ -1,0 +1,45 @@
+"""Share left features among right ones by a third layer of weights, such as houses."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from geoquad._arrays import Floats, Ints, Mask
+from geoquad.engine.overlaps.exact import exact_overlaps
+from geoquad.engine.overlaps.inside import parts_inside
+from geoquad.engine.overlaps.rows import OverlapOptions
+from geoquad.geometry import parts
+from geoquad.layer.prepare import Layer, Layers
+
+ROUNDING = 1e-7  # a share below this is put down to the measures
+
+
+class Weighted(NamedTuple):
+    source: Ints  # with the next three, a row for each piece of a weight and target that meet
+    target: Ints
+    weight: Floats
+    share: Floats  # of the source's weight
+    totals: Floats  # each source's weight
+    twice: Mask  # for each source, whether targets overlap on its weights
+
+
+def weighted(layers: Layers, weights: Layer, amounts: Floats | None) -> Weighted:
+    """Without `amounts`, a weight counts by its area, or its number of points."""
+    sources, count = layers.left, len(layers.left)
+    if (weights.dimensions == 2).any():
+        found, _ = exact_overlaps(layers.between(sources, weights), OverlapOptions())
+        source, origin, size, shapes = found.left, found.right, found.size, found.geometry
+    else:
+        singles, owner = parts.explode(weights.main_parts)
+        source, point, size = parts_inside(layers.between(sources, sources.derived(singles)))
+        origin, shapes = owner[point], singles[point]
+    mass = size if amounts is None else amounts[origin] * size / layers.sizes(weights, origin)
+    source, mass, cells = source[mass > 0], mass[mass > 0], sources.derived(shapes[mass > 0])
+
+    target, cell, size = parts_inside(layers.between(layers.right, cells))
+    share = size / layers.sizes(cells, cell)
+    summed = np.bincount(cell, share, len(cells))
+    twice = np.bincount(source, summed > 1 + ROUNDING, count) > 0
+    weight = mass[cell] * share / np.where(summed > 1 - ROUNDING, summed, 1)[cell]
+    totals = np.bincount(source, mass, count).astype(float)
+    return Weighted(source[cell], target, weight, weight / totals[source[cell]], totals, twice)

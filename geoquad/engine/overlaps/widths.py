@@ -1,0 +1,41 @@
+"""Whether areas are anywhere as wide as some distance, on the ground."""
+
+import numpy as np
+import shapely
+
+from geoquad._arrays import Floats, Geometries, Mask
+from geoquad.crs.identify import ground_unit
+from geoquad.layer.prepare import Layers
+from geoquad.layer.space import Space
+
+
+def are_wide(layers: Layers, polygons: Geometries, width: float) -> Mask:
+    """Whether a circle `width` across fits in each."""
+    space = Space.of(layers)
+
+    def work(shapes: Geometries) -> Mask:
+        shapes = _in_metres(shapes, space)
+        areas = shapely.area(shapes)
+        wide = (2 * areas >= width * shapely.length(shapes)) & (areas > 0)
+        unsure = ~wide & (areas > np.pi * width**2 / 4)
+        wide[unsure] = ~shapely.is_empty(shapely.buffer(shapes[unsure], -width / 2, quad_segs=4))
+        return wide
+
+    return layers.pool.rowwise(work, polygons, label="measuring")
+
+
+def _in_metres(shapes: Geometries, space: Space) -> Geometries:
+    """Each by the map's scale at its own middle."""
+    boxes, step = np.nan_to_num(shapely.bounds(shapes)), 1 / ground_unit(space.crs)
+    middles: Floats = (boxes[:, :2] + boxes[:, 2:]) / 2
+    origin = space.points(middles)
+    east, north = ((space.points(middles + x) - origin) / step for x in step * np.eye(2))
+    across = np.linalg.norm(east, axis=1)
+    shear, up = (
+        (east * north).sum(axis=1) / across,
+        np.linalg.norm(np.cross(east, north), axis=1) / across,
+    )
+    xy, owner = shapely.get_coordinates(shapes, return_index=True)
+    x, y = (xy - middles[owner]).T
+    moved = np.stack([x * across[owner] + y * shear[owner], y * up[owner]], axis=1)
+    return shapely.set_coordinates(shapes.copy(), moved)

@@ -1,0 +1,59 @@
+"""What is left of polygons' borders once those between two of a group have cancelled."""
+
+import numpy as np
+import shapely
+
+from geoquad._arrays import Floats, Geometries, Ints, Mask, owners
+from geoquad._jit import kernel
+from geoquad.geometry.coordinates import Coordinates
+
+FORWARDS, BACKWARDS = 1, 2
+
+
+def outlines(polygons: Coordinates, group: Ints) -> Geometries:
+    """A multi-line for each of the ascending groups 0, 1, 2..., with no edge in it twice."""
+    of_vertex = group[owners(polygons.features)].repeat(np.diff(polygons.paths))
+    xy = polygons.xy + 0.0  # which makes -0.0 into 0.0
+    kept = _uncancelled(xy, xy.view(np.int64), polygons.paths, of_vertex)
+    starts = kept & ~np.roll(kept, 1)
+    vertices = np.flatnonzero(kept | np.roll(kept, 1))
+    lines = shapely.linestrings(xy[vertices], indices=np.cumsum(starts[vertices]) - 1)
+    return shapely.multilinestrings(lines, indices=of_vertex[starts])
+
+
+@kernel
+def _uncancelled(xy: Floats, bits: Ints, paths: Ints, group: Ints) -> Mask:
+    """For each vertex, whether its edge is the first of its kind and has no opposite."""
+    size = 16
+    while size < 2 * len(xy):
+        size *= 2
+    table, seen = np.full(size, -1, np.int32), np.zeros(len(xy), np.int8)
+    for path in range(len(paths) - 1):
+        for i in range(paths[path], paths[path + 1] - 1):
+            # The same either way round, so that an edge finds its opposite.
+            key = group[i] + (bits[i, 0] + bits[i + 1, 0]) * 31 + bits[i, 1] + bits[i + 1, 1]
+            slot = ((key ^ (key >> 32)) * 0x2545F4914F6CDD1D >> 32) & (size - 1)
+            while True:
+                j = table[slot]
+                if j < 0:
+                    table[slot], seen[i] = i, FORWARDS
+                    break
+                if group[j] == group[i]:
+                    way = 0
+                    for turn in range(2):
+                        p, q = j + turn, j + 1 - turn
+                        if (
+                            (xy[p, 0] == xy[i, 0])
+                            & (xy[p, 1] == xy[i, 1])
+                            & (xy[q, 0] == xy[i + 1, 0])
+                            & (xy[q, 1] == xy[i + 1, 1])
+                        ):
+                            way = BACKWARDS if turn else FORWARDS
+                    if way:
+                        seen[j] |= way
+                        break
+                slot = (slot + 1) & (size - 1)
+    return seen == FORWARDS
+
+
+# Built with other files' code, as of 5c3766bc. See `_jit`.
