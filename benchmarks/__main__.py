@@ -6,6 +6,7 @@ from importlib import import_module
 SECTIONS = (
     "jobs",
     "growth",
+    "analyst",
     "overlaps",
     "tree",
     "startup",

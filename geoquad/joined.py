@@ -35,11 +35,13 @@ def joined(
     """The side that `how` leads with gives the index and geometry. `shared` columns come once."""
     rows, places = with_unmatched(pairs, how, sides)
     lead, shape = int(how == "right"), sides[how == "right"].frame.active_geometry_name
-    frames = [pd.DataFrame(source.frame) for source in sides]
-    frames[1] = frames[1].drop(columns=shared)
-    frames[1 - lead] = frames[1 - lead].drop(columns=sides[1 - lead].frame.active_geometry_name)
-    levels = [_level_names(sides[k], frames[k], frames[1 - k], suffixes[k]) for k in (0, 1)]
-    names = [[*levels[k], *frames[k].columns] for k in (0, 1)]
+    columns = [
+        [(name, x.array) for name, x in _items(source.frame) if name not in left_out]
+        for source, left_out in zip(sides, _left_out(sides, lead, shared), strict=True)
+    ]
+    own_names = [[name for name, _ in some] for some in columns]
+    levels = [_level_names(sides[k], own_names[k], own_names[1 - k], suffixes[k]) for k in (0, 1)]
+    names = [[*levels[k], *own_names[k]] for k in (0, 1)]
     if clashes := set(names[0]) & set(names[1]):
         if not any(suffixes):
             raise OptionError(
@@ -53,40 +55,52 @@ def joined(
                 warn(f"{sides[k].name}: the suffix {suffixes[k]!r} gives two columns one name.")
             names[k] = new
 
-    halves = []
-    for k, frame in enumerate(frames):
-        depth = len(levels[k])
-        if k == lead:
-            frame = frame.set_axis(pd.Index(names[k][depth:], tupleize_cols=False), axis=1)
-        else:
-            frame = frame.set_axis(range(depth, len(names[k])), axis=1)
-            frame = frame.reset_index(names=list(range(depth))).set_axis(
-                pd.Index(names[k], tupleize_cols=False), axis=1
-            )
-        frame = frame.reset_index(drop=True)
-        frame = frame.reindex(rows[k]) if (rows[k] < 0).any() else frame.take(rows[k])
-        halves.append(frame.reset_index(drop=True))
-    table, index = pd.concat(halves, axis=1), frames[lead].index.take(rows[lead])
-    kept = zip(index.names, names[lead], strict=False)
-    table.index = index.set_names([None if old is None else new for old, new in kept])
-    table = type(sides[lead].frame)(table, geometry=shape, copy=False)
+    labels, arrays, count = [], [], pd.RangeIndex(rows.shape[1])
+    for k, source in enumerate(sides):
+        index, gaps = source.frame.index, bool((rows[k] < 0).any())
+        values = [index.get_level_values(x).array for x in range(index.nlevels)] * (k != lead)
+        values += [array for _, array in columns[k]]
+        labels += names[k][len(names[k]) - len(values) :]
+        arrays += [_taken(each, rows[k], gaps, count) for each in values]
     if distances is not None:
-        table[distances[0]] = np.append(distances[1], np.nan)[places]
-    return (
-        table
-        if sides[lead].crs is table.crs
-        else table.set_crs(sides[lead].crs, allow_override=True)
+        at = labels.index(distances[0]) if distances[0] in labels else len(labels)
+        labels[at : at + 1] = [distances[0]]
+        arrays[at : at + 1] = [np.append(distances[1], np.nan)[places]]
+    table, index = pd.DataFrame(dict(enumerate(arrays)), count, copy=False), sides[lead].frame.index
+    kept = zip(index.names, names[lead], strict=False)
+    table.columns = pd.Index(labels, tupleize_cols=False)
+    table.index = index.take(rows[lead]).set_names(
+        [old if old is None else new for old, new in kept]
     )
+    table = type(sides[lead].frame)(table, geometry=shape, copy=False)
+    if sides[lead].crs is not sides[lead].frame.crs:
+        table = table.set_crs(sides[lead].crs, allow_override=True)
+    return table
 
 
-def _level_names(
-    source: Source, frame: pd.DataFrame, other: pd.DataFrame, suffix: Any
-) -> list[Any]:
-    """What the levels of a frame's index are called as columns."""
-    numbered = frame.index.nlevels > 1 or "index" in frame.columns
-    names = []
-    for level, name in enumerate(frame.index.names):
-        taken = [*frame.columns, *(other.columns if name is None else ())]
+def _items(frame: pd.DataFrame) -> Any:
+    return pd.DataFrame(frame, copy=False).items()
+
+
+def _left_out(sides: tuple[Source, Source], lead: int, shared: list[Any]) -> list[list[Any]]:
+    names: list[list[Any]] = [[], [*shared]]
+    names[1 - lead].append(sides[1 - lead].frame.active_geometry_name)
+    return names
+
+
+def _taken(values: Any, rows: Ints, gaps: bool, index: pd.Index) -> Any:
+    """With gaps, whole numbers become floats and booleans objects, as in any join of pandas's."""
+    if type(values) is not pd.arrays.NumpyExtensionArray:
+        return values.take(rows, allow_fill=gaps)
+    taken = pd.api.extensions.take(np.asarray(values), rows, allow_fill=gaps)
+    return pd.Series(taken, index, object) if taken.dtype == object else taken
+
+
+def _level_names(source: Source, own: list[Any], other: list[Any], suffix: Any) -> list[Any]:
+    """What the levels of a frame's index are called among its `own` columns and the `other`'s."""
+    numbered, names = source.frame.index.nlevels > 1 or "index" in own, []
+    for level, name in enumerate(source.frame.index.names):
+        taken = [*own, *(other if name is None else ())]
         names.append(f"index_{suffix}{level if numbered else ''}" if name is None else name)
         if names[-1] in taken:
             raise OptionError(

@@ -11,7 +11,7 @@ import shapely
 from geoquad._arrays import Floats
 from geoquad.crs.identify import unit_size
 from geoquad.crs.range import extent_of
-from geoquad.engine.buffer import buffered
+from geoquad.engine.buffers.grow import buffered
 from geoquad.errors import OptionError, counted
 from geoquad.layer.prepare import layers_of
 from geoquad.layer.ruler import choose_ruler

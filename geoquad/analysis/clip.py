@@ -1,5 +1,6 @@
 """`geopandas.clip`, sooner."""
 
+from dataclasses import replace
 from typing import Any
 
 import geopandas as gpd
@@ -9,11 +10,15 @@ import shapely
 from geopandas.array import GeometryArray
 
 from geoquad._arrays import Geometries, Ints
+from geoquad._threads import Pool
 from geoquad.analysis.overlay import operands_of
+from geoquad.crs.identify import same_crs
 from geoquad.engine.faces.clip import clipped
 from geoquad.errors import OptionError, warn
 from geoquad.geometry import parts
 from geoquad.geometry.parts import COLLECTION, DIMENSION_OF_TYPE, POINT
+from geoquad.index.build import build_some
+from geoquad.index.join import pair_batches
 from geoquad.layer.prepare import layers_of
 from geoquad.layer.source import Given, Source, is_path, open_sides, open_sources
 from geoquad.options import Names, Question, Shared, flag, gather
@@ -67,19 +72,35 @@ def clip(
         box = None if isinstance(mask, shapely.Polygon | shapely.MultiPolygon) else _box(mask)
         frame = gpd.GeoDataFrame(geometry=[mask if box is None else shapely.box(*box)])
         sides = source, Source("the mask", frame, source.crs, True)
-    layers = layers_of(sides, False, options)
-    shapes, source = operands_of(layers.left), sides[0]
+    whole, count = sides[0], len(sides[0].frame) + len(sides[1].frame)
+    layers = layers_of(_near_each_other(sides), False, options)
+    shapes, source = operands_of(layers.left), layers.left.source
     rows, pieces = clipped(layers, shapes)
     if box is not None:
         rows, pieces = _off_the_border(shapes, rows, pieces, box)
     if keep:
-        rows, pieces = _of_own_type(source, rows, pieces)
+        rows, pieces = _of_own_type(whole, rows, pieces)
     geometry = GeometryArray(pieces, crs=source.crs)
     if isinstance(gdf, gpd.GeoSeries):
-        return gpd.GeoSeries(geometry, gdf.index.take(rows), name=gdf.name)
+        return gpd.GeoSeries(geometry, source.frame.index.take(rows), name=gdf.name)
     table = source.frame.take(rows)
     table[table.active_geometry_name] = geometry
-    return finish(table, layers, None)
+    return finish(table, layers, None, features=count)
+
+
+def _near_each_other(sides: tuple[Source, Source]) -> list[Source]:
+    """Only the features whose boxes meet one of the other source's, so no other is checked."""
+    if not same_crs(sides[0].crs, sides[1].crs):
+        return list(sides)
+    boxes = [shapely.bounds(source.geometries) for source in sides]
+    near = [np.isinf(each).any(axis=1) for each in boxes]  # to be told of
+    trees = [build_some(each, np.isfinite(each).all(axis=1)) for each in boxes]
+    for pairs in pair_batches(trees[0], trees[1], Pool(1)):
+        near[0][pairs[0]] = near[1][pairs[1]] = True
+    return [
+        source if rows.all() else replace(source, frame=source.frame.take(np.flatnonzero(rows)))
+        for source, rows in zip(sides, near, strict=True)
+    ]
 
 
 def _box(mask: Any) -> list[float]:

@@ -87,9 +87,9 @@ def compare(
     iou = figures(layers, found)["iou"]
     wide = _are_wide(layers, found, tolerance)
 
-    same = np.flatnonzero(wide)[_are_unchanged(layers, found.take(wide), tolerance)]
-    order = np.argsort(-iou[same].round(DIGITS), kind="stable")
-    same = found.take(same[greedily(found.left[same], found.right[same], order)])
+    rows = np.flatnonzero(wide)[_are_unchanged(layers, found.take(wide), tolerance)]
+    order = np.argsort(-iou[rows].round(DIGITS), kind="stable")
+    same = found.take(rows[greedily(found.left[rows], found.right[rows], order)])
     same = concat_rows([same, _same_slivers(layers, same, tolerance), _blank_in_both(layers)])
     wide &= ~np.isin(found.left, same.left) & ~np.isin(found.right, same.right)
     links = concat_rows([same, found.take(wide)])

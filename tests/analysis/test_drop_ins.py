@@ -1,6 +1,10 @@
 """`sjoin`, `sjoin_nearest`, `clip` and `dissolve` against GeoPandas."""
 
 import itertools
+import re
+import subprocess
+import sys
+from pathlib import Path
 
 import geopandas as gpd
 import numpy as np
@@ -13,6 +17,7 @@ from geopandas.testing import assert_geodataframe_equal
 import geoquad
 from geoquad.engine.overlaps.predicates import PREDICATES
 from tests import shapes
+from tests.conftest import ROOT
 from tests.oracle import quietly, series
 
 KINDS = shapes.points, shapes.multipoints, shapes.lines, shapes.areas, shapes.tiles
@@ -127,7 +132,13 @@ def assert_same_shapes(ours, theirs, tolerance=1e-6):
     assert ours.drop(columns="geometry").equals(theirs.drop(columns="geometry"))
     assert ours.is_valid.all()
     np.testing.assert_allclose(ours.area, theirs.area, atol=tolerance)
-    np.testing.assert_allclose(ours.length, theirs.length, atol=100 * tolerance)
+    rings, owner = shapely.get_parts(theirs.geometry.array, return_index=True)
+    rings, part = shapely.get_rings(rings, return_index=True)
+    cracks = shapely.length(rings) * (shapely.area(shapely.polygons(rings)) < 1e-12)
+    closed = theirs.length - np.bincount(owner[part], cracks, len(theirs))  # rounding left those
+    assert (
+        np.fmin(abs(ours.length - closed), abs(ours.length - theirs.length)) < 100 * tolerance
+    ).all()
     np.testing.assert_allclose(ours.bounds, theirs.bounds, atol=tolerance, rtol=0)
 
 
@@ -216,6 +227,18 @@ def test_paths_a_second_crs_and_no_rows(tmp_path):
 def test_bad_input(call, words):
     with pytest.raises(geoquad.OptionError, match=words):
         call(gpd.GeoDataFrame({"name": ["a"]}, geometry=series((0, 0, 1, 1)), crs=4326))
+
+
+@pytest.mark.slow
+def test_geopandas_own_tests_fail_only_as_the_manual_says():
+    files = "tools/tests/test_sjoin.py", "tools/tests/test_clip.py", "tests/test_dissolve.py"
+    line = [sys.executable, "-B", "-m", "pytest", "-q", "--tb=no", "-p", "no:cacheprovider"]
+    line += ["-p", "tests.analysis.as_geopandas", *(Path(gpd.__file__).parent / x for x in files)]
+    said = subprocess.run(line, cwd=ROOT, capture_output=True, text=True).stdout
+    listed = re.findall(r"`(test_\w+)`", (ROOT / "docs" / "coming-from.md").read_text("utf-8"))
+    failed = re.findall(r"(?m)^(?:FAILED|ERROR) \S*::(test_\w+)", said)
+    assert set(failed) <= set(listed)
+    assert int(re.search(r"(\d+) passed", said)[1]) > 15 * len(failed) > 0
 
 
 @pytest.mark.slow

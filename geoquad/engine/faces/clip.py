@@ -22,6 +22,8 @@ def clipped(layers: Layers, shapes: Geometries) -> tuple[Ints, Geometries]:
             0
         ]
         result[inside] = shapes[inside]
+    if (points | (left.dimensions < 0)).all():
+        return _present(result)
     rest, partners = _take_inside(
         layers.between(left.only(np.flatnonzero(~points)), mask), shapes, result
     )
@@ -30,6 +32,10 @@ def clipped(layers: Layers, shapes: Geometries) -> tuple[Ints, Geometries]:
         if union is not mask:
             rest, _ = _take_inside(layers.between(left.only(rest), union), shapes, result)
         _cut(layers.between(left.only(rest), union), shapes, result)
+    return _present(result)
+
+
+def _present(result: Geometries) -> tuple[Ints, Geometries]:
     rows = np.flatnonzero(shapely.is_geometry(result))
     return rows, result[rows]
 

@@ -48,12 +48,12 @@ def _has_unusual(layers: Layers) -> bool:
     return any(layer.has_extra_parts.any() for layer in layers.distinct)
 
 
-def relations(layers: Layers, pairs: Ints) -> tuple[Relations, Mask]:
+def relations(layers: Layers, pairs: Ints, any_place: bool = False) -> tuple[Relations, Mask]:
     """What the kernel makes of some pairs, and for which of them that counts."""
     a, b = layers.left, layers.right
 
     def work(rows: slice) -> Relations:
-        return relate_pairs(a.edge_index, b.edge_index, pairs[0, rows], pairs[1, rows])
+        return relate_pairs(a.edge_index, b.edge_index, pairs[0, rows], pairs[1, rows], any_place)
 
     done = layers.pool.map(work, layers.pool.shares(pairs.shape[1], least=4096), "relating")
     usual = ~(a.has_extra_parts[pairs[0]] | b.has_extra_parts[pairs[1]])
@@ -66,7 +66,7 @@ def holds(layers: Layers, pairs: Ints, predicate: str) -> Mask:
         boxes = layers.left.edge_index.boxes[pairs[0]], layers.right.edge_index.boxes[pairs[1]]
         beyond = (boxes[side] - boxes[1 - side]) * np.array([-1, -1, 1, 1])
         rows = rows[(beyond <= 0).all(axis=1)]
-    found, known = relations(layers, pairs[:, rows])
+    found, known = relations(layers, pairs[:, rows], predicate == "intersects")
     if predicate == "intersects":
         result[rows] = (found.contact == YES) | found.some_inside
         known &= found.contact <= YES

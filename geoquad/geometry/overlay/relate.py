@@ -32,11 +32,18 @@ class Relations(NamedTuple):
     all_inside: Mask  # (n, 2): the left is in the right's interior, and the right in the left's
 
 
-def relate_pairs(a: EdgeIndex, b: EdgeIndex, left: Ints, right: Ints) -> Relations:
+def relate_pairs(a: EdgeIndex, b: EdgeIndex, left: Ints, right: Ints, any_place: bool) -> Relations:
+    """With `any_place`, a vertex of one inside the other may be all that is found."""
     n = len(left)
     found = Relations(np.zeros(n, np.int8), np.zeros(n, bool), np.zeros((n, 2), bool))
     _relate(
-        a, b, np.ascontiguousarray(left), np.ascontiguousarray(right), float(FLOAT_STEPS), found
+        a,
+        b,
+        np.ascontiguousarray(left),
+        np.ascontiguousarray(right),
+        float(FLOAT_STEPS),
+        any_place,
+        found,
     )
     return found
 
@@ -79,6 +86,9 @@ def _outlines_meet(a: EdgeIndex, i: int, b: EdgeIndex, j: int, margin: float) ->
     found, around, b_start = NO, box_at(b.boxes, j, 0.0), b.first_run[b.first_part[j]]
     p = a.first_run[a.first_part[i]] - 1
     a_stop, b_stop = p + 1 + a.run_count[i], b_start + b.run_count[j]
+    b_start = next_meeting(b.run_boxes, len(b.runs), b_start, b_stop, box_at(a.boxes, i, 0.0))
+    if b_start >= b_stop:
+        return found
     while True:
         p = next_meeting(a.run_boxes, len(a.runs), p + 1, a_stop, around)
         if p >= a_stop:
@@ -116,7 +126,13 @@ def _paths_inside(a: EdgeIndex, i: int, b: EdgeIndex, j: int, margin: float) -> 
 
 @kernel
 def _relate(
-    a: EdgeIndex, b: EdgeIndex, left: Ints, right: Ints, steps: float, out: Relations
+    a: EdgeIndex,
+    b: EdgeIndex,
+    left: Ints,
+    right: Ints,
+    steps: float,
+    any_place: bool,
+    out: Relations,
 ) -> None:
     for k in range(len(left)):
         i, j = left[k], right[k]
@@ -130,7 +146,12 @@ def _relate(
         if min(a.dimensions[i], b.dimensions[j]) > 0:
             swap = a.run_count[i] > b.run_count[j]  # the smaller one's runs lead
             one, other = (b, a) if swap else (a, b)
-            out.contact[k] = _outlines_meet(one, j if swap else i, other, i if swap else j, margin)
+            m, n = (j, i) if swap else (i, j)
+            first = vertex_at(one.xy, one.paths[one.features[m]])
+            if any_place and locate_in(other, n, first, margin) == YES:
+                out.some_inside[k] = True
+                continue
+            out.contact[k] = _outlines_meet(one, m, other, n, margin)
 
         # With no contact, which paths lie inside the other feature.
         for side in range(0 if out.contact[k] else 2):

@@ -5,69 +5,30 @@ GEOS, and drawn back. One that is too large for a plane, or whose edges bend in 
 cut into stretches instead, and their buffers are added to it or taken from it.
 """
 
-from dataclasses import dataclass, replace
-from typing import Any
-
 import numpy as np
 import shapely
 
 from geoquad._arrays import Floats, Geometries, Ints, Mask, blanked, firsts, offsets, owners, ranges
-from geoquad._threads import weighted_spans
-from geoquad.crs.ellipsoid import geodetic_of
+from geoquad._threads import Pool, weighted_spans
 from geoquad.crs.identify import ground_unit, half_turn, is_lonlat
 from geoquad.crs.range import extent_of
-from geoquad.crs.transform import reproject
+from geoquad.engine.buffers.planes import bending, followed, on_the_map, planes_of
 from geoquad.engine.faces.dissolve import united_by_geos
 from geoquad.errors import CRSError
 from geoquad.geometry import antimeridian, parts
 from geoquad.geometry.coordinates import (
-    Coordinates,
     coordinates_of,
     edges,
     geometries_of,
     select,
     subdivide,
 )
-from geoquad.geometry.repair import repair
-from geoquad.geometry.validity import is_valid
 from geoquad.layer.prepare import Layer
 from geoquad.layer.space import Space
 
 WIDEST = 200_000.0  # metres from a plane's middle; its scale is then true to 0.02%
 STRETCH = 50_000.0  # metres of outline in one plane
-STRAY, LEAST_STRAY = 2e-4, 1e-5  # how far an edge may bend: of the distance, and in metres
-HALVINGS = 12  # of one edge; if it still bends then, it crosses the edge of the map
 TASK_VERTICES = 20_000
-
-
-@dataclass(frozen=True)
-class _Planes:
-    """One for each of some features."""
-
-    space: Space
-    middles: Floats  # in degrees
-    strays: Floats
-
-    def flat(self, xy: Floats, feature: Ints) -> Floats:
-        lonlat = self.space.degrees(self.space.points(xy))
-        azimuth, _, far = self.space.geod.inv(*_columns(np.hstack([self.middles[feature], lonlat])))
-        angle = np.radians(azimuth)
-        return np.stack([np.sin(angle), np.cos(angle)], axis=1) * np.asarray(far)[:, None]
-
-    def mapped(self, flat: Floats, feature: Ints) -> Floats:
-        polar = np.stack([np.degrees(np.arctan2(*flat.T)), np.hypot(*flat.T)], axis=1)
-        lonlat = self.space.geod.fwd(*_columns(np.hstack([self.middles[feature], polar])))[:2]
-        xy = self.space.coordinates(self.space.from_degrees(np.stack(lonlat, axis=1)))
-        if is_lonlat(self.space.crs):
-            return xy
-        # PROJ's way back from some maps is a millimetre off its way there.
-        miss = xy - self.space.coordinates(self.space.points(xy))
-        return xy + np.where(np.abs(miss) < 1, miss, 0)
-
-
-def _columns(table: Floats) -> Any:
-    """As lists when there is one row, which pyproj would otherwise take for a scalar."""
-    return table.T.tolist() if len(table) < 2 else list(table.T)
 
 
 def buffered(layer: Layer, space: Space, distances: Floats, resolution: int) -> Geometries:
@@ -121,7 +82,7 @@ def _buffered(
     whose = owner[~done][single]
     bands, _ = grown(lines, whose, np.abs(distances[whose]), plain=False)
 
-    pool, adds = layer.pool.for_one_pass(0), distances[whose] > 0
+    pool, adds = Pool(1), distances[whose] > 0
     pieces, owner = np.r_[pieces, bands[adds]], np.r_[owner, whose[adds]]
     several, result = np.bincount(owner)[owner] > 1, np.full(len(which), None)
     result[owner[~several]] = pieces[~several]
@@ -134,15 +95,6 @@ def _buffered(
     return parts.of_dimension(result, 2)
 
 
-def _planes(coordinates: Coordinates, space: Space, distances: Floats) -> _Planes:
-    starts = coordinates.paths[coordinates.features[:-1]]
-    points = space.points(coordinates.xy)
-    middles = (np.minimum.reduceat(points, starts) + np.maximum.reduceat(points, starts)) / 2
-    return _Planes(
-        space, space.degrees(middles), np.maximum(STRAY * np.abs(distances), LEAST_STRAY)
-    )
-
-
 def _in_planes(
     singles: Geometries, space: Space, distances: Floats, resolution: int, folds: bool, plain: bool
 ) -> tuple[Geometries, Mask]:
@@ -153,13 +105,13 @@ def _in_planes(
     if not len(singles):
         return singles.copy(), np.zeros(0, bool)
     own = coordinates_of(singles)
-    planes, feature = _planes(own, space, distances), owners(own.paths[own.features])
+    planes, feature = planes_of(own, space, distances), owners(own.paths[own.features])
     flat, done = planes.flat(own.xy, feature), np.ones(len(singles), bool)
     lost = np.unique(feature[np.isnan(flat[:, 0])])
     if plain:
         edge, _ = edges(own)
         done[feature[np.hypot(*flat.T) > WIDEST]] = False
-        done[feature[edge[_bend(planes, own.xy, flat, edge, feature, 0)]]] = False
+        done[feature[edge[bending(planes, own.xy, flat, edge, feature, 0)]]] = False
     result, tried = np.full(len(singles), None), np.setdiff1d(np.flatnonzero(done), lost)
     done[lost], shapes = True, np.full(len(singles), None)
     for dimension in np.unique(own.dimensions[tried]):
@@ -167,82 +119,11 @@ def _in_planes(
         shapes[these] = geometries_of(select(own._replace(xy=flat), these))
     shapes = shapely.buffer(shapes, distances, quad_segs=resolution)
     empty = shapely.is_empty(shapes)
-    result[tried] = _drawn(
+    result[tried] = on_the_map(
         blanked(shapes, empty), planes, own.xy[own.paths[own.features[:-1]], 0], folds
     )[tried]
     result[empty] = shapely.Polygon()
     return result, done
-
-
-def _bend(
-    planes: _Planes, xy: Floats, flat: Floats, edge: Ints, feature: Ints, turn: float
-) -> Mask:
-    """Whether the middle of each edge on the map lies off the same edge in its plane."""
-    step, along = xy[edge + 1] - xy[edge], flat[edge + 1] - flat[edge]
-    if turn:
-        step[:, 0] -= turn * np.round(step[:, 0] / turn)
-    off = planes.flat(xy[edge] + step / 2, feature[edge]) - flat[edge]
-    with np.errstate(invalid="ignore"):
-        share = np.nan_to_num((off * along).sum(axis=1) / (along * along).sum(axis=1)).clip(0, 1)
-    return ~(np.hypot(*(off - share[:, None] * along).T) <= planes.strays[feature[edge]])
-
-
-def _followed(
-    shapes: Coordinates, flat: Floats, planes: _Planes, from_map: bool
-) -> tuple[Coordinates, Mask, Ints]:
-    """With bending edges halved: along their course on the map, or else that in the plane.
-
-    Also which vertices are new, and the features with an edge that still bends.
-    """
-    xy, paths, edge = shapes.xy, shapes.paths, edges(shapes)[0]
-    feature, new = owners(paths[shapes.features]), np.zeros(len(xy), bool)
-    turn = 2 * half_turn(planes.space.crs) if is_lonlat(planes.space.crs) and not from_map else 0
-    for _ in range(HALVINGS):
-        edge = edge[_bend(planes, xy, flat, edge, feature, turn)]
-        if not len(edge):
-            break
-        middles = [(x[edge] + x[edge + 1]) / 2 for x in (xy, flat)]
-        draw = planes.flat if from_map else planes.mapped
-        middles[from_map] = draw(middles[not from_map], feature[edge])
-        xy, flat = (
-            np.insert(x, edge + 1, more, axis=0)
-            for x, more in zip((xy, flat), middles, strict=True)
-        )
-        feature, new = np.insert(feature, edge + 1, feature[edge]), np.insert(new, edge + 1, True)
-        paths, edge = paths + np.searchsorted(edge, paths), edge + np.arange(len(edge))
-        edge = np.stack([edge, edge + 1], axis=1).ravel()
-        edge = edge[np.isfinite(xy[edge, 0] + xy[edge + 1, 0])]
-    torn = np.union1d(feature[edge], feature[np.isnan(xy[:, 0])])
-    return shapes._replace(xy=xy, paths=paths), new, torn
-
-
-def _drawn(shapes: Geometries, planes: _Planes, anchors: Floats, folds: bool) -> Geometries:
-    """Polygons in their planes, on the map; None if it cannot show one. `anchors` are x nearby."""
-    crs, flat = planes.space.crs, coordinates_of(shapes)
-    assert crs is not None
-    xy = planes.mapped(flat.xy, owners(flat.paths[flat.features]))
-    drawn, _, torn = _followed(flat._replace(xy=xy), flat.xy, planes, from_map=False)
-    if is_lonlat(crs):
-        half, x = half_turn(crs), drawn.xy[:, 0]
-        x -= 2 * half * np.round((x - anchors[owners(drawn.paths[drawn.features])]) / (2 * half))
-    result = geometries_of(drawn._replace(xy=np.nan_to_num(drawn.xy)))
-    if is_lonlat(crs):
-        edge, owner = edges(drawn)
-        for row in np.unique(owner[np.abs(x[edge + 1] - x[edge]) > half]):  # as round a pole
-            result[row] = antimeridian.unwound(result[[row]], half)
-    elif len(torn):  # by way of lon/lat, where it can be cut at the antimeridian
-        base, some = geodetic_of(crs.srs), np.full(len(shapes), None)
-        some[torn] = shapes[torn]
-        lonlat = _drawn(
-            some, replace(planes, space=Space(base, planes.space.globe)), 0 * anchors, True
-        )
-        moved = reproject(lonlat[torn], base, crs)
-        result[torn] = moved.geometries
-        for rows in moved.faults.values():
-            result[torn[rows]] = None
-    invalid = ~is_valid(result) & shapely.is_geometry(result)
-    result[invalid] = repair(result[invalid])
-    return antimeridian.fold(result, shapely.bounds(result), half) if folds else result
 
 
 def _stretches(
@@ -272,11 +153,11 @@ def _stretches(
     owner, stretches = owner[lines[1]], coordinates_of(lines[0])
 
     # GEOS would smooth away the slight bend at a new vertex, so a line ends there.
-    planes = _planes(stretches, space, distances[owner])
+    planes = planes_of(stretches, space, distances[owner])
     flat = planes.flat(stretches.xy, owners(stretches.paths))
-    followed, new, _ = _followed(stretches, flat, planes, from_map=True)
-    edge, stretch = edges(followed)
-    result, first = _lines(followed.xy, edge, new[edge])
+    dense, new, _ = followed(stretches, flat, planes, from_map=True)
+    edge, stretch = edges(dense)
+    result, first = _lines(dense.xy, edge, new[edge])
     return result, owner[stretch[first]]
 
 

@@ -1,0 +1,1 @@
+"""Buffers by distances on the ellipsoid."""

@@ -1,0 +1,133 @@
+"""An azimuthal equidistant plane for each feature, and the ways between those and the map."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import shapely
+
+from geoquad._arrays import Floats, Geometries, Ints, Mask, owners
+from geoquad.crs.ellipsoid import geodetic_of
+from geoquad.crs.identify import half_turn, is_lonlat
+from geoquad.crs.transform import reproject
+from geoquad.geometry import antimeridian
+from geoquad.geometry.coordinates import (
+    Coordinates,
+    coordinates_of,
+    edges,
+    geometries_of,
+)
+from geoquad.geometry.repair import repair
+from geoquad.geometry.validity import is_valid
+from geoquad.layer.space import Space
+
+STRAY, LEAST_STRAY = 2e-4, 1e-5  # how far an edge may bend: of the distance, and in metres
+HALVINGS = 12  # of one edge; if it still bends then, it crosses the edge of the map
+
+
+@dataclass(frozen=True)
+class Planes:
+    """One for each of some features."""
+
+    space: Space
+    middles: Floats  # in degrees
+    strays: Floats
+
+    def flat(self, xy: Floats, feature: Ints) -> Floats:
+        lonlat = self.space.degrees(self.space.points(xy))
+        azimuth, _, far = self.space.geod.inv(*_columns(np.hstack([self.middles[feature], lonlat])))
+        angle = np.radians(azimuth)
+        return np.stack([np.sin(angle), np.cos(angle)], axis=1) * np.asarray(far)[:, None]
+
+    def mapped(self, flat: Floats, feature: Ints) -> Floats:
+        polar = np.stack([np.degrees(np.arctan2(*flat.T)), np.hypot(*flat.T)], axis=1)
+        lonlat = self.space.geod.fwd(*_columns(np.hstack([self.middles[feature], polar])))[:2]
+        xy = self.space.coordinates(self.space.from_degrees(np.stack(lonlat, axis=1)))
+        if is_lonlat(self.space.crs):
+            return xy
+        # PROJ's way back from some maps is a millimetre off its way there.
+        miss = xy - self.space.coordinates(self.space.points(xy))
+        return xy + np.where(np.abs(miss) < 1, miss, 0)
+
+
+def _columns(table: Floats) -> Any:
+    """As lists when there is one row, which pyproj would otherwise take for a scalar."""
+    return table.T.tolist() if len(table) < 2 else list(table.T)
+
+
+def planes_of(coordinates: Coordinates, space: Space, distances: Floats) -> Planes:
+    starts = coordinates.paths[coordinates.features[:-1]]
+    points = space.points(coordinates.xy)
+    middles = (np.minimum.reduceat(points, starts) + np.maximum.reduceat(points, starts)) / 2
+    return Planes(space, space.degrees(middles), np.maximum(STRAY * np.abs(distances), LEAST_STRAY))
+
+
+def bending(
+    planes: Planes, xy: Floats, flat: Floats, edge: Ints, feature: Ints, turn: float
+) -> Mask:
+    """Whether the middle of each edge on the map lies off the same edge in its plane."""
+    step, along = xy[edge + 1] - xy[edge], flat[edge + 1] - flat[edge]
+    if turn:
+        step[:, 0] -= turn * np.round(step[:, 0] / turn)
+    off = planes.flat(xy[edge] + step / 2, feature[edge]) - flat[edge]
+    with np.errstate(invalid="ignore"):
+        share = np.nan_to_num((off * along).sum(axis=1) / (along * along).sum(axis=1)).clip(0, 1)
+    return ~(np.hypot(*(off - share[:, None] * along).T) <= planes.strays[feature[edge]])
+
+
+def followed(
+    shapes: Coordinates, flat: Floats, planes: Planes, from_map: bool
+) -> tuple[Coordinates, Mask, Ints]:
+    """With bending edges halved: along their course on the map, or else that in the plane.
+
+    Also which vertices are new, and the features with an edge that still bends.
+    """
+    xy, paths, edge = shapes.xy, shapes.paths, edges(shapes)[0]
+    feature, new = owners(paths[shapes.features]), np.zeros(len(xy), bool)
+    turn = 2 * half_turn(planes.space.crs) if is_lonlat(planes.space.crs) and not from_map else 0
+    for _ in range(HALVINGS):
+        edge = edge[bending(planes, xy, flat, edge, feature, turn)]
+        if not len(edge):
+            break
+        middles = [(x[edge] + x[edge + 1]) / 2 for x in (xy, flat)]
+        draw = planes.flat if from_map else planes.mapped
+        middles[from_map] = draw(middles[not from_map], feature[edge])
+        xy, flat = (
+            np.insert(x, edge + 1, more, axis=0)
+            for x, more in zip((xy, flat), middles, strict=True)
+        )
+        feature, new = np.insert(feature, edge + 1, feature[edge]), np.insert(new, edge + 1, True)
+        paths, edge = paths + np.searchsorted(edge, paths), edge + np.arange(len(edge))
+        edge = np.stack([edge, edge + 1], axis=1).ravel()
+        edge = edge[np.isfinite(xy[edge, 0] + xy[edge + 1, 0])]
+    torn = np.union1d(feature[edge], feature[np.isnan(xy[:, 0])])
+    return shapes._replace(xy=xy, paths=paths), new, torn
+
+
+def on_the_map(shapes: Geometries, planes: Planes, anchors: Floats, folds: bool) -> Geometries:
+    """Polygons in their planes, on the map; None if it cannot show one. `anchors` are x nearby."""
+    crs, flat = planes.space.crs, coordinates_of(shapes)
+    assert crs is not None
+    xy = planes.mapped(flat.xy, owners(flat.paths[flat.features]))
+    drawn, _, torn = followed(flat._replace(xy=xy), flat.xy, planes, from_map=False)
+    if is_lonlat(crs):
+        half, x = half_turn(crs), drawn.xy[:, 0]
+        x -= 2 * half * np.round((x - anchors[owners(drawn.paths[drawn.features])]) / (2 * half))
+    result = geometries_of(drawn._replace(xy=np.nan_to_num(drawn.xy)))
+    if is_lonlat(crs):
+        edge, owner = edges(drawn)
+        for row in np.unique(owner[np.abs(x[edge + 1] - x[edge]) > half]):  # as round a pole
+            result[row] = antimeridian.unwound(result[[row]], half)
+    elif len(torn):  # by way of lon/lat, where it can be cut at the antimeridian
+        base, some = geodetic_of(crs.srs), np.full(len(shapes), None)
+        some[torn] = shapes[torn]
+        lonlat = on_the_map(
+            some, replace(planes, space=Space(base, planes.space.globe)), 0 * anchors, True
+        )
+        moved = reproject(lonlat[torn], base, crs)
+        result[torn] = moved.geometries
+        for rows in moved.faults.values():
+            result[torn[rows]] = None
+    invalid = ~is_valid(result) & shapely.is_geometry(result)
+    result[invalid] = repair(result[invalid])
+    return antimeridian.fold(result, shapely.bounds(result), half) if folds else result
