@@ -23,6 +23,7 @@ from geoquad.engine.overlaps.rows import (
 )
 from geoquad.engine.overlaps.widths import are_wide
 from geoquad.engine.proximity.nearby import nearby
+from geoquad.errors import warn
 from geoquad.geometry.groups import components
 from geoquad.geometry.overlay.robust import checked_overlay
 from geoquad.geometry.tolerance import width_tolerance
@@ -34,7 +35,8 @@ from geoquad.table import pair_table, shapes_of, with_unpaired, words
 COMPARE = Question("compare", ("old", "new"), least_dimensions=(2, 2), whole_right=True)
 # The first four are 1 if a group has several new features, plus 2 if it has several old ones.
 CHANGES = "reshaped", "split", "merged", "regrouped", "unchanged", "added", "removed"
-UNCHANGED, ADDED, REMOVED = 4, 5, 6
+REGROUPED, UNCHANGED, ADDED, REMOVED = range(3, 7)
+ALIKE, MANY = 0.9, 100  # an IoU, and a count of features
 DIGITS = 9  # of an IoU; copies of one feature differ in no more
 
 
@@ -98,10 +100,21 @@ def compare(
     i, j, link = with_unpaired(layers, links.left, links.right, every=True)
     group, change = _groups(layers, links, i, j)
     change[(link >= 0) & (link < len(same.left))] = UNCHANGED
+    _warn_of_drift(layers, (change == REGROUPED) & (np.append(iou, 0)[link] > ALIKE), tolerance)
     added = {"change": words(change, CHANGES), "group": group}
     added |= {"overlap_area": np.append(links.size, 0.0)[link], "iou": np.append(iou, np.nan)[link]}
     shapes = shapes_of(layers, i, j, link, links.geometry) if geometry else None
     return pair_table(layers, i, j, added, shapes, unpaired=True)
+
+
+def _warn_of_drift(layers: Layers, drifted: Mask, tolerance: float) -> None:
+    """Editions that were rounded or surveyed differently link every neighbour to every other."""
+    if (count := int(drifted.sum())) > max(len(layers.left) / 2, MANY):
+        warn(
+            f"{layers.left.source.name}: {count:,} features are regrouped though each is much the "
+            f"same, so most borders have moved by over {tolerance:g}. If that is only rounding, "
+            "raise --tolerance (tolerance= in Python)."
+        )
 
 
 def _are_wide(layers: Layers, found: OverlapRows, tolerance: float) -> Mask:

@@ -152,9 +152,9 @@ class Layers:
     def perimeters(self, layer: Layer, rows: Ints) -> Floats:
         if not len(rows):
             return np.empty(0)
-        return self.pool.rowwise(
-            partial(self.ruler.lengths, layer.edge_index.coordinates), rows, label="measuring"
-        )
+        which, places = np.unique(rows, return_inverse=True)
+        lengths = partial(self.ruler.lengths, layer.edge_index.coordinates)
+        return self.pool.rowwise(lengths, which, label="measuring")[places]
 
 
 def prepare(left: Given, right: Given | None, options: Options) -> Layers:

@@ -75,6 +75,14 @@ def test_each_kind_of_change(crs):
     assert table.geometry.notna().all()
 
 
+def test_an_edition_that_has_drifted_is_warned_of():
+    x = np.arange(150) * 20
+    old = gpd.GeoSeries(shapely.box(x, 0, x + 20, 20))
+    with pytest.warns(geoquad.GeoquadWarning, match="150 features are regrouped.*--tolerance"):
+        geoquad.compare(old, old.translate(0.3))
+    assert (geoquad.compare(old, old.translate(0.3), tolerance=0.5).change == "unchanged").all()
+
+
 def test_a_small_notch_counts_though_a_hairline_joins_it():
     old = shapely.box(0, 0, 100, 100)
     new = shapely.box(0, 0, 99.999, 100) - shapely.box(99, 50, 100, 51)

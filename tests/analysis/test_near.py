@@ -6,7 +6,7 @@ import pytest
 import shapely
 
 import geoquad
-from geoquad.engine.proximity.nearby import _sorting
+from geoquad.engine.proximity.nearby import stable_order
 from tests import shapes
 from tests.oracle import series
 
@@ -201,7 +201,7 @@ def test_the_nearest_line_is_found_at_utm_magnitudes():
 @pytest.mark.parametrize("most", [1000, 2**62])
 def test_keys_are_sorted_stably_however_large(most):
     keys = np.random.default_rng(0).choice(np.linspace(0, most, 50).astype(np.int64), 500)
-    assert _sorting(keys).tolist() == sorted(range(500), key=keys.__getitem__)
+    assert stable_order(keys).tolist() == sorted(range(500), key=keys.__getitem__)
 
 
 @pytest.mark.parametrize(

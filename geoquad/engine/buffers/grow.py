@@ -1,8 +1,8 @@
 """Grow or shrink features by distances on the ellipsoid.
 
 Each single part is drawn in an azimuthal equidistant plane about its own middle, buffered there by
-GEOS, and drawn back. One that is too large for a plane, or whose edges bend in it, has its outline
-cut into stretches instead, and their buffers are added to it or taken from it.
+GEOS, and drawn back. One that is too large for a plane has its outline cut into stretches instead,
+and their buffers are added to it or taken from it.
 """
 
 import numpy as np
@@ -12,22 +12,25 @@ from geoquad._arrays import Floats, Geometries, Ints, Mask, blanked, firsts, off
 from geoquad._threads import Pool, weighted_spans
 from geoquad.crs.identify import ground_unit, half_turn, is_lonlat
 from geoquad.crs.range import extent_of
-from geoquad.engine.buffers.planes import bending, followed, on_the_map, planes_of
+from geoquad.engine.buffers.planes import followed, on_the_map, planes_of
 from geoquad.engine.faces.dissolve import united_by_geos
 from geoquad.errors import CRSError
 from geoquad.geometry import antimeridian, parts
 from geoquad.geometry.coordinates import (
+    Coordinates,
     coordinates_of,
     edges,
     geometries_of,
     select,
     subdivide,
 )
+from geoquad.geometry.repair import repair
+from geoquad.geometry.validity import is_valid
 from geoquad.layer.prepare import Layer
 from geoquad.layer.space import Space
 
 WIDEST = 200_000.0  # metres from a plane's middle; its scale is then true to 0.02%
-STRETCH = 50_000.0  # metres of outline in one plane
+STRETCH = 100_000.0  # metres on the map, of an edge; an outline's piece is at most twice that
 TASK_VERTICES = 20_000
 
 
@@ -58,10 +61,8 @@ def _buffered(
     half, boxes = half_turn(space.crs) if folds else np.inf, layer.edge_index.boxes[which]
     seamed = boxes[:, 2] - boxes[:, 0] >= 2 * half - antimeridian.ROUNDING
 
-    def grown(
-        shapes: Geometries, feature: Ints, by: Floats, plain: bool
-    ) -> tuple[Geometries, Mask]:
-        result, done = _in_planes(shapes, space, by, resolution, folds, plain)
+    def grown(shapes: Geometries, feature: Ints, by: Floats) -> tuple[Geometries, Mask]:
+        result, done = _in_planes(shapes, space, by, resolution, folds)
         if (lost := done & shapely.is_missing(result)).any():
             raise CRSError(
                 f"{layer.source.name}: the buffer of feature "
@@ -70,17 +71,14 @@ def _buffered(
             )
         return result, done
 
-    pieces, done = grown(singles, owner, distances[owner], plain=True)
+    pieces, done = grown(singles, owner, distances[owner])
     done &= ~(seamed & (distances < 0))[owner]
     pieces[~done] = np.where(shapely.get_dimensions(singles[~done]) == 2, singles[~done], None)
-    lines, single = _stretches(
-        singles[~done],
-        space,
-        np.abs(distances[owner[~done]]),
-        half * seamed[owner[~done]] if folds else np.zeros((~done).sum()),
-    )
+    lines, single = _stretches(singles[~done], space, np.where(seamed, half, 0)[owner[~done]])
     whose = owner[~done][single]
-    bands, _ = grown(lines, whose, np.abs(distances[whose]), plain=False)
+    bands, fitted = grown(lines, whose, np.abs(distances[whose]))
+    if not fitted.all():  # a map that shrinks the ground very much
+        raise CRSError(f"{layer.source.name} is too distorted in its CRS to buffer. Reproject it.")
 
     pool, adds = Pool(1), distances[whose] > 0
     pieces, owner = np.r_[pieces, bands[adds]], np.r_[owner, whose[adds]]
@@ -96,40 +94,61 @@ def _buffered(
 
 
 def _in_planes(
-    singles: Geometries, space: Space, distances: Floats, resolution: int, folds: bool, plain: bool
+    singles: Geometries, space: Space, distances: Floats, resolution: int, folds: bool
 ) -> tuple[Geometries, Mask]:
-    """The buffers, or None for one that cannot be drawn; and which were tried.
-
-    With `plain`, those that are large or bend are not.
-    """
+    """The buffers, or None for one that cannot be drawn; and which were small enough to try."""
+    result, small = np.full(len(singles), None), np.ones(len(singles), bool)
     if not len(singles):
-        return singles.copy(), np.zeros(0, bool)
+        return result, small
     own = coordinates_of(singles)
     planes, feature = planes_of(own, space, distances), owners(own.paths[own.features])
-    flat, done = planes.flat(own.xy, feature), np.ones(len(singles), bool)
-    lost = np.unique(feature[np.isnan(flat[:, 0])])
-    if plain:
-        edge, _ = edges(own)
-        done[feature[np.hypot(*flat.T) > WIDEST]] = False
-        done[feature[edge[bending(planes, own.xy, flat, edge, feature, 0)]]] = False
-    result, tried = np.full(len(singles), None), np.setdiff1d(np.flatnonzero(done), lost)
-    done[lost], shapes = True, np.full(len(singles), None)
-    for dimension in np.unique(own.dimensions[tried]):
-        these = tried[own.dimensions[tried] == dimension]
-        shapes[these] = geometries_of(select(own._replace(xy=flat), these))
-    shapes = shapely.buffer(shapes, distances, quad_segs=resolution)
-    empty = shapely.is_empty(shapes)
-    result[tried] = on_the_map(
-        blanked(shapes, empty), planes, own.xy[own.paths[own.features[:-1]], 0], folds
-    )[tried]
-    result[empty] = shapely.Polygon()
-    return result, done
+    flat = planes.flat(own.xy, feature)
+    small[feature[np.hypot(*flat.T) > WIDEST]] = False
+    tried = np.setdiff1d(np.flatnonzero(small), feature[np.isnan(flat[:, 0])])
+    if not len(tried):
+        return result, small
+    own, flat, planes = (
+        select(own, tried),
+        select(own._replace(xy=flat), tried).xy,
+        planes.take(tried),
+    )
+    dense, flat, new, _ = followed(own, flat, planes, from_map=True)
+    shapes = _flat_buffers(dense._replace(xy=flat), new, distances[tried], resolution)
+    empty, anchors = shapely.is_empty(shapes), own.xy[own.paths[own.features[:-1]], 0]
+    result[tried] = on_the_map(blanked(shapes, empty), planes, anchors, folds)
+    result[tried[empty]] = shapely.Polygon()
+    return result, small
 
 
-def _stretches(
-    singles: Geometries, space: Space, distances: Floats, seams: Floats
-) -> tuple[Geometries, Ints]:
-    """Outlines as lines that each fit in a plane and don't bend there, and whose each is.
+def _flat_buffers(flat: Coordinates, new: Mask, distances: Floats, resolution: int) -> Geometries:
+    """GEOS would smooth away the slight bend at a `new` vertex, so outlines are broken there."""
+    shapes, (edge, owner) = np.full(len(distances), None), edges(flat)
+    for dimension in np.unique(flat.dimensions):
+        these = np.flatnonzero(flat.dimensions == dimension)
+        shapes[these] = geometries_of(select(flat, these))
+    bent = np.bincount(owner, new[edge], len(shapes)) > 0
+    result = shapely.buffer(blanked(shapes, bent), distances, quad_segs=resolution)
+    if bent.any():
+        edge, owner = edge[bent[owner]], owner[bent[owner]]
+        lines, first = _lines(flat.xy, edge, new[edge])
+        broken = shapely.multilinestrings(
+            lines, indices=owner[first], out=np.full(len(shapes), None)
+        )
+        result[bent] = shapely.buffer(broken[bent], np.abs(distances[bent]), quad_segs=resolution)
+        areas = bent & (flat.dimensions == 2)
+        invalid = areas & ~is_valid(shapes)
+        shapes[invalid] = repair(shapes[invalid])
+        for rows, operation in (
+            (areas & (distances > 0), shapely.union),
+            (areas & (distances < 0), shapely.difference),
+        ):
+            result[rows] = operation(shapes[rows], result[rows])
+    result = parts.of_dimension(result, 2)
+    return np.where(shapely.is_missing(result), shapely.Polygon(), result)
+
+
+def _stretches(singles: Geometries, space: Space, seams: Floats) -> tuple[Geometries, Ints]:
+    """Outlines as lines that each fit in a plane, and whose each is.
 
     Edges along a feature's `seam` of ±180°, or along a pole, are no part of its outline.
     """
@@ -149,16 +168,8 @@ def _stretches(
         )
     edge, owner, ends = edge[real], owner[real], ends[real]
     travelled = np.cumsum(np.hypot(*(ends[:, 1] - ends[:, 0]).T)) * unit
-    lines = _lines(dense.xy, edge, firsts((travelled // STRETCH).astype(np.int64)))
-    owner, stretches = owner[lines[1]], coordinates_of(lines[0])
-
-    # GEOS would smooth away the slight bend at a new vertex, so a line ends there.
-    planes = planes_of(stretches, space, distances[owner])
-    flat = planes.flat(stretches.xy, owners(stretches.paths))
-    dense, new, _ = followed(stretches, flat, planes, from_map=True)
-    edge, stretch = edges(dense)
-    result, first = _lines(dense.xy, edge, new[edge])
-    return result, owner[stretch[first]]
+    lines, first = _lines(dense.xy, edge, firsts((travelled // STRETCH).astype(np.int64)))
+    return lines, owner[first]
 
 
 def _lines(xy: Floats, edge: Ints, breaks: Mask) -> tuple[Geometries, Ints]:

@@ -21,7 +21,7 @@ from geoquad.geometry.repair import repair
 from geoquad.geometry.validity import is_valid
 from geoquad.layer.space import Space
 
-STRAY, LEAST_STRAY = 2e-4, 1e-5  # how far an edge may bend: of the distance, and in metres
+STRAY, LEAST_STRAY = 3e-4, 1e-5  # how far an edge may bend: of the distance, and in metres
 HALVINGS = 12  # of one edge; if it still bends then, it crosses the edge of the map
 
 
@@ -32,6 +32,9 @@ class Planes:
     space: Space
     middles: Floats  # in degrees
     strays: Floats
+
+    def take(self, rows: Ints) -> "Planes":
+        return Planes(self.space, self.middles[rows], self.strays[rows])
 
     def flat(self, xy: Floats, feature: Ints) -> Floats:
         lonlat = self.space.degrees(self.space.points(xy))
@@ -62,7 +65,7 @@ def planes_of(coordinates: Coordinates, space: Space, distances: Floats) -> Plan
     return Planes(space, space.degrees(middles), np.maximum(STRAY * np.abs(distances), LEAST_STRAY))
 
 
-def bending(
+def _bending(
     planes: Planes, xy: Floats, flat: Floats, edge: Ints, feature: Ints, turn: float
 ) -> Mask:
     """Whether the middle of each edge on the map lies off the same edge in its plane."""
@@ -77,16 +80,16 @@ def bending(
 
 def followed(
     shapes: Coordinates, flat: Floats, planes: Planes, from_map: bool
-) -> tuple[Coordinates, Mask, Ints]:
+) -> tuple[Coordinates, Floats, Mask, Ints]:
     """With bending edges halved: along their course on the map, or else that in the plane.
 
-    Also which vertices are new, and the features with an edge that still bends.
+    Also the vertices in the planes, which are new, and the features in which an edge still bends.
     """
     xy, paths, edge = shapes.xy, shapes.paths, edges(shapes)[0]
     feature, new = owners(paths[shapes.features]), np.zeros(len(xy), bool)
     turn = 2 * half_turn(planes.space.crs) if is_lonlat(planes.space.crs) and not from_map else 0
     for _ in range(HALVINGS):
-        edge = edge[bending(planes, xy, flat, edge, feature, turn)]
+        edge = edge[_bending(planes, xy, flat, edge, feature, turn)]
         if not len(edge):
             break
         middles = [(x[edge] + x[edge + 1]) / 2 for x in (xy, flat)]
@@ -101,7 +104,7 @@ def followed(
         edge = np.stack([edge, edge + 1], axis=1).ravel()
         edge = edge[np.isfinite(xy[edge, 0] + xy[edge + 1, 0])]
     torn = np.union1d(feature[edge], feature[np.isnan(xy[:, 0])])
-    return shapes._replace(xy=xy, paths=paths), new, torn
+    return shapes._replace(xy=xy, paths=paths), flat, new, torn
 
 
 def on_the_map(shapes: Geometries, planes: Planes, anchors: Floats, folds: bool) -> Geometries:
@@ -109,7 +112,7 @@ def on_the_map(shapes: Geometries, planes: Planes, anchors: Floats, folds: bool)
     crs, flat = planes.space.crs, coordinates_of(shapes)
     assert crs is not None
     xy = planes.mapped(flat.xy, owners(flat.paths[flat.features]))
-    drawn, _, torn = followed(flat._replace(xy=xy), flat.xy, planes, from_map=False)
+    drawn, _, _, torn = followed(flat._replace(xy=xy), flat.xy, planes, from_map=False)
     if is_lonlat(crs):
         half, x = half_turn(crs), drawn.xy[:, 0]
         x -= 2 * half * np.round((x - anchors[owners(drawn.paths[drawn.features])]) / (2 * half))
