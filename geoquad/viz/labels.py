@@ -151,9 +151,10 @@ class Labels:
         rows = counted(len(self.table), "pair" if touches else self.subject.noun)
         if self.subject.question == "summarize":
             return f"{rows}, {counted(int(self.table['feature_count'].sum()), 'feature')} counted"
-        if self.subject.question in ("compare", "match") and len(self.table):
-            counts = self.table[self.subject.colour].value_counts().items()
-            return f"{rows}: {', '.join(f'{count:,} {word}' for word, count in counts)}"
+        if self.subject.question == "compare":
+            return f"{rows}, {(self.table['change'] != 'unchanged').sum():,} with a change"
+        if self.subject.question == "match":
+            return f"{rows}, {(self.table['status'] == 'matched').sum():,} matched"
         if self.size is None:
             return rows
         if "distance" in self.size:
