@@ -5,12 +5,15 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from geoquad.errors import ReadError
 from geoquad.io.dataset import Dataset, Request
 from geoquad.io.files.markup import parse, read_xml
 from geoquad.io.formats import gdal
 
 LEAD = '<?xml version="1.0" encoding="UTF-8"?><!-- opengis.net/gml -->'
 LINK = re.compile(r"(?i)(?<=schema)Location(?=\s*=)")  # renamed, it points to nothing
+# GDAL reads a number as far as it is one, and takes the rest for nothing.
+TYPO = re.compile(r"<gml:(?:pos|posList|coordinates)(?:\s[^>]*)?(?<!/)>[\s\d.,;eE+-]*+(?![<&])")
 CRS_NAME = re.compile(r"""srsName=["']([^"']+)""")
 
 
@@ -27,5 +30,8 @@ def layers(request: Request) -> dict[str, bool]:
 
 
 def read(request: Request) -> Iterator[Dataset]:
-    data = gdal.read_whole(path := _private(request), request)
-    yield gdal.check_one_crs(data, CRS_NAME.findall(path.read_text(encoding="utf-8")))
+    text = (path := _private(request)).read_text(encoding="utf-8")
+    if typo := TYPO.search(text):
+        line = text.count("\n", 0, typo.end()) + 1
+        raise ReadError(f"line {line} has a coordinate that is not a number. Mend it")
+    yield gdal.check_one_crs(gdal.read_whole(path, request), CRS_NAME.findall(text))

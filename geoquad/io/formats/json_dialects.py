@@ -40,16 +40,19 @@ def read_esri(request: Request) -> Iterator[Dataset]:
         _without_m(document, shapes, request)
         text = jsontext.dumps(document).decode()
     data = gdal.read_whole(_private(text, "ESRIJSON", request), request)
+    drawn = [x.get("x") not in (None, "NaN") or any(map(x.get, SHAPES)) for x in shapes]
+    yield _with_all_shapes(data, drawn, request)
+
+
+def _with_all_shapes(data: Dataset, drawn: list[bool], request: Request) -> Dataset:
+    """GDAL gives null for a shape that it cannot read. `drawn` says which features have one."""
     decode_geometry(data, request)
-    if data.length != len(features):
-        raise ReadError(
-            f"only {data.length:,} of its {len(features):,} features can be read. Mend it"
-        )
-    for row, shape in enumerate(shapes):
-        drawn = shape.get("x") not in (None, "NaN") or any(map(shape.get, SHAPES))
-        if drawn and (data.geometry is None or data.geometry[row] is None):
+    if data.length != len(drawn):
+        raise ReadError(f"only {data.length:,} of its {len(drawn):,} features can be read. Mend it")
+    for row, has_shape in enumerate(drawn):
+        if has_shape and (data.geometry is None or data.geometry[row] is None):
             request.refuse(row, f"{feature_at(row)} has bad coordinates. Mend them")
-    yield data
+    return data
 
 
 def _without_m(document: Any, shapes: list[Any], request: Request) -> None:
@@ -78,4 +81,11 @@ def fg_layers(request: Request) -> dict[str, bool]:
 def read_fg(request: Request) -> Iterator[Dataset]:
     text = read_text(request)
     data = gdal.read_whole(_private(text, "JSONFG", request), request)
+    document = _parsed(text)
+    features = [x for x in document.get("features", [document]) if isinstance(x, dict)]
+    if len(features) > data.length:  # it is one of several layers
+        features = [x for x in features if x.get("featureType") == request.layer]
+    if len(features) == data.length:
+        drawn = [bool(each.get("place") or each.get("geometry")) for each in features]
+        data = _with_all_shapes(data, drawn, request)
     yield gdal.check_one_crs(data, re.findall(r'"coordRefSys"\s*:\s*"([^"]+)', text))

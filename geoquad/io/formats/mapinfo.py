@@ -23,6 +23,8 @@ CODE_PAGES = {
 OBJECT = re.compile(
     r"(?im)^[ \t]*(none|(?:multi)?point|p?line|region|arc|text|(?:round)?rect|ellipse|collection)\b"
 )
+# GDAL reads a number as far as it is one, and takes the rest for nothing.
+TYPO = re.compile(r"(?m)^(?=[ \t]*-?\d\S*[ \t]+-?\d).*[^\s\d.eE+-].*")
 ROW = re.compile(r'(?:"[^"]*"|[^"\r\n]+)+')
 NEUTRAL = r"\1Neutral"  # GDAL then passes text on as it is
 
@@ -47,6 +49,11 @@ def read_mif(request: Request) -> Iterator[Dataset]:
     text = CHARSET.sub(NEUTRAL, read_text(request, declared), 1)
     path = gdal.private_text(f"\n{text}", "", ".mif", request)
     # GDAL stops without a word where either file does. A collection's parts look like objects.
+    if typo := TYPO.search(text):
+        line = text.count("\n", 0, typo.start()) + 1
+        raise ReadError(
+            f"line {line} has {typo[0].strip()[:40]!r}, which is not an x and a y. Mend it"
+        )
     objects = [
         each.lower() for each in OBJECT.findall(re.split(r"(?im)^data\s*$", text, maxsplit=1)[-1])
     ]

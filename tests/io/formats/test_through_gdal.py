@@ -261,3 +261,18 @@ def test_features_in_several_crss_are_refused(tmp_path, plots):
     first, _, rest = text.rpartition("EPSG::32632")
     with pytest.raises(geoquad.CRSError, match="several CRSs"):
         geoquad.read(save(tmp_path / "b.gml", f"{first}EPSG::28992{rest}"), crs=32632)
+
+
+@pytest.mark.parametrize(
+    ("name", "number", "typed"),
+    [
+        ("json-fg.json", "[401000.0, 401000.0]", '["n/a", 401000.0]'),
+        ("parcels.mif", "500100 5500100", "500100,5 5500100"),
+        ("parcels.gml", "500100,5500100 ", "5OO100,5500100 "),
+    ],
+)
+def test_a_coordinate_that_is_no_number_is_an_error(tmp_path, name, number, typed):
+    save(tmp_path / "parcels.mid", (FIELD / "parcels.mid").read_text())
+    path = save(tmp_path / name, (FIELD / name).read_text().replace(number, typed))
+    with pytest.raises(geoquad.ReadError, match="Mend"):
+        geoquad.read(path)
