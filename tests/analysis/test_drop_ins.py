@@ -68,7 +68,7 @@ def test_sjoin_takes_dirty_features_as_they_are_drawn(seed):
 def test_joins_have_the_columns_index_and_dtypes(how, index):
     left, right = framed(shapes.points, 0), framed(shapes.blocks, 1).rename_geometry("shape")
     left, right = left.assign(k=left.n % 2, when=pd.Timestamp("2020")), right.assign(k=right.n % 2)
-    right.loc[99] = right.iloc[0].to_dict() | {"n": 99, "shape": shapely.box(90, 90, 91, 91)}
+    right.loc[5, "shape"] = shapely.box(90, 90, 91, 91)
     if index != "plain":
         left, right = (x.rename_axis("id") for x in (left, right))
     if index == "two levels":
