@@ -10,7 +10,7 @@ import shapely
 
 import geoquad
 from benchmarks import scenes
-from benchmarks.harness import Trial, in_turns, measure, ratio, table
+from benchmarks.harness import Trial, measure, ratio, table
 from benchmarks.scenes import SEED, Frame, cambridge, real
 from benchmarks.workloads import us_points
 
@@ -144,9 +144,7 @@ def report() -> None:
             peer, ours = (measure("analyst", f"{name}/{size}", x) for x in ("geopandas", "geoquad"))
             ours = ours.checked(peer)
             row += [str(peer), str(ours)] * (size == "1") + [ratio(peer.seconds, ours.seconds)]
-        small, large = in_turns(
-            "analyst", *((f"{name}/{scale}", "geoquad") for scale in job.scales)
-        )
+        small, large = (measure("analyst", f"{name}/{scale}", "geoquad") for scale in job.scales)
         rows.append([*row, ratio(large.seconds, small.seconds), ratio(large.gib, small.gib)])
     header = "job", "GeoPandas", "geoquad", "faster by", "on 1,000", "tenfold: time", "memory"
     table("An analyst's calls", header, rows)

@@ -14,7 +14,7 @@ from typing import Any
 
 from benchmarks import capped
 
-ROUNDS = 3  # of processes, for close contests
+ROUNDS = 2  # of processes, for close contests
 CAP_GIB, CAP_SECONDS = 6, 300
 
 

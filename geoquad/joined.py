@@ -35,6 +35,8 @@ def joined(
     """The side that `how` leads with gives the index and geometry. `shared` columns come once."""
     rows, places = with_unmatched(pairs, how, sides)
     lead, shape = int(how == "right"), sides[how == "right"].frame.active_geometry_name
+    if not any(suffixes) and all(source.frame.index.names == [None] for source in sides):
+        raise OptionError("columns overlap but no suffix specified. Give lsuffix or rsuffix.")
     columns = [
         [(name, x.array) for name, x in _items(source.frame) if name not in left_out]
         for source, left_out in zip(sides, _left_out(sides, lead, shared), strict=True)

@@ -37,6 +37,7 @@ class Question:
     lists_invalid: bool = False  # invalid features are among its rows, so they get no warning
     as_geopandas: bool = False  # GeoPandas's repair, and coordinates as plain numbers
     unchecked: bool = False  # valid or not, features are taken as they are drawn
+    keeps_flat: bool = False  # a polygon with no area is repaired to its lines, and not skipped
     whole_right: bool = False  # right features matter however far they are from the left source
     cure: str = "Leave those out, or buffer them."  # for features of too low a dimension
 
@@ -167,12 +168,15 @@ class Metres(float):
 def length(name: str, value: Any, signed: bool = False) -> float:
     """A number, or text with a unit such as "50m", which gives `Metres`."""
     if not isinstance(value, str):
-        negative = signed and isinstance(value, Real) and -math.inf < float(value) < 0
-        return float(value) if negative else amount(name, value)
+        if not signed:
+            return amount(name, value)
+        if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
+            raise OptionError(f"{name} must be a finite number, or a column, not {value!r}.")
+        return float(value)
     found = WITH_UNIT.fullmatch(value.strip().lower())
     if not found or found[2] not in UNITS:
         raise OptionError(
-            f"{name} must be a number, or one with a unit ({', '.join(UNITS)}) such as '50m', "
+            f"{name} must be a number, or text with a unit ({', '.join(UNITS)}) such as '50m', "
             f"not {value!r}."
         )
     return Metres(length(name, float(found[1]), signed) * UNITS[found[2]])

@@ -93,7 +93,7 @@ def apportion(
     layers = layers_of(sides, False, options)
 
     found, targets, added = pieces(layers), len(layers.right), {}
-    spread = None if weights is None else _spread(layers, weights, weight_column, options)
+    spread = None if weights is None else _spread(layers, found, weights, weight_column, options)
     if counts:
         origin, goal, shares, outside = _all_shares(layers, found, spread)
         for name in counts:
@@ -121,7 +121,9 @@ def _mean(values: Floats, target: Ints, weights: Floats, count: int) -> Floats:
         return np.asarray(total / np.bincount(target[known], weights[known], count), float)
 
 
-def _spread(layers: Layers, weights: Given, column: Any, options: Options) -> Weighted:
+def _spread(
+    layers: Layers, found: OverlapRows, weights: Given, column: Any, options: Options
+) -> Weighted:
     plain: Any = {"id": (None, None), "layer": (None, None), "placed_by": ((), ())}
     options = replace(options, question=WEIGHTS, columns=([], []), uses=((), [column]), **plain)
     clean = gpd.GeoDataFrame(geometry=GeometryArray(layers.left.main_parts, crs=layers.crs))
@@ -129,17 +131,18 @@ def _spread(layers: Layers, weights: Given, column: Any, options: Options) -> We
     sides = Source(layers.left.source.name, clean, layers.crs, False), source
     check_crs(sides, options)
     amounts = None if column is None else source.numbers(column, "Name a column of amounts.")
-    if amounts is not None and len(wrong := np.flatnonzero(~(amounts >= 0) | np.isinf(amounts))):
+    layer = layers_of(sides, False, options).right
+    usable = True if amounts is None else (amounts >= 0) & np.isfinite(amounts)
+    if len(wrong := np.flatnonzero((layer.dimensions >= 0) & np.logical_not(usable))):
         raise OptionError(
             f"{source.name}: column {column!r} is negative or missing in "
             f"{counted(len(wrong), 'feature')} ({source.named(wrong)}). Give those 0 or more."
         )
-    layer = layers_of(sides, False, options).right
     if (kinds := set(np.unique(layer.dimensions).tolist()) - {-1}) - {0} and kinds != {2}:
         raise GeometryError(
             f"{source.name}: weights must be all polygons or all points. Buffer the others."
         )
-    spread = weighted(layers, layer, amounts)
+    spread = weighted(layers, layer, amounts, found)
     if len(bare := np.flatnonzero((spread.totals == 0) & (layers.left.dimensions >= 0))):
         warn(
             f"{sides[0].name}: {counted(len(bare), 'feature')} with no weight in them "

@@ -113,7 +113,7 @@ def _column(source: Source, name: Any) -> Floats:
         blank := np.flatnonzero(~np.isfinite(distances) & shapely.is_geometry(source.geometries))
     ):
         raise OptionError(
-            f"{source.name}: column {name!r} is missing in {counted(len(blank), 'feature')} "
-            f"({source.named(blank)}). Fill it in, or leave those out."
+            f"{source.name}: column {name!r} is missing or infinite in "
+            f"{counted(len(blank), 'feature')} ({source.named(blank)}). Mend or remove those."
         )
     return np.nan_to_num(distances)

@@ -108,7 +108,11 @@ def _box(mask: Any) -> list[float]:
         box = [float(each) for each in mask]
     except (TypeError, ValueError):
         box = []
-    if len(box) != 4 or box[0] >= box[2] or box[1] >= box[3] or np.isinf(box).any():
+    of_nothing = len(box) == 4 and np.isnan(box).all()  # the bounds of an empty layer
+    if not (
+        of_nothing
+        or (len(box) == 4 and np.isfinite(box).all() and box[0] < box[2] and box[1] < box[3])
+    ):
         raise OptionError(
             "mask must be a layer, a polygon, or four values (xmin, ymin, xmax, ymax) with each "
             f"minimum below its maximum, not {str(mask)[:60]}."

@@ -27,8 +27,8 @@ from geoquad.errors import warn
 from geoquad.geometry.groups import components
 from geoquad.geometry.overlay.robust import checked_overlay
 from geoquad.geometry.tolerance import width_tolerance
-from geoquad.layer.prepare import Layers, prepare
-from geoquad.layer.source import Given
+from geoquad.layer.prepare import Layers, layers_of
+from geoquad.layer.source import Given, open_both
 from geoquad.options import Columns, Distance, Names, Question, Shared, flag, gather, length
 from geoquad.table import pair_table, shapes_of, with_unpaired, words
 
@@ -84,7 +84,7 @@ def compare(
     """
     geometry, tolerance = flag("geometry", geometry), length("tolerance", tolerance)
     options = gather(COMPARE, shared, id=id, columns=columns, tolerance=tolerance)
-    layers, tolerance = prepare(old, new, options), float(tolerance)
+    layers, tolerance = layers_of(open_both(old, new, options), False, options), float(tolerance)
     found, _ = exact_overlaps(layers, OverlapOptions(perimeters=True))
     iou = figures(layers, found)["iou"]
     wide = _are_wide(layers, found, tolerance)

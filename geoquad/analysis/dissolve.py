@@ -19,7 +19,7 @@ from geoquad.geometry import parts
 from geoquad.geometry.groups import components
 from geoquad.layer.prepare import Layers, layers_of
 from geoquad.layer.source import Given, Source, open_sides
-from geoquad.options import Question, Shared, choice, flag, gather
+from geoquad.options import Question, Shared, amount, choice, flag, gather
 from geoquad.table import finish
 
 DISSOLVE = Question("dissolve", as_geopandas=True)
@@ -74,6 +74,7 @@ def dissolve(
     [3, 4]
     """
     choice("method", method, ("unary", "coverage", "disjoint_subset"))
+    grid_size = None if grid_size is None else amount("grid_size", grid_size)
     shared = Shared(crs=crs, threads=threads, progress=progress, layer=layer, encoding=encoding)
     key = by if isinstance(by, str) else None
     options = gather(DISSOLVE, shared, by=key, connected=flag("connected", connected))
@@ -82,8 +83,7 @@ def dissolve(
     shape, frame = source.frame.active_geometry_name, pd.DataFrame(source.frame)
     how = {"sort": sort, "observed": observed, "dropna": dropna}
     keys = {"by": by if keyed else np.zeros(len(frame), np.int64), "level": level}
-    groups = _grouped(source, frame.drop(columns=shape), **keys, **how)
-    labels, group = _numbered(groups)
+    groups, labels, group = _grouped(source, frame.drop(columns=shape), **keys, **how)
     layers = layers_of(sides, True, options)
 
     if connected:
@@ -97,12 +97,15 @@ def dissolve(
     united = _united(layers, group, len(labels), grid_size)
     data.insert(0, shape, GeometryArray(united, crs=source.crs))
     table = type(source.frame)(data, geometry=shape)
-    return finish(table if as_index else table.reset_index(), layers, None)
+    return finish(
+        table if as_index else table.reset_index(), layers, None, ungrouped=int((group < 0).sum())
+    )
 
 
-def _grouped(source: Source, frame: pd.DataFrame, **how: Any) -> Any:
+def _grouped(source: Source, frame: pd.DataFrame, **how: Any) -> tuple[Any, pd.Index, Ints]:
     try:
-        return frame.groupby(**how)
+        groups = frame.groupby(**how)
+        return groups, *_numbered(groups)
     except KeyError as error:
         raise source.no_column(error.args[0]) from None
     except (TypeError, ValueError) as error:
@@ -121,6 +124,8 @@ def _aggregated(source: Source, groups: Any, aggfunc: Any, more: dict[str, Any])
     try:
         return groups.agg(aggfunc, **more)
     except (AttributeError, KeyError, TypeError) as error:
+        if "unexpected keyword" in str(error):
+            raise
         raise OptionError(
             f"{source.name}: its columns cannot be combined by {aggfunc!r}: {error}. Say which "
             "function suits each, or leave out those that are not numbers."

@@ -14,7 +14,7 @@ from geoquad.engine.overlaps.one_to_one import greedily
 from geoquad.engine.overlaps.rows import OverlapOptions
 from geoquad.errors import OptionError, counted
 from geoquad.layer.prepare import layers_of
-from geoquad.layer.source import Given, Source, open_sides
+from geoquad.layer.source import Given, Source, open_both
 from geoquad.options import Columns, Names, Question, Shared, amount, flag, gather, names
 from geoquad.table import pair_table, shapes_of, with_unpaired, words
 
@@ -74,7 +74,7 @@ def match(
     keys, geometry = names(on) or [], flag("geometry", geometry)
     settings: Any = {"min_iou": float(min_iou), "on": keys, "score": score}
     options = gather(MATCH, shared, id=id, columns=columns, uses=(keys, [*keys, score]), **settings)
-    sides = open_sides(left, right, options)
+    sides = open_both(left, right, options)
     scores = None if score is None else _scores(sides[1], score)
     ours, theirs = _alike(sides, keys)
     layers = layers_of(sides, False, options)

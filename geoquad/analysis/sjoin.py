@@ -10,15 +10,16 @@ import pandas as pd
 from geoquad._arrays import Ints, firsts
 from geoquad.analysis.overlaps import OVERLAPS
 from geoquad.analysis.overlaps import largest as largest_rows
+from geoquad.crs.identify import is_lonlat
 from geoquad.engine.overlaps.exact import exact_overlaps
 from geoquad.engine.overlaps.predicates import PREDICATES, pairs_where
 from geoquad.engine.overlaps.rows import OverlapOptions
 from geoquad.engine.proximity.exact import pairs_within
 from geoquad.engine.proximity.nearby import nearby
-from geoquad.errors import OptionError
+from geoquad.errors import OptionError, warn
 from geoquad.joined import joined
 from geoquad.layer.prepare import layers_of
-from geoquad.layer.source import Given, Source, open_sides
+from geoquad.layer.source import Given, Source, open_both
 from geoquad.options import (
     Metres,
     Names,
@@ -63,7 +64,7 @@ def sjoin(
     ----------
     left_df, right_df : GeoDataFrame, GeoSeries or path
         `right_df` is transformed to the CRS of `left_df` for the test. Invalid features are taken
-        as they are drawn.
+        as they are drawn, but are repaired to measure a distance or an overlap.
     how : {"inner", "left", "right"}
         "left" and "right" keep that side's rows that have no partner.
     predicate : str
@@ -100,14 +101,16 @@ def sjoin(
     if distance is not None:
         reach = length("distance", distance) if isinstance(distance, str) else np.inf
         plain = not isinstance(reach, Metres)
-        question = Question("sjoin", distances=True, as_geopandas=plain, whole_right=plain)
+        question = Question(
+            "sjoin", distances=True, as_geopandas=plain, whole_right=plain, keeps_flat=True
+        )
     shared = Shared(crs=crs, threads=threads, progress=progress, layer=layer, encoding=encoding)
     shared |= Shared(xy=xy, geometry_column=geometry_column)
     largest, keys = flag("largest", largest), names(on_attribute) or []
     options = gather(
         question, shared, how=how, predicate=predicate, distance=reach, largest=largest
     )
-    sides = open_sides(left_df, right_df, options)
+    sides = open_both(left_df, right_df, options)
     values = [[source.column(key).array for source in sides] for key in keys]
     layers = layers_of(sides, False, options)
 
@@ -116,6 +119,11 @@ def sjoin(
     elif isinstance(reach, Metres):
         pairs = np.stack(nearby(layers, float(reach), None, lines=False)[0][:2])
     else:
+        if is_lonlat(layers.crs):
+            warn(
+                f"{sides[0].name} is in lon/lat, so a bare distance is in degrees. Give it a "
+                "unit, as in '50m'."
+            )
         pairs = pairs_within(layers, _distances(distance, len(layers.left)))
     for key, (ours, theirs) in zip(keys, values, strict=True):
         try:
@@ -143,6 +151,10 @@ def _largest(sides: tuple[Source, Source], pairs: Ints, options: Options) -> Int
     if contested.size:
         question = replace(OVERLAPS, name="sjoin", pairs=False)
         layers = layers_of(sides, False, replace(options, question=question))
+        usable = (layers.left.dimensions[contested[0]] >= 0) & (
+            layers.right.dimensions[contested[1]] >= 0
+        )
+        contested = contested[:, usable]
         found = largest_rows(exact_overlaps(layers, OverlapOptions(geometry=False), [contested])[0])
         best[1, np.searchsorted(best[0], found.left)] = found.right
     return best

@@ -13,11 +13,11 @@ from geoquad.engine.proximity.exact import nearest_with_ties
 from geoquad.errors import OptionError
 from geoquad.joined import joined
 from geoquad.layer.prepare import layers_of
-from geoquad.layer.source import Given, open_sides
+from geoquad.layer.source import Given, open_both
 from geoquad.options import Distance, Metres, Names, Question, Shared, choice, flag, gather, length
 from geoquad.table import finish
 
-NEAREST = Question("sjoin_nearest", distances=True)
+NEAREST = Question("sjoin_nearest", distances=True, keeps_flat=True)
 
 
 def sjoin_nearest(
@@ -73,7 +73,9 @@ def sjoin_nearest(
     shared = Shared(crs=crs, threads=threads, progress=progress, layer=layer, encoding=encoding)
     shared |= Shared(xy=xy, geometry_column=geometry_column)
     options = gather(NEAREST, shared, how=how, distance=most, distance_col=distance_col)
-    sides = open_sides(left_df, right_df, options)
+    sides = open_both(left_df, right_df, options)
+    if distance_col == sides[how == "right"].frame.active_geometry_name:
+        raise OptionError(f"distance_col cannot be {distance_col!r}, which holds the geometry.")
     on_ground = isinstance(most, Metres) or is_lonlat(sides[0].crs)
     if on_ground and not (unlimited or isinstance(most, Metres)):
         raise OptionError(

@@ -13,7 +13,7 @@ from geoquad.engine.overlaps.inside import Inside, parts_inside
 from geoquad.errors import OptionError
 from geoquad.io.dataset import distinct
 from geoquad.layer.prepare import Layers, layers_of
-from geoquad.layer.source import Given, Source, open_sides
+from geoquad.layer.source import Given, Source, open_both
 from geoquad.options import Columns, Question, Shared, flag, gather, names
 from geoquad.table import extended
 
@@ -79,6 +79,9 @@ def summarize(
     keys, geometry = names(by) or [], flag("geometry", geometry)
     if flag("wide", wide) and not keys:
         raise OptionError("wide gives a column for each class, so it needs by.")
+    taken = {"feature_count", "feature_length", "feature_area", "geometry"}
+    if clash := (taken | {f"{name}_{kind}" for name, kind in figures}) & set(keys):
+        raise OptionError(f"the result has its own column {clash.pop()!r}. Rename that of by.")
     options = gather(
         SUMMARIZE,
         shared,
@@ -88,7 +91,7 @@ def summarize(
         by=keys,
         wide=wide,
     )
-    sides = open_sides(zones, features, options)
+    sides = open_both(zones, features, options)
     values = {name: sides[1].numbers(name, "To count by it, give it as by.") for name, _ in figures}
     kinds, classes = _classes(sides[1], keys)
     if wide and len(classes) * (3 + len(figures)) > MOST_COLUMNS:
@@ -152,7 +155,7 @@ class _Tally:
         self.size, self.dimension = found.size, layers.right.dimensions[found.feature]
         self.figures, self.values = figures, {k: x[found.feature] for k, x in values.items()}
         if figures:
-            share = found.size / layers.sizes(layers.right, found.feature)
+            share = found.size / layers.whole_sizes(layers.right, found.feature)
             self.share = np.where(share >= WHOLE, 1, share)
             # Areas, lengths and counts cannot be weighed against each other, but shares can.
             mixed = np.count_nonzero(np.bincount(layers.right.dimensions + 1)[1:]) > 1

@@ -28,10 +28,21 @@ def _aggfunc(context: click.Context, parameter: click.Parameter, given: str) -> 
     help="For the other columns: first, sum, mean and so on; or for some, "
     "as in people:sum,name:first.  [default: first]",
 )
+@click.option(
+    "--dropna/--no-dropna",
+    default=True,
+    help="Leave out features with no value in --by.  [default: leave out]",
+)
 @_options.output
 @_options.reading
 @_options.running
 def dissolve(source: str, **options: Any) -> None:
     """Merge the features of SOURCE into one for each group."""
     options |= {"by": options["by"] or None, "as_index": not options["by"]}
-    answer("dissolve", [source], options, lambda table: counted(len(table), "group"))
+    answer("dissolve", [source], options, _summary)
+
+
+def _summary(table: Any) -> str:
+    left_out = table.attrs["geoquad"]["ungrouped"]
+    note = f"; left out {left_out:,} with no value to group by, which --no-dropna keeps"
+    return counted(len(table), "group") + note * bool(left_out)

@@ -185,7 +185,11 @@ def _with_rings_nested(geometries: Geometries) -> Geometries:
     boxes = shapely.envelope(rings)
     holes = np.flatnonzero(np.diff(polygon, prepend=-1) == 0)
     outer, inner = shapely.STRtree(boxes).query(boxes[holes], "covers")
-    suspects = inner[(holes[outer] != inner) & (polygon[holes[outer]] == polygon[inner])]
+    may_hold = (holes[outer] != inner) & (polygon[holes[outer]] == polygon[inner])
+    outer, suspects = shapely.polygons(rings[holes[outer][may_hold]]), inner[may_hold]
+    for vertex in range(3):  # a cheap sign first, since most holes hold nothing
+        held = shapely.intersects(outer, shapely.get_point(rings[suspects], vertex))
+        outer, suspects = outer[held], suspects[held]
     changed = set()
     for row in holed[np.unique(polygon[suspects])]:
         if (new := renested(singles[row])) is not singles[row]:

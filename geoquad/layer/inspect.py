@@ -53,6 +53,8 @@ class Conclusion(NamedTuple):
 def repair_method(options: Options) -> RepairMethod:
     if options.invalid != "repair":
         return None
+    if options.question.keeps_flat:
+        return shapely.make_valid
     return repair_as_geopandas if options.question.as_geopandas else repair
 
 

@@ -149,6 +149,10 @@ class Layers:
             sizes[which] = measured
         return sizes[rows]
 
+    def whole_sizes(self, layer: Layer, rows: Ints) -> Floats:
+        """`sizes`, with whatever was cut off a feature as lying far from the left source."""
+        return self.sizes(layer, rows) / (1 if layer.kept is None else layer.kept[rows])
+
     def perimeters(self, layer: Layer, rows: Ints) -> Floats:
         if not len(rows):
             return np.empty(0)

@@ -95,6 +95,11 @@ def open_sides(left: Given, right: Given | None, options: Options) -> tuple[Sour
     return as_sides(open_sources([left] if right is None else [left, right], options), options)
 
 
+def open_both(left: Given, right: Given, options: Options) -> tuple[Source, Source]:
+    """For a question that cannot be asked of one source."""
+    return as_sides(open_sources([left, right], options), options)
+
+
 def open_sources(given: Sequence[Given], options: Options) -> list[Source]:
     """Open one source or two, and check the options against them."""
     if files := [pair for pair in zip(given, options.layer, strict=False) if is_path(pair[0])]:

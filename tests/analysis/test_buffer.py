@@ -117,7 +117,7 @@ def test_bad_input():
     )
     for distance, words in [
         *(("5 furlongs", "with a unit"), ("width", "no column 'width'"), ("name", "not numbers")),
-        *(("m", "missing in 1 feature"), (np.nan, "finite"), (1e7, "past the limit")),
+        *(("m", "missing or infinite in 1 feature"), (np.nan, "finite"), (1e7, "past the limit")),
     ]:
         with pytest.raises(geoquad.OptionError, match=words):
             geoquad.buffer(layer, distance)

@@ -128,6 +128,19 @@ def test_the_largest_overlap_gives_one_row_for_each(seed):
     np.testing.assert_equal(table.n_right.to_numpy(float), best)
 
 
+def test_a_polygon_with_no_area_keeps_its_rows():
+    flat, zones = series("POLYGON ((0 0, 1 1, 2 2, 0 0))"), series((-1, -1, 1, 1), (1, 1, 3, 3))
+    assert quietly(geoquad.sjoin, flat, zones, largest=True).index_right.tolist() == [0]
+    assert len(quietly(geoquad.sjoin_nearest, flat, zones)) == 2
+    assert len(quietly(geoquad.sjoin, flat, zones, predicate="dwithin", distance=1)) == 2
+
+
+def test_a_bare_distance_on_lonlat_is_degrees_with_a_warning():
+    places = gpd.GeoSeries.from_xy([0, 9], [0, 0], crs=4326)
+    with pytest.warns(geoquad.GeoquadWarning, match="in degrees"):
+        assert len(geoquad.sjoin(places, places, predicate="dwithin", distance=50)) == 4
+
+
 def assert_same_shapes(ours, theirs, tolerance=1e-6):
     assert ours.drop(columns="geometry").equals(theirs.drop(columns="geometry"))
     assert ours.is_valid.all()
@@ -220,6 +233,11 @@ def test_paths_a_second_crs_and_no_rows(tmp_path):
         (lambda x: geoquad.sjoin_nearest(x, x, max_distance=5), "Give it a unit, as in '5m'"),
         (lambda x: geoquad.sjoin_nearest(x, x, max_distance="5yd"), r"unit \(m, km, ft, mi, nmi\)"),
         (lambda x: geoquad.clip(x, (3, 0, 1, 1)), "each minimum below"),
+        (lambda x: geoquad.clip(x, (0, 0, np.nan, 1)), "each minimum below"),
+        (lambda x: geoquad.sjoin(x, None), "right source is a NoneType"),
+        (lambda x: geoquad.sjoin_nearest(x, x, distance_col="geometry"), "holds the geometry"),
+        (lambda x: geoquad.dissolve(x, grid_size="1m"), "grid_size must be"),
+        (lambda x: geoquad.dissolve(x.assign(k=[[1]]), "k"), "cannot be grouped"),
         (lambda x: geoquad.dissolve(x, "nome"), "no column 'nome'"),
         (lambda x: geoquad.dissolve(x, aggfunc="mean"), "cannot be combined by 'mean'"),
     ],

@@ -89,6 +89,8 @@ def test_bad_input():
         geoquad.summarize(zones, points, sum="k")
     with pytest.raises(geoquad.OptionError, match="no column 'w'"):
         geoquad.summarize(zones, points, mean="w")
+    with pytest.raises(geoquad.OptionError, match="own column 'feature_count'"):
+        geoquad.summarize(zones, points.assign(feature_count=1), by="feature_count")
     with pytest.raises(geoquad.GeometryError, match="polygons first"):
         geoquad.summarize(points, zones)
     for call in geoquad.coverage, lambda *two: geoquad.apportion(*two[::-1], extensive="v"):
@@ -117,6 +119,16 @@ def test_people_go_where_the_houses_are():
         geoquad.apportion(towns, wards, weights=houses.assign(f=[1, -1]), weight_column="f", **how)
     with pytest.raises(geoquad.GeometryError, match="all polygons or all points"):
         geoquad.apportion(towns, wards, weights=houses.boundary, **how)
+
+
+def test_a_house_on_a_border_stays_with_its_own_source_whatever_the_order():
+    towns = gpd.GeoDataFrame({"n": [100, 50]}, geometry=series((0, 0, 4, 4), (4, 0, 8, 4)))
+    houses = gpd.GeoDataFrame(
+        {"w": [1, 1, None]}, geometry=series("POINT (4 1)", "POINT (6 1)", None)
+    )
+    for targets in towns.geometry, towns.geometry[::-1]:
+        table = geoquad.apportion(towns, targets, extensive="n", weights=houses, weight_column="w")
+        assert table.n.sort_index().tolist() == [100, 50]
 
 
 @pytest.mark.parametrize("seed", range(3))

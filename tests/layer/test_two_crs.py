@@ -36,6 +36,14 @@ def test_a_local_layer_meets_a_world_layer(real_layer, crs, x, y):
     np.testing.assert_allclose(found.right_share, expected.right_share, rtol=0.02)
 
 
+def test_a_sum_is_shared_by_the_whole_of_a_feature_that_was_cut():
+    field, world = layer([site(2, 47, 0.1)]), layer([shapely.box(-170, -60, 170, 80)]).assign(v=1e9)
+    found, expected = (
+        geoquad.summarize(x, world, sum="v").v_sum[0] for x in (field.to_crs(2154), field)
+    )
+    assert found == pytest.approx(expected, rel=5e-3)
+
+
 def test_a_plot_with_swapped_axes_can_be_skipped_and_is_a_fault():
     plots, region = layer([site(110, -1), site(-1, 110)]), layer([site(109, -2, 2)])
     with pytest.raises(geoquad.CRSError, match="swapped"):

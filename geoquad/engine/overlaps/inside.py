@@ -4,12 +4,13 @@ A point on a border, or a stretch of line along one, belongs to the zones that i
 is inside none, it belongs to the earliest whose border it is on.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 import shapely
 
-from geoquad._arrays import Floats, Ints, firsts
+from geoquad._arrays import Floats, Ints, Mask, firsts
 from geoquad.engine.faces.covered import along_borders
 from geoquad.engine.overlaps.exact import exact_overlaps
 from geoquad.engine.overlaps.points import points_in_polygons
@@ -21,6 +22,8 @@ from geoquad.layer.prepare import Layer, Layers
 
 NOISE = 1e-9  # of a line; so short a stretch lies between two roundings of one crossing
 
+Choice = Callable[[Ints, Ints], Mask]  # of zones and features
+
 
 class Inside(NamedTuple):
     """A row for each zone and feature, in no order."""
@@ -30,13 +33,14 @@ class Inside(NamedTuple):
     size: Floats  # the area, length or count of points that is inside
 
 
-def parts_inside(layers: Layers) -> Inside:
+def parts_inside(layers: Layers, may_take: Choice | None = None) -> Inside:
+    """`may_take` says which zones may take a single point that is on their border."""
     zones, features, none = layers.left, layers.right, np.empty(0, np.int64)
     several, dimensions = [Inside(none, none, np.empty(0))], features.dimensions
     if (zones.dimensions < 2).all():
         return several[0]
     if (dimensions == 0).any():
-        several.append(_points(layers, np.flatnonzero(dimensions == 0)))
+        several.append(_points(layers, np.flatnonzero(dimensions == 0), may_take))
     if (dimensions > 0).any():
         lines = along_borders(layers.between(features, zones), [zones])
         rest = np.setdiff1d(np.flatnonzero(dimensions > 0), lines, assume_unique=True)
@@ -50,7 +54,7 @@ def parts_inside(layers: Layers) -> Inside:
     return Inside(*map(np.concatenate, zip(*several, strict=True)))
 
 
-def _points(layers: Layers, which: Ints) -> Inside:
+def _points(layers: Layers, which: Ints, may_take: Choice | None) -> Inside:
     points, owner = layers.right, None
     if points.has_single_paths:
         points = points if len(which) == len(points) else points.only(which)
@@ -62,7 +66,9 @@ def _points(layers: Layers, which: Ints) -> Inside:
     exact = both.between(*(x.as_repaired() for x in (layers.left, points)))
     unsure = unsure[:, by_geos(exact, unsure, "intersects")]
     within = by_geos(exact, unsure, "contains")
-    zone, point = _with_borders(np.hstack([inside, unsure[:, within]]), unsure[:, ~within], points)
+    border = unsure[:, ~within]
+    border = border[:, may_take(border[0], border[1])] if may_take else border
+    zone, point = _with_borders(np.hstack([inside, unsure[:, within]]), border, points)
     if owner is None:
         return Inside(zone, point, np.ones(len(zone)))
     return _summed(zone, which[owner[point]], np.ones(len(zone)), len(layers.left))

@@ -7,7 +7,7 @@ import numpy as np
 from geoquad._arrays import Floats, Ints, Mask
 from geoquad.engine.overlaps.exact import exact_overlaps
 from geoquad.engine.overlaps.inside import parts_inside
-from geoquad.engine.overlaps.rows import OverlapOptions
+from geoquad.engine.overlaps.rows import OverlapOptions, OverlapRows
 from geoquad.geometry import parts
 from geoquad.layer.prepare import Layer, Layers
 
@@ -23,8 +23,11 @@ class Weighted(NamedTuple):
     twice: Mask  # for each source, whether targets overlap on its weights
 
 
-def weighted(layers: Layers, weights: Layer, amounts: Floats | None) -> Weighted:
-    """Without `amounts`, a weight counts by its area, or its number of points."""
+def weighted(layers: Layers, weights: Layer, amounts: Floats | None, met: OverlapRows) -> Weighted:
+    """Without `amounts`, a weight counts by its area, or its number of points.
+
+    `met` are the overlaps of the sources and the targets.
+    """
     sources, count = layers.left, len(layers.left)
     if (weights.dimensions == 2).any():
         found, _ = exact_overlaps(layers.between(sources, weights), OverlapOptions())
@@ -33,10 +36,13 @@ def weighted(layers: Layers, weights: Layer, amounts: Floats | None) -> Weighted
         singles, owner = parts.explode(weights.main_parts)
         source, point, size = parts_inside(layers.between(sources, sources.derived(singles)))
         origin, shapes = owner[point], singles[point]
-    mass = size if amounts is None else amounts[origin] * size / layers.sizes(weights, origin)
+    mass = size if amounts is None else amounts[origin] * size / layers.whole_sizes(weights, origin)
     source, mass, cells = source[mass > 0], mass[mass > 0], sources.derived(shapes[mass > 0])
 
-    target, cell, size = parts_inside(layers.between(layers.right, cells))
+    def overlaps_its_source(target: Ints, cell: Ints) -> Mask:
+        return np.isin(target * count + source[cell], met.right * count + met.left)
+
+    target, cell, size = parts_inside(layers.between(layers.right, cells), overlaps_its_source)
     share = size / layers.sizes(cells, cell)
     summed = np.bincount(cell, share, len(cells))
     twice = np.bincount(source, summed > 1 + ROUNDING, count) > 0
