@@ -37,7 +37,7 @@ def test_a_local_layer_meets_a_world_layer(real_layer, crs, x, y):
 
 
 def test_a_sum_is_shared_by_the_whole_of_a_feature_that_was_cut():
-    field, world = layer([site(2, 47, 0.1)]), layer([shapely.box(-170, -60, 170, 80)]).assign(v=1e9)
+    field, world = layer([site(2, 47, 0.1)]), layer([shapely.box(-80, -90, 90, 80)]).assign(v=1e9)
     found, expected = (
         geoquad.summarize(x, world, sum="v").v_sum[0] for x in (field.to_crs(2154), field)
     )
