@@ -20,7 +20,7 @@ def draw(results: dict[str, dict[str, Result]], path: str) -> None:
         ax.plot(gains, list(results), marker, color=colour, label=label, markersize=8)
     ax.set_xscale("log", base=2)
     ax.set_xlabel("times as fast as the recipe")
-    ax.xaxis.set_major_formatter("{x:g}")
+    ax.xaxis.set_major_formatter(lambda x, _: f"{x:g}" if x >= 1 else f"1/{1 / x:g}")
     ax.invert_yaxis()
     ax.grid(color="#e6e6e6")
     ax.spines[:].set_visible(False)
