@@ -108,11 +108,11 @@ def _box(mask: Any) -> list[float]:
         box = [float(each) for each in mask]
     except (TypeError, ValueError):
         box = []
-    of_nothing = len(box) == 4 and np.isnan(box).all()  # the bounds of an empty layer
-    if not (
-        of_nothing
-        or (len(box) == 4 and np.isfinite(box).all() and box[0] < box[2] and box[1] < box[3])
-    ):
+    if len(box) == 4 and np.isnan(box).any():
+        if not np.isnan(box).all():  # as the bounds of an empty layer are
+            warn(f"The box {tuple(box)} has a NaN, so it holds nothing and no row is kept.")
+        return [np.nan] * 4
+    if not (len(box) == 4 and np.isfinite(box).all() and box[0] < box[2] and box[1] < box[3]):
         raise OptionError(
             "mask must be a layer, a polygon, or four values (xmin, ymin, xmax, ymax) with each "
             f"minimum below its maximum, not {str(mask)[:60]}."

@@ -233,7 +233,7 @@ def test_paths_a_second_crs_and_no_rows(tmp_path):
         (lambda x: geoquad.sjoin_nearest(x, x, max_distance=5), "Give it a unit, as in '5m'"),
         (lambda x: geoquad.sjoin_nearest(x, x, max_distance="5yd"), r"unit \(m, km, ft, mi, nmi\)"),
         (lambda x: geoquad.clip(x, (3, 0, 1, 1)), "each minimum below"),
-        (lambda x: geoquad.clip(x, (0, 0, np.nan, 1)), "each minimum below"),
+        (lambda x: geoquad.clip(x, (0, 0, np.inf, 1)), "each minimum below"),
         (lambda x: geoquad.sjoin(x, None), "right source is a NoneType"),
         (lambda x: geoquad.sjoin_nearest(x, x, distance_col="geometry"), "holds the geometry"),
         (lambda x: geoquad.dissolve(x, grid_size="1m"), "grid_size must be"),
@@ -283,3 +283,9 @@ def test_real_layers(real_layer, denver, names):
     ours, theirs = geoquad.clip(left, mask), gpd.clip(left, mask, sort=True)
     assert ours.index.equals(theirs.index) and ours.is_valid.all()
     np.testing.assert_allclose(ours.area, theirs.area, atol=1e-6 * scale)
+
+
+def test_a_box_with_a_nan_holds_nothing_as_in_geopandas_but_with_a_warning():
+    frame = gpd.GeoDataFrame(geometry=[shapely.box(0, 0, 1, 1)])
+    with pytest.warns(geoquad.GeoquadWarning, match="has a NaN"):
+        assert geoquad.clip(frame, (0, 0, np.nan, 1)).empty
