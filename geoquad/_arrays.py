@@ -10,6 +10,7 @@ Ints = NDArray[np.int64]
 Codes = NDArray[np.int8]
 Mask = NDArray[np.bool_]
 Geometries = NDArray[Any]  # of Shapely geometries, or None
+Box = tuple[float, float, float, float]  # xmin, ymin, xmax, ymax
 
 
 def blanked(geometries: Geometries, where: Mask) -> Geometries:
@@ -17,6 +18,16 @@ def blanked(geometries: Geometries, where: Mask) -> Geometries:
     result = geometries.copy()
     result[where] = None
     return result
+
+
+def appended(array: NDArray[Any], used: int, rows: NDArray[Any]) -> NDArray[Any]:
+    """`array` with `rows` after its first `used`; a larger one with room to spare, if need be."""
+    if used + len(rows) > len(array):
+        larger = np.empty((used + max(len(rows), used // 2, 16), *array.shape[1:]), array.dtype)
+        larger[:used] = array[:used]
+        array = larger
+    array[used : used + len(rows)] = rows
+    return array
 
 
 def offsets(counts: Ints) -> Ints:

@@ -2,10 +2,19 @@
 
 import os
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 UNKNOWN = 2**38  # bytes; Windows tells no limit, but refuses an allocation that it cannot back
+
+
+@cache  # a game asks in every frame
+def _container_limit(path: str) -> int:
+    try:
+        return int(Path(path).read_text())
+    except (OSError, ValueError):
+        return 0
 
 
 def usable_memory() -> int:
@@ -16,7 +25,5 @@ def usable_memory() -> int:
 
         limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
         limits += [resource.getrlimit(k)[0] for k in (resource.RLIMIT_AS, resource.RLIMIT_DATA)]
-    for path in CONTAINER_LIMITS:
-        with suppress(OSError, ValueError):
-            limits.append(int(Path(path).read_text()))
+    limits += map(_container_limit, CONTAINER_LIMITS)
     return min((limit for limit in limits if limit > 0), default=UNKNOWN)

@@ -106,4 +106,4 @@ def _fill(index: EdgeIndex, with_boxes: bool) -> int:
     return part
 
 
-# Built with other files' code, as of 6342da92. See `_jit`.
+# Built with other files' code, as of 537113b5. See `_jit`.

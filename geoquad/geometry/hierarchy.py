@@ -5,10 +5,8 @@
 A walk along the items skips each block whose box is far away. These helpers are for kernels.
 """
 
-from geoquad._arrays import Floats
+from geoquad._arrays import Box, Floats
 from geoquad._jit import ZERO, helper
-
-Box = tuple[float, float, float, float]
 
 
 def rows_for(count: int) -> int:

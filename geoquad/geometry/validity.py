@@ -222,4 +222,4 @@ def _prove(
             proven[k] &= depth == hole
 
 
-# Built with other files' code, as of c8b43338. See `_jit`.
+# Built with other files' code, as of 9d2cf41a. See `_jit`.

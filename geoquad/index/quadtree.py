@@ -1,16 +1,16 @@
 """The public quadtree: a shell that checks its arguments, over the kernels beside it."""
 
 import threading
-from numbers import Integral
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from geoquad._arrays import Floats, Ints
 from geoquad._threads import Pool
-from geoquad.errors import GeometryError, OptionError, counted
+from geoquad.errors import OptionError, counted
 from geoquad.index import search
+from geoquad.index.arguments import as_box, as_boxes, as_count, as_ids, plain_box, plain_id
 from geoquad.index.build import CAPACITY, Nodes, build
 from geoquad.index.drawing import draw_tree
 from geoquad.index.join import all_pairs
@@ -44,16 +44,40 @@ class QuadTree:
     """
 
     def __init__(self, boxes: ArrayLike | None = None, *, capacity: int = CAPACITY) -> None:
-        self._store = Store(_as_count("capacity", capacity))
+        self._store = Store(as_count("capacity", capacity))
         self._lock = threading.Lock()
         self._next_id = 0
         if boxes is not None:
-            many = _as_boxes(boxes)
+            many = as_boxes(boxes)
             self._store.load(np.arange(len(many)), many)
             self._next_id = len(many)
 
     def __len__(self) -> int:
         return self._store.live
+
+    def __contains__(self, id: object) -> bool:
+        """Whether a box has this id.
+
+        >>> tree = QuadTree([(0, 0, 1, 1)])
+        >>> 0 in tree, 1 in tree
+        (True, False)
+        """
+        one = plain_id(id)
+        with self._lock:
+            return one is not None and self._store.has(one)
+
+    def __getitem__(self, ids: ArrayLike) -> Floats:
+        """A copy of the box of one id, or of the ``(n, 4)`` boxes of many.
+
+        >>> QuadTree([(0, 0, 1, 1), (2, 2, 3, 4)])[1].tolist()
+        [2.0, 2.0, 3.0, 4.0]
+        """
+        which = as_ids(ids)
+        with self._lock:
+            boxes = self._store.boxes_of(which)
+        return boxes if plain_id(ids) is None else boxes[0]
+
+    __iter__ = None  # else Python would count up through `tree[id]`, and fail at a removed id
 
     def __repr__(self) -> str:
         depth = self._packed().depths.max(initial=0)
@@ -65,25 +89,50 @@ class QuadTree:
         >>> QuadTree([(0, 0, 1, 1), (1, 1, 2, 2)]).query((1.5, 1.5, 9, 9)).tolist()
         [1]
         """
-        one = _as_box(box)
-        boxes, ids, nodes = self._snapshot(1)
+        one = as_box(box)
+        boxes, ids, rows, nodes = self._snapshot(1)
         found = search.query(
-            boxes, ids, len(nodes.boxes), nodes.bounds, nodes.links, nodes.stack_size, one
+            boxes, ids, len(nodes.boxes), rows, nodes.bounds, nodes.links, nodes.stack_size, one
         )
         found.sort()
         return found
 
-    def nearest(self, box: ArrayLike, k: int = 1) -> Ints:
+    @overload
+    def nearest(
+        self, box: ArrayLike, k: int = 1, *, return_distance: Literal[False] = False
+    ) -> Ints: ...
+
+    @overload
+    def nearest(
+        self, box: ArrayLike, k: int = 1, *, return_distance: Literal[True]
+    ) -> tuple[Ints, Floats]: ...
+
+    def nearest(
+        self, box: ArrayLike, k: int = 1, *, return_distance: bool = False
+    ) -> Ints | tuple[Ints, Floats]:
         """The ids of the `k` boxes nearest to `box`, nearest first; a tie goes to the lower id.
 
-        >>> QuadTree([(9, 9, 9, 9), (0, 0, 1, 1), (3, 0, 4, 1)]).nearest((5, 0, 5, 0), k=2).tolist()
+        An ``(n, 4)`` array of boxes gives ``(n, k)`` ids. `return_distance` adds the gaps between
+        the boxes, in the same shape. Without it, a ``(1, 4)`` array counts as one box.
+
+        >>> tree = QuadTree([(9, 9, 9, 9), (0, 0, 1, 1), (3, 0, 4, 1)])
+        >>> tree.nearest((5, 0, 5, 0), k=2).tolist()
         [2, 1]
+        >>> ids, gaps = tree.nearest([(5, 0, 5, 0), (9, 7, 9, 7)], return_distance=True)
+        >>> ids.tolist(), gaps.tolist()
+        ([[2], [0]], [[1.0], [2.0]])
         """
-        one, k = _as_box(box), _as_count("k", k)
-        boxes, ids, nodes = self._snapshot(8)  # a heap makes loose boxes this much dearer
-        return search.nearest(
-            boxes, ids, len(nodes.boxes), nodes.bounds, nodes.links, one, min(k, len(self))
-        )
+        places, k = as_boxes(box), as_count("k", k)
+        with self._lock:  # throughout, since the search counts on there being `k` boxes
+            store = self._store
+            store.charge(8 * len(places))  # a heap makes loose boxes this much dearer
+            nodes, boxes = store.nodes, store.boxes[: store.rows]
+            ids, gaps = search.nearest(
+                boxes, store.ids, store.packed, nodes.bounds, nodes.links, places, min(k, len(self))
+            )
+        if len(places) == 1 and (np.ndim(box) == 1 or not return_distance):
+            ids, gaps = ids[0], gaps[0]
+        return (ids, gaps) if return_distance else ids
 
     def join(self, boxes: "ArrayLike | QuadTree") -> Ints:
         """Each meeting of one of `boxes` with a box in the tree.
@@ -99,10 +148,10 @@ class QuadTree:
         >>> QuadTree([(0, 0, 1, 1), (4, 4, 5, 5)]).join([(5, 5, 6, 6)]).tolist()
         [[0], [1]]
         """
-        left = boxes._packed() if isinstance(boxes, QuadTree) else build(_as_boxes(boxes))
-        rows, ids, nodes = self._snapshot(SCANS_PER_PACK)  # the loose boxes are packed apart
+        left = boxes._packed() if isinstance(boxes, QuadTree) else build(as_boxes(boxes))
+        rows, ids, used, nodes = self._snapshot(SCANS_PER_PACK)  # the loose boxes are packed apart
         pairs = all_pairs(left, nodes, Pool())
-        loose = len(nodes.boxes) + np.flatnonzero(~np.isnan(rows[len(nodes.boxes) :, 0]))
+        loose = len(nodes.boxes) + np.flatnonzero(~np.isnan(rows[len(nodes.boxes) : used, 0]))
         if not len(loose):
             return pairs
         rest = build(rows[loose])
@@ -130,7 +179,13 @@ class QuadTree:
         >>> QuadTree([(0, 0, 1, 1)]).insert([(2, 2, 3, 3), (4, 4, 5, 5)]).tolist()
         [1, 2]
         """
-        many = _as_boxes(boxes)
+        if one := plain_box(boxes):
+            with self._lock:
+                id = self._next_id
+                self._store.add_one(id, one)
+                self._next_id = id + 1
+            return np.array([id])
+        many = as_boxes(boxes)
         with self._lock:
             ids = np.arange(self._next_id, self._next_id + len(many))
             self._store.add(ids, many)
@@ -145,7 +200,10 @@ class QuadTree:
         >>> tree.query((9, 9, 9, 9)).tolist()
         [0]
         """
-        which, many = _as_ids(ids), _as_boxes(boxes)
+        if (id := plain_id(ids)) is not None and (one := plain_box(boxes)):
+            with self._lock:
+                return self._store.move_one(id, one)
+        which, many = as_ids(ids), as_boxes(boxes)
         if len(which) != len(many):
             raise OptionError(
                 f"move() needs one box for each id, and got {len(many):,} for "
@@ -162,7 +220,7 @@ class QuadTree:
         >>> len(tree)
         1
         """
-        which = _as_ids(ids)
+        which = as_ids(ids)
         with self._lock:
             self._store.remove(which)
 
@@ -185,22 +243,22 @@ class QuadTree:
         >>> [entry.get_text() for entry in ax.get_legend().get_texts()]
         ['cells (1)', 'other boxes (1)', 'candidates (1)', 'query']
         """
-        one, cells = None if query is None else _as_box(query), self.cells()
+        one, cells = None if query is None else as_box(query), self.cells()
         with self._lock:
             ids, boxes = self._store.contents()
         found = np.isin(ids, [] if one is None else self.query(one))
-        return draw_tree(repr(self)[1:-1], cells, boxes, one, found, ax)
+        return draw_tree(repr(self)[1:-1], cells, boxes, one and np.array(one), found, ax)
 
     def _packed(self, *, afresh: bool = False) -> Nodes:
         with self._lock:
             return self._store.pack(afresh=afresh)
 
-    def _snapshot(self, scans: int) -> tuple[Floats, Ints, Nodes]:
+    def _snapshot(self, scans: int) -> tuple[Floats, Ints, int, Nodes]:
         """Arrays for a search. Packing makes new ones, so other searches are not disturbed."""
         with self._lock:
             store = self._store
             store.charge(scans)
-            return store.boxes[: store.rows], store.ids[: store.rows], store.nodes
+            return store.boxes, store.ids, store.rows, store.nodes
 
     # A pickle holds the boxes and not the nodes, so the layout is free to change.
     def __getstate__(self) -> dict[str, Any]:
@@ -213,47 +271,3 @@ class QuadTree:
         QuadTree.__init__(self, capacity=state["capacity"])
         self._store.load(state["ids"].copy(), state["boxes"].copy())
         self._next_id = state["next_id"]
-
-
-def _as_count(name: str, value: Any) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
-        raise OptionError(f"{name} must be a whole number of 1 or more, not {value!r}.")
-    return min(int(value), 1 << 60)
-
-
-def _as_boxes(boxes: ArrayLike) -> Floats:
-    shape = "A box is (xmin, ymin, xmax, ymax), and many are an (n, 4) array"
-    try:
-        array = np.asarray(boxes, np.float64, order="C")
-    except (TypeError, ValueError) as error:
-        raise GeometryError(f"{shape} of numbers. For geometries, pass their bounds.") from error
-    if array.shape not in ((0,), (4,)) and (array.ndim != 2 or array.shape[1] != 4):
-        raise GeometryError(f"{shape}, not one of shape {array.shape}.")
-    # A read-only array is another type to Numba, and would compile every kernel again.
-    array = (array if array.flags.writeable else array.copy()).reshape(-1, 4)
-    bad = search.first_unusable(array)
-    if bad >= 0:
-        cure = (
-            "has a minimum above its maximum. The order is (xmin, ymin, xmax, ymax)"
-            if np.isfinite(array[bad]).all()
-            else "is not finite. Leave out such boxes; empty geometries have them"
-        )
-        raise GeometryError(f"box {bad}, {tuple(array[bad].tolist())}, {cure}.")
-    return array
-
-
-def _as_box(box: ArrayLike) -> Floats:
-    array = _as_boxes(box)
-    if len(array) != 1:
-        raise GeometryError(f"one box was expected, not {len(array):,}. For many, use join().")
-    return array[0]
-
-
-def _as_ids(ids: ArrayLike) -> Ints:
-    array = np.atleast_1d(np.asarray(list(ids) if isinstance(ids, set | frozenset) else ids))
-    if array.ndim != 1 or (array.size and array.dtype.kind not in "iu"):
-        raise OptionError(
-            f"ids must be one whole number or a flat list of them, not {array.dtype} values "
-            f"of shape {array.shape}."
-        )
-    return array.astype(np.int64)

@@ -9,13 +9,13 @@ import math
 
 import numpy as np
 
-from geoquad._arrays import Floats, Ints, Mask
+from geoquad._arrays import Box, Floats, Ints, Mask
 from geoquad._jit import ZERO, helper, kernel
 from geoquad.index.build import CHILDREN, FIRST_CHILD, START, STOP, Nodes
 
 
 @helper
-def _meets(boxes: Floats, i: int, box: Floats) -> bool:
+def _meets(boxes: Floats, i: int, box: Box | Floats) -> bool:
     return (
         (boxes[i, 0] <= box[2])
         & (boxes[i, 2] >= box[0])
@@ -26,7 +26,7 @@ def _meets(boxes: Floats, i: int, box: Floats) -> bool:
 
 @helper
 def _collect(
-    boxes: Floats, ids: Ints, start: int, stop: int, box: Floats, found: Ints, count: int
+    boxes: Floats, ids: Ints, start: int, stop: int, box: Box, found: Ints, count: int
 ) -> int:
     x0, x1 = box[0], box[2]
     for i in range(start, stop):
@@ -39,12 +39,19 @@ def _collect(
 
 @kernel
 def query(
-    boxes: Floats, ids: Ints, packed: int, bounds: Floats, links: Ints, stack_size: int, box: Floats
+    boxes: Floats,
+    ids: Ints,
+    packed: int,
+    rows: int,
+    bounds: Floats,
+    links: Ints,
+    stack_size: int,
+    box: Box,
 ) -> Ints:
     """The ids of the boxes that meet `box`, unsorted."""
     stack, found = np.empty(stack_size, np.int64), np.empty(64, np.int64)
     while True:
-        count = _collect(boxes, ids, packed, len(boxes), box, found, ZERO)
+        count = _collect(boxes, ids, packed, rows, box, found, ZERO)
         stack[0], top = 0, min(len(bounds), 1)
         while top:
             top -= 1
@@ -74,34 +81,35 @@ def _gap(boxes: Floats, i: int, box: Floats) -> float:
 
 @kernel
 def nearest(
-    boxes: Floats, ids: Ints, packed: int, bounds: Floats, links: Ints, box: Floats, k: int
-) -> Ints:
-    """The ids of the `k` nearest boxes, best first. There must be that many."""
+    boxes: Floats, ids: Ints, packed: int, bounds: Floats, links: Ints, places: Floats, k: int
+) -> tuple[Ints, Floats]:
+    """For each place, the ids and distances of the `k` nearest boxes. There must be that many."""
+    found, gaps = np.empty((len(places), k), np.int64), np.empty((len(places), k))
     # An entry is (distance, id), or (distance, -1 - node). At one distance nodes so come first,
     # and ties between boxes go to the lower id.
     heap = [(0.0, np.int64(-1))]
-    if len(bounds) == 0:
-        heap.pop()
-    found, count = np.empty(k, np.int64), 0
-    start, stop = packed, len(boxes)
-    while count < k:
-        for i in range(start, stop):
-            if not math.isnan(boxes[i, 0]):
-                heapq.heappush(heap, (_gap(boxes, i, box), ids[i]))
-        start = stop = 0
-        entry = heapq.heappop(heap)[1]
-        if entry >= 0:
-            found[count] = entry
-            count += 1
-            continue
-        node = -1 - entry
-        if links[node, CHILDREN] == 0:
-            start, stop = links[node, START], links[node, STOP]
-        for child in range(
-            links[node, FIRST_CHILD], links[node, FIRST_CHILD] + links[node, CHILDREN]
-        ):
-            heapq.heappush(heap, (_gap(bounds, child, box), np.int64(-1 - child)))
-    return found
+    for row in range(len(places)):
+        heap.clear()
+        if len(bounds):
+            heap.append((0.0, np.int64(-1)))
+        box, count, start, stop = places[row], 0, packed, len(boxes)
+        while count < k:
+            for i in range(start, stop):
+                if not math.isnan(boxes[i, 0]):
+                    heapq.heappush(heap, (_gap(boxes, i, box), ids[i]))
+            start = stop = 0
+            gap, entry = heapq.heappop(heap)
+            if entry >= 0:
+                found[row, count], gaps[row, count] = entry, gap
+                count += 1
+                continue
+            node = -1 - entry
+            first, children = links[node, FIRST_CHILD], links[node, CHILDREN]
+            if children == 0:
+                start, stop = links[node, START], links[node, STOP]
+            for child in range(first, first + children):
+                heapq.heappush(heap, (_gap(bounds, child, box), np.int64(-1 - child)))
+    return found, gaps
 
 
 @kernel

@@ -9,13 +9,10 @@ the loose rows, and the store is packed anew once that scanning has cost as much
 When many boxes move they stay in their rows, and the bounds follow them.
 """
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
-from geoquad._arrays import Floats, Ints
-from geoquad._jit import kernel
+from geoquad._arrays import Box, Floats, Ints, appended
+from geoquad._jit import helper, kernel
 from geoquad.errors import OptionError
 from geoquad.index.build import Nodes, build, fit
 
@@ -25,15 +22,6 @@ BULK_SHARE = 8  # moving over one box in this many refits the nodes instead of p
 MOST_STRETCH = 1.5  # of the nodes' bounds, by refitting, before packing anew pays
 
 _NO_NODES = build(np.empty((0, 4)))
-
-
-def _appended(array: NDArray[Any], used: int, rows: NDArray[Any]) -> NDArray[Any]:
-    if used + len(rows) > len(array):
-        larger = np.empty((used + max(len(rows), used // 2, 16), *array.shape[1:]), array.dtype)
-        larger[:used] = array[:used]
-        array = larger
-    array[used : used + len(rows)] = rows
-    return array
 
 
 class Store:
@@ -57,10 +45,27 @@ class Store:
 
     def add(self, ids: Ints, boxes: Floats) -> None:
         """Add boxes under ascending ids, higher than any so far."""
-        self.known = _appended(self.known, self.listed, ids)
-        self.slots = _appended(self.slots, self.listed, self._append(ids, boxes))
+        self.known = appended(self.known, self.listed, ids)
+        self.slots = appended(self.slots, self.listed, self._append(ids, boxes))
         self.listed += len(ids)
         self.live += len(ids)
+
+    def add_one(self, id: int, box: Box) -> None:
+        """`add`, without the cost of making arrays."""
+        row, entry = self.rows, self.listed
+        if row == len(self.boxes) or entry == len(self.known):
+            return self.add(np.array([id]), np.array([box]))
+        self.boxes[row], self.ids[row], self.known[entry], self.slots[entry] = box, id, id, row
+        self.rows, self.listed, self.live = row + 1, entry + 1, self.live + 1
+
+    def move_one(self, id: int, box: Box) -> None:
+        """`move`, without the cost of making arrays."""
+        sizes = self.listed, len(self.nodes.boxes), self.rows
+        rows = _move_one(self.boxes, self.ids, self.known, self.slots, *sizes, id, *box)
+        if rows < 0:
+            return self.move(np.array([id]), np.array([box]))
+        self.rows = rows
+        self._limit_waste()
 
     def move(self, ids: Ints, boxes: Floats) -> None:
         entries = self._find(ids)
@@ -82,6 +87,13 @@ class Store:
         self.live -= len(ids)
         self._limit_waste()
 
+    def has(self, id: int) -> bool:
+        entry = self.known[: self.listed].searchsorted(id)
+        return bool(entry < self.listed and self.known[entry] == id and self.slots[entry] >= 0)
+
+    def boxes_of(self, ids: Ints) -> Floats:
+        return self.boxes[self.slots[self._entries(ids)]]
+
     def contents(self) -> tuple[Ints, Floats]:
         """A copy of the live ids, ascending, and their boxes."""
         live = self.slots[: self.listed] >= 0
@@ -89,7 +101,7 @@ class Store:
 
     def charge(self, searches: int) -> None:
         """Note searches that are about to scan the loose rows, and pack if that pays."""
-        self.scanned += searches * (self.rows - self.packed)
+        self.scanned += searches * (self.rows - len(self.nodes.boxes))
         if self.scanned > SCANS_PER_PACK * self.live + PACK_OVERHEAD:
             self.pack()
 
@@ -114,8 +126,8 @@ class Store:
 
     def _append(self, ids: Ints, boxes: Floats) -> Ints:
         before = self.boxes
-        self.boxes = _appended(self.boxes, self.rows, boxes)
-        self.ids = _appended(self.ids, self.rows, ids)
+        self.boxes = appended(self.boxes, self.rows, boxes)
+        self.ids = appended(self.ids, self.rows, ids)
         if self.boxes is not before:
             packed = slice(self.packed)
             self.nodes = self.nodes._replace(boxes=self.boxes[packed], ids=self.ids[packed])
@@ -126,47 +138,87 @@ class Store:
         """Stretch the nodes' bounds over their moved boxes, or give up nodes that got too loose."""
         bounds = np.empty_like(self.nodes.bounds)
         if not self.refitted:
-            self.girth = _girth(self.nodes.bounds, self.nodes.groups)
+            self.girth = girth(self.nodes.bounds, self.nodes.groups)
         fit(self.nodes.boxes, self.nodes.links, bounds)
-        tight = _girth(bounds, self.nodes.groups) <= MOST_STRETCH * self.girth
+        tight = girth(bounds, self.nodes.groups) <= MOST_STRETCH * self.girth
         self.nodes, self.refitted = self.nodes._replace(bounds=bounds) if tight else _NO_NODES, True
 
     def _limit_waste(self) -> None:
         if self.rows > 2 * self.live + 64:
             self.pack()
 
-    def _find(self, ids: Ints) -> Ints:
-        """Where `ids` are in `known`. Refuses ids that are unknown, removed or repeated."""
+    def _entries(self, ids: Ints) -> Ints:
+        """Where `ids` are in `known`. Refuses ids that are unknown or removed."""
         entries = np.empty(len(ids), np.int64)
-        missing = _look_up(self.known[: self.listed], self.slots, ids, entries)
+        missing = look_up(self.known[: self.listed], self.slots, ids, entries)
         if missing >= 0:
             raise OptionError(
                 f"id {ids[missing]} is not in the tree: it was removed, or never given out. "
                 "Use the ids that insert() returned."
             )
-        if not (ids[1:] > ids[:-1]).all():
-            ordered = np.sort(ids)
-            repeated = ordered[1:][ordered[1:] == ordered[:-1]]
-            if len(repeated):
-                raise OptionError(f"id {repeated[0]} is given more than once. Give each id once.")
+        return entries
+
+    def _find(self, ids: Ints) -> Ints:
+        entries = self._entries(ids)
+        refuse_repeats(ids)
         return entries
 
 
+def refuse_repeats(ids: Ints) -> None:
+    if not (ids[1:] > ids[:-1]).all():
+        ordered = np.sort(ids)
+        repeated = ordered[1:][ordered[1:] == ordered[:-1]]
+        if len(repeated):
+            raise OptionError(f"id {repeated[0]} is given more than once. Give each id once.")
+
+
+@helper
+def _entry_of(known: Ints, slots: Ints, id: int, guess: int) -> int:
+    """Where a live id is in `known`, or -1."""
+    entry = guess
+    if not (0 <= entry < len(known) and known[entry] == id):
+        entry, stop = 0, len(known)
+        while entry < stop:
+            middle = (entry + stop) // 2
+            entry, stop = (middle + 1, stop) if known[middle] < id else (entry, middle)
+    return entry if entry < len(known) and known[entry] == id and slots[entry] >= 0 else -1
+
+
 @kernel
-def _look_up(known: Ints, slots: Ints, ids: Ints, entries: Ints) -> int:
+def look_up(known: Ints, slots: Ints, ids: Ints, entries: Ints) -> int:
     """Fill `entries`. Returns the position of an id that is not live, or -1."""
     entry = -1
     for k in range(len(ids)):
-        entry += 1  # ids mostly come in order
-        if entry >= len(known) or known[entry] != ids[k]:
-            entry, stop = 0, len(known)
-            while entry < stop:
-                middle = (entry + stop) // 2
-                entry, stop = (middle + 1, stop) if known[middle] < ids[k] else (entry, middle)
-        if entry == len(known) or known[entry] != ids[k] or slots[entry] < 0:
+        entry = entries[k] = _entry_of(known, slots, ids[k], entry + 1)  # ids mostly come in order
+        if entry < 0:
             return k
-        entries[k] = entry
     return -1
+
+
+@kernel
+def _move_one(
+    boxes: Floats,
+    ids: Ints,
+    known: Ints,
+    slots: Ints,
+    listed: int,
+    packed: int,
+    rows: int,
+    id: int,
+    *box: float,
+) -> int:
+    """Returns the count of rows; or -1, and does nothing, for an unknown id or want of room."""
+    entry = _entry_of(known[:listed], slots, id, id)
+    if entry < 0 or (slots[entry] < packed and rows == len(boxes)):
+        return -1
+    if slots[entry] < packed:
+        for side in range(4):
+            boxes[slots[entry], side] = np.nan
+        slots[entry], ids[rows] = rows, id
+        rows += 1
+    for side in range(4):
+        boxes[slots[entry], side] = box[side]
+    return rows
 
 
 @kernel
@@ -177,7 +229,7 @@ def _place(rows: Floats, slots: Ints, boxes: Floats) -> None:
 
 
 @kernel
-def _girth(bounds: Floats, nodes: Ints) -> float:
+def girth(bounds: Floats, nodes: Ints) -> float:
     """The summed widths and heights of some nodes: a measure of how much a join must try."""
     total = 0.0
     for node in nodes:
@@ -185,4 +237,4 @@ def _girth(bounds: Floats, nodes: Ints) -> float:
     return total
 
 
-# Built with other files' code, as of 5c3766bc. See `_jit`.
+# Built with other files' code, as of e41f2004. See `_jit`.

@@ -455,4 +455,4 @@ def enclose_edges(index: EdgeIndex, features: Ints, boxes: Floats) -> Floats:
     return grown
 
 
-# Built with other files' code, as of 3140e271. See `_jit`.
+# Built with other files' code, as of 4e86cdd7. See `_jit`.

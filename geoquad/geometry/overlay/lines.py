@@ -239,4 +239,4 @@ def _clip(
     return len(left)
 
 
-# Built with other files' code, as of 766fa969. See `_jit`.
+# Built with other files' code, as of e0edc581. See `_jit`.

@@ -180,4 +180,4 @@ def _locate_each(
         features[k + 1] = used if verdicts[k] == CROSSING else features[k]
 
 
-# Built with other files' code, as of 5478b899. See `_jit`.
+# Built with other files' code, as of 083af188. See `_jit`.

@@ -167,4 +167,4 @@ def _relate(
                     out.all_inside[k, 1 - side], out.some_inside[k] = False, True
 
 
-# Built with other files' code, as of 59ddc2ac. See `_jit`.
+# Built with other files' code, as of f9c2da45. See `_jit`.

@@ -357,4 +357,4 @@ def _trace_rings(
     return len(which), 0
 
 
-# Built with other files' code, as of f485ef54. See `_jit`.
+# Built with other files' code, as of 74af5a04. See `_jit`.

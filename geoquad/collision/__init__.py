@@ -1,0 +1,1 @@
+"""Exact collisions among shapes that move, in plain numbers."""
