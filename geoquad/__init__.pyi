@@ -17,6 +17,8 @@ from .analysis.resolve import resolve as resolve
 from .analysis.sjoin import sjoin as sjoin
 from .analysis.sjoin_nearest import sjoin_nearest as sjoin_nearest
 from .analysis.summarize import summarize as summarize
+from .analysis.tracks import tracks as tracks
+from .analysis.visits import visits as visits
 from .collision.world import World as World
 from .errors import CRSError as CRSError
 from .errors import GeometryError as GeometryError

@@ -44,7 +44,8 @@ def as_boxes(boxes: ArrayLike) -> Floats:
         raise GeometryError(f"{shape} of numbers. For geometries, pass their bounds.") from error
     if array.shape not in ((0,), (4,)) and (array.ndim != 2 or array.shape[1] != 4):
         raise GeometryError(f"{shape}, not one of shape {array.shape}.")
-    if hasattr(boxes[0] if isinstance(boxes, list | tuple) and boxes else boxes, "bottomright"):
+    first = boxes[0] if isinstance(boxes, list | tuple) and boxes else None
+    if hasattr(boxes, "bottomright") or hasattr(first, "bottomright"):
         warn(
             "A pygame Rect is (x, y, width, height), and was taken as (xmin, ymin, xmax, ymax). "
             "Pass (*rect.topleft, *rect.bottomright)."

@@ -199,6 +199,26 @@ class Changes(RuleBasedStateMachine):
             with pytest.raises(GeoquadError):
                 self.tree.remove(i)
 
+    @rule(new=box, data=st.data(), form=st.sampled_from([tuple, list, np.array]))
+    def one_at_a_time(self, new, data, form):
+        assert self.tree.insert(form(new)).tolist() == [self.given]
+        self.held[self.given] = new
+        self.given += 1
+        for i in self.some_ids(data):
+            self.held[i] = data.draw(box)
+            self.tree.move(np.int32(i), form(self.held[i]))
+
+    @rule(data=st.data())
+    def look_up(self, data):
+        assert [i for i in range(-1, self.given + 1) if i in self.tree] == sorted(self.held)
+        for i in self.some_ids(data) if self.held else ():
+            assert self.tree[i].tolist() == list(self.held[i])
+            assert self.tree[[i, i]].tolist() == [list(self.held[i])] * 2
+        for gone in set(range(self.given + 1)) - set(self.held):
+            for call in self.tree.__getitem__, lambda i: self.tree.move(i, (0, 0, 1, 1)):
+                with pytest.raises(GeoquadError, match="not in the tree"):
+                    call(gone)
+
     @rule()
     def pickle(self):
         self.tree = pickle.loads(pickle.dumps(self.tree))
@@ -249,6 +269,29 @@ def test_boxes_that_drift_for_many_frames_are_all_found():
         assert listed(tree.pairs()) == [(i, j) for i, j in meeting(held[ids], held[ids]) if i < j]
     squares, _ = tree.cells()
     assert squares[0, :2] == pytest.approx((held[ids, :2] + held[ids, 2:]).min(axis=0) / 2)
+
+
+def test_the_nearest_to_many_boxes_come_as_rows():
+    held, asked = scattered(300), scattered(40) * 1.7
+    tree = QuadTree(held[:290])
+    tree.insert(held[290:])
+    apart = np.maximum(asked[:, None, :2] - held[:, 2:], held[:, :2] - asked[:, None, 2:]).clip(0)
+    gaps = np.hypot(apart[..., 0], apart[..., 1])
+    ids, distances = tree.nearest(asked, 3, return_distance=True)
+    assert distances == pytest.approx(np.sort(gaps)[:, :3])
+    assert np.take_along_axis(gaps, ids, 1) == pytest.approx(distances)
+    assert tree.nearest(asked[:1], 3).tolist() == ids[0].tolist()  # as in release 0.1
+    assert tree.nearest(asked[:1], 3, return_distance=True)[0].shape == (1, 3)
+    assert tree.nearest(asked[:0], 3).shape == (0, 3) and QuadTree().nearest(asked).shape == (40, 0)
+
+
+def test_a_pygame_rect_gets_a_warning():
+    class Rect(tuple):
+        bottomright = 60, 60
+
+    for rects in Rect((10, 10, 50, 50)), [Rect((10, 10, 50, 50))]:
+        with pytest.warns(UserWarning, match="rect.topleft"):
+            QuadTree().insert(rects)
 
 
 def test_a_copy_changes_alone():

@@ -13,6 +13,7 @@ from geoquad._threads import Pool, weighted_spans
 from geoquad.geometry.motion import Legs, close_spells, merge_spells, swept_boxes
 from geoquad.index.build import build
 from geoquad.index.join import pair_batches
+from geoquad.layer.samples import Samples
 from geoquad.layer.space import Space
 
 LEGS_PER_SLAB = 1.5  # for each object under way
@@ -20,15 +21,11 @@ TREE_BOXES = 100_000  # slabs are joined this many boxes at a time
 DIP = 0.01  # how far a chord may run under the ground, as a share of the distance sought
 
 
-def legs_of(track: Ints, times: Floats, points: Floats, max_gap: float) -> Legs:
-    """From samples in order of track and time."""
-    slack = 4 * np.spacing(times.max(initial=0))  # a gap of just `max_gap` is bridged
-    onward = np.append((np.diff(track) == 0) & (np.diff(times) <= max_gap + slack), False)[
-        : len(track)
-    ]
+def legs_of(samples: Samples) -> Legs:
+    onward = samples.onward
     start = np.flatnonzero(onward | ~np.roll(onward, 1))
     ends = np.stack([start, start + onward[start]], axis=1)
-    return Legs(track[start], times[ends], points[ends])
+    return Legs(samples.track[start], samples.seconds[ends], samples.points[ends])
 
 
 def along_geodesics(legs: Legs, space: Space, distance: float) -> Legs:

@@ -1,0 +1,92 @@
+"""Timed positions as lines."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any, Literal, Unpack
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+
+from geoquad._arrays import Ints, Mask
+from geoquad.engine.tracks.paths import Stretches, lines_of, paths_of
+from geoquad.layer.samples import Timing, open_samples
+from geoquad.layer.source import Given
+from geoquad.options import Question, Shared, flag
+from geoquad.table import carried, finish
+
+TRACKS = Question("tracks", distances=True)
+LEEWAY = 0.01  # so only legs of hundreds of kilometres get vertices between their samples
+
+
+def tracks(
+    points: Given,
+    *,
+    id: str,
+    time: str | Sequence[str],
+    max_gap: Any = None,
+    time_format: str | None = None,
+    duplicates: Literal["raise", "first", "mean"] = "raise",
+    columns: Iterable[Hashable] | None = (),
+    geometry: bool = True,
+    **shared: Unpack[Shared],
+) -> gpd.GeoDataFrame:
+    """A line for each unbroken stretch of each object's samples.
+
+    Parameters
+    ----------
+    points, id, time, max_gap, time_format, duplicates
+        As in `encounters`. A gap of over `max_gap` starts a new line.
+    columns : list, optional
+        Attributes to carry, from each line's first sample. None carries all.
+    geometry, measure, crs, invalid, threads, progress, layer, encoding
+        As in `overlaps`.
+
+    Returns
+    -------
+    GeoDataFrame
+        `id`, `start`, `end`, `duration` in seconds, `track_length` in metres, and the line; a point
+        if the object did not move. Ordered by `id`, then `start`.
+
+    Examples
+    --------
+    >>> import geopandas
+    >>> samples = geopandas.GeoDataFrame(
+    ...     {"ship": "a", "t": [0, 10, 500, 520]},
+    ...     geometry=geopandas.points_from_xy([0, 3, 50, 50], [0, 4, 0, 8]),
+    ... )
+    >>> tracks(samples, id="ship", time="t", max_gap=60, geometry=False)
+      id  start    end  duration  track_length
+    0  a    0.0   10.0      10.0           5.0
+    1  a  500.0  520.0      20.0           8.0
+    """
+    geometry = flag("geometry", geometry)
+    timing = Timing(id, time, max_gap, time_format, duplicates)
+    layers, samples, notes = open_samples(TRACKS, [points], timing, shared, columns)
+    first, last = _ends(samples.onward)
+    legs, lengths = np.flatnonzero(samples.onward), np.zeros(len(samples.onward))
+    lengths[legs] = samples.space.distances(samples.points[legs], samples.points[legs + 1])
+    source, rows, seconds = layers.left.source, samples.rows[first], samples.seconds
+    table = pd.DataFrame(
+        {
+            "id": source.labels(rows),
+            "start": samples.clock.times(seconds[first]),
+            "end": samples.clock.times(seconds[last]),
+            "duration": seconds[last] - seconds[first],
+            "track_length": np.add.reduceat(lengths, first),
+        }
+    )
+    for name, values in carried(source):
+        if not (name == id == "id"):
+            while name in table.columns:
+                name = f"{name}_original"
+            table[name] = values.array.take(rows)
+    lines = None
+    if geometry:
+        paths = paths_of(layers, samples, LEEWAY)
+        first, last = _ends(paths.onward)
+        lines = lines_of(paths, Stretches(first, np.zeros(len(first)), last, np.ones(len(last))))
+    return finish(table, layers, lines, **notes)
+
+
+def _ends(onward: Mask) -> tuple[Ints, Ints]:
+    return np.flatnonzero(~np.roll(onward, 1)), np.flatnonzero(~onward)

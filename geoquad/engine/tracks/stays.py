@@ -1,0 +1,49 @@
+"""From paths and zones to the stretches in which a path stays in a zone."""
+
+import numpy as np
+
+from geoquad._arrays import Ints
+from geoquad._threads import Pool, spans
+from geoquad.engine.tracks.paths import Paths, Stretches
+from geoquad.geometry.overlay.passages import passages
+from geoquad.index.build import build
+from geoquad.index.join import pair_batches
+from geoquad.layer.prepare import Layers
+
+TASK_EDGES = 50_000
+
+Stays = tuple[Ints, Stretches]  # each one's zone, and its stretch
+
+
+def find_stays(layers: Layers, paths: Paths) -> Stays:
+    """In order of zone, then along the paths."""
+    zones, lone = layers.right, ~paths.onward & ~np.roll(paths.onward & ~paths.torn, 1)
+    edges, tree = np.flatnonzero((paths.onward & ~paths.torn) | lone), zones.tree
+
+    def follow(task: slice) -> Stays:
+        some, found = edges[task], []
+        start, end = paths.xy[some], paths.xy[some + paths.onward[some]]
+        boxes = zones.projected(np.hstack([np.minimum(start, end), np.maximum(start, end)]))
+        for move, zone in pair_batches(build(boxes), tree, Pool(1), most=1):
+            which, shares = passages(zones.edge_index, np.hstack([start[move], end[move]]), zone)
+            edge = some[move[which]]
+            found.append((zone[which], Stretches(edge, shares[:, 0], edge, shares[:, 1])))
+        return _joined(paths, found)
+
+    return _joined(
+        paths, layers.pool.map(follow, spans(len(edges), TASK_EDGES), "following tracks")
+    )
+
+
+def _joined(paths: Paths, several: list[Stays]) -> Stays:
+    """With each that runs to an edge's end joined to the one that starts the next edge."""
+    zone = np.concatenate([zone for zone, _ in several])
+    columns = [np.concatenate(x) for x in zip(*(each for _, each in several), strict=True)]
+    order = np.argsort(zone * len(paths.xy) + columns[0], kind="stable")
+    zone, (first, enters, last, leaves) = zone[order], (column[order] for column in columns)
+    following = last + paths.onward[last]
+    following += paths.torn[following]
+    goes_on = (following[:-1] == first[1:]) & (leaves[:-1] == 1) & (enters[1:] == 0)
+    breaks = ~goes_on | (np.diff(zone) != 0)
+    begins, ends = np.r_[True, breaks][: len(zone)], np.r_[breaks, True][: len(zone)]
+    return zone[begins], Stretches(first[begins], enters[begins], last[ends], leaves[ends])

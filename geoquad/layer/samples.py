@@ -1,0 +1,176 @@
+"""Timed positions of moving objects, checked and put in order."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from geoquad._arrays import Floats, Ints, Mask
+from geoquad.errors import CRSError, GeometryError, OptionError, counted, warn
+from geoquad.io.dataset import SKIP
+from geoquad.layer.prepare import Layer, Layers, layers_of
+from geoquad.layer.source import Given, as_sides, open_sources
+from geoquad.layer.space import Space
+from geoquad.layer.times import Clock, duration, read_clock, time_columns
+from geoquad.options import Question, Shared, choice, gather
+
+SAME_PLACE = 1e-7  # metres; 180° east and 180° west differ by less
+
+
+class Timing(NamedTuple):
+    """The options that say how rows make tracks."""
+
+    id: Any
+    time: Any
+    max_gap: Any
+    time_format: str | None
+    duplicates: str
+
+
+@dataclass(frozen=True)
+class Samples:
+    """In order of track and time, each once."""
+
+    rows: Ints  # in the source
+    track: Ints  # a position in `names`
+    seconds: Floats
+    xy: Floats
+    points: Floats  # in `space`
+    onward: Mask  # whether the object is followed from here to the next sample
+    names: pd.Index
+    clock: Clock
+    space: Space
+
+    def latest(self, track: Ints, seconds: Floats) -> Ints:
+        """Each track's last sample up to some time, at which it is under way."""
+        keys = self.track + 1j * self.seconds  # complex numbers sort by one part, then the other
+        return np.searchsorted(keys, track + 1j * seconds, side="right") - 1
+
+
+def open_samples(
+    question: Question,
+    given: Sequence[Given],
+    timing: Timing,
+    shared: Shared,
+    columns: Any,
+    zone_id: Any = None,
+    **settings: Any,
+) -> tuple[Layers, Samples, dict[str, Any]]:
+    """The first source's samples, any second source beside them, and notes for the result."""
+    id, time = timing.id, timing.time
+    max_gap = math.inf if timing.max_gap is None else duration("max_gap", timing.max_gap)
+    choice("duplicates", timing.duplicates, ("raise", "first", "mean"))
+    used = [id, *time_columns(time), *[time] * isinstance(time, str)]
+    settings = {"time": time, **settings, "max_gap": max_gap}
+    ids = None, zone_id  # a message names a sample by its row
+    options = gather(question, shared, columns=columns, id=ids, uses=(used, ()), **settings)
+    sides = as_sides(open_sources(given, options), options)
+    track, names = _tracks(sides[0].column(id))
+    clock = read_clock(sides[0], time, timing.time_format)
+    layers = layers_of(sides, len(given) == 1, options)
+    space, layer = Space.of(layers), layers.left
+
+    rows = _usable_rows(layer, track, clock, options.invalid)
+    blank = int((layer.dimensions >= 0).sum()) - len(rows)
+    notes = {"skipped": layers.description["skipped"] + blank, "tracks": len(names)}
+    rows, xy, points = _in_order(layer, rows, track, names, clock, space, timing.duplicates)
+    track, seconds = track[rows], clock.seconds[rows]
+    onward = _onward(layer.source.name, track, seconds, max_gap)
+    named = replace(layer, source=replace(layer.source, id=id))
+    right = replace(named, source=replace(sides[1], id=id)) if layers.alone else layers.right
+    layers = replace(layers, left=named, right=right)
+    notes["ids"] = [str(id), str(id) if layers.alone else layers.description["ids"][1]]
+    return layers, Samples(rows, track, seconds, xy, points, onward, names, clock, space), notes
+
+
+def _onward(name: str, track: Ints, seconds: Floats, max_gap: float) -> Mask:
+    slack = 4 * np.spacing(seconds.max(initial=0))  # a gap of just `max_gap` is bridged
+    same, steps = np.diff(track) == 0, np.diff(seconds)
+    onward = np.append(same & (steps <= max_gap + slack), False)[: len(track)]
+    if same.any() and not onward.any():
+        warn(
+            f"{name}: no two samples are joined, as the longest gap allowed is {max_gap:g} s and "
+            f"all {counted(same.sum(), 'step')} are {steps[same].min():g} s or longer. "
+            "Raise --max-gap (max_gap= in Python). Numbers count as seconds, unless --time-format "
+            "(time_format=) says otherwise."
+        )
+    return onward
+
+
+def _tracks(ids: pd.Series) -> tuple[Ints, pd.Index]:
+    """Each row's track, or -1, and the tracks' names: sorted, so the order of rows is no matter."""
+    try:
+        track, names = pd.factorize(ids, sort=True)
+    except TypeError as error:
+        raise OptionError(f"column {ids.name!r} cannot name objects: {error}.") from error
+    return track.astype(np.int64), names
+
+
+def _usable_rows(layer: Layer, track: Ints, clock: Clock, invalid: str) -> Ints:
+    source, placed = layer.source, layer.dimensions >= 0
+    others = np.flatnonzero((layer.dimensions > 0) | (np.diff(layer.edge_index.features) > 1))
+    if len(others):
+        raise GeometryError(
+            f"{source.name}: feature {source.named(others[:1])} is a "
+            f"{source.geometries[others[0]].geom_type}. Tracks are given as one point for each "
+            "sample, with an id and a time."
+        )
+    known = (track >= 0) & ~np.isnan(clock.seconds)
+    if len(blank := np.flatnonzero(placed & ~known)):
+        rows = f"{counted(len(blank), 'row')} with no id or no time ({source.named(blank)})"
+        if invalid == "raise":
+            raise GeometryError(f"{source.name} has {rows}. Fill them in, or {SKIP}.")
+        warn(f"{source.name}: skipped {rows}")
+    return np.flatnonzero(placed & known)
+
+
+def _in_order(
+    layer: Layer,
+    rows: Ints,
+    track: Ints,
+    names: pd.Index,
+    clock: Clock,
+    space: Space,
+    duplicates: str,
+) -> tuple[Ints, Floats, Floats]:
+    """The row, coordinates and point of each sample."""
+    rows = rows[np.lexsort((clock.seconds[rows], track[rows]))]
+    track, seconds, source = track[rows], clock.seconds[rows], layer.source
+    xy = layer.edge_index.xy[layer.edge_index.features[rows]]
+    points = space.points(xy)
+    if len(lost := rows[np.isnan(points).any(axis=1)]):
+        raise CRSError(
+            f"{source.name}: feature {source.named(lost)} lies off the map. Check the CRS."
+        )
+    again = np.flatnonzero((np.diff(track) == 0) & (np.diff(seconds) == 0)) + 1
+    moved = np.abs(points[again] - points[again - 1]).max(axis=1, initial=0)
+    if len(clashes := again[moved > (SAME_PLACE if space.globe else 0)]):
+        k = clashes[0]
+        (when,) = clock.times(seconds[k : k + 1])
+        clash = (
+            f"{source.name}: {names[track[k]]} is in two places at {when} "
+            f"(features {source.named(rows[k - 1 : k + 1])}; {counted(len(clashes), 'such case')} "
+            "in all)."
+        )
+        if duplicates == "raise":
+            raise GeometryError(
+                f"{clash} Keep one row for each object and time, or give --duplicates first or "
+                "mean (duplicates= in Python)."
+            )
+        warn(f"{clash} The {duplicates} place was taken.")
+        if duplicates == "mean":
+            changed, points[changed] = _means(points, again, clashes, space)
+            xy[changed] = space.coordinates(points[changed])
+    return np.delete(rows, again), np.delete(xy, again, axis=0), np.delete(points, again, axis=0)
+
+
+def _means(points: Floats, again: Ints, clashes: Ints, space: Space) -> tuple[Mask, Floats]:
+    """The rows of samples with several places, and their means. Rows `again` repeat a sample."""
+    sample = np.cumsum(~np.isin(np.arange(len(points)), again))
+    rows = np.isin(sample, sample[clashes])
+    places = pd.DataFrame(points[rows]).assign(sample=sample[rows]).drop_duplicates()
+    means = places.groupby("sample").mean().loc[sample[rows]].to_numpy()
+    return rows, space.from_degrees(space.degrees(means)) if space.globe else means
