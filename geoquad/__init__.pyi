@@ -3,6 +3,7 @@ from . import tiled as tiled
 from .analysis.apportion import apportion as apportion
 from .analysis.buffer import buffer as buffer
 from .analysis.check import check as check
+from .analysis.clean import clean as clean
 from .analysis.clip import clip as clip
 from .analysis.compare import compare as compare
 from .analysis.coverage import coverage as coverage

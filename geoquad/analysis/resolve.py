@@ -1,22 +1,17 @@
 """Remove a layer's overlaps, by a rule."""
 
-from contextlib import suppress
 from typing import Any, Unpack
 
 import geopandas as gpd
-import numpy as np
-import pandas as pd
-import shapely
 
-from geoquad._arrays import Ints
+from geoquad.engine.faces.ranks import ranks
+from geoquad.engine.faces.reshape import reshaped
 from geoquad.engine.faces.trim import trim
-from geoquad.errors import OptionError, counted, warn
-from geoquad.layer.prepare import Layer, Layers, prepare
+from geoquad.layer.prepare import prepare
 from geoquad.layer.source import Given
 from geoquad.options import Columns, OfOneLayer, Question, flag, gather, names
 from geoquad.table import extended
 
-RULES = "first", "larger", "smaller"
 RESOLVE = Question("resolve", least_dimensions=(2, 2))
 
 
@@ -30,6 +25,8 @@ def resolve(
     **shared: Unpack[OfOneLayer],
 ) -> gpd.GeoDataFrame:
     """Give each piece of overlapping ground to one feature, and take it from the others.
+
+    Gaps stay, and a winner gets no vertex where a loser now meets it. For both, see `clean`.
 
     Parameters
     ----------
@@ -62,53 +59,12 @@ def resolve(
         RESOLVE, shared, id=id, columns=names(columns), uses=([priority], ()), priority=priority
     )
     layers = prepare(layer, None, options)
-    shapes = layers.left
-    source, rank = shapes.source, _ranks(layers, shapes, priority)
-    trimmed, removed, changed = trim(layers, rank)
-    repaired = shapes.invalid & (shapes.dimensions == 2)
-    result = np.where(changed | repaired, trimmed, source.geometries)
-    result[changed & shapely.is_missing(result)] = shapely.Polygon()
-    if options.invalid == "repair":  # what had no area is nothing, and a line of no length a point
-        rest = shapes.invalid & ~repaired
-        result[rest] = np.where(
-            shapes.dimensions[rest] < 0, shapely.Polygon(), shapes.geometries[rest]
-        )
-    if len(gone := np.flatnonzero(changed & shapely.is_empty(result))):
-        warn(
-            f"{source.name}: {counted(len(gone), 'feature')} lost everything "
-            f"({source.named(gone)}); such rows stay, with an empty geometry"
-        )
+    trimmed, removed, changed = trim(layers, ranks(layers, priority))
+    result, gone = reshaped(layers.left, trimmed, changed, options.invalid)
     notes: dict[str, Any] = {
         "trimmed": int(changed.sum()) - len(gone),
         "emptied": len(gone),
     }
     return extended(
-        layers, source, {"removed_area": removed}, result if geometry else None, **notes
+        layers, layers.left.source, {"removed_area": removed}, result if geometry else None, **notes
     )
-
-
-def _ranks(layers: Layers, layer: Layer, priority: Any) -> Ints:
-    """Each feature's place in the queue for ground: 0 beats all."""
-    if not isinstance(priority, str | int):
-        raise OptionError(f"priority must be {', '.join(RULES)} or one column, not {priority!r}.")
-    if priority == "first":
-        return np.arange(len(layer))
-    if priority in RULES:
-        # Rounded, so that plots of one size tie wherever they lie.
-        fraction, power = np.frexp(layers.sizes(layer, np.arange(len(layer))))
-        values = pd.Series(np.ldexp(fraction.round(9), power))
-    else:
-        try:
-            values = layer.source.column(priority).reset_index(drop=True)
-        except OptionError as error:
-            raise OptionError(f"priority must be {', '.join(RULES)} or a column. {error}") from None
-        if pd.api.types.is_string_dtype(values.dropna()) and values.dtype != "category":
-            with suppress(ValueError):  # numbers stored as text: "10" beats "9"
-                values = pd.to_numeric(values)
-    try:
-        order = values.sort_values(ascending=priority == "smaller", kind="stable").index
-    except TypeError as error:
-        raise OptionError(
-            f"{layer.source.name}: column {priority!r} has no order: {error}."
-        ) from error
-    return np.argsort(order.to_numpy())

@@ -11,7 +11,7 @@ import shapely
 
 from geoquad._arrays import Floats, Geometries
 from geoquad.crs.ellipsoid import geodetic_of, on_globe, to_radians
-from geoquad.crs.identify import ellipsoid_of, half_turn, is_lonlat, unit_size
+from geoquad.crs.identify import ellipsoid_of, ground_unit, half_turn, is_lonlat, unit_size
 from geoquad.crs.transform import transformer
 from geoquad.layer.prepare import Layers
 
@@ -75,6 +75,15 @@ class Space:
         if self.globe is None:
             return distance
         return float(2 * self.globe[0] * np.sin(min(distance / (2 * self.globe[0]), np.pi / 2)))
+
+    def scales(self, xy: Floats) -> Floats:
+        """For each place, the matrix that turns a small step in coordinates into metres."""
+        origin, step = self.points(xy), 1 / ground_unit(self.crs)
+        east, north = ((self.points(xy + x) - origin) / step for x in step * np.eye(2))
+        matrices, across = np.zeros((len(xy), 2, 2)), np.linalg.norm(east, axis=1)
+        matrices[:, 0, 0], matrices[:, 1, 0] = across, (east * north).sum(axis=1) / across
+        matrices[:, 1, 1] = np.linalg.norm(np.cross(east, north), axis=1) / across
+        return matrices
 
     def axes(self, points: Floats) -> list[int]:
         """The two axes that show `points` best: a view of the globe from above them."""

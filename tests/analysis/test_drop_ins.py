@@ -1,6 +1,7 @@
 """`sjoin`, `sjoin_nearest`, `clip` and `dissolve` against GeoPandas."""
 
 import itertools
+import os
 import re
 import subprocess
 import sys
@@ -251,6 +252,7 @@ def test_bad_input(call, words):
 def test_geopandas_own_tests_fail_only_as_the_manual_says():
     files = "tools/tests/test_sjoin.py", "tools/tests/test_clip.py", "tests/test_dissolve.py"
     line = [sys.executable, "-B", "-m", "pytest", "-q", "--tb=no", "-p", "no:cacheprovider"]
+    line += ["-c", os.devnull]  # else our settings apply wherever GeoPandas lies under this folder
     line += ["-p", "tests.analysis.as_geopandas", *(Path(gpd.__file__).parent / x for x in files)]
     said = subprocess.run(line, cwd=ROOT, capture_output=True, text=True).stdout
     listed = re.findall(r"`(test_\w+)`", (ROOT / "docs" / "coming-from.md").read_text("utf-8"))

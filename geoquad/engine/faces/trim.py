@@ -148,7 +148,7 @@ def _cut(
             overlay_pairs(x, a, b, contacts) for x in (shapely.difference, shapely.intersection)
         )
         areas = layers.ruler.areas(lost.coordinates, every)
-        return geometries_of(_without_noise(rest.coordinates)), areas, union.plain & rest.plain
+        return geometries_of(without_noise(rest.coordinates)), areas, union.plain & rest.plain
 
     runs = np.minimum(cutters.run_count[winner], LARGE + 4 * index.run_count[loser])
     weights = 16 * (np.diff(offsets(runs)[starts]) + index.run_count[loser[starts[:-1]]])
@@ -172,7 +172,7 @@ def _near_part(cutters: EdgeIndex, winner: Ints, losers: EdgeIndex, loser: Ints)
     return select(concat_coordinates([small, cut]), np.argsort(np.argsort(large, kind="stable")))
 
 
-def _without_noise(polygons: Coordinates) -> Coordinates:
+def without_noise(polygons: Coordinates) -> Coordinates:
     singles, owner = exploded(polygons)
     index = index_edges(singles)
     real = np.flatnonzero(~too_thin(index.areas, index.lengths, index.boxes))

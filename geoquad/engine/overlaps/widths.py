@@ -4,7 +4,6 @@ import numpy as np
 import shapely
 
 from geoquad._arrays import Floats, Geometries, Mask
-from geoquad.crs.identify import ground_unit
 from geoquad.layer.prepare import Layers
 from geoquad.layer.space import Space
 
@@ -26,16 +25,8 @@ def are_wide(layers: Layers, polygons: Geometries, width: float) -> Mask:
 
 def _in_metres(shapes: Geometries, space: Space) -> Geometries:
     """Each by the map's scale at its own middle."""
-    boxes, step = np.nan_to_num(shapely.bounds(shapes)), 1 / ground_unit(space.crs)
+    boxes = np.nan_to_num(shapely.bounds(shapes))
     middles: Floats = (boxes[:, :2] + boxes[:, 2:]) / 2
-    origin = space.points(middles)
-    east, north = ((space.points(middles + x) - origin) / step for x in step * np.eye(2))
-    across = np.linalg.norm(east, axis=1)
-    shear, up = (
-        (east * north).sum(axis=1) / across,
-        np.linalg.norm(np.cross(east, north), axis=1) / across,
-    )
     xy, owner = shapely.get_coordinates(shapes, return_index=True)
-    x, y = (xy - middles[owner]).T
-    moved = np.stack([x * across[owner] + y * shear[owner], y * up[owner]], axis=1)
+    moved = np.einsum("ij,ijk->ik", xy - middles[owner], space.scales(middles)[owner])
     return shapely.set_coordinates(shapes.copy(), moved)

@@ -37,12 +37,18 @@ def borders(a: EdgeIndex, b: EdgeIndex, found: Classification) -> tuple[Geometri
 
 
 def near_misses(index: EdgeIndex, found: Classification) -> Ints:
-    """Vertices that are all but on another feature's edge, within one layer.
+    """Vertices that only rounding keeps off another feature's edge, as `near_ends` gives them."""
+    margins = SNAP_SHARE * found.margins.repeat(np.diff(found.first_contact))
+    return near_ends(index.xy, found.contacts[: len(margins), :2].astype(np.int64), margins)
+
+
+def near_ends(xy: Floats, pairs: Ints, margins: Floats) -> Ints:
+    """For `(n, 2)` pairs of edges, the ends of one that are within a margin of the other.
 
     Each row is the vertex, the edge, and the edge's end that it all but equals, or else -1.
     """
-    rows = np.empty((4 * len(found.contacts), 3), np.int64)
-    return rows[: _near_misses(index.xy, found, SNAP_SHARE, rows)].copy()
+    rows = np.empty((4 * len(pairs), 3), np.int64)
+    return rows[: _near_ends(xy, pairs, margins, rows)].copy()
 
 
 @helper
@@ -93,20 +99,18 @@ def _stretches(
 
 
 @kernel
-def _near_misses(xy: Floats, found: Classification, share: float, rows: Ints) -> int:
+def _near_ends(xy: Floats, pairs: Ints, margins: Floats, rows: Ints) -> int:
     count = 0
-    for k in range(len(found.verdicts)):
-        margin = found.margins[k] * share
-        for row in range(found.first_contact[k], found.first_contact[k + 1]):
-            i, j = found.contacts[row, 0], found.contacts[row, 1]
-            for vertex, edge in (i, j), (i + 1, j), (j, i), (j + 1, i):
-                p = xy[vertex, 0], xy[vertex, 1]
-                q0, q1 = (xy[edge, 0], xy[edge, 1]), (xy[edge + 1, 0], xy[edge + 1, 1])
-                if (p == q0) | (p == q1) or not _on_edge(p, q0, q1, margin):
-                    continue
-                twin = edge if _close(p, q0, margin) else edge + 1 if _close(p, q1, margin) else -1
-                rows[count, 0], rows[count, 1], rows[count, 2] = vertex, edge, twin
-                count += 1
+    for k in range(len(pairs)):
+        i, j, margin = pairs[k, 0], pairs[k, 1], margins[k]
+        for vertex, edge in (i, j), (i + 1, j), (j, i), (j + 1, i):
+            p = xy[vertex, 0], xy[vertex, 1]
+            q0, q1 = (xy[edge, 0], xy[edge, 1]), (xy[edge + 1, 0], xy[edge + 1, 1])
+            if (p == q0) | (p == q1) or not _on_edge(p, q0, q1, margin):
+                continue
+            twin = edge if _close(p, q0, margin) else edge + 1 if _close(p, q1, margin) else -1
+            rows[count, 0], rows[count, 1], rows[count, 2] = vertex, edge, twin
+            count += 1
     return count
 
 

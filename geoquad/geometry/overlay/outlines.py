@@ -3,7 +3,7 @@
 import numpy as np
 import shapely
 
-from geoquad._arrays import Floats, Geometries, Ints, Mask, owners
+from geoquad._arrays import Codes, Floats, Geometries, Ints, Mask, owners
 from geoquad._jit import kernel
 from geoquad.geometry.coordinates import Coordinates
 
@@ -11,19 +11,36 @@ FORWARDS, BACKWARDS = 1, 2
 
 
 def outlines(polygons: Coordinates, group: Ints) -> Geometries:
-    """A multi-line for each of the ascending groups 0, 1, 2..., with no edge in it twice."""
+    """For each group 0, 1, 2... a multi-line with no edge in it twice, or None."""
     of_vertex = group[owners(polygons.features)].repeat(np.diff(polygons.paths))
     xy = polygons.xy + 0.0  # which makes -0.0 into 0.0
-    kept = _uncancelled(xy, xy.view(np.int64), polygons.paths, of_vertex)
+    kept = _match(xy, xy.view(np.int64), polygons.paths, of_vertex)[1] == FORWARDS
     starts = kept & ~np.roll(kept, 1)
     vertices = np.flatnonzero(kept | np.roll(kept, 1))
-    lines = shapely.linestrings(xy[vertices], indices=np.cumsum(starts[vertices]) - 1)
-    return shapely.multilinestrings(lines, indices=of_vertex[starts])
+    result, order = (
+        np.full(group.max(initial=-1) + 1, None),
+        np.argsort(of_vertex[starts], kind="stable"),
+    )
+    if len(order):
+        lines = shapely.linestrings(xy[vertices], indices=np.cumsum(starts[vertices]) - 1)
+        shapely.multilinestrings(lines[order], indices=of_vertex[starts][order], out=result)
+    return result
+
+
+def twins(polygons: Coordinates) -> tuple[Ints, Mask]:
+    """For each vertex, the first edge with the same ends as its own; and whether none is opposite.
+
+    A ring's last vertex has no edge. It gets itself, and False.
+    """
+    xy = polygons.xy + 0.0
+    first, seen = _match(xy, xy.view(np.int64), polygons.paths, np.zeros(len(xy), np.int64))
+    return first, seen[first] == FORWARDS
 
 
 @kernel
-def _uncancelled(xy: Floats, bits: Ints, paths: Ints, group: Ints) -> Mask:
-    """For each vertex, whether its edge is the first of its kind and has no opposite."""
+def _match(xy: Floats, bits: Ints, paths: Ints, group: Ints) -> tuple[Ints, Codes]:
+    """For each vertex, the first edge like its own; and for that, the ways that such edges run."""
+    first = np.arange(len(xy))
     size = 16
     while size < 2 * len(xy):
         size *= 2
@@ -50,10 +67,10 @@ def _uncancelled(xy: Floats, bits: Ints, paths: Ints, group: Ints) -> Mask:
                         ):
                             way = BACKWARDS if turn else FORWARDS
                     if way:
-                        seen[j] |= way
+                        first[i], seen[j] = j, seen[j] | way
                         break
                 slot = (slot + 1) & (size - 1)
-    return seen == FORWARDS
+    return first, seen
 
 
 # Built with other files' code, as of 5c3766bc. See `_jit`.

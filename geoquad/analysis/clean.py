@@ -1,0 +1,118 @@
+"""From a dirty layer to a valid coverage."""
+
+from typing import Any, Unpack
+
+import geopandas as gpd
+import numpy as np
+import shapely
+
+from geoquad.engine.clean.account import differences
+from geoquad.engine.clean.mend import Rules, mend
+from geoquad.engine.faces.ranks import RULES, ranks
+from geoquad.engine.faces.reshape import reshaped
+from geoquad.errors import counted, warn
+from geoquad.geometry.coordinates import coordinates_of
+from geoquad.layer.prepare import prepare
+from geoquad.layer.source import Given
+from geoquad.options import (
+    Columns,
+    Distance,
+    OfOneLayer,
+    Question,
+    amount,
+    flag,
+    gather,
+    length,
+    names,
+)
+from geoquad.table import extended
+
+CLEAN = Question(
+    "clean", least_dimensions=(2, 2), cure="Only polygons make a coverage; leave those out."
+)
+COUNTS = "overlaps", "gaps", "parts", "gaps_left", "parts_left"
+
+
+def clean(
+    layer: Given,
+    *,
+    gap_width: Distance = 0.5,
+    min_area: float = 0,
+    priority: str = "border",
+    id: str | None = None,
+    columns: Columns = None,
+    geometry: bool = True,
+    **shared: Unpack[OfOneLayer],
+) -> gpd.GeoDataFrame:
+    """Mend overlaps and narrow gaps, so that neighbours share their borders vertex for vertex.
+
+    Parameters
+    ----------
+    layer : GeoDataFrame, GeoSeries or path
+        Polygons that should tile the ground.
+    gap_width : float or str
+        A gap whose `width` in `check` is under this, in metres, is shared among its neighbours,
+        each place to the nearest. Wider gaps stay, and so do holes that a feature draws itself.
+    min_area : float
+        A detached part under this many m² joins the neighbour that has most of its border.
+    priority : "border", "first", "larger", "smaller" or a column
+        Who gets an overlap: the feature that has most of its border, or as in `resolve`.
+    id, columns, geometry, measure, crs, invalid, threads, progress, encoding
+        As in `overlaps`.
+    layer_name : str, optional
+        The layer to read, in a file that has several.
+
+    Returns
+    -------
+    GeoDataFrame
+        The same rows, index and attributes, with `added_area` and `removed_area`. A valid feature
+        with no fault near it keeps its geometry to the bit. One that loses everything stays, empty,
+        with a warning. ``attrs["geoquad"]`` counts the `overlaps`, `gaps` and `parts` mended, and
+        the `gaps_left` and `parts_left`.
+
+    Examples
+    --------
+    >>> import geopandas, shapely
+    >>> notched = "POLYGON ((0 0, 10 0, 10 2, 9.8 2, 9.8 8, 10 8, 10 10, 0 10, 0 0))"
+    >>> plots = geopandas.GeoSeries([shapely.from_wkt(notched), shapely.box(10, 0, 20, 10)])
+    >>> result = clean(plots)
+    >>> result.added_area.round(1).tolist(), result.is_valid_coverage()
+    ([0.6, 0.6], True)
+    """
+    gap_width, min_area = length("gap_width", gap_width), amount("min_area", min_area)
+    geometry, settings = flag("geometry", geometry), {"gap_width": gap_width, "min_area": min_area}
+    options = gather(
+        CLEAN,
+        shared,
+        id=id,
+        columns=names(columns),
+        uses=([priority], ()),
+        priority=priority,
+        **settings,
+    )
+    layers = prepare(layer, None, options)
+    source, by_border = layers.left.source, isinstance(priority, str) and priority == "border"
+    rank = ranks(layers, "larger" if by_border else priority, ("border", *RULES))
+    mended = mend(layers, Rules(gap_width, min_area, rank, by_border))
+    if len(mended.unsettled):
+        warn(
+            f"{source.name}: the borders of {counted(len(mended.unsettled), 'feature')} could not "
+            f"be made to agree ({source.named(mended.unsettled)}). Look at them with check, or "
+            "round their coordinates a little with set_precision()."
+        )
+    polygons = mended.layer.main_parts.copy()
+    polygons[mended.changed] = shapely.orient_polygons(shapely.normalize(polygons[mended.changed]))
+    result, gone = reshaped(layers.left, polygons, mended.changed, options.invalid)
+    found = differences(layers.left, mended.layer, np.flatnonzero(mended.changed))
+    areas = layers.ruler.areas(coordinates_of(found.polygons), np.arange(len(found.feature)))
+    added, removed = np.zeros((2, len(result)))
+    np.add.at(added, found.feature, areas * found.gained)
+    np.add.at(removed, found.feature, areas * ~found.gained)
+    if len(flat := np.flatnonzero(shapely.has_z(source.geometries) & mended.changed)):
+        warn(
+            f"{source.name}: {counted(len(flat), 'changed feature')} lost Z ({source.named(flat)})"
+        )
+    notes: dict[str, Any] = {name: mended.counts[name] for name in COUNTS}
+    notes |= {"changed": int(mended.changed.sum()), "emptied": len(gone)}
+    figures = {"added_area": added, "removed_area": removed}
+    return extended(layers, source, figures, result if geometry else None, **notes)

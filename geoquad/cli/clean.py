@@ -1,0 +1,65 @@
+"""`geoquad clean`."""
+
+from typing import Any
+
+import click
+
+from geoquad.cli import _options
+from geoquad.cli._answer import answer, quantity
+from geoquad.errors import counted
+
+
+@click.command()
+@click.argument("source")
+@click.option(
+    "--gap-width",
+    type=_options.distance_or_column,
+    default="0.5",
+    show_default=True,
+    metavar="M",
+    help="Narrower gaps are shared among their neighbours. " + _options.IN_METRES,
+)
+@click.option(
+    "--min-area",
+    type=float,
+    default=0,
+    metavar="M2",
+    help="Smaller detached parts join a neighbour.",
+)
+@click.option(
+    "--priority",
+    default="border",
+    show_default=True,
+    metavar="RULE",
+    help="Who gets an overlap: border (who has most of it), first, larger, smaller, or a column.",
+)
+@_options.output
+@_options.id
+@_options.columns
+@_options.analysis
+def clean(source: str, **options: Any) -> None:
+    """Mend overlaps and narrow gaps, to a valid coverage.
+
+    Neighbours in SOURCE come to share their borders vertex for vertex. Each row gains added_area
+    and removed_area (m²). A feature with no fault near it is left as it is.
+    """
+    answer("clean", [source], options, _summary)
+
+
+def _summary(table: Any) -> str:
+    notes = table.attrs["geoquad"]
+
+    def listed(**nouns: str) -> str:
+        return ", ".join(counted(notes[key], noun) for key, noun in nouns.items() if notes[key])
+
+    said = "nothing to mend"
+    if notes["changed"]:
+        mended = listed(overlaps="overlap", gaps="gap", parts="part") or "borders that nearly met"
+        added, removed = (
+            quantity(table, table[x].sum(), 2) for x in ("added_area", "removed_area")
+        )
+        emptied = f" ({notes['emptied']:,} emptied)" if notes["emptied"] else ""
+        account = f"{notes['changed']:,} changed{emptied}, {added} added, {removed} removed"
+        said = f"mended {mended}; {account}"
+    left = listed(gaps_left="wider gap", parts_left="small part")
+    return f"{said}; left {left}" if left else said

@@ -1,0 +1,1 @@
+"""From polygons that should tile the ground to a valid coverage."""

@@ -1,0 +1,62 @@
+"""The ground that each feature gained and lost, from its shapes before and after.
+
+Edges that a feature kept cancel, so the work is in proportion to what changed.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+
+from geoquad._arrays import Geometries, Ints, Mask, offsets
+from geoquad._threads import weighted_spans
+from geoquad.engine.faces.unions import TASK_VERTICES
+from geoquad.geometry import parts
+from geoquad.geometry.coordinates import (
+    Coordinates,
+    concat_coordinates,
+    coordinates_of,
+    select,
+    vertex_counts,
+)
+from geoquad.geometry.edge_index import index_edges
+from geoquad.geometry.overlay.area import classify_pairs
+from geoquad.geometry.overlay.outlines import outlines
+from geoquad.geometry.tolerance import too_thin
+from geoquad.layer.prepare import Layer
+
+
+class Differences(NamedTuple):
+    polygons: Geometries
+    feature: Ints
+    gained: Mask  # else it was lost
+
+
+def differences(before: Layer, after: Layer, changed: Ints) -> Differences:
+    def work(rows: slice) -> tuple[Geometries, Ints, Mask]:
+        features = changed[rows]
+        old, new = (select(x.edge_index.coordinates, features) for x in (before, after))
+        group = np.r_[np.arange(len(features)), np.arange(len(features))[::-1]]
+        lines = outlines(concat_coordinates([old, _reversed(new)]), group)
+        faces = shapely.polygonize(parts.unite_parts(lines)[:, None], axis=1)
+        faces, whose = shapely.get_parts(faces, return_index=True)
+        pieces, owner = index_edges(coordinates_of(faces)), features[whose]
+        real = np.flatnonzero(~too_thin(pieces.areas, pieces.lengths, pieces.boxes))
+        # By area, since a point of a face may fall in a hairline that rounding has added to it.
+        had, has = np.zeros((2, len(faces)), bool)
+        for layer, holds in (before, had), (after, has):
+            some = real[layer.dimensions[owner[real]] == 2]
+            inside = classify_pairs(pieces, layer.edge_index, some, owner[some]).areas
+            holds[some] = inside > pieces.areas[some] / 2
+        return faces[had != has], owner[had != has], has[had != has]
+
+    tasks = weighted_spans(vertex_counts(before.edge_index.coordinates)[changed], TASK_VERTICES)
+    done = before.pool.map(work, tasks, "accounting")
+    return Differences(*map(np.concatenate, zip(*done, strict=True)))
+
+
+def _reversed(polygons: Coordinates) -> Coordinates:
+    paths, features = (offsets(np.diff(x)[::-1]) for x in (polygons.paths, polygons.features))
+    return Coordinates(
+        polygons.xy[::-1], paths, features, polygons.dimensions[::-1], polygons.is_hole[::-1]
+    )

@@ -1,0 +1,30 @@
+"""Give small detached parts to the neighbour that has most of their border."""
+
+import numpy as np
+
+from geoquad._arrays import Ints, firsts
+from geoquad.engine.clean.pieces import Change, Edges, longest, united
+from geoquad.geometry.coordinates import exploded, geometries_of, select
+from geoquad.layer.prepare import Layer, Layers
+from geoquad.layer.space import Space
+
+
+def joined(
+    layers: Layers, layer: Layer, edges: Edges, min_area: float, rank: Ints
+) -> tuple[Change, int]:
+    """The change, and how many such parts stay. A feature's largest part is never one."""
+    singles, owner = exploded(layer.edge_index.coordinates)
+    areas = layers.ruler.areas(singles, np.arange(len(owner)))
+    order, small = np.lexsort((-areas, owner)), areas < min_area
+    small[order[firsts(owner[order])]] = False
+
+    edges = Edges(singles, edges.first, edges.is_outer)
+    edge, part, across = edges.shared()
+    rows = small[part] & ~small[across]  # one among other crumbs waits until they have joined
+    lengths = edges.lengths(edge[rows], Space.of(layers))
+    crumbs, hosts = longest(part[rows], owner[across[rows]], lengths, rank)
+    features = np.union1d(owner[crumbs], hosts)
+    some = np.flatnonzero(np.isin(owner, features))
+    owner[crumbs] = hosts
+    polygons = united(geometries_of(select(singles, some)), owner[some], features)
+    return Change(features, polygons, len(crumbs)), int(small.sum()) - len(crumbs)

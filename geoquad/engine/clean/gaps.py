@@ -1,0 +1,99 @@
+"""Find the narrow gaps of polygons that share their borders exactly, and share them out."""
+
+import numpy as np
+import shapely
+
+from geoquad._arrays import Geometries, Ints, Mask, firsts
+from geoquad.engine.clean.pieces import Change, Edges, united
+from geoquad.engine.clean.shares import shares_of
+from geoquad.engine.clean.snap import snap
+from geoquad.geometry import parts
+from geoquad.geometry.coordinates import (
+    Coordinates,
+    concat_coordinates,
+    coordinates_of,
+    of_paths,
+)
+from geoquad.geometry.overlay.outlines import twins
+from geoquad.layer.prepare import Layer, Layers
+from geoquad.layer.space import Space
+
+
+def filled(
+    layers: Layers, layer: Layer, edges: Edges, gap_width: float, changed: Mask
+) -> tuple[Change, int]:
+    """The change to `layer`, which is the left one as mended so far; and how many gaps stay."""
+    faces = _faces(edges)
+    rings = coordinates_of(faces)
+    across, face = _across(edges, rings), Edges.of(rings).feature
+    every = np.arange(len(faces))
+    widths = 2 * layers.ruler.areas(rings, every) / layers.ruler.lengths(rings, every)
+
+    # As in `check`, a hole of one feature is no gap, unless an enclave nearly fills it.
+    on_shell = (across >= 0) & ~rings.is_hole.repeat(np.diff(rings.paths))
+    keys = np.unique(face[on_shell] * len(layer) + across[on_shell])
+    sides, narrow = np.bincount(keys // len(layer), minlength=len(faces)), widths < gap_width
+    is_gap = (sides > 1) | ((sides == 1) & narrow & (np.diff(rings.features) > 1))
+    hole, host = np.divmod(keys, len(layer))
+    new = (sides == 1)[hole] & narrow[hole] & changed[host]
+    is_gap[hole[new]] |= ~_were_holes(faces[hole[new]], layers.left.main_parts[host[new]])
+
+    gaps, wide = np.flatnonzero(is_gap & narrow), int((is_gap & ~narrow).sum())
+    if not len(gaps):
+        return Change(gaps, faces[:0], 0), wide
+    boxes, starts = shapely.bounds(faces[gaps]), rings.paths[rings.features]
+    scales = Space.of(layers).scales((boxes[:, :2] + boxes[:, 2:]) / 2)
+
+    def share(k: int) -> tuple[Geometries, Ints]:
+        own = np.arange(starts[gaps[k]], starts[gaps[k] + 1])
+        own = own[across[own] >= 0]
+        return shares_of(faces[gaps[k]], rings.xy[np.c_[own, own + 1]], across[own], scales[k])
+
+    done = layer.pool.map(share, range(len(gaps)), "sharing gaps")
+    pieces, owner = map(np.concatenate, zip(*done, strict=True))
+    features = np.unique(across[np.isin(face, gaps) & (across >= 0)])
+    shapes = np.concatenate([layer.main_parts[features], pieces])
+    # The cuts may end between a border's vertices.
+    noded, _ = snap(Edges.of(coordinates_of(shapes)), 0, np.zeros(len(shapes), bool), layer.pool)
+    shapes[noded.features] = noded.polygons
+    return Change(features, united(shapes, np.r_[features, owner], features), len(gaps)), wide
+
+
+def _faces(edges: Edges) -> Geometries:
+    """The polygons that the outer edges enclose, covered or not."""
+    xy, outer = edges.coordinates.xy, np.flatnonzero(edges.is_outer)
+    if not len(outer):
+        return np.full(0, None)
+    # A line must end wherever another touches it.
+    _, place, uses = np.unique(
+        xy[outer].view(complex)[:, 0], return_inverse=True, return_counts=True
+    )
+    line = np.cumsum((np.diff(outer, prepend=-2) != 1) | (uses[place] > 1)) - 1
+    after = np.r_[np.flatnonzero(firsts(line))[1:], len(line)]
+    vertices, line = (
+        np.insert(outer, after, outer[after - 1] + 1),
+        np.insert(line, after, line[after - 1]),
+    )
+    lines = shapely.multilinestrings(shapely.linestrings(xy[vertices], indices=line))
+    return shapely.get_parts(shapely.polygonize([lines]))
+
+
+def _across(edges: Edges, faces: Coordinates) -> Ints:
+    """For each of the faces' edges, the feature on its other side, or -1."""
+    outer = np.flatnonzero(edges.is_outer)
+    ends = edges.coordinates.xy[np.c_[outer, outer + 1]].reshape(-1, 2)
+    steps = np.arange(len(outer) + 1)
+    first, _ = twins(concat_coordinates([of_paths(ends, 2 * steps, steps, 1), faces]))
+    first, across = first[len(ends) :], np.full(len(faces.xy), -1)
+    known = np.flatnonzero(first < len(ends))
+    known = known[(faces.xy[known] != ends[first[known]]).any(axis=1)]
+    across[known] = edges.feature[outer[first[known] // 2]]
+    return across
+
+
+def _were_holes(faces: Geometries, originals: Geometries) -> Mask:
+    """Whether each face was enclosed by that feature alone, before it gained any ground."""
+    enclosed = shapely.polygonize(shapely.boundary(originals)[:, None], axis=1)
+    singles, owner = parts.explode(enclosed)
+    inside = shapely.intersects(singles, shapely.point_on_surface(faces)[owner])
+    return np.bincount(owner[inside], minlength=len(faces)) > 0

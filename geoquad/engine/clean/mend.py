@@ -1,0 +1,101 @@
+"""Take the first step that finds a fault, again and again, until none does.
+
+Each step counts on those before it having nothing left to do. The result is one that they all pass,
+so cleaning it again changes nothing.
+"""
+
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+
+from geoquad._arrays import Ints, Mask, blanked
+from geoquad.crs.identify import ground_unit
+from geoquad.engine.clean.crumbs import joined
+from geoquad.engine.clean.gaps import filled
+from geoquad.engine.clean.overlaps import shared_out
+from geoquad.engine.clean.pieces import Edges
+from geoquad.engine.clean.snap import fragile, snap
+from geoquad.engine.faces.trim import NO_GEOMETRY, trim
+from geoquad.engine.faces.unions import piled
+from geoquad.engine.overlaps.exact import overlaps_among
+from geoquad.engine.overlaps.kernels import candidate_pairs
+from geoquad.layer.prepare import Layer, Layers
+from geoquad.layer.space import Space
+
+SNAP = 0.001  # metres; reprojection bends an edge of 200 m by about this much
+MOST_STEPS = 40
+
+
+class Rules(NamedTuple):
+    gap_width: float
+    min_area: float
+    rank: Ints
+    by_border: bool
+
+
+class Mended(NamedTuple):
+    layer: Layer
+    changed: Mask
+    counts: Counter[str]
+    unsettled: Ints  # features that were still changing when the steps ran out
+
+
+def mend(layers: Layers, rules: Rules) -> Mended:
+    layer, counts = layers.left, Counter[str]()
+    changed, recut = np.zeros(len(layer), bool), layer.invalid.copy()
+    layer = _polygons_only(layer)
+    if len(pile := piled(layer)):  # it has too many faces, and their borders are no one's
+        polygons, _, changed = trim(layers.between(layer.only(np.sort(pile))), rules.rank)
+        layer, counts["overlaps"] = layer.derived(polygons), int(changed.sum())
+    reach = 0 if layers.crs is None else SNAP / ground_unit(layers.crs)
+    recut, unseen = recut | changed | fragile(layer), np.zeros(len(layer), bool)
+    pairs = _overlapping(layers, layer, ~unseen)
+    counts["overlaps"] += pairs.shape[1]
+    for _ in range(MOST_STEPS):
+        edges = Edges.of(layer.edge_index.coordinates)
+        step, (change, crossing) = "snapped", snap(edges, reach, recut, layer.pool)
+        if not change.faults:
+            pairs = np.hstack([pairs, crossing, _overlapping(layers, layer, unseen)])
+            pairs = np.unique(
+                np.sort(pairs[:, (layer.dimensions[pairs] == 2).all(axis=0)], axis=0), axis=1
+            )
+            if pairs.size:
+                space = Space.of(layers) if rules.by_border else None
+                step, change = "shared", shared_out(layer, pairs, rules.rank, space)
+            pairs, unseen[:] = pairs[:, :0], False
+        if not change.faults:
+            step, (change, counts["gaps_left"]) = (
+                "gaps",
+                filled(layers, layer, edges, rules.gap_width, changed),
+            )
+        if not change.faults and rules.min_area:
+            step, (change, counts["parts_left"]) = (
+                "parts",
+                joined(layers, layer, edges, rules.min_area, rules.rank),
+            )
+        if not change.faults:
+            break
+        counts[step] += change.faults
+        changed[change.features] = unseen[change.features] = True
+        recut[change.features] |= step != "snapped"
+        polygons = layer.main_parts.copy()
+        polygons[change.features] = change.polygons
+        layer = _polygons_only(layer.derived(polygons))
+    return Mended(layer, changed, counts, change.features)
+
+
+def _polygons_only(layer: Layer) -> Layer:
+    if not (layer.dimensions == 1).any() and not (layer.dimensions == 0).any():
+        return layer
+    return layer.derived(blanked(layer.main_parts, layer.dimensions < 2))
+
+
+def _overlapping(layers: Layers, layer: Layer, unseen: Mask) -> Ints:
+    """The pairs that overlap, of those with an `unseen` feature."""
+    plane, found = layers.in_the_plane().between(layer), []
+    for i, j in candidate_pairs(plane):
+        asked = unseen[i] | unseen[j]
+        rows = overlaps_among(plane, i[asked], j[asked], NO_GEOMETRY)
+        found.append(np.stack([rows.left, rows.right]))
+    return np.hstack(found)

@@ -1,0 +1,82 @@
+"""What the steps of cleaning share: a change, matched edges, and the union of pieces."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+
+from geoquad._arrays import Floats, Geometries, Ints, Mask, firsts, owners
+from geoquad.geometry import parts
+from geoquad.geometry.coordinates import Coordinates
+from geoquad.geometry.overlay.outlines import twins
+from geoquad.layer.space import Space
+
+TIE = 1e-6  # lengths that differ by a smaller share are equal
+
+
+class Change(NamedTuple):
+    features: Ints
+    polygons: Geometries  # None where nothing is left; perhaps invalid
+    faults: int  # how many this mends
+
+
+@dataclass(frozen=True)
+class Edges:
+    """Polygons' edges, each known by its first vertex."""
+
+    coordinates: Coordinates
+    first: Ints  # the first edge with the same ends
+    is_outer: Mask  # no edge runs against it
+
+    @classmethod
+    def of(cls, coordinates: Coordinates) -> "Edges":
+        return cls(coordinates, *twins(coordinates))
+
+    @cached_property
+    def feature(self) -> Ints:
+        return owners(self.coordinates.paths[self.coordinates.features])
+
+    @cached_property
+    def is_edge(self) -> Mask:
+        found = np.ones(len(self.first), bool)
+        found[self.coordinates.paths[1:] - 1] = False
+        return found
+
+    def shared(self) -> tuple[Ints, Ints, Ints]:
+        """Each edge that two polygons have, either way round: the edge, its own, and the other."""
+        later = np.flatnonzero(self.first != np.arange(len(self.first)))
+        edge, twin = np.r_[later, self.first[later]], np.r_[self.first[later], later]
+        return edge, self.feature[edge], self.feature[twin]
+
+    def lengths(self, edges: Ints, space: Space) -> Floats:
+        xy = self.coordinates.xy
+        return np.linalg.norm(space.points(xy[edges + 1]) - space.points(xy[edges]), axis=1)
+
+
+def united(pieces: Geometries, owner: Ints, features: Ints) -> Geometries:
+    """For each of the ascending `features`, the union of its pieces, which share edges exactly."""
+    result = np.full(len(features), None)
+    order = np.argsort(owner, kind="stable")
+    if len(order):
+        shapely.geometrycollections(
+            pieces[order], indices=features.searchsorted(owner[order]), out=result
+        )
+    some = shapely.is_geometry(result)
+    try:
+        result[some] = shapely.coverage_union_all(result[some, None], axis=1)
+    except shapely.errors.GEOSException:  # they did not, so later steps will have work to do
+        result[some] = parts.unite_parts(result[some])
+    return result
+
+
+def longest(group: Ints, choice: Ints, lengths: Floats, rank: Ints) -> tuple[Ints, Ints]:
+    """The groups, and for each the choice whose lengths add up to most. A tie goes by `rank`."""
+    keys, place = np.unique(group * len(rank) + choice, return_inverse=True)
+    (group, choice), sums = np.divmod(keys, len(rank)), np.bincount(place, lengths)
+    most = np.zeros(group.max(initial=0) + 1)
+    np.maximum.at(most, group, sums)
+    order = np.lexsort((rank[choice], sums < most[group] * (1 - TIE), group))
+    best = order[firsts(group[order])]
+    return group[best], choice[best]

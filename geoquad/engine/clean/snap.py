@@ -1,0 +1,93 @@
+"""Make borders that all but coincide the same, vertex for vertex; and find those that cross.
+
+Edges that two polygons already share are passed over, so a sound layer has little to look at.
+"""
+
+import numpy as np
+
+from geoquad._arrays import Floats, Geometries, Ints, Mask, offsets, owners
+from geoquad._threads import Pool
+from geoquad.crs.ellipsoid import to_radians
+from geoquad.engine.clean.pieces import Change, Edges
+from geoquad.geometry.coordinates import Coordinates, geometries_of, select, vertex_counts
+from geoquad.geometry.overlay.borders import near_ends
+from geoquad.geometry.overlay.noding import weld
+from geoquad.geometry.tolerance import width_tolerance
+from geoquad.geometry.validity import is_valid, plainly_valid
+from geoquad.index.build import build
+from geoquad.index.join import pair_batches
+from geoquad.layer.prepare import Layer
+
+LEAST = 4  # times the allowance for rounding, so that what is left apart is no noise
+
+
+def snap(edges: Edges, reach: float, recut: Mask, pool: Pool) -> tuple[Change, Ints]:
+    """Join vertices to the edges within `reach`. Also returns pairs of features that cross.
+
+    A `recut` feature is snapped to itself too, and along shared edges, which drops its hairlines.
+    """
+    xy, feature, doubted = edges.coordinates.xy, edges.feature, np.zeros(len(edges.first), bool)
+    doubted[edges.first[recut[feature] & edges.is_edge]] = True
+    doubted = doubted[edges.first]
+    some = np.flatnonzero(edges.is_outer | doubted)
+    start, end = xy[some], xy[some + 1]
+    boxes = np.hstack([np.minimum(start, end), np.maximum(start, end)])
+    margins = np.maximum(reach, LEAST * width_tolerance(boxes))
+    boxes += margins[:, None] * np.array([-0.5, -0.5, 0.5, 0.5])
+    misses, crossings = [], []
+    for a, b in pair_batches(build(boxes), None, pool):
+        i, j = some[a], some[b]
+        apart = feature[i] != feature[j]
+        asked = apart | doubted[i] | doubted[j]
+        margin = np.maximum(margins[a], margins[b])
+        misses.append(near_ends(xy, np.stack([i[asked], j[asked]], axis=1), margin[asked]))
+        i, j = i[apart], j[apart]
+        crossings.append(feature[np.stack([i, j])[:, _straddles(xy, i, j) & _straddles(xy, j, i)]])
+    return _welded(edges, np.concatenate(misses)), np.concatenate(crossings, axis=1)
+
+
+def fragile(layer: Layer) -> Mask:
+    """Which projected polygons have a hairline that would cross itself in GeoJSON's lon/lat."""
+    coordinates, found = layer.edge_index.coordinates, np.zeros(len(layer), bool)
+    if layer.crs is not None and layer.crs.is_projected:
+        moved = coordinates._replace(xy=np.nan_to_num(to_radians(layer.crs, coordinates.xy)))
+        unsure = np.flatnonzero(~plainly_valid(moved) & (layer.dimensions == 2))
+        found[unsure] = ~is_valid(geometries_of(select(moved, unsure)))
+    return found
+
+
+def _straddles(xy: Floats, edge: Ints, other: Ints) -> Mask:
+    """Whether an edge's ends are on either side of another's line."""
+    places = xy.view(complex)[:, 0]
+    origin = places[other]
+    along, p, q = places[other + 1] - origin, places[edge] - origin, places[edge + 1] - origin
+    side_p, side_q = (np.sign(along.real * x.imag - along.imag * x.real) for x in (p, q))
+    return side_p * side_q < 0
+
+
+def _welded(edges: Edges, misses: Ints) -> Change:
+    if not len(misses):
+        return Change(misses[:, 0], np.full(0, None), 0)
+    coordinates, (vertex, edge, twin) = edges.coordinates, misses.T
+    places = coordinates.xy.view(complex)[:, 0]
+    moving = np.unique(places[np.r_[vertex[twin >= 0], twin[twin >= 0]]])
+    near = np.flatnonzero(np.isin(places.real, moving.real))
+    near = near[np.isin(places[near], moving)]
+    features = np.unique(edges.feature[np.r_[near, edge[twin < 0]]])
+    before, after = (select(x, features) for x in (coordinates, weld(coordinates, misses)))
+    changed = vertex_counts(before) != vertex_counts(after)
+    same = np.flatnonzero(~changed)
+    a, b = select(before, same), select(after, same)
+    changed[same[owners(a.paths[a.features])[(a.xy != b.xy).any(axis=1)]]] = True
+    polygons = _without_repeats(select(after, np.flatnonzero(changed)))
+    return Change(features[changed], polygons, int(changed.sum()))
+
+
+def _without_repeats(polygons: Coordinates) -> Geometries:
+    """A ring that has collapsed keeps its vertices, for the repair to drop."""
+    kept = (polygons.xy != np.roll(polygons.xy, 1, axis=0)).any(axis=1)
+    kept[polygons.paths[:-1]] = True
+    kept |= (np.add.reduceat(kept, polygons.paths[:-1]) < 4).repeat(np.diff(polygons.paths))
+    return geometries_of(
+        polygons._replace(xy=polygons.xy[kept], paths=offsets(kept)[polygons.paths])
+    )
