@@ -1,4 +1,4 @@
-"""`near` beside `sjoin`, and how `encounters` grows."""
+"""`near` beside `sjoin`, and how `encounters` and `visits` grow."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ import geopandas as gpd
 import numpy as np
 
 import geoquad
-from benchmarks.harness import Trial, in_turns, measure, ratio, table
+from benchmarks.harness import Trial, in_turns, ratio, table
 
 SHIPS = 200
 
@@ -33,7 +33,11 @@ def harbour(n: int) -> gpd.GeoDataFrame:
 def trial(job: str, contender: str) -> Trial:
     sources = [points(1_000_000, 0), points(1_000_000, 1)] if job == "near" else [harbour(int(job))]
 
+    berths = harbour(SHIPS).to_crs(32631).buffer(300).to_crs(4326)
+
     def run(*frames: gpd.GeoDataFrame) -> Any:
+        if contender == "visits":
+            return geoquad.visits(*frames, berths, id="ship", time="time")
         if job != "near":
             return geoquad.encounters(*frames, id="ship", time="time", distance=100)
         if contender == "sjoin":  # copies, since a frame keeps its index from run to run
@@ -59,8 +63,10 @@ def report() -> None:
         [[peer, *cells]],
     )
 
-    small, large = (measure("proximity", str(n), "geoquad") for n in (100_000, 1_000_000))
-    row = [small, large, ratio(large.seconds, small.seconds), f"{large.gib:.2f} GiB"]
-    table(
-        "`encounters` in one harbour", ["100,000 positions", "1M", "growth", "peak memory"], [row]
-    )
+    rows = []
+    for name in "encounters", "visits":
+        small, large = in_turns("proximity", ("100000", name), ("1000000", name))
+        rows.append(
+            [f"`{name}`", small, large, ratio(large.seconds, small.seconds), f"{large.gib:.2f} GiB"]
+        )
+    table("In one harbour", ["", "100,000 positions", "1M", "growth", "peak memory"], rows)

@@ -37,5 +37,6 @@ from .io import write as write
 from .viz.explore import explore as explore
 from .viz.plot import plot as plot
 from .viz.report.page import report as report
+from .warm import warm_up as warm_up
 
 __version__: str

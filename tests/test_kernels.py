@@ -3,6 +3,10 @@
 import ast
 import hashlib
 import re
+import subprocess
+import sys
+
+import pytest
 
 from tests.conftest import ROOT
 
@@ -64,6 +68,27 @@ def test_a_kernels_file_changes_whenever_what_it_borrows_does():
         path.name: line for path, line in stamps() if line not in path.read_text(encoding="utf-8")
     }
     assert not stale, "run `python -m tests.test_kernels`"
+
+
+@pytest.mark.slow
+def test_after_warm_up_no_kernel_is_left_to_compile():
+    kernels = [
+        (".".join(path.relative_to(ROOT).with_suffix("").parts), name)
+        for path, _ in stamps()
+        for name in re.findall(r"^@kernel\ndef (\w+)", path.read_text(encoding="utf-8"), re.M)
+    ]
+    script = f"""
+import importlib, sys, geoquad
+def cold(prefix):
+    modules = [(importlib.import_module(m), name) for m, name in {kernels} if m.startswith(prefix)]
+    return [name for module, name in modules if not getattr(module, name).signatures]
+geoquad.warm_up("collisions")
+assert "pandas" not in sys.modules and not cold("geoquad.collision"), cold("geoquad.collision")
+geoquad.warm_up()
+assert not cold("geoquad"), cold("geoquad")
+"""
+    assert len(kernels) > 40
+    subprocess.run([sys.executable, "-W", "error::UserWarning", "-c", script], check=True, cwd=ROOT)
 
 
 if __name__ == "__main__":

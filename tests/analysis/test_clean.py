@@ -69,6 +69,8 @@ def assert_cleans(frame, tmp_path, **options):
         (7, 1e-13, None, {}),
         (8, 0, 4326, {}),
         (9, 1e-5, None, {}),
+        (142, 1e-10, None, {}),
+        (232, 3e-3, 2263, {"gap_width": 5}),
     ],
 )
 @quietly

@@ -24,6 +24,7 @@ from geoquad.layer.prepare import Layer, Layers
 from geoquad.layer.space import Space
 
 SNAP = 0.001  # metres; reprojection bends an edge of 200 m by about this much
+PLAIN_SNAP = 1e-8  # of the layer's extent, where coordinates are plain numbers
 MOST_STEPS = 40
 
 
@@ -48,13 +49,15 @@ def mend(layers: Layers, rules: Rules) -> Mended:
     if len(pile := piled(layer)):  # it has too many faces, and their borders are no one's
         polygons, _, changed = trim(layers.between(layer.only(np.sort(pile))), rules.rank)
         layer, counts["overlaps"] = layer.derived(polygons), int(changed.sum())
-    reach = 0 if layers.crs is None else SNAP / ground_unit(layers.crs)
+    reach, snaps = _reach(layer), 0
     recut, unseen = recut | changed | fragile(layer), np.zeros(len(layer), bool)
     pairs = _overlapping(layers, layer, ~unseen)
     counts["overlaps"] += pairs.shape[1]
     for _ in range(MOST_STEPS):
         edges = Edges.of(layer.edge_index.coordinates)
-        step, (change, crossing) = "snapped", snap(edges, reach, recut, layer.pool)
+        # Snapping can pass a vertex to and fro, so each turn in a row asks for less.
+        change, crossing = snap(edges, reach * (snaps < 6), recut & (snaps < 2), layer.pool)
+        step, snaps = "snapped", snaps + 1 if change.faults else 0
         if not change.faults:
             pairs = np.hstack([pairs, crossing, _overlapping(layers, layer, unseen)])
             pairs = np.unique(
@@ -83,6 +86,14 @@ def mend(layers: Layers, rules: Rules) -> Mended:
         polygons[change.features] = change.polygons
         layer = _polygons_only(layer.derived(polygons))
     return Mended(layer, changed, counts, change.features)
+
+
+def _reach(layer: Layer) -> float:
+    """How near a vertex must be to an edge, to be joined to it."""
+    if layer.crs is not None:
+        return SNAP / ground_unit(layer.crs)
+    boxes = layer.edge_index.boxes[layer.dimensions == 2].reshape(-1, 2)
+    return min(SNAP, PLAIN_SNAP * np.ptp(boxes, axis=0).max()) if len(boxes) else 0.0
 
 
 def _polygons_only(layer: Layer) -> Layer:

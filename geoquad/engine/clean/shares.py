@@ -18,6 +18,7 @@ from geoquad.geometry.tolerance import width_tolerance
 
 SITES = 16  # round a gap, at the least
 SITES_PER_EDGE = 4  # the most, on average; a wide gap gets more than a thin one
+HAIRLINE = 1e-7  # of its perimeter; rounding would draw the cuts of a thinner gap
 SMOOTHING = 0.06  # of the gap's width times the sites' spacing: a smaller wiggle is dropped
 
 Places = Any  # an array of points as complex numbers
@@ -34,12 +35,12 @@ def shares_of(gap: Any, ends: Floats, owner: Ints, scale: Floats) -> tuple[Geome
     start, end, ends = start[order], end[order], ends[order]
     side, names = pd.factorize(owner[order])
     gap, lengths = shapely.normalize(gap), np.abs(end - start)
+    around = lengths.sum()
+    width = 2 * gap.area * np.linalg.det(scale) / around
     whole = np.array([gap]), names[[np.bincount(side, lengths).argmax()]]
-    if len(names) == 1:
+    if len(names) == 1 or width < HAIRLINE * around:
         return whole
     before = np.argsort(end)  # for each edge, the one that leads to it
-    width = 2 * gap.area * np.linalg.det(scale) / lengths.sum()
-    around = lengths.sum()
     spacing = min(max(width / 2, around / (SITES_PER_EDGE * (len(side) + SITES))), around / SITES)
     try:
         walls = _xy(_walls(*_sites(start, end, before, side, width, spacing)))

@@ -1,0 +1,18 @@
+"""`geoquad warm-up`."""
+
+import logging
+from typing import Any
+
+import click
+
+import geoquad
+from geoquad.cli import _options
+
+
+@click.command("warm-up")
+@click.option("--only", type=click.Choice(["collisions"]), help="Just World and QuadTree.")
+@_options.verbosity
+def warm_up(only: Any) -> None:
+    """Compile every kernel now, as for a container image."""
+    geoquad.warm_up(only)
+    logging.getLogger("geoquad").info("The kernels are ready.")

@@ -1,0 +1,86 @@
+"""Compile the kernels ahead of their first use, by running small jobs that enter them."""
+
+import tempfile
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import shapely
+
+from geoquad.collision.world import World
+from geoquad.errors import OptionError
+from geoquad.index.quadtree import QuadTree
+
+
+def warm_up(only: Literal["collisions"] | None = None) -> None:
+    """Compile every kernel now, or load it if an earlier run has, so that no later call waits.
+
+    Parameters
+    ----------
+    only : "collisions", optional
+        Just `World` and `QuadTree`, which is sooner and imports no GeoPandas: for a game's loading
+        screen.
+
+    Examples
+    --------
+    >>> warm_up("collisions")
+    """
+    if only not in (None, "collisions"):
+        raise OptionError(f"only must be 'collisions' or None, not {only!r}.")
+    _collisions()
+    if only is None:
+        _questions()
+
+
+def _collisions() -> None:
+    boxes = np.arange(100.0)[:, None] + [0, 0, 1, 1]
+    tree, world = QuadTree(boxes), World()
+    tree.move(np.arange(100), boxes + 1)
+    tree.move(0, boxes[0])
+    tree.query(boxes[0]), tree.nearest(boxes[0]), tree.pairs()
+    world.move(world.add(shapely.box(0, 0, 1, 1), boxes[:, :2]), boxes[:, 2:])
+    world.step(), world.step(swept=True), world.raycast((0, 0), (1, 1)), world.query((0, 0))
+
+
+def _questions() -> None:
+    import geopandas as gpd
+
+    import geoquad
+    from geoquad.engine.overlaps.cuts import frames_around
+    from geoquad.geometry.coordinates import coordinates_of
+    from geoquad.geometry.edge_index import index_edges
+    from geoquad.geometry.encoded import as_bytes
+    from geoquad.layer.source import ENCODED_FROM
+
+    def layer(shapes: object, crs: int = 32633) -> gpd.GeoDataFrame:
+        return (
+            gpd.GeoDataFrame(geometry=shapes, crs=32633)
+            .translate(5e5, 5e6)
+            .to_crs(crs)
+            .to_frame("geometry")
+        )
+
+    x, y = np.random.default_rng(0).uniform(0, 1000, (2, ENCODED_FROM))
+    points = shapely.points(x, y)
+    discs = shapely.buffer(points[:200], 50)
+    rings = layer(shapely.difference(discs, shapely.buffer(points[:200], 5)))
+    lines, places = layer(shapely.boundary(discs)), layer(points)
+    samples = places[:40].assign(id=np.arange(40) % 4, time=np.arange(40))
+    for other in rings, lines, places:
+        geoquad.overlaps(rings, other, touching=True)
+        geoquad.sjoin(rings, other)
+        geoquad.near(lines[:9], other, k=1)
+    for crs in 4326, 3857:
+        geoquad.overlaps(layer(discs, crs), layer(shapely.boundary(discs), crs))
+        geoquad.near(layer(discs[:9], crs), distance=100)
+    geoquad.clean(rings[:40], priority="first", gap_width=0), geoquad.check(rings[:40])
+    geoquad.dissolve(rings[:40]), geoquad.flatten(rings[:40])
+    geoquad.coverage(rings, rings)
+    geoquad.encounters(samples, id="id", time="time", distance=100)
+    geoquad.visits(samples, rings, id="id", time="time")
+    with tempfile.TemporaryDirectory() as folder:
+        geoquad.write(layer(shapely.box(x, y, x + 2, y + 2)), path := Path(folder, "plots.parquet"))
+        geoquad.overlaps(path)
+    # No small job enters these.
+    index = index_edges(coordinates_of(discs))
+    frames_around(index, np.arange(1), index.boxes[:1]), as_bytes(index.coordinates)
