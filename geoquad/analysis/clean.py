@@ -6,12 +6,11 @@ import geopandas as gpd
 import numpy as np
 import shapely
 
-from geoquad.engine.clean.account import differences
+from geoquad.engine.clean.account import account
 from geoquad.engine.clean.mend import Rules, mend
 from geoquad.engine.faces.ranks import RULES, ranks
 from geoquad.engine.faces.reshape import reshaped
 from geoquad.errors import counted, warn
-from geoquad.geometry.coordinates import coordinates_of
 from geoquad.layer.prepare import prepare
 from geoquad.layer.source import Given
 from geoquad.options import (
@@ -103,11 +102,7 @@ def clean(
     polygons = mended.layer.main_parts.copy()
     polygons[mended.changed] = shapely.orient_polygons(shapely.normalize(polygons[mended.changed]))
     result, gone = reshaped(layers.left, polygons, mended.changed, options.invalid)
-    found = differences(layers.left, mended.layer, np.flatnonzero(mended.changed))
-    areas = layers.ruler.areas(coordinates_of(found.polygons), np.arange(len(found.feature)))
-    added, removed = np.zeros((2, len(result)))
-    np.add.at(added, found.feature, areas * found.gained)
-    np.add.at(removed, found.feature, areas * ~found.gained)
+    added, removed = account(layers, mended.layer, np.flatnonzero(mended.changed))
     if len(flat := np.flatnonzero(shapely.has_z(source.geometries) & mended.changed)):
         warn(
             f"{source.name}: {counted(len(flat), 'changed feature')} lost Z ({source.named(flat)})"

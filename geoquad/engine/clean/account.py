@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
-from geoquad._arrays import Geometries, Ints, Mask, offsets
+from geoquad._arrays import Floats, Geometries, Ints, Mask, offsets
 from geoquad._threads import weighted_spans
 from geoquad.engine.faces.unions import TASK_VERTICES
 from geoquad.geometry import parts
@@ -23,13 +23,27 @@ from geoquad.geometry.edge_index import index_edges
 from geoquad.geometry.overlay.area import classify_pairs
 from geoquad.geometry.overlay.outlines import outlines
 from geoquad.geometry.tolerance import too_thin
-from geoquad.layer.prepare import Layer
+from geoquad.layer.prepare import Layer, Layers
 
 
 class Differences(NamedTuple):
     polygons: Geometries
     feature: Ints
     gained: Mask  # else it was lost
+
+
+def account(layers: Layers, after: Layer, changed: Ints) -> tuple[Floats, Floats]:
+    """For each feature of the left layer, the area added and the area removed."""
+    found, (added, removed) = differences(layers.left, after, changed), np.zeros((2, len(after)))
+    areas = layers.ruler.areas(coordinates_of(found.polygons), np.arange(len(found.feature)))
+    np.add.at(added, found.feature, areas * found.gained)
+    np.add.at(removed, found.feature, areas * ~found.gained)
+    # The larger of the two takes up what rounding has left over, so that they add up.
+    moved = np.flatnonzero(added + removed)
+    new, old = (layers.ruler.areas(x.edge_index.coordinates, moved) for x in (after, layers.left))
+    least = np.minimum(added, removed)[moved]
+    added[moved], removed[moved] = least + (new - old).clip(0), least + (old - new).clip(0)
+    return added, removed
 
 
 def differences(before: Layer, after: Layer, changed: Ints) -> Differences:
