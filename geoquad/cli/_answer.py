@@ -1,7 +1,6 @@
 """What every analysis verb does around its function: check the output, run, write, summarise."""
 
 import logging
-import shutil
 import sys
 import time
 import warnings
@@ -13,9 +12,8 @@ from typing import Any
 import click
 
 import geoquad
+from geoquad.cli._terminal import show
 from geoquad.errors import OptionError, counted
-
-SHOWN_ROWS = 10
 
 log = logging.getLogger("geoquad")
 
@@ -34,9 +32,9 @@ def answer(
     `encoded` is called in the function's place if it is given: see `encoded_overlaps`.
     """
     from geoquad import io
-    from geoquad.io.api import write_encoded
-    from geoquad.io.files.atomic import output_format
+    from geoquad.io.api import write_frame
     from geoquad.io.registry import PARQUET
+    from geoquad.io.save import Target
 
     started = time.monotonic()
     files = [source for source in sources if source is not None]
@@ -52,7 +50,10 @@ def answer(
 
         pictures = Pictures(report, plot, files, dict(options), settings["overwrite"])
         pictures.check(output)
-    keeps_geometry = output is not None and options.get("geometry", True)
+    flags = click.get_current_context().meta
+    settings["format"] = settings["format"] if output else "csv"
+    target = Target(output or "-", **settings, bom=flags.get("bom", False))
+    keeps_geometry = output is not None and options.get("geometry", not flags.get("no_geometry"))
     if "geometry" in options:
         options["geometry"] = keeps_geometry or pictures is not None
     analysis = getattr(geoquad, function)
@@ -61,12 +62,7 @@ def answer(
 
     wkb = crs = None
     with warnings_held(), pictures.keeping_input() if pictures else nullcontext():
-        if (
-            encoded
-            and keeps_geometry
-            and not pictures
-            and output_format(output, settings["format"]) is PARQUET
-        ):
+        if encoded and keeps_geometry and not pictures and target.kind is PARQUET:
             table, wkb, crs = encoded(*sources, **options)
         else:
             table = analysis(*sources, **options)
@@ -74,13 +70,15 @@ def answer(
         if pictures:
             pictures.write(table)
     if wkb is not None:
-        write_encoded(table, wkb, crs, str(output), settings["overwrite"])
-    elif output is not None:
-        io.write(table if keeps_geometry else _without_geometry(table), output, **settings)
-    elif sys.stdout.isatty():
-        _show(_without_geometry(table))
+        write_frame(table, target, wkb=wkb, crs=crs)
+    elif output is None and sys.stdout.isatty():
+        named = [options.get(key) for key in ("id", "by", "extensive", "intensive")]
+        asked = [x for each in named for x in (each if isinstance(each, list | tuple) else [each])]
+        show(_without_geometry(table), [name for name in asked if name in table.columns])
     else:
-        io.write(_without_geometry(table), "-", format="csv")
+        write_frame(
+            table if keeps_geometry else _without_geometry(table), target, own_winding=False
+        )
 
     notes = table.attrs.get("geoquad", {})
     made = ", ".join(path for path in (output, report, plot) if path not in (None, "-"))
@@ -133,30 +131,3 @@ def tally(column: Any) -> str:
 
 def _without_geometry(table: Any) -> Any:
     return table.loc[:, (table.dtypes != "geometry").to_numpy()]
-
-
-def _show(table: Any) -> None:
-    """The first rows, with as many columns as fit the terminal."""
-    if not len(table):
-        return
-    head, width = table.head(SHOWN_ROWS), shutil.get_terminal_size().columns
-
-    def cell(value: Any) -> str:
-        if isinstance(value, float):
-            return f"{value:,.0f}" if 1e4 <= abs(value) < 1e16 else f"{value:.4g}"
-        text = "".join(c if c.isprintable() else " " for c in str(value))  # no escape codes
-        return text if len(text) <= 24 else text[:23] + "…"
-
-    lines, shown = [""] * (len(head) + 1), 0
-    for name, values in head.items():
-        cells = [cell(value) for value in (name, *values)]
-        room = max(map(len, cells))
-        if shown and len(lines[0]) + room > width:
-            break
-        pad = str.rjust if values.dtype.kind in "iuf" else str.ljust
-        lines = [f"{line}{pad(text, room)}  " for line, text in zip(lines, cells, strict=True)]
-        shown += 1
-    click.echo("\n".join(line.rstrip() for line in lines))
-    more = [(len(table) - len(head), "more row"), (table.shape[1] - shown, "more column")]
-    if left_out := " and ".join(counted(count, noun) for count, noun in more if count):
-        click.echo(f"... and {left_out}. Add -o FILE for the whole table.")

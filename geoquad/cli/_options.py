@@ -8,6 +8,8 @@ from typing import Any
 import click
 
 IN_METRES = "In true metres, whatever the CRS; or with a unit: 5km, 100ft, 2mi, 1nmi."
+BOM = "Start a CSV with a byte-order mark, so that Excel reads its accents."
+PATHS = ("output", "report", "plot", "weights")  # the options that name a file
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -37,6 +39,23 @@ def _log_from(level: int) -> Callable[[click.Context, click.Parameter, bool], No
             logging.getLogger("geoquad").setLevel(level)
 
     return callback
+
+
+def _remember(context: click.Context, parameter: click.Parameter, given: bool) -> None:
+    """For a flag that is about the output, and is no argument of the verb's function."""
+    context.meta[str(parameter.name)] = given
+
+
+def finished(verb: click.Command) -> click.Command:
+    """With paths that a shell completes, and --no-geometry even where its function has none."""
+    for parameter in verb.params:
+        if isinstance(parameter, click.Argument) or parameter.name in PATHS:
+            parameter.type = click.Path(readable=False)  # the library says what is wrong with one
+    names = {parameter.name for parameter in verb.params}
+    if "output" in names and "geometry" not in names:
+        flag: dict[str, Any] = {"is_flag": True, "expose_value": False, "callback": _remember}
+        verb.params.append(click.Option(["--no-geometry"], help="Write attributes only.", **flag))
+    return verb
 
 
 verbosity = together(
@@ -159,11 +178,12 @@ reading = together(
     ),
     encoding,
 )
+progress = click.option(
+    "--progress/--no-progress", default=None, help="[default: in a terminal, after a second]"
+)
 running = together(
     click.option("--threads", type=int, metavar="N", help="[default: all usable cores]"),
-    click.option(
-        "--progress/--no-progress", default=None, help="[default: in a terminal, after a second]"
-    ),
+    progress,
     verbosity,
 )
 output = together(
@@ -183,6 +203,7 @@ output = together(
         "--report", metavar="FILE.html", help="Also write a report that opens in any browser."
     ),
     click.option("--plot", metavar="FILE.png", help="Also draw a map: PNG, SVG, PDF or JPEG."),
+    click.option("--bom", is_flag=True, expose_value=False, callback=_remember, help=BOM),
     overwrite,
 )
 analysis = together(geometry, measure, invalid, antimeridian, reading, placing, running)

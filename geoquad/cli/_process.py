@@ -17,6 +17,7 @@ from geoquad.errors import GeoquadError
 ERROR = 2
 SIGNALLED = 128  # shells report a process that a signal ended as 128 + its number
 SIGPIPE = 13
+COMPLETE = "_GEOQUAD_COMPLETE"  # set by a shell that wants completions, as Click has it
 
 log = logging.getLogger("geoquad")
 
@@ -39,6 +40,10 @@ def _fail(message: str) -> int:
 
 
 def _status_of(command: click.Command) -> int:
+    if instruction := os.environ.get(COMPLETE):
+        from click.shell_completion import shell_complete
+
+        return shell_complete(command, {}, "geoquad", COMPLETE, instruction)
     try:
         with command.make_context("geoquad", sys.argv[1:]) as context:
             command.invoke(context)

@@ -1,5 +1,6 @@
 """`geoquad convert`."""
 
+import logging
 from typing import Any
 
 import click
@@ -7,9 +8,41 @@ import click
 from geoquad.cli import _options
 
 
+def _box(context: click.Context, parameter: click.Parameter, given: str | None) -> Any:
+    return None if given is None else given.replace(",", " ").split()
+
+
+def _names(context: click.Context, parameter: click.Parameter, given: tuple[str, ...]) -> Any:
+    return [name for text in given for name in _options.split(text)] if given else None
+
+
 @click.command()
-@click.argument("source")
-@click.argument("out")
+@click.argument("paths", metavar="SOURCE... OUT", nargs=-1, required=True)
+@click.option("-o", "--output", metavar="OUT", help="OUT, in place of the last argument.")
+@click.option(
+    "--columns",
+    metavar="A,B,...",
+    multiple=True,
+    callback=_names,
+    help="Attributes to keep; '' for none.  [default: all]",
+)
+@click.option("--where", metavar="SQL", help="Keep the rows that meet this, such as 'height > 20'.")
+@click.option(
+    "--bbox",
+    metavar="XMIN,YMIN,XMAX,YMAX",
+    callback=_box,
+    help="Keep the features that meet this box, in the source's coordinates.",
+)
+@click.option("--precision", type=int, metavar="N", help="Round coordinates to N decimals.")
+@click.option(
+    "--rfc7946", is_flag=True, help="Lon/lat, the right-hand rule, and cuts at the antimeridian."
+)
+@click.option(
+    "--antimeridian",
+    type=click.Choice(["as_drawn", "cross"]),
+    help="cross takes an edge that is over 180° wide the short way.",
+)
+@click.option("--geometry/--no-geometry", default=True, help="Or write attributes only.")
 @click.option("--layer", metavar="NAME", help="The layer to read, where there are several.")
 @click.option("--to-layer", metavar="NAME", help="The layer to write, in a GeoPackage or zip.")
 @_options.crs
@@ -28,18 +61,29 @@ from geoquad.cli import _options
     metavar="SUFFIX",
     help="The format to write, such as csv. By default that of OUT's suffix, or geojson for -.",
 )
+@click.option("--bom", is_flag=True, help=_options.BOM)
 @_options.overwrite
+@_options.progress
 @_options.verbosity
-def convert(source: str, out: str, **options: Any) -> None:
+def convert(paths: tuple[str, ...], output: str | None, **options: Any) -> None:
     """Write SOURCE in the format of OUT's suffix, and warn of what that cannot hold.
 
+    Several files, or a folder's, are merged. If OUT is a folder, each is converted to --format.
+
     \b
-    In and out: .geojson .geojsonl .shp .zip .gpkg .fgb .parquet .csv .tsv
-    In only:    .topojson .kml .kmz .gdb .gml .gpx .mif .tab .xlsx .gz, Esri JSON, JSON-FG
+    In and out: .geojson .geojsonl .csv .tsv, each also as .gz
+                .shp .zip .gpkg .fgb .parquet .xlsx
+    In only:    .topojson .kml .kmz .gdb .gml .gpx .mif .tab, Esri JSON, JSON-FG
     - is standard input or output.
 
     GeoJSON is written in longitude and latitude, unless --to-crs says otherwise.
     """
+    sources = list(paths)
+    if output is None and len(sources) < 2:
+        raise click.UsageError("Missing argument 'OUT'.", click.get_current_context())
     from geoquad import io
 
-    io.convert(source, out, **options)
+    output = sources.pop() if output is None else output
+    if not logging.getLogger("geoquad").isEnabledFor(logging.INFO):
+        options["progress"] = bool(options["progress"])
+    io.convert(sources[0] if len(sources) == 1 else sources, output, **options)

@@ -9,22 +9,35 @@ from geoquad.cli import _options
 
 
 @click.command()
-@click.argument("file")
+@click.argument("files", metavar="FILE...", nargs=-1, required=True)
 @click.option("--layer", metavar="NAME", help="Describe only this layer.")
 @_options.crs
 @_options.encoding
 @_options.placing
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, for programs.")
 @_options.verbosity
-def info(file: str, as_json: bool, **options: Any) -> None:
-    """Show FILE's layers: count, types, CRS, extent, columns and invalid features."""
-    from geoquad.io.describe import describe
+def info(files: tuple[str, ...], as_json: bool, **options: Any) -> None:
+    """Show each FILE's layers: count, types, CRS, extent, columns and invalid features.
 
-    facts = describe(file, **options)
-    if as_json:
-        click.echo(json.dumps(facts, indent=2))
-    else:
-        click.echo("\n\n".join(map(_paragraph, facts["layers"])))
+    A folder stands for its files. With several, --json prints an array.
+    """
+    from geoquad.io.describe import describe
+    from geoquad.io.files.listing import Listed, for_each, is_folder, listed
+
+    several, found = len(files) > 1 or is_folder(files[0]), []
+
+    def tell(file: Listed) -> None:
+        found.append(facts := describe(file.path, **options))
+        if not as_json:
+            title = f"{'file':<10}{facts['file']}\n" if several else ""
+            paragraphs = "\n\n".join(title + _paragraph(layer) for layer in facts["layers"])
+            click.echo("\n" * (len(found) > 1) + paragraphs)
+
+    try:
+        for_each(listed(files), tell, "and the rest are described")
+    finally:
+        if as_json and (several or found):
+            click.echo(json.dumps(found if several else found[0], indent=2))
 
 
 def _paragraph(layer: dict[str, Any]) -> str:

@@ -1,20 +1,20 @@
 """`read`, `write` and `convert`."""
 
-import logging
 import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from geoquad.crs.identify import crs_name, given_crs, is_wgs84, parse_crs, same_crs, wgs84
-from geoquad.errors import CRSError, OptionError, ReadError, WriteError, counted, first_few, warn
-from geoquad.io import georef, registry
-from geoquad.io.dataset import Dataset, Job, Request, geometry_names, unused
-from geoquad.io.files.atomic import check_output, located, output_format, piped, staged
-from geoquad.io.files.open import MOST_LISTED, Source, blaming, opened, spelled
+from geoquad.crs.identify import given_crs, parse_crs
+from geoquad.errors import OptionError, ReadError, WriteError, first_few
+from geoquad.io import georef
+from geoquad.io.dataset import Request, geometry_names, unused
+from geoquad.io.files.atomic import check_output
+from geoquad.io.files.open import MOST_LISTED, blaming, opened
 from geoquad.io.invalid import check_choice, treat
-from geoquad.io.tables import check_spatial, place_rows
+from geoquad.io.save import Target, save
+from geoquad.io.tables import check_spatial, keep_columns, place_rows
 from geoquad.io.wkb import decode_geometry
 
 if TYPE_CHECKING:
@@ -23,9 +23,6 @@ if TYPE_CHECKING:
 
 PathName = str | os.PathLike[str]
 Invalid = Literal["keep", "repair", "skip", "raise"]
-JSON_FORMATS = (registry.GEOJSON, registry.LINES)
-
-log = logging.getLogger("geoquad")
 
 
 def read(
@@ -86,15 +83,19 @@ def read(
     """
     from geoquad.io.frames import to_frame
 
-    names = [columns] if isinstance(columns, str) else None if columns is None else list(columns)
+    names = _names(columns)
     crs, how = given_crs(crs), _how(encoding, xy, geometry_column, invalid)
     with opened(path, columns=names, has_crs=crs is not None, **how) as source:
         data, _ = source.load(layer)
-        place(data, crs, source)
+        georef.place(data, crs, source.request)
         treat(data, invalid, source.request)
         if names is not None:
-            _keep(data, names)
+            keep_columns(data, names)
         return to_frame(data, source.request.name)
+
+
+def _names(columns: Iterable[str] | None) -> list[str] | None:
+    return [columns] if isinstance(columns, str) else None if columns is None else list(columns)
 
 
 def _how(encoding: str | None, xy: Any, column: str | None, invalid: str) -> dict[str, Any]:
@@ -126,8 +127,8 @@ def read_source(
         check_spatial(data)
         if data.wkb is not None and not keep_encoded(data.wkb):
             decode_geometry(data, request)
-        stated, there = place(data, crs, source, strict=False), list(data.columns)
-        _keep(data, list(filter(request.wants, there)))
+        stated, there = georef.place(data, crs, request, strict=False), list(data.columns)
+        keep_columns(data, list(filter(request.wants, there)))
         return Loaded(to_frame(data, request.name), stated, there, data.wkb, request.unreadable)
 
 
@@ -155,25 +156,6 @@ def placed_frame(frame: "DataFrame", name: str, crs: Any, **how: Any) -> Loaded:
     return Loaded(GeoDataFrame(rest, geometry=column), stated, [], None, request.unreadable)
 
 
-def place(data: Dataset, crs: Any, source: Source, strict: bool = True) -> bool:
-    """Settle the dataset's CRS, and tell whether the file stated it."""
-    stated = data.crs is not None
-    if strict and stated and crs and not same_crs(data.crs, crs):
-        raise CRSError(
-            f"it says that it is in {crs_name(data.crs)}, not {crs_name(crs)}. Leave out "
-            "--crs; to reproject, use --to-crs"
-        )
-    georef.assign_crs(data, crs, source.request)
-    return stated
-
-
-def _keep(data: Dataset, names: list[str]) -> None:
-    if missing := [name for name in names if name not in data.columns and name != "geometry"]:
-        there = first_few(data.columns, MOST_LISTED) or "none"
-        raise OptionError(f"it has no column {missing[0]!r}. Its columns are: {there}")
-    data.columns = {name: data.columns[name] for name in names if name in data.columns}
-
-
 def write(
     frame: "DataFrame",
     path: PathName,
@@ -181,6 +163,7 @@ def write(
     layer: str | None = None,
     overwrite: bool = False,
     format: str | None = None,
+    bom: bool = False,
 ) -> None:
     """Write a frame in the format of the path's suffix. The file appears whole or not at all.
 
@@ -193,7 +176,8 @@ def write(
         An index that has a name, or is not of integers, is written as a column.
     path : str or path
         Ends in ``.geojson``, ``.geojsonl``, ``.shp``, ``.zip``, ``.gpkg``, ``.fgb``,
-        ``.parquet``, ``.csv`` or ``.tsv``. ``"-"`` is standard output.
+        ``.parquet``, ``.csv``, ``.tsv`` or ``.xlsx``. GeoJSON and CSV may end in ``.gz`` as well.
+        ``"-"`` is standard output.
     layer : str, optional
         The layer's name in a GeoPackage or zip; by default the file's. A GeoPackage keeps its
         other layers, and naming a new one needs no `overwrite`.
@@ -201,6 +185,8 @@ def write(
         Replace the file, or the GeoPackage's layer, if it exists.
     format : str, optional
         A suffix, such as ``"csv"``, to go by instead. Standard output is GeoJSON by default.
+    bom : bool
+        Start a CSV with a byte-order mark, without which Excel garbles accented letters.
 
     Raises
     ------
@@ -215,25 +201,21 @@ def write(
     depth,longitude,latitude
     12,7.5,47.0
     """
-    from geoquad.io.frames import from_frame
-
     check_output(path, layer=layer, overwrite=overwrite, format=format)
-    with blaming(_output_name(path), WriteError):
-        data = from_frame(frame)
-        _save(data, path, output_format(path, format), layer, overwrite, keep_crs=False)
+    write_frame(frame, Target(path, format, layer, overwrite, bom))
 
 
-def write_encoded(frame: "DataFrame", wkb: Any, crs: Any, path: PathName, overwrite: bool) -> None:
-    """`write` to GeoParquet, for a plain frame whose geometry is beside it as WKB."""
+def write_frame(frame: "DataFrame", target: Target, **fields: Any) -> None:
+    """`write`, to a target that has been checked. `fields` are set in the dataset."""
     from geoquad.io.frames import from_frame
 
-    with blaming(_output_name(path), WriteError):
-        data = replace(from_frame(frame), wkb=wkb, crs=crs)
-        _save(data, path, registry.PARQUET, None, overwrite, keep_crs=True)
+    with blaming(target.name, WriteError):
+        data = replace(from_frame(frame), **fields)
+    save([data], target)
 
 
 def convert(
-    source: "PathName | DataFrame",
+    source: "PathName | Iterable[PathName] | DataFrame",
     path: PathName,
     *,
     layer: str | None = None,
@@ -246,104 +228,87 @@ def convert(
     xy: Sequence[str] | None = None,
     geometry_column: str | None = None,
     invalid: Invalid = "keep",
+    columns: Iterable[str] | None = None,
+    where: str | None = None,
+    bbox: Sequence[float] | None = None,
+    precision: int | None = None,
+    rfc7946: bool = False,
+    antimeridian: Literal["as_drawn", "cross"] | None = None,
+    geometry: bool = True,
+    bom: bool = False,
+    progress: bool | None = None,
 ) -> None:
     """Write a source in another format, keeping all that the format can hold.
 
-    Unlike `read` followed by `write`, this also keeps what a DataFrame has no place for, such as
-    GeoJSON's foreign members.
+    Unlike `read` followed by `write`, this goes a batch at a time, and also keeps what a DataFrame
+    has no place for, such as GeoJSON's foreign members.
 
     Parameters
     ----------
-    source : str, path, GeoDataFrame or GeoSeries
-        Anything that `read` or `write` takes.
-    path, overwrite, format
+    source : str, path, list of paths, GeoDataFrame or GeoSeries
+        Anything that `read` or `write` takes. The files of a list or a folder are merged, with the
+        union of their columns and a column ``source_file``.
+    path : str or path
+        As in `write`. Or a folder, with `format`: each file is then converted into it. If some
+        fail, the rest are done, and one error names those that failed.
+    overwrite, format, bom
         As in `write`.
     layer, crs, encoding, xy, geometry_column, invalid
         As in `read`.
     to_crs : optional
         Reproject to this CRS. Without it, GeoJSON is written in longitude and latitude, and other
-        formats keep the source's CRS.
+        formats keep the CRS of the source, or of the first of several.
     to_layer : str, optional
-        The layer's name in a GeoPackage or zip that is written. By default `layer`, else the
-        file's name.
+        The layer's name in a GeoPackage, zip or workbook that is written. By default `layer`, else
+        the file's name.
+    columns : list of str, optional
+        The attributes to keep, in this order. Feature ids stay.
+    where : str, optional
+        Keep the rows that meet this SQL condition, such as ``"height > 20 AND use = 'farm'"``.
+    bbox : (xmin, ymin, xmax, ymax), optional
+        Keep the features that meet this box, in the source's coordinates. They are not clipped.
+    precision : int, optional
+        Decimals to round the output's coordinates to. A valid shape stays valid. One that collapses
+        loses its geometry, with a warning.
+    rfc7946 : bool
+        Longitude and latitude, outer rings counter-clockwise, and cuts at the antimeridian.
+    antimeridian : {"as_drawn", "cross"}, optional
+        "cross" takes an edge over 180° wide the short way, and cuts it. By default edges are as
+        drawn, except that with `rfc7946` one of 340° or more crosses, with a warning.
+    geometry : bool
+        False writes only the attributes.
+    progress : bool, optional
+        Count the features on standard error. By default, in a terminal after a second.
 
     Examples
     --------
     >>> import geoquad
     >>> folder = getfixture("tmp_path")
-    >>> _ = (folder / "wells.csv").write_text("code,lon,lat\\n007,7.5,47.25\\n")
+    >>> _ = (folder / "wells.csv").write_text("code,m,lon,lat\\n007,9,7.512,47.26\\n008,2,7,47\\n")
     >>> geoquad.convert(folder / "wells.csv", folder / "wells.gpkg", to_crs="EPSG:2056")
     >>> geoquad.read(folder / "wells.gpkg").crs.name
     'CH1903+ / LV95'
+    >>> geoquad.convert(folder / "wells.csv", "-", format="csv", where="m > 5", precision=1)
+    code,m,longitude,latitude
+    007,9,7.5,47.3
     """
-    to_layer = layer if to_layer is None else to_layer
-    check_output(path, inputs=[source], layer=to_layer, overwrite=overwrite, format=format)
-    kind = output_format(path, format)
-    crs, to_crs = given_crs(crs), None if to_crs is None else parse_crs(to_crs)
-    how = _how(encoding, xy, geometry_column, invalid)
-    if isinstance(source, str | os.PathLike):
-        with opened(source, has_crs=crs is not None, **how) as file:
-            # Where the source has no layers to choose from, the name can only be the output's.
-            names_output = not file.has_layers and kind in (registry.GEOPACKAGE, registry.ZIP)
-            data, _ = file.load(None if names_output else layer, verbatim=kind in JSON_FORMATS)
-            place(data, crs, file)
-            treat(data, invalid, file.request)
-            if to_crs is not None:
-                georef.move_to(data, to_crs, file.request.name)
-    else:
-        data = _from_frame(source, crs, to_crs, invalid, how)
-    with blaming(_output_name(path), WriteError):
-        _save(data, path, kind, to_layer, overwrite, keep_crs=to_crs is not None)
-    log.info("Wrote %s to %s", counted(data.length, "feature"), _output_name(path))
+    from geoquad.io.conversion.plan import Plan, checked_box
+    from geoquad.io.conversion.run import run
+    from geoquad.io.conversion.where import Condition
 
-
-def _from_frame(frame: Any, crs: Any, to_crs: Any, invalid: str, how: dict[str, Any]) -> Dataset:
-    from geoquad.io.frames import from_frame
-
-    data, request = (
-        from_frame(frame),
-        Request("the frame", Path(), Path(), has_crs=bool(crs), **how),
+    plan = Plan(
+        layer=layer,
+        crs=given_crs(crs),
+        to_crs=None if to_crs is None else parse_crs(to_crs),
+        reading=_how(encoding, xy, geometry_column, invalid),
+        columns=_names(columns),
+        where=None if where is None else Condition(where),
+        bbox=checked_box(bbox),
+        precision=precision,
+        invalid=invalid,
+        rfc7946=rfc7946,
+        antimeridian=antimeridian,
+        geometry=geometry,
     )
-    place_rows(data, request)
-    decode_geometry(data, request)
-    if crs and data.crs and not same_crs(data.crs, crs):
-        raise CRSError(f"The frame is in {crs_name(data.crs)}. To reproject, use to_crs.")
-    if data.default == "lon/lat" or crs is not None:
-        georef.assign_crs(data, crs, request)
-    treat(data, invalid, request)
-    if to_crs is not None:
-        georef.move_to(data, to_crs, "the frame")
-    return data
-
-
-def _output_name(path: PathName) -> str:
-    return "standard output" if spelled(path) == "-" else spelled(path)
-
-
-def _save(
-    data: Dataset,
-    path: PathName,
-    kind: registry.Format,
-    layer: str | None,
-    overwrite: bool,
-    keep_crs: bool,
-) -> None:
-    if data.geometry is None and not data.columns:
-        raise WriteError("the table has no columns to write")
-    if kind in JSON_FORMATS and not keep_crs and data.crs and not is_wgs84(data.crs):
-        georef.move_to(data, wgs84(), _output_name(path))
-    final = None if spelled(path) == "-" else located(path)
-    # `check_output` has let this layer be added to the file that is there.
-    replaces = overwrite or (kind is registry.GEOPACKAGE and layer is not None)
-    suffix = kind.suffixes[0]
-    staging = staged(final, suffix, replaces) if final else piped(suffix)
-    if final and kind is registry.GEOPACKAGE:
-        from geoquad.io.formats import geopackage
-
-        staging = geopackage.updated(final) if geopackage.is_one(final) else staging
-    with staging as draft:
-        job = Job(draft, final, layer or (Path(path).stem if final else "features"))
-        registry.handler(str(kind.writer))(data, job)
-        # Before the rename, so that where warnings are errors, no changed data is left behind.
-        if job.changes:
-            warn(f"{_output_name(path)}: {'; '.join(job.changes)}.")
+    target = Target(path, format, layer if to_layer is None else to_layer, overwrite, bom)
+    run(source, target, plan, progress)

@@ -2,22 +2,24 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
+import numpy as np
 import pyarrow as pa
 
 from geoquad._threads import spans
 from geoquad.crs.identify import crs_name, same_crs
 from geoquad.errors import CRSError, ReadError, counted
 from geoquad.io import georef, registry
-from geoquad.io.dataset import STREAM, Column, Dataset
+from geoquad.io.dataset import STREAM, Column, Dataset, Request, concatenated
 from geoquad.io.files.open import opened, spelled
 from geoquad.io.files.size import check_fit
 from geoquad.io.tables import check_spatial, place_rows
-from geoquad.io.wkb import to_wkb
+from geoquad.io.wkb import decode_geometry, to_wkb
 
 NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"  # how a folder's name spells a missing value
 
@@ -59,20 +61,43 @@ def cut(data: Dataset, name: str, first: int, states_crs: bool) -> Iterator[Batc
 
 
 def _of_file(path: Any, layer: Any, crs: Any, options: dict[str, Any]) -> Iterator[Batch]:
-    with opened(path, has_crs=crs is not None, **options) as source:
+    with opened(path, has_crs=crs is not None, streamed=True, **options) as source:
         (request, kind), first = source.find(layer), 0
         if not kind.streams:
             cure = f"{kind.title} is read whole: export it as GeoParquet, GeoPackage or FlatGeobuf."
             check_fit([(request.path, None)], cure)
         for data in registry.handler(str(kind.reader))(request):
-            place_rows(data, request, first)
+            place_rows(data, replace(request, first=first))
             check_spatial(data)
-            stated = data.crs is not None
-            georef.assign_crs(data, crs, request)
-            yield from cut(data, request.name, first, stated)
+            data.rows = np.arange(first, first + data.length)
+            stated = georef.place(data, crs, request, strict=False)
+            yield from cut(replace(data, rows=None), request.name, first, stated)
             first += data.length
+        request.report()
         if faults := request.unreadable:
             request.warn(f"skipped {counted(len(faults), 'feature')}: {faults[min(faults)]}")
+
+
+def decoded_batches(request: Request, kind: registry.Format) -> Iterator[Dataset]:
+    """A layer's batches, each with its geometry and its rows' positions."""
+    batches, first = registry.handler(str(kind.reader))(request), 0
+    with closing(batches):
+        # Any row of EWKT may name the CRS, and only the reader of CSV looks ahead for that.
+        waits = len(request.placed_by) == 1 and kind not in (registry.CSV, registry.TSV)
+        for data in [concatenated(list(batches))] if waits and not request.verbatim else batches:
+            place_rows(data, here := replace(request, first=first))
+            decode_geometry(data, here)
+            data.rows = np.arange(first, first := first + data.length)
+            yield data
+
+
+def placed_batches(
+    request: Request, kind: registry.Format, crs: Any, strict: bool
+) -> Iterator[Dataset]:
+    """The same, with their CRS settled as in `georef.place`."""
+    for data in decoded_batches(request, kind):
+        georef.place(data, crs, request, strict)
+        yield data
 
 
 def _parquet_files(folder: Path) -> list[Path]:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -52,6 +52,23 @@ def _json_column(values: list[Any]) -> Column:
     return Column(pa.array(texts, pa.large_string()), json=True)
 
 
+def witnesses(values: list[Any]) -> list[Any]:
+    """A few of these JSON values, from which `from_values` makes the type that it would of all.
+
+    So a batch that follows its whole column's witnesses gets that column's type.
+    """
+    kinds = dict(zip(map(type, values), values, strict=True))
+    found = [each for kind, each in kinds.items() if kind not in (list, int)]
+    if int in kinds:
+        integers = [each for each in values if type(each) is int]
+        found += min(integers), max(integers)
+    if float in kinds:
+        found += islice((x for x in values if type(x) is float and x.is_integer()), 1)
+    if list in kinds:
+        found.append(witnesses([x for each in values if type(each) is list for x in each]))
+    return found
+
+
 def spread(column: Column, rows: list[int], length: int) -> Column:
     """A column with values for only these rows, as one with nulls for the rest."""
     if len(rows) == length:
@@ -59,7 +76,7 @@ def spread(column: Column, rows: list[int], length: int) -> Column:
     places = np.full(length, -1)
     places[rows] = np.arange(len(rows))
     values = column.values.take(pa.array(places, mask=places < 0))
-    return replace(column, values=values, sparse=not column.values.null_count)
+    return replace(column, values=values)
 
 
 def filled_out(table: Any, names: list[str]) -> list[Any]:
@@ -140,3 +157,20 @@ def matches(values: Any, pattern: str) -> bool:
     import pyarrow.compute as pc
 
     return bool(pc.any(pc.match_substring_regex(values, pattern)).as_py())
+
+
+def type_name(column: Column) -> str:
+    kind = simplified(column).values.type
+    tests = {
+        "text": is_text,
+        "integer": pa.types.is_integer,
+        "float": pa.types.is_floating,
+        "boolean": pa.types.is_boolean,
+        "date": pa.types.is_date,
+        "datetime": pa.types.is_timestamp,
+        "bytes": is_binary,
+        "list": pa.types.is_list,
+    }
+    return (
+        "json" if column.json else next((k for k, test in tests.items() if test(kind)), str(kind))
+    )

@@ -1,14 +1,17 @@
 """What readers and writers hand one another."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from geoquad.errors import GeoquadError, OptionError, ReadError, counted, first_few, warn
+from geoquad.io.tally import Tally
 
 BATCH = 8192  # rows to a library call: few enough that Ctrl-C is seen between calls
 STREAM = 32_768  # the most rows in a batch
@@ -39,9 +42,47 @@ class Dataset:
     feature_members: list[str] = field(default_factory=list)  # the names of its features' own
     attrs: dict[str, Any] = field(default_factory=dict)  # the frame's attrs["geoquad"]
     originals: list[bytes] | None = None  # GeoJSON features as written, in place of `columns`
-    moved: bool = False  # `geometry` has been reprojected since it was read
+    moved: bool = False  # `geometry` has been changed since it was read
     parquet: dict[str, Any] = field(default_factory=dict)  # GeoParquet's `edges` and `epoch`
     wkb: Any = None  # the geometry as Arrow binary, for whoever needs it to decode
+    rows: NDArray[Any] | None = None  # each feature's position in its file, if not 0, 1, 2, ...
+    is_part: bool = False  # a text file has other batches, whose coordinates may fit better
+    own_winding: bool = True  # the direction of its rings is the user's, and not a format's
+
+    def positions(self, rows: Any) -> list[int]:
+        """Where these features are in their file. `rows` is a mask, or has positions here."""
+        found: list[int] = (np.arange(self.length) if self.rows is None else self.rows)[
+            rows
+        ].tolist()
+        return found
+
+    def feature(self, row: int | np.integer[Any]) -> str:
+        return feature_at(int(row if self.rows is None else self.rows[row]))
+
+    def keep(self, kept: NDArray[Any]) -> None:
+        """Leave only the rows of this mask. The geometry must be decoded."""
+        self.rows, self.length = np.array(self.positions(kept), np.int64), int(kept.sum())
+        self.columns = {
+            k: replace(x, values=_filtered(x.values, kept)) for k, x in self.columns.items()
+        }
+        self.originals = self.originals and list(compress(self.originals, kept))
+        self.geometry = None if self.geometry is None else self.geometry[kept]
+
+    def redraw(self, geometry: NDArray[Any]) -> None:
+        """Give it other shapes, which the boxes in the file no longer describe."""
+        self.geometry, self.moved = geometry, True
+        self.forget_box()
+
+    def forget_box(self) -> None:
+        self.members = {key: each for key, each in self.members.items() if key != "bbox"}
+
+
+def _filtered(values: Any, kept: NDArray[Any]) -> Any:
+    if pa.types.is_string_view(values.type):  # Arrow cannot pick the rows of a view
+        values = values.cast(pa.large_string())
+    elif pa.types.is_binary_view(values.type):
+        values = values.cast(pa.large_binary())
+    return values.filter(kept)
 
 
 def concatenated(batches: list[Dataset]) -> Dataset:
@@ -59,7 +100,12 @@ def concatenated(batches: list[Dataset]) -> Dataset:
         values, json = joined([x.values for x in pieces]), all(x.json for x in pieces)
         columns[name] = replace(column, values=values, json=json)
     wkb = None if first.wkb is None else joined([each.wkb for each in batches])
-    return replace(first, length=sum(each.length for each in batches), columns=columns, wkb=wkb)
+    whole = replace(first, length=sum(x.length for x in batches), columns=columns, wkb=wkb)
+    if first.geometry is not None:
+        whole.geometry = np.concatenate([x.geometry for x in batches if x.geometry is not None])
+    if first.rows is not None:
+        whole.rows = np.concatenate([x.rows for x in batches if x.rows is not None])
+    return whole
 
 
 @dataclass(frozen=True)
@@ -78,12 +124,22 @@ class Request:
     lenient: bool = False  # a geometry that cannot be read is null, and is listed in `unreadable`
     unreadable: dict[int, str] = field(default_factory=dict)
     said: set[str] = field(default_factory=set)
+    condition: str = ""  # a `where`; the columns that it mentions are wanted too
+    streamed: bool = False  # a text format is to come in many batches, and not in one
+    eager: bool = False  # and as soon as may be, though only the last has all the `members`
+    first: int = 0  # the position in the file of the row that `refuse` and `note` call 0
+    tally: Tally = field(default_factory=Tally)
+    progress: Callable[[int], None] = lambda count: None  # told how many features have been read
+
+    def is_full(self, rows: int, size: int) -> bool:
+        """Whether this many rows, of this many bytes, make a batch."""
+        return self.streamed and (rows >= STREAM or size >= STREAM_BYTES)
 
     def refuse(self, row: int, fault: str, kind: type[GeoquadError] = ReadError) -> None:
         """Raise for one feature's geometry, unless such are to be skipped."""
         if not self.lenient:
             raise kind(f"{fault}, or {SKIP}")
-        self.unreadable.setdefault(row, fault.partition(". ")[0])
+        self.unreadable.setdefault(self.first + row, fault.partition(". ")[0])
 
     def warn(self, message: str) -> None:
         """Once, however many batches have cause to."""
@@ -91,12 +147,29 @@ class Request:
             self.said.add(message)
             warn(f"{self.name}: {message}.")
 
+    def note(self, words: str, rows: Sequence[int], example: str = "") -> None:
+        """Warn of some features, as in `Tally.add`: now, or in a stream at `report`."""
+        self.tally.add(words, [self.first + row for row in rows], example)
+        if not self.streamed:
+            self.report()
+
+    def report(self) -> None:
+        for message in self.tally.messages():
+            self.warn(message)
+
     def wants(self, column: str) -> bool:
         """Whether a column is asked for, be it under the number that a clash of names adds."""
-        return self.columns is None or any(
+        if self.columns is None or (self.condition and mentions(self.condition, column)):
+            return True
+        return any(
             column in (name, str(name).rpartition("_")[0])
             for name in (*self.columns, *self.placed_by)
         )
+
+
+def mentions(condition: str, column: str) -> bool:
+    """Whether an SQL condition may refer to this column."""
+    return any(x.lower() in condition.lower() for x in (column, column.replace('"', '""')))
 
 
 def geometry_names(xy: Any, column: Any) -> tuple[Any, ...]:
@@ -108,24 +181,6 @@ def geometry_names(xy: Any, column: Any) -> tuple[Any, ...]:
     if not isinstance(xy, tuple | list) or len(xy) != 2 or xy[0] == xy[1]:
         raise OptionError(f"xy must name two columns, x first, such as ('lon', 'lat'), not {xy!r}.")
     return tuple(xy)
-
-
-@dataclass(frozen=True)
-class Job:
-    """What a writer is asked for."""
-
-    path: Path  # where to write: a plain name in an empty folder
-    final: Path | None  # where the file will end up; None for standard output
-    layer: str
-    changes: list[str] = field(default_factory=list)  # what the format could not hold as it was
-
-    def note_columns(self, names: Iterable[str], change: str) -> None:
-        if names := list(names):
-            self.changes.append(f"{change} in {counted(len(names), 'column')} ({first_few(names)})")
-
-    def note_features(self, rows: NDArray[Any], change: str) -> None:
-        if rows.any():
-            self.changes.append(f"{change} in {some_features(rows.nonzero()[0].tolist())}")
 
 
 def feature_at(position: int) -> str:

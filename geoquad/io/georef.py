@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 from geoquad._threads import spans
 from geoquad.crs import transform
 from geoquad.crs.datum import SAMPLES, rough_shift
-from geoquad.crs.identify import half_turn, parse_crs, same_crs, wgs84
+from geoquad.crs.identify import crs_name, half_turn, parse_crs, same_crs, wgs84
 from geoquad.crs.range import first_misfit, past_a_pole, past_a_turn
-from geoquad.errors import CRSError, warn
+from geoquad.errors import CRSError
 from geoquad.geometry import antimeridian
-from geoquad.io.dataset import BATCH, Dataset, Request, feature_at, some_features
+from geoquad.io.dataset import BATCH, Dataset, Request
 
 SAY_WHICH = (
     "If the file is projected, say in what, such as --crs EPSG:32633; for pixels or other plain "
@@ -71,13 +71,13 @@ def to_member(crs: Any) -> dict[str, Any]:
     return {"type": "name", "properties": {"name": name}}
 
 
-def not_degrees(geometry: NDArray[Any]) -> str | None:
+def not_degrees(data: Dataset) -> str | None:
     """Says which feature shows that the coordinates are not longitude and latitude, if one does."""
-    boxes = shapely.bounds(geometry)
+    boxes = shapely.bounds(data.geometry)
     if not (wrong := past_a_turn(boxes)).any():
         return None
     row, misfit = first_misfit(boxes, wrong)
-    return f"{feature_at(row)} has {misfit}"
+    return f"{data.feature(row)} has {misfit}"
 
 
 def assign_crs(data: Dataset, crs: Any, request: Request) -> None:
@@ -89,18 +89,20 @@ def assign_crs(data: Dataset, crs: Any, request: Request) -> None:
         if data.wkb is not None and data.wkb.null_count < data.length:
             request.warn(NO_CRS)
         return
-    misfit, latitudes = not_degrees(data.geometry), shapely.bounds(data.geometry)[:, 1::2]
-    past_pole = np.flatnonzero(past_a_pole(latitudes).any(axis=1)).tolist()
+    misfit, latitudes = not_degrees(data), shapely.bounds(data.geometry)[:, 1::2]
+    past_pole = data.positions(past_a_pole(latitudes).any(axis=1))
     located = not np.isnan(latitudes).all()
     if data.default == "lon/lat":
         # Features that are to be skipped are told of then, unless there is no other kind.
-        skips = request.lenient and (np.abs(shapely.bounds(data.geometry)) <= 360).all(axis=1).any()
+        some_fit = (np.abs(shapely.bounds(data.geometry)) <= 360).all(axis=1).any()
+        skips = request.lenient and (some_fit or data.is_part)
         if misfit and not skips:
             raise CRSError(f"{misfit}, and no CRS is named. {SAY_WHICH}")
         if past_pole and not skips:
-            request.warn(
-                f"latitudes are past a pole in {some_features(past_pole)}. Either x and y are "
-                "swapped, or --crs is needed"
+            request.note(
+                "latitudes are past a pole in {features}. Either x and y are swapped, or --crs is "
+                "needed",
+                past_pole,
             )
         data.crs = wgs84()
     elif data.default == "lon/lat if it fits" and not misfit and not past_pole:
@@ -111,6 +113,18 @@ def assign_crs(data: Dataset, crs: Any, request: Request) -> None:
         request.warn(NO_CRS)
 
 
+def place(data: Dataset, crs: Any, request: Request, strict: bool = True) -> bool:
+    """Settle the dataset's CRS, and tell whether the file stated it."""
+    is_stated = data.crs is not None
+    if strict and is_stated and crs and not same_crs(data.crs, crs):
+        raise CRSError(
+            f"it says that it is in {crs_name(data.crs)}, not {crs_name(crs)}. Leave out "
+            "--crs; to reproject, use --to-crs"
+        )
+    assign_crs(data, crs, request)
+    return is_stated
+
+
 def _some_vertices(geometry: NDArray[Any]) -> NDArray[Any]:
     """Of features from all over, and of those that reach furthest."""
     boxes = np.nan_to_num(shapely.bounds(geometry) * [-1, -1, 1, 1], nan=-np.inf)
@@ -119,29 +133,28 @@ def _some_vertices(geometry: NDArray[Any]) -> NDArray[Any]:
     return shapely.get_coordinates(some)
 
 
-def move_to(data: Dataset, target: Any, name: str) -> None:
+def move_to(data: Dataset, target: Any, request: Request) -> None:
     """Reproject. What then crosses the antimeridian is cut there."""
     if data.geometry is None:
         return
     if data.crs is None:
         raise CRSError("there is no CRS to reproject from. Say what the coordinates are with --crs")
     if not same_crs(data.crs, target):
-        if measured := np.flatnonzero(shapely.has_m(data.geometry)).tolist():
-            warn(f"{name}: reprojecting left out the M values of {some_features(measured)}.")
+        measured = data.positions(shapely.has_m(data.geometry))
+        request.note("reprojecting left out the M values of {features}", measured)
         if remark := rough_shift(_some_vertices(data.geometry), data.crs, target):
-            warn(f"{name}: {remark}.")
-        data.geometry, data.moved = data.geometry.copy(), True
+            request.note("{example}", [0], remark)
+        data.redraw(data.geometry.copy())
         for rows in spans(data.length, BATCH):
             moved = transform.reproject(data.geometry[rows], data.crs, target)
             for fault, which in moved.faults.items():
                 raise CRSError(
-                    f"{feature_at(rows.start + which[0])} cannot be moved: it {fault}. Check both "
-                    "CRSs, or leave it out"
+                    f"{data.feature(rows.start + which[0])} cannot be moved: it {fault}. Check "
+                    "both CRSs, or leave it out"
                 )
             if len(moved.crossing):
                 across = shapely.make_valid(moved.geometries[moved.crossing], method="structure")
                 cut = antimeridian.fold(across, shapely.bounds(across), half_turn(target))
-                moved.geometries[moved.crossing] = cut
+                moved.geometries[moved.crossing] = shapely.orient_polygons(cut)
             data.geometry[rows] = moved.geometries
-        data.members = {key: value for key, value in data.members.items() if key != "bbox"}
     data.crs = target

@@ -1,15 +1,12 @@
 """What `read` and `convert` do with invalid features."""
 
-from dataclasses import replace
-from itertools import compress
-
 import numpy as np
 import shapely
 
 from geoquad.crs.identify import half_turn, is_lonlat
 from geoquad.crs.range import impossible_sides, why_impossible
 from geoquad.errors import CRSError, GeometryError, OptionError
-from geoquad.io.dataset import Dataset, Request, feature_at, some_features
+from geoquad.io.dataset import Dataset, Request
 from geoquad.io.wkb import batched
 
 CHOICES = ("keep", "repair", "skip", "raise")
@@ -21,8 +18,21 @@ def check_choice(invalid: object) -> None:
 
 
 def treat(data: Dataset, invalid: str, request: Request) -> None:
+    """For a whole layer."""
+    length = data.length
+    check_some_possible(treat_batch(data, invalid, request), length)
+
+
+def check_some_possible(unusable: dict[int, str], length: int) -> None:
+    if unusable and len(unusable) == length:
+        fault = unusable[min(unusable)]
+        raise CRSError(f"no feature has possible coordinates: {fault}. Check the CRS")
+
+
+def treat_batch(data: Dataset, invalid: str, request: Request) -> dict[int, str]:
+    """Returns the features that were skipped as unreadable or impossible, and why."""
     if invalid == "keep" or data.geometry is None:
-        return
+        return {}
     from geoquad.geometry.parts import not_finite
     from geoquad.geometry.repair import repair
     from geoquad.geometry.validity import is_valid
@@ -33,29 +43,29 @@ def treat(data: Dataset, invalid: str, request: Request) -> None:
     if invalid == "skip":
         return _skip(data, faults, request)
     for row in rows if invalid == "raise" else rows[not_finite(shapes[rows])]:
+        count = f"{len(rows):,} invalid {'so far' if request.streamed else 'in all'}"
         raise GeometryError(
-            f"{feature_at(row)} is invalid: {faults[row]} ({len(rows):,} invalid in all). Mend it, "
-            "or set invalid to keep or skip"
+            f"{data.feature(row)} is invalid: {faults[row]} ({count}). Mend it, or set invalid to "
+            "keep or skip"
         )
     if len(rows):
         data.geometry, data.moved = shapes.copy(), True
-        data.geometry[rows] = repair(shapes[rows])
-        request.warn(f"repaired {some_features(rows.tolist())}")
+        data.geometry[rows] = shapely.orient_polygons(repair(shapes[rows]))
+        request.note("repaired {features}", data.positions(rows))
+    return {}
 
 
-def _skip(data: Dataset, faults: dict[int, str], request: Request) -> None:
+def _skip(data: Dataset, faults: dict[int, str], request: Request) -> dict[int, str]:
     assert data.geometry is not None
-    unusable = dict(request.unreadable)
+    places, known = data.positions(slice(None)), request.unreadable
+    unusable = {row: known[place] for row, place in enumerate(places) if place in known}
     if is_lonlat(data.crs):
         boxes, half = shapely.bounds(data.geometry), half_turn(data.crs)
         for row in np.flatnonzero(impossible_sides(boxes, half).any(axis=1)).tolist():
-            unusable[row] = f"{feature_at(row)} has {why_impossible(boxes[row], half)}"
-    if unusable and len(unusable) == data.length:
-        raise CRSError(f"no feature has possible coordinates: {unusable[0]}. Check the CRS")
-    if not (faults := faults | unusable):
-        return
-    kept = ~np.isin(np.arange(data.length), list(faults))
-    data.columns = {k: replace(x, values=x.values.filter(kept)) for k, x in data.columns.items()}
-    data.originals = data.originals and list(compress(data.originals, kept))
-    data.geometry, data.length = data.geometry[kept], int(kept.sum())
-    request.warn(f"skipped {some_features(sorted(faults))} as invalid: {faults[min(faults)]}")
+            unusable[row] = f"{data.feature(row)} has {why_impossible(boxes[row], half)}"
+    if faults := faults | unusable:
+        if len(unusable) < data.length or request.streamed:  # or else an error says it all
+            skipped = data.positions(sorted(faults))
+            request.note("skipped {features} as invalid: {example}", skipped, faults[min(faults)])
+        data.keep(~np.isin(np.arange(data.length), list(faults)))
+    return {places[row]: fault for row, fault in unusable.items()}

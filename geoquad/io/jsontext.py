@@ -1,8 +1,6 @@
 """JSON in and out through orjson, with the standard library for what orjson would change."""
 
 import json
-import re
-from collections.abc import Iterator
 from datetime import date, time
 from typing import Any
 
@@ -30,8 +28,8 @@ _OUTLINE = bytes(
     for char in map(chr, range(256))
 )
 _LONG_INTEGERS = (b" " + b"0" * 20, b"-" + b"0" * 19)
-_FEATURES = re.compile(rb'\A\s*\[|"features"\s*:\s*\[')
-_FIRST_MEMBER = re.compile(rb'\s*\{\s*("type"\s*:\s*"\w+"|"\w+")')
+SHORT = 2000  # bytes; in fewer, the outline is searched sooner than NumPy starts
+LAST_TOKEN = 32  # letters; a fault this near the end may be only a word or number cut in two
 
 
 class Parser:
@@ -64,30 +62,8 @@ class Parser:
         self.not_numbers += len(constants)
         return value
 
-    def leading_features(self, data: bytes) -> Iterator[tuple[list[Any], int, int]]:
-        """Batches from the front of a large array of features, and the span of bytes so far.
-
-        A cut is only a guess at where one feature ends. It is right if what comes before it
-        parses, since the piece started where a feature starts.
-        """
-        opening = _FEATURES.search(data) if len(data) > CHUNK else None
-        first = opening and _FIRST_MEMBER.match(data, opening.end())
-        if not opening or not first:
-            return
-        start = position = opening.end()
-        if opening.start() and self._attempt(data[:start] + b"]}") is None:
-            return
-        between = re.compile(rb"\}\s*,(?=\s*\{\s*" + re.escape(first[1]) + rb")")
-        reach = CHUNK
-        while cut := between.search(data, position + reach):
-            batch = self._attempt(b"[%b]" % data[position : cut.start() + 1])
-            if batch is None:
-                reach = 2 * (cut.end() - position)
-            else:
-                position, reach = cut.end(), CHUNK
-                yield batch, start, position
-
-    def _attempt(self, data: bytes) -> Any:
+    def attempt(self, data: bytes) -> Any:
+        """The value, or None if there is any fault."""
         try:
             return self._parse(data)
         except (ValueError, RecursionError):
@@ -100,11 +76,12 @@ class Parser:
 
 
 def has_long_integer(data: bytes) -> bool:
-    starts = np.frombuffer(data, np.uint8) - ord("0") < 10
-    for more in 1, 2, 4, 8, 3:  # of runs of 2, 4, 8, 16 and at last 19 digits, which are rare
-        starts = starts[:-more] & starts[more:]
-    if not starts.any():
-        return False
+    if len(data) > SHORT:
+        starts = np.frombuffer(data, np.uint8) - ord("0") < 10
+        for more in 1, 2, 4, 8, 3:  # of runs of 2, 4, 8, 16 and at last 19 digits, which are rare
+            starts = starts[:-more] & starts[more:]
+        if not starts.any():
+            return False
     outline = b" " + data.translate(_OUTLINE)
     return any(digits in outline for digits in _LONG_INTEGERS)
 
@@ -119,6 +96,7 @@ class BadSyntax(ReadError):
     """Text that is not JSON. `has_more` tells that one whole value came before the fault."""
 
     has_more = False
+    at_end = True  # more text might have made it whole
 
 
 def _syntax_error(error: json.JSONDecodeError, first_line: int) -> BadSyntax:
@@ -128,6 +106,8 @@ def _syntax_error(error: json.JSONDecodeError, first_line: int) -> BadSyntax:
     near = error.doc[max(error.pos - 20, 0) : error.pos + 20].strip()
     fault = BadSyntax(f"{place} is not valid JSON: {error.msg}, near {near!r}. Mend that line")
     fault.has_more = "after document" in error.msg or error.msg == "Extra data"
+    near_end = len(error.doc) - error.pos < LAST_TOKEN or error.msg.startswith("Unterminated")
+    fault.at_end = near_end and not fault.has_more
     return fault
 
 

@@ -14,7 +14,8 @@ import pyarrow as pa
 from geoquad.errors import GeoquadError, first_few
 from geoquad.io import jsontext
 from geoquad.io.columns import is_text, to_values
-from geoquad.io.dataset import Column, Dataset, Job
+from geoquad.io.dataset import Column, Dataset
+from geoquad.io.job import Job
 
 NOTES_KEY = "geoquad"
 BECAME_JSON = "lists, objects or mixed values are stored as JSON text"

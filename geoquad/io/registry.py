@@ -12,10 +12,10 @@ class Format:
     title: str
     suffixes: tuple[str, ...]
     reader: str | None  # `module.function`, inside `formats`; it yields batches
-    writer: str | None = None
+    writer: str | None = None  # it takes batches
     magic: tuple[bytes, ...] = ()  # how such a file starts, if it is binary
     lister: str | None = None  # lists the layers, if there can be several
-    streams: bool = False  # its reader yields many batches; others type by all the rows
+    streams: bool = False  # its reader yields many batches; others read the file whole
     sidecars: tuple[str, ...] = ()  # the suffixes of files beside it that are read with it
 
 
@@ -25,7 +25,12 @@ def handler(name: str) -> Any:
 
 
 GEOJSON = Format(
-    "geojson", "GeoJSON", (".geojson", ".json"), "geojson.read.read", "geojson.write.write"
+    "geojson",
+    "GeoJSON",
+    (".geojson", ".json"),
+    "geojson.read.read",
+    "geojson.write.write",
+    streams=True,
 )
 LINES = Format(
     "geojsonl",
@@ -33,6 +38,7 @@ LINES = Format(
     (".geojsonl", ".geojsons", ".geojsonseq", ".jsonl", ".ndjson", ".ldjson"),
     "geojson.read.read_lines",
     "geojson.write.write_lines",
+    streams=True,
 )
 SHAPEFILE = Format(
     "shp",
@@ -75,8 +81,8 @@ PARQUET = Format(
     (b"PAR1",),
     streams=True,
 )
-CSV = Format("csv", "CSV", (".csv",), "csv.read.read", "csv.write.write")
-TSV = Format("tsv", "CSV", (".tsv",), "csv.read.read", "csv.write.write_tabs")
+CSV = Format("csv", "CSV", (".csv",), "csv.read.read", "csv.write.write", streams=True)
+TSV = Format("tsv", "CSV", (".tsv",), "csv.read.read", "csv.write.write_tabs", streams=True)
 TOPOJSON = Format("topojson", "TopoJSON", (".topojson",), "topojson.read", lister="topojson.layers")
 KML = Format("kml", "KML", (".kml",), "kml.read")
 GEODATABASE = Format(
@@ -95,12 +101,16 @@ GML = Format("gml", "GML", (".gml",), "gml.read", lister="gml.layers", sidecars=
 GPX = Format("gpx", "GPX", (".gpx",), "gpx.read", lister="gpx.layers")
 MIF = Format("mif", "MapInfo", (".mif",), "mapinfo.read_mif", sidecars=(".mid",))
 TAB = Format("tab", "MapInfo", (".tab",), "mapinfo.read_tab", sidecars=(".dat", ".map", ".id"))
-EXCEL = Format("xlsx", "Excel", (".xlsx", ".xlsm"), "excel.read", lister="excel.layers")
+EXCEL = Format(
+    "xlsx", "Excel", (".xlsx", ".xlsm"), "excel.read", "workbook.write", lister="excel.layers"
+)
 GZIP = Format("gz", "gzip", (".gz",), None, magic=(b"\x1f\x8b",))
 
-WRITABLE = (GEOJSON, LINES, SHAPEFILE, ZIP, GEOPACKAGE, FLATGEOBUF, PARQUET, CSV, TSV)
-READ_ONLY = (TOPOJSON, KML, GEODATABASE, ESRI_JSON, JSON_FG, GML, GPX, MIF, TAB, EXCEL)
+WRITABLE = (GEOJSON, LINES, SHAPEFILE, ZIP, GEOPACKAGE, FLATGEOBUF, PARQUET, CSV, TSV, EXCEL)
+READ_ONLY = (TOPOJSON, KML, GEODATABASE, ESRI_JSON, JSON_FG, GML, GPX, MIF, TAB)
 FORMATS = (*WRITABLE, *READ_ONLY, GZIP)
+JSON_FORMATS = (GEOJSON, LINES)
+TEXT_FORMATS = (*JSON_FORMATS, CSV, TSV)  # these can be gzipped, or go down a pipe as they come
 
 # What may lie beside `name.shp` and describe it: its parts, and other programs' indexes and notes.
 SHAPEFILE_PARTS = (

@@ -9,8 +9,8 @@ from geoquad.io.columns import is_binary, simplified
 from geoquad.io.dataset import Dataset, Request, feature_at
 
 
-def place_rows(data: Dataset, request: Request, first: int = 0) -> None:
-    """Columns that become the geometry are attributes no more. `first` counts earlier batches."""
+def place_rows(data: Dataset, request: Request) -> None:
+    """Columns that become the geometry are attributes no more."""
     if not request.placed_by or data.geometry is not None or data.wkb is not None:
         return
     from geoquad.io.formats.csv.geometry import take_geometry
@@ -31,7 +31,14 @@ def place_rows(data: Dataset, request: Request, first: int = 0) -> None:
             columns.append(np.asarray(values.cast(pa.float64(), safe=False), float))
         else:
             columns.append([_text(cell) for cell in values.to_pylist()])
-    take_geometry(data, names, columns, lambda row: feature_at(first + row), request)
+    take_geometry(data, names, columns, lambda row: feature_at(request.first + row), request)
+
+
+def keep_columns(data: Dataset, names: list[str]) -> None:
+    if missing := [name for name in names if name not in data.columns and name != "geometry"]:
+        there = first_few(data.columns, 30) or "none"
+        raise OptionError(f"it has no column {missing[0]!r}. Its columns are: {there}")
+    data.columns = {name: data.columns[name] for name in names if name in data.columns}
 
 
 def check_spatial(data: Dataset) -> None:

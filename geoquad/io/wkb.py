@@ -14,7 +14,7 @@ from geoquad._arrays import offsets
 from geoquad._threads import spans
 from geoquad.errors import ReadError
 from geoquad.geometry.parts import COLLECTION, MULTIPOINT, POLYGON
-from geoquad.io.dataset import BATCH, Dataset, Request, feature_at, some_features
+from geoquad.io.dataset import BATCH, Dataset, Request, feature_at
 
 # By Shapely's type id. Files know a LinearRing as a LineString.
 TYPE_NAMES = (
@@ -41,6 +41,14 @@ def nulls(length: int) -> NDArray[Any]:
 def type_names(geometry: NDArray[Any]) -> list[str]:
     kinds = np.unique(shapely.get_type_id(geometry)).tolist()
     return list(dict.fromkeys(TYPE_NAMES[kind] for kind in kinds if kind >= 0))
+
+
+def one_of_each_kind(geometry: NDArray[Any]) -> NDArray[Any]:
+    """The positions of a few that show all the types and dimensions."""
+    kinds = (
+        4 * shapely.get_type_id(geometry) + 2 * shapely.has_z(geometry) + shapely.has_m(geometry)
+    )
+    return np.unique(kinds, return_index=True)[1]
 
 
 def type_codes(wkb: Any) -> set[int]:
@@ -100,13 +108,13 @@ def from_wkb(
 
 def decode_geometry(data: Dataset, request: Request) -> None:
     if data.wkb is not None:
-        (data.geometry, closed), data.wkb = from_wkb(data.wkb, 0, request.refuse), None
+        data.geometry, closed = from_wkb(data.wkb, request.first, request.refuse)
+        data.wkb = None
         warn_of_open_rings(closed, request)
 
 
 def warn_of_open_rings(closed: NDArray[Any], request: Request) -> None:
-    if closed.any():
-        request.warn(f"closed the open rings of {some_features(np.flatnonzero(closed).tolist())}")
+    request.note("closed the open rings of {features}", np.flatnonzero(closed).tolist())
 
 
 def parsed(

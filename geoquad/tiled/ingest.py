@@ -106,9 +106,9 @@ def read_side(
     side = Side(name_of(given, k, options), None, False, None, frozenset())
     needed = columns_needed(given, k, options)
     if is_path(given[k]):
-        batches = read_batches(
-            given[k], options.layer[k], options.crs, **reading(options, k, needed)
-        )
+        how = reading(options, k, needed)
+        how["progress"] = lambda count: progress.show(f"scanning {side.name}", count, None)
+        batches = read_batches(given[k], options.layer[k], options.crs, **how)
     else:
         source = open_source(given, k, options)
         batches, frame = _of_frame(source), source.frame

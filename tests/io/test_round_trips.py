@@ -115,7 +115,7 @@ def test_csv_gives_back_coordinates_and_flat_values(suffix, features):
 @given(st.data(), st.sampled_from(["Point", "LineString", "MultiPoint", "Polygon"]))
 def test_a_shapefile_gives_back_coordinates_and_flat_values(suffix, data, kind):
     def shape(x, y):
-        square = shapely.box(x, y, x + 1, y + 1, ccw=False)
+        square = shapely.box(x, y, x + 1, y + 1, ccw=True)  # the right-hand rule
         ring = shapely.get_coordinates(square).tolist()
         content = {"Point": [x, y], "Polygon": [ring]}.get(kind, ring)
         return {"type": kind, "coordinates": content}

@@ -24,19 +24,27 @@ def located(path: Any) -> Path:
     return Path(os.path.realpath(os.path.expanduser(spelled(path))))
 
 
+def is_packed(path: Any, format: str | None) -> bool:
+    return any(each.lower().endswith(".gz") for each in (spelled(path), str(format)))
+
+
 def output_format(path: Any, format: str | None) -> Format:
+    """For a gzipped output, the format inside."""
     name = spelled(path)
     if format is not None:
-        spelling = "." + str(format).lower().lstrip(".")
+        spelling = "." + str(format).lower().lstrip(".").removesuffix(".gz")
         found = next((each for each in registry.WRITABLE if spelling in each.suffixes), None)
         if found is None:
             known = ", ".join(each.name for each in registry.WRITABLE)
             raise OptionError(f"{format!r} is not a format that geoquad writes: {known}.")
     else:
-        found = registry.GEOJSON if name == "-" else registry.by_suffix(Path(name))
-    if found is None or found.writer is None:
+        spelling = Path(name.lower().removesuffix(".gz")).suffix
+        found = registry.GEOJSON if name == "-" else registry.by_suffix(Path(f"any{spelling}"))
+    if found is None or found.writer is None or spelling == ".xlsm":
         known = ", ".join(each.suffixes[0] for each in registry.WRITABLE)
         raise WriteError(f"{name}: geoquad writes no format with that suffix. Use one of {known}.")
+    if is_packed(path, format) and found not in registry.TEXT_FORMATS:
+        raise WriteError(f"{name}: only GeoJSON and CSV are gzipped. Leave out the .gz.")
     if found is registry.SHAPEFILE and Path(name).suffix.lower() != ".shp":
         raise WriteError(f"{name}: a shapefile is several files. Use .shp, or --format zip.")
     return found

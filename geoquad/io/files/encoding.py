@@ -1,7 +1,11 @@
 """Text in whatever encoding it was saved."""
 
+import codecs
 import json
 import re
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
 
 from geoquad.errors import OptionError, ReadError
 from geoquad.io.dataset import Request
@@ -10,6 +14,9 @@ WESTERN = "cp1252"  # what text is taken for that is neither Unicode nor said to
 # Accented letters and punctuation in UTF-8, as they look when read as that.
 GARBLED = re.compile(rb"(?<![\x80-\xff])(?:[\xc2-\xc5]|\xe2\x80)[\x80-\xbf](?![\x80-\xff])")
 NAME_IT = "name the encoding with --encoding"
+BLOCK = 2**20
+OVERLAP = 256  # bytes; what is searched for is shorter
+CTRL_Z = "\x1a"  # DOS tools end a file with it
 
 
 def check_encoding(name: str) -> None:
@@ -19,26 +26,77 @@ def check_encoding(name: str) -> None:
         raise OptionError(f"{name!r} is not a text encoding. Try utf-8 or cp1252.") from None
 
 
+def encoding_of(head: bytes, stated: str | None = None) -> str:
+    """A byte-order mark, or UTF-16's zeros, beat `stated`."""
+    evident = json.detect_encoding(head)
+    return stated if stated and evident == "utf-8" else evident
+
+
 def decode(data: bytes, stated: str | None = None, errors: str = "strict") -> str:
-    """Bytes as text. A byte-order mark, or UTF-16's zeros, beat `stated`."""
-    evident = json.detect_encoding(data)
-    return data.decode(stated if stated and evident == "utf-8" else evident, errors)
+    return data.decode(encoding_of(data, stated), errors)
 
 
-def read_text(request: Request, declared: str | None = None) -> str:
-    data, stated = request.path.read_bytes(), request.encoding or declared
+def blocks(path: Path) -> Iterator[bytes]:
+    with path.open("rb") as file:
+        while block := file.read(BLOCK):
+            yield block
+
+
+def holds(path: Path, pattern: re.Pattern[bytes]) -> bool:
+    """Whether a short pattern is anywhere in a file of any size."""
+    data = b""
+    for block in blocks(path):
+        data = data[-2 * OVERLAP :] + block
+        # At either end, a pattern that looks around itself would see too little.
+        found = pattern.search(data, OVERLAP // 2 if len(data) > len(block) + OVERLAP else 0)
+        if found and found.end() < len(data):
+            return True
+    return bool(pattern.search(data, max(len(data) - OVERLAP, 0)))
+
+
+def _first_bad_line(path: Path, encoding: str) -> int | None:
+    decoder, done = codecs.getincrementaldecoder(encoding)(), 0
     try:
-        text = decode(data, stated)
+        for block in blocks(path):
+            done += len(block)
+            decoder.decode(block)
+        decoder.decode(b"", final=True)
     except UnicodeError as error:
-        line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
-        text = decode(data, WESTERN, "replace")
-        if stated or GARBLED.search(data) or "\ufffd" in text:
+        fault = done - len(getattr(error, "object", b"")) + getattr(error, "start", 0)
+        counts = (x.count(b"\n", 0, max(fault - k * BLOCK, 0)) for k, x in enumerate(blocks(path)))
+        return sum(counts) + 1
+    return None
+
+
+def as_utf8(request: Request, declared: str | None = None) -> Path:
+    """The file, or a private copy of it, in UTF-8 with no byte-order mark."""
+    path, stated = request.path, request.encoding or declared
+    with path.open("rb") as file:
+        evident = encoding_of(head := file.read(4))
+        file.seek(max(path.stat().st_size - 1, 0))
+        ends_plainly = file.read() != CTRL_Z.encode()
+    encoding = encoding_of(head, stated)
+    if line := _first_bad_line(path, encoding):
+        if stated or evident != "utf-8" or holds(path, GARBLED) or _first_bad_line(path, WESTERN):
             raise ReadError(
-                f"line {line} is not {stated or json.detect_encoding(data)} text, so the file is "
-                "cut short or has another encoding. Name the right one with --encoding"
-            ) from None
+                f"line {line} is not {stated or evident} text, so the file is cut short or has "
+                "another encoding. Name the right one with --encoding"
+            )
         request.warn(
             f"line {line} is not UTF-8, so the text was read as {WESTERN}. If letters look wrong, "
             + NAME_IT
         )
-    return text.lstrip("\ufeff").removesuffix("\x1a")  # DOS tools end a file with Ctrl-Z
+        encoding = WESTERN
+    if codecs.lookup(encoding).name == "utf-8" and ends_plainly:
+        return path
+    with tempfile.NamedTemporaryFile(dir=request.scratch, delete=False) as copy:
+        text = ""
+        for following in codecs.iterdecode(blocks(path), encoding):
+            copy.write(text.encode())
+            text = following if copy.tell() else following.lstrip("\ufeff")
+        copy.write(text.removesuffix(CTRL_Z).encode())
+    return Path(copy.name)
+
+
+def read_text(request: Request, declared: str | None = None) -> str:
+    return as_utf8(request, declared).read_bytes().decode()

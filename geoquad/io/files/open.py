@@ -106,12 +106,10 @@ class Source:
             return holder._member(name).find(None)
         return replace(holder.request, layer=name), holder.format
 
-    def load(
-        self, layer: str | None, verbatim: bool = False, decode: bool = True
-    ) -> tuple[Dataset, Format]:
+    def load(self, layer: str | None, decode: bool = True) -> tuple[Dataset, Format]:
         """The whole layer. Without `decode`, its geometry may stay as WKB."""
         request, kind = self.find(layer)
-        batches = registry.handler(str(kind.reader))(replace(request, verbatim=verbatim))
+        batches = registry.handler(str(kind.reader))(request)
         data = concatenated(list(batches))
         place_rows(data, request)
         if decode:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from geoquad.errors import ReadError
 from geoquad.io import registry
-from geoquad.io.files.encoding import decode
+from geoquad.io.files.encoding import decode, holds
 from geoquad.io.files.markup import root_name
 from geoquad.io.registry import Format
 
@@ -54,6 +54,7 @@ SIDECARS = {
 IS_GEOJSON = re.compile(r'"type"\s*:\s*"Feature(Collection)?"', re.I)
 IS_ESRI = re.compile(r'"geometryType"\s*:\s*"esri|"features"\s*:\s*\[\s*\{\s*"attributes"')
 IS_FG = re.compile(r'"coordRefSys"\s*:|json-fg-1|ogc-json-fg')
+TOPOLOGY = re.compile(b"\0{0,3}".join(bytes([each]) for each in b'Topology"'))  # in any Unicode
 HAS_PLACE = re.compile(r'"place"\s*:\s*\{')
 
 
@@ -125,8 +126,10 @@ def _is_topology(path: Path, start: str) -> bool:
     """Its `type` may come anywhere."""
     if first := re.match(r'\W*"type"\s*:\s*"(\w+)"', start):
         return "[" not in first[0] and first[1].lower() == "topology"
+    if not holds(path, TOPOLOGY):
+        return False
     text = decode(path.read_bytes(), errors="replace").lstrip("\ufeff")
     try:
-        return '"Topology"' in text and json.loads(text)["type"] == "Topology"
+        return bool(json.loads(text)["type"] == "Topology")
     except (ValueError, LookupError, TypeError):
         return False

@@ -1,4 +1,4 @@
-"""Excel workbooks. Read only: GDAL gives a sheet's cells as text, and the rules of CSV go on."""
+"""Excel workbooks, read. GDAL gives a sheet's cells as text, and the rules of CSV go on."""
 
 import csv
 import io
@@ -41,14 +41,15 @@ def layers(request: Request) -> dict[str, bool]:
     for name in gdal.layers(path, request):
         if text := _as_csv(path, replace(request, layer=name), SAMPLE):
             try:
-                placed[name] = bool(find(text, request.placed_by, ","))
+                placed[name] = bool(find(io.StringIO(text, newline=""), request.placed_by, ","))
             except GeoquadError:
                 placed[name] = False
     return {name: True for name in placed if placed[name] or not any(placed.values())}
 
 
 def read(request: Request) -> Iterator[Dataset]:
-    yield from_text(_as_csv(_private(request), request), request, ",")
+    text = io.StringIO(_as_csv(_private(request), request), newline="")
+    yield from from_text(text, request, ",")
 
 
 def _as_csv(path: Path, request: Request, most: int | None = None) -> str:

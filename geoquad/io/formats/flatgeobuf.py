@@ -1,9 +1,9 @@
 """FlatGeobuf, without the spatial index that would reorder its rows."""
 
 import mmap
-import struct
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, SubElement, tostring
@@ -16,11 +16,14 @@ from numpy.typing import NDArray
 from geoquad.errors import ReadError, WriteError
 from geoquad.geometry.parts import COLLECTION, explode
 from geoquad.io.columns import is_binary
-from geoquad.io.dataset import Dataset, Job, Request, feature_at, unused
-from geoquad.io.formats import gdal
-from geoquad.io.wkb import from_wkb, irregular, nulls, to_wkb
+from geoquad.io.dataset import Dataset, Request, feature_at, unused
+from geoquad.io.formats import gdal, gdal_write
+from geoquad.io.job import Job
+from geoquad.io.spool import Spool
+from geoquad.io.wkb import from_wkb, irregular, nulls, one_of_each_kind, to_wkb
 
 MAGIC_SIZE = 8
+NOT_HELD = "empty parts, nested collections, and the Z or M of a mixed layer,"
 ROW_ID = "OGC_FID"  # GDAL takes a column of this name for row ids, which the format drops
 
 
@@ -75,54 +78,70 @@ def _restore_exact(data: Dataset, first: int) -> None:
         data.wkb = to_wkb(np.where(current & ~shapely.is_missing(exact), exact, held))
 
 
-def write(data: Dataset, job: Job) -> None:
-    arrays, metadata = gdal.flat_table(data, job, reserved=ROW_ID)
-    geometry = nulls(data.length) if data.geometry is None else data.geometry
-    held, changed = _holdable(geometry)
-    if changed.any():
-        name = unused(gdal.EXACT_WKB, arrays)
-        arrays[name] = to_wkb(np.where(changed, geometry, nulls(1)))
-        job.note_features(
-            changed,
-            f"only the column {name!r} keeps empty parts, nested collections, and the Z or M of a "
-            "mixed layer,",
+def write(batches: Iterator[Dataset], job: Job) -> None:
+    """What the layer can hold goes by all its rows, so those wait in a spool."""
+    table, kinds, length, is_irregular = gdal_write.FlatTable(job, ROW_ID), nulls(0), 0, False
+    with Spool() as spool:
+        for data in batches:
+            table.see(data)
+            data = replace(data, geometry=nulls(data.length)) if data.geometry is None else data
+            regular, changed = _regular(data.geometry)
+            kinds = np.concatenate([kinds, regular])
+            kinds, length = kinds[one_of_each_kind(kinds)], length + data.length
+            is_irregular = is_irregular or bool(changed.any())
+            spool.append(data)
+        # Z and M belong to the whole layer, and pyogrio can declare them only with a single type.
+        is_flat = gdal_write.layer_type(kinds) == "Unknown"
+        kinds, lowered = _holdable(kinds, is_flat)
+        metadata, exact = table.notes(data), unused(gdal.EXACT_WKB, table.stored.values())
+
+        def piece(data: Dataset) -> tuple[dict[str, Any], Any]:
+            geometry: Any = data.geometry
+            arrays, (held, changed) = table.arrays(data), _holdable(geometry, is_flat)
+            if is_irregular or lowered.any():
+                arrays[exact] = to_wkb(np.where(changed, geometry, nulls(1)))
+                job.note_features(data, changed, f"only the column {exact!r} keeps {NOT_HELD}")
+            return arrays, to_wkb(held)
+
+        gdal_write.write(
+            job,
+            map(piece, spool),
+            data.crs,
+            driver="FlatGeobuf",
+            layer=job.layer,
+            geometry_type=gdal_write.layer_type(kinds),
+            layer_metadata=metadata,
+            layer_options={"SPATIAL_INDEX": "NO"},
         )
-    gdal.write(
-        job,
-        arrays,
-        held,
-        data.crs,
-        driver="FlatGeobuf",
-        layer=job.layer,
-        geometry_type=gdal.layer_type(held),
-        layer_metadata=metadata,
-        layer_options={"SPATIAL_INDEX": "NO"},
-    )
-    if _count_records(job.path) != data.length:
+    if _count_records(job.path) != length:
         raise WriteError("not all of it reached the disk. Check that the disk has room")
 
 
-def _holdable(geometry: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
-    """The nearest geometries that the format holds, and which of them differ."""
+def _regular(geometry: Any) -> tuple[NDArray[Any], NDArray[Any]]:
+    """With no empty part or inner collection; and which had one."""
     held, changed = geometry.copy(), irregular(geometry)
     for row in np.flatnonzero(changed):
         parts = list(explode(geometry[[row]])[0])
         held[row] = type(geometry[row])(parts) if parts else None
-    # Z and M belong to the whole layer, and pyogrio can declare them only with a single type.
-    raised = shapely.has_z(held) | shapely.has_m(held)
-    if gdal.layer_type(held) == "Unknown":
-        held[raised] = shapely.force_2d(held[raised])
-        changed |= raised
-    else:
-        changed |= raised & (shapely.get_type_id(held) == COLLECTION)
     return held, changed
+
+
+def _holdable(geometry: NDArray[Any], is_flat: bool) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The nearest geometries that the format holds, and which of them differ."""
+    held, changed = _regular(geometry)
+    raised = shapely.has_z(held) | shapely.has_m(held)
+    if is_flat:
+        held[raised] = shapely.force_2d(held[raised])
+        return held, changed | raised
+    return held, changed | (raised & (shapely.get_type_id(held) == COLLECTION))
 
 
 def _count_records(path: Path) -> int | None:
     """How many features follow the header, or None if the last is cut short."""
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-        position, count = MAGIC_SIZE, -1
-        while position + 4 <= len(content):
-            position += 4 + struct.unpack_from("<I", content, position)[0]
+    position, count, size = MAGIC_SIZE, -1, path.stat().st_size
+    with path.open("rb") as file:
+        while position + 4 <= size:
+            file.seek(position)
+            position += 4 + int.from_bytes(file.read(4), "little")
             count += 1
-        return count if position == len(content) else None
+    return count if position == size else None

@@ -13,50 +13,37 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyogrio
-import shapely
-from numpy.typing import NDArray
 
 from geoquad._warnings import library_warnings
-from geoquad.errors import CRSError, GeoquadError, ReadError, WriteError, counted, first_few
+from geoquad.errors import CRSError, GeoquadError, ReadError, counted, first_few
 from geoquad.io import georef
 from geoquad.io.columns import (
-    as_json,
-    as_text,
     filled_out,
-    is_binary,
-    is_json_scalar,
     is_text,
     matches,
-    simplified,
     storage_of,
 )
 from geoquad.io.dataset import (
     BATCH,
     Column,
     Dataset,
-    Job,
     Request,
     concatenated,
     feature_at,
     named_columns,
-    unused,
 )
 from geoquad.io.metadata import (
-    BECAME_JSON,
     NOTES_KEY,
-    note_lost_members,
-    notes_for,
     renamed,
     restore_notes,
 )
-from geoquad.io.wkb import WKB_COLLECTION, decode_geometry, from_wkb, to_wkb, type_codes, type_names
+from geoquad.io.wkb import WKB_COLLECTION, decode_geometry, from_wkb, type_codes
 
 # What libraries remark on that is no news: M values do come through Arrow, and we see to the CRS.
 NO_NEWS = re.compile(r"Measured \(M\)|'crs' was not|Sub-geometry|Non closed ring|non-conformant")
 ZONED = r"(Z|:\d\d(\.\d+)?[+-]\d\d:?(\d\d)?)$"
 SNIFFED = 1100  # bytes
 EXACT_WKB = "geoquad_wkb"  # the column for geometries that a format's own field cannot hold
-MEASURED = {(False, False): "{}", (True, False): "{} Z", (True, True): "Measured 3D {}"}
 
 Address = Path | str  # a plain name, perhaps after a driver's
 
@@ -103,7 +90,7 @@ def link(path: Path, alias: Path, copy: bool = False) -> None:
 
 
 @contextmanager
-def _guarded(failure: Callable[[str], GeoquadError], tell: Callable[[str], None]) -> Iterator[None]:
+def guarded(failure: Callable[[str], GeoquadError], tell: Callable[[str], None]) -> Iterator[None]:
     with library_warnings() as caught:
         try:
             yield
@@ -120,7 +107,7 @@ def _guarded(failure: Callable[[str], GeoquadError], tell: Callable[[str], None]
 
 
 def reading(request: Request) -> AbstractContextManager[None]:
-    return _guarded(
+    return guarded(
         lambda cause: ReadError(f"it is damaged or cut short ({cause}). Copy or export it again"),
         request.warn,
     )
@@ -270,133 +257,3 @@ def check_one_crs(data: Dataset, named: list[str]) -> Dataset:
             "in one, as with ogr2ogr -t_srs"
         )
     return data
-
-
-def layer_type(geometry: NDArray[Any]) -> str:
-    """The type that all the geometries have, as pyogrio spells it."""
-    present = geometry[~shapely.is_missing(geometry)]
-    names = type_names(present)
-    z, m = shapely.has_z(present), shapely.has_m(present)
-    if len(names) != 1 or z.any() != z.all() or m.any() != m.all():
-        return "Unknown"
-    return typed(names[0], bool(z.any()), bool(m.any()))
-
-
-def typed(name: str, z: bool, m: bool) -> str:
-    if m and not z:
-        return "PointM" if name == "Point" else f"Measured {name}"
-    return MEASURED[z, m].format(name)
-
-
-def flat_table(
-    data: Dataset, job: Job, reserved: str | None = None
-) -> tuple[dict[str, Any], dict[str, str] | None]:
-    """The attributes in types and under names that GDAL keeps, and the notes that undo that."""
-    columns, retyped = {}, []
-    for name, column in data.columns.items():
-        columns[name] = flat = _flat(simplified(column))
-        if is_text(flat.values.type) and not flat.json:
-            if not is_text(simplified(column).values.type):
-                retyped.append(name)
-            elif matches(flat.values, r"\x00"):  # GDAL ends text there; JSON escapes it
-                columns[name] = as_json(flat)
-    stored: dict[str, str] = {}
-    taken: set[str] = set()
-    for name in columns:
-        stored[name] = clean = name.replace("\0", "_") or "unnamed"
-        if clean != name or name == reserved or name.casefold() in taken:
-            stored[name] = unused(clean, [*columns, *taken])
-        taken.add(stored[name].casefold())
-    note_lost_members(job, data.feature_members)
-    job.note_columns((name for name in columns if columns[name].json), BECAME_JSON)
-    job.note_columns(retyped, "values of a type that the format lacks became text")
-    job.note_columns((f"{a!r} as {b!r}" for a, b in stored.items() if a != b), "the name differs")
-    written = notes_for(data, columns, stored)
-    arrays = {stored[name]: column.values for name, column in columns.items()}
-    return arrays, {NOTES_KEY: written} if written else None
-
-
-def _flat(column: Column) -> Column:
-    kind = column.values.type
-    try:
-        if pa.types.is_uint64(kind):
-            return replace(column, values=column.values.cast(pa.int64()))
-        if pa.types.is_timestamp(kind):
-            # GDAL keeps milliseconds. The notes bring back the time zone.
-            return replace(column, values=column.values.cast(pa.timestamp("ms", kind.tz)))
-    except pa.ArrowInvalid:
-        return as_json(column) if pa.types.is_uint64(kind) else as_text(column)
-    if is_json_scalar(kind) or is_binary(kind) or pa.types.is_date(kind):
-        return column
-    return as_text(column)
-
-
-def write(
-    job: Job, arrays: dict[str, Any], geometry: NDArray[Any] | None, crs: Any, **options: Any
-) -> None:
-    """Write one layer to `job.path`, and check that all its rows arrived."""
-    arrays = {name: _in_utc(values) for name, values in arrays.items()}
-    if geometry is not None:
-        options["geometry_name"] = name = unused("wkb_geometry", arrays)
-        options["crs"] = None if crs is None else crs.to_wkt()
-        arrays[name] = to_wkb(geometry)
-    table = pa.table(arrays)
-    interrupts: list[BaseException] = []
-
-    def batches() -> Iterator[Any]:
-        # pyogrio holds the GIL throughout, so Ctrl-C can only be seen here, between batches.
-        try:
-            yield None
-            for batch in table.to_batches(BATCH):  # noqa: UP028 (`yield from` defers signals)
-                yield batch
-        except GeneratorExit:
-            raise
-        except BaseException as interrupt:
-            interrupts.append(interrupt)
-            raise OSError("interrupted") from None
-
-    def failure(cause: str) -> GeoquadError:
-        return WriteError(f"it could not be written ({cause}). Check that the disk has room")
-
-    started = batches()
-    next(started)  # into the `try`, or an early Ctrl-C would be raised outside it and lost
-    stream = pa.RecordBatchReader.from_batches(table.schema, started)
-    try:
-        with _plain_folder(job.path) as path, _guarded(failure, job.changes.append):
-            pyogrio.write_arrow(stream, path, **options)
-            # GDAL can lose an error that comes only as the file is closed.
-            if not _is_whole(path, table.num_rows, geometry is not None, options):
-                raise failure("not all of it arrived")
-    finally:
-        if interrupts:
-            raise interrupts[0]
-
-
-def _is_whole(path: Path, length: int, spatial: bool, options: dict[str, Any]) -> bool:
-    info = pyogrio.read_info(path, layer=options.get("layer"))
-    needs_index = spatial and options["driver"] == "GPKG"
-    return (
-        max(info["features"], 0) == length
-        and (options.get("layer_metadata") or {}).items() <= (info["layer_metadata"] or {}).items()
-        and (info["capabilities"]["fast_spatial_filter"] or not needs_index)
-    )
-
-
-def _in_utc(values: Any) -> Any:
-    if pa.types.is_timestamp(values.type) and values.type.tz:
-        return values.cast(pa.timestamp(values.type.unit, "UTC"))
-    return values
-
-
-@contextmanager
-def _plain_folder(path: Path) -> Iterator[Path]:
-    """Another place to write, if pyogrio would read `!` or `;` in this one as more than a name."""
-    if not re.search(r"[!;?#]|\.zip", str(path), re.I) and str(path).isprintable():
-        yield path
-        return
-    with tempfile.TemporaryDirectory(prefix="geoquad-") as folder:
-        if path.exists():
-            shutil.move(path, folder)
-        yield Path(folder) / path.name
-        for each in Path(folder).iterdir():
-            shutil.move(each, path.parent)

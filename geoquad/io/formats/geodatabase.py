@@ -1,6 +1,7 @@
 """Esri's File Geodatabase: a folder of tables. Read only."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from geoquad.errors import ReadError
@@ -22,4 +23,5 @@ def layers(request: Request) -> dict[str, bool]:
 
 def read(request: Request) -> Iterator[Dataset]:
     path = _private(request)
-    return gdal.read(path, request, gdal.describe(path, request), fids=True)
+    for data in gdal.read(path, request, gdal.describe(path, request), fids=True):
+        yield replace(data, own_winding=False)

@@ -5,17 +5,20 @@ import shutil
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path, PurePath
-from typing import Any
 from urllib.parse import quote
 
 import numpy as np
 
 from geoquad.errors import ReadError, WriteError, counted
 from geoquad.io import registry
-from geoquad.io.dataset import Dataset, Job, Request, unused
+from geoquad.io.dataset import Dataset, Request, unused
 from geoquad.io.files.atomic import draft_folder
-from geoquad.io.formats import gdal
+from geoquad.io.formats import gdal, gdal_write
+from geoquad.io.job import Job
+from geoquad.io.spool import Spool
+from geoquad.io.wkb import nulls, one_of_each_kind, to_wkb
 
 ANY_TYPE_WITH_Z = "upper(geometry_type_name) = 'GEOMETRY' AND z = 1"
 MOST_COLUMNS = 1998  # SQLite's 2,000, less the row id and the geometry
@@ -144,32 +147,55 @@ def updated(target: Path) -> Iterator[Path]:
         ) from None
 
 
-def _row_ids(data: Dataset, arrays: dict[str, Any]) -> str:
-    """The column of row ids: the source's own, if it reads back in place, or else a new one."""
-    if data.id and data.id.lower() == "fid" and data.id == next(iter(arrays), None):
-        ids = np.asarray(arrays[data.id])
-        if ids.dtype == np.int64 and len(ids) and (np.diff(ids, prepend=0) > 0).all():
-            return data.id if ids[-1] > len(ids) else unused("fid", arrays)
-    return unused("fid", arrays)
+class _RowIds:
+    """Whether the source's own ids would read back in place, as row ids."""
+
+    def __init__(self) -> None:
+        self._last, self._length, self._rise = 0, 0, True
+
+    def see(self, data: Dataset) -> None:
+        self._length += data.length
+        if not (data.id and data.id.lower() == "fid" and data.id == next(iter(data.columns), None)):
+            self._rise = False
+        elif self._rise and len(ids := np.asarray(data.columns[data.id].values)):
+            self._rise = ids.dtype == np.int64 and bool(
+                (np.diff(ids, prepend=self._last) > 0).all()
+            )
+            self._last = ids[-1]
+
+    def column(self, data: Dataset, taken: list[str]) -> str:
+        return str(data.id) if self._rise and self._last > self._length else unused("fid", taken)
 
 
-def write(data: Dataset, job: Job) -> None:
-    if len(data.columns) > MOST_COLUMNS:
-        raise WriteError(f"a GeoPackage holds {MOST_COLUMNS:,} columns at most. Use .parquet")
+def write(batches: Iterator[Dataset], job: Job) -> None:
+    """A layer's types go by all its rows, so those wait in a spool."""
     layer = job.layer
     if layer.lower().startswith(("gpkg", "sqlite_")):
         layer = f"layer_{layer}"
         job.changes.append(f"the layer is called {layer!r}, since its own name is reserved")
     layer = next((each for each in _tables(job.path) or () if each.lower() == layer.lower()), layer)
-    arrays, metadata = gdal.flat_table(data, job)
-    gdal.write(
-        job,
-        arrays,
-        data.geometry,
-        data.crs,
-        driver="GPKG",
-        layer=layer,
-        geometry_type=None if data.geometry is None else gdal.layer_type(data.geometry),
-        layer_metadata=metadata,
-        layer_options={"FID": _row_ids(data, arrays), "GEOMETRY_NAME": unused("geom", arrays)},
-    )
+    table, ids, kinds = gdal_write.FlatTable(job), _RowIds(), nulls(0)
+    with Spool() as spool:
+        for data in batches:
+            if len(data.columns) > MOST_COLUMNS:
+                raise WriteError(
+                    f"a GeoPackage holds {MOST_COLUMNS:,} columns at most. Use .parquet"
+                )
+            table.see(data)
+            ids.see(data)
+            if data.geometry is not None:
+                kinds = np.concatenate([kinds, data.geometry])
+                kinds = kinds[one_of_each_kind(kinds)]
+                data = replace(data, geometry=None, wkb=to_wkb(data.geometry))
+            spool.append(data)
+        metadata, names = table.notes(data), list(table.stored.values())
+        gdal_write.write(
+            job,
+            ((table.arrays(each), each.wkb) for each in spool),
+            data.crs,
+            driver="GPKG",
+            layer=layer,
+            geometry_type=None if data.wkb is None else gdal_write.layer_type(kinds),
+            layer_metadata=metadata,
+            layer_options={"FID": ids.column(data, names), "GEOMETRY_NAME": unused("geom", names)},
+        )

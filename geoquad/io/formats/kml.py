@@ -81,7 +81,7 @@ def read(request: Request) -> Iterator[Dataset]:
         request.warn(f"read {counted(tracks, 'track')} as lines, without their times")
     if any(FOURTH.search(each.text or "") for each in root.iter("coordinates")):
         request.warn("the fourth number of its positions was left out")
-    data = features.finish()
+    (data,) = features.finish({})
     data.crs = wgs84()
     yield data
 

@@ -48,7 +48,7 @@ def read(request: Request) -> Iterator[Dataset]:
             [arcs.feature(each, row) for row, each in enumerate(objects[rows], rows.start)]
         )
     parser.report(request)
-    yield features.finish()
+    yield from features.finish({})
 
 
 class _Arcs:

@@ -16,7 +16,7 @@ import geoquad
 from geoquad import OptionError, ReadError, TooLargeError, WriteError
 from geoquad.io import atomic_file, check_output
 from geoquad.io.files import input_limits
-from geoquad.io.formats import gdal
+from geoquad.io.formats import gdal_write
 from tests.io.samples import (
     WRITABLE,
     assert_plots,
@@ -87,7 +87,7 @@ class TestOutputs:
         with pytest.raises(WriteError, match="folder does not exist"):
             check_output(tmp_path / "gone" / "a.csv")
         with pytest.raises(OptionError, match="geojson"):
-            check_output("-", format="xlsx")
+            check_output("-", format="kml")
         with pytest.raises(WriteError, match="several files"):
             check_output("-", format="shp")
 
@@ -155,7 +155,7 @@ class TestOutputs:
                 yield from self.table.to_batches(size)
                 signal.raise_signal(signal.SIGINT)
 
-        monkeypatch.setattr(gdal.pa, "table", Interrupted)
+        monkeypatch.setattr(gdal_write.pa, "table", Interrupted)
         with pytest.raises(KeyboardInterrupt):
             geoquad.write(plots(), tmp_path / "a.gpkg")
         assert not contents(tmp_path)
@@ -173,7 +173,7 @@ class TestOutputs:
                 unread.append(iter(self.table.to_batches(size) * 10))
                 return chain(filter(None, starmap(_thread.interrupt_main, [()])), unread[0])
 
-        monkeypatch.setattr(gdal.pa, "table", Interrupted)
+        monkeypatch.setattr(gdal_write.pa, "table", Interrupted)
         with pytest.raises(KeyboardInterrupt):
             geoquad.write(plots(), tmp_path / "a.gpkg")
         assert len(list(unread[0])) >= 8 and not contents(tmp_path)

@@ -141,7 +141,8 @@ def test_postgis_exports_state_their_crs(tmp_path):
 
 def test_a_long_outline_is_read(tmp_path):
     circle = shapely.Point(0, 0).buffer(1, quad_segs=3000)
-    geoquad.write(geopandas.GeoSeries([circle], crs=4326), tmp_path / "a.csv")
+    with pytest.warns(GeoquadWarning, match="32,767 characters in 1 feature.*--no-geometry"):
+        geoquad.write(geopandas.GeoSeries([circle], crs=4326), tmp_path / "a.csv")
     assert geoquad.read(tmp_path / "a.csv", crs=4326).geometry[0].equals_exact(circle, 0)
 
 

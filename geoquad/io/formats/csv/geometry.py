@@ -10,7 +10,7 @@ import shapely
 from numpy.typing import NDArray
 
 from geoquad.crs.range import past_a_pole, past_a_turn
-from geoquad.errors import CRSError, ReadError, counted, first_few
+from geoquad.errors import CRSError, ReadError, first_few
 from geoquad.geometry.parts import not_finite
 from geoquad.io import georef, jsontext
 from geoquad.io.dataset import Dataset, Request
@@ -133,9 +133,11 @@ def _points(x: Any, y: Any, lonlat: bool, place: Place, request: Request) -> NDA
         request.refuse(row, f"{place(row)} has only one of its two coordinates. Mend or clear it")
     unknown = (x == 181) & (y == 91) & lonlat  # AIS's "position not available"
     if unknown.any():
-        request.warn(
-            f"longitude 181 and latitude 91 mean that there is no position, in "
-            f"{counted(int(unknown.sum()), 'row')} from {place(unknown.argmax())} on"
+        request.note(
+            "longitude 181 and latitude 91 mean that there is no position, in {rows} from "
+            "{example} on",
+            np.flatnonzero(unknown).tolist(),
+            place(unknown.argmax()),
         )
     known &= ~unknown
     wrong = known & past_a_pole(y) & ~past_a_turn(x) & (lonlat and not request.has_crs)

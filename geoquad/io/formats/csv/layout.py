@@ -2,7 +2,6 @@
 
 import csv
 import importlib.util
-import io
 import re
 import unicodedata
 from collections.abc import Iterator
@@ -10,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
 from itertools import islice
-from typing import Any
+from typing import IO, Any
 
 from geoquad.errors import OptionError, ReadError, first_few
 
@@ -57,14 +56,16 @@ def _own_csv() -> Any:
     return module
 
 
-def rows(text: str, separator: str) -> Iterator[Row]:
-    """The rows that are not empty."""
+def rows(text: IO[str], separator: str) -> Iterator[Row]:
+    """The rows that are not empty, from the start of a file that keeps its line endings."""
+    text.seek(0)
     # Spaces after a separator may be data, unless a quote follows or every separator has one.
-    outside_quotes = re.sub(r'"[^"]*(?:"|$)', '"', text[:SAMPLE_LETTERS])
+    outside_quotes = re.sub(r'"[^"]*(?:"|$)', '"', text.read(SAMPLE_LETTERS))
+    text.seek(0)
     mark = re.escape(separator)
     padded = re.search(rf'{mark} +"', outside_quotes) or not re.search(rf"{mark}\S", outside_quotes)
     reader = _own_csv().reader(
-        io.StringIO(text, newline=""),
+        text,
         delimiter=separator,
         strict=True,
         skipinitialspace=bool(padded),
@@ -134,7 +135,7 @@ def geometry_columns(names: list[str], body: list[Row] | None = None) -> tuple[i
     return pairs[0] if len(pairs) == 1 else ()
 
 
-def find(text: str, named: tuple[Any, ...] = (), separators: str = SEPARATORS) -> Layout:
+def find(text: IO[str], named: tuple[Any, ...] = (), separators: str = SEPARATORS) -> Layout:
     """`named` are the geometry's columns, if the user has said."""
     samples: dict[str, list[Row]] = {}
     for separator in separators:

@@ -1,7 +1,8 @@
 """Telling what type a column of CSV text has, without changing any value's meaning."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from itertools import filterfalse, islice
 from typing import Any
 
 from geoquad.io.formats.csv.layout import Layout
@@ -48,11 +49,59 @@ def decimal_mark(cells: list[Sequence[str]], layout: Layout) -> str | None:
     return "." if layout.separator != ";" and "," not in shown else None
 
 
+def _trimmed(cells: Sequence[str]) -> list[str]:
+    return [x.strip() if x.isascii() else x.strip().translate(PLAIN_DIGITS) for x in cells]
+
+
+def _fits(cell: str) -> bool:
+    return len(cell) <= 18 or not INTEGER.fullmatch(cell) or abs(int(cell)) < 2**63
+
+
+class Witnesses:
+    """A few cells of a column, for which `typed` and `decimal_mark` decide as they would for all.
+
+    They ask only whether every cell passes some test. One cell that fails it settles that.
+    """
+
+    def __init__(self) -> None:
+        self._found: dict[tuple[str, int], str] = {}
+
+    @property
+    def cells(self) -> list[str]:
+        return list(self._found.values())
+
+    def add(self, cells: Sequence[str]) -> None:
+        raw = [each for each in dict.fromkeys(cells) if each]
+        trimmed = _trimmed(raw)
+        known = ["" if each.lower() in NO_VALUE else each for each in trimmed]
+        numeric = [each.fullmatch for each in (GROUPED, *NUMBERS.values())]
+        self._try("raw", raw, raw, [_never, lambda x: "." not in x, lambda x: "," not in x])
+        self._try("stripped", raw, list(map(str.strip, raw)), numeric)
+        self._try(
+            "trimmed",
+            raw,
+            trimmed,
+            [lambda x: x.lower() in TRUTHS, lambda x: x.lower() not in NO_VALUE],
+        )
+        plain: list[Any] = [_never, _fits, str.isdigit, INTEGER.fullmatch, SEPARATED.fullmatch]
+        self._try("known", raw, known, [*numeric, *plain])
+
+    def _try(
+        self, form: str, raw: list[str], cells: list[str], tests: Sequence[Callable[[str], Any]]
+    ) -> None:
+        for number, test in enumerate(tests):
+            if (form, number) not in self._found:
+                for cell in islice(filterfalse(test, filter(None, cells)), 1):
+                    self._found[form, number] = raw[cells.index(cell)]
+
+
+def _never(cell: str) -> bool:
+    return False
+
+
 def typed(cells: Sequence[str], file_mark: str | None) -> tuple[list[Any], str | None]:
     """A column's values, and what the user should know about them."""
-    trimmed = [
-        each.strip() if each.isascii() else each.strip().translate(PLAIN_DIGITS) for each in cells
-    ]
+    trimmed = _trimmed(cells)
     if all(each.lower() in TRUTHS for each in trimmed if each):
         return [TRUTHS.get(each.lower()) for each in trimmed], None
     known = ["" if each.lower() in NO_VALUE else each for each in trimmed]
@@ -67,7 +116,7 @@ def typed(cells: Sequence[str], file_mark: str | None) -> tuple[list[Any], str |
 def _numbers(cells: list[str], file_mark: str | None) -> list[Any] | None:
     filled = [each for each in cells if each]
     if all(map(INTEGER.fullmatch, filled)):
-        fits = all(abs(int(each)) < 2**63 for each in filled if len(each) > 18)
+        fits = all(_fits(each) for each in filled if len(each) > 18)
         return [int(each) if each else None for each in cells] if fits else None
     marks = [mark for mark, number in NUMBERS.items() if all(map(number.fullmatch, filled))]
     if not marks or (file_mark not in marks and all(map(GROUPED.fullmatch, filled))):

@@ -1,44 +1,44 @@
 """Writing CSV that is safe to open in a spreadsheet."""
 
 import re
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
-import shapely
 
 from geoquad._threads import spans
-from geoquad.crs.identify import crs_name, is_wgs84
 from geoquad.io.columns import as_text, is_number, simplified, to_values
-from geoquad.io.dataset import BATCH, Column, Dataset, Job, unused
-from geoquad.io.formats.csv.layout import geometry_columns
-from geoquad.io.metadata import BECAME_JSON, note_lost_members
-from geoquad.io.wkb import to_wkt, type_names
+from geoquad.io.dataset import BATCH, Column, Dataset
+from geoquad.io.formats.csv.sheet import LONGEST_CELL, SHORTEN, sheets, too_long
+from geoquad.io.job import Job
 
 # A spreadsheet runs such text as a formula, unless an apostrophe comes first. Text that has
 # apostrophes there already gets one more, so that the reader can always take one off.
 FORMULA = re.compile(r"'*[=+\-@\t\r]")
 # A spreadsheet may split at any of these, whichever the file uses.
 NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
+CUT_SHORT = (
+    f"Excel will break a cell of over {LONGEST_CELL:,} characters in {{features}}. {SHORTEN}"
+)
 
 
-def write(data: Dataset, job: Job, separator: str = ",") -> None:
-    columns = {name: _printable(column) for name, column in data.columns.items()}
-    note_lost_members(job, data.feature_members, data.members)
-    job.note_columns((name for name in columns if columns[name].json), BECAME_JSON)
-    if data.geometry is not None:
-        columns |= _geometry_columns(data, job)
-    with job.path.open("w", encoding="utf-8", newline="") as file:
-        file.write(separator.join(map(_text, columns)) + "\n")
-        for rows in spans(data.length, BATCH):
-            cells = [_cells(column, rows) for column in columns.values()]
-            file.writelines(
-                (separator.join(row) or '""') + "\n" for row in zip(*cells, strict=True)
-            )
+def write(batches: Iterator[Dataset], job: Job, separator: str = ",") -> None:
+    with job.opened() as file:
+        for number, data in enumerate(sheets(batches, job, "CSV", _printable)):
+            if not number:
+                header = separator.join(map(_text, data.columns)) + "\n"
+                file.write(header.encode("utf-8-sig" if job.bom else "utf-8"))
+            if job.final or job.bom:  # what goes down a pipe is for a program
+                long = np.any([too_long(each) for each in data.columns.values()], axis=0)
+                job.features.add(CUT_SHORT, data.positions(long))
+            for rows in spans(data.length, BATCH):
+                cells = [_cells(column, rows) for column in data.columns.values()]
+                lines = ((separator.join(row) or '""') + "\n" for row in zip(*cells, strict=True))
+                file.write("".join(lines).encode())
 
 
-def write_tabs(data: Dataset, job: Job) -> None:
-    write(data, job, "\t")
+def write_tabs(batches: Iterator[Dataset], job: Job) -> None:
+    write(batches, job, "\t")
 
 
 def _printable(column: Column) -> Column:
@@ -46,29 +46,6 @@ def _printable(column: Column) -> Column:
     kind = column.values.type
     keeps = is_number(kind) or pa.types.is_boolean(kind) or pa.types.is_decimal(kind)
     return column if keeps else as_text(column)
-
-
-def _geometry_columns(data: Dataset, job: Job) -> dict[str, Column]:
-    geometry: Any = data.geometry
-    in_degrees = data.crs is not None and is_wgs84(data.crs)
-    if data.crs is not None and not in_degrees:
-        job.changes.append(f"CSV holds no CRS, so read it with --crs {crs_name(data.crs)}")
-    missing = shapely.is_missing(geometry)
-    filled = [np.asarray(each.values.is_valid()) for each in data.columns.values()]
-    blank = missing & ~np.any(filled, axis=0) if filled else missing
-    job.note_features(blank, "there is nothing to write but an empty row, which readers skip,")
-    if (
-        in_degrees
-        and type_names(geometry) == ["Point"]
-        and (shapely.get_coordinate_dimension(geometry[~missing]) == 2).all()
-        and (np.abs(shapely.bounds(geometry[~missing])) <= [180, 90, 180, 90]).all()
-        and not geometry_columns([*data.columns])
-        and geometry_columns([*data.columns, "longitude", "latitude"])
-        == (len(data.columns), len(data.columns) + 1)
-    ):
-        axes = {"longitude": shapely.get_x(geometry), "latitude": shapely.get_y(geometry)}
-        return {name: Column(pa.array(each, mask=missing)) for name, each in axes.items()}
-    return {unused("WKT", data.columns): Column(pa.array(to_wkt(geometry), pa.large_string()))}
 
 
 def _cells(column: Column, rows: slice) -> list[str]:

@@ -1,17 +1,18 @@
-"""GeoJSON features, gathered a batch at a time into a dataset."""
+"""GeoJSON features, gathered a few at a time into datasets."""
 
-from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache
 from typing import Any
 
-import pyarrow as pa
-
 from geoquad.crs.identify import crs_name, same_crs
-from geoquad.errors import CRSError, ReadError, TooLargeError, first_few
+from geoquad.errors import CRSError, ReadError, first_few
 from geoquad.io import georef, jsontext
-from geoquad.io.columns import from_values, spread
-from geoquad.io.dataset import Column, Dataset, Request, feature_at, some_features, unused
-from geoquad.io.files import input_limits
+from geoquad.io.dataset import Dataset, Request, feature_at
 from geoquad.io.formats.geojson.geometry import SPELLINGS, Builder
+from geoquad.io.formats.geojson.properties import Properties
+from geoquad.io.spool import Spool
+from geoquad.io.tally import Tally
 
 FEATURE_MEMBERS = frozenset({"type", "id", "properties", "geometry"})
 GEOMETRY_MEMBERS = frozenset({"type", "coordinates", "geometries"})
@@ -24,42 +25,65 @@ def type_of(value: Any) -> str:
 
 
 class Features:
-    def __init__(self, request: Request) -> None:
-        self.request = request
+    """Features go to `add`. Datasets come from `finish`, and in an eager stream from `add` too."""
+
+    def __init__(
+        self, request: Request, spool: Spool | None = None, may_hurry: Callable[[], bool] = bool
+    ) -> None:
+        """Without a spool to wait in, all the features make one dataset."""
+        self.request = replace(request, streamed=False) if spool is None else request
+        self._spool, self._may_hurry = Spool() if spool is None else spool, cache(may_hurry)
         self.count = 0
-        self.lines: list[int] = []  # each feature's line, where the file has one to a line
         self.crs_members: list[Any] = []
-        self._geometry = Builder(self._refuse, lambda row, how: self._repairs[how].append(row))
-        self._originals: list[bytes] = []
-        self._ids: list[Any] = []
-        self._rows: dict[str, list[int]] = defaultdict(list)
-        self._values: dict[str, list[Any]] = defaultdict(list)
+        self._repairs = Tally()
+        self._geometry = Builder(self._refuse, self._mend)
         self._foreign: dict[str, None] = {}
-        self._repairs: dict[str, list[int]] = defaultdict(list)
+        self._tabulates = not request.verbatim or request.columns is not None
+        self._table = Properties(request)
+        # Of the batch that is being gathered:
+        self._first = self._size = 0
+        self._lines: list[int] = []  # each feature's line, where the file has one to a line
+        self._originals: list[bytes] = []
 
     def _place(self, row: int) -> str:
-        return f"line {self.lines[row]}" if row < len(self.lines) else feature_at(row)
+        return f"line {self._lines[row - self._first]}" if self._lines else feature_at(row)
 
     def _refuse(self, row: int, fault: str) -> None:
         self.request.refuse(row, f"{self._place(row)}: {fault}")
 
-    def add(self, batch: list[Any]) -> None:
-        start = self.count
-        batch = [self._tidied(each, row) for row, each in enumerate(batch, start)]
+    def _mend(self, row: int, how: str) -> None:
+        self._repairs.add(f"{how} in {{features}}", [row])
+
+    def add(self, batch: list[Any], size: int = 0, lines: Sequence[int] = ()) -> list[Dataset]:
+        """`size` is that of the batch's text. Returns the dataset that need not wait, if any."""
+        ready = self._cut() if batch and self._is_full() else []
+        self._lines += lines
+        batch = [self._tidied(each, row) for row, each in enumerate(batch, self.count)]
         self._geometry.add([each["geometry"] for each in batch])
-        self.count += len(batch)
+        self.count, self._size = self.count + len(batch), self._size + size
         properties = [each["properties"] or {} for each in batch]
         ids = [each.get("id") for each in batch]
         jsontext.check_depth([*ids, *(value for each in properties for value in each.values())])
         if self.request.verbatim:
             # Copied, since orjson's result may hold on to a buffer far larger than itself.
             self._originals += [bytes(memoryview(jsontext.dumps(each))) for each in batch]
-            return
-        self._ids += ids
-        for row, each in enumerate(properties, start):
-            for name, value in each.items():
-                self._rows[name].append(row)
-                self._values[name].append(value)
+        if self._tabulates:
+            self._table.add(ids, properties)
+        return ready
+
+    def _is_full(self) -> bool:
+        return self.request.is_full(self.count - self._first, self._size)
+
+    def _cut(self, last: bool = False) -> list[Dataset]:
+        data = Dataset(self.count - self._first, {}, self._geometry.finish(), None, "lon/lat")
+        data.originals = self._originals if self.request.verbatim else None
+        data.is_part = not last or self._first > 0
+        self._first, self._size, self._lines, self._originals = self.count, 0, [], []
+        if self.request.eager and not (last or self._tabulates) and self._may_hurry():
+            return [replace(data, crs=self._crs())]
+        self.request.progress(self.count)
+        self._spool.append(data, self._table.cut(alone=not data.is_part))
+        return []
 
     def _tidied(self, feature: Any, row: int) -> dict[str, Any]:
         if not (
@@ -71,7 +95,7 @@ class Features:
             feature = self._as_feature(feature, row)
         if not feature.keys() <= FEATURE_MEMBERS:
             if feature["geometry"] is None and type_of(feature.get("place")):
-                self._repairs["did not read the geometry in JSON-FG's `place`"].append(row)
+                self._mend(row, "did not read the geometry in JSON-FG's `place`")
             self._note_members(feature, FEATURE_MEMBERS)
         geometry = feature["geometry"]
         if type(geometry) is dict and len(geometry) > 2:
@@ -96,7 +120,7 @@ class Features:
                     'right one, or add "geometry": null'
                 )
             value["geometry"] = None
-            self._repairs["took a missing geometry as null"].append(row)
+            self._mend(row, "took a missing geometry as null")
         # PHP writes an empty object as an empty array.
         if value.setdefault("properties", {}) == []:
             value["properties"] = {}
@@ -126,32 +150,17 @@ class Features:
             )
         return found[0] if found else None
 
-    def finish(self) -> Dataset:
-        for repair, rows in self._repairs.items():
-            self.request.warn(f"{repair} in {some_features(rows)}")
-        data = Dataset(self.count, {}, self._geometry.finish(), self._crs(), "lon/lat")
-        data.feature_members = list(self._foreign)
-        if self.request.verbatim:
-            data.originals = self._originals
-            return data
-        if any(each is not None for each in self._ids):
-            data.id = "id" if "id" not in self._rows else unused("feature_id", self._rows)
-            data.columns[data.id] = from_values(self._ids)
-        wanted = set(filter(self.request.wants, self._rows))
-        self._check_size([rows for name, rows in self._rows.items() if name in wanted])
-        unread = Column(pa.nulls(self.count))
-        for name, rows in self._rows.items():
-            data.columns[name] = (
-                spread(from_values(self._values[name]), rows, self.count)
-                if name in wanted
-                else unread
-            )
-        return data
-
-    def _check_size(self, columns: list[list[int]]) -> None:
-        cells = len(columns) * self.count
-        if cells > max(input_limits.SPARSE_CELLS, 100 * sum(map(len, columns))):
-            raise TooLargeError(
-                f"its {self.count:,} features have {len(columns):,} different properties, which "
-                "is past the limit for a table. Choose some with `columns`, or write GeoJSON"
-            )
+    def finish(self, members: dict[str, Any]) -> Iterator[Dataset]:
+        """`members` are the collection's foreign ones."""
+        for message in self._repairs.messages():
+            self.request.warn(message)
+        self._cut(last=True)
+        self._table.check_size()
+        crs, attrs = self._crs(), {}
+        if isinstance(members.get("geoquad"), dict):
+            attrs = members.pop("geoquad")
+        for data, cells in self._spool.with_extras():
+            data.crs, data.members, data.attrs = crs, members, attrs
+            data.feature_members = list(self._foreign)
+            data.id, data.columns = self._table.columns(cells)
+            yield data

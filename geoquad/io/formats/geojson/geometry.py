@@ -77,8 +77,10 @@ class Builder:
             self._build()
 
     def finish(self) -> NDArray[Any]:
+        """All that were added since the last call."""
         self._build()
-        return np.concatenate(self._built)
+        built, self._built = self._built, []
+        return np.concatenate(built)
 
     def _pack(self, kind: str, rows: list[int], objects: list[Any]) -> bool:
         """False if any of the objects is unusual."""

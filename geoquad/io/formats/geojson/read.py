@@ -1,68 +1,90 @@
 """Reading GeoJSON: one document, or one to a line."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from geoquad.errors import ReadError
 from geoquad.io import jsontext
 from geoquad.io.dataset import BATCH, Dataset, Request
-from geoquad.io.files.encoding import read_text
+from geoquad.io.files.encoding import as_utf8, blocks, holds
+from geoquad.io.formats.geojson.document import Document
 from geoquad.io.formats.geojson.features import Features, type_of
 from geoquad.io.formats.geojson.geometry import SPELLINGS
+from geoquad.io.spool import Spool
 
 RECORD_SEPARATOR = b"\x1e"  # starts each record in RFC 8142
 # As `jq` prints a stream: only the outermost braces are at the start of a line.
 BETWEEN_PRINTED = re.compile(rb"(?<=\n\})(?=\s*\{)")
+CRS_MEMBER = re.compile(rb'"crs"')
 MORE = "exceededTransferLimit"  # how an ArcGIS service says that it has more features
 PARTIAL = f"its {MORE} marks a partial download. Ask the service for the rest, by resultOffset"
 
 
 def read(request: Request) -> Iterator[Dataset]:
-    data = read_text(request).encode()
-    if not data or data.isspace():
+    path, given = as_utf8(request), 0
+    if not (start := _start(path)):
         raise ReadError("it is empty. Copy or export it again")
-    if not data.lstrip().startswith(RECORD_SEPARATOR):
+    if not start.startswith(RECORD_SEPARATOR):
         try:
-            yield _document(data, request)
+            for data in _document(path, request):
+                given += data.length
+                yield data
             return
         except jsontext.BadSyntax as fault:
             if not fault.has_more:
                 raise
-    yield _sequence(data, request)
+    for data in _sequence(path, replace(request, eager=False) if given else request):
+        if again := min(given, data.length):  # they came from the first of several collections
+            data.keep(np.arange(data.length) >= again)
+            given -= again
+        yield data
 
 
 def read_lines(request: Request) -> Iterator[Dataset]:
-    data = read_text(request).encode()
-    if not data or data.isspace():
+    if not (start := _start(path := as_utf8(request))):
         request.warn("it is empty, so there are no features")
-    first = re.match(rb"\s*([^\r\n]*)", data)
     # A collection printed over many lines, under the wrong suffix.
-    if first and first[1].rstrip().endswith((b"{", b"[")) and not BETWEEN_PRINTED.search(data):
-        yield _document(data.strip(RECORD_SEPARATOR), request)
+    if re.match(rb"[{\[](?:[^\r\n]*[{\[])?[ \t]*[\r\n]", start) and not holds(
+        path, BETWEEN_PRINTED
+    ):
+        yield from _document(path, request)
     else:
-        yield _sequence(data, request)
+        yield from _sequence(path, request)
 
 
-def _document(data: bytes, request: Request) -> Dataset:
-    parser, features = jsontext.Parser(), Features(request)
-    start = end = 0
-    for batch, *span in parser.leading_features(data):
-        start, end = span
-        features.add(batch)
-    try:
-        document = parser.parse(data[:start] + data[end:])
-    except ReadError:
-        # Again with the lines that were taken out, so that the message has the right number.
-        parser.parse(data[:start] + b"\n" * data.count(b"\n", start, end) + data[end:])
-        raise
-    if features.count and not _is_collection(document):
-        # The array was only a foreign member that happens to be called "features".
-        features, document = Features(request), parser.parse(data)
-    rest, members = _unwrapped(document, features)
-    features.add(rest)
-    parser.report(request)
-    return _finish(features, members)
+def _start(path: Path) -> bytes:
+    """The first block of text after any white space."""
+    return next(filter(None, map(bytes.lstrip, blocks(path))), b"")
+
+
+def _document(path: Path, request: Request) -> Iterator[Dataset]:
+    def may_hurry() -> bool:
+        """Whether nothing that comes later can change what the features are, or where."""
+        certain = isinstance(opening, list) or type_of(opening) == "featurecollection"
+        return certain and (bool(features.crs_members) or not holds(path, CRS_MEMBER))
+
+    with path.open("rb") as file, Spool() as spool:
+        parser, features = jsontext.Parser(), Features(request, spool, may_hurry)
+        text = Document(file, parser)
+        if (opening := text.opening()) is not None:
+            if type_of(opening) == "featurecollection":
+                features.note_crs(opening)
+            for batch, size in text.features():
+                yield from features.add(batch, size)
+        document = text.rest()
+        if features.count and not _is_collection(document):
+            # The array was only a foreign member that happens to be called "features".
+            features, document = Features(request), parser.parse(path.read_bytes())
+        rest, members = _unwrapped(document, features)
+        yield from features.add(rest)
+        parser.report(request)
+        yield from features.finish(members)
 
 
 def _is_collection(document: Any) -> bool:
@@ -103,55 +125,59 @@ def _unwrapped(document: Any, features: Features) -> tuple[list[Any], dict[str, 
     return document["features"], members
 
 
-def _finish(features: Features, members: dict[str, Any]) -> Dataset:
-    data = features.finish()
-    if isinstance(members.get("geoquad"), dict):
-        data.attrs = members.pop("geoquad")
-    data.members = members
-    return data
-
-
-def _records(data: bytes) -> Iterable[tuple[int, bytes]]:
+def _records(path: Path) -> Iterator[tuple[int, bytes]]:
     """Each record, with the number of its first line."""
-    if re.match(rb"\s*\x1e", data):
-        pieces = data.split(RECORD_SEPARATOR)
-    elif re.match(rb"\s*\{\s*\n", data):
-        pieces = BETWEEN_PRINTED.split(data)
+    start = _start(path)
+    if start.startswith(RECORD_SEPARATOR):
+        between = re.compile(RECORD_SEPARATOR)
+    elif re.match(rb"\{\s*\n", start):
+        between = BETWEEN_PRINTED
     else:
-        yield from enumerate(data.splitlines(), 1)
+        with path.open(encoding="latin-1") as file:  # as text, for the sake of any line ending
+            yield from enumerate((each.encode("latin-1") for each in file), 1)
         return
-    line = 1
-    for piece in pieces:
-        record = piece.lstrip()
-        yield line + piece.count(b"\n", 0, len(piece) - len(record)), record
-        line += piece.count(b"\n")
+    line, unfinished = 1, b""
+    for block in chain(blocks(path), [b""]):
+        pieces = between.split(unfinished + block)
+        unfinished = pieces.pop() if block else b""
+        for piece in pieces:
+            record = piece.lstrip()
+            yield line + piece.count(b"\n", 0, len(piece) - len(record)), record
+            line += piece.count(b"\n")
 
 
-def _sequence(data: bytes, request: Request) -> Dataset:
-    parser, features = jsontext.Parser(), Features(request)
-    members: dict[str, Any] = {}
-    batch: list[Any] = []
-    size, clashed = 0, False
-    for line, record in _records(data):
-        # Files that were joined end to end each bring their own byte-order mark.
-        if not (record := record.removeprefix(b"\xef\xbb\xbf").strip().removesuffix(b",")):
-            continue
-        value = parser.parse(record, line)
-        try:
-            found, more = _unwrapped(value, features)
-        except ReadError as error:
-            raise type(error)(f"line {line}: {error}") from None
-        clashed = clashed or any(members.get(key, each) != each for key, each in more.items())
-        members = more | members
-        batch += found
-        features.lines += [line] * len(found)
-        size += len(record)
-        if size > jsontext.CHUNK or len(batch) > BATCH:
-            features.add(batch)
-            batch, size = [], 0
-    features.add(batch)
-    parser.report(request)
-    if clashed:
-        members.pop("bbox", None)
-        request.warn("it holds several collections; where their members differ, the first is kept")
-    return _finish(features, members)
+def _sequence(path: Path, request: Request) -> Iterator[Dataset]:
+    def may_hurry() -> bool:
+        return bool(features.crs_members) or not holds(path, CRS_MEMBER)
+
+    with Spool() as spool:
+        parser, features = jsontext.Parser(), Features(request, spool, may_hurry)
+        members: dict[str, Any] = {}
+        batch: list[Any] = []
+        lines: list[int] = []
+        size, clashed = 0, False
+        for line, record in _records(path):
+            # Files that were joined end to end each bring their own byte-order mark.
+            if not (record := record.removeprefix(b"\xef\xbb\xbf").strip().removesuffix(b",")):
+                continue
+            value = parser.parse(record, line)
+            try:
+                found, more = _unwrapped(value, features)
+            except ReadError as error:
+                raise type(error)(f"line {line}: {error}") from None
+            clashed = clashed or any(members.get(key, each) != each for key, each in more.items())
+            members = more | members
+            batch += found
+            lines += [line] * len(found)
+            size += len(record)
+            if size > jsontext.CHUNK or len(batch) > BATCH:
+                yield from features.add(batch, size, lines)
+                batch, lines, size = [], [], 0
+        yield from features.add(batch, size, lines)
+        parser.report(request)
+        if clashed:
+            members.pop("bbox", None)
+            request.warn(
+                "it holds several collections; where their members differ, the first is kept"
+            )
+        yield from features.finish(members)

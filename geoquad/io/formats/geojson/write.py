@@ -14,59 +14,78 @@ from geoquad.crs.identify import is_wgs84
 from geoquad.errors import CRSError, GeometryError
 from geoquad.io import georef, jsontext
 from geoquad.io.columns import as_text, is_json_scalar, simplified, to_values
-from geoquad.io.dataset import BATCH, Column, Dataset, Job, feature_at
+from geoquad.io.dataset import BATCH, Column, Dataset
 from geoquad.io.formats.geojson.read import RECORD_SEPARATOR
+from geoquad.io.job import Job
 from geoquad.io.metadata import note_lost_members
 from geoquad.io.wkb import TYPE_NAMES, extent, first_not_finite, irregular, nulls
 
 
-def write(data: Dataset, job: Job) -> None:
-    head = {"type": "FeatureCollection", **_crs_member(data, job)}
-    head |= {key: each for key, each in data.members.items() if key not in (*head, "features")}
-    if data.attrs:
-        head["geoquad"] = data.attrs
-    with job.path.open("wb") as file:
-        file.write(jsontext.dumps(head)[:-1] + b',"features":[')
-        for number, batch in enumerate(_batches(data, job)):
-            file.write((b",\n" if number else b"\n") + b",\n".join(batch))
-        file.write(b"\n]}\n")
+def write(batches: Iterator[Dataset], job: Job) -> None:
+    head, between = None, b"\n"
+    with job.opened() as file:
+        for data in batches:
+            _check_coordinates(data, job)
+            if head is None:
+                head = _members(data)
+                file.write(jsontext.dumps(head)[:-1] + b',"features":[')
+            for features in _encoded(data, job):
+                file.write(between + b",\n".join(features))
+                between = b",\n"
+        # An eager reader learns the members last.
+        late = {key: each for key, each in _members(data).items() if key not in (head or ())}
+        file.write(b"\n]" + (b"," + jsontext.dumps(late)[1:] if late else b"}") + b"\n")
+    note_lost_members(job, data.feature_members if data.originals is None else ())
 
 
-def write_lines(data: Dataset, job: Job) -> None:
-    note_lost_members(job, (), data.members)
-    crs = _crs_member(data, job)
-    ending = b"," + jsontext.dumps(crs)[1:] + b"\n" if crs else b"}\n"
+def write_lines(batches: Iterator[Dataset], job: Job) -> None:
     # By its suffix, such a file is RFC 8142's, where a separator starts each record.
-    start = RECORD_SEPARATOR if job.final and job.final.suffix.lower() == ".geojsons" else b""
-    with job.path.open("wb") as file:
-        for batch in _batches(data, job):
-            file.write(b"".join(start + each[:-1] + ending for each in batch))
+    name = job.final.name.lower().removesuffix(".gz") if job.final else ""
+    start = RECORD_SEPARATOR if name.endswith(".geojsons") else b""
+    with job.opened() as file:
+        for data in batches:
+            _check_coordinates(data, job)
+            crs = _crs_member(data)
+            ending = b"," + jsontext.dumps(crs)[1:] + b"\n" if crs else b"}\n"
+            for features in _encoded(data, job):
+                file.write(b"".join(start + each[:-1] + ending for each in features))
+    note_lost_members(job, data.feature_members if data.originals is None else (), data.members)
 
 
-def _crs_member(data: Dataset, job: Job) -> dict[str, Any]:
-    """The `crs` member, which only coordinates other than lon/lat need."""
-    if data.geometry is None:
+def _members(data: Dataset) -> dict[str, Any]:
+    head = {"type": "FeatureCollection", **_crs_member(data)}
+    head |= {key: each for key, each in data.members.items() if key not in (*head, "features")}
+    return head | ({"geoquad": data.attrs} if data.attrs else {})
+
+
+def _crs_member(data: Dataset) -> dict[str, Any]:
+    """Only coordinates other than lon/lat need one."""
+    if data.geometry is None or data.crs is None or is_wgs84(data.crs):
         return {}
+    return {"crs": georef.to_member(data.crs)}
+
+
+def _check_coordinates(data: Dataset, job: Job) -> None:
+    if data.geometry is None:
+        return
     if (row := first_not_finite(data.geometry)) is not None:
         raise GeometryError(
-            f"{feature_at(row)} has a NaN or infinite coordinate, which JSON cannot hold. Mend it"
+            f"{data.feature(row)} has a NaN or infinite coordinate, which JSON cannot hold. Mend it"
         )
-    if data.crs is not None and not is_wgs84(data.crs):
-        return {"crs": georef.to_member(data.crs)}
-    if misfit := georef.not_degrees(data.geometry):
+    if (data.crs is None or is_wgs84(data.crs)) and (misfit := georef.not_degrees(data)):
         raise CRSError(
             f"GeoJSON is lon/lat, but {misfit}. Give the source its CRS with --crs, or write "
             "another format, such as .gpkg"
         )
     if data.crs is None and extent(data.geometry):
         job.changes.append("the coordinates have no CRS, and will be read as lon/lat")
-    return {}
 
 
-def _batches(data: Dataset, job: Job) -> Iterator[list[bytes]]:
+def _encoded(data: Dataset, job: Job) -> Iterator[list[bytes]]:
     geometry = nulls(data.length) if data.geometry is None else data.geometry
-    job.note_features(shapely.has_m(geometry) & ~shapely.has_z(geometry), "M values were left out")
-    columns = _json_columns(data, job)
+    only_m = shapely.has_m(geometry) & ~shapely.has_z(geometry)
+    job.note_features(data, only_m, "M values were left out")
+    columns = _json_columns(data, job) if data.originals is None else {}
     for rows in spans(data.length, BATCH) if data.length else ():
         if data.originals is None:
             yield _features(columns, data.id, _geometries(geometry[rows]), rows)
@@ -145,7 +164,9 @@ def _relocated(original: bytes, geometry: bytes) -> bytes:
     """A feature as it was written, but for its coordinates and the boxes that they make stale."""
     feature = jsontext.loads(original)
     feature.pop("bbox", None)
-    _put_coordinates(feature["geometry"], orjson.loads(geometry))
+    if (shape := orjson.loads(geometry)) is None:
+        feature["geometry"] = None
+    _put_coordinates(feature["geometry"], shape)
     return bytes(memoryview(jsontext.dumps(feature)))
 
 

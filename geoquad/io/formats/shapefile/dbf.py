@@ -23,8 +23,9 @@ from geoquad._warnings import library_warnings
 from geoquad.errors import ReadError, WriteError, counted, first_few
 from geoquad.io import jsontext
 from geoquad.io.columns import as_text, from_values, is_number, is_text, simplified, to_values
-from geoquad.io.dataset import BATCH, Column, Job, Request, named_columns
+from geoquad.io.dataset import BATCH, Column, Request, named_columns
 from geoquad.io.formats.shapefile.code_page import decoded
+from geoquad.io.job import Job
 from geoquad.io.metadata import BECAME_JSON
 
 HEADER = struct.Struct("<4BIHH17xB2x")  # version, date, rows, header size, row size, language

@@ -19,13 +19,14 @@ from geoquad.crs import datum
 from geoquad.crs.identify import parse_crs
 from geoquad.errors import CRSError, ReadError, WriteError, counted
 from geoquad.io import georef
-from geoquad.io.dataset import Dataset, Job, Request, feature_at, some_features
+from geoquad.io.dataset import Dataset, Request, concatenated, feature_at, some_features
 from geoquad.io.files.atomic import shapefile_parts
 from geoquad.io.files.encoding import decode
-from geoquad.io.formats import gdal
+from geoquad.io.formats import gdal, gdal_write
 from geoquad.io.formats.shapefile import dbf
+from geoquad.io.job import Job
 from geoquad.io.metadata import note_lost_members
-from geoquad.io.wkb import first_not_finite, nulls, type_names
+from geoquad.io.wkb import first_not_finite, nulls, to_wkb, type_names
 
 HEADER = 100  # bytes before the first record, in a .shp and in a .shx
 RECORD_HEADER = 8  # a number and a length; lengths and offsets count 16-bit words
@@ -56,7 +57,9 @@ def read(request: Request) -> Iterator[Dataset]:
         if len(lost := np.flatnonzero(np.asarray(wkb.is_null()) & has_points[start:stop] & kept)):
             raise ReadError(f"{feature_at(start + lost[0])} is damaged in its .shp. {AGAIN}")
         some = {k: replace(x, values=x.values[start:stop].filter(kept)) for k, x in columns.items()}
-        yield Dataset(int(kept.sum()), some, None, data.crs, wkb=wkb.filter(kept))
+        yield Dataset(
+            int(kept.sum()), some, None, data.crs, wkb=wkb.filter(kept), own_winding=False
+        )
     if stop != len(index):
         raise ReadError(f"its .shp is damaged at {feature_at(stop)}. {AGAIN}")
     if deleted.any():
@@ -161,10 +164,13 @@ def _text_of(sidecar: Path | None) -> str:
     return decode(sidecar.read_bytes(), errors="replace").strip("\ufeff\0 \r\n") if sidecar else ""
 
 
-def write(data: Dataset, job: Job) -> None:
+def write(batches: Iterator[Dataset], job: Job) -> None:
+    """The layer is held whole, since the width of each field goes by all its values."""
+    data = concatenated(list(batches))
     geometry, kind = _of_one_type(data, job)
     note_lost_members(job, data.feature_members, data.members)
-    gdal.write(job, {}, geometry, data.crs, driver="ESRI Shapefile", geometry_type=kind)
+    pieces = [(dict[str, Any](), to_wkb(geometry))]
+    gdal_write.write(job, pieces, data.crs, driver="ESRI Shapefile", geometry_type=kind)
     try:
         complete = len(_walked_index(job.path)) == data.length
     except ReadError:
@@ -202,24 +208,24 @@ def _of_one_type(data: Dataset, job: Job) -> tuple[NDArray[Any], str]:
             f"{', '.join(names)}. Use .gpkg, .fgb, .parquet or .geojson"
         )
     if (row := first_not_finite(geometry)) is not None:
-        raise WriteError(f"{feature_at(row)} has a NaN or infinite coordinate. Mend or remove it")
-    job.note_features(empty, "an empty geometry became null")
+        raise WriteError(f"{data.feature(row)} has a NaN or infinite coordinate. Mend or remove it")
+    job.note_features(data, empty, "an empty geometry became null")
     kind = "MultiPoint" if "MultiPoint" in names else families.pop() if families else "Point"
     if kind == "MultiPoint":
         single = shapely.get_type_id(geometry) == shapely.GeometryType.POINT
         if single.any():
             geometry[single] = shapely.multipoints(geometry[single][:, None])
-        job.note_features(single, "a Point became a MultiPoint")
+        job.note_features(data, single, "a Point became a MultiPoint")
     z, m = shapely.has_z(geometry), shapely.has_m(geometry)
-    job.note_features(z.any() & ~z & ~shapely.is_missing(geometry), "a missing Z became 0")
-    return geometry, gdal.typed(kind, bool(z.any()), bool(m.any()))
+    job.note_features(data, z.any() & ~z & ~shapely.is_missing(geometry), "a missing Z became 0")
+    return geometry, gdal_write.typed(kind, bool(z.any()), bool(m.any()))
 
 
-def write_zip(data: Dataset, job: Job) -> None:
+def write_zip(batches: Iterator[Dataset], job: Job) -> None:
     stem = re.sub(r"(?i)\.shp$", "", re.sub(r"[/\\]", "_", job.layer)).lstrip(".") or "features"
     with tempfile.TemporaryDirectory(dir=job.path.parent) as folder:
         draft = Path(folder) / "draft.shp"
-        write(data, replace(job, path=draft))
+        write(batches, replace(job, path=draft))
         with zipfile.ZipFile(job.path, "w", zipfile.ZIP_DEFLATED) as archive:
             for part in shapefile_parts(draft):
                 archive.write(part, stem + part.suffix)

@@ -1,0 +1,87 @@
+"""A result's first rows in a terminal. Where not all columns fit, those that answer come first."""
+
+import re
+import shutil
+from collections.abc import Collection
+from typing import Any
+
+import click
+
+from geoquad.errors import counted
+
+SHOWN_ROWS = 10
+GAP = "  "
+WIDEST, NARROWEST = 24, 10  # letters to a cell of text
+
+NAME, ANSWER, DETAIL, ATTRIBUTE, BLANK = range(5)  # what a column is, by its claim to be shown
+ANSWERS = re.compile(
+    r"relation|problem|change|status|start|duration|count|ids|area|iou|detail|index_right"
+    r"|(min_)?distance|feature_\w+|.+_(area|length|share|sum|mean|min|max)"
+)
+DETAILS = ("closest_time", "end", "width", "group")
+
+
+def show(table: Any, asked: Collection[Any] = ()) -> None:
+    """`asked` are the columns that the command's options name, such as its --id."""
+    if not len(table):
+        return
+    head, width = table.head(SHOWN_ROWS), shutil.get_terminal_size().columns
+    columns = [_Column(name, values) for name, values in head.items()]
+    ranks = [_rank(place, table, asked) for place in range(len(columns))]
+
+    def room(places: list[int], most: int) -> int:
+        return sum(columns[k].width(most) + len(GAP) for k in places) - len(GAP)
+
+    needed = [place for place, rank in enumerate(ranks) if rank <= ANSWER]
+    most = next((n for n in range(WIDEST, NARROWEST, -1) if room(needed, n) <= width), NARROWEST)
+    shown: list[int] = []
+    for place in sorted(range(len(columns)), key=ranks.__getitem__):
+        crowded = ranks[place] == BLANK and room(list(range(len(columns))), most) > width
+        if not shown or (room([*shown, place], most) <= width and not crowded):
+            shown.append(place)
+    for cells in zip(*(columns[place].padded(most) for place in sorted(shown)), strict=True):
+        click.echo(GAP.join(cells).rstrip())
+    more = [(len(table) - len(head), "more row"), (len(columns) - len(shown), "more column")]
+    if left_out := " and ".join(counted(count, noun) for count, noun in more if count):
+        click.echo(f"... and {left_out}. Add -o FILE for the whole table.")
+
+
+def _rank(place: int, table: Any, asked: Collection[Any]) -> int:
+    name, values = str(table.columns[place]), table.iloc[:, place]
+    if name in ("left_id", "right_id", *asked) or not (place or asked):
+        return NAME
+    is_zero = values.dtype.kind == "f" and "distance" not in name and not values.fillna(0).any()
+    if is_zero or values.isna().all():
+        return BLANK
+    if name in DETAILS or (name == "iou" and "left_share" in table):
+        return DETAIL
+    if ANSWERS.fullmatch(name):
+        return ANSWER
+    # What a join adds comes after this column.
+    return DETAIL if "index_right" in table.columns[:place] else ATTRIBUTE
+
+
+class _Column:
+    def __init__(self, name: Any, values: Any) -> None:
+        self._kind = values.dtype.kind
+        zone = getattr(values.dtype, "tz", None)
+        self._name = _text(f"{name} ({zone})" if zone else name)[:WIDEST]
+        missing = values.isna().tolist()
+        if self._kind == "M":
+            values = values.dt.strftime("%Y-%m-%d %H:%M:%S")
+        self._cells = ["" if none else _text(x) for x, none in zip(values, missing, strict=True)]
+
+    def width(self, most: int) -> int:
+        longest = max(map(len, self._cells))
+        return max(len(self._name), longest if self._kind in "iufM" else min(longest, most))
+
+    def padded(self, most: int) -> list[str]:
+        width, pad = self.width(most), str.rjust if self._kind in "iuf" else str.ljust
+        cells = (x if len(x) <= width else x[: width - 1] + "…" for x in self._cells)
+        return [pad(each, width) for each in (self._name, *cells)]
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:,.0f}" if 1e4 <= abs(value) < 1e16 else f"{value:.4g}"
+    return "".join(c if c.isprintable() else " " for c in str(value))  # no escape codes

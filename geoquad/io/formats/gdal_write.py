@@ -1,0 +1,205 @@
+"""Writing a layer through GDAL, in types and under names that it keeps."""
+
+import re
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import chain, starmap
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyogrio
+import shapely
+from numpy.typing import NDArray
+
+from geoquad.errors import GeoquadError, WriteError
+from geoquad.io.columns import (
+    as_json,
+    as_text,
+    is_binary,
+    is_json_scalar,
+    is_text,
+    matches,
+    simplified,
+)
+from geoquad.io.dataset import (
+    BATCH,
+    Column,
+    Dataset,
+    unused,
+)
+from geoquad.io.formats.gdal import guarded
+from geoquad.io.job import Job
+from geoquad.io.metadata import (
+    BECAME_JSON,
+    NOTES_KEY,
+    note_lost_members,
+    notes_for,
+)
+from geoquad.io.wkb import type_names
+
+MEASURED = {(False, False): "{}", (True, False): "{} Z", (True, True): "Measured 3D {}"}
+
+
+def layer_type(geometry: NDArray[Any]) -> str:
+    """The type that all the geometries have, as pyogrio spells it."""
+    present = geometry[~shapely.is_missing(geometry)]
+    names = type_names(present)
+    z, m = shapely.has_z(present), shapely.has_m(present)
+    if len(names) != 1 or z.any() != z.all() or m.any() != m.all():
+        return "Unknown"
+    return typed(names[0], bool(z.any()), bool(m.any()))
+
+
+def typed(name: str, z: bool, m: bool) -> str:
+    if m and not z:
+        return "PointM" if name == "Point" else f"Measured {name}"
+    return MEASURED[z, m].format(name)
+
+
+class FlatTable:
+    """Is shown every batch's attributes. It then gives them types and names that all can have."""
+
+    def __init__(self, job: Job, reserved: str | None = None) -> None:
+        self._job, self._reserved = job, reserved
+        self._forms: dict[str, set[tuple[Any, bool]]] = {}
+        self.stored: dict[str, str] = {}  # the name under which each is written
+
+    def see(self, data: Dataset) -> None:
+        for name, column in data.columns.items():
+            flat = _flat(simplified(column))
+            self._forms.setdefault(name, set()).add((flat.values.type, flat.json))
+
+    def notes(self, last: Dataset) -> dict[str, str] | None:
+        """Settles the names, and gives the notes that undo it all."""
+        columns, job, taken = self._columns(last), self._job, set[str]()
+        for name in columns:
+            self.stored[name] = clean = name.replace("\0", "_") or "unnamed"
+            if clean != name or name == self._reserved or name.casefold() in taken:
+                self.stored[name] = unused(clean, [*columns, *taken])
+            taken.add(self.stored[name].casefold())
+        texts = [name for name, x in columns.items() if is_text(x.values.type) and not x.json]
+        retyped = (x for x in texts if not is_text(simplified(last.columns[x]).values.type))
+        renamings = (f"{old!r} as {new!r}" for old, new in self.stored.items() if old != new)
+        note_lost_members(job, last.feature_members)
+        job.note_columns((name for name in columns if columns[name].json), BECAME_JSON)
+        job.note_columns(retyped, "values of a type that the format lacks became text")
+        job.note_columns(renamings, "the name differs")
+        written = notes_for(last, columns, self.stored)
+        return {NOTES_KEY: written} if written else None
+
+    def arrays(self, data: Dataset) -> dict[str, Any]:
+        return {self.stored[name]: each.values for name, each in self._columns(data).items()}
+
+    def _columns(self, data: Dataset) -> dict[str, Column]:
+        columns = {}
+        for name, column in data.columns.items():
+            plain = simplified(column)
+            if len(self._forms[name]) == 1:
+                columns[name] = _flat(plain)
+            else:  # only some batches have values that the format lacks
+                columns[name] = (as_text if pa.types.is_timestamp(plain.values.type) else as_json)(
+                    plain
+                )
+        return columns
+
+
+def _flat(column: Column) -> Column:
+    kind = column.values.type
+    try:
+        if pa.types.is_uint64(kind):
+            return replace(column, values=column.values.cast(pa.int64()))
+        if pa.types.is_timestamp(kind):
+            # GDAL keeps milliseconds. The notes bring back the time zone.
+            return replace(column, values=column.values.cast(pa.timestamp("ms", kind.tz)))
+    except pa.ArrowInvalid:
+        return as_json(column) if pa.types.is_uint64(kind) else as_text(column)
+    if is_text(kind) and not column.json and matches(column.values, r"\x00"):
+        return as_json(column)  # GDAL ends text there; JSON escapes it
+    if is_json_scalar(kind) or is_binary(kind) or pa.types.is_date(kind):
+        return column
+    return as_text(column)
+
+
+def write(job: Job, pieces: Iterable[tuple[dict[str, Any], Any]], crs: Any, **options: Any) -> None:
+    """Write one layer to `job.path`, and check that all its rows arrived.
+
+    Each piece is some rows' arrays, and their WKB or None.
+    """
+
+    def as_table(arrays: dict[str, Any], wkb: Any) -> Any:
+        arrays = {name: _in_utc(values) for name, values in arrays.items()}
+        if wkb is not None:
+            options["geometry_name"] = name = unused("wkb_geometry", arrays)
+            arrays[name] = wkb
+        return pa.table(arrays)
+
+    tables = starmap(as_table, pieces)
+    first, length = next(tables), 0
+    if spatial := "geometry_name" in options:
+        options["crs"] = None if crs is None else crs.to_wkt()
+    interrupts: list[BaseException] = []
+
+    def batches() -> Iterator[Any]:
+        # pyogrio holds the GIL throughout, so Ctrl-C can only be seen here, between batches.
+        nonlocal length
+        try:
+            yield None
+            for table in chain([first], tables):
+                for batch in table.to_batches(BATCH):
+                    length += len(batch)
+                    yield batch
+        except GeneratorExit:
+            raise
+        except BaseException as interrupt:
+            interrupts.append(interrupt)
+            raise OSError("interrupted") from None
+
+    def failure(cause: str) -> GeoquadError:
+        return WriteError(f"it could not be written ({cause}). Check that the disk has room")
+
+    started = batches()
+    next(started)  # into the `try`, or an early Ctrl-C would be raised outside it and lost
+    stream = pa.RecordBatchReader.from_batches(first.schema, started)
+    try:
+        with _plain_folder(job.path) as path, guarded(failure, job.changes.append):
+            pyogrio.write_arrow(stream, path, **options)
+            # GDAL can lose an error that comes only as the file is closed.
+            if not _is_whole(path, length, spatial, options):
+                raise failure("not all of it arrived")
+    finally:
+        if interrupts:
+            raise interrupts[0]
+
+
+def _is_whole(path: Path, length: int, spatial: bool, options: dict[str, Any]) -> bool:
+    info = pyogrio.read_info(path, layer=options.get("layer"))
+    needs_index = spatial and options["driver"] == "GPKG"
+    return (
+        max(info["features"], 0) == length
+        and (options.get("layer_metadata") or {}).items() <= (info["layer_metadata"] or {}).items()
+        and (info["capabilities"]["fast_spatial_filter"] or not needs_index)
+    )
+
+
+def _in_utc(values: Any) -> Any:
+    if pa.types.is_timestamp(values.type) and values.type.tz:
+        return values.cast(pa.timestamp(values.type.unit, "UTC"))
+    return values
+
+
+@contextmanager
+def _plain_folder(path: Path) -> Iterator[Path]:
+    """Another place to write, if pyogrio would read `!` or `;` in this one as more than a name."""
+    if not re.search(r"[!;?#]|\.zip", str(path), re.I) and str(path).isprintable():
+        yield path
+        return
+    with tempfile.TemporaryDirectory(prefix="geoquad-") as folder:
+        if path.exists():
+            shutil.move(path, folder)
+        yield Path(folder) / path.name
+        for each in Path(folder).iterdir():
+            shutil.move(each, path.parent)
