@@ -60,7 +60,12 @@ def save(batches: Iterable[Dataset], target: Target, keep_crs: bool = False) -> 
     def ready() -> Iterator[Dataset]:
         nonlocal length
         for data in _unblamed(batches):
-            if data.geometry is None and data.wkb is None and not data.columns:
+            if (
+                data.geometry is None
+                and data.wkb is None
+                and not data.columns
+                and data.originals is None
+            ):
                 raise WriteError("the table has no columns to write")
             if kind in registry.JSON_FORMATS:
                 _as_geojson(data, keep_crs, about)

@@ -46,3 +46,37 @@ def test_a_redirected_input_is_not_replaced(command, tmp_path):
         done = command("convert", "-", "a.geojson", "--overwrite", stdin=source)
     assert done.returncode == 2
     assert "is an input" in done.stderr
+
+
+def test_flags_choose_merge_and_round(command, tmp_path):
+    for name in "a.geojson", "b.geojson":
+        save(tmp_path / name, plot_features())
+    flags = ["--where", "code <> '007'", "--bbox", "-1,47,7.3,48", "--columns", "name"]
+    done = command(
+        "convert",
+        "a.geojson",
+        "b.geojson",
+        "-o",
+        "c.csv",
+        *flags,
+        "--precision",
+        "1",
+        "--rfc7946",
+        "--progress",
+    )
+    assert done.stderr.endswith("Wrote 2 features from 2 files to c.csv\n")
+    assert "merging: " in done.stderr
+    ring = '"POLYGON ((7.2 47.5, 7.8 47.5, 7.8 48, 7.2 48, 7.2 47.5))"'
+    rows = [f"Forêt,{name},{ring}" for name in ("a.geojson", "b.geojson")]
+    assert (tmp_path / "c.csv").read_text("utf-8").splitlines() == ["name,source_file,WKT", *rows]
+
+
+def test_in_a_batch_a_bad_file_is_named_and_the_rest_are_done(command, tmp_path):
+    save(tmp_path / "a.geojson", "{oops")
+    save(tmp_path / "b.geojson", plot_features())
+    done = command("convert", "a.geojson", "b.geojson", "out/", "--format", "geojson.gz")
+    assert done.returncode == 2 and "a.geojson: line 1" in done.stderr
+    assert list(contents(tmp_path / "out")) == ["b.geojson.gz"]
+    done = command("info", "a.geojson", "out", "--json")
+    assert done.returncode == 2 and "a.geojson: line 1" in done.stderr
+    assert [each["layers"][0]["count"] for each in json.loads(done.stdout)] == [3]

@@ -88,7 +88,7 @@ class Merger:
         retyped = []
         for name, seen in self._columns.items():
             self._settled[name] = column = _common(seen)
-            types = {_word(each): label for each, label in reversed(seen.kinds.values())}
+            types = {_word(each): label for each, label in seen.kinds.values()}
             if len(types) > 1 and (wanted is None or name in wanted):
                 before = " and ".join(f"{word} in {label}" for word, label in types.items())
                 retyped.append(f"{name!r} is {before}, and became {_word(column)}")

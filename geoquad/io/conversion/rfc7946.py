@@ -61,7 +61,12 @@ def bring_onto_the_map(data: Dataset) -> None:
         valid = shapely.make_valid(shapes[beyond], method="structure")
         shapes[beyond] = antimeridian.fold(valid, shapely.bounds(valid), 180)
     over = (np.abs(shapely.bounds(shapes)) > np.tile(WORLD, 2)).any(axis=1)
-    shapes[over] = shapely.transform(shapes[over], _clamped, include_z=None)
+    trimmed = shapely.transform(shapes[over], _clamped, include_z=None)
+    folded_flat = shapely.is_valid(shapes[over]) & ~shapely.is_valid(trimmed)
+    trimmed[folded_flat] = shapely.make_valid(
+        trimmed[folded_flat], method="structure", keep_collapsed=False
+    )
+    shapes[over] = trimmed
     data.redraw(shapes)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from decimal import Decimal
+from fnmatch import fnmatchcase
 from functools import lru_cache, partial
 from typing import Any
 
@@ -24,8 +25,11 @@ LONGEST_VALUE = 2**27  # bytes; so that a function cannot be asked to fill the m
 EXAMPLE = (
     """Write one such as "population > 1000 AND name LIKE 'Saint%'", with text in single quotes"""
 )
-# SQLite takes an unknown name in double quotes for text, but not one in backticks.
-QUOTED = re.compile(r"""'[^']*'|`[^`]*`|\[[^\]]*\]|--[^\n]*|/\*.*?\*/|"((?:[^"]|"")*)\"""", re.S)
+# Texts, names and comments, which are passed over, and the two things that are respelled.
+RESPELLED = re.compile(
+    r"""'[^']*'|`[^`]*`|\[[^\]]*\]|--[^\n]*|/\*.*?\*/|"((?:[^"]|"")*)"|\b(ILIKE)\b""", re.S | re.I
+)
+AS_GLOB = str.maketrans({"%": "*", "_": "?", "*": "[*]", "?": "[?]", "[": "[[]"})
 
 
 class Condition:
@@ -33,9 +37,7 @@ class Condition:
         if not isinstance(text, str) or not text.strip() or "\0" in text:
             raise OptionError(f"where must be an SQL condition, not {text!r}. {EXAMPLE}.")
         self.text = text
-        self._sql = QUOTED.sub(
-            lambda x: x[0] if x[1] is None else _quoted(x[1].replace('""', '"')), text
-        )
+        self._sql = RESPELLED.sub(_respelled, text)
         # A view is parsed, but its names are not looked up. Only an expression fits both places.
         with self._database(EXAMPLE) as database:
             database.execute(f"CREATE VIEW a AS SELECT 1 WHERE ({self._sql}\n)")
@@ -94,6 +96,20 @@ class Condition:
         return chosen
 
 
+def _respelled(found: re.Match[str]) -> str:
+    """SQLite takes an unknown name in double quotes for text, but not one in backticks. It has no
+    ILIKE, but it leaves the meaning of MATCH to us."""
+    if found[1] is not None:
+        return _quoted(found[1].replace('""', '"'))
+    return "MATCH" if found[2] else found[0]
+
+
+def _is_alike(pattern: Any, value: Any) -> bool | None:
+    if pattern is None or value is None:
+        return None
+    return fnmatchcase(str(value).lower(), str(pattern).lower().translate(AS_GLOB))
+
+
 def _quoted(name: str) -> str:
     return "`" + name.replace("`", "``") + "`"
 
@@ -111,6 +127,8 @@ def _confine(database: sqlite3.Connection) -> None:
 
     for case in str.lower, str.upper:  # SQLite's own know only ASCII
         database.create_function(case.__name__, 1, partial(_recased, case), deterministic=True)
+    database.create_function("match", 2, _is_alike, deterministic=True)
+    database.execute("PRAGMA case_sensitive_like = ON")  # as in ogr2ogr and PostgreSQL
     database.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, LONGEST_VALUE)
     database.set_authorizer(allowed)
 

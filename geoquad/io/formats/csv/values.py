@@ -25,6 +25,7 @@ ESCAPED = re.compile(r"'+[=+\-@\t\r]")
 TRUTHS = {"true": True, "false": False}
 NO_VALUE = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"})
 PLAIN_DIGITS = str.maketrans("−－．０１２３４５６７８９", "--.0123456789")
+ANY_DIGIT = str.maketrans("012345678", "9" * 9)
 
 NULLED = "words for a missing number, such as NA, were read as null"
 KEPT_AS_TEXT = "numbers that may have thousands separators were kept as text"
@@ -71,7 +72,13 @@ class Witnesses:
         return list(self._found.values())
 
     def add(self, cells: Sequence[str]) -> None:
-        raw = [each for each in dict.fromkeys(cells) if each]
+        # The tests tell one digit from another only at the start of a cell, or in a long integer.
+        forms = {
+            (x[:2], x if len(x) > 18 and x[1:].isdigit() else x.translate(ANY_DIGIT)): cell
+            for cell in dict.fromkeys(cells)
+            if (x := cell.strip()) or cell
+        }
+        raw = list(forms.values())
         trimmed = _trimmed(raw)
         known = ["" if each.lower() in NO_VALUE else each for each in trimmed]
         numeric = [each.fullmatch for each in (GROUPED, *NUMBERS.values())]

@@ -164,3 +164,4 @@ class Features:
             data.feature_members = list(self._foreign)
             data.id, data.columns = self._table.columns(cells)
             yield data
+        self._spool.close()  # this object is in a cycle, and the command collects none
