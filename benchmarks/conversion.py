@@ -1,16 +1,30 @@
-"""Converting GeoJSON to GeoParquet and GeoPackage, beside GeoPandas."""
+"""Converting GeoJSON, beside GeoPandas and ogr2ogr.
 
+`python -m benchmarks.conversion MEGABYTES` runs the commands alone, on a file of another size.
+"""
+
+import json
+import shutil
+import sys
 import tempfile
+import time
 from functools import partial
 from pathlib import Path
 
 import geopandas as gpd
 import pandas as pd
+import pyogrio
 import shapely
 
 import geoquad
-from benchmarks import workloads
-from benchmarks.harness import Trial, in_turns, ratio, table
+from benchmarks import capped, workloads
+from benchmarks.harness import Result, Trial, Unavailable, in_turns, ratio, table
+
+MEGABYTES, FILES, FEATURES_TO_A_FILE = 1000, 200, 20
+CAP_GIB, CAP_SECONDS = 2, 1800
+GEOQUAD = [sys.executable, "-m", "geoquad", "convert", "-q"]
+DRIVERS = {"parquet": "Parquet", "gpkg": "GPKG", "geojsonl": "GeoJSONSeq"}
+LOOP = 'for f in "$1"/*; do n=${f##*/}; ogr2ogr -f GPKG "$2/${n%.*}.gpkg" "$f" || exit; done'
 
 _FOLDER = tempfile.TemporaryDirectory()
 
@@ -53,3 +67,80 @@ def report() -> None:
         rows.append([f"`.{suffix}`", peer, ours, gain, growth])
     header = ["to", "GeoPandas", "geoquad", "faster by", "growth from a tenth"]
     table("Converting `fr_communes` from GeoJSON", header, rows)
+    report_commands(MEGABYTES)
+
+
+def _command(line: list[str], output: Path) -> Result:
+    """One run of a whole command, with its start-up. The output is counted, and removed."""
+    print("conversion:", *line[-3:], file=sys.stderr, flush=True)
+    start = time.perf_counter()
+    outcome = capped.run(line, CAP_GIB, CAP_SECONDS)
+    seconds = time.perf_counter() - start
+    if outcome.status != "ok":
+        print(outcome.output[-500:], file=sys.stderr)
+        return Result(outcome.status)
+    answer: dict[str, float] = {"rows": _rows(output)}
+    shutil.rmtree(output) if output.is_dir() else output.unlink()
+    return Result("", seconds, outcome.peak_gib, answer)
+
+
+def _rows(path: Path) -> int:
+    if path.is_dir():
+        return sum(map(_rows, path.iterdir()))
+    if path.suffix == ".parquet":
+        return len(pd.read_parquet(path, columns=["code"]))
+    if path.suffix == ".gpkg":
+        return int(pyogrio.read_info(path)["features"])
+    with path.open("rb") as file:
+        return sum(1 for _ in file)
+
+
+def _repeated(frame: gpd.GeoDataFrame, path: Path, size: int) -> int:
+    """Write the layer's features over and over, to this many bytes. Returns their number."""
+    lines = [json.dumps(each).encode() for each in frame.iterfeatures(drop_id=True)]
+    with path.open("wb") as file:
+        file.write(b'{"type":"FeatureCollection","features":[\n' + lines[0])
+        count = 1
+        while file.tell() < size:
+            file.write(b",\n" + lines[count % len(lines)])
+            count += 1
+        file.write(b"\n]}\n")
+    return count
+
+
+def _row(work: str, peer: Result, ours: Result, count: int) -> list[object]:
+    peer, ours = (each.checked(Result(answer={"rows": count}), 0) for each in (peer, ours))
+    peaks = ["-" if each.problem else f"{each.gib:.2f}" for each in (peer, ours)]
+    return [work, peer, ours, ratio(peer.seconds, ours.seconds), *peaks]
+
+
+def report_commands(megabytes: int) -> None:
+    try:
+        frame = workloads.layer("fr_communes")
+    except Unavailable as reason:
+        return print(f"conversion: {reason}", file=sys.stderr)
+    folder, rows, absent = Path(_FOLDER.name), [], Result("not installed")
+    drivers = capped.run(["ogr2ogr", "--formats"]).output if shutil.which("ogr2ogr") else ""
+    count = _repeated(frame, source := folder / "large.geojson", megabytes * 10**6)
+    for suffix, driver in DRIVERS.items():
+        target, peer = folder / f"large.{suffix}", Result("no driver") if drivers else absent
+        if f" {driver} " in drivers:
+            peer = _command(["ogr2ogr", "-f", driver, str(target), str(source)], target)
+        ours = _command([*GEOQUAD, str(source), str(target)], target)
+        rows.append(_row(f"{megabytes:,} MB to `.{suffix}`", peer, ours, count))
+    source.unlink()
+    (small := folder / "small").mkdir()
+    for k in range(FILES):
+        some = frame[k * FEATURES_TO_A_FILE : (k + 1) * FEATURES_TO_A_FILE]
+        (small / f"{k}.geojson").write_text(some.to_json(drop_id=True), encoding="utf-8")
+    (target := folder / "converted").mkdir()
+    loop = ["sh", "-c", LOOP, "sh", str(small), str(target)]
+    peer = _command(loop, target) if drivers else absent
+    ours = _command([*GEOQUAD, "--format", "gpkg", str(small), str(target)], target)
+    rows.append(_row(f"{FILES} small files to `.gpkg`", peer, ours, FILES * FEATURES_TO_A_FILE))
+    header = ["work", "ogr2ogr", "geoquad", "faster by", "ogr2ogr, GiB", "geoquad, GiB"]
+    table("Converting GeoJSON with the command", header, rows)
+
+
+if __name__ == "__main__":
+    report_commands(int(sys.argv[1]))

@@ -21,7 +21,10 @@ class Rounded(NamedTuple):
 def rounded(given: Geometries, decimals: int) -> Rounded:
     result = _each_vertex(given, decimals)
     with library_warnings():
-        broken = ~shapely.is_missing(given) & ~shapely.lib.is_valid(result)
+        # As floats, grid points in a line are not quite so. The least true area is half a cell.
+        flat = (shapely.get_dimensions(result) == 2) & (shapely.area(result) < 100.0**-decimals / 4)
+        broken = ~shapely.is_missing(given) & ~shapely.is_empty(given)
+        broken &= flat | ~shapely.lib.is_valid(result)
         broken[broken] = shapely.lib.is_valid(given[broken])
     # GEOS may turn rings, so each is given the direction that its first ring had.
     snapped = shapely.set_precision(shapely.set_precision(given[broken], 10.0**-decimals), 0)

@@ -145,6 +145,7 @@ def move_to(data: Dataset, target: Any, request: Request) -> None:
         if remark := rough_shift(_some_vertices(data.geometry), data.crs, target):
             request.note("{example}", [0], remark)
         data.redraw(data.geometry.copy())
+        data.parquet = {}
         for rows in spans(data.length, BATCH):
             moved = transform.reproject(data.geometry[rows], data.crs, target)
             for fault, which in moved.faults.items():

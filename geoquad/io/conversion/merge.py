@@ -29,6 +29,7 @@ class _Seen:
     batches: int = 0
     as_ids: int = 0  # in so many batches, it is the features' ids
     sparse: bool = True  # no null in it was written as one
+    had_integers: bool = False
     whole: bool = True  # no whole number in it was written as a float
 
 
@@ -75,12 +76,14 @@ class Merger:
         if values.null_count == len(values):
             return
         seen.kinds.setdefault((values.type, column.json), (empty, label))
+        seen.had_integers |= column.whole or pa.types.is_integer(values.type)
         if pa.types.is_integer(values.type):
             numbers = np.asarray(values.drop_null())
             reach = max(int(numbers.max()), -int(numbers.min()))
             seen.is_exact = seen.is_exact and reach <= EXACT_INTEGERS
         elif pa.types.is_floating(values.type):
-            seen.whole = seen.whole and column.whole
+            numbers = np.asarray(values)
+            seen.whole = seen.whole and (column.whole or not (numbers == np.floor(numbers)).any())
 
     def settle(self, wanted: Iterable[str] | None, is_moved: bool, has_box: bool) -> None:
         """`is_moved` says that the caller has a CRS of its own to bring all to."""
@@ -176,7 +179,7 @@ def _common(seen: _Seen) -> Column:
         kind = pa.timestamp(unit, zones.pop() if len(zones) == 1 else "UTC")
     if kind is None:
         kind, json = pa.large_string(), True
-    whole = seen.whole and pa.types.is_floating(kind) and bool(columns)
+    whole = seen.whole and seen.had_integers and pa.types.is_floating(kind)
     return Column(pa.nulls(0, kind), json, seen.sparse, whole)
 
 

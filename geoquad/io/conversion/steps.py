@@ -96,12 +96,12 @@ def _redraw(data: Dataset, plan: Plan, request: Request) -> None:
         shapes, redrawn, collapsed = rounded(data.geometry, int(plan.precision))
         data.redraw(shapes)
         request.note(
-            "rounding would have made {features} invalid, so they were redrawn, and may have lost "
-            "thin parts",
+            "rounding would have made {features} invalid, so those were redrawn, and may have "
+            "lost thin parts",
             data.positions(redrawn),
         )
         request.note(
-            "{features} collapsed in rounding, and have no geometry. Give more decimals",
+            "{features} collapsed in rounding, leaving no geometry. Give more decimals",
             data.positions(collapsed),
         )
     if plan.rfc7946:

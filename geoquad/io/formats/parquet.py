@@ -237,10 +237,9 @@ def _about_geometry(data: Dataset, box: Any, codes: set[int]) -> dict[str, Any]:
     about: dict[str, Any] = {"encoding": "WKB", "geometry_types": types}
     about |= {"bbox": box.tolist()} if np.isfinite(box).all() else {}
     about["crs"] = None if data.crs is None else data.crs.to_json_dict()
-    if not data.moved:
-        about |= {key: each for key, each in data.parquet.items() if key != "edges"}
-        if data.parquet.get("edges", "planar") != "planar":
-            about["edges"] = "spherical"  # version 1.1 knows no other kind
+    about |= {key: each for key, each in data.parquet.items() if key != "edges"}
+    if data.parquet.get("edges", "planar") != "planar":
+        about["edges"] = "spherical"  # version 1.1 knows no other kind
     return about
 
 

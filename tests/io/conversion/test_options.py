@@ -160,6 +160,11 @@ class TestPrecision:
             "POINT EMPTY",
         ]
 
+    def test_a_polygon_that_rounds_to_a_line_collapses(self, through):
+        sliver = shapes("POLYGON ((7.1 47.1, 7.21 47.39, 7.3 47.7, 7.1 47.1))")
+        with pytest.warns(GeoquadWarning, match=r"1 feature \(0\) collapsed"):
+            assert through(sliver, precision=1).geometry.tolist() == [None]
+
     def test_valid_shapes_stay_valid_or_are_counted(self, through):
         rng = np.random.default_rng(3)
         paths = shapely.linestrings(rng.random((80, 5, 2)) * rng.random((80, 1, 1)))
@@ -232,7 +237,7 @@ class TestRFC7946:
 
     def test_a_hair_past_the_pole_is_trimmed_and_more_is_an_error(self, strict):
         assert strict(shapes("POINT (180.0000000001 90.0002)"))[0] == shapely.Point(180, 90)
-        with pytest.raises(CRSError, match="feature 0 .*95, which is not a latitude"):
+        with pytest.raises(CRSError, match=r"feature 0 .*95, which is not a latitude"):
             strict(shapes("POINT (1 95)"))
 
 
@@ -248,9 +253,11 @@ def test_rings_from_a_shapefile_are_turned_and_the_users_own_are_not(tmp_path):
 @pytest.mark.slow
 def test_real_time_zones_obey_the_rfc_once_rounded(shared, real_layer, tmp_path):
     source = shared / "layers" / "ne_time_zones.parquet"
-    with warnings_allowed():
-        geoquad.convert(source, tmp_path / "a.fgb", rfc7946=True, precision=2, invalid="repair")
-    found, zones = geopandas.read_file(tmp_path / "a.fgb").geometry, real_layer("ne_time_zones")
+    with warnings_allowed() as caught:
+        geoquad.convert(source, tmp_path / "a.gpkg", rfc7946=True, precision=2, invalid="repair")
+    assert "1 feature (77) collapsed" in str(caught[-1].message)  # a sliver along 180°
+    found = geopandas.read_file(tmp_path / "a.gpkg").geometry.drop(77)
+    zones = real_layer("ne_time_zones").drop(77)
     assert found.is_valid.all() and (found.get_coordinates().abs() <= [180, 90]).all(axis=None)
     assert shapely.is_ccw(shapely.get_exterior_ring(shapely.get_parts(found.to_numpy()))).all()
     assert shapely.area(found.to_numpy()) == pytest.approx(

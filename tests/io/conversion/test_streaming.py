@@ -142,6 +142,9 @@ def test_a_crs_at_the_end_holds_for_the_first_feature(tmp_path, small_batches, c
     geoquad.convert(save(tmp_path / "a.geojson", document), "-")
     first = json.loads(capsysbinary.readouterr().out)["features"][0]
     assert first["geometry"]["coordinates"] == pytest.approx([15, 0])
+    late = "\n".join([*LINES, json.dumps(feature(point(1, 2), crs="EPSG:32633"))])
+    with pytest.raises(geoquad.CRSError, match="only after features"):
+        geoquad.convert(save(tmp_path / "a.geojsonl", late), "-")
 
 
 @pytest.mark.parametrize("suffix", ["geojson", "csv", "gpkg", "fgb", "parquet", "shp"])

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
-from geoquad.crs.identify import crs_name, same_crs
+from geoquad.crs.identify import crs_name, same_crs, wgs84
 from geoquad.errors import CRSError, ReadError, first_few
 from geoquad.io import georef, jsontext
 from geoquad.io.dataset import Dataset, Request, feature_at
@@ -25,7 +25,7 @@ def type_of(value: Any) -> str:
 
 
 class Features:
-    """Features go to `add`. Datasets come from `finish`, and in an eager stream from `add` too."""
+    """Features go to `add`. Datasets come from `finish`, and if eager from `add` too."""
 
     def __init__(
         self, request: Request, spool: Spool | None = None, may_hurry: Callable[[], bool] = bool
@@ -40,6 +40,7 @@ class Features:
         self._foreign: dict[str, None] = {}
         self._tabulates = not request.verbatim or request.columns is not None
         self._table = Properties(request)
+        self._given: list[Any] = []  # the CRS of datasets that did not wait, once there are any
         # Of the batch that is being gathered:
         self._first = self._size = 0
         self._lines: list[int] = []  # each feature's line, where the file has one to a line
@@ -79,8 +80,14 @@ class Features:
         data.originals = self._originals if self.request.verbatim else None
         data.is_part = not last or self._first > 0
         self._first, self._size, self._lines, self._originals = self.count, 0, [], []
+        if self._given and not same_crs(self._given[0] or wgs84(), self._crs() or wgs84()):
+            raise CRSError(
+                f"it names its CRS, {crs_name(self._crs())}, only after features that were taken "
+                "to have none. Write to a file, and not to standard output"
+            )
         if self.request.eager and not (last or self._tabulates) and self._may_hurry():
-            return [replace(data, crs=self._crs())]
+            self._given = [self._crs()]
+            return [replace(data, crs=self._given[0])]
         self.request.progress(self.count)
         self._spool.append(data, self._table.cut(alone=not data.is_part))
         return []

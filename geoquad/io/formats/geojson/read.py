@@ -21,7 +21,7 @@ from geoquad.io.spool import Spool
 RECORD_SEPARATOR = b"\x1e"  # starts each record in RFC 8142
 # As `jq` prints a stream: only the outermost braces are at the start of a line.
 BETWEEN_PRINTED = re.compile(rb"(?<=\n\})(?=\s*\{)")
-CRS_MEMBER = re.compile(rb'"crs"')
+TAIL = 2**20  # bytes at the end of a collection, where members may follow its features
 MORE = "exceededTransferLimit"  # how an ArcGIS service says that it has more features
 PARTIAL = f"its {MORE} marks a partial download. Ask the service for the rest, by resultOffset"
 
@@ -65,9 +65,12 @@ def _start(path: Path) -> bytes:
 
 def _document(path: Path, request: Request) -> Iterator[Dataset]:
     def may_hurry() -> bool:
-        """Whether nothing that comes later can change what the features are, or where."""
+        """Whether nothing that comes later is likely to change what the features are, or where."""
+        with path.open("rb") as tail:
+            tail.seek(max(path.stat().st_size - TAIL, 0))
+            has_late_crs = not features.crs_members and b'"crs"' in tail.read()
         certain = isinstance(opening, list) or type_of(opening) == "featurecollection"
-        return certain and (bool(features.crs_members) or not holds(path, CRS_MEMBER))
+        return certain and not has_late_crs
 
     with path.open("rb") as file, Spool() as spool:
         parser, features = jsontext.Parser(), Features(request, spool, may_hurry)
@@ -147,11 +150,8 @@ def _records(path: Path) -> Iterator[tuple[int, bytes]]:
 
 
 def _sequence(path: Path, request: Request) -> Iterator[Dataset]:
-    def may_hurry() -> bool:
-        return bool(features.crs_members) or not holds(path, CRS_MEMBER)
-
     with Spool() as spool:
-        parser, features = jsontext.Parser(), Features(request, spool, may_hurry)
+        parser, features = jsontext.Parser(), Features(request, spool, may_hurry=lambda: True)
         members: dict[str, Any] = {}
         batch: list[Any] = []
         lines: list[int] = []
