@@ -50,8 +50,10 @@ def _rank(place: int, table: Any, asked: Collection[Any]) -> int:
     name, values = str(table.columns[place]), table.iloc[:, place]
     if name in ("left_id", "right_id", *asked) or not (place or asked):
         return NAME
-    is_zero = values.dtype.kind == "f" and "distance" not in name and not values.fillna(0).any()
-    if is_zero or values.isna().all():
+    # Polygons have no length beside their area, and lines no area. Any other zero is an answer.
+    stem, _, figure = name.rpartition("_")
+    is_paired = figure in ("area", "length") and {f"{stem}_area", f"{stem}_length"} <= {*table}
+    if (is_paired and not values.fillna(0).any()) or values.isna().all():
         return BLANK
     if name in DETAILS or (name == "iou" and "left_share" in table):
         return DETAIL
