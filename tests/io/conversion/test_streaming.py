@@ -65,6 +65,7 @@ def test_a_property_has_one_type_whichever_batch_shows_it(tmp_path, small_batche
     assert len(list(read_batches(source, None, None))) >= 4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("separator", [",", ";"])
 def test_a_csv_column_has_one_type_whichever_batch_shows_it(tmp_path, small_batches, separator):
     rng, sources = random.Random(separator), []
