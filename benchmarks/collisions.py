@@ -51,7 +51,7 @@ def _pymunk(start: np.ndarray, circles: bool) -> Frame:
     from pymunk import batch
 
     space, given, found = pymunk.Space(), batch.Buffer(), batch.Buffer()
-    space.iterations, space.collision_bias, space.collision_persistence = 1, 1, 0
+    space.iterations, space.collision_bias, space.collision_persistence = 1, 1, 1
     for position in start.tolist():
         body = pymunk.Body(1, 1)
         body.position = position

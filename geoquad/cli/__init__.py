@@ -20,6 +20,7 @@ VERBS = {
     },
     "Check and compare": {
         "check": "Find duplicates, overlaps, slivers, gaps and invalid shapes.",
+        "clean": "Mend overlaps and narrow gaps, to a valid coverage.",
         "resolve": "Remove a layer's overlaps, by a rule.",
         "compare": "List what changed between two editions of a layer.",
         "match": "Pair predicted polygons with true ones, and score them.",
@@ -34,10 +35,13 @@ VERBS = {
     },
     "Moving objects": {
         "encounters": "List each time that two objects came within a distance.",
+        "visits": "List each stay of an object in a zone.",
+        "tracks": "Join timed positions into lines.",
     },
     "Files and setup": {
         "convert": "Convert, filter, round, repair or merge files.",
         "info": "Show files' layers, extent, columns and invalid features.",
+        "warm-up": "Compile every kernel now, as for a container image.",
     },
 }
 
