@@ -58,7 +58,7 @@ def _pymunk(start: np.ndarray, circles: bool) -> Frame:
         space.add(body, pymunk.Circle(body, 1) if circles else pymunk.Poly(body, CORNERS.tolist()))
 
     def frame(positions: np.ndarray, angles: np.ndarray) -> int:
-        given.set_float_buf(np.c_[positions, angles].tobytes())
+        given.set_float_buf(np.c_[angles, positions].ravel())
         batch.set_space_bodies(space, batch.BodyFields.POSITION | batch.BodyFields.ANGLE, given)
         space.step(1e-9)
         found.clear()

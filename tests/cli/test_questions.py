@@ -11,6 +11,7 @@ def files(tmp_path):
     shapes = series((0, 0, 4, 2), (3, 0, 8, 2), crs=32633).translate(5e5, 5e6)
     plots = gpd.GeoDataFrame({"name": ["a", "b"], "people": [8, 10]}, geometry=shapes)
     plots.to_file(tmp_path / "plots.gpkg")
+    (tmp_path / "gps.csv").write_text("bus,t,x,y\n7,0,499999,5000001\n7,100,500009,5000001\n")
     plots[:1].to_file(tmp_path / "one.gpkg")
 
 
@@ -20,6 +21,9 @@ def files(tmp_path):
         ("coverage plots.gpkg one.gpkg --by name", "covered_share", [1, 0.2]),
         ("flatten plots.gpkg --id name --layer plots", "area", [6, 2, 8]),
         ("resolve plots.gpkg --priority people", "removed_area", [2, 0]),
+        ("clean plots.gpkg --priority people --gap-width 1ft", "removed_area", [2, 0]),
+        ("tracks gps.csv --crs 32633 --id bus --time t --columns t", "track_length", [10]),
+        ("visits gps.csv plots.gpkg --crs 32633 --id bus,name --time t", "duration", [40, 50]),
         ("apportion plots.gpkg one.gpkg --extensive people", "people", [10]),
         ("overlay plots.gpkg one.gpkg --how difference", "people", [10]),
         ("near one.gpkg plots.gpkg --distance 5 -k 1", "distance", [0]),
