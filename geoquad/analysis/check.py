@@ -14,8 +14,8 @@ from geoquad.engine.overlaps.rows import CONTAINS, EQUAL, PARTIAL, OverlapOption
 from geoquad.layer.inspect import why_unusable
 from geoquad.layer.prepare import Layer, Layers, prepare
 from geoquad.layer.source import Given
-from geoquad.options import Distance, OfOneLayer, Question, amount, flag, gather, length
-from geoquad.table import finish, nullable, words
+from geoquad.options import Columns, Distance, OfOneLayer, Question, amount, flag, gather, length
+from geoquad.table import pair_table, words
 
 PROBLEMS = "duplicate", "nested", "overlap", "sliver", "gap", "invalid", "empty"
 DUPLICATE, NESTED, OVERLAP, SLIVER, GAP, INVALID, EMPTY = range(7)
@@ -29,6 +29,7 @@ def check(
     sliver_width: Distance = 0.5,
     gaps: bool = True,
     id: str | None = None,
+    columns: Columns = None,
     min_area: float = 0,
     min_width: Distance = 0,
     geometry: bool = True,
@@ -45,6 +46,9 @@ def check(
     gaps : bool
         Look for ground that features enclose and none covers. A hole that one feature draws
         itself is no gap.
+    columns : list of str, optional
+        Attributes to carry, as `<name>_left` and `<name>_right`. None by default, and `report`
+        then shows all those of the layer that it is given.
     id, min_area, min_width, geometry, measure, crs, invalid, threads, progress, encoding
         As in `overlaps`. The minimums drop small overlaps and gaps. Invalid features are reported
         and not warned of; `invalid` says whether their repairs take part in the other tests.
@@ -55,8 +59,8 @@ def check(
     -------
     GeoDataFrame
         `problem` (`duplicate`, `nested`, `overlap`, `sliver`, `gap`, `invalid` or `empty`, in that
-        order), `left_id`, `right_id`, `area`, `width`, `detail`, and where it is. A gap's ids are
-        the two features with most of its border.
+        order), `left_id`, `right_id`, `area`, `width`, `detail`, any attributes, and where it is.
+        A gap's ids are the two features with most of its border.
 
     Examples
     --------
@@ -73,7 +77,7 @@ def check(
         CHECK,
         shared,
         id=id,
-        columns=[],
+        columns=[] if columns is None else columns,
         sliver_width=sliver_width,
         gaps=gaps,
         min_area=min_area,
@@ -95,13 +99,16 @@ def check(
         drop=True
     )
 
-    labels = nullable(layers.left.source.labels(np.arange(len(layers.left))))
     places = faults.pop("place").to_numpy()
     faults["problem"] = words(faults.problem.to_numpy(), PROBLEMS)
     faults["detail"] = faults.detail.astype(faults.problem.dtype)
-    for column in "left_id", "right_id":
-        faults[column] = labels.take(faults[column].to_numpy(), allow_fill=True)
-    return finish(faults, layers, places if geometry else None)
+    left, right = (faults.pop(name).to_numpy(np.int64) for name in ("left_id", "right_id"))
+    notes = {} if columns is None else {"columns_chosen": True}
+    table = pair_table(
+        layers, left, right, dict(faults), places if geometry else None, unpaired=True, **notes
+    )
+    table.insert(0, "problem", table.pop("problem"))
+    return table
 
 
 def _block(

@@ -24,6 +24,13 @@ MARK = 0.1  # metres
 @click.option("--gaps/--no-gaps", default=True, help="Look for enclosed gaps.  [default: gaps]")
 @_options.output
 @_options.id
+@click.option(
+    "--columns",
+    metavar="A,B,...",
+    multiple=True,
+    callback=lambda _, __, given: [x for y in given for x in _options.split(y)] if given else None,
+    help="Attributes to carry; '' for none.  [default: none in the table, all in a report]",
+)
 @_options.minimums
 @_options.analysis
 def check(source: str, **options: Any) -> None:
