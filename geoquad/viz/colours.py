@@ -1,16 +1,19 @@
 """Rows sorted into a few coloured classes, the same in every kind of picture."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from geoquad._arrays import Floats, Ints
-from geoquad.viz.labels import Labels, text
+from geoquad.errors import OptionError
+from geoquad.viz.figures import text
+from geoquad.viz.labels import Labels
+from geoquad.viz.scales import TIME, Amounts, binned
 
-INK, FAINT, PLAIN, MISSING = "#22272e", "#667080", "#dcdcd6", "#8d939c"
+PLAIN, MISSING = "#dcdcd6", "#8d939c"
 LAYERS = (("#efeee9", "#bdbab0"), ("#cfe0ee", "#93b2cc"))  # fill and edge, left then right
 PARTNERS = ("#1f6fb5", "#2f9461")  # a row's own two features
 STRONG = (
@@ -18,120 +21,143 @@ STRONG = (
     *("#cc79a7", "#56b4e9", "#8c510a", "#99a800", "#1b2a49"),
 )
 RAMP = ("#fdc55b", "#f98e3c", "#e8502f", "#bd1f48", "#7d1466", "#35104f")
-# A word that an analysis uses has the same colour on every map.
-WORDS = {
-    "relation": ("partial", "contains", "within", "equal", "touches"),
-    "problem": ("overlap", "gap", "sliver", "nested", "duplicate", "invalid", "empty"),
-    "change": ("removed", "split", "reshaped", "merged", "added", "regrouped", "unchanged"),
-    "status": ("missed", "matched", "extra"),
-}
-NOTHING = {"removed_area": 0, "covered_share": 0, "covered_area": 0, "count": 1, "feature_count": 0}
-SKEWED = 20  # values whose largest is this many medians get classes by powers of ten
 LONGEST_LABEL = 40
-NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")
-NO_DATA = 1e300  # GIS software writes the largest float for a missing value
+
+# So many colours: in order for amounts (True), or to be told apart for names.
+Palette = Callable[[int, bool], list[str] | None]
 
 
 @dataclass(frozen=True)
 class Classes:
-    title: str
+    column: Hashable
     codes: Ints  # each row's class
     labels: list[str]
     colours: list[str]
+    quiet: int | None = None  # the class of the rows where nothing was found
+    amounts: Amounts | None = None
 
-    def legend(self) -> list[tuple[int, str, str]]:
-        """The code, colour and label, with a count, of each class that has rows."""
-        counts = np.bincount(self.codes, minlength=len(self.labels))
-        return [
-            (code, self.colours[code], f"{self.labels[code]}  ({counts[code]:,})")
-            for code in np.flatnonzero(counts).tolist()
-        ]
+    def legend(self, rows: Any = slice(None)) -> list[tuple[int, int]]:
+        """The code and the count of each class that has some of `rows`."""
+        counts = np.bincount(self.codes[rows], minlength=len(self.labels))
+        return [(code, int(counts[code])) for code in np.flatnonzero(counts).tolist()]
+
+    def label(self, code: int, count: int) -> str:
+        return f"{self.labels[code]}  ({count:,})"
 
 
-def classify(words: Labels, column: Hashable = None) -> Classes:
+def classify(
+    words: Labels, column: Hashable = None, bins: Any = None, palette: Palette = lambda *_: None
+) -> Classes:
     """Classes by `column`, or by the one that suits the table."""
-    name = words.subject.colour if column is None else column
-    if name is None:
-        return Classes("", np.zeros(len(words.table), np.int64), ["feature"], [RAMP[1]])
-    values = words.column(name)
-    if values.dtype == object and pd.api.types.infer_dtype(values) in NUMBERS:
-        values = pd.to_numeric(values)
-    keys = values.dtype.kind in "iu" and (values >= 2**53).any()  # which floats would merge
-    if values.dtype.kind in "iuf" and not keys:
-        codes, labels, colours = _by_amount(words, name, values.to_numpy(float, na_value=np.nan))
+    subject = words.subject
+    name = subject.colour if column is None else column
+    values = pd.Series(subject.noun, words.table.index) if name is None else words.column(name)
+    amounts, own = Amounts.of(values, words.unit(name)), name == subject.colour
+    quiet: int | None
+    if amounts is not None:
+        nothing = subject.quiet if own else 0 if subject.quiet == 0 and words.unit(name) else None
+        codes, labels = _by_amount(amounts, nothing, bins)
+        colours = palette(len(labels) - 1, True) or _ramp(len(labels) - 1, name, amounts)
+        quiet, colours = 0, [PLAIN, *colours]
+    elif bins is not None:
+        raise OptionError(
+            f"bins are for numbers and times, and the colours go by {name!r}, which has neither. "
+            "Give another column, or leave bins out."
+            if name is not None
+            else "bins need a column of numbers or times to colour by. Give column."
+        )
     else:
-        codes, labels, colours = _by_name(name, values)
+        codes, labels = _by_name(values, subject.words if own else ())
+        quiet = labels.index(str(subject.quiet)) if own and subject.quiet in labels else None
+        colours = palette(len(labels), False) or [RAMP[1], *STRONG][name is not None :]
+        colours = [PLAIN if k == quiet else colours[k] for k in range(len(labels))]
     codes = np.where(codes < 0, len(labels), codes)
-    return Classes(text(name, LONGEST_LABEL), codes, [*labels, "no value"], [*colours, MISSING])
+    return Classes(name, codes, [*labels, "no value"], [*colours, MISSING], quiet, amounts)
 
 
-def _by_name(name: Hashable, values: pd.Series) -> tuple[Ints, list[str], list[str]]:
+def mixed(colour: str, other: str, share: float) -> str:
+    """`colour` with a share of `other`."""
+    a, b = (np.frombuffer(bytes.fromhex(each[1:7]), np.uint8) for each in (colour, other))
+    return "#" + (a * (1 - share) + b * share).round().astype(np.uint8).tobytes().hex()
+
+
+def is_dark(colour: str) -> bool:
+    return bool(np.dot([*bytes.fromhex(colour[1:7])], (0.299, 0.587, 0.114)) < 70)  # BT.601 luma
+
+
+def border(colour: str) -> str:
+    """For the edge between two neighbours of that colour."""
+    return mixed(colour, "#ffffff", 0.4) if is_dark(colour) else mixed(colour, "#000000", 0.3)
+
+
+def _by_name(values: pd.Series, fixed: tuple[str, ...]) -> tuple[Ints, list[str]]:
+    """A word that an analysis uses has the same place, and so the same colour, on every map."""
     if values.dtype == object or isinstance(values.dtype, pd.ArrowDtype):
         values = values.map(text, na_action="ignore")  # lists and dicts cannot be counted
     codes, found = pd.factorize(values)
     labels = [text(each, LONGEST_LABEL) for each in found]
-    fixed = WORDS.get(str(name), ())
-    if set(labels) <= set(fixed):
-        return (
-            codes,
-            labels,
-            [PLAIN if x == "unchanged" else STRONG[fixed.index(x)] for x in labels],
-        )
+    if fixed and set(labels) <= set(fixed):
+        return np.array([*map(fixed.index, labels), -1])[codes], [*fixed]
     order = np.argsort(-np.bincount(codes[codes >= 0]), kind="stable")
     rank = np.append(np.argsort(order), -1)[codes]
     shown = [labels[each] for each in order[: len(STRONG)]]
     if len(labels) > len(STRONG):
         shown[-1] = f"{len(labels) - len(STRONG) + 1:,} others"
-    return np.minimum(rank, len(STRONG) - 1), shown, list(STRONG[: len(shown)])
+    return np.minimum(rank, len(STRONG) - 1), shown
 
 
-def _by_amount(words: Labels, name: Hashable, values: Floats) -> tuple[Ints, list[str], list[str]]:
-    own = words.subject.tiles and name in words.subject.columns
-    nothing = NOTHING.get(str(name), np.nan) if own else np.nan
-    some = (np.abs(values) < NO_DATA) & (values != nothing)
+def _by_amount(amounts: Amounts, nothing: Any, bins: Any) -> tuple[Ints, list[str]]:
+    """Class 0 is for the value that means `nothing`."""
+    values, nothing = amounts.values, np.nan if nothing is None else nothing
+    given = None if bins is None or isinstance(bins, int) else _edges(bins, amounts)
+    nothing = np.nan if given is not None and given[0] < nothing else nothing
+    some, most = (
+        ~np.isnan(values) & (values != nothing),
+        bins if isinstance(bins, int) else len(RAMP),
+    )
     distinct, codes = np.unique(values[some]), np.full(len(values), -1)
-    if len(distinct) <= len(RAMP):
-        edges, labels = distinct, [words.figure(name, value) for value in distinct]
+    if given is not None:
+        labels = [f"under {amounts.name(given[0])}", *amounts.ranges(given)]
+        labels.append(f"over {amounts.name(given[-1])}")
+        inner = binned(values[some], given) + 1 - (values[some] < given[0])
+        inner += values[some] > given[-1]
+        first, last = inner.min(initial=1), inner.max(initial=len(labels) - 2)
+        codes[some], labels = inner - first + 1, labels[first : last + 1]
+    elif len(distinct) <= most and len(set(names := [*map(amounts.name, distinct)])) == len(names):
+        codes[some], labels = np.searchsorted(distinct, values[some]) + 1, names
     else:
-        edges = breaks(values[some], len(RAMP))
-        labels = ranges(words, name, edges)
-        if not words.power(name) and (distinct % 1 == 0).all() and (edges % 1 == 0).all():
+        edges = amounts.edges(values[some], most)
+        codes[some], labels = binned(values[some], edges) + 1, amounts.ranges(edges)
+        if not amounts.unit and (distinct % 1 == 0).all() and (edges % 1 == 0).all():
             tops = [*(edges[1:-1] - 1), distinct[-1]]
             labels = [
                 f"{low:.15g}" + f" – {top:.15g}" * bool(top > low)
                 for low, top in zip(np.maximum(edges[:-1], distinct[0]), tops, strict=True)
             ]
-    codes[some] = np.searchsorted(edges[1 : len(labels)], values[some], side="right") + 1
     codes[values == nothing] = 0
-    steps = np.linspace(0, len(RAMP) - 1, len(labels)).round() if len(labels) > 2 else (2, 4)
-    colours = [RAMP[int(step)] for step in steps][: len(labels)]
-    if words.power(name) and "distance" in str(name):  # the closest matter most
-        colours.reverse()
-    return codes, [words.figure(name, nothing), *labels], [PLAIN, *colours]
+    return codes, ["" if np.isnan(nothing) else amounts.name(nothing), *labels]
 
 
-def breaks(values: Floats, most: int) -> Floats:
-    """Round edges of at most `most` classes that hold all the values, which are finite."""
-    low, high, positive = values.min(), values.max(), values[values > 0]
-    if low >= 0 and len(positive) and high > SKEWED * np.median(positive):
-        top = np.floor(np.log10(high)) + 1
-        bottom = np.floor(np.log10(np.quantile(positive, 0.02)))
-        stride = min(np.ceil((top - bottom) / most), 2)
-        edges = 10 ** np.arange(top, bottom - stride, -stride)[most::-1]
-        edges[0] = edges[0] if edges[0] <= low else 0
-        return edges
-    span = (high - low) or abs(high) or 1
-    for step in 10 ** np.floor(np.log10(span / most)) * np.array([1, 2, 5, 10, 20]):
-        first, last = np.floor(low / step), np.ceil(high / step)
-        if last - first <= most:
-            break
-    # Through text, so that 3 × 0.2 is the 0.6 that the legend says.
-    return np.array([float(f"{n * step:.15g}") for n in np.arange(first, max(last, first + 1) + 1)])
+def _edges(bins: list[Any], amounts: Amounts) -> Floats:
+    """The user's limits, as the column's own numbers."""
+    limits = pd.Series(bins)
+    try:
+        if amounts.unit == TIME and limits.dtype.kind not in "iuf":
+            limits = pd.to_datetime(limits)
+            limits = limits.dt.tz_convert(amounts.zone or None) if limits.dt.tz else limits
+        elif amounts.unit == "s" and limits.dtype.kind not in "iuf":
+            limits = pd.to_timedelta(limits)
+        found = Amounts.of(limits, amounts.unit)
+    except (ValueError, TypeError):
+        found = None
+    if found is None or found.unit != amounts.unit or not (np.diff(found.values) > 0).all():
+        what = "times" if amounts.unit == TIME else "finite numbers"
+        raise OptionError(f"bins must be {what} that rise, not {bins!r}.")
+    return found.values
 
 
-def ranges(words: Labels, name: Hashable, edges: Floats) -> list[str]:
-    """A label for each class between `edges`."""
-    figures = [words.figure(name, edge) for edge in edges]
-    if len(set(figures)) < len(figures):
-        figures = [f"{edge:,.15g}" for edge in edges]
-    return [f"{low} – {high}" for low, high in pairwise(figures)]
+def _ramp(count: int, name: Hashable, amounts: Amounts) -> list[str]:
+    steps = np.linspace(0, len(RAMP) - 1, count) if count > 2 else np.array([2, 4][:count])
+    steps = steps.round() if count <= len(RAMP) else steps
+    colours = [mixed(RAMP[int(x)], RAMP[int(np.ceil(x))], x % 1) for x in steps]
+    return colours[::-1] if amounts.unit and "distance" in str(name) else colours  # closest first

@@ -12,10 +12,11 @@ from geoquad._arrays import Geometries, Ints
 from geoquad.crs.identify import parse_crs
 from geoquad.errors import OptionError, counted, needs, warn
 from geoquad.layer.source import Given
-from geoquad.viz.colours import LAYERS, PLAIN
-from geoquad.viz.labels import number, text
+from geoquad.viz.boxes import longer_side, padded
+from geoquad.viz.colours import LAYERS
+from geoquad.viz.figures import number, text
 from geoquad.viz.outlines import singles, spots
-from geoquad.viz.scene import Scene, longer_side, padded, stage
+from geoquad.viz.scene import Scene, stage
 
 if TYPE_CHECKING:
     import folium
@@ -59,7 +60,7 @@ def explore(
     """
     folium = needs("folium", "plot")
     scene = stage(table, (left, right), column, parse_crs(4326))
-    box = padded(scene.box(), 0.02, scene.crs)
+    box = padded(scene.box(whole=True), 0.02, scene.crs)
     if scene.crs is None:
         fitting = round(float(np.log2(500 / longer_side(box))))
         view = folium.Map(crs="Simple", tiles=None, prefer_canvas=True)
@@ -81,9 +82,9 @@ def explore(
     centres, sizes = spots(scene.shapes[rows])
     small = (sizes > 0) & (sizes < SMALL * longer_side(box))
     tips = _tooltips(scene, rows)
-    for code, colour, _ in scene.classes.legend():
-        own = scene.classes.codes[rows] == code
-        marked = own & small & (colour != PLAIN)
+    for code, _ in scene.classes.legend():
+        own, colour = scene.classes.codes[rows] == code, scene.classes.colours[code]
+        marked = own & small & (code != scene.classes.quiet)
         shapes = np.concatenate([scene.shapes[rows[own]], shapely.points(centres[marked])])
         style = {"color": colour, "fillColor": colour, "weight": 2, "fillOpacity": 0.6, "radius": 3}
         _add(view, shapes, [*tips[own], *tips[marked]], style)
@@ -157,10 +158,11 @@ def _tooltips(scene: Scene, rows: Ints) -> np.ndarray:
 
 
 def _legend(scene: Scene, notes: list[str]) -> str:
-    lines = [f"<b>{_inert(scene.classes.title)}</b>"]
+    classes, lines = scene.classes, [f"<b>{_inert(scene.legend_title())}</b>"]
     lines += [
-        f'<span style="color:{colour}">&#9632;</span> {_inert(label)}'
-        for _, colour, label in scene.classes.legend()
+        f'<span style="color:{classes.colours[code]}">&#9632;</span> '
+        + _inert(classes.label(code, count))
+        for code, count in classes.legend()
     ]
     look = (
         "position:fixed;top:10px;right:10px;z-index:999;max-width:240px;padding:6px 10px;"

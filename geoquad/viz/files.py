@@ -15,7 +15,7 @@ from geoquad.errors import GeoquadWarning, WriteError, needs
 from geoquad.io.files.atomic import check_place, located
 from geoquad.viz.plot import save
 from geoquad.viz.report.page import leaflet, report
-from geoquad.viz.scene import opened
+from geoquad.viz.sources import opened
 
 SUFFIXES = {"--report": (".html", ".htm"), "--plot": (".png", ".svg", ".pdf", ".jpg", ".jpeg")}
 
@@ -72,7 +72,7 @@ class Pictures:
         shared: Any = {name: option(name) for name in names} | {"invalid": "skip"}
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", GeoquadWarning)  # the analysis has given them
-            backdrops: list[Any] = opened(self.sources, shared, option("id"))
+            backdrops: list[Any] = opened(self.sources, shared, option("id"), option("time_format"))
         if self.report is not None:
             report(table, self.report, *backdrops, overwrite=self.overwrite)
         if self.plot is not None:

@@ -1,77 +1,20 @@
-"""What a table is about, and its figures in words."""
+"""What one table is about, in words."""
 
-import math
-from collections.abc import Hashable
-from dataclasses import dataclass
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import shapely
 
+from geoquad._arrays import Floats, Ints
 from geoquad.errors import OptionError, counted, first_few
+from geoquad.viz.figures import figure, number, text, unit_of
+from geoquad.viz.outlines import distinct
+from geoquad.viz.subjects import SUBJECTS, UNKNOWN, Subject, Total
 
-# The columns that analyses measure: 1 for a length, 2 for an area.
-POWERS = {
-    **dict.fromkeys(["overlap_length", "covered_length", "distance", "min_distance", "width"], 1),
-    "feature_length": 1,
-    "feature_area": 2,
-    **dict.fromkeys(["overlap_area", "covered_area", "removed_area", "area"], 2),
-}
-SHARES = ("left_share", "right_share", "covered_share", "iou")
-TITLES = {"sjoin": "Spatial join", "sjoin_nearest": "Joined to the nearest"}
-LONGEST_CELL = 300  # characters
-
-
-@dataclass(frozen=True)
-class Subject:
-    """How one question's table is drawn."""
-
-    question: str
-    title: str
-    noun: str
-    colour: Hashable = None  # the column to colour by
-    sizes: tuple[str, ...] = ()  # the columns that say how large a row is, the best first
-    others: tuple[str, ...] = ()  # further columns that it always has
-    tiles: bool = False  # its rows cover the ground, and are not things found on it
-
-    @property
-    def columns(self) -> set[Hashable]:
-        return {self.colour, *self.sizes, *self.others} - {None}
-
-
-SUBJECTS = (
-    Subject("coverage", "Coverage", "row", "covered_share", ("covered_area",), tiles=True),
-    Subject("coverage", "Coverage", "row", "covered_share", ("covered_length",), tiles=True),
-    Subject(
-        "overlaps",
-        "Overlaps",
-        "overlap",
-        "relation",
-        ("overlap_area", "overlap_length"),
-        ("left_id",),
-    ),
-    Subject(
-        "summarize",
-        "Features in each zone",
-        "row",
-        "feature_count",
-        (),
-        ("feature_length", "feature_area"),
-        tiles=True,
-    ),
-    Subject("compare", "Changes", "row", "change", (), ("group", "overlap_area", "iou"), True),
-    Subject("match", "Matches", "row", "status", (), ("left_id", "iou"), tiles=True),
-    Subject("check", "Faults", "fault", "problem", ("area",), ("left_id", "width")),
-    Subject(
-        "encounters", "Encounters", "encounter", "min_distance", ("min_distance",), ("left_id",)
-    ),
-    Subject("near", "Near pairs", "pair", "distance", ("distance",), ("left_id",)),
-    Subject("flatten", "Depth of overlap", "piece", "count", ("area",), ("ids",), tiles=True),
-    Subject(
-        "resolve", "Overlaps resolved", "feature", "removed_area", ("removed_area",), tiles=True
-    ),
-)
+SIDES = ("left_id", "right_id")
+OVER_CLASSES = ", summed over classes"
 
 
 class Labels:
@@ -79,24 +22,29 @@ class Labels:
 
     def __init__(self, table: Any) -> None:
         self.table = table
-        self.unit = "units" if table.crs is None else "m"
-        notes, names = table.attrs.get("geoquad", {}), table.columns.tolist()
-        question, options = notes.get("question"), notes.get("options", {})
+        self.notes: dict[str, Any] = table.attrs.get("geoquad", {})
+        self.options: dict[str, Any] = self.notes.get("options", {})
+        self.subject = subject = self._subject()
+        self.size = next((name for name in subject.sizes if (table[name] > 0).any()), None)
+        # The columns whose classes give a zone several rows.
+        by = self.options.get("by") if subject.by_class and not self.options.get("wide") else None
+        self.by = [x for x in (by if isinstance(by, list) else [by]) if x in table.columns]
+
+    def _subject(self) -> Subject:
+        question, names = self.notes.get("question"), self.table.columns.tolist()
+        known = [x for x in SUBJECTS if question in (None, x.question) and self._fits(x)]
         # A table with no description is known by its columns. It keeps those of the analyses
         # before it, so the last ones count.
-        known = [x for x in SUBJECTS if question in (None, x.question) and self._fits(x)]
-        moved = [
-            x for x in options.get("extensive", []) + options.get("intensive", []) if x in names
-        ]
-        if question == "apportion" and not options and table.dtypes.iloc[-1].kind == "f":
+        if coloured := [each for each in known if each.colour is not None]:
+            return max(coloured, key=lambda each: names.index(each.colour))
+        if question is None:
+            return UNKNOWN
+        moved = self.options.get("extensive", []) + self.options.get("intensive", [])
+        moved = [x for x in (*moved, self.options.get("distance_col")) if x in names]
+        if question == "apportion" and not self.options and self.table.dtypes.iloc[-1].kind == "f":
             moved = names  # it was stored before options were recorded
-        title = TITLES.get(question) or str(question or "features").capitalize()
-        plain = Subject("", title, "feature", moved[-1] if moved else None, tiles=True)
-        self.subject = max(known, key=lambda each: names.index(each.colour), default=plain)
-        # In a table that keeps its source's columns, one called `area` may be in any unit.
-        self._measured = self.subject.columns if self.subject.tiles else {*POWERS, *SHARES}
-        sizes = self.subject.sizes
-        self.size = next((name for name in sizes if (table[name] > 0).any()), None)
+        plain = known[0] if known else replace(UNKNOWN, title=str(question).capitalize())
+        return replace(plain, colour=moved[-1] if moved else None)
 
     def _fits(self, subject: Subject) -> bool:
         return subject.columns <= set(self.table.columns) and all(
@@ -111,74 +59,103 @@ class Labels:
             )
         return self.table[name]
 
-    def sizes(self) -> np.ndarray:
+    def sizes(self) -> Floats:
         """How large each row is: NaN where that is not known."""
         if self.size is None:
             return np.full(len(self.table), np.nan)
         return self.table[self.size].to_numpy(float, na_value=np.nan)
 
-    def power(self, name: Hashable) -> int:
-        return POWERS.get(str(name), 0) if name in self._measured else 0
+    def unit(self, name: Hashable) -> str:
+        """Nothing for a source's own column: one called `area` may be in any unit."""
+        subject = self.subject
+        own = name in subject.columns | {*subject.optional} and bool(subject.terms)
+        return unit_of(name, self.table.crs is not None) if own else ""
 
     def heading(self, name: Hashable) -> str:
         """A column's name, with the unit of its raw values."""
-        power = self.power(name)
-        return f"{name} ({self.unit}{'²' * (power - 1)})" if power else str(name)
+        unit = self.unit(name)
+        return f"{name} ({unit})" if unit not in ("", "%") else str(name)
 
     def figure(self, name: Hashable, value: float) -> str:
-        """A value of a column, in a unit that suits it."""
-        if name in SHARES and name in self._measured:
-            return f"{number(100 * value)}%"
-        if not value or not (power := self.power(name)):
-            return f"{value:.6g}" if abs(value) < 10_000 else number(value)  # a year has no comma
-        unit = self.unit
-        if unit == "m" and value >= 1000**power:
-            value, unit = value / 1000**power, "km"
-        elif unit == "m" and 0 < value < 1 / 10**power:
-            value, unit = (value * 100**power, "cm") if power == 2 else (value * 1000, "mm")
-        return f"{number(value)} {unit}{'²' * (power - 1)}"
+        return figure(value, self.unit(name))
 
-    def has_classes(self) -> bool:
-        """Whether it is a coverage in which a zone has several rows."""
-        shapes = self.table.geometry.to_numpy()
-        return self.subject.colour == "covered_share" and bool(
-            shapely.equals_identical(shapes[1:], shapes[:-1]).any()
-        )
+    def id_column(self, side: int) -> Hashable:
+        """The column of a source that names its features, if the table records one."""
+        return (self.notes.get("ids") or [None, None])[side]
+
+    def classes(self) -> Ints | None:
+        """A number for each row's class, in a table that has a row for each zone and class."""
+        if self.by:
+            keys = self.table[self.by].reset_index(drop=True)
+            codes = keys.groupby(self.by, dropna=False, observed=True).ngroup().to_numpy(copy=True)
+            codes[keys.isna().all(axis=1) & (self.table[self.subject.colour].to_numpy() == 0)] = -1
+            return codes
+        if self.subject.by_class and not self.options and not self.table.index.is_unique:
+            zones = pd.Series(
+                distinct(self.table.geometry.to_numpy())[1]
+            )  # all that is left to go by
+            return zones.groupby([zones, pd.factorize(self.table.index)[0]]).cumcount().to_numpy()
+        return None
+
+    def noun(self) -> str:
+        if self.subject.noun == "overlap" and (self.table["relation"] == "touches").any():
+            return "pair"
+        return "row" if self.classes() is not None else self.subject.noun
+
+    def scope(self) -> str:
+        """What follows the count of rows: ` within 25 m`."""
+        if self.subject.tiles:
+            return ""
+        distance, k = self.options.get("distance"), self.options.get("k")
+        within = "" if distance is None else f" within {self._option('distance', distance)}"
+        return within + (f", the nearest {k} to each" if k else "")
+
+    def totals(self) -> list[tuple[Total, str, Floats]]:
+        """Each figure of the headline, with its unit and what each row gives to it."""
+        found = []
+        for total in self.subject.totals:
+            if (name := total.column or self.size) is None:
+                continue
+            if total.how in ("sum", "min"):
+                values = self.table[name].to_numpy(float, na_value=np.nan)
+            else:
+                equal = self.table[name].isin([total.value]).to_numpy()
+                values = (equal == (total.how == "is")).astype(float)
+            found.append((total, self.unit(name), values))
+        return found
 
     def headline(self) -> str:
-        """`12 overlaps, 340 m² in all`."""
-        touches = self.subject.noun == "overlap" and (self.table["relation"] == "touches").any()
-        rows = counted(len(self.table), "pair" if touches else self.subject.noun)
-        if self.subject.question == "summarize":
-            return f"{rows}, {counted(int(self.table['feature_count'].sum()), 'feature')} counted"
-        if self.subject.question == "compare":
-            return f"{rows}, {(self.table['change'] != 'unchanged').sum():,} with a change"
-        if self.subject.question == "match":
-            return f"{rows}, {(self.table['status'] == 'matched').sum():,} matched"
-        if self.size is None:
-            return rows
-        if "distance" in self.size:
-            return f"{rows}, the closest at {self.figure(self.size, np.nanmin(self.sizes()))}"
-        verb = {"covered": "covered", "removed": "removed"}.get(self.size[:7], "in all")
-        verb += ", summed over classes" if self.has_classes() else ""
-        return f"{rows}, {self.figure(self.size, np.nansum(self.sizes()))} {verb}"
+        """`12 overlaps, 340 m² in all`. `report/script/summary.js` does the same for some rows."""
+        said = [counted(len(self.table), self.noun()) + self.scope()]
+        for total, unit, values in self.totals():
+            if len(values := values[~np.isnan(values)]):
+                value = values.min() if total.how == "min" else values.sum()
+                said.append(total.words.format(figure(value, unit) if unit else number(value)))
+        classes = self.classes()
+        several = classes is not None and len(said) > 1 and len(set(classes.tolist()) - {-1}) > 1
+        return ", ".join(said) + OVER_CLASSES * several
 
+    def asked(self, names: Sequence[str]) -> str:
+        """The question and its options, as sentences. `names` are those of the sources given."""
+        left, right = (*names, *self.subject.roles[len(names) :])
+        right = "the same layer" if len(names) == 1 and not self.subject.tiles else right
+        said, sentences = [self.subject.asked.format(left=left, right=right)], self.subject.options
+        for name, value in self.options.items():
+            if exact := sentences.get(f"{name}={int(value) if value is False else value}"):
+                said.append(exact)
+            elif name in sentences and (value or (name == "distance" and value == 0)):
+                said.append(sentences[name].format(self._option(name, value)))
+        return " ".join(said).strip()
 
-def number(value: float) -> str:
-    """Four significant figures, or the whole number."""
-    if math.isfinite(value) and 1000 <= abs(value) < 1e15:
-        return f"{value:,.0f}"
-    return f"{value:.4g}"
+    def _option(self, name: str, value: Any) -> str:
+        if isinstance(value, bool) or not isinstance(value, int | float):
+            return text(value)
+        unit = unit_of(name, self.table.crs is not None)
+        return figure(value, "" if unit == "%" else unit)
 
-
-def text(value: Any, most: int = LONGEST_CELL) -> str:
-    """Any value on one line; nothing for a missing one."""
-    if not isinstance(value, str):
-        if pd.api.types.is_scalar(value) and pd.isna(value):
-            return ""
-        if isinstance(value, tuple | list | np.ndarray):
-            value = ", ".join(map(str, value))
-        value = str(value)
-    if not value.isprintable():
-        value = "".join(each if each.isprintable() else " " for each in value)
-    return value if len(value) <= most else value[: most - 1] + "…"
+    def terms(self) -> dict[str, str]:
+        """The meanings of the columns and the words that the table has."""
+        there = set(self.table.columns)
+        if self.subject.words:
+            there |= set(self.table[self.subject.colour].dropna().astype(str))
+        return {term: meaning for term, meaning in self.subject.terms.items() if term in there}

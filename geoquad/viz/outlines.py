@@ -60,6 +60,17 @@ def spots(shapes: Geometries) -> tuple[Floats, Floats]:
     return centres, sizes
 
 
+def distinct(shapes: Geometries) -> tuple[Ints, Ints]:
+    """The first of each set of identical shapes, and for each shape the number of its set."""
+    keys = np.ascontiguousarray(np.c_[shapely.bounds(shapes), shapely.length(shapes)])
+    _, firsts, sets = np.unique(keys.view("V40").ravel(), return_index=True, return_inverse=True)
+    like = firsts[sets]
+    doubted = np.flatnonzero(like != np.arange(len(shapes)))
+    other = doubted[~shapely.equals_identical(shapes[doubted], shapes[like[doubted]])]
+    like[other] = other
+    return np.unique(like, return_inverse=True)
+
+
 def _opened(
     shapes: Geometries, owners: Ints, which: np.ndarray, pieces_of: Callable[..., Any]
 ) -> tuple[Geometries, Ints]:

@@ -9,9 +9,10 @@ import shapely
 
 from geoquad._arrays import Geometries, Ints
 from geoquad.errors import OptionError
+from geoquad.viz.figures import text
+from geoquad.viz.labels import SIDES
 from geoquad.viz.scene import Scene
 
-SIDES = ("left_id", "right_id")
 SAMPLE = 50  # rows on which a column is tried as the source of the ids
 SLACK = 1e-3  # of a feature's size, for edges that a change of CRS has bent
 
@@ -21,27 +22,53 @@ def partners(scene: Scene, rows: Ints) -> list[list[Ints]]:
 
     There are none for a table that is not of pairs, or that came without its sources.
     """
-    table = scene.words.table
-    if not scene.layers or not set(SIDES) <= set(table.columns) or scene.words.subject.tiles:
+    table, subject = scene.words.table, scene.words.subject
+    if not scene.layers or not is_of_pairs(scene) or (subject.tiles and len(scene.layers) < 2):
         return []
     # In one layer, a column that suits both sides beats one that suits a side by chance.
     together = _naming(scene, (0, 1)) if len(scene.layers) == 1 else None
     found = []
     for side in 0, 1:
         naming = together or _naming(scene, (side,))
+        if naming is None and subject.tiles:  # its rows can be read without them
+            return []
         if naming is None:
             raise OptionError(
                 f"no column of {scene.backdrops[-side].name} names the features in {SIDES[side]}. "
                 "Give all the sources that the table was made from, in their order, or none."
             )
         groups = naming.groups(table[SIDES[side]].to_numpy(object)[rows])
-        if not _of_tracks(scene):
+        if not _of_tracks(scene, side):
             groups = [
                 _meeting(scene.layers[-side], group, scene.shapes[row]) if len(group) > 1 else group
                 for row, group in zip(rows.tolist(), groups, strict=True)
             ]
         found.append(groups)
     return found
+
+
+def is_of_pairs(scene: Scene) -> bool:
+    """A table that keeps its source's columns may have the ids of an earlier analysis."""
+    words = scene.words
+    return SIDES[0] in words.subject.others and set(SIDES) <= set(words.table.columns)
+
+
+def is_numbered(scene: Scene, side: int) -> bool:
+    """Whether a side's ids are only the numbers of rows, which a reader could take for names."""
+    ids = scene.words.table.get(SIDES[side])
+    if ids is None or ids.dtype.kind not in "iuf" or "ids" not in scene.words.notes:
+        return False
+    given = scene.backdrops[-side].frame.index.name if scene.backdrops else None
+    return scene.words.id_column(side) is None and given is None
+
+
+def partner_name(scene: Scene, side: int, row: int, features: Ints) -> str:
+    """`Tanzania`; or `row 12`, with the feature's first texts if it has any."""
+    name = text(scene.words.table[SIDES[side]].iloc[row], 40)
+    if not is_numbered(scene, side):
+        return name
+    said = [x for x in scene.backdrops[-side].frame.iloc[features[0]] if isinstance(x, str) and x]
+    return f"{text(', '.join(said[:2]), 40)} (row {name})" if said else f"row {name}"
 
 
 class _Naming:
@@ -64,8 +91,8 @@ class _Naming:
         ]
 
 
-def _of_tracks(scene: Scene) -> bool:
-    return scene.words.subject.noun == "encounter"
+def _of_tracks(scene: Scene, side: int) -> bool:
+    return scene.words.subject.tracks and (side == 0 or len(scene.layers) == 1)
 
 
 def _naming(scene: Scene, sides: tuple[int, ...]) -> _Naming | None:
@@ -109,7 +136,7 @@ def _score(scene: Scene, side: int, naming: _Naming) -> float:
     named = np.flatnonzero(~pd.isna(ids) & ~shapely.is_missing(scene.shapes))
     if (naming.codes(ids[named]) < 0).any():
         return 0
-    if _of_tracks(scene):  # they meet between their samples, so only their number can tell
+    if _of_tracks(scene, side):  # they meet between their samples, so only their number can tell
         tracks = table.attrs.get("geoquad", {}).get("tracks", 0)
         return 0.6 + 0.4 / (1 + abs(len(naming.names) - tracks))
     sample = named[:: len(named) // SAMPLE + 1]

@@ -1,31 +1,45 @@
 """The static map."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import geopandas as gpd
 import numpy as np
-import shapely
 
-from geoquad._arrays import Floats
+from geoquad._arrays import Floats, Ints
 from geoquad.crs.identify import half_turn, is_lonlat
 from geoquad.errors import OptionError, needs
 from geoquad.io import atomic_file
 from geoquad.layer.source import Given
-from geoquad.viz.colours import FAINT, INK, LAYERS, PARTNERS, PLAIN
-from geoquad.viz.labels import number, text
-from geoquad.viz.partners import SIDES, partners
-from geoquad.viz.scene import Backdrop, Scene, extent, longer_side, padded, stage
+from geoquad.options import choice, flag
+from geoquad.viz.boxes import extent as extent_of
+from geoquad.viz.boxes import meeting, padded
+from geoquad.viz.figures import text
+from geoquad.viz.partners import partners
+from geoquad.viz.scene import Scene, stage
+from geoquad.viz.sources import Backdrop
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-FIGURE = {"figsize": (9, 6.5), "layout": "compressed"}
-DPI = 150
-CONTEXT = 12  # a close-up takes in the two features if they are under this many overlaps long
+SIZE, DPI = (9, 6.5), 150
+MOST_BINS = 20
+CORNERS = ("upper left", "upper right", "lower left", "lower right")
 
-Key = list[tuple[Any, str]]  # a legend's handles and labels
+
+@dataclass(frozen=True)
+class MapOptions:
+    """What `plot` was asked, checked before there is a figure."""
+
+    box: Floats
+    title: str | None = None
+    legend: bool | str = True
+    markers: bool | None = None
+    row: int | None = None  # a position
+    partners: Sequence[Ints] = ()
 
 
 def plot(
@@ -36,8 +50,15 @@ def plot(
     column: Hashable = None,
     row: Hashable = None,
     ax: "Axes | None" = None,
+    title: str | None = None,
+    labels: Sequence[str] | Mapping[Any, str] | None = None,
+    cmap: Any = None,
+    bins: int | Sequence[Any] | None = None,
+    legend: bool | str = True,
+    extent: Any = None,
+    markers: bool | None = None,
 ) -> "Axes":
-    """Draw the result of any analysis, with a marker on each row that is too small to see.
+    """Draw the result of any analysis, in the Matplotlib style that is set.
 
     Parameters
     ----------
@@ -51,6 +72,21 @@ def plot(
         Show only this row, close up, with its two features if their sources are given.
     ax : matplotlib.axes.Axes, optional
         Where to draw. By default, in a new figure.
+    title : str, optional
+        By default the count of rows and their total; "" for none.
+    labels : list or dict, optional
+        A name for each source. Or new names for any of "left", "right", a column and a class.
+    cmap : str, Colormap or list of colours, optional
+        The colours of the classes.
+    bins : int or list, optional
+        For numbers and times: how many classes at most, or their limits.
+    legend : bool or str, default True
+        "right" or "below" the map, or a corner of it such as "lower left". True takes the side
+        that leaves the larger map.
+    extent : (xmin, ymin, xmax, ymax) or "all", optional
+        What to show, in the table's coordinates. By default, all but a few remote rows.
+    markers : bool, optional
+        Whether rows that are too small to see get a dot. By default, where that helps.
 
     Returns
     -------
@@ -66,22 +102,106 @@ def plot(
     'overlap_area'
     """
     pyplot = needs("matplotlib.pyplot", "plot")
+    from geoquad.viz.figure.close_up import close_box
+    from geoquad.viz.figure.style import palette
+
     if ax is not None and not isinstance(ax, pyplot.Axes):
         raise OptionError(f"ax must be one Matplotlib Axes, not a {type(ax).__name__}.")
-    scene = stage(table, (left, right), column)
-    if row is None:
-        return _overview(scene, ax or pyplot.subplots(**FIGURE)[1])
-    at = _position(scene, row)
-    found = [side[0] for side in partners(scene, np.array([at]))]
-    return _close_up(scene, at, found, ax or pyplot.subplots(**FIGURE)[1])
+    if title is not None and not isinstance(title, str):
+        raise OptionError(f'title must be text, or "" for none, not {title!r}.')
+    if isinstance(legend, str):
+        choice("legend", legend, ("right", "below", *CORNERS))
+    legend = legend if isinstance(legend, str) else flag("legend", legend)
+    markers = None if markers is None else flag("markers", markers)
+    colouring = {"bins": _bins(bins), "palette": palette(cmap)}
+    scene = stage(table, (left, right), column, labels=labels, **colouring)
+    at = None if row is None else _position(scene, row)
+    found = [] if at is None else [side[0] for side in partners(scene, np.array([at]))]
+    box = _box(scene, extent) if at is None or extent is not None else close_box(scene, at, found)
+    options = MapOptions(box, title, legend, markers, at, found)
+    return _drawn(scene, ax or pyplot.subplots(**_figure())[1], options)
 
 
 def save(table: Any, path: str, backdrops: Sequence[Backdrop], overwrite: bool) -> None:
     """Write the map to a file, with no window and no display."""
-    figure = needs("matplotlib.figure", "plot").Figure(**FIGURE)
-    _overview(stage(table, backdrops, None), figure.subplots())
+    figure = needs("matplotlib.figure", "plot").Figure(**_figure())
+    from geoquad.viz.figure.style import palette, setting
+
+    scene = stage(table, backdrops, None, palette=palette(None))
+    _drawn(scene, figure.subplots(), MapOptions(_box(scene, None)))
+    how = {"format": Path(path).suffix[1:].lower(), "dpi": setting("savefig.dpi", DPI)}
     with atomic_file(path, overwrite=overwrite) as draft:
-        figure.savefig(draft, format=Path(path).suffix[1:].lower(), dpi=DPI, bbox_inches="tight")
+        figure.savefig(draft, bbox_inches="tight", **how)
+
+
+def _figure() -> dict[str, Any]:
+    from geoquad.viz.figure.style import setting
+
+    return {"figsize": setting("figure.figsize", SIZE), "layout": "compressed"}
+
+
+def _drawn(scene: Scene, ax: "Axes", options: MapOptions) -> "Axes":
+    from geoquad.viz.figure.close_up import close_up
+    from geoquad.viz.figure.frame import frame
+    from geoquad.viz.figure.overview import overview
+    from geoquad.viz.figure.page import caption, room_of
+    from geoquad.viz.figure.style import Style
+
+    room = room_of(ax)
+    style, width = Style.of(ax, room[0]), 0.8 * float(room[0])
+    has_bar = frame(scene, ax, options.box, style)
+    if options.row is None:
+        said = overview(scene, ax, style, width, options.markers)
+    else:
+        marked = options.markers is not False
+        said = close_up(scene, ax, style, width, options.row, [*options.partners], marked)
+    if not style.narrow:
+        said.notes.append("No CRS." if scene.crs is None else f"{text(scene.crs.name, 50)}.")
+    if options.title is not None:
+        said = replace(said, title="\n".join(map(text, options.title.split("\n"))))
+    caption(ax, said, style, options.legend, has_bar)
+    return ax
+
+
+def _bins(bins: Any) -> int | list[Any] | None:
+    if bins is None:
+        return None
+    if isinstance(bins, Integral) and not isinstance(bins, bool) and 1 <= int(bins) <= MOST_BINS:
+        return int(bins)
+    if np.iterable(bins) and not isinstance(bins, str):
+        limits = [*bins]
+        if 2 <= len(limits) <= MOST_BINS + 1:
+            return limits
+    raise OptionError(
+        f"bins must be a number of classes from 1 to {MOST_BINS}, or a list of their limits such "
+        f"as [0, 10, 100], not {bins!r}."
+    )
+
+
+def _box(scene: Scene, extent: Any) -> Floats:
+    if extent is None or (isinstance(extent, str) and extent == "all"):
+        return padded(scene.box(whole=extent is not None), 0.02, scene.crs, 1 / 3)
+    try:
+        box = np.array(extent, float)
+    except (TypeError, ValueError):
+        box = np.empty(0)
+    if box.shape == (4,) and np.isfinite(box).all() and is_lonlat(scene.crs):
+        # The scene may be drawn past the antimeridian, and a box may go east across it.
+        half, whole = half_turn(scene.crs), scene.box(whole=True)
+        box[2] += 2 * half * (box[2] < 0 < box[0] and box[0] - box[2] > half)
+        box[::2] += 2 * half * np.round((whole[::2].mean() - box[::2].mean()) / (2 * half))
+    if box.shape != (4,) or not np.isfinite(box).all() or (box[2:] <= box[:2]).any():
+        raise OptionError(
+            'extent must be "all", or (xmin, ymin, xmax, ymax) as in total_bounds, with each '
+            f"minimum under its maximum, not {extent!r}."
+        )
+    drawn = extent_of(np.concatenate([scene.shapes, *scene.layers]))
+    if drawn is not None and not meeting(drawn[None], box)[0]:
+        raise OptionError(
+            f"nothing lies in extent {extent!r}. Give (xmin, ymin, xmax, ymax) in the table's "
+            f"coordinates, where it spans ({', '.join(f'{x:.7g}' for x in drawn)})."
+        )
+    return box
 
 
 def _position(scene: Scene, row: Hashable) -> int:
@@ -94,152 +214,3 @@ def _position(scene: Scene, row: Hashable) -> int:
     if scene.shapes[found[0]] is None:
         raise OptionError(f"row {row!r} has no geometry to show. Choose another.")
     return int(found[0])
-
-
-def _overview(scene: Scene, ax: "Axes") -> "Axes":
-    from geoquad.viz.artists import Markers, draw
-
-    subject, classes = scene.words.subject, scene.classes
-    # On a map of zones, markers would only say that zones are small.
-    marked = not subject.tiles or subject.colour in ("count", "removed_area")
-    key, markers = [], []
-    counts = np.bincount(classes.codes)
-    plain = sum(counts[code] for code, colour, _ in classes.legend() if colour == PLAIN)
-    crowd = max(len(scene.shapes) - plain, 1)
-    dot, width = np.clip(22 / crowd**0.25, 1.2, 6), np.clip(3.5 / crowd**0.25, 0.2, 0.9)
-    for code, colour, label in classes.legend():
-        shapes = scene.shapes[classes.codes == code]
-        # Rare classes go on top, where common ones cannot bury them.
-        zorder = 3 + (code / 100 if subject.tiles else 1 / (1 + counts[code]))
-        areas = subject.tiles and (shapely.get_dimensions(shapes) == 2).any()
-        only_areas = areas and (shapely.get_dimensions(shapes) % 3 == 2).all()
-        edge, weight = (
-            ("white", min(width / 2, 20 / len(scene.shapes) ** 0.5))
-            if only_areas
-            else (colour, width)
-        )
-        draw(ax, shapes, colour, edge, weight, dot, zorder)
-        if marked and colour != PLAIN:
-            markers.append(
-                Markers(shapes, c=colour, ms=dot, mec="w", mew=dot / 12, zorder=zorder + 1)
-            )
-            ax.add_line(markers[-1])
-        key.append((_swatch(colour, colour), label))
-    _frame(scene, ax, padded(scene.box(), 0.03, scene.crs))
-    covers = subject.colour == "covered_share" and len(scene.layers) == 2
-    if covers:  # the zones would hide what covers them
-        draw(ax, scene.layers[1], "none", PARTNERS[0], width / 2, 2, 3.5)
-        key.append((_swatch("none", PARTNERS[0]), text(scene.backdrops[1].name, 40)))
-    else:
-        key += _backdrops(scene, ax)
-    title, notes = f"{subject.title}: " * subject.tiles + scene.words.headline(), scene.undrawn()
-    if any(len(each.needed()) for each in markers):
-        notes.append("Dots mark what is too small to see at this scale.")
-    if scene.words.has_classes():
-        notes.append("A zone with several rows shows the highest.")
-    _caption(scene, ax, title, classes.title, key, notes)
-    return ax
-
-
-def _close_up(scene: Scene, at: int, found: list[Any], ax: "Axes") -> "Axes":
-    from geoquad.viz.artists import Markers, draw
-
-    words, shape = scene.words, scene.shapes[at : at + 1]
-    code = scene.classes.codes[at]
-    colour, label = scene.classes.colours[code], scene.classes.labels[code]
-    key, near = [(_swatch(colour, colour), label)], [shape]
-    for side, group in enumerate(found):
-        if len(group):
-            near.append(scene.layers[-side][group])
-            look = (PARTNERS[side], 0.16), PARTNERS[side]
-            draw(ax, near[-1], *look, 1.0, 4, 2)
-            name = text(words.table[SIDES[side]].iloc[at], 40)
-            key.append((_swatch(*look), f"{SIDES[side]}: {name}"))
-    draw(ax, shape, colour, colour, 1.5, 7, 3)
-    ax.add_line(Markers(shape, ms=14, mfc="none", mec=colour, mew=1.5, zorder=4))
-
-    own, both = shapely.bounds(shape[0]), extent(np.concatenate(near))
-    assert both is not None
-    fits = len(near) > 1 and not 0 < CONTEXT * longer_side(own) < longer_side(both)
-    _frame(scene, ax, padded(both, 0.06, scene.crs) if fits else padded(own, 0.5, scene.crs))
-    key += _backdrops(scene, ax)
-    title = f"{words.subject.noun.capitalize()} {text(words.table.index[at], 40)}"
-    sizes = [(name, words.table[name].iloc[at]) for name in words.subject.sizes]
-    figures = [words.figure(name, value) for name, value in sizes if value > 0]
-    _caption(scene, ax, ": ".join([title, *figures]), scene.classes.title, key, [])
-    return ax
-
-
-def _backdrops(scene: Scene, ax: "Axes") -> Key:
-    from geoquad.viz.artists import draw
-
-    key = []
-    for side, (backdrop, shapes) in enumerate(zip(scene.backdrops, scene.layers, strict=True)):
-        fill, edge = LAYERS[side]
-        look = (fill, 0.6 if side else 1), edge
-        seen = shapely.intersects(shapely.box(*ax.viewLim.extents), shapely.envelope(shapes)).sum()
-        draw(ax, shapes, *look, 0.5 if seen < 2000 else 0.2, 2, 0.5 + side / 10)
-        key.append((_swatch(*look), text(backdrop.name, 40)))
-    return key
-
-
-def _swatch(fill: Any, edge: Any) -> Any:
-    return needs("matplotlib.patches", "plot").Patch(facecolor=fill, edgecolor=edge, linewidth=0.7)
-
-
-def _frame(scene: Scene, ax: "Axes", box: Floats) -> None:
-    """Set the view, and give it a scale bar, or else coordinates."""
-    ax.set(xlim=box[::2], ylim=box[1::2], aspect=scene.aspect(box))
-    for spine in ax.spines.values():
-        spine.set(color="#c9ccd1", linewidth=0.6)
-    ax.tick_params(colors=FAINT, labelsize=8, length=2, width=0.5)
-    metres = scene.metres(box)
-    if metres is None:
-        if is_lonlat(scene.crs) and half_turn(scene.crs) == 180:
-            ax.xaxis.set_major_formatter(lambda x, _: _degrees((x + 180) % 360 - 180, "EW"))
-            ax.yaxis.set_major_formatter(lambda y, _: _degrees(y, "NS"))
-        return
-    ax.set(xticks=[], yticks=[])
-    room = (box[2] - box[0]) * metres / 4
-    length = max(
-        n for n in np.array([1, 2, 5]) * 10 ** np.floor(np.log10(room)) if n <= room * 1.01
-    )
-    label = f"{number(length / 1000)} km" if length >= 1000 else f"{number(length)} m"
-    bar = needs("mpl_toolkits.axes_grid1.anchored_artists", "plot").AnchoredSizeBar
-    style = {"color": INK, "pad": 0.4, "sep": 3, "label_top": True}
-    style["fontproperties"] = needs("matplotlib.font_manager", "plot").FontProperties(size=8)
-    scale = ax.add_artist(bar(ax.transData, length / metres, label, "lower left", **style))
-    scale.set(in_layout=False, clip_on=True)  # it outgrows the axes if the user zooms in
-    scale.patch.set(linewidth=0, alpha=0.8)  # type: ignore[attr-defined]
-
-
-def _degrees(value: float, letters: str) -> str:
-    letter = letters[int(value < 0)] if value % 180 else ""
-    return f"{abs(value):g}°{letter}" if letters == "EW" or abs(value) <= 90 else ""
-
-
-def _caption(
-    scene: Scene, ax: "Axes", title: str, heading: str, key: Key, notes: list[str]
-) -> None:
-    place = "No CRS." if scene.crs is None else f"{text(scene.crs.name, 50)}."
-    texts = [
-        ax.set_title(title, loc="left", fontsize=12, color=INK),
-        ax.set_xlabel("\n".join([*notes, place]), loc="left", fontsize=8, color=FAINT),
-    ]
-    texts[1].set_multialignment("left")
-    if key:
-        legend = ax.legend(
-            [handle for handle, _ in key],
-            ["-"] * len(key),  # Matplotlib drops a label that starts with an underscore
-            title=heading,
-            loc="upper left",
-            bbox_to_anchor=(1.01, 1),
-            alignment="left",
-            frameon=False,
-            fontsize=9,
-        )
-        for entry, (_, label) in zip(legend.get_texts(), key, strict=True):
-            entry.set_text(label)
-        texts += [legend.get_title(), *legend.get_texts()]
-    for each in texts:
-        each.set(parse_math=False, usetex=False)

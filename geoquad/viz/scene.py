@@ -1,36 +1,29 @@
 """A table and the layers that it came from, in one set of coordinates."""
 
 import os
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import geopandas as gpd
 import numpy as np
+import pandas as pd
 import pyproj
 import shapely
 
-from geoquad._arrays import Floats, Geometries
+from geoquad._arrays import Floats, Geometries, Ints
 from geoquad.crs.identify import crs_name, half_turn, is_lonlat, same_crs, unit_size
 from geoquad.errors import CRSError, OptionError, counted, first_few
-from geoquad.layer.source import Given, open_sources
-from geoquad.options import Question, Shared, gather
-from geoquad.viz.colours import Classes, classify
-from geoquad.viz.labels import Labels
-from geoquad.viz.outlines import singles
+from geoquad.layer.source import Given
+from geoquad.viz.boxes import extent, longer_side, mainland, meeting
+from geoquad.viz.colours import LONGEST_LABEL, Classes, classify
+from geoquad.viz.figures import text
+from geoquad.viz.labels import SIDES, Labels
+from geoquad.viz.outlines import distinct, singles
+from geoquad.viz.sources import Backdrop, backdrops
+from geoquad.viz.tracks import Tracks, joined
 
 SCALE_HOLDS = 1_500_000  # metres; one scale bar misleads on a wider map
-
-PICTURE = Question("picture")
-
-
-@dataclass(frozen=True)
-class Backdrop:
-    """A source layer, with the name to show for it."""
-
-    name: str
-    frame: gpd.GeoDataFrame
 
 
 @dataclass(frozen=True)
@@ -41,17 +34,76 @@ class Scene:
     shapes: Geometries  # for each row; None where there is nothing to draw
     backdrops: list[Backdrop]
     layers: list[Geometries]  # for each backdrop
+    tracks: Tracks | None  # the first layer, if it was samples of moving objects
+    labels: Mapping[Any, str]  # the user's own
 
-    def box(self) -> Floats:
-        """What to show: the rows, and the layers too unless they would dwarf them."""
-        rows = extent(self.shapes)
-        if rows is not None and self.words.subject.tiles:
+    def box(self, whole: bool = False) -> Floats:
+        """What to show: the rows, and the layers too unless they would dwarf them.
+
+        A few remote rows count only for the `whole`.
+        """
+        tiles, shapes = self.words.subject.tiles, self.shapes
+        # Amid its layer, a row is not remote, however far it is from the other rows.
+        main = None if whole else mainland(np.concatenate([shapes, *self.layers[: not tiles]]))
+        every: Floats | None
+        if main is not None and (inside := meeting(shapely.bounds(shapes), main)).any():
+            rows, every = extent(shapes[inside]), main
+            rows = None if rows is None else np.clip(rows, *np.tile(main.reshape(2, 2), 2))
+        else:
+            rows, every = extent(shapes), extent(np.concatenate([shapes, *self.layers]))
+        if rows is not None and tiles:
             return rows
-        whole = extent(np.concatenate([self.shapes, *self.layers]))
-        if whole is None:
+        if every is None:
             return np.array([0.0, 0, 1, 1])
-        dwarfed = rows is not None and 0 < 2 * longer_side(rows) < longer_side(whole)
-        return rows if rows is not None and dwarfed else whole
+        dwarfed = rows is not None and 0 < 2 * longer_side(rows) < longer_side(every)
+        return rows if rows is not None and dwarfed else every
+
+    def heights(self) -> Floats:
+        """Of a zone's several rows, a map shows the one for which this is highest."""
+        amounts = self.classes.amounts or classify(self.words).amounts
+        return np.nan_to_num(amounts.values, nan=-np.inf) if amounts else np.zeros(len(self.shapes))
+
+    def uppermost(self) -> Ints:
+        """The rows that a map shows."""
+        rows = np.flatnonzero(~shapely.is_missing(self.shapes))
+        if self.words.classes() is None:
+            return rows
+        rows = rows[np.argsort(-self.heights()[rows], kind="stable")]
+        return np.sort(rows[distinct(self.shapes[rows])[0]])
+
+    def right_classes(self) -> Ints | None:
+        """For each right feature its number in `Labels.classes`, or -1 if no row has its class."""
+        by, codes = self.words.by, self.words.classes()
+        if codes is None or len(self.layers) < 2 or not by:
+            return None
+        frame = self.backdrops[1].frame
+        if not set(by) <= set(frame.columns):
+            return None
+        theirs, ours = (
+            x[by].astype(object).where(x[by].notna()) for x in (frame, self.words.table)
+        )
+        keys = pd.concat([ours, theirs], ignore_index=True)
+        groups = keys.groupby(by, dropna=False, sort=False).ngroup().to_numpy()
+        numbers = np.full(len(keys), -1)
+        np.maximum.at(numbers, groups[: len(ours)], codes)
+        return numbers[groups[len(ours) :]]
+
+    def column_name(self, name: Hashable) -> str:
+        """A column of the table by the name that it has in its source, or that the user gave it."""
+        if name in self.labels:
+            return text(self.labels[name])
+        own = name
+        for side, backdrop in enumerate(self.backdrops if len(self.backdrops) > 1 else ()):
+            if name == SIDES[side]:
+                own = f"{self.words.id_column(side) or 'row'} in {backdrop.label}"
+            elif (bare := str(name).removesuffix(("_left", "_right")[side])) != name:
+                own = f"{bare} in {backdrop.label}" if bare in backdrop.frame.columns else name
+        return text(own, 2 * LONGEST_LABEL)
+
+    def legend_title(self) -> str:
+        classes = self.classes
+        zone = f" ({classes.amounts.zone})" if classes.amounts and classes.amounts.zone else ""
+        return self.column_name(classes.column) + zone
 
     def aspect(self, box: Floats) -> float:
         """How much longer a unit of y is than one of x."""
@@ -77,7 +129,12 @@ class Scene:
 
 
 def stage(
-    table: Any, sources: Sequence[Given | Backdrop | None], column: Hashable, crs: Any = None
+    table: Any,
+    sources: Sequence[Given | Backdrop | None],
+    column: Hashable,
+    crs: Any = None,
+    labels: Any = None,
+    **colouring: Any,
 ) -> Scene:
     """Check what a picture was given, and bring it to `crs`: by default the table's."""
     if isinstance(table, str | os.PathLike):
@@ -96,58 +153,37 @@ def stage(
         )
     words, crs = Labels(table), None if table.crs is None else crs or table.crs
     given = [source for source in sources if source is not None]
-    roles = ("the left layer", "the right layer") if len(given) > 1 else ("the layer",)
-    backdrops = [_backdrop(one, role, table.crs) for one, role in zip(given, roles, strict=False)]
-    frames = table, *(backdrop.frame for backdrop in backdrops)
-    every = [_placed(frame, table.crs, crs) for frame in frames]
-    if is_lonlat(crs):
-        every = _together(every, 2 * half_turn(crs))
-    return Scene(words, classify(words, column), crs, every[0], backdrops, every[1:])
+    classes = classify(words, column, **colouring)
+    labels = _own_labels(labels, len(given), [*table.columns, *classes.labels])
+    classes = replace(classes, labels=[text(labels.get(x, x)) for x in classes.labels])
+    behind = backdrops(given, words.subject.roles, table.crs, labels)
+    every = [_placed(frame, table.crs, crs) for frame in (table, *(x.frame for x in behind))]
+    turn = 2 * half_turn(crs) if is_lonlat(crs) else np.inf
+    shapes, *layers = _together(every, turn) if is_lonlat(crs) else every
+    tracks = joined(words, behind[0], layers[0], turn) if words.subject.tracks and behind else None
+    if tracks is not None:
+        behind[0], layers[0] = tracks.backdrop, tracks.lines
+    return Scene(words, classes, crs, shapes, behind, layers, tracks, labels)
 
 
-def opened(paths: Sequence[str], shared: Shared, id: Any = None) -> list[Backdrop]:
-    """Files, read as an analysis with these options reads them, and indexed by their ids."""
-    options = gather(PICTURE, shared, id=id)
-    backdrops = []
-    for source, name in zip(open_sources(paths, options), options.id, strict=False):
-        frame = source.frame.set_crs(source.crs, allow_override=True)
-        if name in frame.columns:
-            frame.index = frame[name].array
-        backdrops.append(Backdrop(Path(source.name).name, frame))
-    return backdrops
-
-
-def extent(shapes: Geometries) -> Floats | None:
-    drawn = shapes[~shapely.is_missing(shapes)]
-    return shapely.total_bounds(drawn) if len(drawn) else None
-
-
-def longer_side(box: Floats) -> float:
-    return float((box[2:] - box[:2]).max())
-
-
-def padded(box: Floats, share: float, crs: Any) -> Floats:
-    """`box` with a margin, and no thinner than half its length. A point gets about 100 m."""
-    side = longer_side(box) or (0.001 if is_lonlat(crs) else 1 if crs is None else 100)
-    half = np.maximum(box[2:] - box[:2], side / 2) / 2 + side * share
-    centre = (box[:2] + box[2:]) / 2
-    return np.concatenate([centre - half, centre + half])
-
-
-def _backdrop(given: Given | Backdrop, role: str, crs: Any) -> Backdrop:
-    if isinstance(given, Backdrop):
-        return given
-    try:
-        (source,) = open_sources([given], gather(PICTURE, {}))
-    except CRSError:  # projected GeoJSON, which the analysis was told the CRS of
-        (source,) = open_sources([given], gather(PICTURE, Shared(crs=crs)))
-    name = Path(given).name if isinstance(given, str | os.PathLike) else role
-    if crs is None and source.crs is not None:
-        raise CRSError(
-            f"{name} is in {crs_name(source.crs)}, but the table has no CRS. Give the "
-            "sources that the table was made from."
+def _own_labels(labels: Any, sources: int, known: list[Any]) -> dict[Any, str]:
+    sides = ("left", "right")[:sources]
+    if isinstance(labels, tuple | list) and len(labels) == sources:
+        labels = dict(zip(sides, labels, strict=True))
+    if labels is None:
+        return {}
+    if not isinstance(labels, Mapping) or not all(isinstance(x, str) for x in labels.values()):
+        raise OptionError(
+            "labels must be a list with a name for each source given, or a dict of new names for "
+            f'"left", "right", columns and classes, not {labels!r}.'
         )
-    return Backdrop(name, source.frame)
+    known = [x for x in dict.fromkeys([*sides, *known]) if x != ""]
+    if unknown := [repr(key) for key in labels if key not in known]:
+        raise OptionError(
+            f"labels has {first_few(unknown)}, which is no source given, column or class. "
+            f"Use one of: {first_few(known, 30)}."
+        )
+    return dict(labels)
 
 
 def _placed(frame: gpd.GeoDataFrame, assumed: Any, crs: Any) -> Geometries:

@@ -1,4 +1,4 @@
-"""Shapes and columns, made small enough to mail. `page/report.js` unpacks them.
+"""Shapes and columns, made small enough to mail. `script/unpack.js` unpacks them.
 
 A blob is deflated bytes in base 64, so no text from a table appears in the page's source.
 """
@@ -9,16 +9,13 @@ import zlib
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import shapely
 
 from geoquad._arrays import Floats, Geometries, Ints
-from geoquad.viz.labels import text
 from geoquad.viz.outlines import outlines
 
-EXACT = 2**53  # JavaScript's numbers hold whole numbers up to this
 FINEST = -36  # the smallest step is 2 to this; the map is 256 across
-FIGURES = 7
+SIMPLIFIED = 12  # bits; at this and fewer, vertices that add nothing are left out too
 
 
 def blob(data: bytes) -> str:
@@ -41,13 +38,17 @@ def integers(values: Ints) -> dict[str, Any]:
 
 def shapes(every: Geometries, origin: Floats, scale: Floats, bits: int) -> dict[str, Any]:
     """Each shape on a grid of its own, `bits` finer than its size, or more if it is thin."""
-    runs, boxes = outlines(every), shapely.bounds(every)
+    boxes = shapely.bounds(every)
     with np.errstate(divide="ignore", invalid="ignore"):
         side = ((boxes[:, 2:] - boxes[:, :2]) * scale).max(axis=1)
         width = shapely.area(every) / shapely.length(every) * scale.min()
         step = np.fmin(side / 2**bits, np.where(width > 0, width / 8, np.nan))
         powers = np.where(step > 0, np.floor(np.log2(step)), FINEST + 12)
     powers = np.maximum(powers, FINEST).astype(np.int64)
+    if bits <= SIMPLIFIED:
+        fewer = shapely.simplify(every, 2.0**powers / scale.max(), preserve_topology=False)
+        every = np.where(shapely.is_empty(fewer), every, fewer)
+    runs = outlines(every)
     owner = np.repeat(runs.owners, runs.counts)
     grid = np.round((runs.xy - origin) * scale / 2.0 ** powers[owner, None]).astype(np.int64)
     moves, first = np.diff(grid, axis=0, prepend=0), np.diff(owner, prepend=-1) > 0
@@ -61,24 +62,12 @@ def shapes(every: Geometries, origin: Floats, scale: Floats, bits: int) -> dict[
     }
 
 
-def column(values: pd.Series, heading: str) -> dict[str, Any]:
-    """Numbers stay numbers, so that they sort as such. All else is text."""
-    kind = values.dtype.kind
-    cells: list[Any]
-    if kind == "f":
-        numbers = values.to_numpy(float, na_value=np.nan).tolist()
-        cells = [_rounded(number) for number in numbers]
-    elif kind in "iu" and all(abs(int(each)) < EXACT for each in values.dropna()):
-        cells = values.to_numpy(object, na_value=None).tolist()
-    else:
-        kind, cells = "O", [text(value) or None for value in values.array]
-    data = json.dumps(cells, separators=(",", ":"), ensure_ascii=False, default=int).encode()
-    return {"name": text(heading), "numeric": kind != "O", "cells": blob(data)}
+def floats(values: Floats) -> dict[str, Any]:
+    """To the last bit, in planes of bytes as for `integers`."""
+    data = np.ascontiguousarray(values, "<f8").view(np.uint8).reshape(-1, 8).T.tobytes()
+    return {"count": len(values), "planes": blob(data)}
 
 
-def _rounded(number: float) -> float | str | None:
-    if not np.isfinite(number):
-        return None if np.isnan(number) else "-" * (number < 0) + "Infinity"
-    if abs(number) >= 10**FIGURES:
-        return round(number) if abs(number) < EXACT else number
-    return float(f"{number:.{FIGURES}g}")
+def texts(values: list[str | None]) -> str:
+    listed = json.dumps(values, separators=(",", ":"), ensure_ascii=False)
+    return blob(listed.encode(errors="backslashreplace"))

@@ -5,26 +5,29 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping, Sequence
 from html import escape
 from importlib.resources import files
 from pathlib import Path
 from string import Template
+from typing import Any
 
 import geopandas as gpd
-import numpy as np
 
 from geoquad.errors import WriteError, needs
 from geoquad.io.files.atomic import atomic_file, check_place
 from geoquad.layer.source import Given
 from geoquad.options import flag
-from geoquad.viz.colours import LAYERS, NO_DATA, breaks, ranges
-from geoquad.viz.labels import text
+from geoquad.viz.figures import text
 from geoquad.viz.report.contents import contents
-from geoquad.viz.scene import Scene, stage
+from geoquad.viz.report.summary import facts, terms
+from geoquad.viz.scene import stage
 
-BARS = 10
-MEASURES = {"planar": "in the plane", "ellipsoid": "on the ellipsoid"}
+# They are joined into one script, in this order: a page on disk can import no modules.
+SCRIPTS = (
+    *("dom", "unpack", "figures", "query", "filters", "painter", "chart"),
+    *("table", "details", "summary", "download", "address", "main"),
+)
 
 
 def report(
@@ -36,6 +39,7 @@ def report(
     column: Hashable = None,
     title: str | None = None,
     overwrite: bool = False,
+    labels: Sequence[str] | Mapping[Any, str] | None = None,
 ) -> None:
     """Write one HTML file, with a summary, a histogram, a map, and a table to sort and filter.
 
@@ -43,8 +47,9 @@ def report(
 
     Parameters
     ----------
-    table, left, right, column
-        As for `plot`. With the sources, a click on a row shows its two features.
+    table, left, right, column, labels
+        As for `plot`. With the sources, a click on a row shows its two features. For `check`
+        without `columns`, the page also takes those features' attributes from the source.
     path : str or path
         Ends in ``.html``.
     title : str, optional
@@ -66,15 +71,15 @@ def report(
     if Path(path).suffix.lower() not in (".html", ".htm"):
         raise WriteError(f"{path}: a report is a web page. End its name with .html.")
     library, library_style = leaflet()
-    scene = stage(table, (left, right), column)
+    scene = stage(table, (left, right), column, labels=labels)
     data, notes = contents(scene)
-    scripts = library, _asset("report.js")
+    scripts = library, "\n".join(['"use strict";', *(_asset(f"script/{x}.js") for x in SCRIPTS)])
     page = Template(_asset("report.html")).substitute(
         title=escape(text(scene.words.subject.title if title is None else title)),
         headline=escape(scene.words.headline()),
-        facts=_facts(scene),
-        legend=_legend(scene),
-        histogram=_histogram(scene),
+        asked=escape(text(scene.words.asked([each.label for each in scene.backdrops]), 2000)),
+        facts=_definitions(facts(scene)),
+        terms=_definitions(terms(scene)),
         notes="".join(f"<li>{escape(text(note, 1000))}</li>" for note in notes),
         style=library_style + _asset("report.css"),
         data=json.dumps(data, allow_nan=False).replace("<", "\\u003c"),
@@ -102,44 +107,5 @@ def _fingerprint(script: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()}'"
 
 
-def _facts(scene: Scene) -> str:
-    words, made = scene.words, scene.words.table.attrs.get("geoquad", {})
-    facts = [(each.name, f"{len(each.frame):,} features") for each in scene.backdrops]
-    facts += [
-        (key.capitalize(), f"{made[key]:,}") for key in ("repaired", "skipped") if made.get(key)
-    ]
-    if words.size is not None:
-        sizes = words.sizes()
-        facts.append((f"Median {words.size}", words.figure(words.size, np.nanmedian(sizes))))
-        facts.append((f"Largest {words.size}", words.figure(words.size, np.nanmax(sizes))))
-    facts.append(("Coordinates", "no CRS" if scene.crs is None else scene.crs.name))
-    if made.get("measure") in MEASURES:
-        facts.append(("Measured", MEASURES[made["measure"]]))
-    return "".join(f"<dt>{escape(text(a))}</dt><dd>{escape(text(b))}</dd>" for a, b in facts)
-
-
-def _legend(scene: Scene) -> str:
-    entries = [(colour, colour, label) for _, colour, label in scene.classes.legend()]
-    entries += [(*look, each.name) for look, each in zip(LAYERS, scene.backdrops, strict=False)]
-    return f"<h2>{escape(scene.classes.title or 'Key')}</h2>" + "".join(
-        f'<div><i style="background:{fill};border-color:{edge}"></i>{escape(text(label))}</div>'
-        for fill, edge, label in entries
-    )
-
-
-def _histogram(scene: Scene) -> str:
-    words = scene.words
-    name = words.size or words.subject.colour
-    if name is None or words.table[name].dtype.kind not in "iuf":
-        return "<h2>Sizes</h2><p>No row has a size.</p>"
-    values = words.table[name].to_numpy(float, na_value=np.nan)
-    if not len(values := values[np.abs(values) < NO_DATA]):
-        return "<h2>Sizes</h2><p>No row has a size.</p>"
-    edges = breaks(values, BARS)
-    counts = np.bincount(np.searchsorted(edges[1:-1], values, "right"), minlength=len(edges) - 1)
-    bars = "".join(
-        f'<span>{escape(label)}</span><span><i style="width:{100 * count / counts.max():.1f}%"></i>'
-        f"<b>{count:,}</b></span>"
-        for label, count in zip(ranges(words, name, edges), counts, strict=True)
-    )
-    return f'<h2>Rows by {escape(text(name))}</h2><div class="bars">{bars}</div>'
+def _definitions(pairs: list[tuple[str, str]]) -> str:
+    return "".join(f"<dt>{escape(text(a))}</dt><dd>{escape(text(b))}</dd>" for a, b in pairs)

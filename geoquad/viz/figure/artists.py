@@ -1,5 +1,6 @@
 """Shapes as Matplotlib artists: a few long paths, since one path for each shape is slow."""
 
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import shapely
 from matplotlib.axes import Axes
 from matplotlib.collections import PathCollection
 from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
 from matplotlib.path import Path
 
 from geoquad._arrays import Floats, Geometries
@@ -17,28 +19,56 @@ THIN = 4  # a shape too thin to have an inside must be this many times longer
 VERTICES_PER_PATH = 20_000  # Agg refuses a path that crosses too many pixels
 
 
-def draw(
-    ax: Axes, shapes: Geometries, fill: Any, edge: Any, width: float, dot: float, zorder: float
-) -> None:
-    """Polygons with edges of `width`, lines at twice that, and points of size `dot`."""
+@dataclass(frozen=True)
+class Look:
+    fill: Any
+    edge: Any  # of polygons
+    width: float  # of their edges
+    colour: Any  # of lines and points
+    line: float
+    dot: float
+    zorder: float
+
+
+def view(ax: Axes) -> Floats:
+    return np.array(ax.viewLim.extents)
+
+
+def draw(ax: Axes, shapes: Geometries, look: Look) -> None:
     runs = outlines(shapes)
-    for kind, face, weight in (RING, fill, width), (LINE, "none", 2 * width):
+    styles = (RING, look.fill, look.edge, look.width), (LINE, "none", look.colour, look.line)
+    for kind, face, edge, width in styles:
         if paths := _paths(runs, kind):
             collection = PathCollection(
-                paths, facecolors=face, edgecolors=edge, linewidths=weight, zorder=zorder
+                paths, facecolors=face, edgecolors=edge, linewidths=width, zorder=look.zorder
             )
             collection.set(joinstyle="round", capstyle="round", snap=False)
             ax.add_collection(collection, autolim=False)
     if len(points := runs.xy[np.repeat(runs.kinds == POINT, runs.counts)]):
-        ax.add_line(Line2D(*points.T, ls="", marker="o", ms=dot, mew=0, c=edge, zorder=zorder))
+        ax.add_line(Line2D(*points.T, **_dots(look), zorder=look.zorder))
+
+
+def swatch(shapes: Geometries, look: Look, as_dots: bool = False) -> Any:
+    """A legend's handle: a patch, a line or a dot, as most of `shapes` are drawn."""
+    dimensions = shapely.get_dimensions(shapes)
+    kind = POINT if as_dots else np.bincount(dimensions[dimensions >= 0], minlength=1).argmax()
+    if kind == POINT:
+        return Line2D([], [], **_dots(replace(look, dot=max(look.dot, 4))))
+    if kind == LINE:
+        return Line2D([], [], c=look.colour, lw=max(look.line, 1), ls="-", marker="")
+    return Patch(facecolor=look.fill, edgecolor=look.edge, linewidth=0.7)
+
+
+def _dots(look: Look) -> dict[str, Any]:
+    return {"ls": "", "marker": "o", "ms": look.dot, "mew": 0, "mfc": look.colour}
 
 
 class Markers(Line2D):
     """A marker on each shape that is too small to see, chosen anew at each zoom."""
 
-    def __init__(self, shapes: Geometries, **style: Any) -> None:
+    def __init__(self, shapes: Geometries, always: bool = False, **style: Any) -> None:
         centres, sizes = spots(shapes)
-        wanted = ~np.isnan(sizes)
+        wanted = ~np.isnan(sizes) & (always | (shapely.get_dimensions(shapes) > 0))
         self._centres, self._sizes = centres[wanted], sizes[wanted]
         areas, borders = shapely.area(shapes[wanted]), shapely.length(shapes[wanted])
         widths = 2 * areas / np.where(areas > 0, borders, 1)

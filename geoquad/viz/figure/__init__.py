@@ -1,0 +1,1 @@
+"""The static map, on Matplotlib, which the modules here import."""

@@ -1,0 +1,126 @@
+"""A map of one row, with its two features."""
+
+from typing import Any
+
+import numpy as np
+import shapely
+from matplotlib.axes import Axes
+from matplotlib.patheffects import withStroke
+
+from geoquad._arrays import Floats, Geometries, Ints
+from geoquad.viz.boxes import extent, in_view, longer_side, meeting, padded
+from geoquad.viz.colours import PARTNERS, border
+from geoquad.viz.figure.artists import Look, Markers, draw, swatch, view
+from geoquad.viz.figure.context import behind
+from geoquad.viz.figure.page import Caption
+from geoquad.viz.figure.style import Style
+from geoquad.viz.figures import moment, text
+from geoquad.viz.partners import partner_name
+from geoquad.viz.scene import Scene
+
+CONTEXT = 12  # a close-up takes in the two features if they are under this many overlaps long
+
+
+def close_box(scene: Scene, row: int, found: list[Ints]) -> Floats:
+    shape = scene.shapes[row : row + 1]
+    near = [scene.layers[-side][group] for side, group in enumerate(found) if len(group)]
+    own = shapely.bounds(shape[0])
+    if paths := [xy for side in range(len(found)) for xy in _stretches(scene, row, found, side)]:
+        xy = np.vstack([*paths, own.reshape(2, 2)])
+        return padded(np.r_[xy.min(axis=0), xy.max(axis=0)], 0.3, scene.crs)
+    both = extent(np.concatenate([shape, *near]))
+    assert both is not None
+    fits = near and not 0 < CONTEXT * longer_side(own) < longer_side(both)
+    return padded(both, 0.06, scene.crs) if fits else padded(own, 0.5, scene.crs)
+
+
+def close_up(
+    scene: Scene, ax: Axes, style: Style, width: float, row: int, found: list[Ints], marked: bool
+) -> Caption:
+    """Draw on axes whose view is set. `found` are the row's features, on each side."""
+    words, shape, code = scene.words, scene.shapes[row : row + 1], scene.classes.codes[row]
+    colour, notes = scene.classes.colours[code], []
+    look = Look(colour, border(colour), 1.2, colour, 2.5, 7, 3)
+    draw(ax, shape, look)
+    if marked:
+        ax.add_line(Markers(shape, True, ms=14, mfc="none", mec=colour, mew=1.5, zorder=4))
+    label = scene.classes.labels[code]
+    if scene.classes.amounts and not np.isnan(value := scene.classes.amounts.values[row]):
+        label = scene.classes.amounts.name(value)
+    key, drawn = [(swatch(shape, look), label)], [shape]
+    for side, group in enumerate(found):
+        drawn.append(features := scene.layers[-side][group])
+        if not in_view(features, view(ax)).any():
+            continue
+        look = Look((PARTNERS[side], 0.16), PARTNERS[side], 1, PARTNERS[side], 1.2, 5, 2)
+        draw(ax, features, look)
+        name = partner_name(scene, side, row, group)
+        layer = f"{scene.backdrops[side].label}: " if len(scene.layers) > 1 else ""
+        key.append((swatch(features, look), layer + name))
+        if _is_track(scene, side):
+            _arrows(ax, features, look.colour)
+        if stretches := _stretches(scene, row, found, side):
+            _times(scene, ax, style, row, stretches, side)
+            notes = ["Thick lines run from the start to the end. Arrows show the direction."]
+    key += behind(scene, ax, np.concatenate(drawn), style, width)
+
+    title = f"{words.subject.noun.capitalize()} in row {text(words.table.index[row], 40)}"
+    sizes = [(name, words.table[name].iloc[row]) for name in words.subject.sizes]
+    title = ": ".join([title, *(words.figure(name, size) for name, size in sizes if size > 0)])
+    if words.subject.tracks:
+        when = [words.table[x].iloc[row] for x in ("closest_time", "start") if x in words.table]
+        title += f" at {moment(when[0])}" if when else ""
+    return Caption(title, notes, scene.legend_title(), key)
+
+
+def _is_track(scene: Scene, side: int) -> bool:
+    return scene.tracks is not None and (side == 0 or len(scene.layers) == 1)
+
+
+def _stretches(scene: Scene, row: int, found: list[Ints], side: int) -> list[Floats]:
+    """Where one of a row's objects went between its `start` and its `end`."""
+    table, tracks = scene.words.table, scene.tracks
+    if tracks is None or not _is_track(scene, side) or not {"start", "end"} <= set(table.columns):
+        return []
+    start, end = (tracks.since(table[name].iloc[row]) for name in ("start", "end"))
+    return [xy for line in found[side] if len(xy := tracks.between(line, start, end))]
+
+
+def _times(scene: Scene, ax: Axes, style: Style, row: int, paths: list[Floats], side: int) -> None:
+    colour, times = PARTNERS[side], [scene.words.table[x].iloc[row] for x in ("start", "end")]
+    look = Look("none", colour, 0, colour, 3, 5.5, 2.5)
+    ends = np.array([paths[0][0], paths[-1][-1]])
+    draw(ax, np.array([*map(shapely.linestrings, paths), *shapely.points(ends)]), look)
+    said = [moment(time) for time in times]
+    if hasattr(times[0], "date"):
+        said = [x[11:19] if times[0].date() == times[1].date() else x[5:16] for x in said]
+    if np.ptp(ends, axis=0).max() < ax.viewLim.width / 20:  # it hardly moved
+        ends, said = ends[:1], [" – ".join(dict.fromkeys(said))]
+    for xy, words in zip(ends, said, strict=True):
+        ax.annotate(
+            words,
+            tuple(xy),
+            (0, -6 if side else 6),
+            textcoords="offset points",
+            ha="center",
+            va="top" if side else "bottom",
+            color=colour,
+            fontsize=style.legend_size,
+            path_effects=[withStroke(linewidth=2.5, foreground=style.paper)],
+            zorder=6,
+        ).set_in_layout(False)
+
+
+def _arrows(ax: Axes, lines: Geometries, colour: Any) -> None:
+    """Arrowheads at even steps along what is in view of some lines."""
+    box = view(ax)
+    step = longer_side(box) / 5
+    lines = lines[(shapely.length(lines) > 0) & meeting(shapely.bounds(lines), box)]
+    for part in shapely.get_parts(shapely.clip_by_rect(lines, *box))[:50]:
+        count = int(np.clip(part.length / step, 1, 12))
+        for along in (np.arange(count) + 0.5) * part.length / count:
+            ends = shapely.line_interpolate_point(part, [max(along - step / 100, 0), along])
+            tail, head = map(tuple, shapely.get_coordinates(ends))
+            shaft = {"arrowstyle": "-|>", "color": colour, "shrinkA": 0, "shrinkB": 0, "lw": 0}
+            arrow = ax.annotate("", head, tail, arrowprops=shaft | {"mutation_scale": 20})
+            arrow.set(in_layout=False, zorder=2.6)

@@ -1,0 +1,139 @@
+"""A report's table: the values that the table's own file would hold, with names before figures."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from geoquad._arrays import Ints
+from geoquad.errors import counted, first_few
+from geoquad.io.columns import as_text, is_number, simplified
+from geoquad.io.dataset import Column
+from geoquad.io.frames import from_frame
+from geoquad.table import nullable
+from geoquad.viz.figures import text
+from geoquad.viz.labels import SIDES
+from geoquad.viz.partners import is_numbered, is_of_pairs
+from geoquad.viz.report import packing
+from geoquad.viz.scene import Scene
+
+EXACT = 2**53  # JavaScript's numbers hold whole numbers up to this
+NAMES = 2  # columns of text for each source; with more in front, the figures would be out of sight
+SUFFIXES = ("_left", "_right")
+
+
+def columns(
+    scene: Scene, rows: Ints, found: list[list[Ints]], room: int, notes: list[str]
+) -> list[dict[str, Any]]:
+    """In the order of the page. Each has its `place` in the file, if it has one."""
+    table, words = scene.words.table, scene.words
+    frame = pd.DataFrame(table.loc[:, (table.dtypes != "geometry").to_numpy()]).take(rows)
+    if words.subject.borrows and not words.notes.get("columns_chosen"):
+        frame = _with_attributes(scene, frame, found)
+    stored = from_frame(frame).columns
+    # Labels that are names have become the first columns.
+    indexed = len(stored) - frame.shape[1]
+    names = [*[*stored][:indexed], *frame.columns]
+    made = []
+    for place, (name, (key, column)) in enumerate(zip(names, stored.items(), strict=True)):
+        side = _side(scene, name)
+        numbered = side is not None and name == SIDES[side] and is_numbered(scene, side)
+        heading = f"{key.removesuffix('_id')} row" if numbered else words.heading(name)
+        about = {"key": key, "name": text(heading), "unit": words.unit(name), "place": place}
+        about |= {"side": side, "id": name in SIDES and side is not None, "numbered": numbered}
+        if about["id"] and not numbered:
+            about["source"] = text(words.id_column(side or 0) or name)
+        about["repeat"] = side is not None and name == f"{words.id_column(side)}{SUFFIXES[side]}"
+        about["measured"] = words.subject.tracks and side is None
+        made.append(about | _packed(simplified(column)))
+    ordered = [made[k] for k in _order(scene, frame, names, made)]
+    if not indexed:
+        number = {"key": "row", "name": "row", "unit": "", "numbered": True, "place": None}
+        ordered.append(number | _packed(Column(pa.array(frame.index.to_numpy(np.int64)))))
+
+    own, kept = {*map(str, words.subject.columns), *SIDES}, set()
+    for k in sorted(range(len(ordered)), key=lambda k: ordered[k]["key"] not in {*own, "row"}):
+        if (needed := packing.weight(ordered[k])) <= room:
+            kept.add(k)
+            room -= needed
+    if dropped := [text(x["key"], 40) for k, x in enumerate(ordered) if k not in kept]:
+        notes.append(f"The table lacks {counted(len(dropped), 'column')}: {first_few(dropped, 8)}.")
+    return [ordered[k] for k in sorted(kept)]
+
+
+def _with_attributes(scene: Scene, frame: pd.DataFrame, found: list[list[Ints]]) -> pd.DataFrame:
+    """Add those of each row's features. If an id fits two, only what they agree on is known."""
+    added = {}
+    for side, groups in enumerate(found):
+        ends = np.array([x[[0, -1]] if 0 < len(x) < 3 else (-1, -1) for x in groups], np.int64)
+        first, last = ends.reshape(-1, 2).T
+        for name, values in scene.backdrops[-side].frame.items():
+            key = f"{name}{SUFFIXES[side]}"
+            if values.dtype == "geometry" or name == scene.words.id_column(side) or key in frame:
+                continue
+            known, array = first.copy(), nullable(values.array)
+            for k in np.flatnonzero(first != last):
+                known[k] = first[k] if str(array[first[k]]) == str(array[last[k]]) else -1
+            added[key] = pd.Series(array.take(known, allow_fill=True), frame.index)
+    return pd.concat([frame, pd.DataFrame(added, frame.index)], axis=1)
+
+
+def _side(scene: Scene, name: Hashable) -> int | None:
+    """Which of a row's two features a column is about."""
+    sides = (k for k in (0, 1) if name == SIDES[k] or str(name).endswith(SUFFIXES[k]))
+    return next(sides, None) if is_of_pairs(scene) else None
+
+
+def _order(scene: Scene, frame: pd.DataFrame, names: list[Any], made: list[Any]) -> list[int]:
+    words, indexed = scene.words, len(names) - frame.shape[1]
+    own, ranks, texts = {*words.subject.columns, *words.subject.optional}, [], {None: 0, 0: 0, 1: 0}
+    kind = words.subject.colour if words.subject.words else None
+    for k, (name, column) in enumerate(zip(names, made, strict=True)):
+        side = column["side"]
+        if column["numbered"] or column["repeat"]:
+            rank = 5.0
+        elif k < indexed or (side is None and name in words.notes.get("ids", ())):
+            rank = 0
+        elif column["id"]:
+            rank = 1 + side / 4
+        elif name == kind or name in words.by:
+            rank = 2
+        elif name in own or (is_of_pairs(scene) and side is None):
+            rank = 3
+        elif column["kind"] == "text" and texts[side] < NAMES and _is_filled(frame[name]):
+            texts[side] += 1
+            rank = 1.1 + (side or 0) / 4
+        else:
+            rank = 4
+        ranks.append(rank)
+    return np.argsort(ranks, kind="stable").tolist()
+
+
+def _is_filled(values: pd.Series) -> bool:
+    """A column that is nearly all blank names nothing."""
+    return bool((values.notna() & ~values.isin(["", " "])).mean() > 0.1)
+
+
+def _packed(column: Column) -> dict[str, Any]:
+    """`numbers` to sort and compare by, or `texts` as the file has them, or both."""
+    values, kind = column.values, column.values.type
+    if pa.types.is_boolean(kind):
+        return {"kind": "literal", "texts": packing.texts(values.cast("string").to_pylist())}
+    if is_number(kind) or pa.types.is_decimal(kind):
+        numbers = np.asarray(values.cast("float64", safe=False), float)
+        packed: dict[str, Any] = {"numbers": packing.floats(numbers)}
+        if pa.types.is_floating(kind):
+            return packed | {"kind": "whole" if column.whole else "real"}
+        if pa.types.is_integer(kind) and not (np.abs(numbers) >= EXACT).any():
+            return packed | {"kind": "whole"}
+        digits = [None if each is None else str(each) for each in values.to_pylist()]
+        return packed | {"kind": "literal", "texts": packing.texts(digits)}
+    written = as_text(column)
+    packed = {"texts": packing.texts(written.values.to_pylist())}
+    if pa.types.is_duration(kind):
+        seconds = values.to_pandas().dt.total_seconds().to_numpy(float)
+        return packed | {"kind": "span", "numbers": packing.floats(seconds)}
+    timed = pa.types.is_timestamp(kind) or pa.types.is_date(kind)
+    return packed | {"kind": "json" if written.json else "time" if timed else "text"}

@@ -1,0 +1,101 @@
+"""A report's shapes: as many as fit, and then as finely as fits."""
+
+import json
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import shapely
+
+from geoquad._arrays import Floats, Geometries, Ints
+from geoquad.crs.identify import is_wgs84
+from geoquad.io import georef
+from geoquad.viz.outlines import distinct, spots
+from geoquad.viz.report import packing
+
+LEVELS = (20, 16, 12, 11, 10, 9, 8)  # bits of a shape's size to which its vertices are kept
+SAMPLE = 30_000  # vertices, from which the bytes of all are guessed
+ROW_SHARE = 2  # where not all can be kept, the rows get this many times a source's room
+
+
+class ShapeStore:
+    """The rows' shapes and the sources', each held once however often it is used."""
+
+    def __init__(
+        self, groups: list[Geometries], orders: list[Ints], origin: Floats, scale: Floats
+    ) -> None:
+        """The first group is the rows. `orders` has each group's shapes, the most needed first."""
+        every = np.concatenate(groups)
+        firsts, numbers = distinct(every)
+        self._shapes, self._pack = (
+            every[firsts],
+            partial(packing.shapes, origin=origin, scale=scale),
+        )
+        self._vertices = shapely.get_num_coordinates(self._shapes)
+        self.members = np.split(numbers, np.cumsum([*map(len, groups)])[:-1])
+        # The groups take turns, vertex by vertex, so that one that needs little gets it all.
+        turns = np.full(len(firsts), np.inf)
+        for group, (members, order) in enumerate(zip(self.members, orders, strict=True)):
+            wanted = members[order][np.sort(np.unique(members[order], return_index=True)[1])]
+            spent = np.cumsum(self._vertices[wanted]) / (1 if group else ROW_SHARE)
+            turns[wanted] = np.minimum(turns[wanted], spent)
+        self._order = np.argsort(turns, kind="stable")
+
+    def needs(self, bits: int) -> float:
+        """About how many bytes they take."""
+        return _guess(self._shapes, partial(self._pack, bits=bits))
+
+    def fitted(self, room: int) -> tuple[dict[str, Any], int, np.ndarray]:
+        """The packed shapes, their bits, and which were kept. A row that was not becomes a dot."""
+        kept = np.ones(len(self._shapes), bool)
+        for bits in LEVELS:
+            if (needed := self.needs(bits)) <= room:
+                packed = self._pack(self._shapes, bits=bits)
+                if (needed := packing.weight(packed)) <= room:
+                    return packed, bits, kept
+        rows, dots = np.unique(self.members[0]), np.full(len(kept), None)
+        centres = spots(self._shapes[rows])[0]
+        dots[rows] = np.where(np.isnan(centres[:, 0]), None, shapely.points(np.nan_to_num(centres)))
+        vertices, count = np.cumsum(self._vertices[self._order]), len(kept)
+        while True:
+            count = int(
+                np.searchsorted(vertices, vertices[count - 1] * 0.95 * max(room, 0) / needed)
+            )
+            kept[self._order[count:]] = False
+            packed = self._pack(np.where(kept, self._shapes, dots), bits=bits)
+            if (needed := packing.weight(packed)) <= room or not count:
+                return packed, bits, kept | (self._vertices == 0)
+
+
+def whole(shapes: Geometries, crs: Any, room: int) -> dict[str, Any] | None:
+    """The rows' own geometries as GeoJSON, for a download, if there is room for them."""
+    firsts, numbers = distinct(shapes)
+    if _guess(shapes[firsts], _as_geojson) > room:
+        return None
+    member = None if crs is None or is_wgs84(crs) else json.dumps(georef.to_member(crs))
+    packed = {
+        "texts": _as_geojson(shapes[firsts]),
+        "rows": packing.integers(numbers),
+        "crs": member,
+    }
+    return packed if packing.weight(packed) <= room else None
+
+
+def _as_geojson(shapes: Geometries) -> str:
+    """JSON has no NaN, and GeoJSON no bare rings."""
+    with np.errstate(invalid="ignore"):
+        usable = np.isfinite(shapely.bounds(shapes).sum(axis=1) + shapely.length(shapes))
+    shapes = shapely.orient_polygons(np.where(usable, shapes, np.full(1, None)))
+    rings = shapely.get_type_id(shapes) == shapely.GeometryType.LINEARRING
+    shapes[rings] = shapely.from_wkb(shapely.to_wkb(shapes[rings]))
+    return packing.texts(shapely.to_geojson(shapes).tolist())
+
+
+def _guess(shapes: Geometries, pack: Callable[[Geometries], Any]) -> float:
+    """The bytes that all would take, by a sample."""
+    vertices = shapely.get_num_coordinates(shapes)
+    step = max(min(vertices.sum() // SAMPLE, len(shapes) // 200), 1)
+    return float(
+        packing.weight(pack(shapes[::step])) * vertices.sum() / max(vertices[::step].sum(), 1)
+    )

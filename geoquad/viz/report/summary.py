@@ -1,0 +1,93 @@
+"""A report's words and counts. The page counts again for the rows that pass its filters."""
+
+from typing import Any
+
+import numpy as np
+
+from geoquad._arrays import Ints
+from geoquad.viz.labels import OVER_CLASSES
+from geoquad.viz.partners import is_numbered, is_of_pairs
+from geoquad.viz.report import packing
+from geoquad.viz.scales import Amounts, binned
+from geoquad.viz.scene import Scene
+
+BARS = 10
+MEASURES = {"planar": "in the plane", "ellipsoid": "on the ellipsoid"}
+RATES = {"precision": "Precision", "recall": "Recall", "f1": "F1"}
+ROW_NUMBERS = (
+    "Where the feature stands in its layer, counted from 0 in a file. It is not a name or a code."
+)
+
+
+def summary(scene: Scene, rows: Ints) -> dict[str, Any]:
+    """The counts and `spread` here are of all rows, even if the page has only `rows`."""
+    words, classes = scene.words, scene.classes
+    kinds = words.classes()
+    return {
+        "noun": words.noun(),
+        "scope": words.scope(),
+        "totals": [
+            {"how": x.how, "words": x.words, "unit": unit, "values": packing.floats(values[rows])}
+            for x, unit, values in words.totals()
+        ],
+        "classes": None if kinds is None else packing.integers(kinds[rows]),
+        "overClasses": OVER_CLASSES,
+        "legend": {
+            "title": scene.legend_title() or "Key",
+            "labels": classes.labels,
+            "counts": np.bincount(classes.codes, minlength=len(classes.labels)).tolist(),
+        },
+        "histogram": _histogram(scene, rows),
+    }
+
+
+def facts(scene: Scene) -> list[tuple[str, str]]:
+    made = scene.words.notes
+    found = [(each.label, f"{len(each.frame):,} features") for each in scene.backdrops]
+    if scene.tracks is not None:
+        found[0] = found[0][0], f"{scene.tracks.backdrop.frame.index.nunique():,} tracks"
+    found += [(x.capitalize(), f"{made[x]:,}") for x in ("repaired", "skipped") if made.get(x)]
+    if made.get("rows") == len(scene.shapes):
+        found += [(name, f"{made[x]:.3f}") for x, name in RATES.items() if made.get(x) is not None]
+    found.append(("Coordinates", "no CRS" if scene.crs is None else scene.crs.name))
+    if made.get("measure") in MEASURES and scene.words.subject.terms:
+        found.append(("Measured", MEASURES[made["measure"]]))
+    return found
+
+
+def terms(scene: Scene) -> list[tuple[str, str]]:
+    found = [*scene.words.terms().items()]
+    if is_of_pairs(scene):
+        names = [each.label for each in scene.backdrops]
+        if names:
+            of = f"of {names[0]}" if len(names) == 1 else f"one of {names[0]}, one of {names[1]}"
+            found.append(("left, right", f"A row's two features: {of}."))
+        if numbered := [
+            f"{x} row" for k, x in enumerate(("left", "right")) if is_numbered(scene, k)
+        ]:
+            found.append((", ".join(numbered), ROW_NUMBERS))
+    if "Precision" in dict(facts(scene)):
+        found.append(("precision, recall", "The matched part of the right layer, and of the left."))
+        found.append(("F1", "The harmonic mean of the two."))
+    return found
+
+
+def _histogram(scene: Scene, rows: Ints) -> dict[str, Any] | None:
+    words = scene.words
+    name = words.size or (scene.classes.column if scene.classes.amounts else None)
+    name = "iou" if name is None and "iou" in words.subject.columns else name
+    amounts = None if name is None else Amounts.of(words.table[name], words.unit(name))
+    if amounts is None or not (known := ~np.isnan(amounts.values)).any():
+        return None
+    edges = amounts.edges(values := amounts.values[known], BARS)
+    codes = np.where(known, binned(amounts.values, edges), -1)
+    sized = amounts.unit != "time"
+    return {
+        "name": scene.column_name(name),
+        "labels": amounts.ranges(edges),
+        "counts": np.bincount(codes[known], minlength=len(edges) - 1).tolist(),
+        "codes": packing.integers(codes[rows]),
+        "unit": amounts.unit,
+        "column": str(name) if sized else None,
+        "spread": [float(np.median(values)), float(values.max())],
+    }

@@ -1,0 +1,338 @@
+"""What each question's table is about: all that a picture needs to know of it."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+
+@dataclass(frozen=True)
+class Total:
+    """A figure in a headline. A report works it out again for the rows that pass its filters."""
+
+    how: Literal["sum", "min", "is", "is not"]  # the last two count rows by `value`
+    column: str | None  # None for the first of the subject's `sizes` that is not all zero
+    words: str  # with {} for the figure
+    value: str = ""
+
+
+IN_ALL = Total("sum", None, "{} in all")
+
+
+@dataclass(frozen=True)
+class Subject:
+    """How one question's table is drawn and described.
+
+    The unit of each column that is named here goes by its last word: see `figures.UNITS`.
+    """
+
+    question: str
+    title: str
+    noun: str  # for one row
+    asked: str = ""  # a sentence, with {left} and {right} for the sources
+    colour: Hashable = None  # the column to colour by
+    sizes: tuple[str, ...] = ()  # the columns that say how large a row is, the best first
+    others: tuple[str, ...] = ()  # further columns that it always has
+    optional: tuple[str, ...] = ()  # and those that it may have
+    totals: tuple[Total, ...] = ()
+    # For each option that is set, a sentence with {} for its value. `name=value` is one value.
+    options: Mapping[str, str] = field(default_factory=dict)
+    terms: Mapping[str, str] = field(default_factory=dict)  # for its columns and its words
+    words: tuple[str, ...] = ()  # of the column `colour`, in the order of `colours.STRONG`
+    quiet: object = None  # the value of `colour` that means that nothing was found
+    roles: tuple[str, str] = ("the left layer", "the right layer")  # for sources with no name
+    tiles: bool = False  # its rows cover the ground, and are not things found on it
+    marks: bool = True  # a row that is too small to see is worth a dot
+    over: int | None = None  # the source whose outlines go over the rows, which would hide it
+    by_class: bool = False  # with the option `by`, a zone has a row for each class of the right
+    tracks: bool = False  # the left source is samples of moving objects
+    borrows: bool = False  # it carries no attributes unless asked, so a report takes the source's
+
+    @property
+    def columns(self) -> set[Hashable]:
+        return {self.colour, *self.sizes, *self.others} - {None}
+
+
+IOU = "Intersection over union: what the two share, divided by what they cover together, 0 to 1."
+MINIMUMS = {"min_area": "Areas under {} are left out.", "min_width": "Nothing narrower than {}."}
+ZONES = "the zones", "the cover"
+
+
+def _coverage(size: str) -> Subject:
+    return Subject(
+        "coverage",
+        "Coverage",
+        "zone",
+        "How much of each feature of {left} is covered by {right}.",
+        "covered_share",
+        (size,),
+        optional=("covered_area", "covered_length"),
+        totals=(Total("sum", None, "{} covered"),),
+        options={"by": "A zone has a row for each {}."},
+        terms={
+            "covered_share": "The part of the zone that is covered, from 0 (none) to 1 (all).",
+            size: "How much of the zone is covered. Ground that is covered twice counts once.",
+        },
+        quiet=0,
+        roles=ZONES,
+        tiles=True,
+        marks=False,
+        over=1,
+        by_class=True,
+    )
+
+
+def _features(question: str, title: str, asked: str, **more: Any) -> Subject:
+    """For a question whose rows are features, with no columns of its own."""
+    return Subject(question, title, "feature", asked, tiles=True, marks=False, **more)
+
+
+SUBJECTS = (
+    _coverage("covered_area"),
+    _coverage("covered_length"),
+    Subject(
+        "overlaps",
+        "Overlaps",
+        "overlap",
+        "Where features of {left} overlap those of {right}.",
+        "relation",
+        ("overlap_area", "overlap_length"),
+        ("left_id",),
+        ("left_share", "right_share", "iou"),
+        (IN_ALL,),
+        {
+            **MINIMUMS,
+            "touching": "Features that only touch count too.",
+            "keep=largest": "Each left feature has only its largest overlap.",
+        },
+        {
+            "partial": "Each has a part outside the other.",
+            "contains": "The left feature covers all of the right one.",
+            "within": "The left feature lies wholly in the right one.",
+            "equal": "The two cover the same ground.",
+            "touches": "They meet only at their borders.",
+            "left_share": "The part of the left feature that is in the overlap, from 0 to 1.",
+            "right_share": "The same, for the right feature.",
+            "iou": IOU,
+        },
+        ("partial", "contains", "within", "equal", "touches"),
+    ),
+    Subject(
+        "summarize",
+        "Features in each zone",
+        "zone",
+        "How much of {right} lies in each feature of {left}.",
+        "feature_count",
+        others=("feature_length", "feature_area"),
+        totals=(Total("sum", "feature_count", "a count of {} in all"),),
+        options={"by": "Counted by {}."},
+        terms={
+            "feature_count": "The features in the zone. One that spans zones counts in each.",
+            "feature_length": "The length of the lines inside the zone.",
+            "feature_area": "The area of the polygons inside the zone.",
+        },
+        quiet=0,
+        roles=("the zones", "the features"),
+        tiles=True,
+        marks=False,
+        over=1,
+        by_class=True,
+    ),
+    Subject(
+        "compare",
+        "Changes",
+        "row",
+        "What changed from {left} to {right}.",
+        "change",
+        others=("left_id", "group", "overlap_area", "iou"),
+        totals=(Total("is not", "change", "{} with a change", "unchanged"),),
+        options={"tolerance": "A difference narrower than {} does not count."},
+        terms={
+            "unchanged": "The same shape in both.",
+            "reshaped": "One old feature became one new one, of another shape.",
+            "split": "One old feature became several.",
+            "merged": "Several old features became one.",
+            "regrouped": "Several old features became several new ones.",
+            "added": "Only in the new layer.",
+            "removed": "Only in the old layer.",
+            "group": "Rows with the same number belong to one change.",
+            "iou": IOU,
+        },
+        words=("removed", "split", "reshaped", "merged", "added", "regrouped", "unchanged"),
+        quiet="unchanged",
+        roles=("the old layer", "the new layer"),
+        tiles=True,
+    ),
+    Subject(
+        "match",
+        "Matches",
+        "row",
+        "Which features of {left} have a counterpart in {right}, one to one.",
+        "status",
+        others=("left_id", "iou"),
+        totals=(Total("is", "status", "{} matched", "matched"),),
+        options={
+            "min_iou": "A match needs an IoU over {}.",
+            "on": "The two must be equal in {}.",
+            "score": "The highest {} chooses first.",
+        },
+        terms={
+            "matched": "A left feature and a right one that cover much the same ground.",
+            "missed": "A left feature with no counterpart.",
+            "extra": "A right feature with no counterpart.",
+            "iou": IOU,
+        },
+        words=("missed", "extra", "matched"),
+        quiet="matched",
+        tiles=True,
+    ),
+    Subject(
+        "check",
+        "Faults",
+        "fault",
+        "Where {left} fails to cover the ground exactly once.",
+        "problem",
+        ("area",),
+        ("left_id", "width"),
+        totals=(IN_ALL,),
+        options={
+            "sliver_width": "An overlap narrower than {} is a sliver.",
+            "gaps=0": "Gaps were not looked for.",
+            **MINIMUMS,
+        },
+        terms={
+            "duplicate": "Two features cover the same ground.",
+            "nested": "One feature lies wholly inside another.",
+            "overlap": "Two features share some ground.",
+            "sliver": "A thin overlap, as where one border was drawn twice.",
+            "gap": "Ground that features enclose and none covers. The two with most of its border "
+            "are named.",
+            "invalid": "A shape that is drawn wrongly, as when its outline crosses itself.",
+            "empty": "A feature with no shape.",
+            "width": "Twice the area over the perimeter: the breadth of a thin strip.",
+        },
+        words=("overlap", "gap", "sliver", "nested", "duplicate", "invalid", "empty"),
+        borrows=True,
+    ),
+    Subject(
+        "encounters",
+        "Encounters",
+        "encounter",
+        "When two of the moving objects in {left} came close to each other.",
+        "min_distance",
+        ("min_distance",),
+        ("left_id",),
+        totals=(Total("min", "min_distance", "the closest at {}"),),
+        options={
+            "distance": "Close is within {}.",
+            "max_gap": "Samples more than {} apart are not joined.",
+        },
+        terms={
+            "start": "When the two came within the distance. They left it at the end.",
+            "min_distance": "How near they came, at closest_time. Between its samples, an object "
+            "is taken to move straight and steadily.",
+        },
+        tracks=True,
+    ),
+    Subject(
+        "near",
+        "Near pairs",
+        "pair",
+        "Which features of {left} are near those of {right}.",
+        "distance",
+        ("distance",),
+        ("left_id",),
+        options={"distance": "Near is within {}.", "k": "Each has only its nearest {}."},
+        terms={"distance": "The shortest way between the two, drawn as a line; 0 if they meet."},
+    ),
+    Subject(
+        "flatten",
+        "Depth of overlap",
+        "piece",
+        "How many features of {left} cover each piece of ground.",
+        "count",
+        ("area",),
+        ("ids",),
+        totals=(IN_ALL,),
+        options=MINIMUMS,
+        terms={"count": "How many features cover the piece.", "ids": "Which features they are."},
+        quiet=1,
+        tiles=True,
+    ),
+    Subject(
+        "resolve",
+        "Overlaps resolved",
+        "feature",
+        "The features of {left}, with each overlap given to one of them.",
+        "removed_area",
+        ("removed_area",),
+        totals=(Total("sum", None, "{} removed"),),
+        options={
+            "priority=first": "The earlier row wins.",
+            "priority=larger": "The larger feature wins.",
+            "priority=smaller": "The smaller feature wins.",
+            "priority": "The highest {} wins.",
+        },
+        terms={"removed_area": "The ground that the feature lost to others."},
+        quiet=0,
+        tiles=True,
+    ),
+    _features(
+        "apportion",
+        "Apportioned values",
+        "The values of {left}, shared out among the features of {right}.",
+        options={"extensive": "Split as counts: {}.", "intensive": "Averaged as rates: {}."},
+        roles=("the source", "the target"),
+    ),
+    _features(
+        "overlay",
+        "Overlay",
+        "The features of {left} and {right}, cut by each other.",
+        options={
+            "how=intersection": "What is in both is kept.",
+            "how=union": "What is in either is kept.",
+            "how=identity": "What is in the left is kept.",
+            "how=difference": "What is only in the left is kept.",
+            "how=symmetric_difference": "What is in just one is kept.",
+        },
+    ),
+    _features(
+        "sjoin",
+        "Spatial join",
+        "The features of {left}, joined by their places to those of {right}.",
+        options={
+            "predicate": "The test is “{}”.",
+            "how=left": "Left features with no partner are kept.",
+            "how=right": "The rows are the right features, with a partner or not.",
+            "largest": "Each has only its largest overlap.",
+        },
+    ),
+    _features(
+        "sjoin_nearest",
+        "Joined to the nearest",
+        "The features of {left}, each joined to the nearest of {right}.",
+        options={"distance_col": "The column {} says how far that is."},
+    ),
+    _features(
+        "clip",
+        "Clip",
+        "The parts of {left} that lie in {right}.",
+        roles=("the layer", "the mask"),
+    ),
+    _features(
+        "dissolve",
+        "Dissolve",
+        "The features of {left}, merged.",
+        options={
+            "by": "Those with the same {} become one.",
+            "connected": "Only those that overlap or share a border become one.",
+        },
+    ),
+    _features(
+        "buffer",
+        "Buffer",
+        "The features of {left}, each grown by a distance.",
+        options={"distance": "The distance is {}."},
+        over=0,
+    ),
+)
+UNKNOWN = _features("", "Features", "")

@@ -1,0 +1,78 @@
+"""Samples of moving objects, joined into the lines that they travelled."""
+
+import warnings
+from dataclasses import dataclass, replace
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+
+from geoquad._arrays import Floats, Geometries
+from geoquad.errors import GeoquadWarning, OptionError
+from geoquad.layer.source import Source
+from geoquad.layer.times import read_clock
+from geoquad.viz.labels import Labels
+from geoquad.viz.sources import Backdrop
+
+
+@dataclass(frozen=True)
+class Tracks:
+    """A line for each unbroken stretch."""
+
+    backdrop: Backdrop  # indexed by the objects' ids
+    lines: Geometries
+    seconds: list[Floats]  # since `origin`, at each vertex of each line
+    origin: Any
+
+    def since(self, time: Any) -> float:
+        """A time of the table in `seconds`; NaN if the table counts time another way."""
+        try:
+            passed = time - self.origin
+        except TypeError:
+            return np.nan
+        return float(passed.total_seconds() if isinstance(passed, pd.Timedelta) else passed)
+
+    def between(self, line: int, start: float, end: float) -> Floats:
+        """The path along one line from one time to another; nothing if it was not travelled."""
+        seconds, xy = self.seconds[line], shapely.get_coordinates(self.lines[line])
+        if not (start <= seconds[-1] and end >= seconds[0]):
+            return xy[:0]
+        times = np.r_[start, seconds[(seconds > start) & (seconds < end)], end]
+        return np.column_stack([np.interp(times, seconds, axis) for axis in xy.T])
+
+
+def joined(words: Labels, backdrop: Backdrop, points: Geometries, turn: float) -> Tracks | None:
+    """None unless the layer is of points with the table's own columns of ids and times.
+
+    A step of over half a `turn` would be drawn the long way round the globe, so is left out.
+    """
+    frame, there = backdrop.frame, ~shapely.is_missing(points)
+    if not there.any() or shapely.get_type_id(points[there]).any():
+        return None
+    source = Source(backdrop.name, frame, frame.crs, True)
+    layout = backdrop.time_format or words.options.get("time_format")
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", GeoquadWarning)  # the analysis has given them
+            clock = read_clock(source, words.options.get("time"), layout)
+        track, names = pd.factorize(source.column(words.id_column(0)))
+    except OptionError:
+        return None
+    rows = np.flatnonzero(there & (track >= 0) & ~np.isnan(clock.seconds))
+    rows = rows[np.lexsort((clock.seconds[rows], track[rows]))]
+    if not len(rows):
+        return None
+    xy, seconds, track = shapely.get_coordinates(points[rows]), clock.seconds[rows], track[rows]
+    joins = (np.diff(track) == 0) & (np.abs(np.diff(xy[:, 0])) <= turn / 2)
+    joins &= np.diff(seconds) <= (words.options.get("max_gap") or np.inf)
+    starts = np.r_[True, ~joins]
+    alone = starts & np.r_[~joins, True]  # a line needs two vertices
+    at = np.repeat(np.arange(len(rows)), 1 + alone)
+    stretch = (np.cumsum(starts) - 1)[at]
+    lines = shapely.linestrings(xy[at], indices=stretch)
+    lines[alone[starts]] = points[rows[alone]]
+    stretches = gpd.GeoDataFrame(geometry=lines, index=pd.Index(names).take(track[starts]))
+    times = np.split(seconds, np.flatnonzero(starts)[1:])
+    return Tracks(replace(backdrop, frame=stretches), lines, times, clock.origin)
