@@ -18,7 +18,7 @@ LAYERS = (("#efeee9", "#bdbab0"), ("#cfe0ee", "#93b2cc"))  # fill and edge, left
 PARTNERS = ("#1f6fb5", "#2f9461")  # a row's own two features
 STRONG = (
     *("#d7301f", "#0072b2", "#e69f00", "#7b3294", "#009e73"),
-    *("#cc79a7", "#56b4e9", "#8c510a", "#99a800", "#1b2a49"),
+    *("#cc79a7", "#56b4e9", "#8c510a", "#99a800", "#c7b299"),
 )
 RAMP = ("#fdc55b", "#f98e3c", "#e8502f", "#bd1f48", "#7d1466", "#35104f")
 LONGEST_LABEL = 40
@@ -46,9 +46,16 @@ class Classes:
 
 
 def classify(
-    words: Labels, column: Hashable = None, bins: Any = None, palette: Palette = lambda *_: None
+    words: Labels,
+    column: Hashable = None,
+    shown: Any = slice(None),
+    bins: Any = None,
+    palette: Palette = lambda *_: None,
 ) -> Classes:
-    """Classes by `column`, or by the one that suits the table."""
+    """Classes by `column`, or by the one that suits the table.
+
+    Of many names, those that are commonest in the rows `shown` get colours of their own.
+    """
     subject = words.subject
     name = subject.colour if column is None else column
     values = pd.Series(subject.noun, words.table.index) if name is None else words.column(name)
@@ -67,7 +74,7 @@ def classify(
             else "bins need a column of numbers or times to colour by. Give column."
         )
     else:
-        codes, labels = _by_name(values, subject.words if own else ())
+        codes, labels = _by_name(values, subject.words if own else (), shown)
         quiet = labels.index(str(subject.quiet)) if own and subject.quiet in labels else None
         colours = palette(len(labels), False) or [RAMP[1], *STRONG][name is not None :]
         colours = [PLAIN if k == quiet else colours[k] for k in range(len(labels))]
@@ -90,7 +97,7 @@ def border(colour: str) -> str:
     return mixed(colour, "#ffffff", 0.4) if is_dark(colour) else mixed(colour, "#000000", 0.3)
 
 
-def _by_name(values: pd.Series, fixed: tuple[str, ...]) -> tuple[Ints, list[str]]:
+def _by_name(values: pd.Series, fixed: tuple[str, ...], rows: Any) -> tuple[Ints, list[str]]:
     """A word that an analysis uses has the same place, and so the same colour, on every map."""
     if values.dtype == object or isinstance(values.dtype, pd.ArrowDtype):
         values = values.map(text, na_action="ignore")  # lists and dicts cannot be counted
@@ -98,7 +105,7 @@ def _by_name(values: pd.Series, fixed: tuple[str, ...]) -> tuple[Ints, list[str]
     labels = [text(each, LONGEST_LABEL) for each in found]
     if fixed and set(labels) <= set(fixed):
         return np.array([*map(fixed.index, labels), -1])[codes], [*fixed]
-    order = np.argsort(-np.bincount(codes[codes >= 0]), kind="stable")
+    order = np.argsort(-np.bincount(codes[rows] + 1, minlength=len(found) + 1)[1:], kind="stable")
     rank = np.append(np.argsort(order), -1)[codes]
     shown = [labels[each] for each in order[: len(STRONG)]]
     if len(labels) > len(STRONG):

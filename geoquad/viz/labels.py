@@ -24,7 +24,10 @@ class Labels:
         self.table = table
         self.notes: dict[str, Any] = table.attrs.get("geoquad", {})
         self.options: dict[str, Any] = self.notes.get("options", {})
-        self.subject = subject = self._subject()
+        subject = self._subject()
+        # In a table that keeps its source's columns, one called `area` may be in any unit.
+        self.measured = subject.columns | {*subject.optional}
+        self.subject = replace(subject, colour=subject.colour or self._added())
         self.size = next((name for name in subject.sizes if (table[name] > 0).any()), None)
         # The columns whose classes give a zone several rows.
         by = self.options.get("by") if subject.by_class and not self.options.get("wide") else None
@@ -39,12 +42,16 @@ class Labels:
             return max(coloured, key=lambda each: names.index(each.colour))
         if question is None:
             return UNKNOWN
+        return known[0] if known else replace(UNKNOWN, title=str(question).capitalize())
+
+    def _added(self) -> Hashable:
+        """The last column that the analysis added under a name of the user's."""
+        question, names = self.notes.get("question"), self.table.columns.tolist()
         moved = self.options.get("extensive", []) + self.options.get("intensive", [])
         moved = [x for x in (*moved, self.options.get("distance_col")) if x in names]
         if question == "apportion" and not self.options and self.table.dtypes.iloc[-1].kind == "f":
             moved = names  # it was stored before options were recorded
-        plain = known[0] if known else replace(UNKNOWN, title=str(question).capitalize())
-        return replace(plain, colour=moved[-1] if moved else None)
+        return moved[-1] if moved else None
 
     def _fits(self, subject: Subject) -> bool:
         return subject.columns <= set(self.table.columns) and all(
@@ -66,10 +73,7 @@ class Labels:
         return self.table[self.size].to_numpy(float, na_value=np.nan)
 
     def unit(self, name: Hashable) -> str:
-        """Nothing for a source's own column: one called `area` may be in any unit."""
-        subject = self.subject
-        own = name in subject.columns | {*subject.optional} and bool(subject.terms)
-        return unit_of(name, self.table.crs is not None) if own else ""
+        return unit_of(name, self.table.crs is not None) if name in self.measured else ""
 
     def heading(self, name: Hashable) -> str:
         """A column's name, with the unit of its raw values."""

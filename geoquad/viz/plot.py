@@ -27,7 +27,6 @@ if TYPE_CHECKING:
 
 SIZE, DPI = (9, 6.5), 150
 MOST_BINS = 20
-CORNERS = ("upper left", "upper right", "lower left", "lower right")
 
 
 @dataclass(frozen=True)
@@ -82,7 +81,7 @@ def plot(
         For numbers and times: how many classes at most, or their limits.
     legend : bool or str, default True
         "right" or "below" the map, or a corner of it such as "lower left". True takes the side
-        that leaves the larger map.
+        that leaves the larger map, or in a small figure an empty corner.
     extent : (xmin, ymin, xmax, ymax) or "all", optional
         What to show, in the table's coordinates. By default, all but a few remote rows.
     markers : bool, optional
@@ -103,6 +102,7 @@ def plot(
     """
     pyplot = needs("matplotlib.pyplot", "plot")
     from geoquad.viz.figure.close_up import close_box
+    from geoquad.viz.figure.page import CORNERS
     from geoquad.viz.figure.style import palette
 
     if ax is not None and not isinstance(ax, pyplot.Axes):

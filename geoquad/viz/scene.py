@@ -60,16 +60,13 @@ class Scene:
 
     def heights(self) -> Floats:
         """Of a zone's several rows, a map shows the one for which this is highest."""
-        amounts = self.classes.amounts or classify(self.words).amounts
-        return np.nan_to_num(amounts.values, nan=-np.inf) if amounts else np.zeros(len(self.shapes))
+        return _heights(self.classes if self.classes.amounts else classify(self.words))
 
     def uppermost(self) -> Ints:
         """The rows that a map shows."""
-        rows = np.flatnonzero(~shapely.is_missing(self.shapes))
         if self.words.classes() is None:
-            return rows
-        rows = rows[np.argsort(-self.heights()[rows], kind="stable")]
-        return np.sort(rows[distinct(self.shapes[rows])[0]])
+            return np.flatnonzero(~shapely.is_missing(self.shapes))
+        return _uppermost(self.shapes, self.heights())
 
     def right_classes(self) -> Ints | None:
         """For each right feature its number in `Labels.classes`, or -1 if no row has its class."""
@@ -154,6 +151,9 @@ def stage(
     words, crs = Labels(table), None if table.crs is None else crs or table.crs
     given = [source for source in sources if source is not None]
     classes = classify(words, column, **colouring)
+    if classes.amounts is None and words.by:
+        shown = _uppermost(np.array(table.geometry.array, object), _heights(classify(words)))
+        classes = classify(words, column, shown, **colouring)
     labels = _own_labels(labels, len(given), [*table.columns, *classes.labels])
     classes = replace(classes, labels=[text(labels.get(x, x)) for x in classes.labels])
     behind = backdrops(given, words.subject.roles, table.crs, labels)
@@ -164,6 +164,17 @@ def stage(
     if tracks is not None:
         behind[0], layers[0] = tracks.backdrop, tracks.lines
     return Scene(words, classes, crs, shapes, behind, layers, tracks, labels)
+
+
+def _heights(classes: Classes) -> Floats:
+    values = classes.amounts.values if classes.amounts else np.zeros(len(classes.codes))
+    return np.nan_to_num(values, nan=-np.inf)
+
+
+def _uppermost(shapes: Geometries, heights: Floats) -> Ints:
+    rows = np.flatnonzero(~shapely.is_missing(shapes))
+    rows = rows[np.argsort(-heights[rows], kind="stable")]
+    return np.sort(rows[distinct(shapes[rows])[0]])
 
 
 def _own_labels(labels: Any, sources: int, known: list[Any]) -> dict[Any, str]:

@@ -54,6 +54,8 @@ class Subject:
 
 IOU = "Intersection over union: what the two share, divided by what they cover together, 0 to 1."
 MINIMUMS = {"min_area": "Areas under {} are left out.", "min_width": "Nothing narrower than {}."}
+ROWS = "by the id that was chosen, or else by row number, counted from 0."
+JOINED = {f"index_{x}": f"The {x} feature's row number, from 0." for x in ("left", "right")}
 ZONES = "the zones", "the cover"
 
 
@@ -123,7 +125,7 @@ SUBJECTS = (
         "How much of {right} lies in each feature of {left}.",
         "feature_count",
         others=("feature_length", "feature_area"),
-        totals=(Total("sum", "feature_count", "a count of {} in all"),),
+        totals=(Total("sum", "feature_count", "features counted: {}"),),
         options={"by": "Counted by {}."},
         terms={
             "feature_count": "The features in the zone. One that spans zones counts in each.",
@@ -254,7 +256,7 @@ SUBJECTS = (
         ("ids",),
         totals=(IN_ALL,),
         options=MINIMUMS,
-        terms={"count": "How many features cover the piece.", "ids": "Which features they are."},
+        terms={"count": "How many features cover the piece.", "ids": f"Which they are: {ROWS}"},
         quiet=1,
         tiles=True,
     ),
@@ -305,12 +307,14 @@ SUBJECTS = (
             "how=right": "The rows are the right features, with a partner or not.",
             "largest": "Each has only its largest overlap.",
         },
+        terms=JOINED,
     ),
     _features(
         "sjoin_nearest",
         "Joined to the nearest",
         "The features of {left}, each joined to the nearest of {right}.",
         options={"distance_col": "The column {} says how far that is."},
+        terms=JOINED,
     ),
     _features(
         "clip",

@@ -21,11 +21,17 @@ def test_an_overlay_of_overlaps_does_not_quote_their_old_area(tmp_path):
 def test_the_last_analysis_gives_the_headline():
     resolved = geoquad.resolve(geoquad.coverage(PLOTS, PLOTS))
     assert Labels(resolved).headline() == "2 features, 4 units² removed"
-    assert Labels(geoquad.coverage(resolved, PLOTS)).headline() == "2 rows, 16 units² covered"
+    assert Labels(geoquad.coverage(resolved, PLOTS)).headline() == "2 zones, 16 units² covered"
     moved = geoquad.apportion(resolved.assign(people=1), resolved, extensive="people")
     assert Labels(moved).subject.colour == "people"
 
 
 def test_a_sum_over_classes_says_so():
     table = geoquad.coverage(PLOTS[:1], PLOTS.to_frame("geometry").assign(k=[1, 2]), by="k")
+    assert Labels(table).headline() == "2 rows, 12 units² covered, summed over classes"
+
+
+def test_a_table_that_lost_its_description_is_still_summed_over_classes():
+    table = geoquad.coverage(PLOTS[:1], PLOTS.to_frame("geometry").assign(k=[1, 2]), by="k")
+    table.attrs = {}
     assert Labels(table).headline() == "2 rows, 12 units² covered, summed over classes"

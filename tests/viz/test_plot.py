@@ -38,7 +38,7 @@ def test_any_column_can_give_the_colours():
     for column in table.columns.drop("geometry"):
         ax.clear()
         assert geoquad.plot(table, column=column, ax=ax) is ax
-        assert ax.get_legend().get_title().get_text() == column
+        assert ax.get_legend().get_title().get_text() == column + " (UTC)" * ("when" in column)
 
 
 def test_a_two_centimetre_sliver_in_a_city_gets_a_marker_until_it_can_be_seen():
@@ -104,7 +104,7 @@ def test_a_close_up_shows_the_two_features_in_any_crs():
     countries, lakes = geoquad.read(AFRICA[0]), geoquad.read(AFRICA[1]).to_crs(3857)
     table = geoquad.overlaps(countries, lakes, id="name", columns=[])
     ax = geoquad.plot(table, countries, lakes, row=table.overlap_area.idxmax())
-    assert legend(ax)[1:3] == ["left_id: Tanzania", "right_id: Lake Victoria"]
+    assert legend(ax)[1:3] == ["the left layer: Tanzania", "the right layer: Lake Victoria"]
     assert 27 < ax.get_xlim()[0] < 29.4 < 40.4 < ax.get_xlim()[1] < 43
 
 

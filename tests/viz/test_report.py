@@ -4,32 +4,19 @@ import shapely
 
 import geoquad
 from geoquad.viz.report import contents
+from tests.viz.reading import cells, choose, key, search, view
 from tests.viz.samples import CASES, MARKUP, X, Y, case, layer, parcels
 
 PIXELS_ACROSS = """(metres) => {
-  const reach = metres * chart.zoom / chart.data.metres, { width, height } = chart.canvas;
-  return [...chart.pen.getImageData(width / 2 - reach, height / 2, 2 * reach, 1).data];
+  const { zoom, pen, canvas: { width, height } } = report.chart.painter;
+  const reach = metres * zoom / report.data.metres;
+  return [...pen.getImageData(width / 2 - reach, height / 2, 2 * reach, 1).data];
 }"""
 
 
 @pytest.fixture
 def path(tmp_path):
     return tmp_path / "report.html"
-
-
-def cells(page, heading):
-    at = page.locator("th").all_text_contents().index(heading) + 1
-    return page.locator(f"td:nth-child({at})").all_text_contents()
-
-
-def search(page, words, count):
-    page.fill("#filter", words)
-    page.wait_for_selector(f"#count:text-is('{count}')")
-
-
-def view(page):
-    """What the map shows, in metres from the corner of the whole map."""
-    return np.array(page.evaluate("chart.view.map((x) => x * chart.data.metres)"))
 
 
 @pytest.mark.slow
@@ -46,28 +33,29 @@ def test_a_reader_sorts_filters_and_clicks_through_to_a_sliver(visit, path):
     page.click("th:has-text('left_id')")
     assert cells(page, "left_id") == ["e", "c", "a"]
 
-    search(page, "PLAIN", "1–1 of 1, filtered from 3")
+    search(page, "PLAIN")
+    assert page.inner_text("#count") == "1–1 of 1, filtered from 3"
     assert cells(page, "left_id") == ["e"]
-    page.select_option("#field", label="overlap_area (m²)")
-    search(page, "< 10", "1–2 of 2, filtered from 3")
+    search(page, "< 10")
+    assert page.inner_text("#count") == "1–2 of 2, filtered from 3"
     whole = view(page)
     page.click("tbody tr:nth-child(2)")
     close = view(page)
     assert whole[3] - whole[1] > 2000
     assert 10 < close[3] - close[1] < 20
     assert close[0] > 3000
-    assert page.locator("#chosen div").all_text_contents() == ["row 1", "left_id: c", "right_id: d"]
+    assert key(page) == ["partial", "c", "d"]
     # Four metres either side of the sliver lie its two features, one blue and one green.
     west, *_, east = np.reshape(page.evaluate(PIXELS_ACROSS, 4), (-1, 4))
     assert (np.argmax(west[:3]), np.argmax(east[:3])) == (2, 1)
-    width = page.evaluate("(([w, , e]) => (e - w) * chart.data.metres)(chart.data.shapes.box(2))")
-    assert width == pytest.approx(0.02, rel=0.01)
+    box = page.evaluate("[...report.data.shapes.box(report.data.shapeOf[2])]")
+    assert (box[2] - box[0]) * page.evaluate("report.data.metres") == pytest.approx(0.02, rel=0.01)
 
     page.click("#whole")
     assert view(page) == pytest.approx(whole, abs=20)
-    spot = page.evaluate("chart.pixel(chart.data.shapes, chart.data.shapes.spots[1])")
+    spot = page.evaluate("report.chart.painter.pixel(report.data.shapes.spots[1])")
     page.click("#map", position=dict(zip("xy", spot, strict=True)))
-    assert "left_id: e" in page.inner_text("#chosen")
+    assert key(page) == ["partial", "e", "f"]
 
 
 @pytest.mark.slow
@@ -76,7 +64,7 @@ def test_markup_in_values_names_and_titles_stays_text(visit, path):
     table = geoquad.overlaps(source, id="note")
     geoquad.report(table, path, source, column="note_left", title=MARKUP[0])
     page = visit(path)
-    page.click("tbody tr")
+    choose(page)
     assert page.inner_text("h1") == page.title() == MARKUP[0]
     assert set(MARKUP) <= set(page.locator("td").all_text_contents())
     assert f"{MARKUP[1]}_left" in page.locator("th").all_text_contents()
@@ -95,8 +83,9 @@ def test_every_row_of_every_analysis_is_listed(visit, path, name):
     geoquad.report(table, path, *sources)
     page = visit(path)
     assert sorted(map(int, cells(page, "row"))) == table.index.tolist()
+    assert page.inner_text("#asked").endswith(".")
     if len(table):
-        page.click("tbody tr")
+        choose(page)
         assert page.is_visible("#chosen")
     if name == "awkward":
         assert str(2**60 + 1) in cells(page, "whole_left")
@@ -120,10 +109,11 @@ def test_over_100_000_rows_stay_under_20_mb_and_the_page_says_what_it_left_out(v
     assert path.stat().st_size < 20_000_000
     page = visit(path)
     notes = page.inner_text("#notes")
-    for words in "largest 100,000 of 100,500 rows", "lacks 1 column: noise", "dots", "features of":
+    for words in "largest 100,000 of 100,500 rows", "lacks 1 column: noise", "simplified":
         assert words in notes
-    page.click("tbody tr")
-    assert f"left_id: {source.area.idxmax()}\n" in page.inner_text("#chosen")
+    assert "no GeoJSON" in notes and not page.is_visible("#geojson")
+    choose(page)
+    assert key(page)[1] == str(source.area.idxmax())
     page.click("#next")
     assert page.inner_text("#count") == "101–200 of 100,000"
 

@@ -1,6 +1,7 @@
 import pytest
 
 import geoquad
+from tests.viz.reading import key
 from tests.viz.samples import AFRICA, parcels, ships
 
 PICTURES = "--report", "r.html", "--plot", "p.png"
@@ -16,14 +17,18 @@ def test_standard_input_ids_and_crs_reach_the_pictures(command, tmp_path, visit)
     assert (tmp_path / "p.png").read_bytes().startswith(b"\x89PNG")
     page = visit(tmp_path / "r.html")
     page.click("tbody tr")
-    assert page.locator("#chosen div").all_text_contents() == ["row 0", "left_id: a", "right_id: b"]
+    assert key(page) == ["partial", "a", "b"]
 
 
 @pytest.mark.parametrize(
     ("line", "status", "words"),
     [
         ("check two.gpkg --layer parcels", 1, "3 faults"),
-        ("encounters two.gpkg --layer ships --id ship --time time --distance 9", 0, "1 encounter,"),
+        (
+            "encounters two.gpkg --layer ships --id ship --time time --distance 9",
+            0,
+            "1 encounter within 9 m,",
+        ),
     ],
 )
 def test_a_layer_is_drawn_though_the_table_has_no_geometry(command, tmp_path, line, status, words):
@@ -50,3 +55,10 @@ def test_targets_are_checked_before_the_sources_are_read(command, tmp_path, opti
     assert done.returncode == 2
     assert words in done.stderr
     assert [each.read_text() for each in tmp_path.iterdir()] == ["mine"]
+
+
+@pytest.mark.slow
+def test_check_carries_the_columns_that_it_is_asked_for(command, tmp_path):
+    geoquad.write(parcels(), tmp_path / "parcels.gpkg")
+    heading = command("check", "parcels.gpkg", "--columns", "name").stdout.splitlines()[0]
+    assert heading == "problem,left_id,right_id,area,width,detail,name_left,name_right"

@@ -27,7 +27,7 @@ def close_box(scene: Scene, row: int, found: list[Ints]) -> Floats:
     own = shapely.bounds(shape[0])
     if paths := [xy for side in range(len(found)) for xy in _stretches(scene, row, found, side)]:
         xy = np.vstack([*paths, own.reshape(2, 2)])
-        return padded(np.r_[xy.min(axis=0), xy.max(axis=0)], 0.3, scene.crs)
+        return padded(np.r_[xy.min(axis=0), xy.max(axis=0)], 0.3, scene.crs, 1)
     both = extent(np.concatenate([shape, *near]))
     assert both is not None
     fits = near and not 0 < CONTEXT * longer_side(own) < longer_side(both)
@@ -40,7 +40,7 @@ def close_up(
     """Draw on axes whose view is set. `found` are the row's features, on each side."""
     words, shape, code = scene.words, scene.shapes[row : row + 1], scene.classes.codes[row]
     colour, notes = scene.classes.colours[code], []
-    look = Look(colour, border(colour), 1.2, colour, 2.5, 7, 3)
+    look = Look(colour, border(colour), 1.2, colour, 2.5, 7, 1.5 if words.subject.tiles else 3)
     draw(ax, shape, look)
     if marked:
         ax.add_line(Markers(shape, True, ms=14, mfc="none", mec=colour, mew=1.5, zorder=4))
@@ -64,13 +64,14 @@ def close_up(
             notes = ["Thick lines run from the start to the end. Arrows show the direction."]
     key += behind(scene, ax, np.concatenate(drawn), style, width)
 
-    title = f"{words.subject.noun.capitalize()} in row {text(words.table.index[row], 40)}"
+    title = f"{words.subject.noun.capitalize()} {text(words.table.index[row], 40)}"
     sizes = [(name, words.table[name].iloc[row]) for name in words.subject.sizes]
-    title = ": ".join([title, *(words.figure(name, size) for name, size in sizes if size > 0)])
+    figures = [words.figure(name, size) for name, size in sizes if size > 0]
+    title += f": {', '.join(figures)}" * bool(figures)
     if words.subject.tracks:
         when = [words.table[x].iloc[row] for x in ("closest_time", "start") if x in words.table]
         title += f" at {moment(when[0])}" if when else ""
-    return Caption(title, notes, scene.legend_title(), key)
+    return Caption(title, notes, scene.legend_title(), key, np.concatenate(drawn), shape[:0])
 
 
 def _is_track(scene: Scene, side: int) -> bool:

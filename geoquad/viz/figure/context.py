@@ -34,6 +34,9 @@ def behind(scene: Scene, ax: Axes, rows: Geometries, style: Style, width: float)
             continue  # under the rows it would show only as a fringe
         else:
             shows = _shows(seen, box, hiding)
+        if look is OVER:  # a pale line under it sets it off from any colour
+            halo = style.paper, 0.7
+            draw(ax, shapes, Look("none", halo, 1.2, halo, 1.2, 2.8, look.zorder))
         draw(ax, shapes, look)
         if shows:
             key.append((swatch(seen, look), backdrop.label))
@@ -62,12 +65,19 @@ def _ink(shapes: Geometries, box: Floats, width: float) -> float:
 
 def _shows(shapes: Geometries, box: Floats, hiding: shapely.STRtree) -> bool:
     """Whether more than a trace of a layer is in view and under no row."""
-    grid, some = _grid(box), shapes[:: len(shapes) // 200 + 1]
-    polygons = shapes[shapely.get_dimensions(shapes) == 2]
-    samples = grid[np.unique(shapely.STRtree(grid).query(polygons, "contains")[1])]
+    grid, dimensions = _grid(box), shapely.get_dimensions(shapes)
+    samples = grid[np.unique(shapely.STRtree(grid).query(shapes[dimensions == 2], "contains")[1])]
     if len(samples) < 20:
-        xy = shapely.get_coordinates(some)
+        some = shapes[:: len(shapes) // 200 + 1]
+        lines = shapely.get_dimensions(some) == 1
+        # A line may cross the view with no vertex in it.
+        seen = shapely.clip_by_rect(some[lines & (shapely.length(some) > 0)], *box)
+        xy = shapely.get_coordinates(
+            [*some[~lines], *shapely.segmentize(seen, longer_side(box) / 9)]
+        )
         xy = xy[meeting(np.c_[xy, xy], box)]
         samples = np.append(samples, shapely.points(xy[:: len(xy) // 500 + 1]))
-    hidden = hiding.query(samples, "dwithin", longer_side(box) / 1e4)[0]
-    return len(np.unique(hidden)) < 0.98 * len(samples)
+    sample, row = hiding.query(samples, "dwithin", longer_side(box) / 1e4)
+    # A point at the end of a line is seen all the same.
+    hides = np.isin(shapely.get_dimensions(hiding.geometries[row]), [2, dimensions.max(initial=0)])
+    return len(np.unique(sample[hides])) < 0.98 * len(samples)

@@ -52,20 +52,26 @@ def overview(scene: Scene, ax: Axes, style: Style, width: float, markers: bool |
         if code in counts:
             dotted |= small > 0
             handle = swatch(shapes, look, as_dots=small == len(shapes))
-            key.append((handle, classes.label(code, counts[code])))
+            key.append(
+                (
+                    handle,
+                    classes.labels[code] if style.narrow else classes.label(code, counts[code]),
+                )
+            )
     key += behind(scene, ax, scene.shapes[seen], style, width)
 
     notes = scene.undrawn()
     if outside := len(rows) - len(seen):
         noun = "zone" if subject.by_class else scene.words.noun()
         notes.append(f"Outside this view: {counted(outside, noun)}.")
-    if dotted:
+    if dotted and not style.narrow:
         notes.append("Dots mark what is too small to see.")
     if len(rows) < (~shapely.is_missing(scene.shapes)).sum():
         by = classes.column if classes.amounts else subject.colour
         notes.append(f"Each zone shows its row with the highest {scene.column_name(by)}.")
-    title = f"{subject.title}: " * subject.tiles + scene.words.headline()
-    return Caption(title, notes, scene.legend_title(), key)
+    title = f"{subject.title}: " * (subject.tiles and not style.narrow) + scene.words.headline()
+    drawn = np.concatenate([scene.shapes[:0], *scene.layers])
+    return Caption(title, notes, scene.legend_title(), key, scene.shapes[seen], drawn)
 
 
 def _edge_width(shapes: Geometries, box: Floats, width: float) -> float:

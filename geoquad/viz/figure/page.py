@@ -12,12 +12,17 @@ from matplotlib.legend import Legend
 from matplotlib.textpath import text_to_path
 from matplotlib.transforms import Bbox, ScaledTranslation
 
+from geoquad._arrays import Geometries
+from geoquad.viz.boxes import in_view
+from geoquad.viz.figure.artists import view
 from geoquad.viz.figure.frame import BAR
 from geoquad.viz.figure.style import Style, setting
 
 LINE = 1.25  # of a font's size
-MARGIN = 4  # points
-MOST_COLUMNS = 5
+MARGIN = 3  # points
+MOST_COLUMNS = 7
+TIGHT = {"labelspacing": 0.2, "borderaxespad": 0.1, "handlelength": 1, "columnspacing": 0.8}
+CORNERS = {"upper right": (1, 1), "upper left": (0, 1), "lower left": (0, 0), "lower right": (1, 0)}
 
 Key = list[tuple[Any, str]]  # a legend's handles and labels
 
@@ -28,6 +33,8 @@ class Caption:
     notes: list[str]
     heading: str  # of the legend
     key: Key
+    rows: Geometries  # what a legend may not cover
+    context: Geometries  # and what it had better not
 
 
 def room_of(ax: Axes) -> np.ndarray:
@@ -63,7 +70,9 @@ def caption(ax: Axes, said: Caption, style: Style, legend: bool | str, has_bar: 
         beside, below = (_fitted(ax, said, style, x, room[0]) for x in (False, True))
         fits = beside[1][1] < room[1] - 2 * style.title_size
         wider = arranged((beside[1][0], 0))[0] * fits > 0.9 * arranged((0, below[1][1]))[0]
-        legend = "right" if wider else "below"
+        size = arranged((0, 0))[0] * np.array([1, shape])
+        corner = _empty_corner(ax, said, beside[1] / size) if style.narrow else None
+        legend = corner or ("right" if wider else "below")
     if legend in ("right", "below") and said.key:
         columns, size = _fitted(ax, said, style, legend == "below", room[0])
         taken = size * (legend == "right", legend == "below")
@@ -81,6 +90,18 @@ def caption(ax: Axes, said: Caption, style: Style, legend: bool | str, has_bar: 
         _legend(ax, said, style, columns, str(legend), margins[1])
     if not _is_laid_out(ax) and ax.get_subplotspec() is not None and ax.get_in_layout():
         _make_room(ax, margins, taken[1])
+
+
+def _empty_corner(ax: Axes, said: Caption, shares: np.ndarray) -> str | None:
+    """Where a legend that takes these shares of the map's sides would hide no row."""
+    box, hidden = view(ax), {}
+    sides = box[2:] - box[:2]
+    for name, corner in CORNERS.items() if (shares < 1).all() else ():
+        low = box[:2] + sides * (1 - shares) * corner
+        covered = np.r_[low, low + sides * shares]
+        if not in_view(said.rows, covered).any():
+            hidden[name] = in_view(said.context, covered).sum()
+    return min(hidden, key=hidden.__getitem__, default=None)
 
 
 def _is_laid_out(ax: Axes) -> bool:
@@ -123,7 +144,7 @@ def _fitted(ax: Axes, said: Caption, style: Style, below: bool, width: float) ->
     """A legend's columns, as many as fit `width` if it is `below`, and its size in points."""
     for columns in range(min(len(said.key), MOST_COLUMNS) if below else 1, 0, -1):
         legend = _legend(ax, said, style, columns, "below" if below else "right", 0)
-        size = np.array(legend.get_window_extent().size) * 72 / ax.figure.dpi + MARGIN
+        size = np.array(legend.get_window_extent().size) * 72 / ax.figure.dpi + (MARGIN, 0)
         legend.remove()
         if size[0] <= width * 0.95:
             break
@@ -137,8 +158,8 @@ def _legend(ax: Axes, said: Caption, style: Style, columns: int, place: str, dro
         "right": {"loc": "upper left", "bbox_to_anchor": (1, 1), "borderaxespad": 0},
         "below": {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": under},
     }
-    spacing = {"handlelength": 1.3, "handletextpad": 0.5, "columnspacing": 1.2}
-    spacing |= {"labelspacing": 0.25, "borderaxespad": 0} if style.narrow else {}
+    spacing: dict[str, float] = {"handlelength": 1.3, "handletextpad": 0.5, "columnspacing": 1.2}
+    spacing |= TIGHT if style.narrow else {}
     how: Any = {name: setting(f"legend.{name}", own) for name, own in spacing.items()}
     legend = ax.legend(
         [handle for handle, _ in said.key],
@@ -147,6 +168,7 @@ def _legend(ax: Axes, said: Caption, style: Style, columns: int, place: str, dro
         ncols=columns,
         alignment="left",
         frameon=setting("legend.frameon", place not in outside),
+        edgecolor=setting("legend.edgecolor", "none"),
         fontsize=style.legend_size,
         title_fontsize=setting("legend.title_fontsize", style.legend_size),
         **how | outside.get(place, {"loc": place}),

@@ -50,7 +50,7 @@ class Style:
 
     @property
     def legend_size(self) -> float:
-        return _points(setting("legend.fontsize", self._relative(0.7 if self.narrow else 0.9)))
+        return _points(setting("legend.fontsize", self._relative(0.65 if self.narrow else 0.9)))
 
     @property
     def note_size(self) -> float:

@@ -88,7 +88,7 @@ def _side(scene: Scene, name: Hashable) -> int | None:
 
 def _order(scene: Scene, frame: pd.DataFrame, names: list[Any], made: list[Any]) -> list[int]:
     words, indexed = scene.words, len(names) - frame.shape[1]
-    own, ranks, texts = {*words.subject.columns, *words.subject.optional}, [], {None: 0, 0: 0, 1: 0}
+    own, ranks, texts = {*words.measured, words.subject.colour}, [], {None: 0, 0: 0, 1: 0}
     kind = words.subject.colour if words.subject.words else None
     for k, (name, column) in enumerate(zip(names, made, strict=True)):
         side = column["side"]
@@ -100,6 +100,8 @@ def _order(scene: Scene, frame: pd.DataFrame, names: list[Any], made: list[Any])
             rank = 1 + side / 4
         elif name == kind or name in words.by:
             rank = 2
+        elif name in words.subject.sizes and name != words.size:
+            rank = 3.5
         elif name in own or (is_of_pairs(scene) and side is None):
             rank = 3
         elif column["kind"] == "text" and texts[side] < NAMES and _is_filled(frame[name]):
@@ -112,8 +114,8 @@ def _order(scene: Scene, frame: pd.DataFrame, names: list[Any], made: list[Any])
 
 
 def _is_filled(values: pd.Series) -> bool:
-    """A column that is nearly all blank names nothing."""
-    return bool((values.notna() & ~values.isin(["", " "])).mean() > 0.1)
+    """A column that is mostly blank names nothing."""
+    return bool((values.notna() & ~values.isin(["", " "])).mean() >= 0.5)
 
 
 def _packed(column: Column) -> dict[str, Any]:

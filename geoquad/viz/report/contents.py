@@ -96,6 +96,8 @@ def _first_rows(scene: Scene, notes: list[str]) -> Ints:
     sizes, closest = words.sizes(), "distance" in (words.size or "")
     if words.size is None and words.subject.words:  # what there is to act on comes first
         sizes = (scene.classes.codes != scene.classes.quiet).astype(float)
+    elif words.size is None and scene.classes.amounts and words.measured:
+        sizes = scene.classes.amounts.values
     rows = np.argsort(sizes if closest else -sizes, kind="stable")[:MOST_ROWS]
     if len(rows) < len(sizes):
         which = "first" if words.size is None else "closest" if closest else "largest"

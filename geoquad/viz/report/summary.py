@@ -50,7 +50,7 @@ def facts(scene: Scene) -> list[tuple[str, str]]:
     if made.get("rows") == len(scene.shapes):
         found += [(name, f"{made[x]:.3f}") for x, name in RATES.items() if made.get(x) is not None]
     found.append(("Coordinates", "no CRS" if scene.crs is None else scene.crs.name))
-    if made.get("measure") in MEASURES and scene.words.subject.terms:
+    if made.get("measure") in MEASURES and scene.words.measured:
         found.append(("Measured", MEASURES[made["measure"]]))
     return found
 

@@ -2,8 +2,9 @@
 
 const CONTEXT = 12; // the view takes in a row's features if they are under this many rows long
 const MOST_INK = 0.04; // of the map; more outlines over the rows would hide their colours
-const EVIDENT = 0.1; // of the map; with more in colour, only a class of few rows gets dots
-const FEW = 200;
+// With more of the map than this in colour, only a rare class gets dots: as in figure/overview.py.
+const EVIDENT = 0.2, EVIDENT_ZONES = 0.05, RARE = 200;
+const HALO = { fill: "#0000", edge: "#fffb" }; // sets a line off from any colour
 
 class Chart {
   constructor(data, onPick, onDraw) {
@@ -104,7 +105,10 @@ class Chart {
     for (const layer of layers) if (!layer.over) painter.paint(layer.seen, layer);
     this.drawRows(rows);
     if (this.chosen !== null) this.drawChosen(this.chosen);
-    for (const layer of layers) if (layer.over) painter.paint(layer.seen, layer);
+    for (const { over, seen, ...look } of layers) {
+      if (over) painter.paint(seen, { ...HALO, width: 2.2, dot: 2.2 });
+      if (over) painter.paint(seen, look);
+    }
     this.drawScale(zoom);
     this.shown = layers;
     this.onDraw();
@@ -128,7 +132,8 @@ class Chart {
     const order = [...classes.keys()].sort((a, b) => quiet(b) - quiet(a) || (stacked ? a - b : classes[b].length - classes[a].length));
     const found = order.flatMap((code) => (quiet(code) ? [] : classes[code]));
     const dot = Math.max(1.2, Math.min(4, 16 / found.length ** 0.25));
-    const most = !looks.marks ? 0 : painter.cover(found) < EVIDENT ? Infinity : looks.ordered ? 0 : FEW;
+    const evident = painter.cover(found, this.data.box) > (looks.tiles ? EVIDENT_ZONES : EVIDENT);
+    const most = !looks.marks ? 0 : !evident ? Infinity : looks.ordered ? 0 : RARE;
     const width = looks.tiles ? Math.max(0.15, Math.min(1, 20 / rows.length ** 0.5)) : dot / 3;
     const mark = (code) => quiet(code) || classes[code].length > most || painter.mark(classes[code], looks.classes[code][0], dot);
     painter.pen.globalAlpha = this.chosen === null ? 1 : 0.3;
@@ -142,18 +147,22 @@ class Chart {
   }
 
   drawChosen(row) {
-    const { painter, data: { looks, codes, shapeOf, layers } } = this, [colour] = looks.classes[codes[row]];
+    const { painter, data: { looks, codes, shapes, shapeOf, layers } } = this, [colour] = looks.classes[codes[row]];
     const own = [shapeOf[row]].filter((i) => painter.sees(i)), features = this.partnersOf(row);
     const edge = looks.tiles ? "#22272e" : colour, width = looks.tiles && features.length ? 0.5 : 2.5;
     const paintOwn = () => painter.paint(own, { fill: colour + "cc", edge, width, colour, line: 3, dot: 6 });
     if (looks.tiles) paintOwn();
     features.forEach((all, k) => {
       const seen = all.filter((i) => painter.sees(i)), tint = looks.partners[k];
-      painter.paint(seen, { fill: tint + "28", edge: tint, width: 1.8, dot: 3.5 });
+      painter.paint(seen, { fill: tint + "28", edge: tint, width: 1.8, dot: 0 });
       if (looks.tracks && (k === 0 || layers.length === 1)) painter.arrows(seen, tint);
     });
-    if (!looks.tiles) paintOwn();
+    if (!looks.tiles) {
+      painter.paint(own, { ...HALO, width: 7, dot: 8 });
+      paintOwn();
+    }
     painter.mark(own, colour, 6);
+    features.forEach((all, k) => painter.paint(all.filter((i) => shapes.kind(i) === POINT), { edge: looks.partners[k], dot: 4 }));
   }
 
   drawScale(zoom) {

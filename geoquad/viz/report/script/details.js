@@ -12,10 +12,11 @@ function featureName(columns, row, k) {
 // Its class, or its own amount; and when it was.
 function rowName({ columns, looks, codes, mainColumn, multiples, summary }, row) {
   const named = (name) => columns.find(({ key }) => key === name);
-  const amount = looks.ordered && named(mainColumn), value = amount?.unit ? amount.numbers[row] : NaN;
+  const amount = looks.ordered ? named(mainColumn) : undefined, value = amount?.numbers?.[row];
   const when = looks.tracks && (named("closest_time") ?? named("start"));
-  const name = isFinite(value) ? figure(value, amount.unit, multiples) : summary.legend.labels[codes[row]];
-  return when ? `${name} at ${inTable(when, row)}` : name;
+  const own = isFinite(value) && (amount.unit ? figure(value, amount.unit, multiples) : inFull(amount, row));
+  const name = own ? `${summary.legend.title}: ${own}` : summary.legend.labels[codes[row]];
+  return when ? `${inTable(when, row)}, ${own || name}` : name;
 }
 
 function showDetails(chart, row, onClose) {

@@ -9,7 +9,7 @@ function csvText(text) {
 function csvCell(column, row) {
   const cell = written(column, row);
   if (cell === null) return "";
-  if (column.kind === "json") return /^-?\d/.test(cell) ? cell : csvText(inFull(column, row));
+  if (column.kind === "json") return /^-?\d/.test(cell) ? cell : csvText(cell.startsWith('"') ? JSON.parse(cell) : cell);
   return ["real", "whole", "literal"].includes(column.kind) ? cell : csvText(cell);
 }
 

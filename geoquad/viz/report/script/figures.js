@@ -34,7 +34,9 @@ function written({ kind, numbers, texts }, row) {
 // The same for a reader, in full.
 function inFull(column, row) {
   const cell = written(column, row) ?? "";
-  if (column.kind === "json") return cell.startsWith('"') ? JSON.parse(cell) : cell;
+  if (column.kind === "json" && cell.startsWith('"')) return JSON.parse(cell);
+  // Without spaces, [19,141,797] would read as one number.
+  if (column.kind === "json") return cell.replace(/"(?:[^"\\]|\\.)*"|,/g, (part) => (part === "," ? ", " : part));
   if (column.kind === "time") return cell.replace("T", " ");
   return column.kind === "real" ? cell.replace(/\.0$/, "") : cell;
 }

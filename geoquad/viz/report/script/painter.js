@@ -40,11 +40,14 @@ class Painter {
     return pixels / this.area;
   }
 
-  // The same for their insides, each taken as half of its box.
-  cover(positions) {
+  // The same for their insides, as a share of the canvas or of `whole` if that is a smaller box.
+  cover(positions, whole) {
     let pixels = 0;
-    for (const i of positions) if (this.shapes.kind(i) === RING) pixels += this.seenSides(i).reduce((a, b) => a * b) / 2;
-    return pixels / this.area;
+    for (const i of positions) {
+      const box = this.shapes.box(i), [wide, high] = this.seenSides(i), area = this.shapes.areas[i];
+      if (area > 0) pixels += (wide * high * area) / ((box[2] - box[0]) * (box[3] - box[1]));
+    }
+    return pixels / Math.min(this.area, whole[2] * whole[3] * this.zoom ** 2);
   }
 
   pixel(vertex) {

@@ -32,7 +32,7 @@ async function unpackShapes(packed) {
   const boxes = new Float64Array(4 * length).fill(NaN);
   const sizes = new Float64Array(length); // of the longest run: parts may lie far apart
   const spots = new Uint32Array(length); // a vertex of that run
-  const lengths = new Float64Array(length); // of all its runs
+  const lengths = new Float64Array(length), areas = new Float64Array(length); // of all its runs
   for (let i = 0, first = 0, move = 0; i < length; i++) {
     if (runs[i] === runs[i + 1]) continue;
     const step = 2 ** powers[i];
@@ -42,7 +42,11 @@ async function unpackShapes(packed) {
       for (let v = starts[run]; v < starts[run + 1]; v++) {
         if (v > starts[runs[i]]) { x += moves[move++]; y += moves[move++]; }
         const east = (xy[2 * v] = x * step), north = (xy[2 * v + 1] = y * step);
-        if (v > starts[run]) lengths[i] += Math.hypot(east - xy[2 * v - 2], north - xy[2 * v - 1]);
+        if (v > starts[run]) {
+          const across = east - xy[2 * v - 2], up = north - xy[2 * v - 1];
+          lengths[i] += Math.sqrt(across * across + up * up);
+          if (kinds[run] === RING) areas[i] += (east - across / 2) * up;
+        }
         box[0] = Math.min(box[0], east); box[1] = Math.min(box[1], north);
         box[2] = Math.max(box[2], east); box[3] = Math.max(box[3], north);
       }
@@ -53,7 +57,7 @@ async function unpackShapes(packed) {
   }
   const box = (i) => boxes.subarray(4 * i, 4 * i + 4);
   const kind = (i) => kinds[runs[i]];
-  return { runs, starts, kinds, xy, boxes, sizes, spots, lengths, box, kind };
+  return { runs, starts, kinds, xy, boxes, sizes, spots, lengths, areas, box, kind };
 }
 
 async function floats({ count, planes }) {
