@@ -139,10 +139,10 @@ class Labels:
         several = classes is not None and len(said) > 1 and len(set(classes.tolist()) - {-1}) > 1
         return ", ".join(said) + OVER_CLASSES * several
 
-    def asked(self, names: Sequence[str]) -> str:
+    def asked(self, names: Sequence[str], alone: bool) -> str:
         """The question and its options, as sentences. `names` are those of the sources given."""
         left, right = (*names, *self.subject.roles[len(names) :])
-        right = "the same layer" if len(names) == 1 and not self.subject.tiles else right
+        right = "the same layer" if alone else right
         said, sentences = [self.subject.asked.format(left=left, right=right)], self.subject.options
         for name, value in self.options.items():
             if exact := sentences.get(f"{name}={int(value) if value is False else value}"):
@@ -155,7 +155,8 @@ class Labels:
         if isinstance(value, bool) or not isinstance(value, int | float):
             return text(value)
         unit = unit_of(name, self.table.crs is not None)
-        return figure(value, "" if unit == "%" else unit)
+        unit = "" if unit == "%" else unit
+        return figure(value, unit) if value else f"0 {unit}".strip()
 
     def terms(self) -> dict[str, str]:
         """The meanings of the columns and the words that the table has."""

@@ -58,6 +58,13 @@ class Scene:
         dwarfed = rows is not None and 0 < 2 * longer_side(rows) < longer_side(every)
         return rows if rows is not None and dwarfed else every
 
+    def is_alone(self) -> bool:
+        """Whether the table is of one layer against itself, and that was given."""
+        if len(self.backdrops) != 1 or self.words.subject.tiles:
+            return False
+        count = len(self.backdrops[0].frame)
+        return self.tracks is not None or self.words.notes.get("features", count) == count
+
     def heights(self) -> Floats:
         """Of a zone's several rows, a map shows the one for which this is highest."""
         return _heights(self.classes if self.classes.amounts else classify(self.words))

@@ -122,7 +122,7 @@ SUBJECTS = (
         "summarize",
         "Features in each zone",
         "zone",
-        "How much of {right} lies in each feature of {left}.",
+        "What each feature of {left} holds of {right}.",
         "feature_count",
         others=("feature_length", "feature_area"),
         totals=(Total("sum", "feature_count", "features counted: {}"),),

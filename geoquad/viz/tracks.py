@@ -60,6 +60,10 @@ def joined(words: Labels, backdrop: Backdrop, points: Geometries, turn: float) -
         track, names = pd.factorize(source.column(words.id_column(0)))
     except OptionError:
         return None
+    if "start" in words.table and (words.table["start"].dtype.kind in "iuf") != isinstance(
+        clock.origin, float
+    ):
+        return None  # the numbers were read as times by a format that is not known here
     rows = np.flatnonzero(there & (track >= 0) & ~np.isnan(clock.seconds))
     rows = rows[np.lexsort((clock.seconds[rows], track[rows]))]
     if not len(rows):

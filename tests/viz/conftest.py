@@ -62,7 +62,8 @@ def visit(tab, screen):
 
     def go(path, address=""):
         opened.add(path.as_uri())
-        page.goto("about:blank")  # or a change after the # would not load the page again
+        if page.url.partition("#")[0] == path.as_uri():  # or the page would not load again
+            page.goto("about:blank")
         page.goto(path.as_uri() + address)
         page.wait_for_selector("#count:not(:has-text('JavaScript'))", timeout=120_000)
         return page
@@ -70,4 +71,4 @@ def visit(tab, screen):
     yield go
     assert faults == []
     asked = {url.partition("#")[0] for url in requests}
-    assert {url for url in asked if not url.startswith(("blob:", "data:", "about:"))} == opened
+    assert {url for url in asked - opened if not url.startswith(("blob:", "data:"))} == set()

@@ -23,14 +23,8 @@ def cells(page, heading):
 
 
 def enter(page, field, words):
-    """Type, and wait until the address shows that the page has taken it in."""
-    before = page.evaluate("location.hash")
     page.fill(field, words)
-    for _ in range(1000):
-        if page.evaluate("location.hash") != before:
-            return
-        page.wait_for_timeout(20)
-    raise AssertionError(f"the page did not answer {words!r}")
+    page.keyboard.press("Enter")
 
 
 def search(page, words):

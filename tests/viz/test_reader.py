@@ -51,6 +51,13 @@ def street():
     return layer(plots, lot=[f"{k + 101}-A" for k in range(40)], owner=["Ng", "Müller"] * 20)
 
 
+def ponds():
+    """Finely drawn discs."""
+    rng = np.random.default_rng(0)
+    centres = shapely.points(rng.random((300, 2)) * 5000 + (X, Y))
+    return layer(shapely.buffer(centres, rng.uniform(20, 40, 300), quad_segs=50))
+
+
 @pytest.fixture(scope="module")
 def pages(tmp_path_factory):
     """For each name, a table and the path of its report."""
@@ -67,6 +74,13 @@ def pages(tmp_path_factory):
     ]:
         made[name] = table, folder / f"{name}.html"
         geoquad.report(*made[name], *sources, labels=["fields", "woods"][: len(sources)])
+    sources = ponds(), layer([Point(X, Y).buffer(9000)])
+    table = geoquad.overlaps(*sources)
+    for room in 80_000, 30_000:
+        made[room] = table, folder / f"{room}.html"
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(contents, "ROOM", room)
+            geoquad.report(*made[room], *sources)
     return made
 
 
@@ -121,7 +135,7 @@ def test_the_downloads_are_the_filtered_rows_as_the_tables_own_files_have_them(
             geoquad.write(rows, tmp_path / "t.geojson", overwrite=True)
         ours = json.loads(downloaded(page, "geojson"))
         theirs = json.loads((tmp_path / "t.geojson").read_bytes())
-        assert (ours["crs"], ours["features"]) == (theirs["crs"], theirs["features"])
+        assert ours["features"] == theirs["features"]
         if rows is table:
             page.click("#clear")
     assert "'=1+1" in [row[0] for row in csv.reader(io.StringIO(saved.decode()))]
@@ -254,31 +268,18 @@ def test_an_encounter_names_its_time_and_its_two_tracks(read):
     assert key(page) == ["4.5, 5 m", "p", "q"]
 
 
-def crowded(monkeypatch, path, room):
-    """A report of 300 finely drawn discs in one large zone, in so many bytes."""
-    rng = np.random.default_rng(0)
-    centres = shapely.points(rng.random((300, 2)) * 5000 + (X, Y))
-    many = layer(shapely.buffer(centres, rng.uniform(20, 40, 300), quad_segs=100))
-    few = layer([Point(X, Y).buffer(9000)])
-    monkeypatch.setattr(contents, "ROOM", room)
-    geoquad.report(geoquad.overlaps(many, few), path, many, few)
-    return many
-
-
-def test_outlines_are_simplified_before_any_feature_is_left_out(monkeypatch, visit, tmp_path):
-    many = crowded(monkeypatch, tmp_path / "r.html", 80_000)
-    page = visit(tmp_path / "r.html")
+def test_outlines_are_simplified_before_any_feature_is_left_out(read):
+    page = read(80_000)
     assert len(page.text_content("#data")) <= 80_000
     notes = page.text_content("#notes")
     assert "simplified" in notes and "features of" not in notes and "dots" not in notes
     areas = "[...report.data.layers[0]].map((i) => report.data.shapes.areas[i])"
     metres = page.evaluate("report.data.metres")
-    assert np.array(page.evaluate(areas)) * metres**2 == pytest.approx(many.area, rel=0.02)
+    assert np.array(page.evaluate(areas)) * metres**2 == pytest.approx(ponds().area, rel=0.02)
 
 
-def test_room_that_one_source_does_not_need_goes_to_the_other(monkeypatch, visit, tmp_path):
-    crowded(monkeypatch, tmp_path / "r.html", 30_000)
-    page = visit(tmp_path / "r.html")
+def test_room_that_one_source_does_not_need_goes_to_the_other(read):
+    page = read(30_000)
     assert 27_000 < len(page.text_content("#data")) <= 30_000
     notes = page.text_content("#notes")
     assert "rows are dots" in notes and "of the 300 features of the left layer" in notes

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 import shapely
 
@@ -33,8 +34,8 @@ def test_a_reader_sorts_filters_and_clicks_through_to_a_sliver(visit, path):
     page.click("th:has-text('left_id')")
     assert cells(page, "left_id") == ["e", "c", "a"]
 
-    search(page, "PLAIN")
-    assert page.inner_text("#count") == "1–1 of 1, filtered from 3"
+    page.fill("#search", "PLAIN")  # with no Enter
+    page.wait_for_selector("#count:text-is('1–1 of 1, filtered from 3')")
     assert cells(page, "left_id") == ["e"]
     search(page, "< 10")
     assert page.inner_text("#count") == "1–2 of 2, filtered from 3"
@@ -136,3 +137,16 @@ def test_a_file_is_replaced_only_when_asked_and_never_by_half(path):
     assert [each.read_text() for each in path.parent.iterdir()] == ["mine"]
     geoquad.report(table, path, overwrite=True)
     assert path.read_text("utf-8").startswith("<!doctype html>")
+
+
+@pytest.mark.slow
+def test_a_table_that_no_file_could_hold_is_shown_with_notes(visit, path):
+    source = parcels().set_crs(None, allow_override=True)
+    table = geoquad.overlaps(source, source.iloc[1::2]).set_index(
+        ["left_id", "right_id"], drop=False
+    )
+    geoquad.report(table.assign(note=pd.Series("caf\udce9", table.index, object)), path)
+    page = visit(path)
+    assert set(cells(page, "note")) == {"caf?"}
+    assert "not valid text" in page.inner_text("#notes")
+    assert "longitude and latitude" in page.inner_text("#notes") and not page.is_visible("#geojson")

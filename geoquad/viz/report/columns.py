@@ -21,6 +21,7 @@ from geoquad.viz.scene import Scene
 
 EXACT = 2**53  # JavaScript's numbers hold whole numbers up to this
 NAMES = 2  # columns of text for each source; with more in front, the figures would be out of sight
+NUMBER = "#"  # the key of the rows' own numbers, which the file does not hold
 SUFFIXES = ("_left", "_right")
 
 
@@ -32,7 +33,11 @@ def columns(
     frame = pd.DataFrame(table.loc[:, (table.dtypes != "geometry").to_numpy()]).take(rows)
     if words.subject.borrows and not words.notes.get("columns_chosen"):
         frame = _with_attributes(scene, frame, found)
-    stored = from_frame(frame).columns
+    try:
+        stored = from_frame(frame).columns
+    except UnicodeEncodeError:  # bytes that were read in the wrong encoding
+        stored = from_frame(frame.apply(_encodable)).columns
+        notes.append("Characters that are not valid text are shown as “?”.")
     # Labels that are names have become the first columns.
     indexed = len(stored) - frame.shape[1]
     names = [*[*stored][:indexed], *frame.columns]
@@ -49,12 +54,18 @@ def columns(
         about["measured"] = words.subject.tracks and side is None
         made.append(about | _packed(simplified(column)))
     ordered = [made[k] for k in _order(scene, frame, names, made)]
-    if not indexed:
-        number = {"key": "row", "name": "row", "unit": "", "numbered": True, "place": None}
+    if not indexed and frame.index.dtype.kind in "iu":
+        number = {
+            "key": NUMBER,
+            "name": "table row" if "row" in stored else "row",
+            "unit": "",
+            "numbered": True,
+            "place": None,
+        }
         ordered.append(number | _packed(Column(pa.array(frame.index.to_numpy(np.int64)))))
 
     own, kept = {*map(str, words.subject.columns), *SIDES}, set()
-    for k in sorted(range(len(ordered)), key=lambda k: ordered[k]["key"] not in {*own, "row"}):
+    for k in sorted(range(len(ordered)), key=lambda k: ordered[k]["key"] not in {*own, NUMBER}):
         if (needed := packing.weight(ordered[k])) <= room:
             kept.add(k)
             room -= needed
@@ -78,6 +89,12 @@ def _with_attributes(scene: Scene, frame: pd.DataFrame, found: list[list[Ints]])
                 known[k] = first[k] if str(array[first[k]]) == str(array[last[k]]) else -1
             added[key] = pd.Series(array.take(known, allow_fill=True), frame.index)
     return pd.concat([frame, pd.DataFrame(added, frame.index)], axis=1)
+
+
+def _encodable(values: pd.Series) -> pd.Series:
+    if values.dtype.kind != "O":
+        return values
+    return values.map(lambda x: x.encode(errors="replace").decode() if isinstance(x, str) else x)
 
 
 def _side(scene: Scene, name: Hashable) -> int | None:
@@ -131,7 +148,8 @@ def _packed(column: Column) -> dict[str, Any]:
         if pa.types.is_integer(kind) and not (np.abs(numbers) >= EXACT).any():
             return packed | {"kind": "whole"}
         digits = [None if each is None else str(each) for each in values.to_pylist()]
-        return packed | {"kind": "literal", "texts": packing.texts(digits)}
+        name = "literal" if pa.types.is_integer(kind) else "decimal"
+        return packed | {"kind": name, "texts": packing.texts(digits)}
     written = as_text(column)
     packed = {"texts": packing.texts(written.values.to_pylist())}
     if pa.types.is_duration(kind):

@@ -85,9 +85,7 @@ def contents(scene: Scene) -> tuple[dict[str, Any], list[str]]:
     data["shapes"], bits, kept = store.fitted(ROOM - packing.weight(data))
     notes += _cuts(scene, [kept[members] for members in store.members], bits, bool(found))
     own = np.array(words.table.geometry.array, dtype=object)[rows]
-    data["whole"] = whole(own, words.table.crs, ROOM - packing.weight(data))
-    if data["whole"] is None:
-        notes.append("The exact shapes do not fit in this page, so it offers no GeoJSON.")
+    data["whole"] = whole(own, words.table.crs, ROOM - packing.weight(data), notes)
     return data, notes
 
 

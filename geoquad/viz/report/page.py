@@ -77,7 +77,11 @@ def report(
     page = Template(_asset("report.html")).substitute(
         title=escape(text(scene.words.subject.title if title is None else title)),
         headline=escape(scene.words.headline()),
-        asked=escape(text(scene.words.asked([each.label for each in scene.backdrops]), 2000)),
+        asked=escape(
+            text(
+                scene.words.asked([each.label for each in scene.backdrops], scene.is_alone()), 2000
+            )
+        ),
         facts=_definitions(facts(scene)),
         terms=_definitions(terms(scene)),
         notes="".join(f"<li>{escape(text(note, 1000))}</li>" for note in notes),

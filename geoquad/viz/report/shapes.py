@@ -1,16 +1,20 @@
 """A report's shapes: as many as fit, and then as finely as fits."""
 
-import json
+import tempfile
+import warnings
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
+import geopandas as gpd
 import numpy as np
+import orjson
 import shapely
 
+from geoquad import io
 from geoquad._arrays import Floats, Geometries, Ints
-from geoquad.crs.identify import is_wgs84
-from geoquad.io import georef
+from geoquad.errors import CRSError, GeoquadError, GeoquadWarning
 from geoquad.viz.outlines import distinct, spots
 from geoquad.viz.report import packing
 
@@ -68,28 +72,33 @@ class ShapeStore:
                 return packed, bits, kept | (self._vertices == 0)
 
 
-def whole(shapes: Geometries, crs: Any, room: int) -> dict[str, Any] | None:
+def whole(shapes: Geometries, crs: Any, room: int, notes: list[str]) -> dict[str, Any] | None:
     """The rows' own geometries as GeoJSON, for a download, if there is room for them."""
     firsts, numbers = distinct(shapes)
-    if _guess(shapes[firsts], _as_geojson) > room:
-        return None
-    member = None if crs is None or is_wgs84(crs) else json.dumps(georef.to_member(crs))
-    packed = {
-        "texts": _as_geojson(shapes[firsts]),
-        "rows": packing.integers(numbers),
-        "crs": member,
-    }
-    return packed if packing.weight(packed) <= room else None
+    pack, why = partial(_as_geojson, crs=crs), "The exact shapes do not fit in this page"
+    try:
+        if _guess(shapes[firsts], pack) <= room:
+            packed = {"texts": pack(shapes[firsts]), "rows": packing.integers(numbers)}
+            if packing.weight(packed) <= room:
+                return packed
+    except CRSError:
+        why = "The shapes cannot be given in longitude and latitude"
+    except (GeoquadError, OSError):
+        why = "The shapes could not be written out"
+    notes.append(f"{why}, so there is no GeoJSON to download.")
+    return None
 
 
-def _as_geojson(shapes: Geometries) -> str:
-    """JSON has no NaN, and GeoJSON no bare rings."""
+def _as_geojson(shapes: Geometries, crs: Any) -> str:
+    """By way of a file, so that they are what `write` gives: in lon/lat, and cut at 180°."""
     with np.errstate(invalid="ignore"):
         usable = np.isfinite(shapely.bounds(shapes).sum(axis=1) + shapely.length(shapes))
     shapes = shapely.orient_polygons(np.where(usable, shapes, np.full(1, None)))
-    rings = shapely.get_type_id(shapes) == shapely.GeometryType.LINEARRING
-    shapes[rings] = shapely.from_wkb(shapely.to_wkb(shapes[rings]))
-    return packing.texts(shapely.to_geojson(shapes).tolist())
+    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings():
+        warnings.simplefilter("ignore", GeoquadWarning)  # of a file that may never be saved
+        io.write(gpd.GeoSeries(shapes, crs=crs), path := Path(folder, "shapes.geojsonl"))
+        features = map(orjson.loads, path.read_bytes().splitlines())
+    return packing.texts([orjson.dumps(each["geometry"]).decode() for each in features])
 
 
 def _guess(shapes: Geometries, pack: Callable[[Geometries], Any]) -> float:

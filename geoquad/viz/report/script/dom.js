@@ -21,11 +21,12 @@ function definitions(list, pairs) {
   }
 }
 
-// `action`, once calls have paused.
+// `action`, once calls have paused, or at once if one says so.
 function debounced(action, milliseconds = 150) {
   let timer;
-  return () => {
+  return (now = false) => {
     clearTimeout(timer);
-    timer = setTimeout(action, milliseconds);
+    if (now) action();
+    else timer = setTimeout(action, milliseconds);
   };
 }

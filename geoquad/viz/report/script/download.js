@@ -10,7 +10,7 @@ function csvCell(column, row) {
   const cell = written(column, row);
   if (cell === null) return "";
   if (column.kind === "json") return /^-?\d/.test(cell) ? cell : csvText(cell.startsWith('"') ? JSON.parse(cell) : cell);
-  return ["real", "whole", "literal"].includes(column.kind) ? cell : csvText(cell);
+  return ["real", "whole", "literal", "decimal"].includes(column.kind) ? cell : csvText(cell);
 }
 
 function jsonCell(column, row) {
@@ -33,8 +33,7 @@ async function asGeoJson({ columns, whole }, rows) {
     const properties = own.map((column) => `${JSON.stringify(column.key)}:${jsonCell(column, row)}`);
     return `{"type":"Feature","properties":{${properties}},"geometry":${shapes[shapeOf[row]]}}`;
   });
-  const crs = whole.crs ? `"crs":${whole.crs},` : "";
-  return [`{"type":"FeatureCollection",${crs}"features":[\n`, features.join(",\n"), "\n]}\n"];
+  return ['{"type":"FeatureCollection","features":[\n', features.join(",\n"), "\n]}\n"];
 }
 
 function save(parts, suffix, type) {

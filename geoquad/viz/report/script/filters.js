@@ -4,9 +4,13 @@ const MOST_CLASSES = 300; // a column with more values gets a field to type in, 
 
 class Filters {
   constructor({ columns, mainColumn }, onChange) {
-    Object.assign(this, { columns, mainColumn, onChange, typed: debounced(onChange), chips: [] });
+    Object.assign(this, { columns, mainColumn, onChange, chips: [] });
+    this.typed = debounced(onChange);
     columns.forEach((column, k) => element(byId("add"), "option", column.name, { value: k }));
-    byId("search").oninput = this.typed;
+    byId("search").oninput = () => this.typed();
+    document.querySelector("nav").onkeydown = ({ key, target }) => {
+      if (key === "Enter" && target.tagName === "INPUT") this.typed(true);
+    };
     byId("add").onchange = ({ target }) => {
       this.add(columns[target.value], []).inputs[0].focus();
       target.value = "";
@@ -51,7 +55,7 @@ class Filters {
   // Two fields for a range, a list for classes, or one field for text.
   fields(box, column) {
     const field = (placeholder) => element(box, "input", "", {
-      placeholder, ariaLabel: `${column.name} ${placeholder}`, oninput: this.typed,
+      placeholder, ariaLabel: `${column.name} ${placeholder}`, oninput: () => this.typed(),
       className: column.kind === "time" ? "wide" : "",
     });
     if (isOrdered(column)) return [field("from"), field("to")];
