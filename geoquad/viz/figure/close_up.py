@@ -97,14 +97,21 @@ def _times(scene: Scene, ax: Axes, style: Style, row: int, paths: list[Floats], 
         said = [x[11:19] if times[0].date() == times[1].date() else x[5:16] for x in said]
     if np.ptp(ends, axis=0).max() < ax.viewLim.width / 20:  # it hardly moved
         ends, said = ends[:1], [" – ".join(dict.fromkeys(said))]
+    # Beside the track, and for the two objects on opposite sides.
+    upright, sign = np.ptp(ends[:, 1]) > np.ptp(ends[:, 0]), -1 if side else 1
+    across, up = (
+        ("right" if side else "left", "center")
+        if upright
+        else ("center", "top" if side else "bottom")
+    )
     for xy, words in zip(ends, said, strict=True):
         ax.annotate(
             words,
             tuple(xy),
-            (0, -6 if side else 6),
+            (7 * sign, 0) if upright else (0, 7 * sign),
             textcoords="offset points",
-            ha="center",
-            va="top" if side else "bottom",
+            ha=across,
+            va=up,
             color=colour,
             fontsize=style.legend_size,
             path_effects=[withStroke(linewidth=2.5, foreground=style.paper)],

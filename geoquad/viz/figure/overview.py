@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 
 from geoquad._arrays import Floats, Geometries
 from geoquad.errors import counted
-from geoquad.viz.boxes import in_view, longer_side
+from geoquad.viz.boxes import in_view, longer_side, meeting
 from geoquad.viz.colours import border
 from geoquad.viz.figure.artists import Look, Markers, draw, swatch, view
 from geoquad.viz.figure.context import behind, covered_share
@@ -48,10 +48,10 @@ def overview(scene: Scene, ax: Axes, style: Style, width: float, markers: bool |
         if count <= most and not quiet:
             marks = Markers(shapes, c=colour, ms=dot, mec=style.paper, mew=dot / 12)
             ax.add_line(marks).set_zorder(zorder + lift)
-            small = len(marks.needed())
+            small = int(meeting(np.tile(marks.needed(), 2), box).sum())
         if code in counts:
             dotted |= small > 0
-            handle = swatch(shapes, look, as_dots=small == len(shapes))
+            handle = swatch(shapes, look, as_dots=small >= counts[code])
             key.append(
                 (
                     handle,
