@@ -27,7 +27,8 @@ class Labels:
         subject = self._subject()
         # In a table that keeps its source's columns, one called `area` may be in any unit.
         self.measured = subject.columns | {*subject.optional}
-        self.subject = replace(subject, colour=subject.colour or self._added())
+        self.added = [] if subject.colour else self._added()
+        self.subject = replace(subject, colour=self.added[-1]) if self.added else subject
         self.size = next((name for name in subject.sizes if (table[name] > 0).any()), None)
         # The columns whose classes give a zone several rows.
         by = self.options.get("by") if subject.by_class and not self.options.get("wide") else None
@@ -44,14 +45,14 @@ class Labels:
             return UNKNOWN
         return known[0] if known else replace(UNKNOWN, title=str(question).capitalize())
 
-    def _added(self) -> Hashable:
-        """The last column that the analysis added under a name of the user's."""
+    def _added(self) -> list[Hashable]:
+        """The columns that the analysis added under names of the user's."""
         question, names = self.notes.get("question"), self.table.columns.tolist()
         moved = self.options.get("extensive", []) + self.options.get("intensive", [])
         moved = [x for x in (*moved, self.options.get("distance_col")) if x in names]
         if question == "apportion" and not self.options and self.table.dtypes.iloc[-1].kind == "f":
-            moved = names  # it was stored before options were recorded
-        return moved[-1] if moved else None
+            moved = names[-1:]  # it was stored before options were recorded
+        return moved
 
     def _fits(self, subject: Subject) -> bool:
         return subject.columns <= set(self.table.columns) and all(

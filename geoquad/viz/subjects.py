@@ -55,7 +55,9 @@ class Subject:
 IOU = "Intersection over union: what the two share, divided by what they cover together, 0 to 1."
 MINIMUMS = {"min_area": "Areas under {} are left out.", "min_width": "Nothing narrower than {}."}
 ROWS = "by the id that was chosen, or else by row number, counted from 0."
-JOINED = {f"index_{x}": f"The {x} feature's row number, from 0." for x in ("left", "right")}
+JOINED = {
+    f"index_{x}": f"The {x} feature's row, counted from 0 in a file." for x in ("left", "right")
+}
 ZONES = "the zones", "the cover"
 
 

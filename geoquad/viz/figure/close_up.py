@@ -15,9 +15,10 @@ from geoquad.viz.figure.context import behind
 from geoquad.viz.figure.page import Caption
 from geoquad.viz.figure.style import Style
 from geoquad.viz.figures import moment, text
-from geoquad.viz.partners import partner_name
+from geoquad.viz.partners import is_of_pairs, partner_name
 from geoquad.viz.scene import Scene
 
+WHEN = {"at": "closest_time", "from": "start"}
 CONTEXT = 12  # a close-up takes in the two features if they are under this many overlaps long
 
 
@@ -42,6 +43,8 @@ def close_up(
     colour, notes = scene.classes.colours[code], []
     look = Look(colour, border(colour), 1.2, colour, 2.5, 7, 1.5 if words.subject.tiles else 3)
     draw(ax, shape, look)
+    if words.subject.tracks and not is_of_pairs(scene):  # the row is itself a track
+        _arrows(ax, shape, colour)
     if marked:
         ax.add_line(Markers(shape, True, ms=14, mfc="none", mec=colour, mew=1.5, zorder=4))
     label = scene.classes.labels[code]
@@ -69,8 +72,8 @@ def close_up(
     figures = [words.figure(name, size) for name, size in sizes if size > 0]
     title += f": {', '.join(figures)}" * bool(figures)
     if words.subject.tracks:
-        when = [words.table[x].iloc[row] for x in ("closest_time", "start") if x in words.table]
-        title += f" at {moment(when[0])}" if when else ""
+        when = [(word, x) for word, x in WHEN.items() if x in words.table]
+        title += "".join(f" {word} {moment(words.table[x].iloc[row])}" for word, x in when[:1])
     return Caption(title, notes, scene.legend_title(), key, np.concatenate(drawn), shape[:0])
 
 

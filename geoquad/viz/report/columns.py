@@ -51,7 +51,8 @@ def columns(
         if about["id"] and not numbered:
             about["source"] = text(words.id_column(side or 0) or name)
         about["repeat"] = side is not None and name == f"{words.id_column(side)}{SUFFIXES[side]}"
-        about["measured"] = words.subject.tracks and side is None
+        timed = words.subject.tracks and name in ("start", "end", "closest_time")
+        about["rounded"] = bool(about["unit"]) or timed or name in words.added
         made.append(about | _packed(simplified(column)))
     ordered = [made[k] for k in _order(scene, frame, names, made)]
     if not indexed and frame.index.dtype.kind in "iu":

@@ -43,7 +43,7 @@ function inFull(column, row) {
 
 // Only geoquad's own measurements and times are rounded, and only in the table.
 function inTable(column, row) {
-  if (column.unit && column.numbers && isFinite(column.numbers[row])) return number(column.numbers[row]);
+  if (column.rounded && column.kind === "real" && isFinite(column.numbers[row])) return number(column.numbers[row]);
   const cell = inFull(column, row);
-  return column.kind === "time" && column.measured ? cell.replace(/\.\d+/, "") : cell;
+  return column.kind === "time" && column.rounded ? cell.replace(/\.\d+/, "") : cell;
 }

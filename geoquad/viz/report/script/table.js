@@ -25,7 +25,7 @@ class Table {
     this.body.onkeydown = (event) => this.step(event);
     byId("previous").onclick = () => this.turnTo(this.page - 1);
     byId("next").onclick = () => this.turnTo(this.page + 1);
-    byId("rounding").hidden = !columns.some(({ unit }) => unit);
+    byId("rounding").hidden = !columns.some(({ rounded }) => rounded);
   }
 
   setRows(rows, sort) {
