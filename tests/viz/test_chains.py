@@ -35,3 +35,13 @@ def test_a_table_that_lost_its_description_is_still_summed_over_classes():
     table = geoquad.coverage(PLOTS[:1], PLOTS.to_frame("geometry").assign(k=[1, 2]), by="k")
     table.attrs = {}
     assert Labels(table).headline() == "2 rows, 12 units² covered, summed over classes"
+
+
+def test_check_carries_both_features_attributes_only_when_asked():
+    plots = (
+        series((0, 0, 4, 2), (2, 0, 8, 2), (0, 0, 0, 0)).to_frame("geometry").assign(lot=[7, 8, 9])
+    )
+    assert "lot_left" not in geoquad.check(plots)
+    faults = geoquad.check(plots, columns=["lot"])
+    assert faults.lot_left.tolist() == [7, 9]
+    assert faults.lot_right.fillna(0).tolist() == [8, 0]

@@ -241,7 +241,8 @@ def test_the_map_and_the_chosen_row_are_seen_together_and_arrows_move_along_rows
               const target = document.querySelector(selector), box = target.getBoundingClientRect();
               const found = document.elementFromPoint(60, box.top + box.height / 2);
               const wide = document.elementFromPoint(innerWidth - 40, box.top + box.height / 2);
-              return box.top >= 0 && box.bottom <= innerHeight && [found, wide].some((x) => target.contains(x));
+              const uncovered = [found, wide].some((x) => target.contains(x));
+              return box.top >= 0 && box.bottom <= innerHeight && uncovered;
             }""",
             selector,
         )
