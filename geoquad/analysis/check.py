@@ -108,6 +108,8 @@ def check(
         layers, left, right, dict(faults), places if geometry else None, unpaired=True, **notes
     )
     table.insert(0, "problem", table.pop("problem"))
+    for name in "left_id", "right_id":  # objects that are all text get pandas's own text type
+        table[name] = table[name].array
     return table
 
 
