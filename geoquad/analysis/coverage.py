@@ -23,7 +23,7 @@ def coverage(
     zones: Given,
     cover: Given,
     *,
-    by: str | None = None,
+    by: str | list[str] | None = None,
     id: str | None = None,
     columns: Columns = None,
     geometry: bool = True,
@@ -37,8 +37,8 @@ def coverage(
         Polygons or lines. A line along the cover's border is covered.
     cover : GeoDataFrame, GeoSeries or path
         Polygons.
-    by : str, optional
-        A column of `cover`. There is then a row for each zone and each class that covers some of
+    by : str or list, optional
+        Columns of `cover`. There is then a row for each zone and each class that covers some of
         it; a zone that nothing covers has one row, with no class.
     id, columns, geometry, measure, crs, invalid, threads, progress, layer, encoding
         As in `overlaps`. `id` and `columns` are those of `zones`.
@@ -61,19 +61,21 @@ def coverage(
     """
     options = gather_coverage(shared, by, id, columns, geometry)
     layers = prepare(zones, cover, options)
-    kinds, classes = classes_of(layers.right.source, by)
+    by, source = options.settings["by"], layers.right.source
+    kinds, classes = classes_by(source, by) if isinstance(by, list) else classes_of(source, by)
     found = covered(layers, kinds)
     return coverage_table(layers, found, by, classes, bool(geometry), layers.left.dimensions)
 
 
 def gather_coverage(shared: Shared, by: Any, id: Any, columns: Columns, geometry: bool) -> Options:
+    keys = (names(by) or [None]) if isinstance(by, list) else [by]
     return gather(
         COVERAGE,
         shared,
         id=(id, None),
         columns=(names(columns), []),
-        uses=((), [by]),
-        by=by,
+        uses=((), keys),
+        by=keys if len(keys) > 1 else keys[0],
         geometry=flag("geometry", geometry),
     )
 
@@ -94,7 +96,8 @@ def coverage_table(
     whole, dimensions = layers.sizes(zones, zone), zones.dimensions[zone]
     size = np.where(size >= whole * WHOLE, whole, size)
 
-    added = {} if by is None else {by: classes.take(kind, allow_fill=True)}
+    keyed = {key: classes[key].array for key in by} if isinstance(by, list) else {by: classes}
+    added = {key: x.take(kind, allow_fill=True) for key, x in keyed.items() if key is not None}
     if (present == 2).any() or not (present == 1).any():
         added["covered_area"] = np.where(dimensions == 2, size, 0.0)
     if (present == 1).any():
@@ -115,3 +118,13 @@ def classes_of(cover: Source, by: Any) -> tuple[Ints, Any]:
     except TypeError as error:
         raise OptionError(f"{cover.name}: column {by!r} cannot name classes: {error}.") from error
     return kinds.astype(np.int64), nullable(classes.array)
+
+
+def classes_by(source: Source, keys: list[Any]) -> tuple[Ints, pd.DataFrame]:
+    """The same by several columns."""
+    kinds, firsts, columns = np.zeros(len(source.frame), np.int64), np.empty(0, np.int64), {}
+    for key in keys:
+        columns[key] = own, sorted_values = classes_of(source, key)
+        combined = kinds * len(sorted_values) + own
+        _, firsts, kinds = np.unique(combined, return_index=True, return_inverse=True)
+    return kinds, pd.DataFrame({key: x.take(own[firsts]) for key, (own, x) in columns.items()})

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from geoquad._arrays import Floats, Ints
-from geoquad.analysis.coverage import WHOLE, classes_of
+from geoquad.analysis.coverage import WHOLE, classes_by
 from geoquad.engine.overlaps.inside import Inside, parts_inside
 from geoquad.errors import OptionError
 from geoquad.io.dataset import distinct
 from geoquad.layer.prepare import Layers, layers_of
-from geoquad.layer.source import Given, Source, open_both
+from geoquad.layer.source import Given, open_both
 from geoquad.options import Columns, Question, Shared, flag, gather, names
 from geoquad.table import extended
 
@@ -93,7 +93,7 @@ def summarize(
     )
     sides = open_both(zones, features, options)
     values = {name: sides[1].numbers(name, "To count by it, give it as by.") for name, _ in figures}
-    kinds, classes = _classes(sides[1], keys)
+    kinds, classes = classes_by(sides[1], keys)
     if wide and len(classes) * (3 + len(figures)) > MOST_COLUMNS:
         raise OptionError(
             f"{sides[1].name} has {len(classes):,} classes, which would pass the limit of "
@@ -118,16 +118,6 @@ def summarize(
             for k, label in enumerate(distinct(_labels(classes))):
                 added[f"{name}_{label}"] = column[k * count : (k + 1) * count]
     return extended(layers, sides[0], added, sides[0].geometries if geometry else None, rows)
-
-
-def _classes(source: Source, keys: list[Any]) -> tuple[Ints, pd.DataFrame]:
-    """Each feature's class as a number, and the sorted classes."""
-    kinds, firsts, columns = np.zeros(len(source.frame), np.int64), np.empty(0, np.int64), {}
-    for key in keys:
-        columns[key] = own, sorted_values = classes_of(source, key)
-        combined = kinds * len(sorted_values) + own
-        _, firsts, kinds = np.unique(combined, return_index=True, return_inverse=True)
-    return kinds, pd.DataFrame({key: x.take(own[firsts]) for key, (own, x) in columns.items()})
 
 
 def _labels(classes: pd.DataFrame) -> list[str]:

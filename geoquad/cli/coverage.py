@@ -12,7 +12,15 @@ from geoquad.errors import counted
 @click.command()
 @click.argument("zones")
 @click.argument("cover")
-@click.option("--by", metavar="COLUMN", help="A column of COVER: a row for each zone and class.")
+@click.option(
+    "--by",
+    metavar="COLUMN",
+    multiple=True,
+    callback=lambda context, parameter, given: (
+        list(given) if given[1:] else next(iter(given), None)
+    ),
+    help="A column of COVER: a row for each zone and class. Give it again for more columns.",
+)
 @_options.output
 @_options.id
 @_options.columns

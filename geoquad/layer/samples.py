@@ -65,6 +65,8 @@ def open_samples(
     choice("duplicates", timing.duplicates, ("raise", "first", "mean"))
     used = [id, *time_columns(time), *[time] * isinstance(time, str)]
     settings = {"time": time, **settings, "max_gap": max_gap}
+    if timing.time_format is not None:
+        settings["time_format"] = timing.time_format
     ids = None, zone_id  # a message names a sample by its row
     options = gather(question, shared, columns=columns, id=ids, uses=(used, ()), **settings)
     sides = as_sides(open_sources(given, options), options)

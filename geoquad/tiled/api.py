@@ -5,6 +5,7 @@ from typing import Any, Literal, Unpack
 
 from geoquad.analysis.coverage import gather_coverage
 from geoquad.analysis.overlaps import gather_overlaps
+from geoquad.errors import OptionError
 from geoquad.layer.source import Given
 from geoquad.options import Columns, Distance, Names, Shared, flag, positive_integer
 from geoquad.tiled.coverage import TILING as COVERAGE
@@ -122,6 +123,8 @@ def coverage(
     [0.75]
     """
     options = gather_coverage(shared, by, id, columns, geometry)
+    if isinstance(options.settings["by"], list):
+        raise OptionError("In tiles, by is one column. Join the columns into one first.")
     how = _running(output, overwrite, client, workers, memory_limit, tile_size, shared)
     return run([zones, cover], COVERAGE, options, how)
 

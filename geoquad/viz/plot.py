@@ -114,7 +114,7 @@ def plot(
     legend = legend if isinstance(legend, str) else flag("legend", legend)
     markers = None if markers is None else flag("markers", markers)
     colouring = {"bins": _bins(bins), "palette": palette(cmap)}
-    scene = stage(table, (left, right), column, labels=labels, **colouring)
+    scene = stage(table, (left, right), column, None, labels, row is not None, **colouring)
     at = None if row is None else _position(scene, row)
     found = [] if at is None else [side[0] for side in partners(scene, np.array([at]))]
     box = _box(scene, extent) if at is None or extent is not None else close_box(scene, at, found)

@@ -21,7 +21,9 @@ from geoquad.viz.figures import text
 from geoquad.viz.labels import SIDES, Labels
 from geoquad.viz.outlines import distinct, singles
 from geoquad.viz.sources import Backdrop, backdrops
+from geoquad.viz.subjects import UNKNOWN
 from geoquad.viz.tracks import Tracks, joined
+from geoquad.viz.transfers import LABELS, changed_hands, is_cleaned
 
 SCALE_HOLDS = 1_500_000  # metres; one scale bar misleads on a wider map
 
@@ -138,9 +140,13 @@ def stage(
     column: Hashable,
     crs: Any = None,
     labels: Any = None,
+    as_given: bool = False,
     **colouring: Any,
 ) -> Scene:
-    """Check what a picture was given, and bring it to `crs`: by default the table's."""
+    """Check what a picture was given, and bring it to `crs`: by default the table's.
+
+    With its source, a table of `clean` shows the ground that changed hands, unless `as_given`.
+    """
     if isinstance(table, str | os.PathLike):
         raise OptionError(f"{table} is a path. Open the table first, with geoquad.read().")
     if not isinstance(table, gpd.GeoDataFrame) or table.active_geometry_name not in table.columns:
@@ -155,13 +161,17 @@ def stage(
         raise OptionError(
             "right was given without left. Give the sources as the analysis had them."
         )
+    given, usual = [source for source in sources if source is not None], {}
+    if given and column is None and not as_given and is_cleaned(table):
+        (source, *_) = behind = backdrops(given, UNKNOWN.roles, table.crs, {})
+        table = changed_hands(table, source, isinstance(given[0], Backdrop))
+        given, usual = [*behind], LABELS
     words, crs = Labels(table), None if table.crs is None else crs or table.crs
-    given = [source for source in sources if source is not None]
     classes = classify(words, column, **colouring)
     if classes.amounts is None and words.by:
         shown = _uppermost(np.array(table.geometry.array, object), _heights(classify(words)))
         classes = classify(words, column, shown, **colouring)
-    labels = _own_labels(labels, len(given), [*table.columns, *classes.labels])
+    labels = usual | _own_labels(labels, len(given), [*table.columns, *classes.labels])
     classes = replace(classes, labels=[text(labels.get(x, x)) for x in classes.labels])
     behind = backdrops(given, words.subject.roles, table.crs, labels)
     every = [_placed(frame, table.crs, crs) for frame in (table, *(x.frame for x in behind))]

@@ -58,6 +58,19 @@ ROWS = "by the id that was chosen, or else by row number, counted from 0."
 JOINED = {
     f"index_{x}": f"The {x} feature's row, counted from 0 in a file." for x in ("left", "right")
 }
+RULES = {
+    "priority=border": "An overlap goes to the feature that has most of its border.",
+    "priority=first": "The earlier row wins.",
+    "priority=larger": "The larger feature wins.",
+    "priority=smaller": "The smaller feature wins.",
+    "priority": "The highest {} wins.",
+}
+CLEANING = {
+    "gap_width": "A gap narrower than {} is shared, each place to the nearest feature.",
+    "min_area": "A detached part under {} joins its neighbour.",
+    **RULES,
+}
+MAX_GAP = {"max_gap": "Samples more than {} apart are not joined."}
 ZONES = "the zones", "the cover"
 
 
@@ -228,13 +241,44 @@ SUBJECTS = (
         totals=(Total("min", "min_distance", "the closest at {}"),),
         options={
             "distance": "Close is within {}.",
-            "max_gap": "Samples more than {} apart are not joined.",
+            **MAX_GAP,
         },
         terms={
             "start": "When the two came within the distance. They left it at the end.",
             "min_distance": "How near they came, at closest_time. Between its samples, an object "
             "is taken to move straight and steadily.",
         },
+        tracks=True,
+    ),
+    Subject(
+        "visits",
+        "Visits",
+        "visit",
+        "When the moving objects of {left} were in the features of {right}.",
+        "duration",
+        ("duration",),
+        ("left_id",),
+        totals=(IN_ALL,),
+        options=MAX_GAP,
+        terms={
+            "start": "When the object came in, or its first sample if it was inside already. "
+            "Between its samples, it is taken to move straight and steadily.",
+            "duration": "The time from start to end; 0 for a touch, or the crossing of a line.",
+        },
+        roles=("the samples", "the zones"),
+        tracks=True,
+    ),
+    Subject(
+        "tracks",
+        "Tracks",
+        "track",
+        "The ways that the objects in {left} went.",
+        "track_length",
+        ("track_length",),
+        ("duration",),
+        totals=(IN_ALL,),
+        options=MAX_GAP,
+        terms={"track_length": "The way travelled, straight from each sample to the next."},
         tracks=True,
     ),
     Subject(
@@ -270,15 +314,44 @@ SUBJECTS = (
         "removed_area",
         ("removed_area",),
         totals=(Total("sum", None, "{} removed"),),
-        options={
-            "priority=first": "The earlier row wins.",
-            "priority=larger": "The larger feature wins.",
-            "priority=smaller": "The smaller feature wins.",
-            "priority": "The highest {} wins.",
-        },
+        options=RULES,
         terms={"removed_area": "The ground that the feature lost to others."},
         quiet=0,
         tiles=True,
+    ),
+    Subject(
+        "clean",
+        "Cleaned features",
+        "feature",
+        "The features of {left}, with no overlaps and no narrow gaps.",
+        "added_area",
+        ("added_area", "removed_area"),
+        totals=(Total("sum", "added_area", "{} added"), Total("sum", "removed_area", "{} removed")),
+        options=CLEANING,
+        terms={
+            "added_area": "The ground that the feature gained, from gaps or from others.",
+            "removed_area": "The ground that it lost.",
+        },
+        quiet=0,
+        tiles=True,
+    ),
+    Subject(
+        "transfers",
+        "Ground that changed hands",
+        "piece",
+        "Where cleaning {left} gave ground to a feature, and whose it was.",
+        "transfer",
+        ("area",),
+        ("left_id",),
+        totals=(Total("sum", None, "{} changed hands"),),
+        options=CLEANING,
+        terms={
+            "overlap": "Two features held it. One lost it to the other.",
+            "gap": "No feature held it. The nearest got it.",
+            "moved": "One feature held it and another got it: a small part, or a border that moved "
+            "by a hair.",
+        },
+        words=("overlap", "gap", "moved"),
     ),
     _features(
         "apportion",

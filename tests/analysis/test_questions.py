@@ -396,3 +396,19 @@ def test_outlines_are_wholly_covered_by_their_own_overlapping_polygons():
 def test_numbers_stored_as_text_rank_as_numbers():
     frame = gpd.GeoDataFrame({"rank": ["9", "10"]}, geometry=series((0, 0, 2, 1), (1, 0, 3, 1)))
     assert geoquad.resolve(frame, priority="rank").removed_area.tolist() == [1, 0]
+
+
+def test_coverage_by_several_columns_has_a_row_for_each_combination():
+    zones = gpd.GeoSeries(shapely.box([0, 50], 0, [10, 60], 1))
+    classes = {"kind": ["oak", "oak", "ash", "oak"], "year": [2, 1, 1, 2]}
+    cover = gpd.GeoDataFrame(classes, geometry=shapely.box([0, 0, 5, 1], 0, [2, 1, 9, 3], 1))
+    table = geoquad.coverage(zones, cover, by=["kind", "year"], geometry=False)
+    assert table[:3].to_numpy().tolist() == [
+        ["ash", 1, 4, 0.4],
+        ["oak", 1, 1, 0.1],
+        ["oak", 2, 3, 0.3],
+    ]
+    assert table.index.tolist() == [0, 0, 0, 1] and table.loc[1, ["kind", "year"]].isna().all()
+    assert geoquad.coverage(zones, cover, by=["kind"]).equals(
+        geoquad.coverage(zones, cover, by="kind")
+    )

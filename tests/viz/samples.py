@@ -60,6 +60,8 @@ CASES = {
         [ships],
         lambda one: geoquad.encounters(one, id="ship", time="time", distance=9),
     ),
+    "visits": ([ships, _zones], lambda a, b: geoquad.visits(a, b, id="ship", time="time")),
+    "tracks": ([ships], lambda one: geoquad.tracks(one, id="ship", time="time")),
     "check": ([parcels], geoquad.check),
     "flatten": ([parcels], geoquad.flatten),
     "resolve": ([parcels], geoquad.resolve),

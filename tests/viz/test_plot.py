@@ -1,12 +1,15 @@
 import sys
 
+import geopandas as gpd
 import numpy as np
 import pytest
+import shapely
 from matplotlib import pyplot
 from matplotlib.colors import to_hex
 from shapely import MultiPolygon, Polygon, box
 
 import geoquad
+from geoquad.viz.scene import stage
 from tests.viz.samples import AFRICA, CASES, MARKUP, X, Y, case, layer, parcels
 
 RED, WHITE = "#d7301f", "#ffffff"
@@ -162,3 +165,27 @@ def test_a_tree_draws_the_boxes_that_it_holds_now_and_those_that_a_query_finds()
     found = sorted(path.get_extents().extents.tolist() for path in ax.collections[2].get_paths())
     assert found == [[2, 2, 3, 3], [4, 4, 5, 5]]
     assert legend(geoquad.QuadTree().plot())[1] == "boxes (0)"
+
+
+def test_a_cleaned_layer_with_its_source_shows_who_got_what_from_whom():
+    notched = shapely.box(0, 0, 10, 10).difference(shapely.box(9.8, 2, 10, 8))
+    crumb = shapely.MultiPolygon([shapely.box(18, 0, 30, 10), shapely.box(-1, 0, 0, 1)])
+    plots = gpd.GeoDataFrame(
+        {"name": [*"abc"]}, [7, 5, 3], geometry=[notched, shapely.box(10, 0, 20, 10), crumb]
+    )
+    cleaned = geoquad.clean(plots, id="name", min_area=2, priority="first")
+    pieces = stage(cleaned[::-1], [plots], None).words.table.fillna({"left_id": ""})
+    assert sorted(pieces.iloc[:, :4].round(1).to_numpy().tolist()) == [
+        ["gap", "", "a", 0.6],
+        ["gap", "", "b", 0.6],
+        ["moved", "c", "a", 1],
+        ["overlap", "c", "b", 20],
+    ]
+    assert pieces.name_right.equals(pieces.right_id)
+    assert geoquad.plot(cleaned, plots).get_title("left") == "4 pieces, 22.2 units² changed hands"
+    assert (
+        geoquad.plot(cleaned).get_title("left") == "3 features, 2.2 units² added, 21 units² removed"
+    )
+    assert len(stage(geoquad.clean(plots[:1]), [plots[:1]], None).words.table) == 0
+    with pytest.raises(geoquad.OptionError, match="not those of"):
+        geoquad.plot(cleaned, plots.reset_index())

@@ -11,6 +11,8 @@ import shapely
 from geoquad._arrays import Floats, Geometries, Ints, Mask, offsets
 from geoquad._threads import weighted_spans
 from geoquad.engine.faces.unions import TASK_VERTICES
+from geoquad.engine.overlaps.exact import exact_overlaps
+from geoquad.engine.overlaps.rows import OverlapOptions
 from geoquad.geometry import parts
 from geoquad.geometry.coordinates import (
     Coordinates,
@@ -30,6 +32,44 @@ class Differences(NamedTuple):
     polygons: Geometries
     feature: Ints
     gained: Mask  # else it was lost
+
+
+class Transfers(NamedTuple):
+    polygons: Geometries
+    giver: Ints  # -1 for a gap
+    taker: Ints
+    was_shared: Mask  # the taker held it too
+    areas: Floats
+
+
+def transfers(layers: Layers, changed: Ints) -> Transfers:
+    """The ground that changed hands between the left layer and its cleaned form, the right."""
+    before, after = layers.left, layers.right
+    found = differences(before, after, changed)
+    lost, gained = (before.derived(found.polygons[x]) for x in (~found.gained, found.gained))
+    moved, _ = exact_overlaps(layers.between(lost, after), OverlapOptions())
+    giver, inner = (
+        found.feature[~found.gained][moved.left],
+        shapely.point_on_surface(moved.geometry),
+    )
+    was_shared = shapely.intersects(before.main_parts[moved.right], inner)
+
+    # A gain is a gap, but for what some feature held.
+    held, _ = exact_overlaps(layers.between(gained, before), OverlapOptions())
+    gaps = gained.main_parts.copy()
+    for piece, polygon in zip(held.left, held.geometry, strict=True):
+        gaps[piece] = shapely.difference(gaps[piece], polygon)
+    gaps, whose = parts.explode(gaps)
+    real = ~too_thin(shapely.area(gaps), shapely.length(gaps), shapely.bounds(gaps))
+    gaps, taker = gaps[real], found.feature[found.gained][whose[real]]
+    areas = layers.ruler.areas(coordinates_of(gaps), np.arange(len(gaps)))
+    return Transfers(
+        np.concatenate([moved.geometry, gaps]),
+        np.r_[giver, np.full(len(gaps), -1)],
+        np.r_[moved.right, taker],
+        np.r_[was_shared, np.zeros(len(gaps), bool)],
+        np.r_[moved.size, areas],
+    )
 
 
 def account(layers: Layers, after: Layer, changed: Ints) -> tuple[Floats, Floats]:

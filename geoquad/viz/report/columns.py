@@ -46,6 +46,8 @@ def columns(
         side = _side(scene, name)
         numbered = side is not None and name == SIDES[side] and is_numbered(scene, side)
         heading = f"{key.removesuffix('_id')} row" if numbered else words.heading(name)
+        if name in SIDES and name in scene.labels:
+            heading = scene.labels[name] + " row" * numbered
         about = {"key": key, "name": text(heading), "unit": words.unit(name), "place": place}
         about |= {"side": side, "id": name in SIDES and side is not None, "numbered": numbered}
         if about["id"] and not numbered:
