@@ -321,7 +321,7 @@ SUBJECTS = (
     ),
     Subject(
         "clean",
-        "Cleaned features",
+        "Cleaned",
         "feature",
         "The features of {left}, with no overlaps and no narrow gaps.",
         "added_area",
