@@ -101,7 +101,7 @@ def clean(
         )
     polygons = mended.layer.main_parts.copy()
     polygons[mended.changed] = shapely.orient_polygons(shapely.normalize(polygons[mended.changed]))
-    result, gone = reshaped(layers.left, polygons, mended.changed, options.invalid)
+    result, gone = reshaped(layers.left, polygons, mended.changed, options)
     added, removed = account(layers, mended.layer, np.flatnonzero(mended.changed))
     if len(flat := np.flatnonzero(shapely.has_z(source.geometries) & mended.changed)):
         warn(

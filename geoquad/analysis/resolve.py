@@ -60,7 +60,7 @@ def resolve(
     )
     layers = prepare(layer, None, options)
     trimmed, removed, changed = trim(layers, ranks(layers, priority))
-    result, gone = reshaped(layers.left, trimmed, changed, options.invalid)
+    result, gone = reshaped(layers.left, trimmed, changed, options)
     notes: dict[str, Any] = {
         "trimmed": int(changed.sum()) - len(gone),
         "emptied": len(gone),

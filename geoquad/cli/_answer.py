@@ -131,3 +131,12 @@ def tally(column: Any) -> str:
 
 def _without_geometry(table: Any) -> Any:
     return table.loc[:, (table.dtypes != "geometry").to_numpy()]
+
+
+def holds_one_type(options: dict[str, Any]) -> bool:
+    """Whether the output is a shapefile, whose shapes must all be of one dimension."""
+    from geoquad.io.files.atomic import output_format
+    from geoquad.io.registry import SHAPEFILE, ZIP
+
+    output = options["output"]
+    return output is not None and output_format(output, options["format"]) in (SHAPEFILE, ZIP)

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from geoquad.cli import _options
-from geoquad.cli._answer import answer, tally
+from geoquad.cli._answer import answer, holds_one_type, tally
 from geoquad.errors import counted, warn
 
 MARK = 0.1  # metres
@@ -38,12 +38,8 @@ def check(source: str, **options: Any) -> None:
 
     Exits with 1 if there are any, so it can guard a data pipeline.
     """
-    from geoquad.io.files.atomic import output_format
-    from geoquad.io.registry import SHAPEFILE, ZIP
-
-    output = options["output"]
-    one_type = output is not None and output_format(output, options["format"]) in (SHAPEFILE, ZIP)
-    if len(answer("check", [source], options, _summary, _as_polygons if one_type else None)):
+    finish = _as_polygons if holds_one_type(options) else None
+    if len(answer("check", [source], options, _summary, finish)):
         raise click.exceptions.Exit(1)
 
 

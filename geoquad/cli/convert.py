@@ -1,6 +1,8 @@
 """`geoquad convert`."""
 
 import logging
+import os
+from pathlib import Path
 from typing import Any
 
 import click
@@ -16,6 +18,15 @@ def _names(context: click.Context, parameter: click.Parameter, given: tuple[str,
     return [name for text in given for name in _options.split(text)] if given else None
 
 
+def _all_of(context: click.Context, parameter: click.Parameter, given: tuple[str, ...]) -> Any:
+    return " AND ".join(f"({x})" for x in given) if len(given) > 1 else next(iter(given), None)
+
+
+def _are_alike(paths: list[str]) -> bool:
+    """As what a wildcard leaves: files that exist, with one suffix."""
+    return len({Path(each).suffix for each in paths}) == 1 and all(map(os.path.isfile, paths))
+
+
 @click.command()
 @click.argument("paths", metavar="SOURCE... OUT", nargs=-1, required=True)
 @click.option("-o", "--output", metavar="OUT", help="OUT, in place of the last argument.")
@@ -26,7 +37,13 @@ def _names(context: click.Context, parameter: click.Parameter, given: tuple[str,
     callback=_names,
     help="Attributes to keep; '' for none.  [default: all]",
 )
-@click.option("--where", metavar="SQL", help="Keep the rows that meet this, such as 'height > 20'.")
+@click.option(
+    "--where",
+    metavar="SQL",
+    multiple=True,
+    callback=_all_of,
+    help="Keep the rows that meet this, such as 'height > 20'.",
+)
 @click.option(
     "--bbox",
     metavar="XMIN,YMIN,XMAX,YMAX",
@@ -83,6 +100,12 @@ def convert(paths: tuple[str, ...], output: str | None, **options: Any) -> None:
         raise click.UsageError("Missing argument 'OUT'.", click.get_current_context())
     from geoquad import io
 
+    is_meant = output is not None or options["overwrite"] or options["to_layer"]
+    if not is_meant and len(sources) > 2 and _are_alike(sources):
+        raise click.UsageError(
+            f"The last argument, {sources[-1]}, exists, and looks like one more source. Name the "
+            "output after it; or if it is the output, give it with -o."
+        )
     output = sources.pop() if output is None else output
     if not logging.getLogger("geoquad").isEnabledFor(logging.INFO):
         options["progress"] = bool(options["progress"])

@@ -21,7 +21,7 @@ def tracks(points: str, **options: Any) -> None:
 
     POINTS has a row for each sample, such as a CSV of id, time, longitude and latitude.
     """
-    answer("tracks", [points], options, _summary, _tracks.to_milliseconds)
+    answer("tracks", [points], options, _summary, _tracks.for_file(options))
 
 
 def _summary(table: Any) -> str:

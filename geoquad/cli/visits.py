@@ -41,7 +41,7 @@ def visits(points: str, zones: str, **options: Any) -> None:
         )
     if lists:
         options["columns"] = lists[0] if len(lists) == 1 else tuple(lists)
-    answer("visits", [points, zones], options, _summary, _tracks.to_milliseconds)
+    answer("visits", [points, zones], options, _summary, _tracks.for_file(options))
 
 
 def _summary(table: Any) -> str:

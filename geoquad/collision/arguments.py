@@ -33,11 +33,12 @@ def _refuse_unless(good: Any, name: str, values: Floats, rule: str) -> None:
         raise GeometryError(f"{name}[{row}] is {values[row].tolist()}. Each must be {rule}.")
 
 
-def as_points(name: str, values: ArrayLike) -> Floats:
-    shape = "one (x, y), or an (n, 2) array of numbers"
+def as_points(
+    name: str, values: ArrayLike, shape: str = "one (x, y), or an (n, 2) array of numbers"
+) -> Floats:
     array = _floats(name, values, shape)
     if array.shape not in ((0,), (2,)) and (array.ndim != 2 or array.shape[1] != 2):
-        raise GeometryError(f"{name} must be {shape}, not of shape {array.shape}.")
+        raise GeometryError(f"{name} has the shape {array.shape}. It must be {shape}.")
     array = array.reshape(-1, 2)
     _refuse_unless(np.abs(array) <= FURTHEST, name, array, f"finite, and under {FURTHEST:g}")
     return array

@@ -213,7 +213,8 @@ class World:
         [0]
         """
         if not isinstance(shape, shapely.Geometry):
-            if len(point := as_points("the point", shape)) != 1:
+            point = as_points("the point", shape, "(x, y). For a box, give shapely.box(...)")
+            if len(point) != 1:
                 raise GeometryError("query() takes one point. For many, give a shapely.MultiPoint.")
             return self._meeting(_placed(circles(np.zeros(1)), point))
         singles = parts.explode(arguments.as_shapes(shape))[0]

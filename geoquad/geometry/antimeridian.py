@@ -98,5 +98,9 @@ def has_long_edge(geometries: Geometries, half: float) -> Mask:
     start, end = xy[edge], xy[edge + 1]
     width = np.abs(end[:, 0] - start[:, 0])
     at_pole = (np.abs(start[:, 1]) >= half / 2 - 0.01) & (np.abs(end[:, 1] - start[:, 1]) <= 0.01)
-    long = (width > half) & (np.abs(width - 2 * half) > 1e-3) & ~at_pole
+    # A band round the world may stop a little short of both sides. A small shape that does so
+    # is a parcel astride the antimeridian.
+    _, south, _, north = shapely.bounds(geometries).T
+    slack = np.where(north - south > 0.1, 1e-3, 2 * ROUNDING)[owner]
+    long = (width > half) & (np.abs(width - 2 * half) > slack) & ~at_pole
     return np.bincount(owner[long], minlength=len(geometries)) > 0

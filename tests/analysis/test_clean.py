@@ -207,6 +207,25 @@ def test_running_out_of_steps_is_said(monkeypatch):
         geoquad.clean(plots(0, 0.01))
 
 
+@pytest.mark.parametrize("side", [1, -1])
+def test_a_long_edge_does_not_swing_across_a_neighbour_in_geojson(side, tmp_path):
+    tip = shapely.Polygon([(5e4, 1), (6e4, 9e3), (4e4, 9e3)])
+    shapes = [shapely.box(0, -9e3, 1e5, 0), tip]
+    frame = gpd.GeoSeries(shapes, crs=32633).scale(1, side, origin=(0, 0)).translate(4e5, 6e6)
+    swings = not geoquad.overlaps(frame.to_crs(4326)).empty
+    result = assert_cleans(frame.to_frame("geometry"), tmp_path)
+    assert swings == (side < 0) and (result.count_coordinates()[0] > 5) == swings
+
+
+def test_small_parcels_astride_the_antimeridian():
+    west, east = [179.9995, -179.9996], [-179.9995, -179.999]
+    frame = gpd.GeoSeries(
+        shapely.box([*west, 179.9995], [0, 0, 1], [*east, -179.9995], [1e-3, 1e-3, 1.001]), crs=4326
+    )
+    result = geoquad.clean(frame, antimeridian="cross", priority="first")
+    assert shapely.area(result.geometry.values) == pytest.approx([1e-6, 5e-7, 1e-6])
+
+
 def test_nothing_to_clean():
     assert geoquad.clean(gpd.GeoSeries([], crs=4326)).empty
     assert geoquad.clean(gpd.GeoSeries([None], crs=3857)).added_area.tolist() == [0]

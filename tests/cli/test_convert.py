@@ -80,3 +80,13 @@ def test_in_a_batch_a_bad_file_is_named_and_the_rest_are_done(command, tmp_path)
     done = command("info", "a.geojson", "out", "--json")
     assert done.returncode == 2 and "a.geojson: line 1" in done.stderr
     assert [each["layers"][0]["count"] for each in json.loads(done.stdout)] == [3]
+
+
+def test_each_where_must_be_met_and_a_wildcard_is_no_output(command, tmp_path):
+    for name in "abc":
+        plots().assign(n=[1, 2, 3]).to_file(tmp_path / f"{name}.gpkg")
+    done = command("convert", "a.gpkg", "-", "--where", "n = 1 OR n = 2", "--where", "n > 1")
+    assert [x["properties"]["n"] for x in json.loads(done.stdout)["features"]] == [2]
+    before, done = contents(tmp_path), command("convert", "a.gpkg", "b.gpkg", "c.gpkg")
+    assert done.returncode == 2 and "looks like one more source" in done.stderr
+    assert contents(tmp_path) == before

@@ -51,3 +51,10 @@ def test_check_counts_faults_and_exits_with_1(command, tmp_path):
     assert run.returncode == 1 and "1 fault (1 overlap)" in run.stderr
     assert pd.read_csv(tmp_path / "faults.csv").right_id.tolist() == ["b"]
     assert command("check", "one.gpkg").returncode == 0
+
+
+def test_a_shapefile_holds_a_still_object_beside_the_tracks(command, tmp_path):
+    (tmp_path / "a.csv").write_text("bus,t,lon,lat\na,0,10,50\na,9,10.1,50\nb,0,11,51\n")
+    run = command("tracks", "a.csv", "--id", "bus", "--time", "t", "-o", "out.shp")
+    assert run.returncode == 0 and "1 point became lines of no length" in run.stderr
+    assert geoquad.read(tmp_path / "out.shp").bounds.minx.tolist() == [10, 11]

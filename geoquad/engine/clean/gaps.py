@@ -3,9 +3,10 @@
 import numpy as np
 import shapely
 
-from geoquad._arrays import Geometries, Ints, Mask, firsts
+from geoquad._arrays import Geometries, Ints, Mask, firsts, offsets, owners, ranges
+from geoquad._threads import weighted_spans
 from geoquad.engine.clean.pieces import Change, Edges, united
-from geoquad.engine.clean.shares import shares_of
+from geoquad.engine.clean.shares import Gaps, shares_of
 from geoquad.engine.clean.snap import snap
 from geoquad.geometry import parts
 from geoquad.geometry.coordinates import (
@@ -17,6 +18,8 @@ from geoquad.geometry.coordinates import (
 from geoquad.geometry.overlay.outlines import twins
 from geoquad.layer.prepare import Layer, Layers
 from geoquad.layer.space import Space
+
+TASK_EDGES = 1000
 
 
 def filled(
@@ -42,14 +45,17 @@ def filled(
     if not len(gaps):
         return Change(gaps, faces[:0], 0), wide
     boxes, starts = shapely.bounds(faces[gaps]), rings.paths[rings.features]
+    order = np.lexsort(boxes.T)  # so that the same gaps share a task, whatever the order of rows
+    gaps, boxes, counts = gaps[order], boxes[order], np.diff(starts)[gaps[order]]
     scales = Space.of(layers).scales((boxes[:, :2] + boxes[:, 2:]) / 2)
 
-    def share(k: int) -> tuple[Geometries, Ints]:
-        own = np.arange(starts[gaps[k]], starts[gaps[k] + 1])
-        own = own[across[own] >= 0]
-        return shares_of(faces[gaps[k]], rings.xy[np.c_[own, own + 1]], across[own], scales[k])
+    def share(rows: slice) -> tuple[Geometries, Ints]:
+        own, gap = ranges(starts[gaps[rows]], counts[rows]), owners(offsets(counts[rows]))
+        own, gap = own[across[own] >= 0], gap[across[own] >= 0]
+        ends = rings.xy[np.c_[own, own + 1]]
+        return shares_of(Gaps(faces[gaps[rows]], scales[rows], ends, gap, across[own]))
 
-    done = layer.pool.map(share, range(len(gaps)), "sharing gaps")
+    done = layer.pool.map(share, weighted_spans(counts, TASK_EDGES), "sharing gaps")
     pieces, owner = map(np.concatenate, zip(*done, strict=True))
     features = np.unique(across[np.isin(face, gaps) & (across >= 0)])
     shapes = np.concatenate([layer.main_parts[features], pieces])

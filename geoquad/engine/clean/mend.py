@@ -11,11 +11,12 @@ import numpy as np
 
 from geoquad._arrays import Ints, Mask, blanked
 from geoquad.crs.identify import ground_unit
+from geoquad.engine.clean.bends import fragile, pinned
 from geoquad.engine.clean.crumbs import joined
 from geoquad.engine.clean.gaps import filled
 from geoquad.engine.clean.overlaps import shared_out
 from geoquad.engine.clean.pieces import Edges
-from geoquad.engine.clean.snap import fragile, snap
+from geoquad.engine.clean.snap import snap
 from geoquad.engine.faces.trim import NO_GEOMETRY, trim
 from geoquad.engine.faces.unions import piled
 from geoquad.engine.overlaps.exact import overlaps_among
@@ -78,10 +79,12 @@ def mend(layers: Layers, rules: Rules) -> Mended:
                 joined(layers, layer, edges, rules.min_area, rules.rank),
             )
         if not change.faults:
+            step, change = "pinned", pinned(layer, edges, recut | changed, reach)
+        if not change.faults:
             break
         counts[step] += change.faults
         changed[change.features] = unseen[change.features] = True
-        recut[change.features] |= step != "snapped"
+        recut[change.features] |= step not in ("snapped", "pinned")
         polygons = layer.main_parts.copy()
         polygons[change.features] = change.polygons
         layer = _polygons_only(layer.derived(polygons))

@@ -80,3 +80,16 @@ def longest(group: Ints, choice: Ints, lengths: Floats, rank: Ints) -> tuple[Int
     order = np.lexsort((rank[choice], sums < most[group] * (1 - TIE), group))
     best = order[firsts(group[order])]
     return group[best], choice[best]
+
+
+def crosses(xy: Floats, i: Ints, j: Ints) -> Mask:
+    """Whether each of two edges has its ends on either side of the other."""
+    places = xy.view(complex)[:, 0]
+
+    def straddles(edge: Ints, other: Ints) -> Mask:
+        origin = places[other]
+        along, p, q = places[other + 1] - origin, places[edge] - origin, places[edge + 1] - origin
+        side_p, side_q = (np.sign(along.real * x.imag - along.imag * x.real) for x in (p, q))
+        return side_p * side_q < 0
+
+    return straddles(i, j) & straddles(j, i)

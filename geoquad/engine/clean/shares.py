@@ -1,19 +1,15 @@
-"""Cut a gap into the places that are nearest to each neighbour.
+"""Cut gaps into the places that are nearest to each neighbour."""
 
-The cuts are the walls between the Voronoi cells of sites along its border. Each site has a partner
-straight across the gap, so that a few sites find the middle of a long, thin one.
-"""
-
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import shapely
 
-from geoquad._arrays import Floats, Geometries, Ints, firsts, offsets, owners
+from geoquad._arrays import Floats, Geometries, Ints, Mask, firsts
 from geoquad.engine.clean.pieces import Edges, longest, united
+from geoquad.engine.clean.sites import Borders, as_places, as_xy, sites_along, walls_between
 from geoquad.geometry.coordinates import coordinates_of
-from geoquad.geometry.overlay.noding import faces_of
 from geoquad.geometry.tolerance import width_tolerance
 
 SITES = 16  # round a gap, at the least
@@ -21,128 +17,111 @@ SITES_PER_EDGE = 4  # the most, on average; a wide gap gets more than a thin one
 HAIRLINE = 1e-7  # of its perimeter; rounding would draw the cuts of a thinner gap
 SMOOTHING = 0.06  # of the gap's width times the sites' spacing: a smaller wiggle is dropped
 
-Places = Any  # an array of points as complex numbers
+
+class Gaps(NamedTuple):
+    polygons: Geometries
+    scales: Floats  # for each, the matrix that turns steps in its coordinates into metres
+    ends: Floats  # `(n, 2, 2)`, of the edges round them
+    gap: Ints  # each edge's
+    owner: Ints  # the feature across each edge
+
+    def only(self, kept: Mask) -> "Gaps":
+        rows, gap = kept[self.gap], (np.cumsum(kept) - 1)[self.gap]
+        return Gaps(
+            self.polygons[kept], self.scales[kept], self.ends[rows], gap[rows], self.owner[rows]
+        )
+
+    def in_order(self) -> "Gaps":
+        """With the edges sorted, so that the cuts do not depend on the order of rows."""
+        rows = np.lexsort((*self.ends.reshape(-1, 4).T[::-1], self.gap))
+        polygons = shapely.normalize(self.polygons)
+        return Gaps(polygons, self.scales, self.ends[rows], self.gap[rows], self.owner[rows])
+
+    def borders(self) -> Borders:
+        origins = self.ends[firsts(self.gap), 0]
+        steps = self.ends - origins[self.gap, None]
+        start, end = as_places(np.einsum("ijk,ikl->jil", steps, self.scales[self.gap]))
+        side, _ = pd.factorize(self.owner * len(self.polygons) + self.gap)
+        before = np.lexsort((*self.ends[:, 1].T[::-1], self.gap))
+        return Borders(start, end, self.gap, side, before)
 
 
-def shares_of(gap: Any, ends: Floats, owner: Ints, scale: Floats) -> tuple[Geometries, Ints]:
-    """A gap's pieces, and whose each is. `ends` are its `(n, 2, 2)` edges, which have an `owner`.
-
-    `scale` turns steps in its coordinates into metres.
-    """
-    origin = ends.reshape(-1, 2).min(axis=0)
-    start, end = _places(np.einsum("ijk,kl->jil", ends - origin, scale))
-    order = np.argsort(start)  # so that the cuts do not depend on the order of rows
-    start, end, ends = start[order], end[order], ends[order]
-    side, names = pd.factorize(owner[order])
-    gap, lengths = shapely.normalize(gap), np.abs(end - start)
-    around = lengths.sum()
-    width = 2 * gap.area * np.linalg.det(scale) / around
-    whole = np.array([gap]), names[[np.bincount(side, lengths).argmax()]]
-    if len(names) == 1 or width < HAIRLINE * around:
-        return whole
-    before = np.argsort(end)  # for each edge, the one that leads to it
-    spacing = min(max(width / 2, around / (SITES_PER_EDGE * (len(side) + SITES))), around / SITES)
+def shares_of(gaps: Gaps) -> tuple[Geometries, Ints]:
+    """The gaps' pieces, and whose each is. One that cannot be cut goes to its longest side."""
+    gaps, count = gaps.in_order(), len(gaps.polygons)
+    borders = gaps.borders()
+    lengths, side = np.abs(borders.end - borders.start), borders.side
+    around = np.bincount(gaps.gap, lengths)
+    width = 2 * shapely.area(gaps.polygons) * np.linalg.det(gaps.scales) / around
+    most_sites = SITES_PER_EDGE * (np.bincount(gaps.gap) + SITES)
+    spacing = np.clip(width / 2, around / most_sites, around / SITES)
+    first = np.unique(side, return_index=True)[1]
+    cut = (np.bincount(gaps.gap[first]) > 1) & (width >= HAIRLINE * around)
+    pieces, owner = gaps.polygons[:0], gaps.owner[:0]
     try:
-        walls = _xy(_walls(*_sites(start, end, before, side, width, spacing)))
-        walls = np.einsum("ijk,kl->ijl", walls, np.linalg.inv(scale)) + origin
-        pieces = _cut(gap, walls, ends[side != side[before], 0])
+        if cut.any():
+            pieces, owner, cut[cut] = _pieces(gaps.only(cut), width[cut], spacing[cut])
     except shapely.errors.GEOSException:  # sites too close to tell apart; so is who is nearest
-        return whole
-    if len(pieces) < 2 or not np.isclose(shapely.area(pieces).sum(), gap.area, rtol=1e-3, atol=0):
-        return whole
-    whose = _owners(pieces, shapely.linestrings(ends), side)
-    smoothing = np.sqrt(SMOOTHING * width * spacing / np.linalg.det(scale))
-    pieces = shapely.normalize(united(pieces, whose, np.unique(whose)))
-    pieces = shapely.coverage_simplify(pieces, smoothing, simplify_boundary=False)
-    return pieces, names[np.unique(whose)]
+        if count > 1:
+            low = np.arange(count) < count // 2
+            (a, of_a), (b, of_b) = shares_of(gaps.only(low)), shares_of(gaps.only(~low))
+            return np.concatenate([a, b]), np.r_[of_a, of_b]
+        cut[:] = False
+    _, main = longest(gaps.gap, side, lengths, np.arange(len(first)))
+    return np.concatenate([pieces, gaps.polygons[~cut]]), np.r_[
+        owner, gaps.owner[first[main[~cut]]]
+    ]
 
 
-def _places(xy: Floats) -> Places:
-    return xy[..., 0] + 1j * xy[..., 1]
+def _pieces(gaps: Gaps, width: Floats, spacing: Floats) -> tuple[Geometries, Ints, Mask]:
+    """Pieces, their owners, and which gaps came apart soundly."""
+    borders, count = gaps.borders(), len(gaps.polygons)
+    walls, gap = walls_between(sites_along(borders, width, spacing))
+    walls = np.einsum("ijk,ikl->ijl", as_xy(walls), np.linalg.inv(gaps.scales)[gap])
+    walls += gaps.ends[firsts(gaps.gap), 0][gap, None]
+    pieces, gap = _cut(gaps, walls, gap, borders.side != borders.side[borders.before])
+    areas = np.bincount(gap, shapely.area(pieces), count)
+    sound = np.isclose(areas, shapely.area(gaps.polygons), rtol=1e-3, atol=0)
+    side = _sides(pieces, gap, gaps, borders.side)
+    sound &= (np.bincount(gap, minlength=count) > 1) & (np.bincount(gap, side < 0, count) == 0)
+
+    pieces, side = pieces[sound[gap]], side[sound[gap]]
+    edge = np.unique(borders.side, return_index=True)[1][np.unique(side)]
+    pieces, gap = shapely.normalize(united(pieces, side, np.unique(side))), gaps.gap[edge]
+    smoothing = np.sqrt(SMOOTHING * width * spacing / np.linalg.det(gaps.scales))
+    starts = gap.searchsorted(np.arange(count + 1))
+    for k in np.flatnonzero(sound):
+        own = slice(starts[k], starts[k + 1])
+        pieces[own] = shapely.coverage_simplify(pieces[own], smoothing[k], simplify_boundary=False)
+    return pieces, gaps.owner[edge], sound
 
 
-def _xy(places: Places) -> Floats:
-    return np.stack([places.real, places.imag], axis=-1)
+def _cut(gaps: Gaps, walls: Floats, gap: Ints, at_corner: Mask) -> tuple[Geometries, Ints]:
+    """The faces that the walls make inside their gaps, and the gap of each."""
+    tolerance = 16 * width_tolerance(shapely.bounds(gaps.polygons))
+    lines = np.full(len(gaps.polygons), shapely.MultiLineString())
+    corners = np.full(len(gaps.polygons), shapely.MultiPoint())
+    shapely.multilinestrings(walls, indices=gap, out=lines)
+    if at_corner.any():  # an enclave's ring has none
+        shapely.multipoints(gaps.ends[at_corner, 0], indices=gaps.gap[at_corner], out=corners)
+    lines = shapely.snap(shapely.simplify(shapely.line_merge(lines), tolerance), corners, tolerance)
+    noded = shapely.union_all(np.c_[lines, shapely.boundary(gaps.polygons)], axis=1)
+    faces, gap = shapely.get_parts(shapely.polygonize(noded[:, None], axis=1), return_index=True)
+    inside = shapely.intersects(gaps.polygons[gap], shapely.point_on_surface(faces))
+    return faces[inside], gap[inside]
 
 
-def _sites(
-    start: Places, end: Places, before: Ints, side: Ints, width: float, spacing: float
-) -> tuple[Places, Ints]:
-    """Distinct places on the border, in order, and whose side each is on."""
-    along, lengths = end - start, np.abs(end - start)
-    starts = offsets(counts := np.ceil(lengths / spacing).astype(np.int64))
-    edge = owners(starts)
-    sites = start[edge] + (np.arange(len(edge)) - starts[edge]) / counts[edge] * along[edge]
-
-    # Where two neighbours meet, a site of each lies equally far off, so the cut runs through there.
-    b = np.flatnonzero(side != side[before])
-    a, corners = before[b], start[b]
-    reach = np.minimum(np.minimum(lengths[a], lengths[b]), min(spacing, width)) / 4
-    pairs = np.r_[corners - reach * along[a] / lengths[a], corners + reach * along[b] / lengths[b]]
-    sites, whose = np.r_[pairs, sites], side[np.r_[a, b, edge]]
-
-    # A partner is a site's foot on the nearest edge of another neighbour.
-    lines = shapely.STRtree(shapely.linestrings(_xy(np.stack([start, end], axis=1))))
-    site, edge = lines.query(shapely.box(*_xy(sites).T - spacing, *_xy(sites).T + spacing))
-    site, edge = site[whose[site] != side[edge]], edge[whose[site] != side[edge]]
-    share = ((sites[site] - start[edge]) / along[edge]).real
-    feet = start[edge] + share.clip(0, 1) * along[edge]
-    order = np.lexsort((edge, np.abs(feet - sites[site]), site))
-    best = order[firsts(site[order])]
-    best = best[(share[best] > 0) & (share[best] < 1)]
-    sites, whose = np.r_[sites, feet[best]], np.r_[whose, side[edge[best]]]
-
-    others = shapely.STRtree(shapely.points(_xy(sites[len(pairs) :])))
-    crowding = others.query(shapely.points(_xy(corners)), "dwithin", 1.5 * reach)[1] + len(pairs)
-    sites, whose = np.delete(sites, crowding), np.delete(whose, crowding)
-    cells = np.round(sites / (width / 64)) + whose / len(side) / 2
-    kept = np.unique(cells, return_index=True)[1]
-    sites, distinct = np.unique(sites[kept], return_index=True)
-    return sites, whose[kept[distinct]]
-
-
-def _walls(sites: Places, whose: Ints) -> Places:
-    """The `(n, 2)` ends of the walls between two sides' cells.
-
-    They join the centres of Delaunay triangles: GEOS's cells can overlap where sites are in rows.
-    """
-    frame = sites.mean() + 4 * np.abs(sites - sites[0]).max() * np.array([1, 1j, -1, -1j])
-    triangles = shapely.delaunay_triangles(shapely.multipoints(_xy(np.r_[sites, frame])))
-    corners = _places(shapely.get_coordinates(triangles)).reshape(-1, 4)[:, :3]
-    p, q = corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]
-    with np.errstate(all="ignore"):
-        centres = corners[:, 0] + (abs(p) ** 2 * q - abs(q) ** 2 * p) / (2j * (p.conj() * q).imag)
-    centres = np.where(np.isfinite(centres), centres, corners.mean(axis=1))
-    i = sites.searchsorted(corners).clip(max=len(sites) - 1)
-    j, is_site = np.roll(i, 1, axis=1), sites[i] == corners
-    triangle, k = np.nonzero(is_site & np.roll(is_site, 1, axis=1) & (whose[i] != whose[j]))
-    keys = (np.minimum(i, j) * len(sites) + np.maximum(i, j))[triangle, k]
-    order = np.argsort(keys)
-    second = np.flatnonzero(~firsts(keys[order]))
-    return centres[triangle[order[np.c_[second - 1, second]]]]
-
-
-def _cut(gap: Any, walls: Floats, corners: Floats) -> Geometries:
-    tolerance = 16 * width_tolerance(shapely.bounds([gap]))[0]
-    lines = shapely.line_merge(shapely.multilinestrings(walls))
-    lines = shapely.snap(
-        shapely.simplify(lines, tolerance), shapely.multipoints(corners), tolerance
-    )
-    pieces = faces_of(shapely.geometrycollections([lines, gap.boundary]))
-    return pieces[shapely.intersects(gap, shapely.point_on_surface(pieces))]
-
-
-def _owners(pieces: Geometries, border: Geometries, side: Ints) -> Ints:
+def _sides(pieces: Geometries, gap: Ints, gaps: Gaps, side: Ints) -> Ints:
     """The side that each piece has most of; or for one that has none, that of a piece beside it."""
-    edges = Edges.of(coordinates_of(pieces))
+    edges, whose = Edges.of(coordinates_of(pieces)), np.full(len(pieces), -1)
     xy, outer = edges.coordinates.xy, np.flatnonzero(edges.is_outer)
     middles, lengths = (xy[outer] + xy[outer + 1]) / 2, np.hypot(*(xy[outer + 1] - xy[outer]).T)
-    reached, whose = (
-        side[shapely.STRtree(border).nearest(shapely.points(middles))],
-        np.full(len(pieces), -1),
+    reached = shapely.STRtree(shapely.linestrings(gaps.ends)).nearest(shapely.points(middles))
+    own = gaps.gap[reached] == gap[edges.feature[outer]]
+    piece, chosen = longest(
+        edges.feature[outer[own]], side[reached[own]], lengths[own], np.arange(side.max() + 1)
     )
-    piece, chosen = longest(edges.feature[outer], reached, lengths, np.arange(side.max() + 1))
     whose[piece], (_, piece, across) = chosen, edges.shared()
-    while (inland := (whose[piece] < 0) & (whose[across] >= 0)).any():
+    while (inland := (whose[piece] < 0) & (whose[across] >= 0) & (gap[piece] == gap[across])).any():
         whose[piece[inland]] = whose[across[inland]]
     return whose

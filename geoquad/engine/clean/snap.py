@@ -5,18 +5,15 @@ Edges that two polygons already share are passed over, so a sound layer has litt
 
 import numpy as np
 
-from geoquad._arrays import Floats, Geometries, Ints, Mask, offsets, owners
+from geoquad._arrays import Geometries, Ints, Mask, offsets, owners
 from geoquad._threads import Pool
-from geoquad.crs.ellipsoid import to_radians
-from geoquad.engine.clean.pieces import Change, Edges
+from geoquad.engine.clean.pieces import Change, Edges, crosses
 from geoquad.geometry.coordinates import Coordinates, geometries_of, select, vertex_counts
 from geoquad.geometry.overlay.borders import near_ends
 from geoquad.geometry.overlay.noding import weld
 from geoquad.geometry.tolerance import width_tolerance
-from geoquad.geometry.validity import is_valid, plainly_valid
 from geoquad.index.build import build
 from geoquad.index.join import pair_batches
-from geoquad.layer.prepare import Layer
 
 LEAST = 4  # times the allowance for rounding, so that what is left apart is no noise
 
@@ -42,27 +39,8 @@ def snap(edges: Edges, reach: float, recut: Mask, pool: Pool) -> tuple[Change, I
         margin = np.maximum(margins[a], margins[b])
         misses.append(near_ends(xy, np.stack([i[asked], j[asked]], axis=1), margin[asked]))
         i, j = i[apart], j[apart]
-        crossings.append(feature[np.stack([i, j])[:, _straddles(xy, i, j) & _straddles(xy, j, i)]])
+        crossings.append(feature[np.stack([i, j])[:, crosses(xy, i, j)]])
     return _welded(edges, np.concatenate(misses)), np.concatenate(crossings, axis=1)
-
-
-def fragile(layer: Layer) -> Mask:
-    """Which projected polygons have a hairline that would cross itself in GeoJSON's lon/lat."""
-    coordinates, found = layer.edge_index.coordinates, np.zeros(len(layer), bool)
-    if layer.crs is not None and layer.crs.is_projected:
-        moved = coordinates._replace(xy=np.nan_to_num(to_radians(layer.crs, coordinates.xy)))
-        unsure = np.flatnonzero(~plainly_valid(moved) & (layer.dimensions == 2))
-        found[unsure] = ~is_valid(geometries_of(select(moved, unsure)))
-    return found
-
-
-def _straddles(xy: Floats, edge: Ints, other: Ints) -> Mask:
-    """Whether an edge's ends are on either side of another's line."""
-    places = xy.view(complex)[:, 0]
-    origin = places[other]
-    along, p, q = places[other + 1] - origin, places[edge] - origin, places[edge + 1] - origin
-    side_p, side_q = (np.sign(along.real * x.imag - along.imag * x.real) for x in (p, q))
-    return side_p * side_q < 0
 
 
 def _welded(edges: Edges, misses: Ints) -> Change:

@@ -4,18 +4,24 @@ import numpy as np
 import shapely
 
 from geoquad._arrays import Geometries, Ints, Mask
+from geoquad.crs.identify import half_turn, is_lonlat
 from geoquad.errors import counted, warn
+from geoquad.geometry.antimeridian import the_short_way
 from geoquad.layer.prepare import Layer
+from geoquad.options import Options
 
 
 def reshaped(
-    layer: Layer, polygons: Geometries, changed: Mask, invalid: str
+    layer: Layer, polygons: Geometries, changed: Mask, options: Options
 ) -> tuple[Geometries, Ints]:
     """The geometries, and the features that lost everything, which get a warning."""
     source, repaired = layer.source, layer.invalid & (layer.dimensions == 2)
-    result = np.where(changed | repaired, polygons, source.geometries)
+    given = source.geometries
+    if options.antimeridian == "cross" and is_lonlat(source.crs):
+        given = the_short_way(given, half_turn(source.crs))
+    result = np.where(changed | repaired, polygons, given)
     result[changed & shapely.is_missing(result)] = shapely.Polygon()
-    if invalid == "repair":  # what had no area is nothing, and a line of no length a point
+    if options.invalid == "repair":  # what had no area is nothing, and a line of no length a point
         rest = layer.invalid & ~repaired
         result[rest] = np.where(
             layer.dimensions[rest] < 0, shapely.Polygon(), layer.geometries[rest]
@@ -23,6 +29,7 @@ def reshaped(
     if len(gone := np.flatnonzero(changed & shapely.is_empty(result))):
         warn(
             f"{source.name}: {counted(len(gone), 'feature')} lost everything "
-            f"({source.named(gone)}); such rows stay, with an empty geometry"
+            f"({source.named(gone)}); such rows stay, with an empty geometry. With "
+            "priority 'smaller', a feature that lies inside another keeps its ground"
         )
     return result, gone

@@ -11,7 +11,15 @@ import shapely
 
 from geoquad.crs.identify import crs_name, same_crs
 from geoquad.errors import CRSError, OptionError, counted, first_few, warn
-from geoquad.io.columns import EXACT_INTEGERS, as_json, is_number, is_text, simplified, type_name
+from geoquad.io.columns import (
+    EXACT_INTEGERS,
+    as_json,
+    as_text,
+    is_number,
+    is_text,
+    simplified,
+    type_name,
+)
 from geoquad.io.dataset import Column, Dataset, Request, unused
 from geoquad.io.wkb import nulls
 
@@ -177,6 +185,8 @@ def _common(seen: _Seen) -> Column:
         zones, units = {each.tz for each in types}, {each.unit for each in types}
         unit = next(each for each in ("ns", "us", "ms", "s") if each in units)
         kind = pa.timestamp(unit, zones.pop() if len(zones) == 1 else "UTC")
+    elif not json and any(map(is_text, types)) and not any(map(pa.types.is_nested, types)):
+        kind = pa.large_string()
     if kind is None:
         kind, json = pa.large_string(), True
     whole = seen.whole and seen.had_integers and pa.types.is_floating(kind)
@@ -188,4 +198,6 @@ def _cast(column: Column | None, like: Column, length: int) -> Column:
         return replace(like, values=pa.nulls(length, like.values.type))
     if like.json and not column.json:
         column = as_json(column)
+    elif is_text(like.values.type):
+        column = as_text(column)
     return replace(like, values=column.values.cast(like.values.type))

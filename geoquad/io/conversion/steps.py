@@ -7,7 +7,7 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from geoquad.crs.identify import half_turn, is_lonlat, wgs84
+from geoquad.crs.identify import half_turn, is_lonlat, same_crs, wgs84
 from geoquad.crs.range import extent_of
 from geoquad.errors import OptionError
 from geoquad.geometry.rounding import rounded
@@ -86,10 +86,13 @@ def _cross(data: Dataset, plan: Plan, request: Request) -> None:
 def _redraw(data: Dataset, plan: Plan, request: Request) -> None:
     if data.geometry is None:
         return
+    before = data.crs
     if plan.rfc7946 or plan.to_crs is not None:
         georef.move_to(data, wgs84() if plan.rfc7946 else plan.to_crs, request)
     elif plan.lonlat and data.crs:
         georef.move_to(data, wgs84(), request)
+    if plan.invalid == "repair" and not same_crs(before, data.crs):
+        treat_batch(data, "repair", request)  # moving bends edges, and a hairline may then cross
     if plan.rfc7946:
         rfc7946.bring_onto_the_map(data)
     if plan.precision is not None:

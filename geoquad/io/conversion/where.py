@@ -29,6 +29,7 @@ EXAMPLE = (
 RESPELLED = re.compile(
     r"""'[^']*'|`[^`]*`|\[[^\]]*\]|--[^\n]*|/\*.*?\*/|"((?:[^"]|"")*)"|\b(ILIKE)\b""", re.S | re.I
 )
+BARE_DATE = re.compile(r"(?<![\w.])\d{4}([-/])[01]\d\1[0-3]\d(?![\d.])")
 AS_GLOB = str.maketrans({"%": "*", "_": "?", "*": "[*]", "?": "[?]", "[": "[[]"})
 
 
@@ -36,6 +37,11 @@ class Condition:
     def __init__(self, text: object) -> None:
         if not isinstance(text, str) or not text.strip() or "\0" in text:
             raise OptionError(f"where must be an SQL condition, not {text!r}. {EXAMPLE}.")
+        if date := BARE_DATE.search(RESPELLED.sub(" ", text)):
+            raise OptionError(
+                f"in the condition, {date[0]} would be arithmetic. Put a date in single quotes: "
+                f"'{date[0]}'."
+            )
         self.text = text
         self._sql = RESPELLED.sub(_respelled, text)
         # A view is parsed, but its names are not looked up. Only an expression fits both places.
@@ -53,6 +59,8 @@ class Condition:
             raise OptionError(f"the condition {self.text!r} fails: {cause}. {cure}.") from None
 
     def met_by(self, data: Dataset) -> NDArray[Any]:
+        if not data.length and not data.columns:  # an empty file names none
+            return np.zeros(0, bool)
         columns = {name: simplified(data.columns[name]) for name in self._names(data)}
         there = first_few(data.columns, MOST_LISTED) or "none"
         faults: list[str] = []
@@ -127,10 +135,20 @@ def _confine(database: sqlite3.Connection) -> None:
 
     for case in str.lower, str.upper:  # SQLite's own know only ASCII
         database.create_function(case.__name__, 1, partial(_recased, case), deterministic=True)
+    database.create_function("date", 1, _date, deterministic=True)
     database.create_function("match", 2, _is_alike, deterministic=True)
     database.execute("PRAGMA case_sensitive_like = ON")  # as in ogr2ogr and PostgreSQL
     database.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, LONGEST_VALUE)
     database.set_authorizer(allowed)
+
+
+def _date(value: Any) -> str | None:
+    """The day where the time was taken. SQLite's own gives that in UTC."""
+    try:
+        moment = datetime.now() if value == "now" else _moment(str(value), None)
+    except ValueError:
+        return None
+    return moment.date().isoformat()
 
 
 def _recased(case: Any, value: Any) -> Any:

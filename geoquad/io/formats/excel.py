@@ -20,6 +20,7 @@ from geoquad.io.formats.csv.read import from_text
 AS_TEXT: dict[str, Any] = {"HEADERS": "DISABLE", "FIELD_TYPES": "STRING"}
 FORMAT, HOUR = re.compile(rb'formatCode="[^"]*"'), re.compile(rb"(?i)(?<!h)h(?=:| AM)")
 DATE = re.compile(r"\A(\d{4})/(\d\d)/(\d\d)(?= \d\d:|\Z)")  # as GDAL spells one
+ESCAPE = re.compile(r"_x(00[0-9A-Fa-f]{2})_")  # how a workbook holds a control character
 
 
 def _private(request: Request) -> Path:
@@ -58,8 +59,12 @@ def _as_csv(path: Path, request: Request, most: int | None = None) -> str:
     # Told to or not, GDAL takes the first row of some sheets for their header.
     header = ["" if re.fullmatch(r"Field\d+", name) else name for name in sheet.columns]
     cells = (
-        [DATE.sub(r"\1-\2-\3", cell or "") for cell in row]
+        [_unescaped(DATE.sub(r"\1-\2-\3", cell or "")) for cell in row]
         for row in chain([header] * any(header), rows)
     )
     csv.writer(text := io.StringIO()).writerows(cells)
     return text.getvalue()
+
+
+def _unescaped(cell: str) -> str:
+    return ESCAPE.sub(lambda found: chr(int(found[1], 16)), cell) if "_x" in cell else cell

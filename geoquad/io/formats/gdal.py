@@ -165,16 +165,26 @@ def read(
 def _times(
     path: Address, request: Request, info: dict[str, Any], wanted: list[str]
 ) -> dict[str, Any]:
-    """The columns of times with offsets. Arrow drops an offset that is not its column's own."""
+    """The columns of times that Arrow gets wrong.
+
+    It drops an offset that is not its column's own, and calls a GeoPackage's local times UTC.
+    """
     kinds = dict(zip(info["fields"], info["ogr_types"], strict=True))
     names = [name for name in wanted if kinds[name] == "OFTDateTime" and wanted.count(name) == 1]
-    if not names or info["driver"] == "GPKG":  # whose own reader heeds them
+    if not names:
         return {}
     options: dict[str, Any] = {"columns": names, "read_geometry": False, "datetime_as_string": True}
     texts = pa.concat_tables(_tables(path, request, **options))
     times = {}
     for name in names:
-        if is_text(texts[name].type) and matches(texts[name], ZONED):
+        if not is_text(texts[name].type) or texts[name].null_count == len(texts):
+            continue
+        is_zoned = matches(texts[name], ZONED)
+        if info["driver"] == "GPKG":  # whose own reader heeds offsets
+            if not is_zoned:
+                with suppress(pa.ArrowInvalid):
+                    times[name] = texts[name].cast(pa.timestamp("ms"))
+        elif is_zoned:
             try:
                 times[name] = texts[name].cast(pa.timestamp("ms", "UTC"))
             except pa.ArrowInvalid:

@@ -63,7 +63,6 @@ def test_a_merge_is_what_pandas_concatenates(folder, small_batches, suffix):
     [
         (1, 2.5, [1.0, 2.5], "float"),
         (2**53 + 1, 2.5, [str(2**53 + 1), "2.5"], "mixed"),
-        (7, "007", ["7", '"007"'], "mixed"),
         (True, 1, ["true", "1"], "mixed"),
     ],
 )
@@ -76,6 +75,13 @@ def test_types_that_differ_are_told_of_and_no_value_changes(folder, one, other, 
     geoquad.convert("all.parquet", "back.geojson")
     back = [each["properties"]["x"] for each in load(folder.parent / "back.geojson")["features"]]
     assert json.dumps(back) == json.dumps([one, other])
+
+
+def test_text_and_numbers_merge_as_text(folder):
+    sources = [with_values(folder / "a.json", 7, None), with_values(folder / "b.json", "007")]
+    with pytest.warns(GeoquadWarning, match="in b.json, and became text"):
+        geoquad.convert(sources, "all.parquet")
+    assert pq.read_table("all.parquet")["x"].to_pylist() == ["7", None, "007"]
 
 
 def test_an_empty_column_or_file_retypes_nothing(folder):

@@ -1,5 +1,7 @@
 """Each option of `convert`, against plain GeoPandas or Shapely."""
 
+import json
+
 import geopandas
 import numpy as np
 import pandas as pd
@@ -263,3 +265,35 @@ def test_real_time_zones_obey_the_rfc_once_rounded(shared, real_layer, tmp_path)
     assert shapely.area(found.to_numpy()) == pytest.approx(
         shapely.area(zones.geometry.to_numpy()), abs=1
     )
+
+
+def test_repair_holds_after_reprojection_too(through):
+    hairline = shapely.Polygon([(0, 0), (1e5, 0), (1e5, -1e3), (5e4, -1), (0, -1e3)])
+    shapes = [
+        shapely.transform(hairline, lambda xy, y=y: xy * (1, y) + (4e5, 6e6)) for y in (1, -1)
+    ]
+    frame = geopandas.GeoDataFrame(geometry=shapes, crs=32633)
+    assert frame.is_valid.all() and not frame.to_crs(4326).is_valid.all()
+    with pytest.warns(GeoquadWarning, match="repaired 1 feature"):
+        assert through(frame, to_crs=4326, invalid="repair").is_valid.all()
+
+
+def test_a_date_needs_quotes_and_is_the_local_day(through, towns):
+    times = pd.to_datetime(["2024-01-31 23:30", "2024-02-01 00:30"]).tz_localize("Europe/Paris")
+    frame = towns[:2].assign(t=times, people=[1, 2])
+    assert through(frame, where="date(t) = '2024-02-01'").people.tolist() == [2]
+    assert through(frame, where="date(t, '+1 day') = '2024-02-01' AND people = 1").shape[0] == 1
+    with pytest.raises(OptionError, match="Put a date in single quotes: '2024-02-01'"):
+        through(frame, where="t >= 2024-02-01")
+
+
+def test_a_condition_on_an_empty_file_keeps_nothing(through, towns):
+    assert through(towns[:0], first="geojson", where="people > 1").empty
+
+
+def test_lines_that_name_no_crs_among_those_that_do_are_told_of(tmp_path):
+    named = feature(point(5e5, 6e6), crs={"type": "name", "properties": {"name": "EPSG:32633"}})
+    lines = [named, feature(point(15, 54)), feature(point(15, 55))]
+    path = save(tmp_path / "a.geojsonl", "\n".join(map(json.dumps, lines)))
+    with pytest.warns(GeoquadWarning, match="2 features, from line 2, named no CRS"):
+        assert geoquad.read(path).crs == 32633

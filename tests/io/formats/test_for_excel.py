@@ -86,3 +86,9 @@ def test_a_gzipped_file_unpacks_to_the_plain_one(tmp_path, suffix):
     assert gzip.decompress(found[f"a.{suffix}.GZ"]) == found[f"a.{suffix}"]
     with pytest.raises(WriteError, match="only GeoJSON and CSV"):
         geoquad.write(plots(), tmp_path / "a.gpkg.gz")
+
+
+def test_control_characters_come_back_from_a_workbook(tmp_path):
+    texts = ["one\r\ntwo", "bell\x07", "_x000D_ as typed"]
+    geoquad.write(plots().assign(note=texts), tmp_path / "a.xlsx")
+    assert geoquad.read(tmp_path / "a.xlsx", crs=4326).note.tolist() == texts

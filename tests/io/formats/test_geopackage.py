@@ -3,12 +3,14 @@ from contextlib import closing
 from pathlib import PureWindowsPath
 
 import geopandas as gpd
+import pandas as pd
 import pyogrio
 import pytest
 import shapely
 
 import geoquad
 from geoquad.io.formats import geopackage
+from tests.io.samples import plots
 
 
 def wells(count, **columns):
@@ -50,3 +52,10 @@ def test_row_ids_stay_row_ids_through_convert(tmp_path, ids):
 )
 def test_a_windows_path_gives_sqlite_no_host(path, address):
     assert geopackage._address(PureWindowsPath(path)) == f"file://{address}?immutable=1"
+
+
+@pytest.mark.parametrize("zone", [None, "UTC"])
+def test_a_time_has_a_zone_only_if_it_was_stored_with_one(tmp_path, zone):
+    times = pd.to_datetime(["2024-01-31 23:30", None, "2024-07-01 12:00"]).tz_localize(zone)
+    plots().assign(t=times).to_file(tmp_path / "a.gpkg")
+    assert pd.DatetimeIndex(geoquad.read(tmp_path / "a.gpkg").t).equals(times.as_unit("ms"))

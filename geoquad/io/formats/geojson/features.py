@@ -80,13 +80,13 @@ class Features:
         data.originals = self._originals if self.request.verbatim else None
         data.is_part = not last or self._first > 0
         self._first, self._size, self._lines, self._originals = self.count, 0, [], []
-        if self._given and not same_crs(self._given[0] or wgs84(), self._crs() or wgs84()):
+        if self._given and not same_crs(self._given[0] or wgs84(), self.crs() or wgs84()):
             raise CRSError(
-                f"it names its CRS, {crs_name(self._crs())}, only after features that were taken "
+                f"it names its CRS, {crs_name(self.crs())}, only after features that were taken "
                 "to have none. Write to a file, and not to standard output"
             )
         if self.request.eager and not (last or self._tabulates) and self._may_hurry():
-            self._given = [self._crs()]
+            self._given = [self.crs()]
             return [replace(data, crs=self._given[0])]
         self.request.progress(self.count)
         self._spool.append(data, self._table.cut(alone=not data.is_part))
@@ -145,9 +145,9 @@ class Features:
         member = holder.pop("crs", None)
         if member and member not in self.crs_members:
             self.crs_members.append(member)
-            self._crs()
+            self.crs()
 
-    def _crs(self) -> Any:
+    def crs(self) -> Any:
         found = [georef.from_member(each, self.request) for each in self.crs_members]
         found = [each for each in found if each is not None]
         if other := next((each for each in found if not same_crs(each, found[0])), None):
@@ -163,7 +163,7 @@ class Features:
             self.request.warn(message)
         self._cut(last=True)
         self._table.check_size()
-        crs, attrs = self._crs(), {}
+        crs, attrs = self.crs(), {}
         if isinstance(members.get("geoquad"), dict):
             attrs = members.pop("geoquad")
         for data, cells in self._spool.with_extras():

@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from geoquad.errors import ReadError
+from geoquad.crs.identify import crs_name, same_crs, wgs84
+from geoquad.errors import ReadError, counted
 from geoquad.io import jsontext
 from geoquad.io.dataset import BATCH, Dataset, Request
 from geoquad.io.files.encoding import as_utf8, blocks, holds
@@ -128,6 +129,14 @@ def _unwrapped(document: Any, features: Features) -> tuple[list[Any], dict[str, 
     return document["features"], members
 
 
+def _names_crs(record: Any) -> bool:
+    if isinstance(record, list):
+        return any(map(_names_crs, record))
+    if not isinstance(record, dict):
+        return False
+    return bool(record.get("crs")) or _names_crs(record.get("geometry") or record.get("features"))
+
+
 def _records(path: Path) -> Iterator[tuple[int, bytes]]:
     """Each record, with the number of its first line."""
     start = _start(path)
@@ -155,18 +164,21 @@ def _sequence(path: Path, request: Request) -> Iterator[Dataset]:
         members: dict[str, Any] = {}
         batch: list[Any] = []
         lines: list[int] = []
-        size, clashed = 0, False
+        size, clashed, bare, first_bare = 0, False, 0, 0
         for line, record in _records(path):
             # Files that were joined end to end each bring their own byte-order mark.
             if not (record := record.removeprefix(b"\xef\xbb\xbf").strip().removesuffix(b",")):
                 continue
             value = parser.parse(record, line)
+            names_crs = _names_crs(value)
             try:
                 found, more = _unwrapped(value, features)
             except ReadError as error:
                 raise type(error)(f"line {line}: {error}") from None
             clashed = clashed or any(members.get(key, each) != each for key, each in more.items())
             members = more | members
+            if found and not names_crs:
+                first_bare, bare = first_bare or line, bare + len(found)
             batch += found
             lines += [line] * len(found)
             size += len(record)
@@ -175,6 +187,11 @@ def _sequence(path: Path, request: Request) -> Iterator[Dataset]:
                 batch, lines, size = [], [], 0
         yield from features.add(batch, size, lines)
         parser.report(request)
+        if bare and (crs := features.crs()) is not None and not same_crs(crs, wgs84()):
+            request.warn(
+                f"{counted(bare, 'feature')}, from line {first_bare}, named no CRS, and got that "
+                f"of the others, {crs_name(crs)}. If they are in lon/lat, split the file"
+            )
         if clashed:
             members.pop("bbox", None)
             request.warn(

@@ -1,0 +1,60 @@
+"""Keep a projected coverage sound in GeoJSON, whose edges are straight in lon/lat instead."""
+
+import numpy as np
+
+from geoquad._arrays import Mask
+from geoquad.crs.ellipsoid import to_radians
+from geoquad.engine.clean.pieces import Change, Edges, crosses
+from geoquad.geometry.coordinates import geometries_of, select
+from geoquad.geometry.validity import is_valid, plainly_valid
+from geoquad.index.build import build
+from geoquad.index.join import all_pairs
+from geoquad.layer.prepare import Layer
+
+
+def fragile(layer: Layer) -> Mask:
+    """Which projected polygons have a hairline that would cross itself in lon/lat."""
+    coordinates, found = layer.edge_index.coordinates, np.zeros(len(layer), bool)
+    if layer.crs is not None and layer.crs.is_projected:
+        moved = coordinates._replace(xy=np.nan_to_num(to_radians(layer.crs, coordinates.xy)))
+        unsure = np.flatnonzero(~plainly_valid(moved) & (layer.dimensions == 2))
+        found[unsure] = ~is_valid(geometries_of(select(moved, unsure)))
+    return found
+
+
+def pinned(layer: Layer, edges: Edges, recut: Mask, reach: float) -> Change:
+    """Give a long edge a vertex beside each one that it would swing across in lon/lat.
+
+    Only outer edges can, and those of `recut` features. Snapping passes it on to the neighbour.
+    """
+    coordinates, nothing = edges.coordinates, Change(np.zeros(0, int), np.full(0, None), 0)
+    if layer.crs is None or not layer.crs.is_projected:
+        return nothing
+    some = np.flatnonzero(edges.is_outer | (recut[edges.feature] & edges.is_edge))
+    used = np.zeros(len(coordinates.xy), bool)
+    used[some] = used[some + 1] = True
+    lonlat, at = to_radians(layer.crs, coordinates.xy[used]), np.cumsum(used)[some] - 1
+    short = np.abs(lonlat[at + 1, 0] - lonlat[at, 0]) < np.pi  # and on the map
+    some, at = some[short], at[short]
+    start, end = lonlat[at], lonlat[at + 1]
+    boxes = np.hstack([np.minimum(start, end), np.maximum(start, end)])
+    pairs = all_pairs(build(boxes), None, layer.pool)
+    i, j = some[pairs[:, crosses(np.ascontiguousarray(lonlat), *at[pairs])]]
+
+    places = coordinates.xy.view(complex)[:, 0]
+    edge, vertex = np.r_[i, i, j, j], np.r_[j, j + 1, i, i + 1]
+    low, high = np.sort(np.stack([places[edge], places[edge + 1]]), axis=0)  # as its twin has it
+    share, margin = ((places[vertex] - low) / (high - low)).real, 2 * reach / np.abs(high - low)
+    inner = (share > margin) & (share < 1 - margin)
+    if not inner.any():
+        return nothing
+    edge, feet = edge[inner], (low + share * (high - low))[inner]
+    along = np.abs(feet - places[edge])
+    order = np.unique(edge + 1j * along, return_index=True)[1]
+    edge, feet = edge[order], feet[order]
+    after = coordinates._replace(
+        xy=np.insert(places, edge + 1, feet).view(float).reshape(-1, 2),
+        paths=coordinates.paths + edge.searchsorted(coordinates.paths),
+    )
+    features = np.unique(edges.feature[edge])
+    return Change(features, geometries_of(select(after, features)), len(edge))
