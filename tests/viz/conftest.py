@@ -14,6 +14,7 @@ SCREENS = {"desktop": {"width": 1280, "height": 720}, "phone": {"width": 375, "h
 
 @pytest.fixture(autouse=True)
 def _close_figures():
+    pyplot.close("all")  # the manual's examples leave theirs open
     yield
     pyplot.close("all")
 

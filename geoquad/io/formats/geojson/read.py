@@ -187,14 +187,14 @@ def _sequence(path: Path, request: Request) -> Iterator[Dataset]:
                 batch, lines, size = [], [], 0
         yield from features.add(batch, size, lines)
         parser.report(request)
-        if bare and (crs := features.crs()) is not None and not same_crs(crs, wgs84()):
-            request.warn(
-                f"{counted(bare, 'feature')}, from line {first_bare}, named no CRS, and got that "
-                f"of the others, {crs_name(crs)}. If they are in lon/lat, split the file"
-            )
         if clashed:
             members.pop("bbox", None)
             request.warn(
                 "it holds several collections; where their members differ, the first is kept"
             )
         yield from features.finish(members)
+        if bare and (crs := features.crs()) is not None and not same_crs(crs, wgs84()):
+            request.warn(
+                f"{counted(bare, 'feature')}, from line {first_bare}, named no CRS, and got that "
+                f"of the others, {crs_name(crs)}. If they are in lon/lat, split the file"
+            )
