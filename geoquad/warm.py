@@ -65,6 +65,7 @@ def _questions() -> None:
     discs = shapely.buffer(points[:200], 50)
     rings = layer(shapely.difference(discs, shapely.buffer(points[:200], 5)))
     lines, places = layer(shapely.boundary(discs)), layer(points)
+    slit = shapely.box(8.9, 1, 9.1, 8)
     samples = places[:40].assign(id=np.arange(40) % 4, time=np.arange(40))
     for other in rings, lines, places:
         geoquad.overlaps(rings, other, touching=True)
@@ -73,7 +74,9 @@ def _questions() -> None:
     for crs in 4326, 3857:
         geoquad.overlaps(layer(discs, crs), layer(shapely.boundary(discs), crs))
         geoquad.near(layer(discs[:9], crs), distance=100)
-    geoquad.clean(rings[:40], priority="first", gap_width=0), geoquad.check(rings[:40])
+    geoquad.clean(rings[:40], priority="first", gap_width=0)
+    geoquad.clean(layer(shapely.difference(shapely.box([0, 9], 0, [9, 18], 9), slit)))
+    geoquad.check(rings[:40])
     geoquad.dissolve(rings[:40]), geoquad.flatten(rings[:40])
     geoquad.coverage(rings, rings)
     geoquad.encounters(samples, id="id", time="time", distance=100)

@@ -70,6 +70,7 @@ def assert_cleans(frame, tmp_path, **options):
         (8, 0, 4326, {}),
         (9, 1e-5, None, {}),
         (142, 1e-10, None, {}),
+        (1092, 0.001171498224550155, 3857, {"gap_width": 2, "priority": "year"}),
         (232, 3e-3, 2263, {"gap_width": 5}),
     ],
 )

@@ -39,7 +39,7 @@ def pinned(layer: Layer, edges: Edges, recut: Mask, reach: float) -> Change:
     start, end = lonlat[at], lonlat[at + 1]
     boxes = np.hstack([np.minimum(start, end), np.maximum(start, end)])
     pairs = all_pairs(build(boxes), None, layer.pool)
-    i, j = some[pairs[:, crosses(np.ascontiguousarray(lonlat), *at[pairs])]]
+    i, j = some[pairs[:, crosses(np.ascontiguousarray(lonlat), at[pairs[0]], at[pairs[1]])]]
 
     places = coordinates.xy.view(complex)[:, 0]
     edge, vertex = np.r_[i, i, j, j], np.r_[j, j + 1, i, i + 1]

@@ -60,7 +60,8 @@ def filled(
     features = np.unique(across[np.isin(face, gaps) & (across >= 0)])
     shapes = np.concatenate([layer.main_parts[features], pieces])
     # The cuts may end between a border's vertices.
-    noded, _ = snap(Edges.of(coordinates_of(shapes)), 0, np.zeros(len(shapes), bool), layer.pool)
+    no_reach = np.zeros(len(shapes))
+    noded, _ = snap(Edges.of(coordinates_of(shapes)), no_reach, no_reach > 0, layer.pool)
     shapes[noded.features] = noded.polygons
     return Change(features, united(shapes, np.r_[features, owner], features), len(gaps)), wide
 

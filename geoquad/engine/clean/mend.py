@@ -26,7 +26,7 @@ from geoquad.layer.space import Space
 
 SNAP = 0.001  # metres; reprojection bends an edge of 200 m by about this much
 PLAIN_SNAP = 1e-8  # of the layer's extent, where coordinates are plain numbers
-MOST_STEPS = 40
+MOST_STEPS = 60
 
 
 class Rules(NamedTuple):
@@ -50,14 +50,16 @@ def mend(layers: Layers, rules: Rules) -> Mended:
     if len(pile := piled(layer)):  # it has too many faces, and their borders are no one's
         polygons, _, changed = trim(layers.between(layer.only(np.sort(pile))), rules.rank)
         layer, counts["overlaps"] = layer.derived(polygons), int(changed.sum())
-    reach, snaps = _reach(layer), 0
+    reach, snaps, sharings = _reach(layer), 0, np.zeros(len(layer), int)
     recut, unseen = recut | changed | fragile(layer), np.zeros(len(layer), bool)
     pairs = _overlapping(layers, layer, ~unseen)
     counts["overlaps"] += pairs.shape[1]
     for _ in range(MOST_STEPS):
         edges = Edges.of(layer.edge_index.coordinates)
-        # Snapping can pass a vertex to and fro, so each turn in a row asks for less.
-        change, crossing = snap(edges, reach * (snaps < 6), recut & (snaps < 2), layer.pool)
+        # Snapping can pass a vertex to and fro, so each turn in a row asks for less. It can also
+        # bring back an overlap that was just shared out; a wider reach then swallows that.
+        reaches = reach * (snaps < 6) * 2.0 ** (sharings - 3).clip(0, 2)
+        change, crossing = snap(edges, reaches, recut & (snaps < 2), layer.pool)
         step, snaps = "snapped", snaps + 1 if change.faults else 0
         if not change.faults:
             pairs = np.hstack([pairs, crossing, _overlapping(layers, layer, unseen)])
@@ -84,6 +86,7 @@ def mend(layers: Layers, rules: Rules) -> Mended:
             break
         counts[step] += change.faults
         changed[change.features] = unseen[change.features] = True
+        sharings[change.features] += step == "shared"
         recut[change.features] |= step not in ("snapped", "pinned")
         polygons = layer.main_parts.copy()
         polygons[change.features] = change.polygons

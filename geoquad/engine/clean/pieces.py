@@ -8,6 +8,7 @@ import numpy as np
 import shapely
 
 from geoquad._arrays import Floats, Geometries, Ints, Mask, firsts, owners
+from geoquad._jit import helper, kernel
 from geoquad.geometry import parts
 from geoquad.geometry.coordinates import Coordinates
 from geoquad.geometry.overlay.outlines import twins
@@ -82,14 +83,22 @@ def longest(group: Ints, choice: Ints, lengths: Floats, rank: Ints) -> tuple[Int
     return group[best], choice[best]
 
 
+@helper
+def _straddles(xy: Floats, edge: int, other: int) -> bool:
+    x, y = xy[other, 0], xy[other, 1]
+    dx, dy = xy[other + 1, 0] - x, xy[other + 1, 1] - y
+    p = dx * (xy[edge, 1] - y) - dy * (xy[edge, 0] - x)
+    q = dx * (xy[edge + 1, 1] - y) - dy * (xy[edge + 1, 0] - x)
+    return (p < 0 < q) or (q < 0 < p)
+
+
+@kernel
 def crosses(xy: Floats, i: Ints, j: Ints) -> Mask:
     """Whether each of two edges has its ends on either side of the other."""
-    places = xy.view(complex)[:, 0]
+    found = np.empty(len(i), np.bool_)
+    for k in range(len(i)):
+        found[k] = _straddles(xy, i[k], j[k]) and _straddles(xy, j[k], i[k])
+    return found
 
-    def straddles(edge: Ints, other: Ints) -> Mask:
-        origin = places[other]
-        along, p, q = places[other + 1] - origin, places[edge] - origin, places[edge + 1] - origin
-        side_p, side_q = (np.sign(along.real * x.imag - along.imag * x.real) for x in (p, q))
-        return side_p * side_q < 0
 
-    return straddles(i, j) & straddles(j, i)
+# Built with other files' code, as of e41f2004. See `_jit`.

@@ -76,10 +76,10 @@ def shares_of(gaps: Gaps) -> tuple[Geometries, Ints]:
 def _pieces(gaps: Gaps, width: Floats, spacing: Floats) -> tuple[Geometries, Ints, Mask]:
     """Pieces, their owners, and which gaps came apart soundly."""
     borders, count = gaps.borders(), len(gaps.polygons)
-    walls, gap = walls_between(sites_along(borders, width, spacing))
-    walls = np.einsum("ijk,ikl->ijl", as_xy(walls), np.linalg.inv(gaps.scales)[gap])
-    walls += gaps.ends[firsts(gaps.gap), 0][gap, None]
-    pieces, gap = _cut(gaps, walls, gap, borders.side != borders.side[borders.before])
+    places, wall, gap = walls_between(sites_along(borders, width, spacing))
+    xy = np.einsum("ik,ikl->il", as_xy(places), np.linalg.inv(gaps.scales)[gap])
+    walls = shapely.linestrings(xy + gaps.ends[firsts(gaps.gap), 0][gap], indices=wall)
+    pieces, gap = _cut(gaps, walls, gap[firsts(wall)], borders.side != borders.side[borders.before])
     areas = np.bincount(gap, shapely.area(pieces), count)
     sound = np.isclose(areas, shapely.area(gaps.polygons), rtol=1e-3, atol=0)
     side = _sides(pieces, gap, gaps, borders.side)
@@ -96,15 +96,18 @@ def _pieces(gaps: Gaps, width: Floats, spacing: Floats) -> tuple[Geometries, Int
     return pieces, gaps.owner[edge], sound
 
 
-def _cut(gaps: Gaps, walls: Floats, gap: Ints, at_corner: Mask) -> tuple[Geometries, Ints]:
+def _cut(gaps: Gaps, walls: Geometries, gap: Ints, at_corner: Mask) -> tuple[Geometries, Ints]:
     """The faces that the walls make inside their gaps, and the gap of each."""
     tolerance = 16 * width_tolerance(shapely.bounds(gaps.polygons))
     lines = np.full(len(gaps.polygons), shapely.MultiLineString())
     corners = np.full(len(gaps.polygons), shapely.MultiPoint())
-    shapely.multilinestrings(walls, indices=gap, out=lines)
+    order = np.argsort(gap, kind="stable")
+    shapely.multilinestrings(walls[order], indices=gap[order], out=lines)
     if at_corner.any():  # an enclave's ring has none
         shapely.multipoints(gaps.ends[at_corner, 0], indices=gaps.gap[at_corner], out=corners)
-    lines = shapely.snap(shapely.simplify(shapely.line_merge(lines), tolerance), corners, tolerance)
+    lines = shapely.snap(
+        shapely.simplify(lines, tolerance, preserve_topology=False), corners, tolerance
+    )
     noded = shapely.union_all(np.c_[lines, shapely.boundary(gaps.polygons)], axis=1)
     faces, gap = shapely.get_parts(shapely.polygonize(noded[:, None], axis=1), return_index=True)
     inside = shapely.intersects(gaps.polygons[gap], shapely.point_on_surface(faces))

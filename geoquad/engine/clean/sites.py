@@ -10,6 +10,10 @@ import numpy as np
 import shapely
 
 from geoquad._arrays import Floats, Ints, firsts, offsets, owners
+from geoquad._jit import kernel
+from geoquad._threads import Pool
+from geoquad.index.build import build
+from geoquad.index.join import all_pairs
 
 FINEST = 1 / 64  # of the gap's width; sites of one side that are closer are one
 
@@ -60,8 +64,10 @@ def sites_along(borders: Borders, width: Floats, spacing: Floats) -> Sites:
 
     # A partner is a site's foot on the nearest edge of another neighbour.
     shift = _side_by_side(borders, spacing)
-    lines = as_xy(np.stack([start, end], axis=1) + shift[gap, None])
-    site, other = _within(places + shift[gap[edge]], spacing[gap[edge]], shapely.linestrings(lines))
+    low, high = np.sort(as_xy(np.stack([start, end]) + shift[gap]), axis=0)
+    site, other = _meeting(
+        _squares(places + shift[gap[edge]], spacing[gap[edge]]), np.c_[low, high]
+    )
     across = side[edge[site]] != side[other]
     site, other = site[across], other[across]
     share = ((places[site] - start[other]) / along[other]).real
@@ -72,9 +78,10 @@ def sites_along(borders: Borders, width: Floats, spacing: Floats) -> Sites:
     places, edge = np.r_[places, feet[best]], np.r_[edge, other[best]]
 
     # No other site may be as near to a corner as its pair.
-    x, y = as_xy(corners + shift[gap[b]]).T
     r = 1.5 * reach
-    site, corner = _within(places + shift[gap[edge]], 0, shapely.box(x - r, y - r, x + r, y + r))
+    site, corner = _meeting(
+        _squares(places + shift[gap[edge]], 0), _squares(corners + shift[gap[b]], r)
+    )
     crowding = site[(site >= len(pairs)) & (np.abs(places[site] - corners[corner]) <= r[corner])]
     sites = Sites(places, gap[edge], side[edge]).take(np.delete(np.arange(len(edge)), crowding))
     sites = sites.take(_distinct(np.round(sites.places / (FINEST * width[sites.gap])), sites.side))
@@ -88,10 +95,13 @@ def _side_by_side(borders: Borders, margin: Floats) -> Floats:
     return 2 * np.cumsum(room) - room
 
 
-def _within(places: Places, reach: Floats | float, shapes: Any) -> Ints:
-    """Pairs of a place, and a shape whose box is within reach of it."""
-    diagonals = np.stack([places - reach * (1 + 1j), places + reach * (1 + 1j)], axis=1)
-    return shapely.STRtree(shapes).query(shapely.linestrings(as_xy(diagonals)))
+def _squares(places: Places, reach: Floats | float) -> Floats:
+    x, y = places.real, places.imag
+    return np.stack([x - reach, y - reach, x + reach, y + reach], axis=1)
+
+
+def _meeting(left: Floats, right: Floats) -> Ints:
+    return all_pairs(build(left), build(np.ascontiguousarray(right)), Pool(1))
 
 
 def _distinct(places: Places, group: Ints) -> Ints:
@@ -100,8 +110,8 @@ def _distinct(places: Places, group: Ints) -> Ints:
     return order[firsts(places[order]) | firsts(group[order])]
 
 
-def walls_between(sites: Sites) -> tuple[Places, Ints]:
-    """The `(n, 2)` ends of the walls between two sides' cells, and their gaps, in order.
+def walls_between(sites: Sites) -> tuple[Places, Ints, Ints]:
+    """The walls between two sides' cells, as lines: the vertices, their lines and their gaps.
 
     They join the centres of Delaunay triangles: GEOS's cells can overlap where sites are in rows.
     """
@@ -127,5 +137,35 @@ def walls_between(sites: Sites) -> tuple[Places, Ints]:
     keys = (np.minimum(i, j) * count + np.maximum(i, j))[triangle, k]
     order = np.argsort(keys, kind="stable")
     second = np.flatnonzero(~firsts(keys[order]))
-    both = triangle[order[np.c_[second - 1, second]]]
-    return centres[both], gap[i[both[:, 0], 0]]
+    both = triangle[order[np.stack([second - 1, second], axis=1)]]
+    triangle, line = _chains(both, len(i))
+    return centres[triangle], line, gap[i[triangle, 0]]
+
+
+@kernel
+def _chains(walls: Ints, nodes: int) -> tuple[Ints, Ints]:
+    """Join pairs of nodes end to end, as far as each fork. Returns the nodes, and their chains."""
+    degree, at = np.zeros(nodes, np.int64), np.empty((nodes, 3), np.int64)
+    for wall in range(len(walls)):
+        for node in walls[wall, 0], walls[wall, 1]:
+            at[node, degree[node]] = wall
+            degree[node] += 1
+    path, chain = np.empty(2 * len(walls), np.int64), np.empty(2 * len(walls), np.int64)
+    used, count, chains = np.zeros(len(walls), np.bool_), 0, 0
+    for rings in range(2):  # a ring has no end to start from, so it is left to the last
+        for start in range(nodes):
+            for k in range(degree[start] if rings or degree[start] != 2 else 0):
+                node, wall = start, at[start, k]
+                if used[wall]:
+                    continue
+                path[count], chain[count], count = node, chains, count + 1
+                while not used[wall]:
+                    used[wall], node = True, walls[wall, 0] + walls[wall, 1] - node
+                    path[count], chain[count], count = node, chains, count + 1
+                    if degree[node] == 2:
+                        wall = at[node, 0] + at[node, 1] - wall
+                chains += 1
+    return path[:count], chain[:count]
+
+
+# Built with other files' code, as of 5c3766bc. See `_jit`.

@@ -5,7 +5,7 @@ Edges that two polygons already share are passed over, so a sound layer has litt
 
 import numpy as np
 
-from geoquad._arrays import Geometries, Ints, Mask, offsets, owners
+from geoquad._arrays import Floats, Geometries, Ints, Mask, offsets, owners
 from geoquad._threads import Pool
 from geoquad.engine.clean.pieces import Change, Edges, crosses
 from geoquad.geometry.coordinates import Coordinates, geometries_of, select, vertex_counts
@@ -18,8 +18,8 @@ from geoquad.index.join import pair_batches
 LEAST = 4  # times the allowance for rounding, so that what is left apart is no noise
 
 
-def snap(edges: Edges, reach: float, recut: Mask, pool: Pool) -> tuple[Change, Ints]:
-    """Join vertices to the edges within `reach`. Also returns pairs of features that cross.
+def snap(edges: Edges, reach: Floats, recut: Mask, pool: Pool) -> tuple[Change, Ints]:
+    """Join vertices to the edges within their feature's `reach`. Also returns features that cross.
 
     A `recut` feature is snapped to itself too, and along shared edges, which drops its hairlines.
     """
@@ -29,17 +29,17 @@ def snap(edges: Edges, reach: float, recut: Mask, pool: Pool) -> tuple[Change, I
     some = np.flatnonzero(edges.is_outer | doubted)
     start, end = xy[some], xy[some + 1]
     boxes = np.hstack([np.minimum(start, end), np.maximum(start, end)])
-    margins = np.maximum(reach, LEAST * width_tolerance(boxes))
+    margins = np.maximum(reach[feature[some]], LEAST * width_tolerance(boxes))
     boxes += margins[:, None] * np.array([-0.5, -0.5, 0.5, 0.5])
-    misses, crossings = [], []
+    misses, crossings, whose, doubted = [], [], feature[some], doubted[some]
     for a, b in pair_batches(build(boxes), None, pool):
+        asked = np.flatnonzero((whose[a] != whose[b]) | doubted[a] | doubted[b])
+        a, b = a[asked], b[asked]
         i, j = some[a], some[b]
-        apart = feature[i] != feature[j]
-        asked = apart | doubted[i] | doubted[j]
-        margin = np.maximum(margins[a], margins[b])
-        misses.append(near_ends(xy, np.stack([i[asked], j[asked]], axis=1), margin[asked]))
-        i, j = i[apart], j[apart]
-        crossings.append(feature[np.stack([i, j])[:, crosses(xy, i, j)]])
+        misses.append(near_ends(xy, np.stack([i, j], axis=1), np.maximum(margins[a], margins[b])))
+        crossing = crosses(xy, i, j)
+        crossing = feature[np.stack([i[crossing], j[crossing]])]
+        crossings.append(crossing[:, crossing[0] != crossing[1]])
     return _welded(edges, np.concatenate(misses)), np.concatenate(crossings, axis=1)
 
 
