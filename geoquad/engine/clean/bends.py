@@ -1,8 +1,11 @@
 """Keep a projected coverage sound in GeoJSON, whose edges are straight in lon/lat instead."""
 
+from functools import partial
+
 import numpy as np
 
-from geoquad._arrays import Mask
+from geoquad._arrays import Floats, Mask
+from geoquad._threads import spans
 from geoquad.crs.ellipsoid import to_radians
 from geoquad.engine.clean.pieces import Change, Edges, crosses
 from geoquad.geometry.coordinates import geometries_of, select
@@ -11,12 +14,20 @@ from geoquad.index.build import build
 from geoquad.index.join import all_pairs
 from geoquad.layer.prepare import Layer
 
+TASK_VERTICES = 50_000
+
+
+def _lonlat(layer: Layer, xy: Floats) -> Floats:
+    assert layer.crs is not None
+    tasks = [xy[rows] for rows in spans(len(xy), TASK_VERTICES)]
+    return np.concatenate(layer.pool.map(partial(to_radians, layer.crs), tasks, "projecting"))
+
 
 def fragile(layer: Layer) -> Mask:
     """Which projected polygons have a hairline that would cross itself in lon/lat."""
     coordinates, found = layer.edge_index.coordinates, np.zeros(len(layer), bool)
     if layer.crs is not None and layer.crs.is_projected:
-        moved = coordinates._replace(xy=np.nan_to_num(to_radians(layer.crs, coordinates.xy)))
+        moved = coordinates._replace(xy=np.nan_to_num(_lonlat(layer, coordinates.xy)))
         unsure = np.flatnonzero(~plainly_valid(moved) & (layer.dimensions == 2))
         found[unsure] = ~is_valid(geometries_of(select(moved, unsure)))
     return found
@@ -33,7 +44,7 @@ def pinned(layer: Layer, edges: Edges, recut: Mask, reach: float) -> Change:
     some = np.flatnonzero(edges.is_outer | (recut[edges.feature] & edges.is_edge))
     used = np.zeros(len(coordinates.xy), bool)
     used[some] = used[some + 1] = True
-    lonlat, at = to_radians(layer.crs, coordinates.xy[used]), np.cumsum(used)[some] - 1
+    lonlat, at = _lonlat(layer, coordinates.xy[used]), np.cumsum(used)[some] - 1
     short = np.abs(lonlat[at + 1, 0] - lonlat[at, 0]) < np.pi  # and on the map
     some, at = some[short], at[short]
     start, end = lonlat[at], lonlat[at + 1]

@@ -27,7 +27,7 @@ def snap(edges: Edges, reach: Floats, recut: Mask, pool: Pool) -> tuple[Change, 
     doubted[edges.first[recut[feature] & edges.is_edge]] = True
     doubted = doubted[edges.first]
     some = np.flatnonzero(edges.is_outer | doubted)
-    start, end = xy[some], xy[some + 1]
+    start, end = xy.take(some, axis=0), xy.take(some + 1, axis=0)
     boxes = np.hstack([np.minimum(start, end), np.maximum(start, end)])
     margins = np.maximum(reach[feature[some]], LEAST * width_tolerance(boxes))
     boxes += margins[:, None] * np.array([-0.5, -0.5, 0.5, 0.5])

@@ -53,7 +53,8 @@ def near_ends(xy: Floats, pairs: Ints, margins: Floats) -> Ints:
 
 @helper
 def _close(p: Point, q: Point, margin: float) -> bool:
-    return math.hypot(p[0] - q[0], p[1] - q[1]) <= margin
+    dx, dy = abs(p[0] - q[0]), abs(p[1] - q[1])
+    return max(dx, dy) <= margin and math.hypot(dx, dy) <= margin  # `hypot` is slow
 
 
 @helper
