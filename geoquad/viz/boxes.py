@@ -6,7 +6,7 @@ import numpy as np
 import shapely
 
 from geoquad._arrays import Floats, Geometries, Mask
-from geoquad.crs.identify import is_lonlat
+from geoquad.crs.identify import is_lonlat, unit_size
 from geoquad.viz.outlines import singles, spots
 
 REMOTE = 0.05  # of the rows, at most, may be left off a map for lying far from the rest
@@ -22,10 +22,19 @@ def longer_side(box: Floats) -> float:
     return float((box[2:] - box[:2]).max())
 
 
+def aspect(box: Floats, crs: Any) -> float:
+    """How much longer a unit of y is than one of x."""
+    if not is_lonlat(crs):
+        return 1.0
+    return 1 / max(float(np.cos((box[1] + box[3]) / 2 * unit_size(crs))), 0.1)
+
+
 def padded(box: Floats, share: float, crs: Any, least: float = 0.5) -> Floats:
     """`box` with a margin, and no thinner than `least` of its length. A point gets about 100 m."""
-    side = longer_side(box) or (0.001 if is_lonlat(crs) else 1 if crs is None else 100)
-    half = np.maximum(box[2:] - box[:2], side * least) / 2 + side * share
+    stretch = np.array([1, aspect(box, crs)])
+    sides = (box[2:] - box[:2]) * stretch
+    side = sides.max() or (0.001 if is_lonlat(crs) else 1 if crs is None else 100)
+    half = (np.maximum(sides, side * least) / 2 + side * share) / stretch
     centre = (box[:2] + box[2:]) / 2
     return np.concatenate([centre - half, centre + half])
 

@@ -1,14 +1,14 @@
 """Rows sorted into a few coloured classes, the same in every kind of picture."""
 
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from geoquad._arrays import Floats, Ints
-from geoquad.errors import OptionError
+from geoquad.errors import OptionError, first_few
 from geoquad.viz.figures import text
 from geoquad.viz.labels import Labels
 from geoquad.viz.scales import TIME, Amounts, binned
@@ -18,13 +18,25 @@ LAYERS = (("#efeee9", "#bdbab0"), ("#cfe0ee", "#93b2cc"))  # fill and edge, left
 PARTNERS = ("#1f6fb5", "#2f9461")  # a row's own two features
 STRONG = (
     *("#d7301f", "#0072b2", "#e69f00", "#7b3294", "#009e73"),
-    *("#cc79a7", "#56b4e9", "#8c510a", "#99a800", "#c7b299"),
+    *("#cc79a7", "#56b4e9", "#8c510a", "#99a800", "#4f5b66"),
 )
 RAMP = ("#fdc55b", "#f98e3c", "#e8502f", "#bd1f48", "#7d1466", "#35104f")
+RAMP_ON_DARK = ("#8f2d86", "#c43c75", "#f0605d", "#fb9565", "#fdc98c", "#fbf8bd")
 LONGEST_LABEL = 40
+MOST_STEPS = 20  # of a scale
 
-# So many colours: in order for amounts (True), or to be told apart for names.
-Palette = Callable[[int, bool], list[str] | None]
+
+@dataclass(frozen=True)
+class Palette:
+    """Colours in place of our own."""
+
+    # For the classes with these numbers: in order for a scale (True), or else to be told apart.
+    pick: Callable[[list[int], bool], list[str] | None] = lambda *_: None
+    named: Mapping[str, str] = field(default_factory=dict)
+    dark: bool = False  # the paper
+
+
+OWN = Palette()
 
 
 @dataclass(frozen=True)
@@ -35,6 +47,7 @@ class Classes:
     colours: list[str]
     quiet: int | None = None  # the class of the rows where nothing was found
     amounts: Amounts | None = None
+    renamed: Mapping[str, str] = field(default_factory=dict)  # the user's names for classes
 
     def legend(self, rows: Any = slice(None)) -> list[tuple[int, int]]:
         """The code and the count of each class that has some of `rows`."""
@@ -50,7 +63,7 @@ def classify(
     column: Hashable = None,
     shown: Any = slice(None),
     bins: Any = None,
-    palette: Palette = lambda *_: None,
+    palette: Palette = OWN,
 ) -> Classes:
     """Classes by `column`, or by the one that suits the table.
 
@@ -61,11 +74,13 @@ def classify(
     values = pd.Series(subject.noun, words.table.index) if name is None else words.column(name)
     amounts, own = Amounts.of(values, words.unit(name)), name == subject.colour
     quiet: int | None
-    if amounts is not None:
+    if amounts is not None and (bins is not None or not palette.named):
+        if palette.named:
+            raise OptionError("with bins, cmap must be a colour map or a list, not a dict.")
         nothing = subject.quiet if own else 0 if subject.quiet == 0 and words.unit(name) else None
         codes, labels = _by_amount(amounts, nothing, bins)
-        colours = palette(len(labels) - 1, True) or _ramp(len(labels) - 1, name, amounts)
-        quiet, colours = 0, [PLAIN, *colours]
+        closest_first = bool(amounts.unit) and "distance" in str(name)
+        quiet, colours = 0, [PLAIN, *_scale(len(labels) - 1, palette, closest_first)]
     elif bins is not None:
         raise OptionError(
             f"bins are for numbers and times, and the colours go by {name!r}, which has neither. "
@@ -74,10 +89,20 @@ def classify(
             else "bins need a column of numbers or times to colour by. Give column."
         )
     else:
-        codes, labels = _by_name(values, subject.words if own else (), shown)
+        amounts, ranked = None, _ranks(values)
+        fixed = tuple(palette.named) or (subject.words if own else ()) or ranked
+        codes, labels = _by_name(values, fixed, shown)
         quiet = labels.index(str(subject.quiet)) if own and subject.quiet in labels else None
-        colours = palette(len(labels), False) or [RAMP[1], *STRONG][name is not None :]
-        colours = [PLAIN if k == quiet else colours[k] for k in range(len(labels))]
+        if palette.named:
+            quiet, colours = None, _named(name, values, palette.named)
+        elif ranked and tuple(labels) == ranked:
+            colours = _scale(len(labels), palette)
+        else:
+            colours = [RAMP[1], *STRONG][name is not None :][: len(labels)]
+            used = [k for k in np.unique(codes).tolist() if k not in (-1, quiet)]
+            for k, colour in zip(used, palette.pick(used, False) or (), strict=False):
+                colours[k] = colour
+            colours = [PLAIN if k == quiet else colour for k, colour in enumerate(colours)]
     codes = np.where(codes < 0, len(labels), codes)
     return Classes(name, codes, [*labels, "no value"], [*colours, MISSING], quiet, amounts)
 
@@ -95,6 +120,24 @@ def is_dark(colour: str) -> bool:
 def border(colour: str) -> str:
     """For the edge between two neighbours of that colour."""
     return mixed(colour, "#ffffff", 0.4) if is_dark(colour) else mixed(colour, "#000000", 0.3)
+
+
+def _ranks(values: pd.Series) -> tuple[str, ...]:
+    """The classes of a column that has them in an order, as from `pandas.cut`."""
+    kind = values.dtype
+    if isinstance(kind, pd.CategoricalDtype) and kind.ordered:
+        ranks = tuple(text(each, LONGEST_LABEL) for each in kind.categories)
+        return ranks if len(set(ranks)) == len(ranks) <= MOST_STEPS else ()
+    return ()
+
+
+def _named(name: Hashable, values: pd.Series, named: Mapping[str, str]) -> list[str]:
+    labels = dict.fromkeys(text(each, LONGEST_LABEL) for each in values.dropna())
+    if lacking := [repr(label) for label in labels if label not in named]:
+        raise OptionError(
+            f"cmap has no colour for {first_few(lacking)} in {name!r}. Give one to each class."
+        )
+    return [*named.values()]
 
 
 def _by_name(values: pd.Series, fixed: tuple[str, ...], rows: Any) -> tuple[Ints, list[str]]:
@@ -122,7 +165,7 @@ def _by_amount(amounts: Amounts, nothing: Any, bins: Any) -> tuple[Ints, list[st
         ~np.isnan(values) & (values != nothing),
         bins if isinstance(bins, int) else len(RAMP),
     )
-    distinct, codes = np.unique(values[some]), np.full(len(values), -1)
+    codes = np.full(len(values), -1)
     if given is not None:
         labels = [f"under {amounts.name(given[0])}", *amounts.ranges(given)]
         labels.append(f"over {amounts.name(given[-1])}")
@@ -130,17 +173,9 @@ def _by_amount(amounts: Amounts, nothing: Any, bins: Any) -> tuple[Ints, list[st
         inner += values[some] > given[-1]
         first, last = inner.min(initial=1), inner.max(initial=len(labels) - 2)
         codes[some], labels = inner - first + 1, labels[first : last + 1]
-    elif len(distinct) <= most and len(set(names := [*map(amounts.name, distinct)])) == len(names):
-        codes[some], labels = np.searchsorted(distinct, values[some]) + 1, names
     else:
-        edges = amounts.edges(values[some], most)
-        codes[some], labels = binned(values[some], edges) + 1, amounts.ranges(edges)
-        if not amounts.unit and (distinct % 1 == 0).all() and (edges % 1 == 0).all():
-            tops = [*(edges[1:-1] - 1), distinct[-1]]
-            labels = [
-                f"{low:.15g}" + f" – {top:.15g}" * bool(top > low)
-                for low, top in zip(np.maximum(edges[:-1], distinct[0]), tops, strict=True)
-            ]
+        inner, labels = amounts.graded(values[some], most, most)
+        codes[some] = inner + 1
     codes[values == nothing] = 0
     return codes, ["" if np.isnan(nothing) else amounts.name(nothing), *labels]
 
@@ -154,7 +189,7 @@ def _edges(bins: list[Any], amounts: Amounts) -> Floats:
             limits = limits.dt.tz_convert(amounts.zone or None) if limits.dt.tz else limits
         elif amounts.unit == "s" and limits.dtype.kind not in "iuf":
             limits = pd.to_timedelta(limits)
-        found = Amounts.of(limits, amounts.unit)
+        found = Amounts.of(limits, "" if amounts.unit == TIME else amounts.unit)
     except (ValueError, TypeError):
         found = None
     if found is None or found.unit != amounts.unit or not (np.diff(found.values) > 0).all():
@@ -163,8 +198,11 @@ def _edges(bins: list[Any], amounts: Amounts) -> Floats:
     return found.values
 
 
-def _ramp(count: int, name: Hashable, amounts: Amounts) -> list[str]:
-    steps = np.linspace(0, len(RAMP) - 1, count) if count > 2 else np.array([2, 4][:count])
-    steps = steps.round() if count <= len(RAMP) else steps
-    colours = [mixed(RAMP[int(x)], RAMP[int(np.ceil(x))], x % 1) for x in steps]
-    return colours[::-1] if amounts.unit and "distance" in str(name) else colours  # closest first
+def _scale(count: int, palette: Palette, backwards: bool = False) -> list[str]:
+    if picked := palette.pick([*range(count)], True):
+        return picked
+    ramp = RAMP_ON_DARK if palette.dark else RAMP
+    steps = np.linspace(0, len(ramp) - 1, count) if count > 2 else np.array([2, 4][:count])
+    steps = steps.round() if count <= len(ramp) else steps
+    colours = [mixed(ramp[int(x)], ramp[int(np.ceil(x))], x % 1) for x in steps]
+    return colours[::-1] if backwards else colours

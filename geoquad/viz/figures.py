@@ -43,6 +43,11 @@ def figure(value: float, unit: str) -> str:
     return number(value / size) + name
 
 
+def total_figure(value: float, unit: str) -> str:
+    """In a headline even 0 has its unit, or it would read as a count."""
+    return figure(value, unit) if unit and value else f"{number(value)} {unit}".strip()
+
+
 def number(value: float) -> str:
     """Four significant figures, or the whole number."""
     if math.isfinite(value) and 1000 <= abs(value) < 1e15:

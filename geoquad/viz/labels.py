@@ -9,7 +9,7 @@ import pandas as pd
 
 from geoquad._arrays import Floats, Ints
 from geoquad.errors import OptionError, counted, first_few
-from geoquad.viz.figures import figure, number, text, unit_of
+from geoquad.viz.figures import figure, text, total_figure, unit_of
 from geoquad.viz.outlines import distinct
 from geoquad.viz.subjects import SUBJECTS, UNKNOWN, Subject, Total
 
@@ -76,10 +76,10 @@ class Labels:
     def unit(self, name: Hashable) -> str:
         return unit_of(name, self.table.crs is not None) if name in self.measured else ""
 
-    def heading(self, name: Hashable) -> str:
-        """A column's name, with the unit of its raw values."""
-        unit = self.unit(name)
-        return f"{name} ({unit})" if unit not in ("", "%") else str(name)
+    def heading(self, name: Hashable, label: str | None = None) -> str:
+        """A column's name, or the user's for it, with the unit of its raw values."""
+        unit, said = self.unit(name), label or str(name)
+        return f"{said} ({unit})" if unit not in ("", "%") else said
 
     def figure(self, name: Hashable, value: float) -> str:
         return figure(value, self.unit(name))
@@ -135,7 +135,7 @@ class Labels:
         for total, unit, values in self.totals():
             if len(values := values[~np.isnan(values)]):
                 value = values.min() if total.how == "min" else values.sum()
-                said.append(total.words.format(figure(value, unit) if unit else number(value)))
+                said.append(total.words.format(total_figure(value, unit)))
         classes = self.classes()
         several = classes is not None and len(said) > 1 and len(set(classes.tolist()) - {-1}) > 1
         return ", ".join(said) + OVER_CLASSES * several

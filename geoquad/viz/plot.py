@@ -14,9 +14,10 @@ from geoquad.crs.identify import half_turn, is_lonlat
 from geoquad.errors import OptionError, needs
 from geoquad.io import atomic_file
 from geoquad.layer.source import Given
-from geoquad.options import choice, flag
+from geoquad.options import flag
 from geoquad.viz.boxes import extent as extent_of
 from geoquad.viz.boxes import meeting, padded
+from geoquad.viz.colours import MOST_STEPS
 from geoquad.viz.figures import text
 from geoquad.viz.partners import partners
 from geoquad.viz.scene import Scene, stage
@@ -26,7 +27,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 SIZE, DPI = (9, 6.5), 150
-MOST_BINS = 20
 
 
 @dataclass(frozen=True)
@@ -75,8 +75,8 @@ def plot(
         By default the count of rows and their total; "" for none.
     labels : list or dict, optional
         A name for each source. Or new names for any of "left", "right", a column and a class.
-    cmap : str, Colormap or list of colours, optional
-        The colours of the classes.
+    cmap : str, Colormap, list or dict, optional
+        The colours of the classes: a colour map, a list in the legend's order, or one by class.
     bins : int or list, optional
         For numbers and times: how many classes at most, or their limits.
     legend : bool or str, default True
@@ -103,17 +103,21 @@ def plot(
     pyplot = needs("matplotlib.pyplot", "plot")
     from geoquad.viz.figure.close_up import close_box
     from geoquad.viz.figure.page import CORNERS
-    from geoquad.viz.figure.style import palette
+    from geoquad.viz.figure.palette import palette
+    from geoquad.viz.figure.style import paper_of
 
     if ax is not None and not isinstance(ax, pyplot.Axes):
         raise OptionError(f"ax must be one Matplotlib Axes, not a {type(ax).__name__}.")
     if title is not None and not isinstance(title, str):
         raise OptionError(f'title must be text, or "" for none, not {title!r}.')
-    if isinstance(legend, str):
-        choice("legend", legend, ("right", "below", *CORNERS))
-    legend = legend if isinstance(legend, str) else flag("legend", legend)
+    places = "right", "below", *CORNERS
+    if not (legend in places if isinstance(legend, str) else isinstance(legend, bool | np.bool_)):
+        raise OptionError(
+            f"legend must be True, False or one of {', '.join(places)}, not {legend!r}."
+        )
+    legend = legend if isinstance(legend, str) else bool(legend)
     markers = None if markers is None else flag("markers", markers)
-    colouring = {"bins": _bins(bins), "palette": palette(cmap)}
+    colouring = {"bins": _bins(bins), "palette": palette(cmap, paper_of(ax))}
     scene = stage(table, (left, right), column, None, labels, row is not None, **colouring)
     at = None if row is None else _position(scene, row)
     found = [] if at is None else [side[0] for side in partners(scene, np.array([at]))]
@@ -125,9 +129,10 @@ def plot(
 def save(table: Any, path: str, backdrops: Sequence[Backdrop], overwrite: bool) -> None:
     """Write the map to a file, with no window and no display."""
     figure = needs("matplotlib.figure", "plot").Figure(**_figure())
-    from geoquad.viz.figure.style import palette, setting
+    from geoquad.viz.figure.palette import palette
+    from geoquad.viz.figure.style import paper_of, setting
 
-    scene = stage(table, backdrops, None, palette=palette(None))
+    scene = stage(table, backdrops, None, palette=palette(None, paper_of(None)))
     _drawn(scene, figure.subplots(), MapOptions(_box(scene, None)))
     how = {"format": Path(path).suffix[1:].lower(), "dpi": setting("savefig.dpi", DPI)}
     with atomic_file(path, overwrite=overwrite) as draft:
@@ -155,6 +160,8 @@ def _drawn(scene: Scene, ax: "Axes", options: MapOptions) -> "Axes":
     else:
         marked = options.markers is not False
         said = close_up(scene, ax, style, width, options.row, [*options.partners], marked)
+    if has_bar and scene.is_stretched(options.box):
+        said.notes.append("The bar is true only along x.")
     if not style.narrow:
         said.notes.append("No CRS." if scene.crs is None else f"{text(scene.crs.name, 50)}.")
     if options.title is not None:
@@ -166,14 +173,14 @@ def _drawn(scene: Scene, ax: "Axes", options: MapOptions) -> "Axes":
 def _bins(bins: Any) -> int | list[Any] | None:
     if bins is None:
         return None
-    if isinstance(bins, Integral) and not isinstance(bins, bool) and 1 <= int(bins) <= MOST_BINS:
+    if isinstance(bins, Integral) and not isinstance(bins, bool) and 1 <= int(bins) <= MOST_STEPS:
         return int(bins)
     if np.iterable(bins) and not isinstance(bins, str):
         limits = [*bins]
-        if 2 <= len(limits) <= MOST_BINS + 1:
+        if 2 <= len(limits) <= MOST_STEPS + 1:
             return limits
     raise OptionError(
-        f"bins must be a number of classes from 1 to {MOST_BINS}, or a list of their limits such "
+        f"bins must be a number of classes from 1 to {MOST_STEPS}, or a list of their limits such "
         f"as [0, 10, 100], not {bins!r}."
     )
 
@@ -188,6 +195,11 @@ def _box(scene: Scene, extent: Any) -> Floats:
     if box.shape == (4,) and np.isfinite(box).all() and is_lonlat(scene.crs):
         # The scene may be drawn past the antimeridian, and a box may go east across it.
         half, whole = half_turn(scene.crs), scene.box(whole=True)
+        if (np.abs(box) > half * np.array([3, 1, 3, 1])).any():
+            raise OptionError(
+                f"extent {extent!r} is not in longitude and latitude, as the table is. Give "
+                "(west, south, east, north), or transform the table with to_crs."
+            )
         box[2] += 2 * half * (box[2] < 0 < box[0] and box[0] - box[2] > half)
         box[::2] += 2 * half * np.round((whole[::2].mean() - box[::2].mean()) / (2 * half))
     if box.shape != (4,) or not np.isfinite(box).all() or (box[2:] <= box[:2]).any():

@@ -12,6 +12,7 @@ from geoquad._arrays import Floats, Ints
 from geoquad.viz.figures import figure, number
 
 SKEWED = 20  # values whose largest is this many medians get classes by powers of ten
+SIGNIFICANT = 9
 NO_DATA = 1e300  # GIS software writes the largest float for a missing value
 NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")
 MINUTE, HOUR, DAY = 60, 3600, 86_400
@@ -43,7 +44,7 @@ class Amounts:
             column = pd.to_numeric(column)
         if column.dtype.kind == "m" or held == "timedelta":
             seconds = pd.to_timedelta(column.astype(object)).dt.total_seconds()
-            return cls(seconds.to_numpy(float), "s")
+            return cls(_rounded(seconds.to_numpy(float)), "s")
         if column.dtype.kind == "M" or held in ("date", "datetime"):
             mixed = column.dtype == object and any(getattr(x, "tzinfo", None) for x in column)
             times = pd.DatetimeIndex(
@@ -56,10 +57,27 @@ class Amounts:
         if column.dtype.kind != "f" and (column >= 2**53).any():  # keys, which floats would merge
             return None
         values = column.to_numpy(float, na_value=np.nan)
-        return cls(np.where(np.abs(values) < NO_DATA, values, np.nan), unit)
+        values = np.where(np.abs(values) < NO_DATA, values, np.nan)
+        return cls(_rounded(values) if unit else values, unit)
 
     def name(self, value: float) -> str:
-        return _times([value])[0] if self.unit == TIME else figure(value, self.unit)
+        return _moments(np.array([value]))[0] if self.unit == TIME else figure(value, self.unit)
+
+    def graded(self, values: Floats, most: int, singly: int) -> tuple[Ints, list[str]]:
+        """The class of each finite value, and the labels. Up to `singly` values get one each."""
+        distinct = np.unique(values)
+        if len(distinct) <= singly:
+            names = _moments(distinct) if self.unit == TIME else [*map(self.name, distinct)]
+            if len(set(names)) == len(names):
+                return np.searchsorted(distinct, values), names
+        edges = self.edges(values, most)
+        if self.unit or (distinct % 1).any() or (edges % 1).any():
+            return binned(values, edges), self.ranges(edges)
+        lows, tops = np.maximum(edges[:-1], distinct[0]), [*(edges[1:-1] - 1), distinct[-1]]
+        return binned(values, edges), [
+            f"{low:.15g}" + f" – {top:.15g}" * bool(top > low)
+            for low, top in zip(lows, tops, strict=True)
+        ]
 
     def edges(self, values: Floats, most: int) -> Floats:
         """Round edges of at most `most` classes that hold all the values, which are finite."""
@@ -115,6 +133,13 @@ def breaks(values: Floats, most: int) -> Floats:
     return np.array([low, high]) if found is None else found
 
 
+def _rounded(values: Floats) -> Floats:
+    """Two measurements of the same thing differ in their last digits, and belong in one class."""
+    sizes = np.floor(np.log10(np.where(np.abs(values) > 0, np.abs(values), 1)))
+    scale = 10 ** np.clip(SIGNIFICANT - 1 - sizes, 0, 22)  # 1e22 is the last exact power of ten
+    return np.asarray(np.where(sizes > -22, np.round(values * scale) / scale, values))
+
+
 def _is_skewed(values: Floats) -> bool:
     positive = values[values > 0]
     return bool(values.min() >= 0 and len(positive) and values.max() > SKEWED * np.median(positive))
@@ -131,9 +156,15 @@ def _stepped(low: float, high: float, steps: Any, most: int) -> Floats | None:
     return None
 
 
-def _times(seconds: Any) -> list[str]:
+def _moments(seconds: Floats) -> list[str]:
+    """All alike, and to the second if that tells them apart."""
+    whole = np.floor(seconds)
+    times = whole if len(np.unique(whole)) == len(whole) else seconds
+    return _times(times, ("D", "m", "s", "ms"))
+
+
+def _times(seconds: Any, units: tuple[str, ...] = ("Y", "M", "D", "m", "s", "ms")) -> list[str]:
     """As briefly as tells them all."""
     times = np.round(np.asarray(seconds) * 1000).astype("M8[ms]")
-    shortest = ("Y", "M") * (len(times) > 1) + ("D", "m", "s", "ms")
-    unit: Any = next(x for x in shortest if (times.astype(f"M8[{x}]") == times).all())
+    unit: Any = next(x for x in units if (times.astype(f"M8[{x}]") == times).all())
     return [str(each).replace("T", " ") for each in np.datetime_as_string(times, unit)]

@@ -15,7 +15,7 @@ from geoquad._arrays import Floats, Geometries, Ints
 from geoquad.crs.identify import crs_name, half_turn, is_lonlat, same_crs, unit_size
 from geoquad.errors import CRSError, OptionError, counted, first_few
 from geoquad.layer.source import Given
-from geoquad.viz.boxes import extent, longer_side, mainland, meeting
+from geoquad.viz.boxes import aspect, extent, longer_side, mainland, meeting
 from geoquad.viz.colours import LONGEST_LABEL, Classes, classify
 from geoquad.viz.figures import text
 from geoquad.viz.labels import SIDES, Labels
@@ -113,18 +113,22 @@ class Scene:
 
     def aspect(self, box: Floats) -> float:
         """How much longer a unit of y is than one of x."""
-        if not is_lonlat(self.crs):
-            return 1.0
-        return 1 / max(float(np.cos((box[1] + box[3]) / 2 * unit_size(self.crs))), 0.1)
+        return aspect(box, self.crs)
 
-    def metres(self, box: Floats) -> float | None:
-        """The true length of a unit of x amid `box`, unless no one figure serves all of it."""
+    def is_stretched(self, box: Floats) -> bool:
+        """Whether the scale up the map is not that across it, as in some equal-area projections."""
+        across, up = self.metres(box), self.metres(box, up=True)
+        return bool(across and up and abs(up / (across * self.aspect(box)) - 1) > 0.05)
+
+    def metres(self, box: Floats, up: bool = False) -> float | None:
+        """The true length of a unit of x, or y, amid `box`, unless no one figure serves it all."""
         if self.crs is None or self.crs.geodetic_crs is None:
             return None if self.crs is None else unit_size(self.crs)
         globe, (x, y) = self.crs.geodetic_crs, (box[:2] + box[2:]) / 2
         step = longer_side(box) / 100
         to_globe = pyproj.Transformer.from_crs(self.crs, globe, always_xy=True)
-        ends = np.degrees(np.array(to_globe.transform([x, x + step], [y, y])) * unit_size(globe))
+        line = ([x, x], [y, y + step]) if up else ([x, x + step], [y, y])
+        ends = np.degrees(np.array(to_globe.transform(*line)) * unit_size(globe))
         length = self.crs.get_geod().line_length(*ends)
         return length / step if 0 < 100 * length < SCALE_HOLDS else None
 
@@ -172,7 +176,8 @@ def stage(
         shown = _uppermost(np.array(table.geometry.array, object), _heights(classify(words)))
         classes = classify(words, column, shown, **colouring)
     labels = usual | _own_labels(labels, len(given), [*table.columns, *classes.labels])
-    classes = replace(classes, labels=[text(labels.get(x, x)) for x in classes.labels])
+    renamed = {x: text(labels[x]) for x in classes.labels if x in labels}
+    classes = replace(classes, labels=[renamed.get(x, x) for x in classes.labels], renamed=renamed)
     behind = backdrops(given, words.subject.roles, table.crs, labels)
     every = [_placed(frame, table.crs, crs) for frame in (table, *(x.frame for x in behind))]
     turn = 2 * half_turn(crs) if is_lonlat(crs) else np.inf

@@ -87,7 +87,8 @@ def _coverage(size: str) -> Subject:
         options={"by": "A zone has a row for each {}."},
         terms={
             "covered_share": "The part of the zone that is covered, from 0 (none) to 1 (all).",
-            size: "How much of the zone is covered. Ground that is covered twice counts once.",
+            size: "How much of the zone is covered, by however many features. A total adds up the "
+            "rows, so ground that lies in two zones counts twice.",
         },
         quiet=0,
         roles=ZONES,
@@ -254,7 +255,7 @@ SUBJECTS = (
         "visits",
         "Visits",
         "visit",
-        "When the moving objects of {left} were in the features of {right}.",
+        "When the objects tracked in {left} were in {right}.",
         "duration",
         ("duration",),
         ("left_id",),

@@ -206,6 +206,53 @@ def test_an_encounters_close_up_has_both_tracks_their_directions_and_the_times()
     }
     arrows = {(round(x.xy[1] - Y), x.xy[0] > x.xyann[0]) for x in ax.texts if x.arrow_patch}
     assert arrows == {(0, True), (60, False)}
+    outward = {(round(x.xy[1] - Y), x.xyann[1] > 0) for x in ax.texts if x.get_text()}
+    assert outward == {(0, False), (60, True)}
+
+
+def test_a_small_close_ups_legend_keeps_off_the_times():
+    x, y = np.array([[-500, 500, 30, 30, -500, -200], [0, 0, -500, 500, -230, -230]])
+    times = pd.to_datetime(["2024-05-01 23:55", "2024-05-02 00:05"] * 3)
+    ships = layer(shapely.points(X + x, Y + y), ship=list("ppqqrr"), time=times)
+    table = geoquad.encounters(ships, id="ship", time="time", distance=200)
+    with pyplot.rc_context({"figure.figsize": (3.4, 3)}):
+        ax = geoquad.plot(table, ships, row=0)
+    ax.figure.canvas.draw()
+    words = [x.get_window_extent() for x in ax.texts if x.get_text()]
+    assert len(words) == 4 and not ax.get_legend().get_window_extent().count_overlaps(words)
+
+
+@pytest.mark.parametrize("latitude", [0, 52, 70])
+def test_a_close_up_has_the_same_shape_on_the_page_at_any_latitude(latitude):
+    strip = layer([box(4, latitude, 4.1, latitude + 0.001)], crs=4326)
+    ax = geoquad.plot(geoquad.overlaps(strip, strip), row=0)
+    shape = ax.viewLim.height * ax.get_aspect() / ax.viewLim.width
+    assert shape == pytest.approx(0.75, abs=0.01)
+
+
+def test_an_extent_in_metres_is_refused_on_a_map_in_degrees():
+    with pytest.raises(geoquad.OptionError, match="not in longitude and latitude"):
+        geoquad.plot(grid().to_crs(4326), extent=(3e6, 0, 4e6, 1e5))
+
+
+def test_a_scale_bar_that_holds_one_way_only_says_so():
+    notes = [geoquad.plot(grid().to_crs(crs)).get_xlabel() for crs in (6933, 3857, 4326, 32633)]
+    assert ["only along x" in x.replace("\n", " ") for x in notes] == [True, False, False, False]
+
+
+def test_a_line_that_can_be_seen_gets_no_dot():
+    roads = layer(LineString([(X + 20, Y + y), (X + 26, Y + y)]) for y in (50, 550))
+    ax = geoquad.plot(geoquad.overlaps(roads, grid()), roads, grid())
+    assert "Dots" not in ax.get_xlabel()
+
+
+def test_long_names_leave_a_small_map_its_room():
+    names = [f"Massachusetts Institute of Technology {k % 5}" for k in range(36)]
+    with pyplot.rc_context({"figure.figsize": (3.4, 3)}):
+        ax = geoquad.plot(grid(name=names), column="name")
+    ax.figure.canvas.draw()
+    assert ax.get_position().width > 0.6
+    assert [x.replace("\n", " ") for x in legend(ax)] == names[:5]
 
 
 def test_of_one_class_only_its_own_cover_is_drawn():

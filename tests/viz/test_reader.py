@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import shapely
-from shapely import Point, box
+from shapely import LineString, Point, box
 
 import geoquad
 from geoquad.viz.report import contents
@@ -74,6 +74,12 @@ def pages(tmp_path_factory):
     ]:
         made[name] = table, folder / f"{name}.html"
         geoquad.report(*made[name], *sources, labels=["fields", "woods"][: len(sources)])
+    road = layer([LineString([(X, Y + 50), (X + 170, Y + 50)])], kind=["rd"])
+    labels = {"right_share": "Part", "overlap_length": "Shared", "rd": "Lane"}
+    made["road"] = geoquad.overlaps(fields()[["name", "geometry"]], road), folder / "road.html"
+    geoquad.report(*made["road"], column="kind_right", labels=labels)
+    made["some"] = made["faults"][0][:3], folder / "some.html"
+    geoquad.report(*made["some"])
     sources = ponds(), layer([Point(X, Y).buffer(9000)])
     table = geoquad.overlaps(*sources)
     for room in 80_000, 30_000:
@@ -167,6 +173,12 @@ def test_a_comparison_is_understood_as_it_is_typed_or_the_page_says_why_not(read
         ("price = 1,234,567.89", ["1"], "Read as price = 1234567.89."),
         ("> half", [], "“half” is not a number."),
         ("price > 5%", [], "price is not in %."),
+        ("＞ ５０％", ["1", "0.8", "0.6"], "Read as covered_share > 0.5."),
+        ("!= 0", ["1", "0.8", "0.6", "0.2", "0.1"], "Read as covered_share != 0."),
+        ("> 50", [], "Read as covered_share > 50. It runs from 0 to 1: for percent, type 50%."),
+        (f"key = {2**60}", [], "Read as key"),
+        (f"key > {2**60}", ["1"], "Read as key"),
+        ("day > 2020-13-45", [], "“2020-13-45” is not a time"),
         ("height > 5", [], "No column of numbers is called “height”."),
     ]:
         search(page, words)
@@ -255,6 +267,41 @@ def test_the_map_and_the_chosen_row_are_seen_together_and_arrows_move_along_rows
         assert key(page)[1].startswith(lots[line])
         assert in_sight("#map") and in_sight("tr.chosen")
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+def test_a_name_is_found_without_its_hyphen_and_words_in_any_of_a_rows_cells(read):
+    page = read("species")
+    for words, hint in ("saint etienne", ""), ("oak étienne", "No cell has all of that"):
+        search(page, words)
+        assert cells(page, "name") == [NAMES[2]]
+        assert page.text_content("#hint").partition(",")[0] == hint
+
+
+def test_the_users_names_are_in_the_table_the_terms_and_the_search(read):
+    page = read("road")
+    assert cells(page, "kind_right") == ["Lane", "Lane"]
+    assert "Part" in page.locator("#terms dt").all_text_contents()
+    for words, shares in [
+        ("lane", ["0.5882", "0.4118"]),
+        ("shared < 80", ["0.4118"]),
+        ("> 50%", ["0.5882"]),  # the fields' own shares are all 0
+        ("part = 0.4118", ["0.4118"]),
+    ]:
+        search(page, words)
+        assert cells(page, "Part") == shares, words
+
+
+def test_some_rows_of_an_answer_do_not_pass_for_all_of_it(read):
+    assert read("some").inner_text("#selection") == "selected from 39 rows"
+    assert not read("faults").is_visible("#selection")
+
+
+def test_the_main_figure_is_in_sight_beside_the_names(read):
+    page = read("species")
+    cell = page.locator("tbody tr:first-child .main")
+    place = cell.bounding_box()
+    assert cell.inner_text() == "1"
+    assert place["x"] + place["width"] <= page.viewport_size["width"] + 1
 
 
 def test_two_equal_zones_are_not_taken_for_classes(read):

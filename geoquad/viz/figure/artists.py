@@ -73,7 +73,11 @@ class Markers(Line2D):
         areas, borders = shapely.area(shapes[wanted]), shapely.length(shapes[wanted])
         widths = 2 * areas / np.where(areas > 0, borders, 1)
         # A width of a twentieth of `VISIBLE` is a hairline.
-        self._sizes = np.clip(20 * widths, self._sizes / THIN, self._sizes)
+        # A line is drawn with a width, so it is seen at half the length.
+        thinned = np.clip(20 * widths, self._sizes / THIN, self._sizes)
+        self._sizes = np.where(
+            shapely.get_dimensions(shapes[wanted]) == 1, 2 * self._sizes, thinned
+        )
         super().__init__([], [], linestyle="", marker="o", **style)
 
     def needed(self) -> Floats:

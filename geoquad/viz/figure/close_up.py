@@ -28,7 +28,7 @@ def close_box(scene: Scene, row: int, found: list[Ints]) -> Floats:
     own = shapely.bounds(shape[0])
     if paths := [xy for side in range(len(found)) for xy in _stretches(scene, row, found, side)]:
         xy = np.vstack([*paths, own.reshape(2, 2)])
-        return padded(np.r_[xy.min(axis=0), xy.max(axis=0)], 0.3, scene.crs, 1)
+        return padded(np.r_[xy.min(axis=0), xy.max(axis=0)], 0.3, scene.crs, 0.6)
     both = extent(np.concatenate([shape, *near]))
     assert both is not None
     fits = near and not 0 < CONTEXT * longer_side(own) < longer_side(both)
@@ -63,7 +63,7 @@ def close_up(
         if _is_track(scene, side):
             _arrows(ax, features, look.colour)
         if stretches := _stretches(scene, row, found, side):
-            _times(scene, ax, style, row, stretches, side)
+            _times(scene, ax, style, row, stretches, side, _stretches(scene, row, found, 1 - side))
             notes = ["Thick lines run from the start to the end. Arrows show the direction."]
     key += behind(scene, ax, np.concatenate(drawn), style, width)
 
@@ -74,7 +74,16 @@ def close_up(
     if words.subject.tracks:
         when = [(word, x) for word, x in WHEN.items() if x in words.table]
         title += "".join(f" {word} {moment(words.table[x].iloc[row])}" for word, x in when[:1])
-    return Caption(title, notes, scene.legend_title(), key, np.concatenate(drawn), shape[:0])
+    clear = np.concatenate([*drawn, _lettering(ax)])
+    return Caption(title, notes, scene.legend_title(), key, clear, shape[:0])
+
+
+def _lettering(ax: Axes) -> Geometries:
+    """The boxes of the words on a map, with room for it to shrink under them."""
+    ax.apply_aspect()
+    boxes = [x.get_window_extent().expanded(1.4, 2) for x in ax.texts if x.get_text()]
+    corners = [box.transformed(ax.transData.inverted()).extents for box in boxes]
+    return np.array([shapely.box(*each) for each in corners], object)
 
 
 def _is_track(scene: Scene, side: int) -> bool:
@@ -90,7 +99,15 @@ def _stretches(scene: Scene, row: int, found: list[Ints], side: int) -> list[Flo
     return [xy for line in found[side] if len(xy := tracks.between(line, start, end))]
 
 
-def _times(scene: Scene, ax: Axes, style: Style, row: int, paths: list[Floats], side: int) -> None:
+def _times(
+    scene: Scene,
+    ax: Axes,
+    style: Style,
+    row: int,
+    paths: list[Floats],
+    side: int,
+    others: list[Floats],
+) -> None:
     colour, times = PARTNERS[side], [scene.words.table[x].iloc[row] for x in ("start", "end")]
     look = Look("none", colour, 0, colour, 3, 5.5, 2.5)
     ends = np.array([paths[0][0], paths[-1][-1]])
@@ -100,12 +117,14 @@ def _times(scene: Scene, ax: Axes, style: Style, row: int, paths: list[Floats], 
         said = [x[11:19] if times[0].date() == times[1].date() else x[5:16] for x in said]
     if np.ptp(ends, axis=0).max() < ax.viewLim.width / 20:  # it hardly moved
         ends, said = ends[:1], [" – ".join(dict.fromkeys(said))]
-    # Beside the track, and for the two objects on opposite sides.
-    upright, sign = np.ptp(ends[:, 1]) > np.ptp(ends[:, 0]), -1 if side else 1
+    # Beside the track, on the side away from the other object.
+    upright = np.ptp(ends[:, 1]) * float(ax.get_aspect()) > np.ptp(ends[:, 0])
+    away = ends.mean(axis=0) - np.mean([others[0][0], others[-1][-1]], axis=0) if others else (0, 0)
+    sign = np.sign(away[0 if upright else 1]) or (-1 if side else 1)
     across, up = (
-        ("right" if side else "left", "center")
+        ("right" if sign < 0 else "left", "center")
         if upright
-        else ("center", "top" if side else "bottom")
+        else ("center", "top" if sign < 0 else "bottom")
     )
     for xy, words in zip(ends, said, strict=True):
         ax.annotate(

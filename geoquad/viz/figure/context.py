@@ -26,7 +26,9 @@ def behind(scene: Scene, ax: Axes, rows: Geometries, style: Style, width: float)
         seen = shapes[meeting(shapely.bounds(shapes), box)]
         fill, edge = style.layer(side)
         thin = 0.5 if len(seen) * 250 < width**2 else 0.2
-        look = Look((fill, 0.6 if side else 1), edge, thin, edge, 2 * thin, 2, 0.6 + side / 10)
+        look = Look(
+            (fill, 0.6 if side else 1), edge, thin, edge, 2 * thin, 4 * thin, 0.6 + side / 10
+        )
         over = side == scene.words.subject.over
         if over and _ink(seen, box, width) <= MOST_INK:
             look, shows = OVER, bool(in_view(seen, box).any())

@@ -64,8 +64,10 @@ def overview(scene: Scene, ax: Axes, style: Style, width: float, markers: bool |
     if outside := len(rows) - len(seen):
         noun = "zone" if subject.by_class else scene.words.noun()
         notes.append(f"Outside this view: {counted(outside, noun)}.")
-    if dotted and not style.narrow:
-        notes.append("Dots mark what is too small to see.")
+    if dotted:
+        notes.append(
+            "Dots: too small to see." if style.narrow else "Dots mark what is too small to see."
+        )
     if len(rows) < (~shapely.is_missing(scene.shapes)).sum():
         by = classes.column if classes.amounts else subject.colour
         notes.append(f"Each zone shows its row with the highest {scene.column_name(by)}.")

@@ -1,7 +1,8 @@
 """The title, the notes and the legend, set around a map so that it keeps most of the room."""
 
 import textwrap
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ from geoquad.viz.figure.style import Style, setting
 LINE = 1.25  # of a font's size
 MARGIN = 3  # points
 MOST_COLUMNS = 7
+NAMES = 0.33  # of a small figure's width, at most, for a name in its legend
 TIGHT = {"labelspacing": 0.2, "borderaxespad": 0.1, "handlelength": 1, "columnspacing": 0.8}
 CORNERS = {"upper right": (1, 1), "upper left": (0, 1), "lower left": (0, 0), "lower right": (1, 0)}
 
@@ -65,6 +67,10 @@ def caption(ax: Axes, said: Caption, style: Style, legend: bool | str, has_bar: 
             width = max(min(width, high / shape), 20)
         return width, title, notes, np.array([3.5 * ticks, under, taken[0], top])
 
+    if style.narrow:  # long names would leave the map no room
+        fit = partial(_wrapped, size=style.legend_size, width=NAMES * room[0], split_words=False)
+        key = [(handle, fit(label)) for handle, label in said.key]
+        said = replace(said, heading=fit(said.heading), key=key)
     taken, columns = np.zeros(2), 1
     if legend is True and said.key:
         beside, below = (_fitted(ax, said, style, x, room[0]) for x in (False, True))
@@ -179,13 +185,15 @@ def _legend(ax: Axes, said: Caption, style: Style, columns: int, place: str, dro
     return legend
 
 
-def _wrapped(words: str, size: float, width: float) -> str:
+def _wrapped(words: str, size: float, width: float, split_words: bool = True) -> str:
     font = FontProperties(size=size)
 
     def wrap(line: str) -> str:
         length = text_to_path.get_text_width_height_descent(line, font, False)[0] if line else 0
         fitting = max(int(0.94 * len(line) * width / max(length, 1)), 12)
-        return line if length <= width else textwrap.fill(line, fitting)
+        return (
+            line if length <= width else textwrap.fill(line, fitting, break_long_words=split_words)
+        )
 
     return "\n".join(map(wrap, words.split("\n")))
 

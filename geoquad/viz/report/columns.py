@@ -45,9 +45,10 @@ def columns(
     for place, (name, (key, column)) in enumerate(zip(names, stored.items(), strict=True)):
         side = _side(scene, name)
         numbered = side is not None and name == SIDES[side] and is_numbered(scene, side)
-        heading = f"{key.removesuffix('_id')} row" if numbered else words.heading(name)
-        if name in SIDES and name in scene.labels:
-            heading = scene.labels[name] + " row" * numbered
+        label = scene.labels.get(name)
+        heading = (
+            f"{label or key.removesuffix('_id')} row" if numbered else words.heading(name, label)
+        )
         about = {"key": key, "name": text(heading), "unit": words.unit(name), "place": place}
         about |= {"side": side, "id": name in SIDES and side is not None, "numbered": numbered}
         if about["id"] and not numbered:
@@ -55,6 +56,9 @@ def columns(
         about["repeat"] = side is not None and name == f"{words.id_column(side)}{SUFFIXES[side]}"
         timed = words.subject.tracks and name in ("start", "end", "closest_time")
         about["rounded"] = bool(about["unit"]) or timed or name in words.added
+        about["label"] = label
+        if name == scene.classes.column and scene.classes.amounts is None:
+            about["renamed"] = [*scene.classes.renamed.items()]
         made.append(about | _packed(simplified(column)))
     ordered = [made[k] for k in _order(scene, frame, names, made)]
     if not indexed and frame.index.dtype.kind in "iu":
@@ -118,7 +122,9 @@ def _order(scene: Scene, frame: pd.DataFrame, names: list[Any], made: list[Any])
             rank = 0
         elif column["id"]:
             rank = 1 + side / 4
-        elif name == kind or name in words.by:
+        elif name in words.by:  # after the zone's first name, so that a phone shows both
+            rank = 1.115
+        elif name == kind:
             rank = 2
         elif name in words.subject.sizes and name != words.size:
             rank = 3.5
@@ -126,7 +132,7 @@ def _order(scene: Scene, frame: pd.DataFrame, names: list[Any], made: list[Any])
             rank = 3
         elif column["kind"] == "text" and texts[side] < NAMES and _is_filled(frame[name]):
             texts[side] += 1
-            rank = 1.1 + (side or 0) / 4
+            rank = 1.1 + (side or 0) / 4 + texts[side] / 100
         else:
             rank = 4
         ranks.append(rank)

@@ -20,7 +20,7 @@ from geoquad.layer.source import Given
 from geoquad.options import flag
 from geoquad.viz.figures import text
 from geoquad.viz.report.contents import contents
-from geoquad.viz.report.summary import facts, terms
+from geoquad.viz.report.summary import facts, selection, terms
 from geoquad.viz.scene import stage
 
 # They are joined into one script, in this order: a page on disk can import no modules.
@@ -77,6 +77,7 @@ def report(
     page = Template(_asset("report.html")).substitute(
         title=escape(text(scene.words.subject.title if title is None else title)),
         headline=escape(scene.words.headline()),
+        selection=selection(scene),
         asked=escape(
             text(
                 scene.words.asked([each.label for each in scene.backdrops], scene.is_alone()), 2000

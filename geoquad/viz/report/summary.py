@@ -5,14 +5,16 @@ from typing import Any
 import numpy as np
 
 from geoquad._arrays import Ints
+from geoquad.errors import counted
 from geoquad.viz.labels import OVER_CLASSES
 from geoquad.viz.partners import is_numbered, is_of_pairs
 from geoquad.viz.report import packing
-from geoquad.viz.scales import Amounts, binned
+from geoquad.viz.scales import Amounts
 from geoquad.viz.scene import Scene
 
 BARS = 10
 MEASURES = {"planar": "in the plane", "ellipsoid": "on the ellipsoid"}
+HANDLED = {"repaired": "Repaired for this analysis only", "skipped": "Left out as unusable"}
 RATES = {"precision": "Precision", "recall": "Recall", "f1": "F1"}
 ROW_NUMBERS = (
     "Where the feature stands in its layer, counted from 0 in a file. It is not a name or a code."
@@ -43,10 +45,10 @@ def summary(scene: Scene, rows: Ints) -> dict[str, Any]:
 
 def facts(scene: Scene) -> list[tuple[str, str]]:
     made = scene.words.notes
-    found = [(each.label, f"{len(each.frame):,} features") for each in scene.backdrops]
+    found = [(each.label, counted(len(each.frame), "feature")) for each in scene.backdrops]
     if scene.tracks is not None:
-        found[0] = found[0][0], f"{scene.tracks.backdrop.frame.index.nunique():,} tracks"
-    found += [(x.capitalize(), f"{made[x]:,}") for x in ("repaired", "skipped") if made.get(x)]
+        found[0] = found[0][0], counted(scene.tracks.backdrop.frame.index.nunique(), "track")
+    found += [(said, f"{made[x]:,}") for x, said in HANDLED.items() if made.get(x)]
     if made.get("rows") == len(scene.shapes):
         found += [(name, f"{made[x]:.3f}") for x, name in RATES.items() if made.get(x) is not None]
     found.append(("Coordinates", "no CRS" if scene.crs is None else scene.crs.name))
@@ -55,17 +57,32 @@ def facts(scene: Scene) -> list[tuple[str, str]]:
     return found
 
 
+def selection(scene: Scene) -> str:
+    """Words for a table that is only a part of an answer, which must not pass for all of it."""
+    given = scene.words.notes.get("rows", 0)
+    return f"selected from {counted(given, 'row')}" if len(scene.shapes) < given else ""
+
+
 def terms(scene: Scene) -> list[tuple[str, str]]:
-    found = [*scene.words.terms().items()]
+    found = [(scene.labels.get(term, term), said) for term, said in scene.words.terms().items()]
     if is_of_pairs(scene):
         names = [each.label for each in scene.backdrops]
         if names:
-            of = f"of {names[0]}" if len(names) == 1 else f"one of {names[0]}, one of {names[1]}"
-            found.append(("left, right", f"A row's two features: {of}."))
+            of = (
+                f"both of {names[0]}"
+                if len(names) == 1
+                else "one of {} and one of {}".format(*names)
+            )
+            found.append(("left, right", f"A row's two features, {of}."))
         if numbered := [
             f"{x} row" for k, x in enumerate(("left", "right")) if is_numbered(scene, k)
         ]:
             found.append((", ".join(numbered), ROW_NUMBERS))
+    if scene.words.table.index.dtype.kind in "iu":
+        of = "zone" if scene.words.subject.by_class else "row"
+        found.append(
+            ("row", f"The number that the table gives the {of}. It is not a name or a code.")
+        )
     if "Precision" in dict(facts(scene)):
         found.append(("precision, recall", "The matched part of the right layer, and of the left."))
         found.append(("F1", "The harmonic mean of the two."))
@@ -79,13 +96,17 @@ def _histogram(scene: Scene, rows: Ints) -> dict[str, Any] | None:
     amounts = None if name is None else Amounts.of(words.table[name], words.unit(name))
     if amounts is None or not (known := ~np.isnan(amounts.values)).any():
         return None
-    edges = amounts.edges(values := amounts.values[known], BARS)
-    codes = np.where(known, binned(amounts.values, edges), -1)
+    values = amounts.values[known]
+    counts = not amounts.unit and not (values % 1).any()
+    bars, labels = amounts.graded(values, BARS, BARS if counts else 1)
+    codes = np.full(len(known), -1)
+    codes[known] = bars
     sized = amounts.unit != "time"
     return {
         "name": scene.column_name(name),
-        "labels": amounts.ranges(edges),
-        "counts": np.bincount(codes[known], minlength=len(edges) - 1).tolist(),
+        "labels": labels,
+        "counts": np.bincount(bars, minlength=len(labels)).tolist(),
+        "missing": int((~known).sum()),
         "codes": packing.integers(codes[rows]),
         "unit": amounts.unit,
         "column": str(name) if sized else None,

@@ -38,6 +38,7 @@ function inFull(column, row) {
   // Without spaces, [19,141,797] would read as one number.
   if (column.kind === "json") return cell.replace(/"(?:[^"\\]|\\.)*"|,/g, (part) => (part === "," ? ", " : part));
   if (column.kind === "time") return cell.replace("T", " ");
+  for (const [old, own] of column.renamed ?? []) if (cell === old) return own;
   return column.kind === "real" ? cell.replace(/\.0$/, "") : cell;
 }
 

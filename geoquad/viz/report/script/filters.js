@@ -61,7 +61,7 @@ class Filters {
     if (isOrdered(column)) return [field("from"), field("to")];
     const classes = new Map();
     column.texts.forEach((cell, row) => {
-      if (!classes.has(cell)) classes.set(cell, { label: inFull(column, row) || "(no value)", count: 0 });
+      if (!classes.has(cell)) classes.set(cell, { label: cell === null ? "(no value)" : inFull(column, row) || "(blank)", count: 0 });
       classes.get(cell).count++;
     });
     if (classes.size > MOST_CLASSES) return [field("contains")];
@@ -75,7 +75,7 @@ class Filters {
   // Those of `rows` that pass. Classes picked from one column are alternatives.
   apply(rows) {
     const query = byId("search").value.trim(), faults = [], picked = new Map();
-    const asked = query ? search(query, this.columns, this.mainColumn) : {};
+    let asked = query ? search(query, this.columns, this.mainColumn) : {};
     const tests = [];
     for (const { column, inputs } of this.chips) {
       const [first] = inputs;
@@ -85,7 +85,8 @@ class Filters {
         picked.set(column, [...(picked.get(column) ?? []), JSON.parse(first.value)]);
     }
     for (const [{ texts }, cells] of picked) tests.push((row) => cells.includes(texts[row]));
-    const found = asked.test ? rows.filter(asked.test) : rows;
+    let found = asked.test ? rows.filter(asked.test) : rows;
+    if (asked.otherwise && !found.length) found = rows.filter((asked = asked.otherwise).test);
     if (asked.ifNone && !found.length) faults.push(asked.ifNone);
     byId("hint").textContent = faults.join(" ") || (asked.hint ?? "");
     byId("hint").className = faults.length ? "fault" : "";

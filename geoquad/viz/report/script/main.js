@@ -5,7 +5,7 @@ class Report {
     Object.assign(this, { data, sort: null, chosen: null, order: [...data.codes.keys()] });
     this.summary = new Summary(data);
     this.filters = new Filters(data, () => this.refresh());
-    this.table = new Table(data.columns, data.codes.length, (column, direction) => {
+    this.table = new Table(data, (column, direction) => {
       this.sortBy(column, direction);
       this.refresh();
     }, (row) => this.visit(row));

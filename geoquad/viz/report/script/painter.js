@@ -56,7 +56,8 @@ class Painter {
   }
 
   isSmall(i) {
-    return this.shapes.sizes[i] * this.zoom < VISIBLE;
+    // A line is drawn with a width, so it is seen at half the length.
+    return this.shapes.sizes[i] * this.zoom * (this.shapes.kind(i) === LINE ? 2 : 1) < VISIBLE;
   }
 
   trace(i) {

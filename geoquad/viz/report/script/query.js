@@ -10,14 +10,14 @@ const UNIT_SIZES = {
   "%": { "%": 0.01 },
 };
 const COMPARISONS = {
-  "<": (a, b) => a < b, "<=": (a, b) => a <= b, "=": (a, b) => a === b,
+  "<": (a, b) => a < b, "<=": (a, b) => a <= b, "=": (a, b) => a === b, "!=": (a, b) => a < b || a > b,
   ">": (a, b) => a > b, ">=": (a, b) => a >= b,
 };
 
-// Without case or accents.
+// Without case or accents, and with a space for the hyphen in a name.
 function folded(text) {
   const bare = text.normalize("NFKD").toLowerCase().replace(UNSEEN, "");
-  return bare.replace(/[øłđıßæœς’]/g, (letter) => LETTERS[letter]).replace(/\s+/g, " ");
+  return bare.replace(/[øłđıßæœς’]/g, (letter) => LETTERS[letter]).replace(/(\p{L})[-‐–]/gu, "$1 ").replace(/\s+/g, " ");
 }
 
 // "1,234.5", "1.234,5", "0,5" or "50%" as a number and the name of its unit; null if it is none.
@@ -37,8 +37,11 @@ const unitsOf = (column) => UNIT_SIZES[column.kind === "span" ? "s" : column.uni
 function limitOf(text, column) {
   if (column.kind === "time") {
     const known = /^\d{4}(-\d\d(-\d\d([ T]\d\d(:\d\d(:\d\d(\.\d+)?)?)?)?)?)?$/.test(text);
-    return known ? { value: text.replace(" ", "T") } : { fault: `“${text}” is not a time such as 2024-05-01 08:30.` };
+    const value = text.replace(" ", "T"), whole = value + "0000-01-01T00:00".slice(value.length);
+    return known && !isNaN(Date.parse(whole)) ? { value } : { fault: `“${text}” is not a time such as 2024-05-01 08:30.` };
   }
+  // Past 2⁵³ a float would take neighbours for equal.
+  if (column.kind === "literal" && /^-?\d+$/.test(text)) return { value: BigInt(text) };
   const parsed = parseNumber(text);
   if (!parsed) return { fault: `“${text}” is not a number.` };
   if (!parsed.unit) return parsed;
@@ -52,6 +55,9 @@ function limitOf(text, column) {
 // A day is all its hours, so a time is compared only as far as the limit is written.
 function comparing(column, sign, limit) {
   const holds = COMPARISONS[sign], { numbers, texts } = column;
+  if (typeof limit === "bigint") return (row) => texts[row] !== null && holds(BigInt(texts[row]), limit);
+  if (column.rounded && column.kind === "real" && sign === "=")
+    return (row) => numbers[row] === limit || +inTable(column, row).replaceAll(",", "") === limit;
   if (column.kind !== "time") return (row) => holds(numbers[row], limit);
   return (row) => texts[row] !== null && holds(texts[row].slice(0, limit.length), limit);
 }
@@ -60,7 +66,7 @@ const isOrdered = (column) => Boolean(column.numbers) || column.kind === "time";
 
 // Text anywhere in a cell, or the first digits of a number.
 function containing(columns, text) {
-  const needle = folded(text), figures = /^[-+\d.,e]+$/.test(needle) && needle.replaceAll(",", "");
+  const needle = folded(text), figures = /^[-+\d.,e]+$/.test(text) && text.replaceAll(",", "");
   const tests = columns.map((column) => {
     if (!column.texts) {
       const starts = (cell) => cell.replaceAll(",", "").startsWith(figures);
@@ -72,20 +78,30 @@ function containing(columns, text) {
   return (row) => tests.some((test) => test(row));
 }
 
-// The search box: text, "> 50%", or "iou > 0.5". Gives a `test`, and a `hint` or a `fault`.
+// For words that no one cell has together.
+function eachWord(columns, text) {
+  const tests = text.split(/\s+/).map((word) => containing(columns, word));
+  return tests.length > 1 && { test: (row) => tests.every((test) => test(row)), hint: "No cell has all of that, so each word was looked for." };
+}
+
+// The search box: text, "> 50%", or "iou > 0.5". Gives a `test` and a `hint`; and in case no row
+// passes, a fault (`ifNone`) or another search (`otherwise`).
 function search(text, columns, mainKey) {
   const plain = { test: containing(columns, text) };
-  const signed = text.replace("≤", "<=").replace("≥", ">=");
-  const [, name, sign, rest] = signed.match(/^([^<>=]*?)\s*(<=|>=|<|>|=)=?\s*(.*)$/) ?? [];
-  if (sign === undefined) return plain;
+  const signed = text.normalize("NFKC").replace("≤", "<=").replace("≥", ">=").replace(/≠|<>/, "!=");
+  const [, name, sign, rest] = signed.match(/^([^<>=]*?)\s*(<=|>=|!=|<|>|=)=?\s*(.*)$/) ?? [];
+  if (sign === undefined) return { ...plain, otherwise: eachWord(columns, text) };
   const ordered = columns.filter(isOrdered), unit = parseNumber(rest)?.unit;
-  const figures = [...ordered.filter(({ key }) => key === mainKey), ...ordered.filter((x) => !x.numbered && !x.id)];
+  // A column of zeros, such as a polygon's share in a line, comes last.
+  const others = ordered.filter((x) => !x.numbered && !x.id), varied = others.filter((x) => x.numbers?.some(Boolean));
+  const figures = [...ordered.filter(({ key }) => key === mainKey), ...varied, ...others];
   const column = name
-    ? ordered.find((x) => [x.key, x.name].map(folded).includes(folded(name)))
+    ? ordered.find((x) => [x.key, x.name, x.label ?? x.key].map(folded).includes(folded(name)))
     : figures.find((x) => !unit || Object.hasOwn(unitsOf(x), unit)) ?? figures[0];
   const missing = `No column of numbers${name ? ` is called “${name}”` : " to compare"}.`;
   const { value, fault } = column ? limitOf(rest, column) : { fault: missing };
   if (fault) return { ...plain, ifNone: `${fault} It was looked for as text.` };
   const other = !name && figures.some((x) => x !== column) ? " For another column, type its name first." : "";
-  return { test: comparing(column, sign, value), hint: `Read as ${column.name} ${sign} ${value}.${other}` };
+  const share = column.unit === "%" && !unit && value > 1 ? ` It runs from 0 to 1: for percent, type ${value}%.` : "";
+  return { test: comparing(column, sign, value), hint: `Read as ${column.name} ${sign} ${value}.${share || other}` };
 }

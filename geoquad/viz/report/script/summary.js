@@ -37,7 +37,7 @@ class Summary {
       const known = rows.map((row) => values[row]).filter((value) => !isNaN(value));
       if (!known.length) continue;
       const total = known.reduce(how === "min" ? (a, b) => Math.min(a, b) : (a, b) => a + b);
-      said.push(words.replace("{}", figure(total, unit, multiples)));
+      said.push(words.replace("{}", total ? figure(total, unit, multiples) : `0 ${unit}`.trim()));
     }
     const several = classes && said.length > 1 && new Set(rows.map((row) => classes[row]).filter((k) => k >= 0)).size > 1;
     return said.join(", ") + (several ? overClasses : "");
@@ -78,6 +78,8 @@ class Summary {
       element(bar, "i").style.width = `${(100 * count) / most}%`;
       element(bar, "b", grouped(count));
     });
+    const missing = filtered ? rows.filter((row) => codes[row] < 0).length : histogram.missing;
+    if (missing) element(byId("histogram"), "small", `Not counted: ${counted(missing, "row")} with no ${name}.`);
     const numbers = columns.find(({ key }) => key === histogram.column)?.numbers;
     const values = Float64Array.from(numbers ? rows.filter((row) => codes[row] >= 0) : [], (row) => numbers[row]).sort();
     const middle = (values[(values.length - 1) >> 1] + values[values.length >> 1]) / 2;

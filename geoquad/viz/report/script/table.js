@@ -13,12 +13,12 @@ function sorted(rows, { numbers, texts }, direction) {
 }
 
 class Table {
-  constructor(columns, count, onSort, onChoose) {
-    Object.assign(this, { columns, count, onChoose, rows: [], page: 0, chosen: null });
+  constructor({ columns, mainColumn, codes }, onSort, onChoose) {
+    Object.assign(this, { columns, mainColumn, count: codes.length, onChoose, rows: [], page: 0, chosen: null });
     this.head = document.querySelector("thead tr");
     this.body = document.querySelector("tbody");
     for (const column of columns) {
-      const cell = element(this.head, "th", column.name, { tabIndex: 0, className: column.numbers ? "number" : "" });
+      const cell = element(this.head, "th", column.name, { tabIndex: 0, className: this.classOf(column) });
       cell.onclick = () => onSort(column, cell.getAttribute("aria-sort") === "ascending" ? -1 : 1);
       cell.onkeydown = ({ key }) => { if (key === "Enter") cell.click(); };
     }
@@ -26,6 +26,10 @@ class Table {
     byId("previous").onclick = () => this.turnTo(this.page - 1);
     byId("next").onclick = () => this.turnTo(this.page + 1);
     byId("rounding").hidden = !columns.some(({ rounded }) => rounded);
+  }
+
+  classOf({ key, numbers, numbered }) {
+    return [numbers && "number", numbered && "numbered", key === this.mainColumn && "main"].filter(Boolean).join(" ");
   }
 
   setRows(rows, sort) {
@@ -46,7 +50,7 @@ class Table {
       const line = element(this.body, "tr", "", { onclick: () => this.onChoose(row) });
       for (const column of this.columns)
         element(line, "td", inTable(column, row).slice(0, LONGEST_CELL).replace(/\r\n?|\n/g, " ↵ "), {
-          className: `${column.numbers ? "number" : ""} ${column.numbered ? "numbered" : ""}`,
+          className: this.classOf(column),
           title: inFull(column, row),
         });
     }
