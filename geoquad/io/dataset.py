@@ -119,6 +119,7 @@ class Request:
     encoding: str | None = None
     columns: list[str] | None = None  # a reader may leave the others empty
     has_crs: bool = False  # the caller gave a CRS, so one that cannot be understood is no error
+    for_analysis: bool = False  # figures will come of it, so what is in doubt is an error
     verbatim: bool = False  # the target is GeoJSON, so `originals` serve best
     placed_by: tuple[Any, ...] = ()  # a table's columns of x and y, or its one of geometries
     lenient: bool = False  # a geometry that cannot be read is null, and is listed in `unreadable`

@@ -190,6 +190,7 @@ def reading(options: Options, side: int, columns: list[Any] | None) -> dict[str,
         "encoding": options.encoding[side],
         "placed_by": options.placed_by[side],
         "lenient": options.skips_impossible,
+        "for_analysis": True,
     }
 
 
