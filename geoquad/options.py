@@ -19,6 +19,7 @@ WITH_UNIT = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*([a-z]+)")
 
 Measure = Literal["auto", "planar", "ellipsoid"]
 Invalid = Literal["repair", "skip", "raise"]
+Antimeridian = Literal["as_drawn", "cross"] | None
 Distance = float | str  # metres, or with a unit
 Names = str | tuple[str | None, str | None] | None
 Columns = Iterable[Hashable] | tuple[Iterable[Hashable] | None, Iterable[Hashable] | None] | None
@@ -57,7 +58,7 @@ class Options:
     measure: str
     crs: Any  # a CRS, None, or False for plain numbers
     placed_by: tuple[tuple[Any, ...], tuple[Any, ...]]  # a table's columns of x and y, or of shapes
-    antimeridian: str
+    antimeridian: str | None  # None where an edge over 180° wide is an error
     invalid: str
     pool: Pool = field(repr=False)
     with_units: tuple[str, ...] = ()  # the settings that were given with a unit
@@ -84,7 +85,7 @@ class _Common(TypedDict, total=False):
     encoding: Names
     xy: Sequence[Any] | None
     geometry_column: Names
-    antimeridian: Literal["as_drawn", "cross"]
+    antimeridian: Antimeridian
 
 
 class Shared(_Common, total=False):
@@ -115,6 +116,8 @@ def gather(
         threads = positive_integer("threads", threads)
     if progress is not None:
         progress = flag("progress", progress)
+    if (antimeridian := shared.get("antimeridian")) is not None:
+        choice("antimeridian", antimeridian, ("as_drawn", "cross"))
     by_side = (
         isinstance(columns, tuple | list)
         and len(columns) == 2
@@ -134,9 +137,7 @@ def gather(
         measure=choice("measure", shared.get("measure", "auto"), ("auto", "planar", "ellipsoid")),
         crs=given_crs(crs),
         placed_by=_placed_by(shared.get("xy"), shared.get("geometry_column")),
-        antimeridian=choice(
-            "antimeridian", shared.get("antimeridian", "as_drawn"), ("as_drawn", "cross")
-        ),
+        antimeridian=antimeridian,
         invalid=choice("invalid", shared.get("invalid", "repair"), ("repair", "skip", "raise")),
         pool=Pool(threads, progress),
     )

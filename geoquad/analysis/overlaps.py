@@ -20,6 +20,7 @@ from geoquad.engine.overlaps.rows import (
 from geoquad.layer.prepare import Layers, prepare
 from geoquad.layer.source import Given
 from geoquad.options import (
+    Antimeridian,
     Columns,
     Distance,
     Invalid,
@@ -58,7 +59,7 @@ def overlaps(
     progress: bool | None = None,
     layer: Names = None,
     encoding: Names = None,
-    antimeridian: Literal["as_drawn", "cross"] = "as_drawn",
+    antimeridian: Antimeridian = None,
     xy: Any = None,
     geometry_column: Names = None,
 ) -> gpd.GeoDataFrame:
@@ -89,8 +90,9 @@ def overlaps(
     invalid : {"repair", "skip", "raise"}
         What to do with invalid features. The first two give one warning. "skip" also skips
         features whose coordinates are impossible or unreadable.
-    antimeridian : {"as_drawn", "cross"}
-        "cross" takes an edge that is over 180° wide the short way.
+    antimeridian : {"as_drawn", "cross"}, optional
+        Whether an edge over 180° wide goes the long way round, or the short way. By default such
+        an edge is an error, unless it is a border of the map.
     threads : int, optional
         By default, all usable cores. The result does not depend on it.
     progress : bool, optional

@@ -164,8 +164,7 @@ placing = together(
 antimeridian = click.option(
     "--antimeridian",
     type=click.Choice(["as_drawn", "cross"]),
-    default="as_drawn",
-    help="cross takes an edge that is over 180° wide the short way.",
+    help="Whether an edge over 180° wide goes the long way round, as drawn, or crosses 180°.",
 )
 reading = together(
     crs,

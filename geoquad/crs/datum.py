@@ -1,9 +1,10 @@
-"""What a user should know of the shift between two datums. PROJ says nothing of a rough one."""
+"""Shifts between datums. Where PROJ knows none, or only a rough one, it says nothing."""
 
 from functools import lru_cache
 
 import numpy as np
-from pyproj import CRS, Transformer
+import pyproj
+from pyproj import CRS
 from pyproj.exceptions import ProjError
 from pyproj.transformer import AreaOfInterest, TransformerGroup
 
@@ -11,16 +12,92 @@ from geoquad._arrays import Floats
 from geoquad._warnings import library_warnings
 from geoquad.crs.ellipsoid import geodetic_of, on_globe, to_radians
 from geoquad.crs.identify import EARTH_RADIUS, ellipsoid_of, wgs84
-from geoquad.crs.transform import route, transformer
+from geoquad.crs.transform import Transformer, route, transformer
+from geoquad.errors import CRSError
 
 ROUGH = 2.0  # metres
 SAMPLES = 16  # places; PROJ chooses a shift for each
+UNSHIFTED = 1e-9  # radians; 6 mm, which is more than a projection and its inverse lose
+RELABEL = (
+    "Name its datum: remove its CRS with geoquad convert --crs none, and then give --crs with an "
+    "EPSG code, or a PROJ string that has +towgs84. For a frame, use set_crs(..., "
+    "allow_override=True)"
+)
+
+
+def shifting(source: CRS, target: CRS) -> Transformer:
+    """As `transformer`, but by way of WGS 84 at the places where PROJ would shift no datum.
+
+    The function raises if there is no known shift that way either.
+    """
+    direct = transformer(source, target)
+    if not _needs_shift(source.srs, target.srs):
+        return direct
+
+    def apply(points: Floats) -> Floats:
+        image = direct(points)
+        shift = _from_greenwich(target, image) - _from_greenwich(source, points)
+        unshifted = (np.abs(np.sin(shift)) < UNSHIFTED).all(axis=1)
+        used = (_shift_at(place, source, target) for place in _sample(points[unshifted, :2]))
+        if np.inf in used:
+            image[unshifted] = _by_way_of_wgs84(points[unshifted], image[unshifted], source, target)
+        return image
+
+    return apply
+
+
+def _by_way_of_wgs84(points: Floats, unshifted: Floats, source: CRS, target: CRS) -> Floats:
+    """Past the edge of a shift's area of use, as at sea, PROJ goes on using that shift."""
+    try:
+        there = transformer(source, wgs84(), ballpark=_is_modern(source))(points)
+        image = transformer(wgs84(), target, ballpark=_is_modern(target))(there)
+        if np.isfinite(image[:, :2]).all():
+            return image
+    except CRSError:
+        pass
+    if np.allclose(ellipsoid_of(source), ellipsoid_of(target), rtol=1e-7) and (
+        _has_no_datum(source.srs) or _has_no_datum(target.srs)
+    ):
+        return unshifted
+    cure = _grid_to_install(points[0, :2], source, target, np.inf) or RELABEL
+    raise CRSError(
+        f"PROJ knows no datum shift from {_name(source)} to {_name(target)}, and without one "
+        f"places can be hundreds of metres off. {cure}"
+    )
+
+
+@lru_cache(maxsize=32)
+def _needs_shift(source: str, target: str) -> bool:
+    shapes = [ellipsoid_of(CRS(each)) for each in (source, target)]
+    if not all(shape and abs(shape.radius / EARTH_RADIUS - 1) < 0.01 for shape in shapes):
+        return False  # not on Earth
+    if _is_modern(CRS(source)) and _is_modern(CRS(target)):
+        return False
+    return not geodetic_of(source).equals(geodetic_of(target), ignore_axis_order=True)
 
 
 def _is_modern(crs: CRS) -> bool:
     """On the ellipsoid of satellites, where datums agree to a metre or two; or on a mere sphere."""
     shape = ellipsoid_of(crs)
     return shape is None or not shape.e2 or abs(shape.radius - EARTH_RADIUS) < 1
+
+
+@lru_cache(maxsize=32)
+def _has_no_datum(definition: str) -> bool:
+    """Whether it names only an ellipsoid."""
+    datum = geodetic_of(definition).datum
+    name = datum.name.lower().removeprefix("d_") if datum else "unknown"
+    return name.startswith(("unknown", "not specified", "not_specified"))
+
+
+@lru_cache(maxsize=32)
+def _prime_meridian(definition: str) -> float:
+    meridian = geodetic_of(definition).prime_meridian
+    return meridian.longitude * meridian.unit_conversion_factor if meridian else 0.0
+
+
+def _from_greenwich(crs: CRS, points: Floats) -> Floats:
+    return to_radians(crs, points[:, :2]) + np.array([_prime_meridian(crs.srs), 0])
 
 
 def _sample(places: Floats) -> Floats:
@@ -35,42 +112,36 @@ def _name(crs: CRS) -> str:
     return ":".join(crs.to_authority(min_confidence=90) or ()) or repr(crs.name)
 
 
+def _shift_at(place: Floats, source: CRS, target: CRS) -> float:
+    """The accuracy of PROJ's shift there, in metres; infinite for a ballpark one, which is none."""
+    way = route(source.srs, target.srs)
+    if not np.isfinite(way.transform(*place.tolist())).all():
+        return 0.0
+    used = _last_used(way)
+    return np.inf if "ballpark geo" in used.description.lower() else float(used.accuracy)
+
+
 def rough_shift(places: Floats, source: CRS, target: CRS) -> str | None:
-    """Words on the shift at these places, if it is a ballpark one or lacks its grid."""
-    if _is_modern(source) and _is_modern(target):
+    """Words on the shift at these places, if a grid that is not installed would better it."""
+    if not _needs_shift(source.srs, target.srs):
         return None
-    if None in (ellipsoid_of(source), ellipsoid_of(target)):
+    known = [(_shift_at(place, source, target), *place) for place in _sample(places)]
+    worst, *where = max((each for each in known if each[0] < np.inf), default=(0.0,))
+    if worst <= ROUGH or not (cure := _grid_to_install(np.array(where), source, target, worst)):
         return None
-    if geodetic_of(source.srs).equals(geodetic_of(target.srs), ignore_axis_order=True):
-        return None
-    way, worst, where = route(source.srs, target.srs), ROUGH, None
-    for place in _sample(places):
-        if not np.isfinite(way.transform(*place.tolist())).all():
-            continue
-        used = _last_used(way)
-        accuracy = np.inf if "ballpark geo" in used.description.lower() else used.accuracy
-        if accuracy > worst:
-            worst, where = accuracy, place
-    if where is None:
-        return None
-    lon, lat = np.degrees(to_radians(source, where[None]))[0].round(1).tolist()
-    grid = _missing_grid(source.srs, target.srs, lon, lat, worst)
-    pair = f"from {_name(source)} to {_name(target)}"
-    install = f"Install the grid {grid}: pyproj sync --file {grid}"
-    if worst < np.inf:
-        return grid and f"the datum shift {pair} is good only to {worst:g} m here. {install}"
     return (
-        f"PROJ has only a ballpark transform {pair} here, which shifts no datum and can be "
-        "hundreds of metres off. "
-        + (
-            install
-            if grid
-            else "Check both CRSs, or reproject by way of one that has a known shift"
-        )
+        f"the datum shift from {_name(source)} to {_name(target)} is good only to {worst:g} m "
+        f"here. {cure}"
     )
 
 
-def _last_used(way: Transformer) -> Transformer:
+def _grid_to_install(place: Floats, source: CRS, target: CRS, accuracy: float) -> str | None:
+    lon, lat = np.degrees(_from_greenwich(source, place[None]))[0].round(1).tolist()
+    grid = _missing_grid(source.srs, target.srs, lon, lat, accuracy)
+    return grid and f"Install the grid {grid}: pyproj sync --file {grid}"
+
+
+def _last_used(way: pyproj.Transformer) -> pyproj.Transformer:
     try:
         return way.get_last_used_operation()
     except ProjError:  # there is only one

@@ -1,13 +1,14 @@
 """Longitudes past ±180°. `half` is 180° in the coordinates' units."""
 
-from functools import partial
-from typing import Any
+from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 import shapely
 
-from geoquad._arrays import Floats, Geometries, Mask, blanked
+from geoquad._arrays import Floats, Geometries, Mask
 from geoquad.geometry import parts
+from geoquad.geometry.vertices import line_through, polygon_through, vertices_of, with_vertices
 
 ROUNDING = 1e-9  # degrees; published world maps pass 180° by a rounding error
 
@@ -17,79 +18,146 @@ def is_one_sheet(west: float, east: float, half: float) -> bool:
     return not east - west > 2 * half + 2 * ROUNDING
 
 
-def fold(geometries: Geometries, boxes: Floats, half: float) -> Geometries:
+def wrap(geometries: Geometries, boxes: Floats, half: float) -> Geometries:
     """Valid geometries, with whatever lies past ±180° cut off and moved a full turn."""
     beyond = (boxes[:, 0] < -half - ROUNDING) | (boxes[:, 2] > half + ROUNDING)
     if not beyond.any():
         return geometries
-    singles, owner = parts.explode(geometries[beyond])
-    west, _, east, _ = shapely.bounds(singles).T
-    pieces, owners = [], []
-    for shift in 2 * half, 0, -2 * half:
-        low, high = -half - shift, half - shift
-        inside = (
-            (west >= low) & (east <= high) & ~((west == east) & (abs(west) == half) & bool(shift))
-        )
-        cut = (west < high) & (east > low) & ~inside
-        piece = blanked(singles, ~inside)
-        piece[cut] = parts.highest(
-            shapely.intersection(singles[cut], shapely.box(low, -half, high, half))
-        )
-        real = shapely.get_dimensions(piece) == shapely.get_dimensions(singles)
-        pieces.append(shapely.transform(piece[real], partial(_shifted, by=shift), include_z=None))
-        owners.append(owner[real])
-    order = np.argsort(np.concatenate(owners), kind="stable")
-    loose = shapely.geometrycollections(
-        np.concatenate(pieces)[order], indices=np.concatenate(owners)[order]
-    )
     result = geometries.copy()
-    result[beyond] = parts.unite_parts(loose)
+    sheets = _sheet(boxes[:, 0] + ROUNDING, half), _sheet(boxes[:, 2] - ROUNDING, half)
+    whole = beyond & (sheets[0] == sheets[1])
+    result[whole] = _shifted(geometries[whole], -2 * half * sheets[0][whole])
+    for row in np.flatnonzero(beyond & ~whole):
+        singles, _ = parts.explode(geometries[[row]])
+        result[row] = _joined([piece for single in singles for piece in _cut(single, half)])
     return result
 
 
-def _shifted(points: Floats, by: float) -> Floats:
-    points[:, 0] += by
-    return points
+def _sheet(longitudes: Floats, half: float) -> Floats:
+    """How many turns east of the usual map each lies."""
+    return np.round(longitudes / (2 * half))
 
 
-def unwound(geometry: Geometries, half: float) -> Any:
-    """One geometry with short edges, some of which jump the antimeridian, cut along it.
+def _shifted(geometries: Geometries, eastward: Floats) -> Geometries:
+    vertices = vertices_of(geometries)
+    vertices[:, 0] += np.repeat(eastward, shapely.get_num_coordinates(geometries))
+    return with_vertices(geometries, vertices)
+
+
+def _cut(single: shapely.Geometry, half: float) -> Iterator[shapely.Geometry]:
+    """The pieces of a point, line or polygon, each on the usual map."""
+    west, _, east, _ = single.bounds
+    first, last = _sheet(np.array([west + ROUNDING, east - ROUNDING]), half).astype(int)
+    if first >= last:
+        yield _shifted(np.array([single]), np.array([-2 * half * min(first, last, key=abs)]))[0]
+    elif single.area:
+        for centre in 2 * half * np.arange(first, last + 1):
+            piece = single.intersection(shapely.box(centre - half, -half, centre + half, half))
+            polygons, _ = parts.explode(parts.of_dimension(np.array([piece]), 2))
+            yield from _shifted(polygons, np.full(len(polygons), -centre))
+    else:
+        for vertices in _stretches(vertices_of(np.array([single])), half):
+            yield line_through(vertices, single)
+
+
+def _stretches(vertices: Floats, half: float) -> Iterator[Floats]:
+    """A line's vertices between its crossings, in order. GEOS would drop what the line retraces."""
+    sheets = _sheet(vertices[:, 0], half)
+    for sheet in np.arange(sheets.min(), sheets.max()):
+        past = vertices[:, 0] - (seam := half * (2 * sheet + 1))
+        edge = np.flatnonzero(past[:-1] * past[1:] < 0)
+        share = past[edge] / (past[edge] - past[edge + 1])
+        new = vertices[edge] + share[:, None] * (vertices[edge + 1] - vertices[edge])
+        new[:, 0] = seam
+        vertices = np.insert(vertices, edge + 1, new, axis=0)
+    sheets = _sheet((vertices[:-1, 0] + vertices[1:, 0]) / 2, half)
+    for start, stop in pairwise([0, *np.flatnonzero(np.diff(sheets)) + 1, len(sheets)]):
+        stretch = vertices[start : stop + 1] - np.array([2 * half * sheets[start], 0, 0, 0])
+        if np.ptp(stretch[:, :2], axis=0).any():
+            yield stretch
+
+
+def _joined(pieces: list[shapely.Geometry]) -> shapely.Geometry:
+    """One geometry. Polygons that now meet are united, and lines stay as they are drawn."""
+    singles, _ = parts.explode(np.array(pieces, object))
+    dimensions, members = shapely.get_dimensions(singles), []
+    for dimension in np.unique(dimensions)[::-1]:
+        some = singles[dimensions == dimension]
+        member = some[0] if len(some) == 1 else parts.MULTI[dimension](some)
+        members.append(shapely.union_all(some) if dimension == 2 and len(some) > 1 else member)
+    return members[0] if len(members) == 1 else shapely.GeometryCollection(members)
+
+
+def carried_on(geometries: Geometries, half: float) -> Geometries:
+    """Features with short edges that jump the antimeridian, made to run on past it.
+
+    One that crosses the prime meridian too, as a cap round a pole does, is cut instead.
+    """
+    vertices = vertices_of(geometries)
+    vertices[vertices[:, 0] < 0, 0] += 2 * half
+    result = with_vertices(geometries, vertices)
+    for row in np.flatnonzero(has_jump(result, half)):
+        result[row] = split(geometries[row], half)
+    return result
+
+
+def split(geometry: shapely.Geometry, half: float) -> shapely.Geometry:
+    """A geometry with short edges, some of which jump the antimeridian, cut along it.
 
     A ring that goes round a pole is closed by way of that pole.
     """
 
-    def folded(path: Any, ring: bool) -> Any:
-        points = shapely.get_coordinates(path, include_z=path.has_z)
-        points[:, 0] = np.unwrap(points[:, 0], period=2 * half)
-        if ring and abs(points[-1, 0] - points[0, 0]) > half:
+    def unwrapped(path: shapely.Geometry) -> Floats:
+        vertices = vertices_of(np.array([path]))
+        turns = np.cumsum(_sheet(np.diff(vertices[:, 0]), half))
+        vertices[1:, 0] -= 2 * half * turns
+        return vertices
+
+    def inside(ring: shapely.Geometry) -> shapely.Geometry:
+        vertices = unwrapped(ring)
+        if abs(winding := vertices[-1, 0] - vertices[0, 0]) > half:
             # Its two ends must be a turn apart to the bit, or a crack would be left between them.
-            points[[0, -1], 0] = np.round(points[0, 0] * 2**40) / 2**40 + np.array(
-                [0, np.copysign(2 * half, points[-1, 0] - points[0, 0])]
-            )
-            pole = points[[-1, 0]]
-            pole[:, 1] = np.copysign(half / 2, points[:, 1].mean())
-            points = np.concatenate([points, pole])
-        shape = shapely.Polygon(points) if ring else shapely.LineString(points)
-        one = np.array([shapely.make_valid(shape, method="structure", keep_collapsed=False)])
-        return fold(one, shapely.bounds(one), half)[0]
+            start = np.round(vertices[0, 0] * 2**40) / 2**40
+            vertices[[0, -1], 0] = start, start + np.copysign(2 * half, winding)
+            pole = vertices[[-1, 0]]
+            pole[:, 1] = np.copysign(half / 2, vertices[:, 1].mean())
+            vertices = np.concatenate([vertices, pole, vertices[:1]])
+        valid = shapely.make_valid(
+            polygon_through(vertices, ring), method="structure", keep_collapsed=False
+        )
+        return _joined(
+            [x for each in parts.explode(np.array([valid]))[0] for x in _cut(each, half)]
+        )
 
     pieces = []
-    for single in parts.explode(geometry)[0]:
-        if rings := [folded(ring, True) for ring in shapely.get_rings(single)]:
+    for single in parts.explode(np.array([geometry]))[0]:
+        if rings := [inside(ring) for ring in shapely.get_rings(single)]:
             pieces.append(rings[0].difference(shapely.union_all(rings[1:])))
+        elif single.length:
+            pieces += _cut(line_through(unwrapped(single), single), half)
         else:
-            pieces.append(folded(single, False) if single.length else single)
-    return shapely.union_all(pieces)
+            pieces.append(single)
+    return _joined(pieces)
 
 
-def the_short_way(geometries: Geometries, half: float) -> Geometries:
-    """With each edge over 180° wide taken across the antimeridian, and cut there."""
+def the_short_way(geometries: Geometries, half: float, every_edge: bool = False) -> Geometries:
+    """With each edge over 180° wide taken across the antimeridian, and cut there.
+
+    A feature whose only such edges are borders of the map stays, unless `every_edge` is to cross.
+    """
     boxes, result = shapely.bounds(geometries), geometries.copy()
     wide = np.flatnonzero((boxes[:, 2] - boxes[:, 0] > half) & (abs(boxes) < 3 * half).all(axis=1))
     wide = wide[~parts.not_finite(geometries[wide])]
-    for row in wide[has_long_edge(geometries[wide], half)]:
-        result[row] = unwound(shapely.force_2d(geometries[[row]]), half)
+    for row in wide[(has_jump if every_edge else has_long_edge)(geometries[wide], half)]:
+        result[row] = split(geometries[row], half)
     return result
+
+
+def has_jump(geometries: Geometries, half: float) -> Mask:
+    """Which features have an edge over 180° wide."""
+    xy, edge, owner = parts.edges(geometries)
+    jumps = np.abs(xy[edge + 1, 0] - xy[edge, 0]) > half
+    return np.bincount(owner[jumps], minlength=len(geometries)) > 0
 
 
 def has_long_edge(geometries: Geometries, half: float) -> Mask:

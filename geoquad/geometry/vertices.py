@@ -63,9 +63,20 @@ def with_vertices(
 
 def line_through(vertices: Floats, like: shapely.Geometry) -> shapely.Geometry:
     """A line with the ordinates that another geometry has."""
-    kind = int(like.has_z) + 2 * int(like.has_m)
-    head = struct.pack("<BII", 1, 1000 * kind + WKB_LINE, len(vertices))
-    return shapely.from_wkb(head + vertices[:, ORDINATES[kind]].astype("<f8").tobytes())
+    return _through(vertices, like, WKB_LINE, [len(vertices)])
+
+
+def polygon_through(vertices: Floats, like: shapely.Geometry) -> shapely.Geometry:
+    """The same, for a polygon of one ring."""
+    return _through(vertices, like, WKB_POLYGON, [1, len(vertices)])
+
+
+def _through(
+    vertices: Floats, like: shapely.Geometry, kind: int, counts: list[int]
+) -> shapely.Geometry:
+    extra = int(like.has_z) + 2 * int(like.has_m)
+    head = b"\1" + np.array([1000 * extra + kind, *counts], "<u4").tobytes()
+    return shapely.from_wkb(head + vertices[:, ORDINATES[extra]].astype("<f8").tobytes())
 
 
 def _as_wkb(geometries: Geometries) -> list[bytes]:

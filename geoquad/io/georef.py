@@ -8,10 +8,10 @@ import shapely
 from numpy.typing import NDArray
 
 from geoquad._threads import spans
-from geoquad.crs import transform
 from geoquad.crs.datum import SAMPLES, rough_shift
 from geoquad.crs.identify import crs_name, half_turn, parse_crs, same_crs, wgs84
 from geoquad.crs.range import first_misfit, past_a_pole, past_a_turn
+from geoquad.crs.reproject import reproject
 from geoquad.errors import CRSError
 from geoquad.geometry import antimeridian
 from geoquad.io.dataset import BATCH, Dataset, Request
@@ -133,6 +133,13 @@ def _some_vertices(geometry: NDArray[Any]) -> NDArray[Any]:
     return shapely.get_coordinates(some)
 
 
+def wrapped(geometry: NDArray[Any], half: float) -> NDArray[Any]:
+    """Cut at the antimeridian, for which a geometry must be valid."""
+    geometry, invalid = geometry.copy(), ~shapely.is_valid(geometry)
+    geometry[invalid] = shapely.make_valid(geometry[invalid], method="structure")
+    return antimeridian.wrap(geometry, shapely.bounds(geometry), half)
+
+
 def move_to(data: Dataset, target: Any, request: Request) -> None:
     """Reproject. What then crosses the antimeridian is cut there."""
     if data.geometry is None:
@@ -140,22 +147,19 @@ def move_to(data: Dataset, target: Any, request: Request) -> None:
     if data.crs is None:
         raise CRSError("there is no CRS to reproject from. Say what the coordinates are with --crs")
     if not same_crs(data.crs, target):
-        measured = data.positions(shapely.has_m(data.geometry))
-        request.note("reprojecting left out the M values of {features}", measured)
         if remark := rough_shift(_some_vertices(data.geometry), data.crs, target):
             request.note("{example}", [0], remark)
         data.redraw(data.geometry.copy())
         data.parquet = {}
         for rows in spans(data.length, BATCH):
-            moved = transform.reproject(data.geometry[rows], data.crs, target)
+            moved = reproject(data.geometry[rows], data.crs, target)
             for fault, which in moved.faults.items():
                 raise CRSError(
                     f"{data.feature(rows.start + which[0])} cannot be moved: it {fault}. Check "
                     "both CRSs, or leave it out"
                 )
             if len(moved.crossing):
-                across = shapely.make_valid(moved.geometries[moved.crossing], method="structure")
-                cut = antimeridian.fold(across, shapely.bounds(across), half_turn(target))
+                cut = wrapped(moved.geometries[moved.crossing], half_turn(target))
                 moved.geometries[moved.crossing] = shapely.orient_polygons(cut)
             data.geometry[rows] = moved.geometries
     data.crs = target

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from geoquad.crs.identify import crs_name
 from geoquad.errors import CRSError, GeometryError, first_few, warn
 from geoquad.io.dataset import SKIP
 from geoquad.options import Options
@@ -21,7 +20,7 @@ class Finding(NamedTuple):
     side: int
     number: int
     ids: list[str]  # of the first few
-    detail: Any = ""  # words on the first of them, or the worst of their figures
+    detail: Any = ""  # words on the first of them
 
 
 ERRORS = {
@@ -30,6 +29,13 @@ ERRORS = {
         "feature {ids} has a coordinate that is NaN or infinite. Mend or remove it, or {skip}.",
     ),
     "out of range": (CRSError, "feature {first} has {detail}"),
+    "long edge": (
+        GeometryError,
+        "feature {ids} has an edge over 180° wide, which may be meant to cross the antimeridian. "
+        "Give --antimeridian cross to go the short way, or --antimeridian as_drawn to go the long "
+        "way round (antimeridian= in Python).",
+    ),
+    "no transform": (CRSError, "{detail}."),
     "undrawable": (
         CRSError,
         "feature {ids} {detail}. Clip the source to the area of interest, or bring the other "
@@ -48,12 +54,7 @@ ERRORS = {
 WARNINGS = {
     "impossible": "skipped {number:,} feature{s} with impossible coordinates ({ids}): {detail}.",
     "open ring": "closed the open rings of {number:,} feature{s} ({ids}).",
-    "bent": "long edges of {number:,} feature{s} ({ids}) stray by up to {detail:,.0f} m in {crs}, "
-    "as only vertices are transformed. Swap the two sources, or densify those edges first.",
     "rough datum": "{detail}.",
-    "long edge": "an edge over 180° wide is taken as drawn, the long way round, in {number:,} "
-    "feature{s} ({ids}). To go the short way, give --antimeridian cross "
-    '(antimeridian="cross" in Python).',
     "mixed": "{question} uses only the parts of highest dimension in {number:,} mixed "
     "collection{s} ({ids})",
 }
@@ -64,31 +65,25 @@ def merged(findings: Iterable[Finding]) -> dict[tuple[str, int], Finding]:
     totals: dict[tuple[str, int], Finding] = {}
     for new in findings:
         if (old := totals.setdefault(new[:2], new)) is not new:
-            detail = max(old.detail, new.detail) if isinstance(old.detail, float) else old.detail
             ids = (old.ids + new.ids)[:MOST_IDS]
-            totals[new[:2]] = old._replace(number=old.number + new.number, ids=ids, detail=detail)
+            totals[new[:2]] = old._replace(number=old.number + new.number, ids=ids)
     return totals
 
 
 class Findings:
-    """The findings of a whole run, and words for them. `crs` is that of the first source."""
+    """The findings of a whole run, and words for them."""
 
-    def __init__(
-        self, findings: Iterable[Finding], names: Sequence[str], crs: Any, options: Options
-    ) -> None:
+    def __init__(self, findings: Iterable[Finding], names: Sequence[str], options: Options) -> None:
         self.totals, self.names, self.options = merged(findings), names, options
         allow = "give --invalid repair or skip (invalid= in Python)"
         if options.question.as_geopandas:
             allow = "leave out make_valid=False"
-        self.crs, self.context = (
-            crs,
-            {
-                "question": options.question.name,
-                "allow": allow,
-                "skip": SKIP,
-                "cure": options.question.cure,
-            },
-        )
+        self.context = {
+            "question": options.question.name,
+            "allow": allow,
+            "skip": SKIP,
+            "cure": options.question.cure,
+        }
 
     def count(self, kind: str) -> int:
         return sum(finding.number for finding in self._of(kind))
@@ -122,10 +117,5 @@ class Findings:
 
     def _worded(self, text: str, finding: Finding) -> str:
         values = finding._asdict() | {"ids": first_few(finding.ids), "first": finding.ids[0]}
-        said = text.format(
-            **values,
-            **self.context,
-            crs=self.crs and crs_name(self.crs),
-            s="s" * (finding.number != 1),
-        )
+        said = text.format(**values, **self.context, s="" if finding.number == 1 else "s")
         return f"{self.names[finding.side]}: {said}"

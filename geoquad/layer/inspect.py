@@ -10,7 +10,7 @@ import numpy as np
 import shapely
 from pyproj import CRS
 
-from geoquad._arrays import Floats, Geometries, Mask, blanked
+from geoquad._arrays import Floats, Geometries, Ints, Mask, blanked
 from geoquad.crs.identify import crs_name, half_turn, is_lonlat
 from geoquad.crs.range import extent_of, impossible_sides, why_impossible
 from geoquad.geometry import antimeridian
@@ -68,7 +68,7 @@ def inspect(source: Source, rows: slice, side: int, target: Target, options: Opt
             ids = [*map(str, source.labels(rows.start + found[:MOST_IDS]))]
             findings.append(Finding(kind, side, len(found), ids, detail(found[0])))
 
-    crs, repaired, moved, impossible = target.crs, None, None, np.zeros(0, bool)
+    repaired, moved, impossible = None, None, np.zeros(0, bool)
     if source.encoded and not changes_features(target, options):
         repaired = sound_as_encoded(source.encoded, rows)
     given = source.geometries[rows] if repaired is None else repaired.geometries
@@ -81,7 +81,8 @@ def inspect(source: Source, rows: slice, side: int, target: Target, options: Opt
         given = antimeridian.the_short_way(given, half_turn(source.crs))
     if target.moves:
         assert source.crs is not None
-        _check_range(source, shapely.bounds(given), note)
+        _check_range(source, boxes := shapely.bounds(given), note)
+        _check_long_edges(given.take, boxes, source, options, note)
         given = (moved := move(given, source.crs, target, method, note)).geometries
     if question.unchecked:
         repaired = as_drawn(given)
@@ -94,13 +95,11 @@ def inspect(source: Source, rows: slice, side: int, target: Target, options: Opt
     if question.as_geopandas:  # which lets lines be as they are
         flagged = np.flatnonzero(repaired.invalid)
         repaired.invalid[flagged] = shapely.get_dimensions(source.geometries[rows][flagged]) == 2
-    elif is_lonlat(crs):
-        if not moved:
-            _check_range(source, repaired.boxes, note, extent)
-        if (wide := repaired.boxes[:, 2] - repaired.boxes[:, 0] > half_turn(crs)).any():
-            shapes = repaired.geometries if len(given) else source.geometries[rows]
-            wide[wide] = antimeridian.has_long_edge(shapes[wide], half_turn(crs))
-            note("long edge", wide)
+    elif not moved:
+        _check_range(source, repaired.boxes, note, extent)
+        _check_long_edges(
+            lambda k: source.geometries[rows.start + k], repaired.boxes, source, options, note
+        )
     if options.invalid == "raise":
         note("refused", repaired.invalid, lambda k: _reason(source.geometries[rows][k], given[k]))
     elif repaired.invalid.any():
@@ -143,6 +142,20 @@ def _reason(own: Any, moved: Any) -> str:
     return shapely.is_valid_reason(moved if is_valid(np.array([own]))[0] else own)
 
 
+def _check_long_edges(
+    shapes: Callable[[Ints], Geometries],
+    boxes: Floats,
+    source: Source,
+    options: Options,
+    note: Note,
+) -> None:
+    if options.antimeridian or options.question.as_geopandas or not is_lonlat(source.crs):
+        return
+    if (wide := boxes[:, 2] - boxes[:, 0] > half_turn(source.crs)).any():
+        wide[wide] = antimeridian.has_long_edge(shapes(np.flatnonzero(wide)), half_turn(source.crs))
+        note("long edge", wide)
+
+
 def _check_range(source: Source, boxes: Floats, note: Note, extent: Floats | None = None) -> None:
     """`boxes` are in the source's own CRS."""
     if source.crs is None or not is_lonlat(source.crs):
@@ -172,7 +185,7 @@ def conclude(
 ) -> Conclusion:
     """Raise or warn of what was found in the sources `names`, and choose how to go on."""
     question = options.question
-    found = Findings(findings, names, crs, options)
+    found = Findings(findings, names, options)
     found.refuse()
     ruler: Ruler = PlaneRuler(1.0)
     fold = False

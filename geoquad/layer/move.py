@@ -7,12 +7,15 @@ import numpy as np
 import shapely
 from pyproj import CRS
 
-from geoquad._arrays import Floats, Geometries, Ints, Mask, blanked
+from geoquad._arrays import Floats, Geometries, Mask, blanked
 from geoquad.crs.datum import rough_shift
+from geoquad.crs.densify import Course, densified
 from geoquad.crs.identify import ground_unit, half_turn, is_lonlat, same_crs
 from geoquad.crs.range import extent_of
-from geoquad.crs.transform import MOST_BEND, VAST, Reprojected, reproject
+from geoquad.crs.reproject import VAST, reproject, span_of
+from geoquad.crs.transform import transformer
 from geoquad.crs.window import Window, window_around
+from geoquad.errors import CRSError
 from geoquad.geometry import parts
 from geoquad.geometry.repair import Repaired, RepairMethod, repair_layer
 from geoquad.layer.findings import Note
@@ -21,7 +24,7 @@ from geoquad.options import Options
 
 SIGHT = 2e6  # metres; how far `near` sees features that the left CRS can draw only in part
 POLAR = 89 / 180  # of half a turn
-STEP, MOST_STEPS = 1000.0, 4000  # metres of an edge that bend by centimetres; across a window
+LONG_EDGE = 50_000.0  # metres; following one takes dozens of vertices
 
 
 class Target(NamedTuple):
@@ -66,42 +69,52 @@ def move(given: Geometries, own: CRS, target: Target, repair: RepairMethod, note
     if remark := rough_shift(window.drawn_in(places) if window else places, own, crs):
         note("rough datum", ~far, lambda _: remark)
 
-    moved = reproject(given, own, crs)
-    if window and len(rows := _in_trouble(given, boxes, own, moved, window, sees_far)):
-        whole = repair_layer(given[rows], repair_method=repair)
-        given, invalid[rows] = given.copy(), whole.invalid
-        given[rows], kept[rows] = _cut(whole, own, window)
-        far[rows] = (whole.dimensions >= 0) & shapely.is_missing(given[rows])
-        invalid &= ~far
-        moved = reproject(given, own, crs)
-    for fault, rows in moved.faults.items():
+    unwieldy = np.zeros(len(given), bool)
+    if window and not sees_far:
+        unwieldy = _is_unwieldy(given, boxes, own, window)
+    try:
+        geometries, faults, _ = reproject(blanked(given, unwieldy), own, crs, follow=True)
+    except CRSError as error:
+        note("no transform", ~far, lambda _, error=error: str(error).removesuffix("."))
+        return Moved(blanked(given, ~far), far, invalid, kept)
+    if window:
+        for rows in faults.values():
+            unwieldy[rows] = ~window.holds(boxes[rows]) & ~parts.not_finite(given[rows])
+    if window and len(cut := np.flatnonzero(unwieldy)):
+        # Edges get their vertices before the cut, so that they match those of whole neighbours.
+        course = Course(own, crs, transformer(own, crs), matters=lambda x: ~window.misses(x))
+        whole = repair_layer(densified(given[cut], course).geometries, repair_method=repair)
+        pieces, kept[cut] = _cut(whole, own, window)
+        far[cut] = (whole.dimensions >= 0) & shapely.is_missing(pieces)
+        invalid[cut] = whole.invalid & ~far[cut]
+        geometries[cut], still, _ = reproject(pieces, own, crs, follow=True)
+        faults = {why: rows[~unwieldy[rows]] for why, rows in faults.items()}
+        for why, rows in still.items():
+            faults[why] = np.union1d(faults.get(why, rows[:0]), cut[rows])
+    for fault, rows in faults.items():
         every = np.arange(len(given))
         note("not finite", np.isin(every, rows[parts.not_finite(given[rows])]))
         if not undrawable.any():
             note("undrawable", np.isin(every, rows), lambda _, fault=fault: fault)
         undrawable[rows] = True
-    note("bent", moved.bends > MOST_BEND, lambda _: float(moved.bends.max()))
-    return Moved(blanked(moved.geometries, undrawable), far, invalid, kept)
+    return Moved(blanked(geometries, undrawable), far, invalid, kept)
 
 
-def _in_trouble(
-    given: Geometries, boxes: Floats, own: CRS, moved: Reprojected, window: Window, sees_far: bool
-) -> Ints:
-    """The features that reach past the window, and that the new CRS cannot draw or would deform."""
-    vast = np.hypot(*(boxes[:, 2:] - boxes[:, :2]).T) * ground_unit(own) > VAST
-    # A conic map draws a pole as an arc, so an edge along one leaves the map.
-    polar = is_lonlat(own) & (np.abs(boxes[:, 1::2]).max(axis=1) > POLAR * half_turn(own))
-    trouble = vast & (polar | (moved.bends > MOST_BEND)) & (not sees_far)
-    for rows in moved.faults.values():
-        trouble[rows] = True
-    rows = np.flatnonzero(trouble & ~window.holds(boxes))
-    return rows[~parts.not_finite(given[rows])]
+def _is_unwieldy(given: Geometries, boxes: Floats, own: CRS, window: Window) -> Mask:
+    """Which vast features reach past the window with edges that are not worth following there."""
+    rows = np.flatnonzero(span_of(given) * ground_unit(own) > VAST)
+    rows = rows[~window.holds(boxes[rows]) & ~parts.not_finite(given[rows])]
+    xy, edge, owner = parts.edges(given[rows])
+    long = np.hypot(*(xy[edge + 1] - xy[edge]).T) * ground_unit(own) > LONG_EDGE
+    unwieldy = np.bincount(rows[owner[long]], minlength=len(given)) > 0
+    if is_lonlat(own):  # a conic map draws a pole as an arc, so an edge along one leaves the map
+        unwieldy[rows] |= np.abs(boxes[rows, 1::2]).max(axis=1) > POLAR * half_turn(own)
+    return unwieldy
 
 
 def _cut(whole: Repaired, crs: CRS, window: Window) -> tuple[Geometries, Floats]:
-    """What lies in the window, with edges short enough to keep their course; and its share."""
+    """What lies in the window, and its share."""
     area = window.area()
-    step = max(STEP / ground_unit(crs), np.ptp(window.box[::2]) / MOST_STEPS)
     pieces = shapely.intersection(whole.geometries, area)
     plain = shapely.get_type_id(whole.geometries) != parts.COLLECTION
     for dimension in range(3):  # not where it only touches the window
@@ -118,4 +131,4 @@ def _cut(whole: Repaired, crs: CRS, window: Window) -> tuple[Geometries, Floats]
     alike = (part.dimensions == whole.dimensions) & (sizes[1] > 0)
     kept = np.divide(sizes[0], sizes[1], where=alike, out=np.zeros(len(pieces)))
     kept = np.where(shapely.covers(area, whole.geometries), 1, np.minimum(kept, np.nextafter(1, 0)))
-    return shapely.segmentize(part.geometries, step), kept
+    return part.geometries, kept

@@ -196,7 +196,7 @@ def layers_of(
             given = np.concatenate([batch.given for batch in own])
         one = concat_repaired([batch.repaired for batch in own], given)
         if conclusion.fold:
-            folded = antimeridian.fold(one.geometries[:], one.boxes, half_turn(crs))
+            folded = antimeridian.wrap(one.geometries[:], one.boxes, half_turn(crs))
             one = _repaired(folded, repair_method(options), pool)._replace(invalid=one.invalid)
         if options.question.least_dimensions:
             one = one._replace(

@@ -55,7 +55,7 @@ def survey(
     dimensions = one.dimensions
     folded = boxes = np.where(dimensions[:, None] >= 0, one.boxes, np.nan)
     if is_lonlat(crs) and half_turn(crs) < np.abs(extent[::2]).max() < 3 * half_turn(crs):
-        folded = shapely.bounds(antimeridian.fold(one.geometries, boxes, half_turn(crs)))
+        folded = shapely.bounds(antimeridian.wrap(one.geometries, boxes, half_turn(crs)))
     # Whether longitudes fold is known only when all chunks are in, so both boxes are kept.
     for prefix, each in ("", boxes), (FOLDED, folded):
         for name, values in zip(BOX, each.T, strict=True):

@@ -1,5 +1,7 @@
 """Conversions go through the same checked reprojection as analyses."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 import shapely
@@ -43,3 +45,54 @@ def test_a_shape_that_the_new_map_would_tear_is_refused(tmp_path):
 def test_a_hair_past_the_pole_passes_in_a_csv_too(tmp_path):
     (tmp_path / "a.csv").write_text("name,lon,lat\npole,10,90.0002\n")
     assert geoquad.read(tmp_path / "a.csv").geometry.y.tolist() == [90.0002]
+
+
+@pytest.mark.parametrize("kind", ["Z", "M", "ZM"])
+def test_heights_and_measures_survive(tmp_path, kind):
+    more = " ".join("57"[: len(kind)])
+    texts = (
+        f"LINESTRING {kind} (500000 5000000 {more}, 500100 5000000 {more})",
+        f"MULTIPOLYGON {kind} (((0 0 {more}, 9 0 {more}, 9 9 {more}, 0 0 {more})))",
+        "POINT (500000 5000000)",
+    )
+    given = series(*texts, crs=32633)
+    geoquad.convert(given, tmp_path / "a.parquet", to_crs=4326)
+    found = geoquad.read(tmp_path / "a.parquet").geometry
+    old, new = (x.get_coordinates(include_z=True, include_m=True) for x in (given, found))
+    np.testing.assert_equal(new[["z", "m"]].to_numpy(), old[["z", "m"]].to_numpy())
+    flat = given.force_2d().to_crs(4326).get_coordinates()
+    np.testing.assert_allclose(new[["x", "y"]], flat, atol=1e-12)
+
+
+def test_a_line_that_is_cut_at_180_keeps_its_length_and_its_measures(tmp_path):
+    longitudes, measures = (170, 179, -179, -175, -179, 179, 170), (0, 9, 11, 15, 19, 21, 30)
+    vertices = ", ".join(f"{x} 0 3 {m}" for x, m in zip(longitudes, measures, strict=True))
+    trip = series(f"LINESTRING ZM ({vertices})", crs=4326)
+    geoquad.convert(trip, tmp_path / "a.parquet", antimeridian="cross")
+    assert geoquad.read(tmp_path / "a.parquet").geometry[0].wkt == (
+        "MULTILINESTRING ZM ((170 0 3 0, 179 0 3 9, 180 0 3 10), "
+        "(-180 0 3 10, -179 0 3 11, -175 0 3 15, -179 0 3 19, -180 0 3 20), "
+        "(180 0 3 20, 179 0 3 21, 170 0 3 30))"
+    )
+
+
+@pytest.mark.parametrize("crs", [4326, 3460])
+def test_an_edge_over_180_degrees_wide_needs_the_option(crs):
+    zone = series("POLYGON ((179 -17, -179 -17, -179 -16, 179 -16, 179 -17))", crs=4326)
+    places = series("POINT (178 -16.5)", "POINT (179.5 -16.5)", crs=4326).to_crs(crs)
+    with pytest.raises(geoquad.GeometryError, match=r"right source: feature 0 .*--antimeridian"):
+        geoquad.overlaps(places, zone)
+    assert geoquad.overlaps(places, zone, antimeridian="cross").left_id.tolist() == [1]
+    assert geoquad.overlaps(places, zone, antimeridian="as_drawn").left_id.tolist() == [0]
+
+
+def test_islets_are_not_densified_to_find_a_polygon_that_is_inside_out():
+    x, y = np.mgrid[:40, :40].reshape(2, -1) / 2
+    nation = series(shapely.multipolygons(shapely.box(x, y, x + 0.01, y + 0.01)), crs=4326)
+    places = series("POINT (1.005 1.005)", "POINT (19.2 19.2)", crs=4326).to_crs(3857)
+    geoquad.sjoin(places, nation)
+    tracemalloc.start()
+    assert geoquad.sjoin(places, nation).index.tolist() == [0]
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 20e6

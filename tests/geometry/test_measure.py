@@ -139,13 +139,6 @@ def test_a_projected_feature_around_a_pole_is_a_cap_in_lonlat(crs):
     assert table.overlap_area.tolist() == pytest.approx([expected], rel=1e-5)
 
 
-def test_long_edges_that_a_transform_bends_are_warned_of():
-    with pytest.warns(geoquad.GeoquadWarning, match=r"1 feature \(0\) stray by up to"):
-        geoquad.overlaps(
-            series((1e5, 5e6, 9e5, 7e6), crs=32633), series((10, 50, 20, 55), crs=4326)
-        )
-
-
 def test_a_feature_with_no_image_in_the_left_crs_is_named_unless_it_is_far_away():
     boxes = [shapely.box(0, 0, 1, 1), shapely.box(170, 0, 171, 1), shapely.box(0, 0, 171, 1)]
     left, right = (

@@ -133,8 +133,9 @@ def test_a_square_in_fiji_is_cut_and_not_torn(tmp_path, suffix, crs):
 def test_a_wide_edge_crosses_the_antimeridian_on_request():
     path = FIELD / "across-180.geojson"
     assert geoquad.overlaps(path, antimeridian="cross").relation.tolist() == ["contains"]
-    with warns('antimeridian="cross"'):
-        assert geoquad.overlaps(path).empty
+    assert geoquad.overlaps(path, antimeridian="as_drawn").empty
+    with pytest.raises(geoquad.GeometryError, match="--antimeridian cross"):
+        geoquad.overlaps(path)
 
 
 def met(name, to="2s", **options):

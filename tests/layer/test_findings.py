@@ -6,10 +6,8 @@ from geoquad.options import Question, gather
 
 
 def test_findings_from_batches_add_up():
-    batches = [Finding("bent", 0, 1, ["7"], 900.0), Finding("bent", 0, 2, ["8", "9"], 1200.0)]
+    batches = [Finding("open ring", 0, 1, ["7"]), Finding("open ring", 0, 2, ["8", "9"])]
     with pytest.warns(geoquad.GeoquadWarning) as caught:
-        Findings(batches, ["a (1) {x}.gpkg"], None, gather(Question("any"), {})).warn()
+        Findings(batches, ["a (1) {x}.gpkg"], gather(Question("any"), {})).warn()
     (message,) = (str(each.message) for each in caught)
-    assert message.startswith(
-        "a (1) {x}.gpkg: long edges of 3 features (7, 8, 9) stray by up to 1,200 m"
-    )
+    assert message == "a (1) {x}.gpkg: closed the open rings of 3 features (7, 8, 9)."

@@ -54,14 +54,6 @@ def test_a_plot_with_swapped_axes_can_be_skipped_and_is_a_fault():
     assert geoquad.check(plots)[["problem", "left_id"]].to_numpy().tolist() == [["invalid", 1]]
 
 
-def test_a_ballpark_datum_shift_is_announced(tmp_path):
-    old = layer([site(150, -33)], 4202)
-    with pytest.warns(geoquad.GeoquadWarning, match="ballpark"):
-        geoquad.convert(old, tmp_path / "a.gpkg", to_crs=7844)
-    with pytest.warns(geoquad.GeoquadWarning, match="ballpark"):
-        geoquad.overlaps(layer([site(149, -34, 2).segmentize(0.01)], 7844), old)
-
-
 @pytest.mark.parametrize(("crs", "x", "y"), [(4269, -71, 42), (4258, 9, 50), (2056, 8, 47)])
 def test_everyday_datums_stay_quiet(crs, x, y):
     plot = layer([site(x, y, 0.01)])
@@ -128,14 +120,9 @@ def test_lengths_are_true_in_an_equal_area_projection():
     assert found == pytest.approx(GEOD.inv(10, 60, 10.1, 60)[2], rel=1e-4)
 
 
-@pytest.mark.filterwarnings("ignore:.*(repaired|stray)")
+@pytest.mark.filterwarnings("ignore:.*repaired")
 @pytest.mark.parametrize("crs", [3413, 3995, 6931, 3031])
 def test_a_layer_round_a_pole_meets_a_world_layer_that_passes_it(real_layer, crs):
     cap = layer([shapely.box(-3e5, -2e5, 3e5, 4e5)], crs)
     share = geoquad.coverage(cap, real_layer("ne_time_zones")).covered_share[0]
     assert share == pytest.approx(1, abs=1e-3)
-
-
-def test_a_shape_that_reaches_out_of_a_datum_shifts_area_is_announced(tmp_path):
-    with pytest.warns(geoquad.GeoquadWarning, match="ballpark"):
-        geoquad.write(layer([shapely.box(6e5, 3e5, 7.5e5, 3.1e5)], 27700), tmp_path / "a.geojson")

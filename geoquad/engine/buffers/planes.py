@@ -9,7 +9,7 @@ import shapely
 from geoquad._arrays import Floats, Geometries, Ints, Mask, owners
 from geoquad.crs.ellipsoid import geodetic_of
 from geoquad.crs.identify import half_turn, is_lonlat
-from geoquad.crs.transform import reproject
+from geoquad.crs.reproject import reproject
 from geoquad.geometry import antimeridian
 from geoquad.geometry.coordinates import (
     Coordinates,
@@ -120,7 +120,7 @@ def on_the_map(shapes: Geometries, planes: Planes, anchors: Floats, folds: bool)
     if is_lonlat(crs):
         edge, owner = edges(drawn)
         for row in np.unique(owner[np.abs(x[edge + 1] - x[edge]) > half]):  # as round a pole
-            result[row] = antimeridian.unwound(result[[row]], half)
+            result[row] = antimeridian.split(result[row], half)
     elif len(torn):  # by way of lon/lat, where it can be cut at the antimeridian
         base, some = geodetic_of(crs.srs), np.full(len(shapes), None)
         some[torn] = shapes[torn]
@@ -133,4 +133,4 @@ def on_the_map(shapes: Geometries, planes: Planes, anchors: Floats, folds: bool)
             result[torn[rows]] = None
     invalid = ~is_valid(result) & shapely.is_geometry(result)
     result[invalid] = repair(result[invalid])
-    return antimeridian.fold(result, shapely.bounds(result), half) if folds else result
+    return antimeridian.wrap(result, shapely.bounds(result), half) if folds else result

@@ -10,7 +10,9 @@ from geoquad.crs.identify import half_turn
 from geoquad.crs.range import impossible_sides, why_impossible
 from geoquad.errors import CRSError
 from geoquad.geometry import antimeridian, parts
+from geoquad.geometry.vertices import vertices_of, with_vertices
 from geoquad.io.dataset import SKIP, Dataset, Request
+from geoquad.io.georef import wrapped
 
 JUMP = 340  # degrees; as in ogr2ogr, an edge this wide is taken to cross the antimeridian
 WORLD = np.array([180.0, 90.0])
@@ -40,7 +42,7 @@ def cut_long_edges(data: Dataset, guesses: bool, request: Request) -> None:
     if crossing.any():
         data.redraw(shapes := shapes.copy())
         for row in np.flatnonzero(crossing):
-            shapes[row] = shapely.orient_polygons(antimeridian.unwound(shapes[[row]], half))
+            shapes[row] = shapely.orient_polygons(antimeridian.split(shapes[row], half))
 
 
 def _has_jump(shapes: NDArray[Any], half: float) -> NDArray[Any]:
@@ -58,18 +60,14 @@ def bring_onto_the_map(data: Dataset) -> None:
         raise CRSError(f"{data.feature(row)} has {why_impossible(boxes[row])}. Mend it, or {SKIP}")
     beyond = (np.abs(boxes[:, ::2]) > 180 + antimeridian.ROUNDING).any(axis=1)
     if beyond.any():
-        valid = shapely.make_valid(shapes[beyond], method="structure")
-        shapes[beyond] = antimeridian.fold(valid, shapely.bounds(valid), 180)
+        shapes[beyond] = wrapped(shapes[beyond], 180)
     over = (np.abs(shapely.bounds(shapes)) > np.tile(WORLD, 2)).any(axis=1)
-    trimmed = shapely.transform(shapes[over], _clamped, include_z=None)
+    vertices = vertices_of(shapes[over])
+    vertices[:, :2] = vertices[:, :2].clip(-WORLD, WORLD)
+    trimmed = with_vertices(shapes[over], vertices)
     folded_flat = shapely.is_valid(shapes[over]) & ~shapely.is_valid(trimmed)
     trimmed[folded_flat] = shapely.make_valid(
         trimmed[folded_flat], method="structure", keep_collapsed=False
     )
     shapes[over] = trimmed
     data.redraw(shapes)
-
-
-def _clamped(points: NDArray[Any]) -> NDArray[Any]:
-    points[:, :2] = points[:, :2].clip(-WORLD, WORLD)
-    return points

@@ -1,0 +1,143 @@
+"""Add vertices where a straight edge on the map would stray from an edge's true course.
+
+An edge is halved until each piece keeps within `MOST_STRAY`. Halving gives the same vertices
+from either end, so neighbours that share an edge still do.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+from pyproj import CRS, Geod
+
+from geoquad._arrays import Floats, Geometries, Ints, Mask
+from geoquad.crs.identify import ellipsoid_of, ground_unit, half_turn, is_lonlat, unit_size
+from geoquad.crs.range import impossible_sides
+from geoquad.crs.transform import Transformer
+from geoquad.geometry import antimeridian, parts
+from geoquad.geometry.vertices import path_starts, vertices_of, with_vertices
+
+MOST_STRAY = 0.1  # metres on the map
+SHORT_EDGE = 1000.0  # metres on both maps; a shorter edge strays by a centimetre or two
+LEAST_PIECE = 10.0  # metres; a piece that still strays lies across a tear, or a change of shift
+WILD = 10_000.0  # metres; an edge that strays so far, and by a quarter of its length, is torn
+
+
+class Course(NamedTuple):
+    """How edges run, and how they are drawn."""
+
+    source: CRS
+    target: CRS
+    forward: Transformer
+    middle: Callable[[Floats, Floats], Floats] = lambda start, end: (start + end) / 2
+    matters: Callable[[Floats], Mask] | None = None  # which pieces to follow, by their boxes
+
+
+class Densified(NamedTuple):
+    geometries: Geometries  # in the source's CRS
+    torn: Mask  # an edge leaps across the new map, however short its pieces
+
+
+def long_steps(vertices: Floats, crs: CRS, metres: float = SHORT_EDGE) -> Mask:
+    """Which vertices are far from the next. Longitudes count in full, even near a pole."""
+    steps = np.abs(np.diff(vertices[:, :2], axis=0))
+    return np.asarray(steps[:, 0] + steps[:, 1] > metres / ground_unit(crs))
+
+
+def _edges(vertices: Floats, image: Floats, starts: Ints, course: Course) -> Ints:
+    """The first vertex of each edge that is long enough to stray."""
+    long = long_steps(vertices, course.source) | long_steps(image, course.target)
+    long[starts[1:-1] - 1] = False
+    return np.flatnonzero(long)
+
+
+def _owners(geometries: Geometries, vertices: Ints) -> Mask:
+    ends = np.cumsum(shapely.get_num_coordinates(geometries))
+    return np.bincount(np.searchsorted(ends, vertices, "right"), minlength=len(geometries)) > 0
+
+
+def _is_wild(start: Floats, middle: Floats, end: Floats, crs: CRS) -> Mask:
+    off = np.hypot(*(middle - (start + end) / 2).T)
+    return ~(off <= np.maximum(np.hypot(*(end - start).T) / 4, WILD / ground_unit(crs)))
+
+
+def has_wild_edge(geometries: Geometries, course: Course) -> Mask:
+    """Which have an edge whose ends say nothing of its course, such as a parallel round a pole."""
+    xy, edge, owner = parts.edges(geometries)
+    image, middle = course.forward(xy), course.forward(course.middle(xy[edge], xy[edge + 1]))
+    wild = _is_wild(image[edge], middle, image[edge + 1], course.target)
+    return np.bincount(owner[wild], minlength=len(geometries)) > 0
+
+
+def densified(geometries: Geometries, course: Course) -> Densified:
+    """A new vertex takes its Z and M from its edge. All coordinates must be finite."""
+    vertices, starts = vertices_of(geometries), path_starts(geometries)
+    image = course.forward(vertices[:, :2])
+    edge = _edges(vertices, image, starts, course)
+    ends, images = (np.stack([x[edge], x[edge + 1]]) for x in (vertices, image))
+    along, step = np.zeros(len(edge)), 0.5  # where each piece starts on its edge, and its half
+    added, torn = [(edge[:0], along[:0], vertices[:0])], [edge[:0]]
+    while len(edge):
+        middle = course.middle(*ends)
+        drawn = course.forward(middle[:, :2])
+        halve = _strays(ends, middle, images, drawn, course)
+        if course.matters:
+            halve &= course.matters(np.hstack([ends.min(axis=0)[:, :2], ends.max(axis=0)[:, :2]]))
+        least = np.hypot(*(ends[1] - ends[0]).T[:2]) < LEAST_PIECE / ground_unit(course.source)
+        torn.append(edge[halve & least & _is_wild(images[0], drawn, images[1], course.target)])
+        halve &= ~least
+        edge, along, middle, drawn = edge[halve], along[halve], middle[halve], drawn[halve]
+        added.append((edge, along + step, middle))
+        ends, images = _halves(ends[:, halve], middle), _halves(images[:, halve], drawn)
+        edge, along, step = np.tile(edge, 2), np.concatenate([along, along + step]), step / 2
+
+    edge, along, new = map(np.concatenate, zip(*added, strict=True))
+    is_torn, result = _owners(geometries, np.concatenate(torn)), geometries
+    if len(edge):
+        order = np.lexsort((along, edge))
+        vertices = np.insert(vertices, edge[order] + 1, new[order], axis=0)
+        result = with_vertices(geometries, vertices, starts + np.searchsorted(edge[order], starts))
+    return Densified(result, is_torn)
+
+
+def _halves(ends: Floats, middle: Floats) -> Floats:
+    return np.stack([np.concatenate([ends[0], middle]), np.concatenate([middle, ends[1]])])
+
+
+def _strays(ends: Floats, middle: Floats, images: Floats, drawn: Floats, course: Course) -> Mask:
+    """The quarters are tried too, since an edge that is bent like an S keeps its middle."""
+    quarters = [course.forward(course.middle(end, middle)[:, :2]) for end in ends]
+    places = np.stack([*images, drawn, *quarters])
+    if is_lonlat(course.target):  # no piece may be so wide as to pass for a jump over 180°
+        half = half_turn(course.target)
+        places[:, :, 0] -= 2 * half * np.round((places[:, :, 0] - drawn[:, 0]) / (2 * half))
+        leaps = np.abs(places[1, :, 0] - places[0, :, 0]) > 0.9 * half
+    else:  # as a meridian does towards the pole of a Mercator map
+        leaps = _is_wild(images[0], drawn, images[1], course.target) & ~np.isnan(drawn[:, 0])
+    arm, off = (places[1] - places[0]) / 2, places[2:] - (places[0] + places[1]) / 2
+    with np.errstate(invalid="ignore", divide="ignore"):
+        along = np.nan_to_num((off * arm).sum(axis=2) / (arm * arm).sum(axis=1)).clip(-1, 1)
+    stray = np.linalg.norm(off - along[:, :, None] * arm, axis=2).max(axis=0)
+    leaves_the_map = np.isnan(stray) & np.isfinite(places[:, :, 0]).any(axis=0)
+    return np.asarray((stray > MOST_STRAY / ground_unit(course.target)) | leaps | leaves_the_map)
+
+
+def along_geodesics(geometries: Geometries, crs: CRS, spherical: bool) -> Geometries:
+    """Lon/lat geometries whose edges are geodesics, as ones whose edges are straight."""
+    shape, degrees, half = ellipsoid_of(crs), np.degrees(unit_size(crs)), half_turn(crs)
+    assert shape is not None
+    globe = Geod(a=shape.radius, es=0 if spherical else shape.e2)
+
+    def middle(start: Floats, end: Floats) -> Floats:
+        swap = (start[:, :1] > end[:, :1]) | (start[:, :1] == end[:, :1]) & (start > end)[:, 1:2]
+        first, last = (np.where(swap, *x)[:, :2] * degrees for x in ((end, start), (start, end)))
+        azimuth, _, metres = globe.inv(*first.T.tolist(), *last.T.tolist())
+        lon, lat, _ = globe.fwd(*first.T.tolist(), azimuth, [each / 2 for each in metres])
+        return np.column_stack([np.array([lon, lat]).T / degrees, (start + end)[:, 2:] / 2])
+
+    possible = ~impossible_sides(shapely.bounds(geometries), half).any(axis=1)
+    rows = np.flatnonzero(possible & (shapely.get_dimensions(geometries) > 0))
+    rows, result = rows[~parts.not_finite(geometries[rows])], geometries.copy()
+    result[rows] = densified(geometries[rows], Course(crs, crs, np.copy, middle)).geometries
+    return antimeridian.the_short_way(result, half, every_edge=True)
