@@ -32,7 +32,9 @@ def test_a_shift_goes_by_way_of_wgs84_where_there_is_no_other(tmp_path, old, new
 
 
 def test_no_known_shift_is_refused_and_the_cure_works(tmp_path):
-    series("POINT (530000 180000)", crs=BARE).to_frame("geometry").to_parquet(path := tmp_path / "bare.parquet")
+    series("POINT (530000 180000)", crs=BARE).to_frame("geometry").to_parquet(
+        path := tmp_path / "bare.parquet"
+    )
     true = series("POINT (530000 180000)", crs=27700).to_crs(4326)
     with pytest.raises(geoquad.CRSError, match=r"bare.parquet: .*no datum shift.*--crs none"):
         geoquad.convert(path, tmp_path / "a.geojson")

@@ -1,6 +1,5 @@
 """In an analysis an edge keeps its course."""
 
-
 import geopandas as gpd
 import numpy as np
 import pyproj
