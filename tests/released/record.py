@@ -1,6 +1,7 @@
 """What a release offers: its signatures, flags, answers and stored files.
 
-`python -m tests.released.record COMMIT` records the installed geoquad as that release.
+`python -m tests.released.record COMMIT` records the installed geoquad as that release. Stored files
+that are already in its folder are kept.
 """
 
 import inspect
@@ -22,11 +23,12 @@ import geoquad
 import geoquad.cli
 
 HERE = Path(__file__).parent
-STORED_AS = ("gpkg", "fgb", "parquet", "csv", "geojsonl", "zip")
+STORED_AS = ("gpkg", "fgb", "parquet", "csv", "geojsonl", "zip", "xlsx")
 
 
 def signatures() -> dict[str, list[list[str]]]:
-    owners = {"": geoquad, "tiled.": geoquad.tiled, "QuadTree.": geoquad.QuadTree}
+    owners = {"": geoquad, "tiled.": geoquad.tiled}
+    owners |= {"QuadTree.": geoquad.QuadTree, "World.": geoquad.World}
     found = {}
     for prefix, owner in owners.items():
         for name in getattr(owner, "__all__", None) or dir(owner):
@@ -56,28 +58,78 @@ def program() -> dict[str, Callable[[], pd.DataFrame]]:
     zones = gpd.GeoDataFrame({"name": ["n", "s"]}, geometry=plots.buffer(9, 2).values[[4, 1]])
     ends = shapely.points(np.add([(-99, 0), (99, 0), (0, -99), (9, 99)], (500_000, 5_500_000)))
     tracks = gpd.GeoDataFrame({"ship": list("aabb"), "t": [0, 60] * 2}, geometry=ends, crs=32633)
+    routes = gpd.GeoSeries(shapely.shortest_line(ends[[0, 2]], ends[[1, 3]]), crs=32633)
     return {
         "overlaps": lambda: geoquad.overlaps(plots, zones.to_crs(4326), id="name"),
         "touching": lambda: geoquad.overlaps(plots, touching=True, geometry=False),
         "largest": lambda: geoquad.overlaps(plots.to_crs(3857), zones, keep="largest"),
         "coverage": lambda: geoquad.coverage(zones, plots, by="people"),
-        "flatten": lambda: geoquad.flatten(plots, id="name").sort_values(["ids", "area"]),
+        "flatten": lambda: geoquad.flatten(plots, id="name").sort_values(
+            ["ids", "area"], ignore_index=True
+        ),
         "check": lambda: geoquad.check(plots, id="name"),
         "resolve": lambda: geoquad.resolve(plots, priority="smaller"),
         "apportion": lambda: geoquad.apportion(plots, zones, extensive="people"),
         "overlay": lambda: geoquad.overlay(plots, zones, how="union"),
         "near": lambda: geoquad.near(tracks, plots, distance=100, k=1),
         "encounters": lambda: geoquad.encounters(tracks, id="ship", time="t", distance=30),
+        "summarize": lambda: geoquad.summarize(zones, plots, sum="people", mean="people"),
+        "weights": lambda: geoquad.apportion(
+            plots, zones, extensive="people", weights=plots.centroid
+        ),
+        "buffer": lambda: geoquad.buffer(plots.to_crs(4326), "100ft").to_crs(32633).pipe(rounded),
+        "compare": lambda: geoquad.compare(plots[:3], plots.iloc[[0, 2, 4]], id="name"),
+        "match": lambda: geoquad.match(plots, plots.translate(2, 2)),
+        "clean": lambda: geoquad.clean(plots),
+        "sjoin": lambda: geoquad.sjoin(plots, zones, how="left"),
+        "sjoin_nearest": lambda: geoquad.sjoin_nearest(tracks, plots, distance_col="m"),
+        "clip": lambda: geoquad.clip(plots, zones),
+        "dissolve": lambda: geoquad.dissolve(plots, connected=True, aggfunc={"people": "sum"}),
+        "tracks": lambda: geoquad.tracks(tracks, id="ship", time="t"),
+        "visits": lambda: geoquad.visits(tracks, zones, id="ship", time="t"),
+        "lines": lambda: geoquad.overlaps(routes, zones, touching=True),
+        "crossings": lambda: geoquad.overlaps(routes),
+        "world": collisions,
     }
+
+
+def rounded(table: gpd.GeoDataFrame) -> pd.DataFrame:
+    """For a result that is only promised to 0.1%."""
+    return pd.DataFrame({"hectares": (table.area / 1e4).round(2)})
+
+
+def collisions() -> pd.DataFrame:
+    world = geoquad.World()
+    balls = world.add_circles([(0, 0), (10, 0)], 1)
+    world.add(shapely.box(-1, -1, 1, 1), (4, 0))
+    world.move(balls, [(2.5, 0), (5.25, 0)])
+    contacts = world.step()
+    return pd.DataFrame(
+        np.c_[contacts.pairs.T, contacts.normals, contacts.depths], columns=list("abxyd")
+    )
+
+
+def dtype_name(column: pd.Series) -> str:
+    """Text is `object` before pandas 3, and `str` since."""
+    plain_text = column.dtype == object and pd.api.types.infer_dtype(column) == "string"
+    return "str" if plain_text else str(column.dtype)
 
 
 def answer(call: Callable[[], pd.DataFrame]) -> dict[str, Any]:
     table = call()
-    plain = pd.DataFrame(table)
+    plain, shapes, crs = pd.DataFrame(table), [], None
     if isinstance(table, gpd.GeoDataFrame):
-        plain["geometry"] = shapely.length(table.geometry.to_numpy())
-    rows = json.loads(plain.to_json(orient="values", double_precision=15))
-    return {"columns": list(table), "rows": rows, "attrs": list(table.attrs.get("geoquad", ()))}
+        plain, crs = plain.drop(columns="geometry"), table.crs.to_epsg()
+        shapes = table.normalize().to_wkt(rounding_precision=-1).tolist()
+    return {
+        "columns": list(table),
+        "dtypes": [dtype_name(table[name]) for name in table],
+        "index": table.index.tolist(),
+        "rows": json.loads(plain.to_json(orient="values", double_precision=15)),
+        "geometry": shapes,
+        "crs": crs,
+        "attrs": list(table.attrs.get("geoquad", ())),
+    }
 
 
 def as_geojson(path: Path) -> Any:
@@ -109,8 +161,10 @@ def opened(path: Path) -> Any:
 
 
 def record(commit: str) -> None:
-    (stored := HERE / commit / "stored").mkdir(parents=True)
-    store(stored)
+    stored = HERE / commit / "stored"
+    if not stored.exists():
+        stored.mkdir(parents=True)
+        store(stored)
     release = {
         "signatures": signatures(),
         "flags": flags(),
