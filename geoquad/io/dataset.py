@@ -125,7 +125,7 @@ class Request:
     lenient: bool = False  # a geometry that cannot be read is null, and is listed in `unreadable`
     unreadable: dict[int, str] = field(default_factory=dict)
     said: set[str] = field(default_factory=set)
-    condition: str = ""  # a `where`; the columns that it mentions are wanted too
+    compared: tuple[str, ...] = ()  # the columns of a `where`, which are wanted too
     streamed: bool = False  # a text format is to come in many batches, and not in one
     eager: bool = False  # and as soon as may be, though only the last has all the `members`
     first: int = 0  # the position in the file of the row that `refuse` and `note` call 0
@@ -160,17 +160,11 @@ class Request:
 
     def wants(self, column: str) -> bool:
         """Whether a column is asked for, be it under the number that a clash of names adds."""
-        if self.columns is None or (self.condition and mentions(self.condition, column)):
+        if self.columns is None:
             return True
-        return any(
-            column in (name, str(name).rpartition("_")[0])
-            for name in (*self.columns, *self.placed_by)
-        )
-
-
-def mentions(condition: str, column: str) -> bool:
-    """Whether an SQL condition may refer to this column."""
-    return any(x.lower() in condition.lower() for x in (column, column.replace('"', '""')))
+        spellings = [(column, str(name)) for name in (*self.columns, *self.placed_by)]
+        spellings += [(column.lower(), name.lower()) for name in self.compared]
+        return any(own in (name, name.rpartition("_")[0]) for own, name in spellings)
 
 
 def geometry_names(xy: Any, column: Any) -> tuple[Any, ...]:

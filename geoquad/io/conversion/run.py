@@ -90,14 +90,14 @@ def _reading(
 ) -> Iterator[tuple[Iterator[Dataset], Request]]:
     """A file's batches, in their CRS. `alone` says that it is not to be merged."""
     verbatim = alone and target.kind in registry.JSON_FORMATS
-    columns, condition = plan.columns, plan.where.text if plan.where else ""
-    options = {"streamed": True, "has_crs": plan.crs is not None, "condition": condition}
+    columns, compared = plan.columns, plan.where.names if plan.where else ()
+    options = {"streamed": True, "has_crs": plan.crs is not None, "compared": compared}
     with opened(path, columns=columns, **options, **plan.reading) as file:
         request, kind = file.find(_layer_in(file, target, plan))
         name, done = Path(request.name).name, 0
         if verbatim and kind in registry.JSON_FORMATS:
             # The features go on as they were written. Columns are made only to choose by.
-            columns = [] if columns is None and condition else columns
+            columns = [] if columns is None and plan.where else columns
             request = replace(request, verbatim=True, columns=columns, eager=target.is_stream)
         request = replace(request, progress=lambda count: show(f"reading {name}", count))
 

@@ -25,7 +25,9 @@ def converted(batches: Iterable[Dataset], plan: Plan, request: Request) -> Itera
     length, unusable, extents = 0, dict[int, str](), list[Any]()
     for data in batches:
         if plan.where:
-            data.keep(plan.where.met_by(data))
+            from geoquad.io.conversion.evaluate import met_by
+
+            data.keep(met_by(plan.where, data, request))
         if plan.bbox:
             data.keep(_meeting(data, plan.bbox, extents))
         if plan.where or plan.bbox:

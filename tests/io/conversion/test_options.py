@@ -94,7 +94,7 @@ def test_dates_are_compared_as_dates(through):
         ({"where": "rowid = 1"}, "no such column"),
         ({"where": "1); ATTACH 'made.db' AS made; --"}, "fails"),
         ({"where": "1) UNION SELECT (2"}, "syntax error"),
-        ({"where": "code IN (SELECT name FROM sqlite_master)"}, "authorized|prohibited"),
+        ({"where": "code IN (SELECT name FROM sqlite_master)"}, "one row's values"),
         ({"where": "load_extension('made')"}, "authorized"),
         ({"where": "readfile('a.geojson') <> ''"}, "no such function"),
         ({"where": "length(randomblob(1e9)) > 0"}, "too big"),
