@@ -77,6 +77,7 @@ def _questions() -> None:
     geoquad.clean(rings[:40], priority="first", gap_width=0)
     geoquad.clean(layer(shapely.difference(shapely.box([0, 9], 0, [9, 18], 9), slit)))
     geoquad.check(rings[:40])
+    geoquad.resolve(layer(shapely.force_3d(shapely.box([0, 5], [0, 5], [9, 14], [9, 14]))))
     geoquad.dissolve(rings[:40]), geoquad.flatten(rings[:40])
     geoquad.coverage(rings, rings)
     geoquad.encounters(samples, id="id", time="time", distance=100)

@@ -55,7 +55,8 @@ def clean(
     min_area : float
         A detached part under this many m² joins the neighbour that has most of its border.
     priority : "border", "first", "larger", "smaller" or a column
-        Who gets an overlap: the feature that has most of its border, or as in `resolve`.
+        Who gets an overlap: the feature that has most of its border, or as in `resolve`. With
+        "border", a feature that lies inside larger ones keeps its ground.
     id, columns, geometry, measure, crs, invalid, threads, progress, encoding
         As in `overlaps`.
     layer_name : str, optional
@@ -92,7 +93,8 @@ def clean(
     layers = prepare(layer, None, options)
     source, by_border = layers.left.source, isinstance(priority, str) and priority == "border"
     rank = ranks(layers, "larger" if by_border else priority, ("border", *RULES))
-    mended = mend(layers, Rules(gap_width, min_area, rank, by_border))
+    smallest_first = ranks(layers, "smaller") if by_border else None
+    mended = mend(layers, Rules(gap_width, min_area, rank, smallest_first))
     if len(mended.unsettled):
         warn(
             f"{source.name}: the borders of {counted(len(mended.unsettled), 'feature')} could not "
@@ -103,10 +105,6 @@ def clean(
     polygons[mended.changed] = shapely.orient_polygons(shapely.normalize(polygons[mended.changed]))
     result, gone = reshaped(layers.left, polygons, mended.changed, options)
     added, removed = account(layers, mended.layer, np.flatnonzero(mended.changed))
-    if len(flat := np.flatnonzero(shapely.has_z(source.geometries) & mended.changed)):
-        warn(
-            f"{source.name}: {counted(len(flat), 'changed feature')} lost Z ({source.named(flat)})"
-        )
     notes: dict[str, Any] = {name: mended.counts[name] for name in COUNTS}
     notes |= {"changed": int(mended.changed.sum()), "emptied": len(gone)}
     figures = {"added_area": added, "removed_area": removed}

@@ -9,7 +9,7 @@ import geoquad
 from geoquad.engine.clean import mend
 from tests.conftest import CASES
 
-quietly = pytest.mark.filterwarnings("ignore:.*(repaired|skipped|lost everything|lost Z)")
+quietly = pytest.mark.filterwarnings("ignore:.*(repaired|skipped|lost everything)")
 CORNERS = {None: (0, 0), 32633: (5e5, 9e6), 2263: (1e6, 2e5), 3857: (1e6, 9e6)}
 
 
@@ -147,13 +147,32 @@ def test_the_users_rule_decides_an_overlap(priority, removed):
         )
 
 
-def test_a_duplicate_or_a_nested_feature_is_emptied_by_name_or_kept_by_the_rule():
+def test_a_nested_feature_keeps_its_ground_unless_a_rule_is_given_and_a_duplicate_is_named():
     shapes = shapely.box([0, 0, 2], [0, 0, 2], [9, 9, 4], [9, 9, 4])
     frame = gpd.GeoDataFrame({"name": ["a", "twin", "inner"]}, geometry=shapes)
-    with pytest.warns(geoquad.GeoquadWarning, match=r"2 features lost everything \(twin, inner\)"):
+    with pytest.warns(geoquad.GeoquadWarning, match=r"1 feature lost everything \(twin\)"):
         result = geoquad.clean(frame, id="name")
-    assert (result.area.tolist(), result.removed_area.tolist()) == ([81, 0, 0], [0, 81, 4])
+    assert (result.area.tolist(), result.removed_area.tolist()) == ([77, 0, 4], [4, 81, 0])
+    with pytest.warns(geoquad.GeoquadWarning, match=r"\(inner\).*With priority 'smaller'"):
+        assert geoquad.clean(frame.drop(1), id="name", priority="larger").area.tolist() == [81, 0]
     assert geoquad.clean(frame.drop(1), priority="smaller").area.tolist() == [77, 4]
+
+
+@pytest.mark.parametrize(
+    ("boxes", "areas"),
+    [
+        ([(0, 0, 100, 100), (40, 40, 60, 60)], [9600, 400]),
+        ([(0, 0, 100, 100), (0, 0, 20, 20)], [9600, 400]),
+        ([(0, 0, 100, 100), (81, 40, 101, 60)], [9620, 400]),
+        ([(0, 0, 50, 100), (50, 0, 100, 100), (40, 40, 60, 60)], [4800, 4800, 400]),
+        ([(-k, -k, k, k) for k in range(1, 4)], [4, 12, 20]),
+        ([(-k, -k, k, k) for k in range(1, 21)], [*range(4, 160, 8)]),
+    ],
+    ids=["inside", "in a corner", "a little over", "astride two", "three deep", "a pile"],
+)
+def test_a_nested_feature_keeps_its_ground(boxes, areas, tmp_path):
+    frame = gpd.GeoDataFrame(geometry=shapely.box(*np.array(boxes).T))
+    assert assert_cleans(frame, tmp_path).area.tolist() == areas
 
 
 def test_holes_of_one_feature_stay_but_not_a_crack_round_an_enclave():
@@ -196,10 +215,34 @@ def test_an_overlap_too_small_for_check_is_mended_too():
     assert geoquad.clean(shapes).is_valid_coverage()
 
 
-def test_a_feature_keeps_its_heights_unless_it_changes_and_then_that_is_said():
-    shapes = shapely.force_3d(shapely.box([0, 9, 30], 0, [10, 20, 40], 10), 7)
-    with pytest.warns(geoquad.GeoquadWarning, match="2 changed features lost Z"):
-        assert geoquad.clean(gpd.GeoSeries(shapes)).has_z.tolist() == [False, False, True]
+@pytest.mark.parametrize("call", [geoquad.clean, geoquad.resolve])
+@pytest.mark.parametrize("ordinates", ["Z", "M", "ZM"])
+@quietly
+def test_each_vertex_takes_z_and_m_from_its_own_feature(call, ordinates):
+    """An overlap, a T-junction, a corner that reaches into a neighbour, and a bow-tie."""
+    rings = [shapely.box(*x) for x in [(0, 0, 10, 10), (9, 2, 20, 12), (20, 2, 30, 5)]]
+    rings.append(shapely.Polygon([(40, 0), (44, 4), (44, 0), (40, 4)]))
+
+    def plane(k, xy):
+        return np.c_[100 * k + xy @ [1, 2], xy @ [-3, k]][:, : len(ordinates)]
+
+    texts = []
+    for k, xy in enumerate(map(shapely.get_coordinates, rings)):
+        vertices = ", ".join(" ".join(map(str, row)) for row in np.c_[xy, plane(k, xy)])
+        texts.append(f"POLYGON {ordinates} (({vertices}))")
+    result = call(gpd.GeoSeries.from_wkt(texts)).geometry
+    assert result.is_valid.all() and result.area.sum() == 100 + 110 - 8 + 30 + 8
+    for k, shape in enumerate(result):
+        assert (shape.has_z, shape.has_m) == ("Z" in ordinates, "M" in ordinates)
+        got = shapely.get_coordinates(shape, include_z=shape.has_z, include_m=shape.has_m)
+        assert got[:, 2:] == pytest.approx(plane(k, got[:, :2]))
+
+
+@pytest.mark.parametrize("call", [geoquad.clean, geoquad.resolve])
+@pytest.mark.parametrize("second", [(10, 0, 20, 5), (9, 0, 20, 10), (9, 3, 20, 14)])
+def test_level_parcels_stay_level(call, second):
+    level = shapely.force_3d([shapely.box(0, 0, 10, 10), shapely.box(*second)], 7.1)
+    assert (call(gpd.GeoSeries(level)).get_coordinates(include_z=True).z == 7.1).all()
 
 
 def test_running_out_of_steps_is_said(monkeypatch):

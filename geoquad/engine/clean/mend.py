@@ -22,7 +22,6 @@ from geoquad.engine.faces.unions import piled
 from geoquad.engine.overlaps.exact import overlaps_among
 from geoquad.engine.overlaps.kernels import candidate_pairs
 from geoquad.layer.prepare import Layer, Layers
-from geoquad.layer.space import Space
 
 SNAP = 0.001  # metres; reprojection bends an edge of 200 m by about this much
 PLAIN_SNAP = 1e-8  # of the layer's extent, where coordinates are plain numbers
@@ -33,7 +32,7 @@ class Rules(NamedTuple):
     gap_width: float
     min_area: float
     rank: Ints
-    by_border: bool
+    smallest_first: Ints | None  # a second rank, if overlaps go by border
 
 
 class Mended(NamedTuple):
@@ -48,7 +47,8 @@ def mend(layers: Layers, rules: Rules) -> Mended:
     changed, recut = np.zeros(len(layer), bool), layer.invalid.copy()
     layer = _polygons_only(layer)
     if len(pile := piled(layer)):  # it has too many faces, and their borders are no one's
-        polygons, _, changed = trim(layers.between(layer.only(np.sort(pile))), rules.rank)
+        rank = rules.rank if rules.smallest_first is None else rules.smallest_first
+        polygons, _, changed = trim(layers.between(layer.only(np.sort(pile))), rank)
         layer, counts["overlaps"] = layer.derived(polygons), int(changed.sum())
     reach, snaps, sharings = _reach(layer), 0, np.zeros(len(layer), int)
     recut, unseen = recut | changed | fragile(layer), np.zeros(len(layer), bool)
@@ -67,8 +67,8 @@ def mend(layers: Layers, rules: Rules) -> Mended:
                 np.sort(pairs[:, (layer.dimensions[pairs] == 2).all(axis=0)], axis=0), axis=1
             )
             if pairs.size:
-                space = Space.of(layers) if rules.by_border else None
-                step, change = "shared", shared_out(layer, pairs, rules.rank, space)
+                change = shared_out(layers.between(layer), pairs, rules.rank, rules.smallest_first)
+                step = "shared"
             pairs, unseen[:] = pairs[:, :0], False
         if not change.faults:
             step, (change, counts["gaps_left"]) = (

@@ -7,6 +7,7 @@ from geoquad._arrays import Geometries, Ints, Mask
 from geoquad.crs.identify import half_turn, is_lonlat
 from geoquad.errors import counted, warn
 from geoquad.geometry.antimeridian import the_short_way
+from geoquad.geometry.ordinates import with_ordinates
 from geoquad.layer.prepare import Layer
 from geoquad.options import Options
 
@@ -14,11 +15,12 @@ from geoquad.options import Options
 def reshaped(
     layer: Layer, polygons: Geometries, changed: Mask, options: Options
 ) -> tuple[Geometries, Ints]:
-    """The geometries, and the features that lost everything, which get a warning."""
+    """The geometries, with Z and M, and the features that lost everything, which get a warning."""
     source, repaired = layer.source, layer.invalid & (layer.dimensions == 2)
     given = source.geometries
-    if options.antimeridian == "cross" and is_lonlat(source.crs):
-        given = the_short_way(given, half_turn(source.crs))
+    period = 2 * half_turn(source.crs) if is_lonlat(source.crs) else 0.0
+    if options.antimeridian == "cross" and period:
+        given = the_short_way(given, period / 2)
     result = np.where(changed | repaired, polygons, given)
     result[changed & shapely.is_missing(result)] = shapely.Polygon()
     if options.invalid == "repair":  # what had no area is nothing, and a line of no length a point
@@ -26,10 +28,14 @@ def reshaped(
         result[rest] = np.where(
             layer.dimensions[rest] < 0, shapely.Polygon(), layer.geometries[rest]
         )
+    new = changed | layer.invalid
+    result[new] = with_ordinates(result[new], given[new], period)
     if len(gone := np.flatnonzero(changed & shapely.is_empty(result))):
+        cure = ". With priority 'smaller', a feature that lies inside another keeps its ground"
+        if options.settings["priority"] in ("smaller", "border"):
+            cure = ""
         warn(
             f"{source.name}: {counted(len(gone), 'feature')} lost everything "
-            f"({source.named(gone)}); such rows stay, with an empty geometry. With "
-            "priority 'smaller', a feature that lies inside another keeps its ground"
+            f"({source.named(gone)}); such rows stay, with an empty geometry{cure}"
         )
     return result, gone
