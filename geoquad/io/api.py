@@ -10,10 +10,9 @@ from geoquad.crs.identify import given_crs, parse_crs
 from geoquad.errors import OptionError, ReadError, WriteError, first_few
 from geoquad.io import georef
 from geoquad.io.dataset import Request, geometry_names, unused
-from geoquad.io.files.atomic import check_output
 from geoquad.io.files.open import MOST_LISTED, blaming, opened
 from geoquad.io.invalid import check_choice, treat
-from geoquad.io.save import Target, save
+from geoquad.io.save import Target, check_output, save
 from geoquad.io.tables import check_spatial, keep_columns, place_rows
 from geoquad.io.wkb import decode_geometry
 
@@ -49,7 +48,7 @@ def read(
     crs : optional
         What the coordinates are, for a file that doesn't say. False makes them plain numbers.
     encoding : str, optional
-        The text's encoding. By default it is the one stated, else UTF-8, else cp1252.
+        The text's encoding. By default it is the one stated, else Unicode.
     columns : list of str, optional
         The attributes to read. By default, all.
     xy : (str, str), optional

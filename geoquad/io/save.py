@@ -1,8 +1,9 @@
 """Batches to a file: the one way out, for `write`, `convert` and the verbs."""
 
+import os
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
@@ -14,7 +15,7 @@ from geoquad.crs.identify import is_wgs84, wgs84
 from geoquad.errors import GeoquadError, OptionError, WriteError, warn
 from geoquad.io import georef, registry
 from geoquad.io.dataset import Dataset, Request
-from geoquad.io.files.atomic import is_packed, located, output_format, piped, staged
+from geoquad.io.files.atomic import check_place, is_packed, located, output_format, piped, staged
 from geoquad.io.files.open import blaming, spelled
 from geoquad.io.job import Job
 
@@ -46,6 +47,30 @@ class Target:
     @property
     def name(self) -> str:
         return "standard output" if self.is_stream else spelled(self.path)
+
+
+def check_output(
+    path: str | os.PathLike[str],
+    *,
+    inputs: Iterable[object] = (),
+    layer: str | None = None,
+    overwrite: bool = False,
+    format: str | None = None,
+) -> None:
+    """Raise now if `write` would refuse this output, or if it would replace an input.
+
+    Inputs that are not paths, such as frames, are ignored.
+    """
+    kind = output_format(path, format)
+    if spelled(path) == "-":
+        return
+    adds_layer = kind is registry.GEOPACKAGE and layer is not None
+    check_place(path, inputs=inputs, overwrite=overwrite or adds_layer)
+    if kind is registry.GEOPACKAGE and located(path).exists():
+        from geoquad.io.formats import geopackage
+
+        with blaming(spelled(path), WriteError):
+            geopackage.check_target(located(path), layer, Path(path).stem, overwrite)
 
 
 class _SourceFault(Exception):
@@ -101,8 +126,7 @@ def _write(batches: Iterator[Dataset], target: Target) -> None:
     # A long text goes down a pipe as it comes. A short one waits, so that an error leaves none.
     flows = not final and len(ahead) > 1 and kind in registry.TEXT_FORMATS
     stream = getattr(sys.stdout, "buffer", None) if flows else None
-    layer = target.layer or (Path(target.path).stem if final else "features")
-    with _staging(target, final) as draft:
+    with _staging(target, final) as (draft, layer):
         if stream:
             sys.stdout.flush()
             draft.touch()
@@ -118,15 +142,16 @@ def _emptying(held: list[Dataset]) -> Iterator[Dataset]:
         yield held.pop(0)
 
 
-def _staging(target: Target, final: Path | None) -> AbstractContextManager[Path]:
-    kind = target.kind
-    if not final:
-        return piped(kind.suffixes[0])
-    if kind is not registry.GEOPACKAGE:
-        return staged(final, kind.suffixes[0], target.overwrite)
-    from geoquad.io.formats import geopackage
+@contextmanager
+def _staging(target: Target, final: Path | None) -> Iterator[tuple[Path, str]]:
+    """The draft to write, and the name of its layer."""
+    suffix, default = target.kind.suffixes[0], Path(target.path).stem if final else "features"
+    if final and target.kind is registry.GEOPACKAGE:
+        from geoquad.io.formats import geopackage
 
-    if geopackage.is_one(final):
-        return geopackage.updated(final)
-    # `check_output` has let this layer be added to the file that is there.
-    return staged(final, kind.suffixes[0], target.overwrite or target.layer is not None)
+        if geopackage.is_one(final):
+            with geopackage.updated(final, target.layer, default, target.overwrite) as found:
+                yield found
+            return
+    with staged(final, suffix, target.overwrite) if final else piped(suffix) as draft:
+        yield draft, target.layer or default

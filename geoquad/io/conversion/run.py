@@ -21,10 +21,10 @@ from geoquad.io.conversion.merge import SOURCE_FILE, Merger
 from geoquad.io.conversion.plan import Plan
 from geoquad.io.conversion.steps import converted
 from geoquad.io.dataset import Dataset, Request
-from geoquad.io.files.atomic import check_output, is_packed, located
+from geoquad.io.files.atomic import is_packed, located
 from geoquad.io.files.listing import Listed, for_each, is_folder, listed
 from geoquad.io.files.open import Source, blaming, opened, spelled
-from geoquad.io.save import Target, save
+from geoquad.io.save import Target, check_output, save
 from geoquad.io.spool import Spool
 from geoquad.io.tables import place_rows
 from geoquad.io.wkb import decode_geometry

@@ -74,32 +74,8 @@ def _files_of(path: Path) -> list[Path]:
     return [path] if path.exists() else []
 
 
-def check_output(
-    path: Any,
-    *,
-    inputs: Iterable[Any] = (),
-    layer: str | None = None,
-    overwrite: bool = False,
-    format: str | None = None,
-) -> None:
-    """Raise now if `write` would refuse this output, or if it would replace an input.
-
-    Inputs that are not paths, such as frames, are passed over.
-    """
-    kind = output_format(path, format)
-    if spelled(path) == "-":
-        return
-    adds_layer = kind is registry.GEOPACKAGE and layer is not None
-    check_place(path, inputs=inputs, overwrite=overwrite or adds_layer)
-    if kind is registry.GEOPACKAGE and located(path).exists():
-        from geoquad.io.formats.geopackage import check_target
-
-        with blaming(spelled(path), WriteError):
-            check_target(located(path), layer, overwrite)
-
-
 def check_place(path: Any, *, inputs: Iterable[Any] = (), overwrite: bool = False) -> None:
-    """The checks of `check_output` that hold for a file of any kind."""
+    """Raise now if no file may be written at `path`, or if it would replace an input."""
     name, target = spelled(path), located(path)
     with blaming(name, WriteError):
         if not target.parent.is_dir():

@@ -11,7 +11,7 @@ from urllib.parse import quote
 
 import numpy as np
 
-from geoquad.errors import ReadError, WriteError, counted
+from geoquad.errors import ReadError, WriteError, counted, first_few
 from geoquad.io import registry
 from geoquad.io.dataset import Dataset, Request, unused
 from geoquad.io.files.atomic import draft_folder
@@ -25,6 +25,8 @@ MOST_COLUMNS = 1998  # SQLite's 2,000, less the row id and the geometry
 JOURNALS = ("-wal", "-journal")  # changes that SQLite has not yet settled in the file itself
 IN_USE = "another program has it open. Close it there first, or write to another file"
 PATIENCE = 2  # seconds to wait for another program's lock
+RESERVED = ("gpkg", "sqlite_", "rtree_")  # how the names of the format's own tables start
+QGIS_TABLES = ("layer_styles", "qgis_projects")
 WAL_FLAG = 18  # this byte of the header is 2 if even reading makes files beside the database
 
 
@@ -53,7 +55,7 @@ def _private(request: Request) -> Path:
     if refused:
         with closing(sqlite3.connect(alias)) as database, database:
             database.execute(f"UPDATE gpkg_geometry_columns SET z = 2 WHERE {ANY_TYPE_WITH_Z}")
-    if _tables(alias) is None:
+    if not is_one(alias):
         raise ReadError(
             "it is a damaged GeoPackage, or another kind of SQLite file. Export it again"
         )
@@ -75,9 +77,14 @@ def _query(path: Path, select: str) -> list[str] | None:
         return None
 
 
-def _tables(path: Path) -> list[str] | None:
-    """The tables that a GeoPackage lists, or None if it is not one."""
-    return _query(path, "SELECT table_name FROM gpkg_contents")
+def is_one(path: Path) -> bool:
+    return path.exists() and _query(path, "SELECT table_name FROM gpkg_contents") is not None
+
+
+def _tables(path: Path) -> list[str]:
+    """The user's tables and views. One made with plain SQL is in no list of the format's."""
+    names = _query(path, "SELECT name FROM sqlite_master WHERE type IN ('table', 'view')")
+    return [name for name in names or () if not name.lower().startswith(RESERVED)]
 
 
 def layers(request: Request) -> dict[str, bool]:
@@ -105,28 +112,49 @@ def _count_nulls(path: Path, layer: str, default: int) -> int:
     return default
 
 
-def check_target(path: Path, layer: str | None, overwrite: bool) -> None:
-    """Raise unless this layer may be written into the file that is there."""
+def check_target(path: Path, layer: str | None, default: str, overwrite: bool) -> None:
+    """Raise unless a layer may be written into the file that is there."""
     if _journals(path):
         raise WriteError("another program has it open, with unsaved changes. Close it there first")
-    tables = _tables(path)
-    if tables is None:
-        with path.open("rb") as file:
-            if file.read(100).startswith(registry.GEOPACKAGE.magic):
-                raise WriteError("it is damaged, so its other layers cannot be kept. Move it away")
-        if not overwrite:
-            raise WriteError("it exists, and is no GeoPackage. Use --overwrite to replace it")
-    elif not overwrite and str(layer).lower() in map(str.lower, tables):
-        raise WriteError(f"its layer {layer!r} exists. Use --overwrite to replace it")
+    if is_one(path):
+        _layer_to_write(path, layer, default, overwrite)
+        return
+    with path.open("rb") as file:
+        if file.read(100).startswith(registry.GEOPACKAGE.magic):
+            raise WriteError("it is damaged, so its other layers cannot be kept. Move it away")
+    if not overwrite:
+        raise WriteError("it exists, and is no GeoPackage. Use --overwrite to replace it")
 
 
-def is_one(path: Path) -> bool:
-    return path.exists() and _tables(path) is not None
+def _allowed(layer: str) -> str:
+    return f"layer_{layer}" if layer.lower().startswith(RESERVED) else layer
+
+
+def _layer_to_write(path: Path, layer: str | None, default: str, overwrite: bool) -> str:
+    """The name to write under. With no `layer`, no old copy may stay beside the new one."""
+    tables, wanted = _tables(path), layer or default
+    in_the_way = [name for name in tables if name.lower() == _allowed(wanted).lower()]
+    if not layer and not in_the_way:
+        in_the_way = [name for name in tables if name not in QGIS_TABLES]
+    if not in_the_way:
+        return wanted
+    if len(in_the_way) > 1:
+        raise WriteError(
+            f"it has {len(in_the_way)} layers: {first_few(in_the_way, 30)}. Name the one to "
+            "replace or add with --to-layer (layer= in write), or delete the file first"
+        )
+    if not overwrite:
+        raise WriteError(
+            f"its layer {layer or in_the_way[0]!r} exists. Use --overwrite to replace it"
+        )
+    return in_the_way[0]
 
 
 @contextmanager
-def updated(target: Path) -> Iterator[Path]:
-    """A copy of a GeoPackage, whose content becomes the file's if the block ends well.
+def updated(
+    target: Path, layer: str | None, default: str, overwrite: bool
+) -> Iterator[tuple[Path, str]]:
+    """A copy of a GeoPackage and the layer to write. It becomes the file if the block ends well.
 
     A rename would go behind the back of any program that holds the file open, and that program's
     next edit would wreck it. So the file is locked throughout, and changed in one transaction.
@@ -136,8 +164,14 @@ def updated(target: Path) -> Iterator[Path]:
             file.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT")
             with closing(sqlite3.connect(draft := folder / "draft.gpkg")) as copy:
                 file.backup(copy)
-            yield draft
+            layer, before = _layer_to_write(draft, layer, default, overwrite), _tables(draft)
+            yield draft, layer
+            # pyogrio starts a new file where GDAL cannot open the old one for features.
+            if lost := sorted(set(before) - set(_tables(draft))):
+                raise WriteError(f"{first_few(lost)} in it would be lost. Write to another file")
             with closing(sqlite3.connect(draft)) as copy:
+                if layer in before:  # its old rows are still in the file's free pages
+                    copy.execute("VACUUM")
                 copy.backup(file)
     except sqlite3.Error as error:
         if error.sqlite_errorname.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
@@ -169,11 +203,8 @@ class _RowIds:
 
 def write(batches: Iterator[Dataset], job: Job) -> None:
     """A layer's types go by all its rows, so those wait in a spool."""
-    layer = job.layer
-    if layer.lower().startswith(("gpkg", "sqlite_")):
-        layer = f"layer_{layer}"
+    if (layer := _allowed(job.layer)) != job.layer:
         job.changes.append(f"the layer is called {layer!r}, since its own name is reserved")
-    layer = next((each for each in _tables(job.path) or () if each.lower() == layer.lower()), layer)
     table, ids, kinds = gdal_write.FlatTable(job), _RowIds(), nulls(0)
     with Spool() as spool:
         for data in batches:

@@ -10,7 +10,7 @@ import shapely
 
 import geoquad
 from geoquad.io.formats import geopackage
-from tests.io.samples import plots
+from tests.io.samples import plots, warnings_allowed
 
 
 def wells(count, **columns):
@@ -59,3 +59,58 @@ def test_a_time_has_a_zone_only_if_it_was_stored_with_one(tmp_path, zone):
     times = pd.to_datetime(["2024-01-31 23:30", None, "2024-07-01 12:00"]).tz_localize(zone)
     plots().assign(t=times).to_file(tmp_path / "a.gpkg")
     assert pd.DatetimeIndex(geoquad.read(tmp_path / "a.gpkg").t).equals(times.as_unit("ms"))
+
+
+def sql(path, script):
+    with closing(sqlite3.connect(path)) as database:
+        database.executescript(script)
+
+
+@pytest.mark.parametrize(
+    ("made", "layer"),
+    [("TABLE owners", "Owners"), ("VIEW owners", "owners"), ("TABLE layer_gpkg_x", "gpkg_x")],
+)
+def test_any_table_is_in_the_way(tmp_path, made, layer):
+    wells(1).to_file(path := tmp_path / "a.gpkg")
+    sql(path, f"CREATE {made} AS SELECT 'mine' AS name")
+    before = path.read_bytes()
+    with pytest.raises(geoquad.WriteError, match=r"exists\. Use --overwrite"):
+        geoquad.write(wells(2), path, layer=layer)
+    assert path.read_bytes() == before
+
+
+def test_overwrite_replaces_a_table_made_with_sql(tmp_path):
+    wells(1).to_file(path := tmp_path / "a.gpkg")
+    sql(path, "CREATE TABLE owners (name TEXT); INSERT INTO owners VALUES ('mine')")
+    geoquad.write(wells(2), path, layer="owners", overwrite=True)
+    assert [len(gpd.read_file(path, layer=name)) for name in ("a", "owners")] == [1, 2]
+
+
+def test_overwrite_with_no_layer_named_leaves_nothing_of_the_only_one(tmp_path):
+    people = wells(500, name=["a"] * 500, owner=["ALICE" * 20] * 500)
+    people.to_file(path := tmp_path / "public.gpkg", layer="parcels")
+    sql(path, "CREATE TABLE layer_styles (style TEXT)")
+    geoquad.convert(people[:2], path, columns=["name"], overwrite=True)
+    assert sorted(pyogrio.list_layers(path)[:, 0]) == ["layer_styles", "parcels"]
+    assert gpd.read_file(path, layer="parcels").name.tolist() == ["a", "a"]
+    assert b"ALICE" not in path.read_bytes()
+
+
+def test_overwrite_with_no_layer_named_asks_which_of_several(tmp_path):
+    for name in "parcels", "roads":
+        wells(1).to_file(path := tmp_path / "a.gpkg", layer=name)
+    with pytest.raises(geoquad.WriteError, match=r"2 layers: parcels, roads.*--to-layer"):
+        geoquad.convert(wells(2), path, overwrite=True)
+    geoquad.convert(wells(2), path, overwrite=True, to_layer="roads")
+    assert [len(gpd.read_file(path, layer=name)) for name in ("parcels", "roads")] == [1, 2]
+
+
+def test_a_file_that_gdal_would_start_afresh_keeps_its_tables(tmp_path):
+    sql(
+        path := tmp_path / "a.gpkg",
+        "CREATE TABLE gpkg_contents (table_name); CREATE TABLE tiles AS SELECT 'mine' AS tile",
+    )
+    before = path.read_bytes()
+    with warnings_allowed(), pytest.raises(geoquad.WriteError, match="tiles in it would be lost"):
+        geoquad.write(wells(1), path, layer="wells")
+    assert path.read_bytes() == before
