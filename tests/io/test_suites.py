@@ -9,12 +9,13 @@ from geopandas.testing import assert_geodataframe_equal
 
 import geoquad
 from tests.conftest import CASES
-from tests.io.samples import exactly, load, warnings_allowed
+from tests.io.samples import exactly, load
 
 pytestmark = pytest.mark.filterwarnings("ignore::geoquad.GeoquadWarning")
 
 CAUSES = {
     "error_bad_line.geojsonl": "line 2",
+    "error_cp1252.geojson": "line 1 is not utf-8.*--encoding",
     "error_cut_short.geojson": "cut short",
     "error_metres.geojson": "not a longitude",
     "error_short_shp.zip": r"\.shp is cut short",
@@ -135,11 +136,10 @@ def test_pyshp_files_read_as_gdal_reads_them(shared, name):
     assert json.loads(geoquad.read(path).to_json()) == json.loads(expected.to_json())
 
 
-def test_a_latin1_shapefile_without_shx_or_cpg_reads(shared):
-    with warnings_allowed() as caught:
-        frame = geoquad.read(shared / "suites/pyshp/latin1.shp")
-    assert frame["Name"].tolist() == ["Ñandú"]
-    assert "cp1252" in str(caught[0].message)
+def test_a_latin1_shapefile_without_shx_or_cpg_needs_its_encoding(shared):
+    with pytest.raises(geoquad.ReadError, match="--encoding"):
+        geoquad.read(path := shared / "suites/pyshp/latin1.shp")
+    assert geoquad.read(path, encoding="cp1252")["Name"].tolist() == ["Ñandú"]
 
 
 def test_a_zip_of_two_shapefiles_asks_which(shared):

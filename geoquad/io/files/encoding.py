@@ -1,4 +1,4 @@
-"""Text in whatever encoding it was saved."""
+"""Text is Unicode, unless its encoding is stated. None is ever guessed."""
 
 import codecs
 import json
@@ -10,10 +10,7 @@ from pathlib import Path
 from geoquad.errors import OptionError, ReadError
 from geoquad.io.dataset import Request
 
-WESTERN = "cp1252"  # what text is taken for that is neither Unicode nor said to be anything
-# Accented letters and punctuation in UTF-8, as they look when read as that.
-GARBLED = re.compile(rb"(?<![\x80-\xff])(?:[\xc2-\xc5]|\xe2\x80)[\x80-\xbf](?![\x80-\xff])")
-NAME_IT = "name the encoding with --encoding"
+NAME_IT = "Name its encoding with --encoding (encoding= in Python)"
 BLOCK = 2**20
 OVERLAP = 256  # bytes; what is searched for is shorter
 CTRL_Z = "\x1a"  # DOS tools end a file with it
@@ -72,21 +69,14 @@ def as_utf8(request: Request, declared: str | None = None) -> Path:
     """The file, or a private copy of it, in UTF-8 with no byte-order mark."""
     path, stated = request.path, request.encoding or declared
     with path.open("rb") as file:
-        evident = encoding_of(head := file.read(4))
+        encoding = encoding_of(file.read(4), stated)
         file.seek(max(path.stat().st_size - 1, 0))
         ends_plainly = file.read() != CTRL_Z.encode()
-    encoding = encoding_of(head, stated)
     if line := _first_bad_line(path, encoding):
-        if stated or evident != "utf-8" or holds(path, GARBLED) or _first_bad_line(path, WESTERN):
-            raise ReadError(
-                f"line {line} is not {stated or evident} text, so the file is cut short or has "
-                "another encoding. Name the right one with --encoding"
-            )
-        request.warn(
-            f"line {line} is not UTF-8, so the text was read as {WESTERN}. If letters look wrong, "
-            + NAME_IT
+        raise ReadError(
+            f"line {line} is not {encoding.removesuffix('-sig')} text, so the file has another "
+            f"encoding or is damaged. {NAME_IT}; a CSV from Excel is usually cp1252"
         )
-        encoding = WESTERN
     if codecs.lookup(encoding).name == "utf-8" and ends_plainly:
         return path
     with tempfile.NamedTemporaryFile(dir=request.scratch, delete=False) as copy:

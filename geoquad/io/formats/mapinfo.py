@@ -10,7 +10,7 @@ import pyarrow as pa
 from geoquad.errors import ReadError, counted
 from geoquad.io import registry
 from geoquad.io.dataset import Dataset, Request
-from geoquad.io.files.encoding import NAME_IT, WESTERN, decode, read_text
+from geoquad.io.files.encoding import NAME_IT, decode, read_text
 from geoquad.io.formats import gdal
 
 CHARSET = re.compile(r'(?im)(charset\s+"?)([\w-]+)')
@@ -82,21 +82,19 @@ def read_tab(request: Request) -> Iterator[Dataset]:
     for suffix in registry.TAB.sidecars:
         gdal.link(_part(request, suffix), path.with_suffix(suffix))
     data = gdal.read_whole(path, request, raw_text=True)
+    encoding = request.encoding or declared or "utf-8"
     try:
-        _decode(data, request.encoding or declared, "strict")
+        _decode(data, encoding)
     except UnicodeError:
-        if request.encoding or declared:
-            raise
-        _decode(data, WESTERN, "replace")
-        request.warn(f"its text was read as {WESTERN}. If letters look wrong, {NAME_IT}")
+        raise ReadError(f"the text in its .dat is not {encoding}. {NAME_IT}") from None
     yield data
 
 
-def _decode(data: Dataset, encoding: str | None, errors: str) -> None:
+def _decode(data: Dataset, encoding: str) -> None:
     columns = dict(data.columns)
     for name, column in columns.items():
         if pa.types.is_binary(column.values.type):
             cells = column.values.to_pylist()
-            texts = [None if x is None else decode(x, encoding, errors) for x in cells]
+            texts = [None if x is None else decode(x, encoding) for x in cells]
             columns[name] = replace(column, values=pa.array(texts, pa.large_string()))
     data.columns = columns

@@ -50,9 +50,9 @@ def test_an_untidy_file_reads_as_the_clean_one(tmp_path, name):
     assert_plots(geoquad.read(save(tmp_path / name, UNTIDY[name])))
 
 
-def test_cp1252_is_a_guess_unless_it_is_named(tmp_path):
+def test_cp1252_is_read_only_if_it_is_named(tmp_path):
     path = save(tmp_path / "a.geojson", TEXT.encode("cp1252"))
-    with pytest.warns(GeoquadWarning, match="cp1252"):
+    with pytest.raises(ReadError, match=r"line 1 .*--encoding"):
         assert_plots(geoquad.read(path))
     assert_plots(geoquad.read(path, encoding="latin-1"))
     with pytest.raises(ReadError, match="line 1 is not utf-8"):

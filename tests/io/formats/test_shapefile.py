@@ -1,12 +1,15 @@
 import datetime
 
 import geopandas
+import numpy as np
 import pandas as pd
+import pyogrio
 import pytest
 import shapely
 
 import geoquad
 from geoquad import CRSError, GeoquadWarning, ReadError, WriteError
+from geoquad.io.formats.shapefile.code_page import CODE_PAGES
 from tests.conftest import CASES
 from tests.io.samples import (
     NAMES,
@@ -15,6 +18,7 @@ from tests.io.samples import (
     contents,
     plots,
     save,
+    warnings_allowed,
     zipped,
 )
 
@@ -23,6 +27,14 @@ from tests.io.samples import (
 def path(tmp_path):
     plots().to_file(tmp_path / "plots.shp")
     return tmp_path / "plots.shp"
+
+
+def with_names(path, name, language, cpg=None):
+    plots().assign(name="@" * 80).to_file(path)
+    table = bytearray(path.with_suffix(".dbf").read_bytes())
+    table[29] = language
+    save(path.with_suffix(".dbf"), bytes(table).replace(b"@" * 80, name.ljust(80)))
+    save(path.with_suffix(".cpg"), cpg) if cpg else path.with_suffix(".cpg").unlink()
 
 
 def shorten(path, by):
@@ -106,7 +118,7 @@ def test_rows_marked_as_deleted_are_announced(path):
     assert frame.geometry[1].equals(SQUARES[2])
 
 
-def test_the_encoding_is_stated_given_or_guessed(path):
+def test_the_encoding_is_stated_or_given_and_never_guessed(path):
     plots().assign(name="Київ").to_file(path, encoding="cp1251")
     save(path.with_suffix(".cpg"), "ANSI 1251\r\n")
     assert geoquad.read(path)["name"][0] == "Київ"
@@ -115,8 +127,9 @@ def test_the_encoding_is_stated_given_or_guessed(path):
     plots().assign(name="Café").to_file(path, encoding="cp1252")
     for stated in ("UTF-8", ""):
         save(path.with_suffix(".cpg"), stated)
-        with pytest.warns(GeoquadWarning, match="cp1252"):
-            assert geoquad.read(path)["name"][0] == "Café"
+        with pytest.raises(ReadError, match=r"feature 0 .* not utf-8.*--encoding"):
+            geoquad.read(path)
+        assert geoquad.read(path, encoding="cp1252")["name"][0] == "Café"
 
 
 @pytest.mark.parametrize(
@@ -144,16 +157,84 @@ def test_the_encoding_is_stated_given_or_guessed(path):
         ("Café", "iso8859-1", 0, "88591"),
         ("Москва", "cp866", 0, "OEM 866"),
         ("Москва", "cp1251", 0, "Windows 1251"),
+        ("Łódź", "iso8859-2", 0, "28592"),
         ("Київ", "utf-8", 0x57, None),
+        ("Київ", "utf-8", 0x03, None),
+        ("Café", "cp1252", 0x57, None),
+        ("Café", "cp1252", 0x57, "System"),
+        ("模", "gbk", 0x4D, None),  # its bytes are valid UTF-8 as well
     ],
 )
 def test_a_language_byte_or_any_spelling_states_the_encoding(path, text, encoding, language, cpg):
-    plots().assign(name="@" * 40).to_file(path)
-    table = bytearray(path.with_suffix(".dbf").read_bytes())
-    table[29] = language
-    save(path.with_suffix(".dbf"), bytes(table).replace(b"@" * 40, text.encode(encoding).ljust(40)))
-    save(path.with_suffix(".cpg"), cpg) if cpg else path.with_suffix(".cpg").unlink()
+    with_names(path, text.encode(encoding), language, cpg)
     assert geoquad.read(path)["name"].tolist() == [text] * 3
+
+
+def test_language_bytes_mean_what_they_do_to_gdal(path):
+    with_names(path, b"\xe4\xb1\x9b\xe6", 0)
+    table, compared = bytearray(path.with_suffix(".dbf").read_bytes()), 0
+    for table[29], page in CODE_PAGES.items():
+        save(path.with_suffix(".dbf"), bytes(table))
+        with warnings_allowed():
+            if pyogrio.read_info(path)["encoding"] != "UTF-8" or page.startswith("mac"):
+                continue  # GDAL does not know it
+            theirs = pyogrio.raw.read(path)[3][0][0]
+        if table[29] != 0x57:  # which GDAL takes for ISO 8859-1
+            assert b"\xe4\xb1\x9b\xe6".decode(page, "ignore") == theirs, hex(table[29])
+            compared += 1
+    assert compared > 50
+
+
+def test_a_letter_cut_in_half_is_told_from_another_encoding(path):
+    with_names(path, ("a" + "é" * 40).encode()[:80], 0)
+    with pytest.warns(GeoquadWarning, match="half a letter"):
+        assert geoquad.read(path)["name"][0] == "a" + "é" * 39
+    with_names(path, "Café".rjust(80, "a").encode("cp1252"), 0)
+    with pytest.raises(ReadError, match="--encoding"):
+        geoquad.read(path)
+
+
+@pytest.mark.filterwarnings("ignore:.*read as text")
+@pytest.mark.parametrize(
+    ("values", "old", "new", "expected"),
+    [
+        ([777, 2, 3], b"777", b"n/a", "n/a"),
+        ([1.5, 2, 3], b"1.5", b"1,5", 1.5),
+        ([2**62 + 1, 2, 3], b"", b"", 2**62 + 1),
+        (["20240231"] * 3, b"\0C", b"\0D", "20240231"),
+    ],
+)
+def test_values_that_gdal_would_change_are_kept(path, values, old, new, expected):
+    plots()[["geometry"]].assign(v=values).to_file(path)
+    save(path.with_suffix(".dbf"), path.with_suffix(".dbf").read_bytes().replace(old, new))
+    assert geoquad.read(path)["v"].tolist()[0] == expected
+
+
+@pytest.mark.parametrize("reversed_rings", [range(7), range(4), range(4, 7), [0], []])
+def test_rings_wound_the_other_way_keep_any_number_of_holes(path, reversed_rings):
+    def squares(*boxes):
+        return [shapely.box(*each).exterior for each in boxes]
+
+    yard = squares((0, 0, 90, 30), (10, 10, 20, 20), (40, 10, 50, 20), (60, 5, 85, 25))
+    island = squares((62, 7, 83, 23), (65, 10, 70, 20), (75, 10, 80, 20))
+    shape = shapely.MultiPolygon([(each[0], each[1:]) for each in (yard, island)])
+    geopandas.GeoSeries([SQUARES[0], shape], crs=32633).to_file(path)
+    content, size = path.read_bytes(), 7 * 5 * 16
+    rings = np.frombuffer(content[-size:]).reshape(7, 5, 2).copy()
+    rings[[*reversed_rings]] = rings[[*reversed_rings], ::-1]
+    first, found = geoquad.read(save(path, content[:-size] + rings.tobytes())).geometry
+    assert first.equals(SQUARES[0])
+    assert found.is_valid and found.equals(shape)
+
+
+@pytest.mark.parametrize("text", ["é" * 128, "a\0b", ["tag"] * 50])
+def test_text_that_does_not_fit_is_refused(tmp_path, text):
+    frame = plots().assign(note=[None, text, None])
+    with pytest.raises(WriteError, match=r"feature 1 .*'note'.*\.gpkg.*--columns"):
+        geoquad.write(frame, tmp_path / "a.shp")
+    assert not contents(tmp_path)
+    geoquad.convert(frame, tmp_path / "a.shp", columns=["name", "code"])
+    assert_plots(geoquad.read(tmp_path / "a.shp"))
 
 
 def test_one_bad_letter_does_not_overturn_a_stated_encoding():
@@ -178,11 +259,11 @@ def test_gdal_reads_the_values_that_were_written(tmp_path):
 
 
 def test_one_warning_says_all_that_changed(tmp_path):
-    frame = plots().assign(population_2020=1, population_2021=2, text="é" * 200, tags=[["a"]] * 3)
+    frame = plots().assign(population_2020=1, population_2021=2, text="é" * 127, tags=[["a"]] * 3)
     with pytest.warns(GeoquadWarning) as caught:
         geoquad.write(frame, tmp_path / "a.shp")
     (message,) = [str(each.message) for each in caught]
-    assert all(x in message for x in ("population_2021 as populati_1", "254 bytes", "JSON text"))
+    assert all(x in message for x in ("population_2021 as populati_1", "JSON text"))
     row = geopandas.read_file(tmp_path / "a.shp").iloc[0]
     assert row[["population", "populati_1", "text", "tags"]].tolist() == [1, 2, "é" * 127, '["a"]']
 

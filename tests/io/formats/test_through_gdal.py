@@ -72,8 +72,9 @@ def test_gml_in_latitude_and_longitude_is_turned_round(tmp_path, plots):
 def test_mapinfo_text_of_no_stated_encoding(tmp_path, plots, name):
     path = write(plots, tmp_path / name)
     path.write_bytes(path.read_bytes().replace(b"WindowsLatin1", b"Neutral"))
-    with pytest.warns(geoquad.GeoquadWarning, match="cp1252"):
-        assert_same(geoquad.read(path), plots)
+    with pytest.raises(geoquad.ReadError, match="--encoding"):
+        geoquad.read(path)
+    assert_same(geoquad.read(path, encoding="cp1252"), plots)
     assert geoquad.read(path, encoding="cp1251").name[0] == "Kцln"
 
 

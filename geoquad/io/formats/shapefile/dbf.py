@@ -1,30 +1,26 @@
 """A shapefile's table of attributes.
 
-GDAL drops the rows of a short table, garbles text that it cannot decode, and rounds numbers to 15
-decimals, all without a word. The format is only fixed-width text, so it is cut up here instead.
+The format is only fixed-width text, and is cut up here. GDAL would read `n/a` among integers as 0,
+`1,5` as 1, 31 February as 2 March and long integers as floats, and drop the rows of a short table.
 """
 
 import struct
-import tempfile
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyogrio
 from numpy.typing import NDArray
 
 from geoquad._threads import spans
-from geoquad._warnings import library_warnings
 from geoquad.errors import ReadError, WriteError, counted, first_few
 from geoquad.io import jsontext
 from geoquad.io.columns import as_text, from_values, is_number, is_text, simplified, to_values
-from geoquad.io.dataset import BATCH, Column, Request, named_columns
-from geoquad.io.formats.shapefile.code_page import decoded
+from geoquad.io.dataset import BATCH, Column, Dataset, Request, named_columns
+from geoquad.io.formats.shapefile.code_page import Text, decoded
 from geoquad.io.job import Job
 from geoquad.io.metadata import BECAME_JSON
 
@@ -32,7 +28,6 @@ HEADER = struct.Struct("<4BIHH17xB2x")  # version, date, rows, header size, row 
 FIELD = struct.Struct("<11sc4xBB14x")  # name, type, width, decimals
 NAME_BYTES, TEXT_BYTES, ROW_BYTES, MOST_FIELDS = 10, 254, 65_535, 2046
 PLAIN_KINDS = (b"N", b"F", b"L", b"D")  # numbers, truths and dates
-UNKNOWN_TO_GDAL = {0x7D: "1255", 0x7E: "1256"}  # Visual FoxPro's bytes for Hebrew and Arabic
 TRUTHS = {
     **dict.fromkeys([b"T", b"t", b"Y", b"y"], True),
     **dict.fromkeys([b"F", b"f", b"N", b"n"], False),
@@ -51,8 +46,7 @@ class Field:
 def read(path: Path, cpg: str, request: Request) -> tuple[dict[str, Column], NDArray[Any]]:
     """The columns, and which rows are marked as deleted. `cpg` is the text of that sidecar."""
     fields, deleted, language = _fields(path.read_bytes())
-    cpg = cpg or UNKNOWN_TO_GDAL.get(language, "")
-    texts = decoded(_accented(fields), cpg, partial(_through_gdal, language, cpg, request), request)
+    texts = decoded(_accented(fields), cpg, language, request)
     names = [texts.get(each.name, each.name.decode(errors="replace")) for each in fields]
     columns, untyped, unread = [], [], Column(pa.nulls(len(deleted)))
     for name, field in zip(names, fields, strict=True):
@@ -96,22 +90,12 @@ def _fields(content: bytes) -> tuple[list[Field], NDArray[Any], int]:
     return fields, rows[:, 0] == ord("*"), language
 
 
-def _accented(fields: list[Field]) -> list[tuple[bytes, bool]]:
-    """Each name and text that is not ASCII, and whether it fills all the room that it has."""
-    found = [(x.name, len(x.name) >= NAME_BYTES) for x in fields if not x.name.isascii()]
+def _accented(fields: list[Field]) -> list[Text]:
+    found = [Text(x.name, len(x.name) >= NAME_BYTES, None) for x in fields if not x.name.isascii()]
     for field in (each for each in fields if each.kind not in PLAIN_KINDS):
-        found += [(each, len(each) == field.width) for each in field.cells if not each.isascii()]
+        cells = enumerate(field.cells)
+        found += [Text(x, len(x) == field.width, row) for row, x in cells if not x.isascii()]
     return found
-
-
-def _through_gdal(language: int, cpg: str, request: Request, cells: list[bytes]) -> list[str]:
-    """What GDAL makes of `cells`, in a table with this language byte and .cpg."""
-    path = Path(tempfile.mkdtemp(dir=request.scratch)) / "probe.dbf"
-    _write_fields(path, [Field(b"text", b"C", 0, cells, TEXT_BYTES)], len(cells), language)
-    if cpg:
-        path.with_suffix(".cpg").write_text(cpg, encoding="utf-8")
-    with library_warnings():
-        return list(pyogrio.raw.read(path)[3][0])
 
 
 def _column(field: Field, texts: dict[bytes, str]) -> Column:
@@ -134,13 +118,19 @@ def _column(field: Field, texts: dict[bytes, str]) -> Column:
     return Column(pa.array([float(each) if each else None for each in cells], pa.float64()))
 
 
-def write(path: Path, columns: dict[str, Column], length: int, job: Job) -> None:
+def write(path: Path, data: Dataset, job: Job) -> None:
     # The format needs at least one field.
-    columns = columns or {"FID": Column(pa.array(np.arange(length)))}
+    columns = data.columns or {"FID": Column(pa.array(np.arange(data.length)))}
     changes: dict[str, list[str]] = {}
     fields, names = [], _short_names(list(columns))
     for (name, column), short in zip(columns.items(), names, strict=True):
         kind, decimals, cells, changed = _cells(simplified(column))
+        for row in (row for row, x in enumerate(cells) if len(x) > TEXT_BYTES or b"\0" in x):
+            fault = "a zero byte" if b"\0" in cells[row] else f"over {TEXT_BYTES} bytes of text"
+            raise WriteError(
+                f"{data.feature(row)} has {fault} in the column {name!r}, which a shapefile cannot "
+                "hold. Write .gpkg or .parquet, or leave that column out with --columns"
+            )
         width = max(max(map(len, cells), default=0), _least_width(kind, decimals))
         fields.append(Field(short.encode(), kind, decimals, cells, width))
         for change in changed + ["the name was changed to fit 10 bytes"] * (short != name):
@@ -149,19 +139,17 @@ def write(path: Path, columns: dict[str, Column], length: int, job: Job) -> None
         job.changes.append(
             f"{change} in {counted(len(affected), 'column')} ({', '.join(affected)})"
         )
-    _write_fields(path, fields, length)
+    _write_fields(path, fields, data.length)
 
 
-def _write_fields(path: Path, fields: list[Field], length: int, language: int = 0) -> None:
+def _write_fields(path: Path, fields: list[Field], length: int) -> None:
     row_size = 1 + sum(each.width for each in fields)
     if len(fields) > MOST_FIELDS or row_size > ROW_BYTES:
         raise WriteError("there are more columns than a shapefile holds. Use .gpkg or .parquet")
     today, start = date.today(), HEADER.size + FIELD.size * len(fields) + 1
     with path.open("wb") as file:
         file.write(
-            HEADER.pack(
-                3, today.year - 1900, today.month, today.day, length, start, row_size, language
-            )
+            HEADER.pack(3, today.year - 1900, today.month, today.day, length, start, row_size, 0)
         )
         file.writelines(FIELD.pack(x.name, x.kind, x.width, x.decimals) for x in fields)
         file.write(b"\r")
@@ -225,12 +213,7 @@ def _cells(column: Column) -> tuple[bytes, int, list[bytes], list[str]]:
     values = text.values.to_pylist()
     if text.json:  # no note will say that it is JSON, so plain text needs no quotation marks
         values = [jsontext.loads(x) if x and x.startswith('"') else x for x in values]
-    trimmed = [each and (each.replace("\0", "").strip(" ") or None) for each in values]
+    trimmed = [each and (each.strip(" ") or None) for each in values]
     if trimmed != values or "" in values:
         changed.append("empty text became null, or outer spaces were dropped,")
-    cells = [(each or "").encode() for each in trimmed]
-    for row in (row for row, each in enumerate(cells) if len(each) > TEXT_BYTES):
-        cells[row] = _cut(cells[row].decode(), TEXT_BYTES).encode()
-        if not changed or not changed[-1].startswith("text was cut"):
-            changed.append(f"text was cut to {TEXT_BYTES} bytes")
-    return b"C", 0, cells, changed
+    return b"C", 0, [(each or "").encode() for each in trimmed], changed

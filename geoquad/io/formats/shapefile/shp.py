@@ -15,6 +15,7 @@ import pyarrow as pa
 import shapely
 from numpy.typing import NDArray
 
+from geoquad._arrays import Ints, Mask
 from geoquad.crs import datum
 from geoquad.crs.identify import parse_crs
 from geoquad.errors import CRSError, ReadError, WriteError, counted
@@ -24,6 +25,7 @@ from geoquad.io.files.atomic import shapefile_parts
 from geoquad.io.files.encoding import decode
 from geoquad.io.formats import gdal, gdal_write
 from geoquad.io.formats.shapefile import dbf
+from geoquad.io.formats.shapefile.rings import nested_rightly
 from geoquad.io.job import Job
 from geoquad.io.metadata import note_lost_members
 from geoquad.io.wkb import first_not_finite, nulls, to_wkb, type_names
@@ -31,6 +33,7 @@ from geoquad.io.wkb import first_not_finite, nulls, to_wkb, type_names
 HEADER = 100  # bytes before the first record, in a .shp and in a .shx
 RECORD_HEADER = 8  # a number and a length; lengths and offsets count 16-bit words
 POINT_TYPES = (1, 11, 21)
+POLYGON_TYPES = (5, 15, 25)  # these count their rings at byte 36
 MULTIPOINT_TYPES = (8, 18, 28)  # these count their points at byte 36; lines and polygons at 40
 AGAIN = "Copy or export it again"
 
@@ -38,7 +41,7 @@ AGAIN = "Copy or export it again"
 def read(request: Request) -> Iterator[Dataset]:
     """The attributes are read whole, since their encoding and types go by all the rows."""
     parts = _parts(request.path)
-    index, has_points = _records(request.path, parts.get(".shx"))
+    index, has_points, has_rings = _records(request.path, parts.get(".shx"))
     if ".dbf" in parts:
         columns, deleted = dbf.read(parts[".dbf"], _text_of(parts.get(".cpg")), request)
     else:
@@ -56,6 +59,7 @@ def read(request: Request) -> Iterator[Dataset]:
         wkb, kept = data.wkb or pa.nulls(data.length, pa.binary()), ~deleted[start:stop]
         if len(lost := np.flatnonzero(np.asarray(wkb.is_null()) & has_points[start:stop] & kept)):
             raise ReadError(f"{feature_at(start + lost[0])} is damaged in its .shp. {AGAIN}")
+        wkb = nested_rightly(wkb, np.flatnonzero(has_rings[start:stop]))
         some = {k: replace(x, values=x.values[start:stop].filter(kept)) for k, x in columns.items()}
         yield Dataset(
             int(kept.sum()), some, None, data.crs, wkb=wkb.filter(kept), own_winding=False
@@ -78,8 +82,8 @@ def _parts(path: Path) -> dict[str, Path]:
     return _parts(path.resolve()) if len(parts) < 2 and path.is_symlink() else parts
 
 
-def _records(path: Path, shx: Path | None) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Each record's offset and length, and whether it has any points."""
+def _records(path: Path, shx: Path | None) -> tuple[Ints, Mask, Mask]:
+    """Each record's offset and length, whether it has any points, and whether several rings."""
     if path.stat().st_size < HEADER:
         raise ReadError(f"its .shp is cut short in the header. {AGAIN}")
     content = np.memmap(path, np.uint8, "r")
@@ -102,7 +106,8 @@ def _records(path: Path, shx: Path | None) -> tuple[NDArray[Any], NDArray[Any]]:
     starts = 2 * index[:, 0] + RECORD_HEADER
     kinds = integers(starts, "<i4")
     counts = integers(starts + np.where(np.isin(kinds, MULTIPOINT_TYPES), 36, 40), "<i4")
-    return index, (kinds != 0) & (np.isin(kinds, POINT_TYPES) | (counts != 0))
+    has_points = (kinds != 0) & (np.isin(kinds, POINT_TYPES) | (counts != 0))
+    return index, has_points, np.isin(kinds, POLYGON_TYPES) & (integers(starts + 36, "<i4") > 1)
 
 
 def _is_record(rest: NDArray[Any], number: int) -> bool:
@@ -189,7 +194,7 @@ def write(batches: Iterator[Dataset], job: Job) -> None:
                 f"a .prj cannot hold all of its CRS, such as a datum shift, so the features will "
                 f"be read {moved:,.0f} m off. Use .gpkg, or --to-crs"
             )
-    dbf.write(job.path.with_suffix(".dbf"), data.columns, data.length, job)
+    dbf.write(job.path.with_suffix(".dbf"), data, job)
     job.path.with_suffix(".cpg").write_text("UTF-8")
 
 
