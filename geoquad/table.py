@@ -10,6 +10,7 @@ from geopandas.array import GeometryArray
 
 from geoquad._arrays import Codes, Geometries, Ints
 from geoquad.errors import warn
+from geoquad.io.frames import ID, inherited_attrs
 from geoquad.layer.prepare import Layers
 from geoquad.layer.source import Source
 
@@ -122,7 +123,7 @@ def extended(
     rows = np.arange(len(source.frame)) if rows is None else rows
     name, frame = source.frame.geometry.name, pd.DataFrame(source.frame)
     if source.columns is not None:
-        named = [source.id] if source.id in frame.columns else []
+        named = [x for x in (source.frame.attrs.get(ID), source.id) if x in frame.columns]
         frame = frame[list(dict.fromkeys([*named, *source.columns, name]))]
     frame, renamed = frame.take(rows), []
     for column, values in added.items():
@@ -141,7 +142,13 @@ def extended(
     else:
         frame[name] = GeometryArray(geometry[rows], crs=source.crs)
         frame = gpd.GeoDataFrame(frame, geometry=name)
-    return finish(frame, layers, None, **notes)
+    return inheriting(finish(frame, layers, None, **notes), source)
+
+
+def inheriting(table: pd.DataFrame, source: Source, suffix: str | None = None) -> pd.DataFrame:
+    """A finished table of a source's rows, in which its feature ids are still ids."""
+    table.attrs |= inherited_attrs(source.frame, table, suffix)
+    return table
 
 
 def finish(

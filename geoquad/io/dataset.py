@@ -120,6 +120,7 @@ class Request:
     columns: list[str] | None = None  # a reader may leave the others empty
     has_crs: bool = False  # the caller gave a CRS, so one that cannot be understood is no error
     for_analysis: bool = False  # figures will come of it, so what is in doubt is an error
+    is_merged: bool = False  # with other files, for which the caller's CRS may be meant
     verbatim: bool = False  # the target is GeoJSON, so `originals` serve best
     placed_by: tuple[Any, ...] = ()  # a table's columns of x and y, or its one of geometries
     lenient: bool = False  # a geometry that cannot be read is null, and is listed in `unreadable`

@@ -9,7 +9,8 @@ import numpy as np
 import pyarrow as pa
 import shapely
 
-from geoquad.crs.identify import crs_name, same_crs
+from geoquad.crs.densify import along_geodesics
+from geoquad.crs.identify import crs_name, is_lonlat, same_crs
 from geoquad.errors import CRSError, OptionError, counted, first_few, warn
 from geoquad.io.columns import (
     EXACT_INTEGERS,
@@ -34,6 +35,8 @@ class _Seen:
     kinds: dict[tuple[Any, bool], tuple[Column, str]] = field(default_factory=dict)
     blank: Column | None = None  # for when none holds any
     is_exact: bool = True  # a float would hold each of its integers
+    is_far: bool = False  # it has a time that nanoseconds cannot count to
+    is_fine: bool = False  # and one that microseconds cannot hold
     batches: int = 0
     as_ids: int = 0  # in so many batches, it is the features' ids
     sparse: bool = True  # no null in it was written as one
@@ -49,6 +52,7 @@ class Merger:
         self._crs: dict[str, Any] = {}  # of each file that has coordinates
         self._any_crs: Any = None
         self._members: list[dict[str, Any]] = []
+        self._parquet: list[dict[str, Any]] = []  # of each batch that has coordinates
         self._of_features: dict[str, None] = {}
         self._spatial = False
         self._settled: dict[str, Column] = {}
@@ -71,6 +75,7 @@ class Merger:
             self._spatial, self._any_crs = True, self._any_crs or data.crs
             if not shapely.is_missing(data.geometry).all():
                 self._crs[request.name] = data.crs
+                self._parquet.append(data.parquet)
         members = {k: x for k, x in data.members.items() if k not in ("bbox", "name")}
         self._members += [members] * (members not in self._members[-1:])
         self._of_features |= dict.fromkeys(data.feature_members)
@@ -92,6 +97,11 @@ class Merger:
         elif pa.types.is_floating(values.type):
             numbers = np.asarray(values)
             seen.whole = seen.whole and (column.whole or not (numbers == np.floor(numbers)).any())
+        elif pa.types.is_timestamp(values.type):
+            times = np.asarray(values.drop_null())
+            coarse = times.astype("M8[us]")
+            seen.is_far |= bool((np.abs(coarse.view(np.int64)) >= 2**63 // 1000).any())
+            seen.is_fine |= bool((coarse != times).any())
 
     def settle(self, wanted: Iterable[str] | None, is_moved: bool, has_box: bool) -> None:
         """`is_moved` says that the caller has a CRS of its own to bring all to."""
@@ -100,7 +110,8 @@ class Merger:
         for name, seen in self._columns.items():
             self._settled[name] = column = _common(seen)
             types = {_word(each): label for each, label in seen.kinds.values()}
-            if len(types) > 1 and (wanted is None or name in wanted):
+            changed = len(types) > 1 or (types and _word(column) not in types)
+            if changed and (wanted is None or name in wanted):
                 before = " and ".join(f"{word} in {label}" for word, label in types.items())
                 retyped.append(f"{name!r} is {before}, and became {_word(column)}")
         if retyped:
@@ -112,15 +123,18 @@ class Merger:
             warn(
                 f"The files differ in their features' ids, so those are columns: {first_few(ids)}."
             )
-        shared = self._shared_members()
+        shared = _shared(self._members)
         if lost := dict.fromkeys(k for each in self._members for k in each if k not in shared):
             warn(f"Foreign members that the files do not share were left out: {first_few(lost)}.")
+        if "epoch" not in _shared(self._parquet) and any("epoch" in x for x in self._parquet):
+            warn("The files differ in their coordinates' epoch, so the result names none.")
 
     def _settle_crs(self, is_moved: bool, has_box: bool) -> None:
         first, self.crs = next(iter(self._crs.items()), ("", self._any_crs))
         others = [name for name, crs in self._crs.items() if not same_crs(crs, self.crs)]
         if not others:
             return
+        self._parquet.append({})  # neither edges nor an epoch outlast reprojection
         if bare := [name for name, crs in self._crs.items() if crs is None]:
             raise CRSError(
                 f"{first_few(bare)}: no CRS is named, so it cannot be merged with files that have "
@@ -137,13 +151,9 @@ class Merger:
                 f"{crs_name(self.crs)}, the CRS of {first}. Choose another with --to-crs."
             )
 
-    def _shared_members(self) -> dict[str, Any]:
-        first, *others = self._members
-        return {k: x for k, x in first.items() if all(k in y and y[k] == x for y in others)}
-
     def fitted(self, batches: Iterable[Dataset], name: str) -> Iterator[Dataset]:
         """The batches of the file of this name. Each stays in its own CRS."""
-        members = self._shared_members()
+        members, parquet = _shared(self._members), _shared(self._parquet)
         for data in batches:
             columns = {
                 key: _cast(data.columns.get(key), like, data.length)
@@ -153,9 +163,19 @@ class Merger:
             if self._spatial and data.geometry is None:
                 data.geometry = nulls(data.length)
             data.crs = self._crs.get(name, self.crs)
-            data.id, data.members, data.attrs, data.parquet = self._id, members, {}, {}
+            edges = data.parquet.get("edges", "planar")
+            if edges not in ("planar", parquet.get("edges")) and is_lonlat(data.crs):
+                data.redraw(
+                    along_geodesics(np.asarray(data.geometry), data.crs, edges == "spherical")
+                )
+            data.id, data.members, data.attrs, data.parquet = self._id, members, {}, parquet
             data.feature_members = list(self._of_features)
             yield data
+
+
+def _shared(mappings: list[dict[str, Any]]) -> dict[str, Any]:
+    first, *others = mappings or [{}]
+    return {k: x for k, x in first.items() if all(k in y and y[k] == x for y in others)}
 
 
 def _plain(column: Column) -> Column:
@@ -184,7 +204,10 @@ def _common(seen: _Seen) -> Column:
     elif all(map(pa.types.is_timestamp, types)) and len({bool(x.tz) for x in types}) == 1:
         zones, units = {each.tz for each in types}, {each.unit for each in types}
         unit = next(each for each in ("ns", "us", "ms", "s") if each in units)
-        kind = pa.timestamp(unit, zones.pop() if len(zones) == 1 else "UTC")
+        zone = zones.pop() if len(zones) == 1 else "UTC"
+        kind = pa.timestamp("us" if seen.is_far and unit == "ns" else unit, zone)
+        if seen.is_far and seen.is_fine:
+            kind = pa.large_string()
     elif not json and any(map(is_text, types)) and not any(map(pa.types.is_nested, types)):
         kind = pa.large_string()
     if kind is None:

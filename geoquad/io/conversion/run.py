@@ -92,7 +92,7 @@ def _reading(
     verbatim = alone and target.kind in registry.JSON_FORMATS
     columns, compared = plan.columns, plan.where.names if plan.where else ()
     options = {"streamed": True, "has_crs": plan.crs is not None, "compared": compared}
-    with opened(path, columns=columns, **options, **plan.reading) as file:
+    with opened(path, columns=columns, is_merged=not alone, **options, **plan.reading) as file:
         request, kind = file.find(_layer_in(file, target, plan))
         name, done = Path(request.name).name, 0
         if verbatim and kind in registry.JSON_FORMATS:

@@ -34,7 +34,7 @@ from geoquad.io.dataset import (
 )
 from geoquad.io.metadata import (
     NOTES_KEY,
-    renamed,
+    needed_columns,
     restore_notes,
 )
 from geoquad.io.wkb import WKB_COLLECTION, decode_geometry, from_wkb, type_codes
@@ -134,10 +134,10 @@ def read(
 ) -> Iterator[Dataset]:
     """The layer of `info`. With `fids`, row ids that do more than count are a column."""
     notes, names = (info["layer_metadata"] or {}).get(NOTES_KEY), list(info["fields"])
-    needed, crs = renamed(notes), crs_of(info, request)
+    needed, crs = needed_columns(notes), crs_of(info, request)
     wanted = [x for x in names if request.wants(x) or x in needed or x.startswith(EXACT_WKB)]
     every = len(wanted) == len(names) or len(set(names)) < len(names)
-    fids = fids and request.wants(info["fid_column"] or "OGC_FID") and not _counts(path, request)
+    fids = fids and not _counts(path, request)
     times, first = _times(path, request, info, wanted), 0
     columns = None if every else wanted
     for table in _tables(path, request, return_fids=fids, columns=columns, **info["options"]):

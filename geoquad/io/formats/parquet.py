@@ -11,10 +11,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import shapely
+from pyproj import CRS
 
 from geoquad._threads import Pool, spans
-from geoquad.crs.range import extent_of
-from geoquad.errors import ReadError
+from geoquad.crs.identify import parse_crs
+from geoquad.crs.range import extent_of, first_misfit, past_a_turn
+from geoquad.errors import CRSError, ReadError
 from geoquad.io import georef, jsontext
 from geoquad.io.columns import filled_out, is_binary, storage_of
 from geoquad.io.dataset import (
@@ -27,13 +29,14 @@ from geoquad.io.dataset import (
     named_columns,
     unused,
 )
+from geoquad.io.formats.geoarrow import native_as_wkb
 from geoquad.io.job import Job
 from geoquad.io.metadata import (
     BECAME_JSON,
     NOTES_KEY,
     note_lost_members,
     notes_for,
-    renamed,
+    needed_columns,
     restore_notes,
 )
 from geoquad.io.spool import Spool
@@ -43,6 +46,8 @@ ROW_GROUP = 65_536
 KEPT = ("edges", "epoch")  # from one Parquet file to another
 WKB_COLUMNS = ("geometry", "geom", "wkb", "wkb_geometry", "geometry_wkb", "the_geom", "shape")
 LAST_WKB_TYPE = 17
+DEFAULT_CRS = "OGC:CRS84"
+SAMPLE = 100  # features that show whether coordinates are degrees
 PANDAS_INDEX = "__index_level_0__"  # where pandas saves an index that has no name
 
 
@@ -63,13 +68,13 @@ def read(request: Request) -> Iterator[Dataset]:
         about, geo, schema = file.metadata, _described(file), file.schema_arrow
         primary, crs, kept = geo.get("primary_column"), None, {}
         if primary in schema.names:
-            crs = georef.stated(geo["columns"][primary].get("crs", "OGC:CRS84"), request)
+            crs = georef.stated(geo["columns"][primary].get("crs"), request)
             kept = {key: x for key, x in geo["columns"][primary].items() if key in KEPT and x}
             if (edges := kept.get("edges", "planar")) != "planar":
                 request.warn(f"its edges are {edges} geodesics, and are taken as straight")
         index = _range_index(about, schema.names)
         notes = (about.metadata or {}).get(NOTES_KEY.encode())
-        needed = {primary, PANDAS_INDEX, *renamed(notes)}
+        needed = {primary, PANDAS_INDEX, *needed_columns(notes)}
         wanted = [name for name in schema.names if name in needed or request.wants(name)]
         every = len(wanted) == len(schema) or len(set(schema.names)) < len(schema)
         size = sum(about.row_group(k).total_byte_size for k in range(about.num_row_groups))
@@ -80,6 +85,8 @@ def read(request: Request) -> Iterator[Dataset]:
             columns = named_columns(schema.names, list(map(Column, arrays)), request)
             data = Dataset(len(table), columns, None, crs, parquet=kept)
             _take_geometry(data, geo, request, first)
+            if not first and data.wkb is not None and "crs" not in geo["columns"][primary]:
+                data.crs = crs = _omitted_crs(data.wkb, request)
             if index:
                 labels = index["start"] + index["step"] * np.arange(first, first + len(table))
                 data.columns = columns = {index["name"]: Column(pa.array(labels)), **columns}
@@ -120,13 +127,24 @@ def _take_geometry(data: Dataset, geo: dict[str, Any], request: Request, first: 
 
 def _as_wkb(values: Any, about: dict[str, Any]) -> Any:
     values = storage_of(values)
-    if about.get("encoding", "WKB").upper() == "WKB":
-        return values
-    import geopandas
+    encoding = about.get("encoding", "WKB").lower()
+    return values if encoding == "wkb" else native_as_wkb(values, encoding)
 
-    kind = {"ARROW:extension:name": f"geoarrow.{about['encoding']}"}
-    table = pa.table([values], pa.schema([pa.field("geometry", values.type, metadata=kind)]))
-    return to_wkb(np.asarray(geopandas.GeoDataFrame.from_arrow(table).geometry.array))
+
+def _omitted_crs(wkb: pa.ChunkedArray, request: Request) -> CRS | None:
+    """Lon/lat by the standard, but some writers leave out any CRS. None yields to the caller's."""
+    if request.has_crs and not (request.for_analysis or request.is_merged):
+        return None  # elsewhere, the caller's may be meant for another file
+    some = wkb.drop_null()[:SAMPLE].to_pylist()
+    with np.errstate(invalid="ignore"):
+        boxes = shapely.bounds(shapely.from_wkb(some, on_invalid="ignore"))
+    misfits = past_a_turn(boxes)
+    if 2 * misfits.any(axis=1).sum() <= np.isfinite(boxes[:, 0]).sum():
+        return parse_crs(DEFAULT_CRS)
+    if not request.has_crs:
+        misfit = first_misfit(boxes, misfits)[1]
+        raise CRSError(f"it has {misfit}, and no CRS is named. {georef.SAY_WHICH}")
+    return None
 
 
 def _described(file: Any) -> dict[str, Any]:
@@ -143,7 +161,7 @@ def _native_columns(file: Any) -> dict[str, Any]:
     for column in file.schema:
         if str(column.logical_type).lower().startswith(("geometry", "geography")):
             about = jsontext.loads(column.logical_type.to_json())
-            crs = about.get("crs") or "OGC:CRS84"
+            crs = about.get("crs") or DEFAULT_CRS
             if isinstance(crs, str) and crs.startswith("projjson:"):
                 crs = file.metadata.metadata[crs.removeprefix("projjson:").encode()].decode()
             if isinstance(crs, str):

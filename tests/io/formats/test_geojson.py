@@ -265,3 +265,11 @@ class TestCRS:
         path = save(tmp_path / "a.json", [point(0, 0), point(180, 0)])
         with pytest.raises(CRSError, match=r"feature 1 .*cannot be moved"):
             geoquad.convert(path, tmp_path / "b.gpkg", to_crs="+proj=ortho +ellps=WGS84")
+
+
+def test_a_source_with_no_rows_lacks_no_column(tmp_path):
+    empty = save(tmp_path / "a.geojson", collection())
+    found = geoquad.summarize(plots(), empty, by="line", sum="riders", columns=["name"])
+    assert found.feature_count.tolist() == [0, 0, 0]
+    assert geoquad.overlaps(plots(), empty, id="code", columns=["line"]).empty
+    assert geoquad.dissolve(empty, by="line").empty
