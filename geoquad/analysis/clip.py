@@ -22,7 +22,7 @@ from geoquad.index.join import pair_batches
 from geoquad.layer.prepare import layers_of
 from geoquad.layer.source import Given, Source, is_path, open_sides, open_sources
 from geoquad.options import Names, Question, Shared, flag, gather
-from geoquad.table import finish
+from geoquad.table import finish, inheriting
 
 CLIP = Question("clip", ("first", "mask"), as_geopandas=True)
 
@@ -85,7 +85,7 @@ def clip(
         return gpd.GeoSeries(geometry, source.frame.index.take(rows), name=gdf.name)
     table = source.frame.take(rows)
     table[table.active_geometry_name] = geometry
-    return finish(table, layers, None, features=count)
+    return inheriting(finish(table, layers, None, features=count), source)
 
 
 def _near_each_other(sides: tuple[Source, Source]) -> list[Source]:

@@ -17,7 +17,7 @@ from geoquad.geometry.parts import COLLECTION, DIMENSION_OF_TYPE
 from geoquad.layer.prepare import Layer, Layers, layers_of
 from geoquad.layer.source import Given, Source, open_sides
 from geoquad.options import Names, Question, Shared, choice, flag, gather
-from geoquad.table import finish
+from geoquad.table import finish, inheriting
 
 HOWS = "intersection", "union", "identity", "symmetric_difference", "difference"
 
@@ -91,7 +91,8 @@ def overlay(
                 f"{counted(dropped, 'result')}. Pass False to keep them, or True for silence "
                 "(--no-keep-geom-type or --keep-geom-type in the command)."
             )
-    return finish(table, layers, None)
+    table = finish(table, layers, None)
+    return inheriting(table, left) if how == "difference" else table
 
 
 def _dimension(source: Source) -> int | None:

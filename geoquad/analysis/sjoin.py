@@ -32,7 +32,7 @@ from geoquad.options import (
     length,
     names,
 )
-from geoquad.table import finish
+from geoquad.table import finish, inheriting
 
 How = Literal["inner", "left", "right"]
 HOWS = "inner", "left", "right"
@@ -133,7 +133,9 @@ def sjoin(
         pairs = pairs[:, equal.to_numpy(bool, na_value=False)]
     if largest:
         pairs = _largest(sides, pairs, options)
-    return finish(joined(sides, pairs, how, (lsuffix, rsuffix), keys), layers, None)
+    table = finish(joined(sides, pairs, how, (lsuffix, rsuffix), keys), layers, None)
+    lead = int(how == "right")
+    return inheriting(table, sides[lead], (lsuffix, rsuffix)[lead])
 
 
 def _distances(given: Any, count: int) -> np.ndarray:

@@ -15,7 +15,7 @@ from geoquad.joined import joined
 from geoquad.layer.prepare import layers_of
 from geoquad.layer.source import Given, open_both
 from geoquad.options import Distance, Metres, Names, Question, Shared, choice, flag, gather, length
-from geoquad.table import finish
+from geoquad.table import finish, inheriting
 
 NEAREST = Question("sjoin_nearest", distances=True, keeps_flat=True)
 
@@ -90,4 +90,6 @@ def sjoin_nearest(
     check_sight(layers, found, most, 1)
     pairs = np.stack(found[:2][:: -1 if how == "right" else 1])
     distances = None if distance_col is None else (distance_col, found.distance)
-    return finish(joined(sides, pairs, how, (lsuffix, rsuffix), [], distances), layers, None)
+    table = finish(joined(sides, pairs, how, (lsuffix, rsuffix), [], distances), layers, None)
+    lead = int(how == "right")
+    return inheriting(table, sides[lead], (lsuffix, rsuffix)[lead])

@@ -127,7 +127,7 @@ def read_source(
         if data.wkb is not None and not keep_encoded(data.wkb):
             decode_geometry(data, request)
         stated, there = georef.place(data, crs, request, strict=False), list(data.columns)
-        keep_columns(data, list(filter(request.wants, there)))
+        keep_columns(data, [name for name in there if request.wants(name) or name == data.id])
         return Loaded(to_frame(data, request.name), stated, there, data.wkb, request.unreadable)
 
 

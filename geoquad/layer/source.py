@@ -58,7 +58,14 @@ class Source:
             return values
         if name is not None and name in self.frame.index.names:
             return self.frame.index.get_level_values(name).to_series(index=self.frame.index)
+        if self.is_empty_file:
+            return pd.Series([], self.frame.index, object, name)
         raise self.no_column(name)
+
+    @property
+    def is_empty_file(self) -> bool:
+        """Such a file lacks no column, since some formats know columns only from their rows."""
+        return self.stored is not None and not len(self.frame)
 
     def numbers(self, name: Any, cure: str) -> Floats:
         """A column as floats, with NaN where a value is missing."""
@@ -155,6 +162,10 @@ def check_crs(sources: Sequence[Source], options: Options) -> None:
 
 def as_sides(sources: Sequence[Source], options: Options) -> tuple[Source, Source]:
     """The sources as left and right, each with its ids and attributes. One may serve as both."""
+
+    def has(source: Source, name: Any) -> bool:
+        return name in source.frame.columns or source.is_empty_file
+
     both = sources[0], sources[-1]
     sides = []
     for side, source in enumerate(both):
@@ -162,8 +173,8 @@ def as_sides(sources: Sequence[Source], options: Options) -> tuple[Source, Sourc
         if id is not None:
             source.column(id)
         for name in columns or ():
-            elsewhere = not options.columns_by_side and name in both[1 - side].frame.columns
-            if name not in source.frame.columns and not elsewhere:
+            elsewhere = not options.columns_by_side and has(both[1 - side], name)
+            if not (has(source, name) or elsewhere):
                 raise source.no_column(name)
         carried = None if columns is None else [name for name in columns if name in there]
         sides.append(replace(source, id=id, columns=carried))

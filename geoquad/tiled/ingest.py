@@ -22,7 +22,7 @@ from geoquad.errors import OptionError, ReadError, warn
 from geoquad.io.batches import Batch, cut, read_batches
 from geoquad.io.columns import is_text
 from geoquad.io.dataset import Dataset, unused
-from geoquad.io.frames import from_frame
+from geoquad.io.frames import ID, from_frame
 from geoquad.layer.source import (
     Given,
     Source,
@@ -61,6 +61,7 @@ class Side:
     geometry_name: str = "geometry"
     id: Any = None
     columns: Any = None
+    feature_ids: str | None = None  # the attribute that holds them
 
     def conformed(self, table: Any) -> Any:
         """Rows with all the attributes in their final types, whichever file they came from."""
@@ -82,6 +83,7 @@ class Side:
         index = pd.Index(columns.pop(LABEL, table[ROW].to_numpy()), name=self.index_name)
         columns[self.geometry_name] = GeometryArray(geometries)
         frame = gpd.GeoDataFrame(columns, index=index, geometry=self.geometry_name)
+        frame.attrs = {ID: self.feature_ids} if self.feature_ids else {}
         kept = table[KEPT].to_numpy() if KEPT in table.column_names else None
         return Source(self.name, frame, self.crs, self.states_crs, self.id, self.columns, kept=kept)
 
@@ -126,6 +128,7 @@ def read_side(
             columns = {displaced if x == side.geometry_name else x: y for x, y in columns.items()}
         arrays = {key: _plain(column.values) for key, column in columns.items()}
         schema = _widened(schema, pa.table(arrays).schema, name)
+        side = replace(side, feature_ids=data.id)
         json = side.json | {key for key, column in columns.items() if column.json}
         side = replace(side, crs=data.crs, states_crs=stated, schema=schema, json=json)
         arrays[ROW] = pa.array(np.arange(length, length + data.length))
@@ -148,7 +151,8 @@ def _of_frame(source: Source) -> Iterator[Batch]:
         )
     frame = source.frame.reset_index(drop=True)
     frame[LABEL], frame.attrs = index.array, {}
-    data: Dataset = replace(from_frame(frame), crs=source.crs)
+    ids = source.frame.attrs.get(ID)
+    data: Dataset = replace(from_frame(frame), crs=source.crs, id=ids if ids in frame else None)
     return cut(data, source.name, 0, source.states_crs)
 
 

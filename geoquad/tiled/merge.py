@@ -95,7 +95,10 @@ def described(schema: Any, plan: Plan, counts: dict[str, Any]) -> Any:
         geo = {"version": "1.1.0", "primary_column": geometry, "columns": {geometry: column}}
         metadata["geo"] = jsontext.dumps(geo)
     columns = {name: {"json": True} for name in json_columns(schema, plan)}
-    metadata[NOTES_KEY] = jsontext.dumps({"columns": columns, "attrs": counts})
+    notes: dict[str, Any] = {"columns": columns, "attrs": counts}
+    if plan.tiling.keeps_rows and plan.options.settings["by"] is None:  # each row comes once
+        notes["id"] = left.feature_ids
+    metadata[NOTES_KEY] = jsontext.dumps(notes)
     return schema.with_metadata(metadata)
 
 

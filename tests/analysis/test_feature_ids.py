@@ -13,7 +13,7 @@ CALLS = {
     "coverage": lambda x: geoquad.coverage(x, POND),
     "coverage of no columns": lambda x: geoquad.coverage(x, POND, columns=[]),
     "summarize": lambda x: geoquad.summarize(x, POND, columns=["name"]),
-    "apportion": lambda x: geoquad.apportion(POND, x, extensive="n"),
+    "apportion": lambda x: geoquad.apportion(POND.clip(SQUARES[0]), x, extensive="n"),
     "buffer": lambda x: geoquad.buffer(x, "1m"),
     "resolve": geoquad.resolve,
     "clean": geoquad.clean,

@@ -34,9 +34,9 @@ from geoquad.io.job import Job
 from geoquad.io.metadata import (
     BECAME_JSON,
     NOTES_KEY,
+    needed_columns,
     note_lost_members,
     notes_for,
-    needed_columns,
     restore_notes,
 )
 from geoquad.io.spool import Spool
