@@ -14,7 +14,7 @@ class Format:
     reader: str | None  # `module.function`, inside `formats`; it yields batches
     writer: str | None = None  # it takes batches
     magic: tuple[bytes, ...] = ()  # how such a file starts, if it is binary
-    lister: str | None = None  # lists the layers, if there can be several
+    lister: str | None = None  # lists the layers, if there can be several; "" has the file's name
     streams: bool = False  # its reader yields many batches; others read the file whole
     sidecars: tuple[str, ...] = ()  # the suffixes of files beside it that are read with it
 
@@ -84,7 +84,7 @@ PARQUET = Format(
 CSV = Format("csv", "CSV", (".csv",), "csv.read.read", "csv.write.write", streams=True)
 TSV = Format("tsv", "CSV", (".tsv",), "csv.read.read", "csv.write.write_tabs", streams=True)
 TOPOJSON = Format("topojson", "TopoJSON", (".topojson",), "topojson.read", lister="topojson.layers")
-KML = Format("kml", "KML", (".kml",), "kml.read")
+KML = Format("kml", "KML", (".kml",), "kml.read", lister="kml.layers")
 GEODATABASE = Format(
     "gdb",
     "File Geodatabase",

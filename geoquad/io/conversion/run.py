@@ -113,8 +113,8 @@ def _reading(
 
 def _layer_in(file: Source, target: Target, plan: Plan) -> str | None:
     """Where the source has no layers to choose from, the name can only be the output's."""
-    names_output = not file.has_layers and target.kind in (registry.GEOPACKAGE, registry.ZIP)
-    return None if names_output else plan.layer
+    may_name_output = plan.layer and target.kind in (registry.GEOPACKAGE, registry.ZIP)
+    return None if may_name_output and not file.has_layers else plan.layer
 
 
 def _of_file(path: Any, target: Target, plan: Plan, show: Show) -> Batches:

@@ -3,11 +3,13 @@
 import re
 from contextlib import suppress
 from typing import Any
+from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
 from geoquad._threads import spans
 from geoquad.errors import ReadError
 from geoquad.io.dataset import Request
+from geoquad.io.files import input_limits
 from geoquad.io.files.encoding import read_text
 from geoquad.io.jsontext import CHUNK
 
@@ -39,6 +41,24 @@ def parse(text: str, parser: Any = None) -> str:
     except expat.ExpatError as error:
         raise ReadError(f"it is cut short or is not valid XML ({error}). Mend that line") from None
     return text
+
+
+def tree(text: str) -> Element:
+    """Tags stay as they are written, since namespaces differ between versions and go undeclared."""
+    builder, parser = TreeBuilder(), expat.ParserCreate()
+    parser.StartElementHandler, parser.EndElementHandler = builder.start, builder.end
+    parser.CharacterDataHandler, parser.buffer_text = builder.data, True
+    parse(text, parser)
+    level = [root := builder.close()]
+    for _ in range(input_limits.JSON_DEPTH):
+        level = [child for node in level for child in node]
+    if level:
+        raise input_limits.too_deep()
+    return root
+
+
+def local_name(node: Element) -> str:
+    return node.tag.rpartition(":")[2]
 
 
 def root_name(start: str) -> str:

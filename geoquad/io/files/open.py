@@ -82,7 +82,7 @@ class Source:
         """For each layer's name: the file that has it, its name there, and if it has geometry."""
         if self.format.lister:
             listed = registry.handler(self.format.lister)(self.request)
-            return {name: (self, name, spatial) for name, spatial in listed.items()}
+            return {name or self.stem: (self, name, spatial) for name, spatial in listed.items()}
         if not self._zipped:
             return {self.stem: (self, None, True)}
         found: dict[str, tuple[Source, str | None, bool]] = {}
@@ -91,12 +91,13 @@ class Source:
                 found[name] = (self, name, True)
                 continue
             prefix = f"{name}/" if len(self._zipped) > 1 else ""
-            found |= {prefix + key: each for key, each in self._member(name).layers().items()}
+            for key, (holder, inner, spatial) in self._member(name).layers().items():
+                found[prefix + key if inner else name] = holder, inner, spatial
         return found
 
     @property
     def has_layers(self) -> bool:
-        return bool(self.format.lister or self._zipped)
+        return bool(self._zipped) or any(name for _, name, _ in self.layers().values())
 
     def find(self, layer: str | None) -> tuple[Request, Format]:
         """The request that reads a layer, and the format of the file that holds it."""

@@ -54,8 +54,9 @@ SIDECARS = {
 IS_GEOJSON = re.compile(r'"type"\s*:\s*"Feature(Collection)?"', re.I)
 IS_ESRI = re.compile(r'"geometryType"\s*:\s*"esri|"features"\s*:\s*\[\s*\{\s*"attributes"')
 IS_FG = re.compile(r'"coordRefSys"\s*:|json-fg-1|ogc-json-fg')
-TOPOLOGY = re.compile(b"\0{0,3}".join(bytes([each]) for each in b'Topology"'))  # in any Unicode
-HAS_PLACE = re.compile(r'"place"\s*:\s*\{')
+# These two are searched for in bytes of any Unicode.
+TOPOLOGY = re.compile("\0{0,3}".join('Topology"').encode())
+HAS_PLACE = re.compile("\0{0,3}".join('"place"').encode() + rb"[\s\0]*:[\s\0]*\{")
 
 
 def format_of(path: Path, suffixed: Format | None) -> Format:
@@ -115,9 +116,12 @@ def _text_format(start: str) -> Format:
 
 def _json_format(path: Path, start: str) -> Format:
     """All are often called .json. JSON-FG with no `place` is plain GeoJSON."""
-    if IS_FG.search(start) and HAS_PLACE.search(start):
+    with path.open("rb") as file:  # a collection's members may follow its features
+        file.seek(max(path.stat().st_size - HEAD, 0))
+        ends = start + file.read().replace(b"\0", b"").decode("latin-1")
+    if IS_FG.search(ends) and holds(path, HAS_PLACE):
         return registry.JSON_FG
-    if IS_ESRI.search(start) and not IS_GEOJSON.search(start) and '"Topology"' not in start:
+    if IS_ESRI.search(ends) and not IS_GEOJSON.search(ends) and '"Topology"' not in ends:
         return registry.ESRI_JSON
     return registry.TOPOJSON if _is_topology(path, start) else registry.GEOJSON
 

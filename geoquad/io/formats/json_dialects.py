@@ -1,91 +1,163 @@
-"""Esri JSON and JSON-FG, through GDAL. Read only."""
+"""Esri JSON and JSON-FG. Read only.
 
-import re
+GDAL gets the shapes alone. Given whole features, it sorts them by id and cuts their integers.
+"""
+
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
+
+import numpy as np
+import orjson
+import pyarrow as pa
+import shapely
 
 from geoquad.errors import ReadError
 from geoquad.io import jsontext
-from geoquad.io.dataset import Dataset, Request, feature_at
+from geoquad.io.columns import as_times
+from geoquad.io.dataset import Column, Dataset, Request, feature_at
 from geoquad.io.files.encoding import read_text
 from geoquad.io.formats import gdal
-from geoquad.io.formats.geojson.read import MORE, PARTIAL
+from geoquad.io.formats.geojson.features import gathered
+from geoquad.io.partial import check_whole
 from geoquad.io.wkb import decode_geometry
 
+Object = dict[str, Any]  # of JSON's
+
 SHAPES = "points", "paths", "rings"  # of an Esri geometry, unless it is one point
+ESRI_TYPES = {
+    **dict.fromkeys(("OID", "SmallInteger", "Integer", "BigInteger"), pa.int64()),
+    **dict.fromkeys(("Single", "Double"), pa.float64()),
+    "Date": pa.timestamp("ms", "UTC"),
+    "DateOnly": pa.date32(),
+}
+NO_NUMBER = orjson.Fragment("NaN")  # GDAL drops a geometry that has a null Z or M
 
 
-def _parsed(text: str) -> Any:
-    """GDAL is content with the first of several documents."""
-    jsontext.check_depth([document := jsontext.loads(text)])
-    return document
+def _parsed(request: Request) -> tuple[Object, list[Object]]:
+    """The document, and its features."""
+    jsontext.check_depth([document := jsontext.loads(read_text(request))])
+    features = document.get("features", [document]) if isinstance(document, dict) else None
+    if not isinstance(features, list) or not all(isinstance(x, dict) for x in features):
+        raise ReadError("it has no array of 'features'. Download it again")
+    return document, features
 
 
-def _private(text: str, driver: str, request: Request) -> str:
-    return f"{driver}:{gdal.private_text(text, '', '.json', request)}"
+def _with_shapes(
+    data: Dataset, bare: Object, drawn: list[bool], driver: str, request: Request
+) -> Dataset:
+    """`bare` is a document of shapes alone, and `drawn` says which of its features have one."""
+    path = gdal.private_text(jsontext.dumps(bare).decode(), "", ".json", request)
+    shapes = gdal.read_whole(f"{driver}:{path}", replace(request, layer=None))
+    decode_geometry(shapes, request)
+    if shapes.length != data.length:
+        raise ReadError(
+            f"only {shapes.length:,} of its {data.length:,} features can be read. Mend it"
+        )
+    for row in np.flatnonzero(drawn).tolist():
+        if shapes.geometry is None or shapes.geometry[row] is None:
+            request.refuse(row, f"{feature_at(row)} has bad coordinates. Mend them")
+    return replace(shapes, columns=data.columns, id=data.id)
+
+
+def _only(holder: Object, *keys: str) -> Object:
+    return {key: holder[key] for key in keys if key in holder}
 
 
 def read_esri(request: Request) -> Iterator[Dataset]:
-    text = read_text(request)
-    if re.search(r'"curve(Rings|Paths)"\s*:\s*\[', text):
+    document, features = _parsed(request)
+    check_whole(document, len(features), request)
+    data = gathered(({"properties": each.get("attributes")} for each in features), request)
+    try:
+        data.columns = _declared(data, document.get("fields") or [])
+        shapes = [_esri_shape(each.get("geometry") or {}, document) for each in features]
+    except (TypeError, ValueError, LookupError, AttributeError):
+        raise ReadError(
+            "its fields, transform or geometries are damaged. Download it again"
+        ) from None
+    bare = _only(document, "geometryType", "spatialReference", "hasZ", "hasM")
+    bare["features"] = [{"attributes": {}, "geometry": each} for each in shapes]
+    data = _with_shapes(data, bare, list(map(bool, shapes)), "ESRIJSON", request)
+    if data.geometry is not None:
+        points = np.flatnonzero(["x" in (each.get("geometry") or ()) for each in features])
+        data.geometry[points] = shapely.get_geometry(data.geometry[points], 0)
+    yield data
+
+
+def _declared(data: Dataset, fields: list[Object]) -> dict[str, Column]:
+    """The columns, with the order of `fields`, and their types where the values fit."""
+    columns = {}
+    for field in fields:
+        column = data.columns.get(field["name"], Column(pa.nulls(data.length, pa.large_string())))
+        if kind := ESRI_TYPES.get(field.get("type", "").removeprefix("esriFieldType")):
+            with suppress(pa.ArrowException):
+                column = Column(column.values.cast(kind))
+        columns[field["name"]] = column
+    return columns | {name: each for name, each in data.columns.items() if name not in columns}
+
+
+def _esri_shape(shape: Object, document: Object) -> Object | None:
+    if shape.get("curveRings") or shape.get("curvePaths"):
         raise ReadError("it has Esri's curves. Ask the service again, with returnTrueCurves=false")
-    if re.search(rf'"{MORE}"\s*:\s*true', text):
-        request.warn(PARTIAL)
-    document = _parsed(text)
-    features = document.get("features") if isinstance(document, dict) else None
-    if not isinstance(features, list) or not all(isinstance(x, dict) for x in features):
-        raise ReadError("it has no array of 'features'. Download it again")
-    shapes = [x if isinstance(x := each.get("geometry"), dict) else {} for each in features]
-    if re.search(r'"hasM"\s*:\s*true|\d\s*,\s*null\s*\]', text):
-        _without_m(document, shapes, request)
-        text = jsontext.dumps(document).decode()
-    data = gdal.read_whole(_private(text, "ESRIJSON", request), request)
-    drawn = [x.get("x") not in (None, "NaN") or any(map(x.get, SHAPES)) for x in shapes]
-    yield _with_all_shapes(data, drawn, request)
+    shape, grid = _only(document, "hasZ", "hasM") | shape, document.get("transform")
+    if shape.get("x") not in (None, "NaN"):
+        # As a multipoint, since GDAL drops a point's M.
+        extra = {key: shape[key] for key in "zm" if shape.get(key) not in (None, "NaN")}
+        points = [[shape["x"], shape.get("y"), *extra.values()]]
+        shape |= {"points": points, "hasZ": "z" in extra, "hasM": "m" in extra}
+    shape = _only(shape, *SHAPES, "hasZ", "hasM", "spatialReference")
+    for key in filter(shape.get, SHAPES):
+        if key == "points":
+            return shape | {key: _positions(shape[key], grid)}
+        return shape | {key: [_positions(path, grid) for path in shape[key]]}
+    return None
 
 
-def _with_all_shapes(data: Dataset, drawn: list[bool], request: Request) -> Dataset:
-    """GDAL gives null for a shape that it cannot read. `drawn` says which features have one."""
-    decode_geometry(data, request)
-    if data.length != len(drawn):
-        raise ReadError(f"only {data.length:,} of its {len(drawn):,} features can be read. Mend it")
-    for row, has_shape in enumerate(drawn):
-        if has_shape and (data.geometry is None or data.geometry[row] is None):
-            request.refuse(row, f"{feature_at(row)} has bad coordinates. Mend them")
-    return data
+def _positions(path: list[list[Any]], grid: Object | None) -> list[list[Any]]:
+    """On a grid, each position is a step from the one before it."""
+    if grid and path:
+        down = -1 if grid.get("originPosition", "upperLeft") == "upperLeft" else 1
+        cells = np.cumsum([each[:2] for each in path], axis=0) * [1, down]
+        places = cells * grid["scale"][:2] + grid["translate"][:2]
+        path = [xy + each[2:] for xy, each in zip(places.tolist(), path, strict=True)]
+    return [
+        each if None not in each else each[:2] + [NO_NUMBER if x is None else x for x in each[2:]]
+        for each in path
+    ]
 
 
-def _without_m(document: Any, shapes: list[Any], request: Request) -> None:
-    """GDAL takes M for Z, and drops a geometry in which either is null."""
-
-    def trimmed(nest: Any, most: int) -> Any:
-        if not isinstance(nest, list):
-            return nest
-        if nest and isinstance(nest[0], list):
-            return [trimmed(each, most) for each in nest]
-        return nest[:2] + [each or 0 for each in nest[2:most]]
-
-    has_m = bool(document.pop("hasM", False))
-    for shape in shapes:
-        has_m |= bool(shape.pop("hasM", False)) | (shape.pop("m", None) is not None)
-        for key in shape.keys() & set(SHAPES):
-            shape[key] = trimmed(shape[key], 3 if shape.get("hasZ", document.get("hasZ")) else 2)
-    request.warn("its M values were left out" if has_m else "a null Z was read as 0")
+def _fg_layer(feature: Object, document: Object) -> str:
+    return str(feature.get("featureType") or document.get("featureType") or "")
 
 
 def fg_layers(request: Request) -> dict[str, bool]:
-    _parsed(text := read_text(request))
-    return gdal.layers(_private(text, "JSONFG", request), request)
+    document, features = _parsed(request)
+    return {_fg_layer(each, document): True for each in features or [{}]}
 
 
 def read_fg(request: Request) -> Iterator[Dataset]:
-    text = read_text(request)
-    data = gdal.read_whole(_private(text, "JSONFG", request), request)
-    document = _parsed(text)
-    features = [x for x in document.get("features", [document]) if isinstance(x, dict)]
-    if len(features) > data.length:  # it is one of several layers
-        features = [x for x in features if x.get("featureType") == request.layer]
-    if len(features) == data.length:
-        drawn = [bool(each.get("place") or each.get("geometry")) for each in features]
-        data = _with_all_shapes(data, drawn, request)
-    yield gdal.check_one_crs(data, re.findall(r'"coordRefSys"\s*:\s*"([^"]+)', text))
+    document, features = _parsed(request)
+    check_whole(document, len(features), request)
+    features = [each for each in features if _fg_layer(each, document) == request.layer]
+    data = gathered((_only(each, "id", "properties") for each in features), request)
+    times = gathered(({"properties": _fg_times(each.get("time"))} for each in features), request)
+    for name, column in times.columns.items():
+        data.columns[f"jsonfg_{name}" if name in data.columns else name] = as_times(column)
+    shapes = [_only(each, "geometry", "place", "coordRefSys", "measures") for each in features]
+    bare = {"type": "FeatureCollection"} | _only(document, "conformsTo", "coordRefSys", "measures")
+    bare["features"] = [{"type": "Feature", "properties": {}} | each for each in shapes]
+    drawn = [bool(each.get("place") or each.get("geometry")) for each in shapes]
+    holders = [x for each in shapes for x in (each, each.get("place")) if isinstance(x, dict)]
+    named = [str(each["coordRefSys"]) for each in (document, *holders) if "coordRefSys" in each]
+    yield gdal.check_one_crs(_with_shapes(data, bare, drawn, "JSONFG", request), named)
+
+
+def _fg_times(time: object) -> Object:
+    match time:
+        case {"interval": [start, end], **rest}:
+            ends = {"time_start": start, "time_end": end}
+            return _fg_times(rest) | {k: None if x == ".." else x for k, x in ends.items()}
+        case {"timestamp": instant} | {"date": instant}:
+            return {"time": instant}
+    return {}

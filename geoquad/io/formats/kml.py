@@ -1,19 +1,20 @@
 """KML. Read only: all placemarks make one layer, and no link is followed."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
+from html import escape
+from itertools import count
 from typing import Any
-from xml.etree.ElementTree import Element, TreeBuilder
-from xml.parsers import expat
+from xml.etree.ElementTree import Element, tostring
 
-from geoquad._threads import spans
 from geoquad.crs.identify import wgs84
 from geoquad.errors import ReadError, counted
-from geoquad.io.dataset import BATCH, Dataset, Request, feature_at, unused
-from geoquad.io.files import input_limits
-from geoquad.io.files.markup import parse, read_xml
-from geoquad.io.formats.geojson.features import Features
+from geoquad.io.columns import as_times
+from geoquad.io.dataset import Dataset, Request, feature_at, unused
+from geoquad.io.files.markup import local_name, read_xml, tree
+from geoquad.io.formats.geojson.features import gathered
 
 # KML has only the first two, but exporters write the others as well.
 COLLECTIONS = (
@@ -31,66 +32,91 @@ NUMBER_TYPES = {
 }
 TRUTHS = {"1": True, "true": True, "0": False, "false": False}
 
+Shape = dict[str, Any]  # as in GeoJSON
 Types = dict[tuple[str | None, str | None], str]
 
 
-class _Builder(TreeBuilder):
-    """Builds a tree without namespaces, which differ between versions and go undeclared."""
-
-    depth = 0
-
-    def start(self, tag: Any, attributes: Any) -> Element:
-        self.depth += 1
-        if self.depth > input_limits.JSON_DEPTH:
-            raise input_limits.too_deep()
-        return super().start(tag.rpartition(":")[2], attributes)
-
-    def end(self, tag: str) -> Element:
-        self.depth -= 1
-        return super().end(tag.rpartition(":")[2])
-
-
-def _tree(request: Request) -> Element:
-    text, builder, parser = read_xml(request), _Builder(), expat.ParserCreate()
-    parser.StartElementHandler, parser.EndElementHandler = builder.start, builder.end
-    parser.CharacterDataHandler, parser.buffer_text = builder.data, True
-    parse(text, parser)
-    root = builder.close()
+def _root(request: Request) -> Element:
+    root = tree(read_xml(request))
+    for each in root.iter():
+        each.tag = local_name(each)
     if root.tag not in ("kml", "Document", "Folder", "Placemark"):
         raise ReadError(f"it is not KML: its outer element is <{root.tag[:40]}>. Check its suffix")
     return root
 
 
+def layers(request: Request) -> dict[str, bool]:
+    has_tracks = re.search(r"<(\w+:)?Track\b", read_xml(request))
+    return {"": True, "track_points": False} if has_tracks else {"": True}
+
+
 def read(request: Request) -> Iterator[Dataset]:
-    root = _tree(request)
-    types = _types(root)
-    placemarks = list(_placemarks(root, ()))
-    several_folders = len({folder for _, folder in placemarks}) > 1
-    features = Features(request)
-    for rows in spans(len(placemarks), BATCH):
-        batch = []
-        for row, (placemark, folder) in enumerate(placemarks[rows], rows.start):
-            properties = _properties(placemark, types)
-            if several_folders:
-                properties[unused("folder", properties)] = "/".join(folder) or None
-            batch.append(_feature(placemark, properties, row, request))
-        features.add(batch)
+    root = _root(request)
+    data = gathered((_track_points if request.layer else _features)(root, request), request)
+    if request.layer and "time" in data.columns:
+        data.columns["time"] = as_times(data.columns["time"])
     if unread := sum(each.tag in UNREAD for each in root.iter()):
         request.warn(f"passed over {counted(unread, 'network link or image overlay')}")
-    if tracks := sum(1 for _ in root.iter("Track")):
-        request.warn(f"read {counted(tracks, 'track')} as lines, without their times")
     if any(FOURTH.search(each.text or "") for each in root.iter("coordinates")):
         request.warn("the fourth number of its positions was left out")
-    (data,) = features.finish({})
     data.crs = wgs84()
     yield data
+
+
+def _features(root: Element, request: Request) -> Iterator[dict[str, Any]]:
+    types, placemarks = _types(root), list(_placemarks(root, ()))
+    several_folders = len({folder for _, folder in placemarks}) > 1
+    for row, (placemark, folder) in enumerate(placemarks):
+        properties = _properties(placemark, types)
+        if several_folders:
+            properties[unused("folder", properties)] = "/".join(folder) or None
+        fixes = [fix for track in placemark.iter("Track") for _, fix in _fixes(track, types)]
+        for name in dict.fromkeys(name for fix in fixes for name in fix):
+            plural = unused("times" if name == "time" else name, properties)
+            properties[plural] = [fix.get(name) for fix in fixes]
+        geometry = _checked(partial(_shape, placemark), row, request)
+        yield {"id": placemark.get("id") or None, "properties": properties, "geometry": geometry}
+
+
+def _track_points(root: Element, request: Request) -> Iterator[dict[str, Any]]:
+    """Each position of a track, with the columns that GPX has, and its placemark's name."""
+    types, rows = _types(root), count()
+    for owner, (placemark, _) in enumerate(_placemarks(root, ())):
+        name = placemark.findtext("name", "").strip() or None
+        for segment, track in enumerate(placemark.iter("Track")):
+            own = {"track_fid": owner, "track_seg_id": segment, "name": name}
+            for position, fix in _fixes(track, types):
+                values = {unused(key, own): each for key, each in fix.items()}
+                geometry = _checked(partial(_point, position), next(rows), request)
+                yield {"properties": own | values, "geometry": geometry}
+
+
+def _fixes(track: Element, types: Types) -> list[tuple[list[str], dict[str, Any]]]:
+    """A track's positions, each with its time and readings. Those with no place are left out."""
+    positions = [(each.text or "").split() for each in track.iterfind("coord")]
+    arrays = {"time": [(each.text or "").strip() or None for each in track.iterfind("when")]}
+    for array in track.iter("SimpleArrayData"):
+        kind = types.get(("", name := array.get("name", "value")), "")
+        arrays[unused(name, arrays)] = [_typed(each.text or "", kind) for each in array]
+    arrays = {name: values for name, values in arrays.items() if values}
+    for name, values in arrays.items():
+        if len(values) != len(positions):
+            raise ReadError(
+                f"a track has {counted(len(positions), 'position')}, but {len(values):,} of "
+                f"{name!r}. Give each position one, which may be empty"
+            )
+    return [
+        (position, {name: values[place] for name, values in arrays.items()})
+        for place, position in enumerate(positions)
+        if position
+    ]
 
 
 def _types(root: Element) -> Types:
     """Fields' types by schema and name. Under no schema, a name has one only if all agree on it."""
     types: Types = {}
     for schema in root.iter("Schema"):
-        for each in schema.iter("SimpleField"):
+        for each in (*schema.iter("SimpleField"), *schema.iter("SimpleArrayField")):
             name, kind = each.get("name"), each.get("type", "")
             types[schema.get("id") or schema.get("name"), name] = kind
             types["", name] = kind if types.get(("", name), kind) == kind else ""
@@ -111,21 +137,22 @@ def _placemarks(
 
 def _properties(placemark: Element, types: Types) -> dict[str, Any]:
     found: list[tuple[str, Any]] = [
-        (each.tag, "".join(each.itertext()).strip()) for each in placemark if each.tag in TEXTS
+        (x.tag, _content(x).strip()) for x in placemark if x.tag in TEXTS
     ]
     for path in ("TimeStamp/when", "TimeSpan/begin", "TimeSpan/end"):
         found += [(each.tag, (each.text or "").strip()) for each in placemark.iterfind(path)]
     schema = ""
+    markup = {x for data in placemark.iterfind("ExtendedData/Data") for x in data.iter()}
     for each in placemark.iterfind("ExtendedData//*"):
         name = each.get("name", "value")
         if each.tag == "SchemaData":
             schema = each.get("schemaUrl", "").rpartition("#")[2]
         elif each.tag == "Data":
-            found.append((name, each.findtext("value")))
+            found.append((name, next(map(_content, each.iterfind("value")), None)))
         elif each.tag == "SimpleData":
             kind = types.get((schema, name), types.get(("", name), ""))
             found.append((name, _typed(each.text or "", kind)))
-        elif not len(each) and each.tag not in ("value", "displayName"):
+        elif not len(each) and each not in markup and each.tag not in ("value", "displayName"):
             found.append((each.tag, each.text))
     properties: dict[str, Any] = {}
     for name, value in found:
@@ -133,6 +160,15 @@ def _properties(placemark: Element, types: Types) -> dict[str, Any]:
             value
         )
     return properties
+
+
+def _content(node: Element) -> str:
+    """Its text, with any HTML that was written there without CDATA."""
+    if not len(node):
+        return node.text or ""
+    return escape(node.text or "", quote=False) + "".join(
+        tostring(x, "unicode", method="html") for x in node
+    )
 
 
 def _typed(value: str, kind: str) -> Any:
@@ -144,17 +180,21 @@ def _typed(value: str, kind: str) -> Any:
     return value
 
 
-def _feature(
-    placemark: Element, properties: dict[str, Any], row: int, request: Request
-) -> dict[str, Any]:
+def _checked(build: Callable[[], Shape | None], row: int, request: Request) -> Shape | None:
     try:
-        parts = _geometries(placemark)
+        return build()
     except ValueError as error:
         request.refuse(row, f"{feature_at(row)} has bad coordinates ({str(error)[:80]}). Mend them")
-        parts = []
-    geometry = _collection(parts) if len(parts) > 1 else parts[0] if parts else None
-    identity = {"id": placemark.get("id")} if placemark.get("id") else {}
-    return {"type": "Feature", **identity, "properties": properties, "geometry": geometry}
+        return None
+
+
+def _shape(placemark: Element) -> Shape | None:
+    parts = _geometries(placemark)
+    return _collection(parts) if len(parts) > 1 else parts[0] if parts else None
+
+
+def _point(position: list[str]) -> Shape:
+    return {"type": "Point", "coordinates": _numbers(position)}
 
 
 def _geometries(node: Element) -> list[dict[str, Any]]:
@@ -179,7 +219,7 @@ def _geometry(node: Element) -> dict[str, Any]:
         return {"type": "LineString", "coordinates": list(filter(None, positions))}
     if node.tag == "Model":
         axes = (node.findtext(f"Location/{axis}", "") for axis in ("longitude", "latitude"))
-        return {"type": "Point", "coordinates": _numbers(list(axes))}
+        return _point(list(axes))
     positions = _positions(node)
     if node.tag != "Point":
         return {"type": "LineString", "coordinates": positions}

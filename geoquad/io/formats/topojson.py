@@ -5,13 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from geoquad._threads import spans
 from geoquad.errors import ReadError
-from geoquad.io import jsontext
-from geoquad.io.dataset import BATCH, Dataset, Request, feature_at
+from geoquad.io import georef, jsontext
+from geoquad.io.dataset import Dataset, Request, feature_at
 from geoquad.io.files import input_limits
 from geoquad.io.files.encoding import read_text
-from geoquad.io.formats.geojson.features import Features, type_of
+from geoquad.io.formats.geojson.features import gathered, type_of
 
 # How many arrays lie around one line's list of arcs.
 ARC_NESTING = {"linestring": 0, "multilinestring": 1, "polygon": 1, "multipolygon": 2}
@@ -30,9 +29,7 @@ def layers(request: Request) -> dict[str, bool]:
 
 
 def read(request: Request) -> Iterator[Dataset]:
-    parser, features = jsontext.Parser(), Features(request)
-    topology = _topology(request, parser)
-    features.note_crs(topology)
+    topology = _topology(request, parser := jsontext.Parser())
     try:
         arcs = _Arcs(topology)
     except MALFORMED:
@@ -43,12 +40,10 @@ def read(request: Request) -> Iterator[Dataset]:
     objects = layer.get("geometries") if type_of(layer) == "geometrycollection" else [layer]
     if not isinstance(objects, list):
         raise ReadError(f"its object {request.layer!r} has no array of geometries. Export it again")
-    for rows in spans(len(objects), BATCH):
-        features.add(
-            [arcs.feature(each, row) for row, each in enumerate(objects[rows], rows.start)]
-        )
+    data = gathered((arcs.feature(each, row) for row, each in enumerate(objects)), request)
+    data.crs = georef.from_member(topology.get("crs"), request) or data.crs
     parser.report(request)
-    yield from features.finish({})
+    yield data
 
 
 class _Arcs:
@@ -87,7 +82,7 @@ class _Arcs:
             for k, v in member.items()
             if k not in ("type", "arcs", "coordinates", "geometries")
         }
-        return {"type": "Feature", "properties": {}, **own, "geometry": geometry}
+        return {**own, "geometry": geometry}
 
     def _geometry(self, member: Any) -> dict[str, Any] | None:
         kind = type_of(member)

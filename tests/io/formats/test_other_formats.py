@@ -235,3 +235,12 @@ def test_kml_links_are_announced_and_not_followed(tmp_path):
 def test_damaged_kml_is_named(tmp_path, content, cause):
     with pytest.raises(ReadError, match=cause):
         geoquad.read(save(tmp_path / "a.kml", content.encode("latin-1")))
+
+
+def test_html_in_kml_is_kept_with_or_without_cdata(tmp_path):
+    html = 'a &lt; b<table><tr><td>41</td><td>7</td><td><a href="41.pdf">deed</a></td></tr></table>'
+    for text in html, f"<![CDATA[{html}]]>":
+        data = f'<ExtendedData><Data name="note"><value>{text}</value></Data></ExtendedData>'
+        kml = f"<kml><Placemark><description>{text}</description>{data}</Placemark></kml>"
+        (found,) = geoquad.read(save(tmp_path / "a.kml", kml)).to_dict("records")
+        assert found == {"description": html, "note": html, "geometry": None}

@@ -229,10 +229,10 @@ def test_esri_m_values_are_not_heights_and_a_bad_shape_is_no_silent_null(tmp_pat
         head = {"geometryType": "esriGeometryPolyline", "spatialReference": {"wkid": 4326}}
         return geoquad.read(save(tmp_path / "a.json", head | flags | {"features": features}))
 
-    with pytest.warns(geoquad.GeoquadWarning, match="M values were left out"):
-        assert (
-            read([[[0, 0, 5], [1, 1, None]]], hasM=True).geometry[0].wkt == "LINESTRING (0 0, 1 1)"
-        )
+    line = read([[[0, 0, 5], [1, 1, None]]], hasM=True).geometry[0]
+    assert line.wkt == "LINESTRING M (0 0 5, 1 1 NaN)"
+    line = read([[[0, 0, None, 5], [1, 1, 2, 6]]], hasZ=True, hasM=True).geometry[0]
+    assert line.wkt == "LINESTRING ZM (0 0 NaN 5, 1 1 2 6)"
     with pytest.raises(geoquad.ReadError, match="feature 0"):
         read([[[0, 0], ["a", 1]]])
 
@@ -252,7 +252,7 @@ def test_a_gpx_segment_of_one_point(tmp_path):
         .read_text()
         .replace("</trkpt><trkpt", "</trkpt></trkseg><trkseg><trkpt")
     )
-    with pytest.warns(geoquad.GeoquadWarning, match="one position"):
+    with pytest.warns(geoquad.GeoquadWarning, match="only position"):
         (track,) = geoquad.read(save(tmp_path / "a.gpx", text), layer="tracks").geometry
     assert (track.bounds, track.length) == ((8, 47, 8.01, 47.01), 0)
 

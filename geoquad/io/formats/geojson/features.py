@@ -1,14 +1,15 @@
 """GeoJSON features, gathered a few at a time into datasets."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
+from itertools import islice
 from typing import Any
 
 from geoquad.crs.identify import crs_name, same_crs, wgs84
 from geoquad.errors import CRSError, ReadError, first_few
 from geoquad.io import georef, jsontext
-from geoquad.io.dataset import Dataset, Request, feature_at
+from geoquad.io.dataset import BATCH, Dataset, Request, feature_at
 from geoquad.io.formats.geojson.geometry import SPELLINGS, Builder
 from geoquad.io.formats.geojson.properties import Properties
 from geoquad.io.spool import Spool
@@ -101,8 +102,8 @@ class Features:
         ):
             feature = self._as_feature(feature, row)
         if not feature.keys() <= FEATURE_MEMBERS:
-            if feature["geometry"] is None and type_of(feature.get("place")):
-                self._mend(row, "did not read the geometry in JSON-FG's `place`")
+            if feature["geometry"] is None and type_of(feature.get("place")) in SPELLINGS:
+                self._refuse(row, "its geometry is JSON-FG's `place`. Name the file .jsonfg")
             self._note_members(feature, FEATURE_MEMBERS)
         geometry = feature["geometry"]
         if type(geometry) is dict and len(geometry) > 2:
@@ -172,3 +173,13 @@ class Features:
             data.id, data.columns = self._table.columns(cells)
             yield data
         self._spool.close()  # this object is in a cycle, and the command collects none
+
+
+def gathered(features: Iterable[dict[str, Any]], request: Request) -> Dataset:
+    """The features of another format, as one dataset. Each may lack any member."""
+    blank: dict[str, Any] = {"type": "Feature", "properties": {}, "geometry": None}
+    found, features = Features(request), iter(features)
+    while batch := [blank | each for each in islice(features, BATCH)]:
+        found.add(batch)
+    (data,) = found.finish({})
+    return data

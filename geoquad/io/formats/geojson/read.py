@@ -17,14 +17,13 @@ from geoquad.io.files.encoding import as_utf8, blocks, holds
 from geoquad.io.formats.geojson.document import Document
 from geoquad.io.formats.geojson.features import Features, type_of
 from geoquad.io.formats.geojson.geometry import SPELLINGS
+from geoquad.io.partial import check_whole
 from geoquad.io.spool import Spool
 
 RECORD_SEPARATOR = b"\x1e"  # starts each record in RFC 8142
 # As `jq` prints a stream: only the outermost braces are at the start of a line.
 BETWEEN_PRINTED = re.compile(rb"(?<=\n\})(?=\s*\{)")
 TAIL = 2**20  # bytes at the end of a collection, where members may follow its features
-MORE = "exceededTransferLimit"  # how an ArcGIS service says that it has more features
-PARTIAL = f"its {MORE} marks a partial download. Ask the service for the rest, by resultOffset"
 
 
 def read(request: Request) -> Iterator[Dataset]:
@@ -119,10 +118,7 @@ def _unwrapped(document: Any, features: Features) -> tuple[list[Any], dict[str, 
         raise ReadError("its FeatureCollection has no array of 'features'. Export it again")
     if "spatialReference" in document and "geometryType" in document and "type" not in document:
         raise ReadError("it is Esri JSON, not GeoJSON. Put each answer in a .json file of its own")
-    if any(
-        isinstance(x, dict) and x.get(MORE) is True for x in (document, document.get("properties"))
-    ):
-        features.request.warn(PARTIAL)
+    check_whole(document, features.count + len(document["features"]), features.request)
     features.note_crs(document)
     members = {key: each for key, each in document.items() if key not in ("type", "features")}
     jsontext.check_depth(list(members.values()))
