@@ -37,6 +37,7 @@ class Dataset:
     crs: Any = None  # a pyproj.CRS
     # What coordinates are taken for when no CRS is stated.
     default: Literal["lon/lat", "lon/lat if it fits", "unknown"] = "unknown"
+    axes: tuple[str, ...] = ()  # the columns of x and y that its points were made from
     id: str | None = None  # the column that holds the features' ids
     members: dict[str, Any] = field(default_factory=dict)  # a collection's foreign members
     feature_members: list[str] = field(default_factory=list)  # the names of its features' own

@@ -184,6 +184,8 @@ def _column(series: Any, was: pa.DataType | None) -> Column:
 def _unboxed(value: Any) -> Any:
     if isinstance(value, np.generic | np.ndarray) and value.dtype.kind not in "mM":
         return value.tolist()
+    if isinstance(value, bytearray | memoryview):
+        return bytes(value)
     if isinstance(value, shapely.Geometry):
         return to_wkt(np.array([value]))[0]
     if isinstance(value, pd.Period | pd.Interval | complex):

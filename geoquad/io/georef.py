@@ -89,12 +89,14 @@ def assign_crs(data: Dataset, crs: Any, request: Request) -> None:
         if data.wkb is not None and data.wkb.null_count < data.length:
             request.warn(NO_CRS)
         return
-    misfit, latitudes = not_degrees(data), shapely.bounds(data.geometry)[:, 1::2]
+    boxes = shapely.bounds(data.geometry)
+    misfit = not_degrees(data) if past_a_turn(boxes).any() else None
+    latitudes = boxes[:, 1::2]
     past_pole = data.positions(past_a_pole(latitudes).any(axis=1))
     located = not np.isnan(latitudes).all()
     if data.default == "lon/lat":
         # Features that are to be skipped are told of then, unless there is no other kind.
-        some_fit = (np.abs(shapely.bounds(data.geometry)) <= 360).all(axis=1).any()
+        some_fit = (np.abs(boxes) <= 360).all(axis=1).any()
         skips = request.lenient and (some_fit or data.is_part)
         if misfit and not skips:
             raise CRSError(f"{misfit}, and no CRS is named. {SAY_WHICH}")
@@ -105,6 +107,12 @@ def assign_crs(data: Dataset, crs: Any, request: Request) -> None:
                 past_pole,
             )
         data.crs = wgs84()
+    elif data.axes and located and request.for_analysis:
+        raise CRSError(
+            f"{' and '.join(data.axes)} could be in any units, and no CRS is named. Say which, "
+            "such as --crs EPSG:4326 for lon/lat or --crs EPSG:32633; for plain numbers, give "
+            "--crs none (crs=False in Python)"
+        )
     elif data.default == "lon/lat if it fits" and not misfit and not past_pole:
         if located:
             request.warn("it names no CRS, and was taken as lon/lat. Use --crs to say what it is")

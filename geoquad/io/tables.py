@@ -1,37 +1,35 @@
 """A plain table's geometry, from the columns that the user names."""
 
-import numpy as np
 import pyarrow as pa
 
 from geoquad.errors import OptionError, ReadError, first_few
-from geoquad.io import jsontext
-from geoquad.io.columns import is_binary, simplified
-from geoquad.io.dataset import Dataset, Request, feature_at
+from geoquad.io.columns import as_text, is_binary, is_number, simplified
+from geoquad.io.dataset import Column, Dataset, Request, feature_at
 
 
 def place_rows(data: Dataset, request: Request) -> None:
     """Columns that become the geometry are attributes no more."""
     if not request.placed_by or data.geometry is not None or data.wkb is not None:
         return
-    from geoquad.io.formats.csv.geometry import take_geometry
+    from geoquad.io.formats.csv.coordinates import Axes, points
+    from geoquad.io.formats.csv.geometry import shapes
 
-    names, columns = [str(name) for name in request.placed_by], list[object]()
-    for name in names:
-        if name not in data.columns:
-            raise OptionError(
-                f"it has no column {name!r}. Its columns are: {first_few(data.columns, 30)}"
-            )
-        values = simplified(data.columns.pop(name)).values
-        if len(names) == 1 and is_binary(values.type):
-            data.wkb = pa.chunked_array([values]) if isinstance(values, pa.Array) else values
-            return
-        if len(names) == 2 and (
-            pa.types.is_integer(values.type) or pa.types.is_floating(values.type)
-        ):
-            columns.append(np.asarray(values.cast(pa.float64(), safe=False), float))
-        else:
-            columns.append([_text(cell) for cell in values.to_pylist()])
-    take_geometry(data, names, columns, lambda row: feature_at(request.first + row), request)
+    def place(row: int) -> str:
+        return feature_at(request.first + row)
+
+    names = [str(name) for name in request.placed_by]
+    if missing := [name for name in names if name not in data.columns]:
+        there = first_few(data.columns, 30)
+        raise OptionError(f"it has no column {missing[0]!r}. Its columns are: {there}")
+    columns = [simplified(data.columns.pop(name)).values for name in names]
+    if len(names) == 2:
+        columns = [each if is_number(each.type) else _as_text(each) for each in columns]
+        axes = Axes(names, (0, 1), is_whole_table=False)
+        data.geometry = points(axes.coordinates(data, columns, place, request))
+    elif is_binary(columns[0].type):
+        data.wkb = pa.chunked_array(columns) if isinstance(columns[0], pa.Array) else columns[0]
+    else:
+        data.geometry, data.crs = shapes(_as_text(columns[0]), place, request)
 
 
 def keep_columns(data: Dataset, names: list[str]) -> None:
@@ -49,7 +47,5 @@ def check_spatial(data: Dataset) -> None:
         )
 
 
-def _text(cell: object) -> str:
-    if isinstance(cell, dict):
-        return jsontext.dumps(cell).decode()
-    return "" if cell is None else str(cell)
+def _as_text(values: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    return as_text(Column(values)).values.fill_null("")

@@ -8,6 +8,7 @@ FREE_EXPANSION = 256 * 2**20  # bytes that any archive may expand to
 EXPANSION_RATIO = 250  # GeoJSON packs about 5 to 1, a padded .dbf 100 to 1, zeros 1,000 to 1
 ARCHIVE_MEMBERS = 50_000  # a File Geodatabase has about six files to a layer
 SPARSE_CELLS = 200_000_000  # cells of a table that is over 99% empty; each takes 8 bytes
+SPARSE_SHEET_CELLS = 30_000_000  # and of such a sheet, where each takes 32
 ARC_REUSE = 50  # times that a topology may use its arcs, on average; a border is used twice
 FREE_POSITIONS = 2_000_000  # positions that any topology may expand to
 

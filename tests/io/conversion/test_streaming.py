@@ -152,7 +152,8 @@ def test_a_crs_at_the_end_holds_for_the_first_feature(tmp_path, small_batches, c
 def test_a_writer_goes_by_the_last_row_too(tmp_path, small_batches, suffix):
     shapes = [None, None, *shapely.points(range(8), 1), shapely.MultiPoint([(1, 2, 3)])]
     times = pd.to_datetime([0] * 10 + [1], unit="us")
-    columns = {"text": ["a"] * 10 + ["\0"], "big": [1] * 10 + [2**63], "time": times}
+    last = " b" if suffix == "shp" else "\0"  # text that the format has to change
+    columns = {"text": ["a"] * 10 + [last], "big": [1] * 10 + [2**63], "time": times}
     geopandas.GeoDataFrame(columns, geometry=shapes, crs=2154).to_parquet(tmp_path / "a.parquet")
     (whole,) = assert_same_in_batches(
         [tmp_path / "a.parquet"], tmp_path / f"b.{suffix}", small_batches

@@ -1,4 +1,6 @@
 import csv
+import io
+import random
 
 import geopandas
 import pandas as pd
@@ -167,3 +169,129 @@ def test_attributes_that_look_like_geometry_are_not_taken_for_it(tmp_path):
 def test_a_projected_csv_tells_that_its_crs_is_lost(tmp_path):
     with pytest.warns(GeoquadWarning, match="--crs EPSG:2154"):
         geoquad.write(plots(2154), tmp_path / "a.csv")
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("block", [1, 10, 2**22])
+def test_cells_and_lines_are_those_of_pythons_csv(tmp_path, monkeypatch, newline, block):
+    monkeypatch.setattr("geoquad.io.formats.csv.rows.BLOCK", block)
+    rng, pieces = random.Random(block), ["é", ",", '"', "\n", "\r\n", "\r", " "]
+    notes = ["a" + "".join(rng.choices(pieces, k=4)) for _ in range(25)]
+    text = io.StringIO()
+    for row in [
+        ["lon", "lat", "note"],
+        *([1, 2, note, *[""] * rng.randrange(3)] for note in notes),
+    ]:
+        csv.writer(text).writerow(row)
+        text.seek(text.tell() - 2)
+        text.write(newline * rng.randint(1, 2))
+        text.truncate()
+    assert geoquad.read(save(tmp_path / "a.csv", text.getvalue().encode())).note.tolist() == notes
+    line = len(text.getvalue().splitlines()) + 1
+    for last, fault in (
+        ("x,2,a", "'x' as its lon"),
+        ('1,2,"a', "a quotation"),
+        ("1,2,a,b", "4 cells"),
+    ):
+        with pytest.raises(ReadError, match=f"line {line} has {fault}"):
+            geoquad.read(save(tmp_path / "a.csv", (text.getvalue() + last).encode()))
+
+
+def test_a_header_alone_is_an_empty_layer(tmp_path):
+    geoquad.convert(save(tmp_path / "a.csv", "name,lon,lat"), tmp_path / "a.parquet")
+    assert geoquad.read(tmp_path / "a.parquet").to_dict("list") == {"name": [], "geometry": []}
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding"),
+    [("Москва", "cp1251"), ("Łódź", "cp1250"), ("北京", "gbk"), ("Mühle", "cp1252")],
+)
+def test_text_that_is_not_unicode_needs_its_encoding(tmp_path, name, encoding):
+    path = save(tmp_path / "a.csv", f"name,lon,lat\na,1,2\n{name},37,55\n".encode(encoding))
+    with pytest.raises(ReadError, match=r"a.csv: line 3 .*--encoding.*Excel is usually cp1252"):
+        geoquad.read(path)
+    assert geoquad.read(path, encoding=encoding).name[1] == name
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "FIX,LATITUDE,N/S,LONGITUDE,E/W\n1,33.5,S,70.25,W",
+        "lat,,lon,\n33.5,s,70.25,w",
+        "GPSLatitudeRef,GPSLongitudeRef,GPSLatitude,GPSLongitude\nSouth,West,33.5,70.25",
+        "lat,lon,lat_dir,lon_dir\n-33.5,-70.25,S,W",
+        "lat,lon,hemisphere\n33.5,70.25,SW",
+        "lat,lon,NS\n33°30',-70.25,S",
+        "Latitude (S),Longitude (W)\n33.5,70.25",
+        "Latitude (N),Longitude [°W]\n-33.5,70.25",
+        "Latitude (S),Longitude (degrees_west)\n-33.5,-70.25",
+        "lat_S,lon_W\n33.5,70.25",
+        'lat,lon\n"33 deg 30\' 0.00"" S",70 deg 15\' W',
+    ],
+)
+def test_hemispheres_give_the_sign(tmp_path, content):
+    assert geoquad.read(save(tmp_path / "a.csv", content)).geometry[0].coords[0] == (-70.25, -33.5)
+
+
+@pytest.mark.parametrize(
+    ("content", "xy"),
+    [
+        ("lat,size,lon,wind\n33.5,S,70.25,W\n1,M,1,E", None),
+        ("lat,lon,wind\n33.5,70.25,W", None),
+        ("Latitude (N/S),Longitude (west negative)\n33.5,70.25", None),
+        ("s_lat,s_lon,e_lat,e_lon\n33.5,70.25,1,1", ("s_lon", "s_lat")),
+        ("lat_s,lon_w,lat_n,lon_e\n33.5,70.25,40,80", ("lon_w", "lat_s")),
+        ("x,y,hemisphere\n70.25,33.5,S", None),
+        ("a_lat,a_lon,b_lat,b_lat_dir,b_lon\n33.5,70.25,1,S,1", ("a_lon", "a_lat")),
+    ],
+)
+def test_other_letters_give_no_sign(tmp_path, content, xy):
+    frame = geoquad.read(save(tmp_path / "a.csv", content), xy=xy, crs=4326)
+    assert frame.geometry[0].coords[0] == (70.25, 33.5)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "lat,N/S,lon\n1,S,1\n1,S,1\n-2,N,1",
+        "lat,N/S,lon\n1,S,1\n1,S,1\n2,,1",
+        "lat,lon (W)\n1,5\n1,5\n1,-5",
+        "lat,lon (W)\n1,5\n1,5\n1,5 E",
+    ],
+)
+def test_a_hemisphere_in_doubt_is_refused_in_any_batch(tmp_path, small_batches, content):
+    small_batches()
+    with pytest.raises(ReadError, match=r"line 4 .*rename"):
+        geoquad.convert(save(tmp_path / "a.csv", content), tmp_path / "a.parquet")
+
+
+def test_an_attribute_called_hemisphere_moves_no_written_point(tmp_path):
+    frame = geopandas.GeoDataFrame({"hemisphere": ["S"]}, geometry=[shapely.Point(1, 2)], crs=4326)
+    geoquad.write(frame, tmp_path / "a.csv")
+    assert geoquad.read(tmp_path / "a.csv", crs=4326).to_dict() == frame.to_dict()
+
+
+@pytest.mark.parametrize("names", ["x,y", "easting,northing"])
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_an_analysis_asks_what_x_and_y_are(tmp_path, names, suffix):
+    path, xy = save(tmp_path / "a.csv", f"{names}\n10,10\n13,14\n"), None
+    if suffix == "parquet":
+        pd.read_csv(path).to_parquet(path := tmp_path / "a.parquet")
+        xy = tuple(names.split(","))
+    with pytest.raises(CRSError, match=r"--crs EPSG:4326.*crs=False"):
+        geoquad.near(path, k=1, xy=xy)
+    assert geoquad.near(path, k=1, xy=xy, crs=False)["distance"].tolist() == [5, 5]
+
+
+def test_eastings_and_northings_are_never_degrees(tmp_path):
+    with pytest.warns(GeoquadWarning, match="no units"):
+        assert geoquad.read(save(tmp_path / "a.csv", "Easting,Northing\n10,10")).crs is None
+
+
+@pytest.mark.parametrize("kind", [bytes, bytearray, memoryview])
+def test_wkb_in_a_frame_may_be_any_kind_of_bytes(kind):
+    table = pd.DataFrame({"g": [kind(shapely.Point(1, 1).wkb), None, shapely.Point(5, 5).wkb]})
+    zones = geopandas.GeoSeries([shapely.box(0, 0, 2, 2)], crs=4326)
+    with warnings_allowed():
+        found = geoquad.summarize(zones, table, geometry_column=(None, "g"), crs=4326)
+    assert found.feature_count.tolist() == [1]

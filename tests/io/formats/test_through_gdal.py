@@ -220,7 +220,7 @@ def test_a_time_of_day_is_kept_under_any_cell_format_and_notes_are_no_layer(tmp_
         members = {name: book.read(name) for name in book.namelist()}
     assert b"HH:MM" in members["xl/styles.xml"]
     members["xl/styles.xml"] = members["xl/styles.xml"].replace(b"HH:MM", b"h:mm")
-    assert geoquad.read(zipped(tmp_path / "b.xlsx", members)).seen[0] == "2024-01-02 12:30:05"
+    assert geoquad.read(zipped(tmp_path / "b.xlsx", members)).seen[0] == table.seen[0]
 
 
 def test_esri_m_values_are_not_heights_and_a_bad_shape_is_no_silent_null(tmp_path):

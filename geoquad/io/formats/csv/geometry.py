@@ -1,58 +1,33 @@
-"""The geometry in a table's cells: WKT, WKB or GeoJSON, or two coordinates."""
+"""The geometry in a table's cells: WKT, WKB or GeoJSON."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import shapely
-from numpy.typing import NDArray
+from pyproj import CRS
 
-from geoquad.crs.range import past_a_pole, past_a_turn
+from geoquad._arrays import Geometries
 from geoquad.errors import CRSError, ReadError, first_few
 from geoquad.geometry.parts import not_finite
 from geoquad.io import georef, jsontext
-from geoquad.io.dataset import Dataset, Request
+from geoquad.io.dataset import Request
 from geoquad.io.files import input_limits
-from geoquad.io.formats.csv.layout import GEOJSON, HEX_WKB, WKT, is_latitude, is_longitude
-from geoquad.io.formats.csv.values import NO_VALUE, PLAIN_DIGITS
+from geoquad.io.formats.csv.layout import GEOJSON, HEX_WKB, WKT
+from geoquad.io.formats.csv.values import NO_VALUE, Texts
 from geoquad.io.formats.geojson.geometry import Builder
 from geoquad.io.wkb import batched, nulls, parsed, warn_of_open_rings
 
-COORDINATE = re.compile(
-    r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?|[-+]?[0-9.]+e-[0-9]{3}"
-)
-_NUMBER = r"([0-9]{1,3}(?:\.[0-9]+)?)"
-# Such as 52°22'12"N, N 52 22.2, -70:30:00 and 4.9 E.
-ANGLE = re.compile(
-    rf"([-+NSEW]?) ?{_NUMBER}(?:[°º: ] ?(?:{_NUMBER}(?:['′’: ] ?(?:{_NUMBER}(?:[\"″”]|'')?)?)?)?)?"
-    r" ?([NSEW]?)"
-)
 RAISED_COLLECTION = re.compile(r"\s*GEOMETRYCOLLECTION\s*(?:ZM|Z|M)\s*\(", re.I)
 
 Place = Callable[[int], str]  # what messages call a row
 
 
-def take_geometry(
-    data: Dataset, names: Sequence[str], columns: Sequence[Any], place: Place, request: Request
-) -> None:
-    """From one column or two. Cells are text; coordinates may be an array of floats."""
-    if len(columns) == 1:
-        data.geometry, data.crs = _shapes(columns[0], place, request)
-        return
-    x, y = (
-        cells if isinstance(cells, np.ndarray) else _coordinates(cells, name, sides, place, request)
-        for cells, name, sides in zip(columns, names, ("EW", "NS"), strict=True)
-    )
-    if is_latitude(names[0]) and is_longitude(names[1]):
-        raise CRSError(f"x comes first, and is the longitude. Name {names[1]} before {names[0]}")
-    data.geometry = _points(x, y, is_longitude(names[0]), place, request)
-    if is_longitude(names[0]):
-        data.default = "lon/lat"
-
-
-def _shapes(cells: Sequence[str], place: Place, request: Request) -> tuple[NDArray[Any], Any]:
+def shapes(column: Texts, place: Place, request: Request) -> tuple[Geometries, CRS | None]:
+    """The geometries, and the CRS that they state."""
+    cells = column.to_pylist()
     texts, binary, codes = nulls(len(cells)), nulls(len(cells)), set()
     objects: list[Any] = [None] * len(cells)
     for row, cell in enumerate(map(str.strip, cells)):
@@ -125,62 +100,3 @@ def _check_nesting(wkt: str, place: str) -> None:
         depths = np.cumsum((letters == ord("(")).astype(np.int8) - (letters == ord(")")))
         if depths.max() > input_limits.COLLECTION_DEPTH + 3:  # a multipolygon has three of its own
             raise ReadError(f"{place}: {input_limits.collections_too_deep()}")
-
-
-def _points(x: Any, y: Any, lonlat: bool, place: Place, request: Request) -> NDArray[Any]:
-    known = np.isfinite(x) & np.isfinite(y)
-    for row in np.flatnonzero(~known & ~(np.isnan(x) & np.isnan(y))).tolist():
-        request.refuse(row, f"{place(row)} has only one of its two coordinates. Mend or clear it")
-    unknown = (x == 181) & (y == 91) & lonlat  # AIS's "position not available"
-    if unknown.any():
-        request.note(
-            "longitude 181 and latitude 91 mean that there is no position, in {rows} from "
-            "{example} on",
-            np.flatnonzero(unknown).tolist(),
-            place(unknown.argmax()),
-        )
-    known &= ~unknown
-    wrong = known & past_a_pole(y) & ~past_a_turn(x) & (lonlat and not request.has_crs)
-    for row in np.flatnonzero(wrong).tolist():
-        fault = (
-            f"{place(row)} has {y[row]}, which is not a latitude. Check that the columns are not "
-            "swapped, or say what they are with --crs"
-        )
-        request.refuse(row, fault, CRSError)
-    geometry, known = nulls(len(x)), known & ~wrong
-    geometry[known] = batched(shapely.points, np.column_stack([x, y])[known])
-    return geometry
-
-
-def _coordinates(
-    cells: Sequence[str], name: str, sides: str, place: Place, request: Request
-) -> NDArray[Any]:
-    numbers = np.full(len(cells), np.nan)
-    for row, cell in enumerate(cells):
-        plain = cell.strip().lstrip("'").replace(",", ".").translate(PLAIN_DIGITS)
-        if COORDINATE.fullmatch(plain):
-            numbers[row] = float(plain)
-        elif (angle := _angle(plain, sides, is_longitude(name) or is_latitude(name))) is not None:
-            numbers[row] = angle
-        elif plain.lower() not in NO_VALUE:
-            fault = f"{place(row)} has {cell[:40]!r} as its {name.strip()}"
-            request.refuse(row, f"{fault}. Write a decimal number, or leave it empty")
-    return numbers
-
-
-def _angle(text: str, sides: str, expected: bool) -> float | None:
-    """Degrees, with minutes and seconds or without. `sides` are the letters for plus and minus."""
-    if COORDINATE.fullmatch(text.removesuffix("°")):
-        return float(text[:-1])
-    if not (found := ANGLE.fullmatch(" ".join(text.upper().split()))):
-        return None
-    before, *numbers, after = found.groups()
-    given = [each for each in numbers if each]
-    if (before and after) or (before + after) not in ("", "+", "-", *sides):
-        return None
-    if any("." in each for each in given[:-1]) or any(float(each) >= 60 for each in given[1:]):
-        return None
-    if not (expected or "°" in text or (before + after).isalpha()):  # such as 500 12, in metres
-        return None
-    sign = -1 if before + after in ("-", sides[1]) else 1
-    return sign * sum(float(each) / 60**k for k, each in enumerate(given))

@@ -1,21 +1,15 @@
-"""Finding the table in a CSV file: its separator, its header, and its geometry columns."""
+"""Finding the table in a CSV file or a sheet: its separator, header and geometry columns."""
 
-import csv
-import importlib.util
 import re
 import unicodedata
-from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache, partial
-from itertools import islice
-from typing import IO, Any
+from functools import partial
 
-from geoquad.errors import OptionError, ReadError, first_few
+from geoquad.errors import OptionError, ReadError, counted, first_few
+from geoquad.io.dataset import Request
 
 SEPARATORS = ",;\t|"
 SAMPLE = 60  # rows in which the header is looked for
-SAMPLE_LETTERS = 100_000
 NAME_THEM = "Say which with --xy X,Y or --geometry-column (xy= or geometry_column= in Python)"
 WKT_NAMES = ("wkt", "geometry", "geom", "thegeom", "wktgeom", "geomwkt", "geometrywkt", "shape")
 SHAPE_NAMES = (*WKT_NAMES, "geo", "geojson", "geoshape", "stasgeojson")
@@ -34,6 +28,18 @@ HEX_WKB = re.compile(r"0[01](?:[0-9A-Fa-f]{2}){8,}")
 GEOJSON = re.compile(r'\s*\{(?=.*"type")(?=.*"(?:coordinates|geometries)")', re.S)
 # A longitude's name as one word of several, such as location-long or GPSLongitude.
 WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+")
+HEMISPHERE = re.compile(r"(?i)(?<![a-z])(?:[NSEW]|north|south|east|west)\s*$")  # as in `Lon °W`
+# For x and for y, the words of a column such as `N/S`, `Hemisphere`, `lat_dir` or `GPSLatitudeRef`.
+HEMISPHERE_COLUMNS = [
+    re.compile(
+        rf"\bhem(?:i|isph\w+)?\b|^(?:{sides})(?: ?ind\w*)?$"
+        rf"|(?:\b|gps)(?:{axis}) ?(?:hem\w*|dir\w*|ref|cardinal|sign|h|{sides})\b"
+    )
+    for axis, sides in [
+        ("|".join(LONGITUDES), "e ?(?:or )?w|east ?west"),
+        ("|".join(LATITUDES), "n ?(?:or )?s|north ?south"),
+    ]
+]
 
 Row = tuple[int, list[str]]  # the line on which it starts, and its cells
 
@@ -41,45 +47,19 @@ Row = tuple[int, list[str]]  # the line on which it starts, and its cells
 @dataclass(frozen=True)
 class Layout:
     separator: str
-    header: int  # its position among the rows that are not empty
+    header: Row
     geometry: tuple[int, ...]  # one column of WKT, or two of x and y
 
+    @property
+    def headings(self) -> list[str]:
+        return [each.strip() for each in self.header[1]]
 
-@cache
-def _own_csv() -> Any:
-    """One polygon's WKT is often longer than the csv module allows. That limit belongs to the
-    module, so it is raised in a copy, and the caller's stays as it is."""
-    spec: Any = importlib.util.find_spec(csv.reader.__module__)
-    module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    module.field_size_limit(2**31 - 1)
-    return module
-
-
-def rows(text: IO[str], separator: str) -> Iterator[Row]:
-    """The rows that are not empty, from the start of a file that keeps its line endings."""
-    text.seek(0)
-    # Spaces after a separator may be data, unless a quote follows or every separator has one.
-    outside_quotes = re.sub(r'"[^"]*(?:"|$)', '"', text.read(SAMPLE_LETTERS))
-    text.seek(0)
-    mark = re.escape(separator)
-    padded = re.search(rf'{mark} +"', outside_quotes) or not re.search(rf"{mark}\S", outside_quotes)
-    reader = _own_csv().reader(
-        text,
-        delimiter=separator,
-        strict=True,
-        skipinitialspace=bool(padded),
-    )
-    line = 1
-    try:
-        for cells in reader:
-            if any(map(str.strip, cells)):
-                yield line, cells
-            line = reader.line_num + 1
-    except _own_csv().Error as error:
-        raise ReadError(
-            f"line {line} has a quotation mark that is not closed or not doubled ({error}). Mend it"
-        ) from None
+    def warn_of_rows_above(self, sample: list[Row], request: Request) -> None:
+        """A title is nothing to speak of, but a row as full as the header may be data."""
+        line, names = self.header
+        above = [sum(map(bool, cells)) for start, cells in sample if start < line]
+        if count := sum(filled >= max(len(names), 3) for filled in above):
+            request.warn(f"ignored {counted(count, 'row')} above the header")
 
 
 def _key(name: str) -> str:
@@ -96,13 +76,24 @@ def coordinate_pairs(names: list[str]) -> list[tuple[int, int]]:
             return [(x, y) for x in xs[:2] for y in ys[:2]]
     rests = [[_beside(name, words) for name in names] for words in (LONGITUDES, LATITUDES)]
     ys_by_rest = {rest: place for place, rest in enumerate(rests[1]) if rest}
-    return [(x, ys_by_rest[rest]) for x, rest in enumerate(rests[0]) if rest in ys_by_rest]
+    pairs = [(x, ys_by_rest[rest]) for x, rest in enumerate(rests[0]) if rest in ys_by_rest]
+    pairs = [(x, y) for x, y in pairs if not names_hemispheres(names[x], 0)] or pairs
+    bare = [HEMISPHERE.sub("", name) for name in names]
+    return pairs if pairs or bare == names else coordinate_pairs(bare)
 
 
 def _beside(name: str, wanted: tuple[str, ...]) -> tuple[str, ...] | None:
     """The name's words with the wanted one blanked, if it has one."""
-    words = [each.lower() for each in WORD.findall(name[:100])]
+    words = words_of(name)
     return tuple("" if x in wanted else x for x in words) if set(words) & set(wanted) else None
+
+
+def words_of(name: str) -> list[str]:
+    return [each.lower() for each in WORD.findall(name[:100])]
+
+
+def names_hemispheres(name: str, axis: int) -> bool:
+    return bool(HEMISPHERE_COLUMNS[axis].search(" ".join(words_of(name))))
 
 
 def is_latitude(name: str) -> bool:
@@ -135,19 +126,17 @@ def geometry_columns(names: list[str], body: list[Row] | None = None) -> tuple[i
     return pairs[0] if len(pairs) == 1 else ()
 
 
-def find(text: IO[str], named: tuple[Any, ...] = (), separators: str = SEPARATORS) -> Layout:
-    """`named` are the geometry's columns, if the user has said."""
-    samples: dict[str, list[Row]] = {}
-    for separator in separators:
-        samples[separator] = []
-        with suppress(ReadError):  # the full reading reports it, if this is the separator
-            samples[separator].extend(islice(rows(text, separator), SAMPLE))
+def find(samples: dict[str, list[Row]], named: tuple[str, ...] = ()) -> Layout:
+    """From the first rows under each separator. `named` are the geometry's columns, if given."""
+
+    def fit(layout: Layout) -> tuple[float, int]:
+        return _fit([row for row in samples[layout.separator] if row[0] >= layout.header[0]])
+
     for method in [partial(_by_given, named)] if named else [_by_names, _by_content]:
         found = [each for key, sample in samples.items() if (each := method(sample, key))]
         if found:
-            return max(found, key=lambda each: _fit(samples[each.separator][each.header :]))
-    separator = max(separators, key=lambda each: _fit(samples[each]))
-    sample = list(islice(rows(text, separator), SAMPLE))
+            return max(found, key=fit)
+    sample = samples[likeliest(samples)]
     if not sample:
         raise ReadError("it is empty. Copy or export it again")
     names = max((cells for _, cells in sample), key=len)
@@ -163,17 +152,22 @@ def find(text: IO[str], named: tuple[Any, ...] = (), separators: str = SEPARATOR
     )
 
 
+def likeliest(samples: dict[str, list[Row]]) -> str:
+    """The separator under which the rows agree best."""
+    return max(samples, key=lambda separator: _fit(samples[separator]))
+
+
 def _fit(sample: list[Row]) -> tuple[float, int]:
     """How well rows agree with the first: the share that are as wide, then that width."""
     width = len(sample[0][1]) if sample else 0
     return sum(len(cells) == width for _, cells in sample) / max(len(sample), 1), width
 
 
-def _by_given(named: tuple[Any, ...], sample: list[Row], separator: str) -> Layout | None:
-    for position, (_, cells) in enumerate(sample):
-        names = [each.strip() for each in cells]
+def _by_given(named: tuple[str, ...], sample: list[Row], separator: str) -> Layout | None:
+    for row in sample:
+        names = [each.strip() for each in row[1]]
         if set(named) <= set(names):
-            return Layout(separator, position, tuple(map(names.index, named)))
+            return Layout(separator, row, tuple(map(names.index, named)))
     return None
 
 
@@ -185,7 +179,7 @@ def _by_names(sample: list[Row], separator: str) -> Layout | None:
         if len(cells) == 1 and re.search(r"[,;\t|]", cells[0]):
             continue
         if geometry := geometry_columns(cells, sample[position + 1 :]):
-            return Layout(separator, position, geometry)
+            return Layout(separator, sample[position], geometry)
     return None
 
 
@@ -199,5 +193,5 @@ def _by_content(sample: list[Row], separator: str) -> Layout | None:
             filled = [sum(map(bool, row)) for _, row in sample[:position]]
             if len(places) > 1 or not filled:
                 return None
-            return Layout(separator, filled.index(max(filled)), (places[0],))
+            return Layout(separator, sample[filled.index(max(filled))], (places[0],))
     return None

@@ -1,131 +1,130 @@
 """Reading CSV with a column of WKT, or columns of coordinates."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import islice
-from typing import IO, Any
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 import shapely
+from pyproj import CRS
 
+from geoquad._arrays import Ints
+from geoquad._threads import spans
 from geoquad.crs.identify import crs_name, same_crs
 from geoquad.crs.range import impossible_sides
 from geoquad.errors import CRSError, ReadError, counted, first_few
-from geoquad.io.columns import from_values
+from geoquad.io import dataset
 from geoquad.io.dataset import Column, Dataset, Request, named_columns
 from geoquad.io.files.encoding import as_utf8
-from geoquad.io.formats.csv.geometry import take_geometry
-from geoquad.io.formats.csv.layout import SEPARATORS, Layout, Row, find, rows
-from geoquad.io.formats.csv.values import Witnesses, decimal_mark, typed, unescaped
+from geoquad.io.formats.csv.coordinates import Axes, points
+from geoquad.io.formats.csv.geometry import shapes
+from geoquad.io.formats.csv.layout import SAMPLE, SEPARATORS, Layout, Row, find, likeliest
+from geoquad.io.formats.csv.rows import CsvFile
+from geoquad.io.formats.csv.values import (
+    NUMBERS,
+    ColumnType,
+    decimal_mark,
+    unescaped,
+    warn_of_columns,
+)
 from geoquad.io.spool import Spool
-
-Cells = list[Sequence[str]]  # by column
-CELL_BYTES = 16  # what a cell weighs in a batch, besides its letters
 
 
 def read(request: Request) -> Iterator[Dataset]:
-    with as_utf8(request).open(encoding="utf-8", newline="") as text:
-        yield from from_text(text, request)
-
-
-def from_text(text: IO[str], request: Request, separators: str = SEPARATORS) -> Iterator[Dataset]:
-    """A first pass makes the geometry, and finds what decides the types. A second applies them."""
-    layout = find(text, request.placed_by, separators)
-    remaining = rows(text, layout.separator)
-    above = list(islice(remaining, layout.header))
-    header = next(remaining)[1]
-    if tabular := [line for line, cells in above if sum(map(bool, cells)) >= max(len(header), 3)]:
-        request.warn(f"passed over {counted(len(tabular), 'row')} above the header")
-    seen, short = [Witnesses() for _ in header], list[int]()
-    first, crs, fits = 0, None, True
+    """A first pass reads the geometry, and finds the columns' types. A second applies them."""
+    file, layout = _opened(request)
+    headings, geometry = layout.headings, layout.geometry
+    axes = Axes(headings, geometry) if len(geometry) == 2 else None
+    types = {place: ColumnType() for place in range(len(headings)) if place not in geometry}
+    names = unescaped(
+        pa.array([x or f"column_{k + 1}" for k, x in enumerate(headings)])
+    ).to_pylist()
+    first, crs, fits, marks = 0, None, True, set[str]()
     with Spool() as spool:
-        for body, alone in _batches(remaining, request):
-            cells = _squared(header, body, layout.separator, short)
-            data = _placed(header, body, cells, layout, replace(request, first=first))
-            data.is_part = not alone
-            crs = _one_crs(crs, data.crs)
-            fits = fits and not impossible_sides(shapely.bounds(data.geometry)).any()
-            for witnesses, column in () if alone else zip(seen, cells, strict=True):
-                witnesses.add(column)
-            spool.append(data, [() if k in layout.geometry else x for k, x in enumerate(cells)])
+        for table, lines in _batches(file, layout, request):
+            data, xy = Dataset(len(table), {}, None, default="lon/lat if it fits"), None
+            here, place = replace(request, first=first), partial(_line, lines)
+            if axes:
+                xy = axes.coordinates(data, table.columns, place, here)
+                marks |= {x for x in NUMBERS.keys() - marks if _holds(table.select(geometry), x)}
+            else:
+                data.geometry, own = shapes(table.column(geometry[0]), place, here)
+                crs = _one_crs(crs, own)
+            boxes = shapely.bounds(data.geometry) if xy is None else np.tile(xy, 2)
+            fits = fits and not impossible_sides(boxes).any()
+            for k, kind in types.items():
+                kind.see(table.column(k))
+            spool.append(data, (xy, {k: table.column(k) for k in types if request.wants(names[k])}))
             request.progress(first := first + data.length)
-        if short:
+        if short := file.short_lines:
             request.warn(
                 f"cells are missing from {counted(len(short), 'line')} ({first_few(short)}), and "
                 "were taken to be the last ones, and empty"
             )
-        others: Cells = [each.cells for each in seen]
-        mark = decimal_mark(cells if alone else others, layout)
-        for data, cells in spool.with_extras():
-            data.crs, data.columns = crs, _columns(header, cells, others, layout, mark, request)
+        types = {k: kind for k, kind in types.items() if headings[k] or kind.has_text}
+        mark = decimal_mark(list(types.values()), marks, layout.separator)
+        remarks = [(names[k], x.remark(mark)) for k, x in types.items() if request.wants(names[k])]
+        warn_of_columns(remarks, request)
+        for data, (xy, cells) in spool.with_extras():
+            unread = pa.nulls(data.length, pa.large_string())
+            values = [x.typed(cells[k], mark) if k in cells else unread for k, x in types.items()]
+            data.columns = named_columns([names[k] for k in types], [*map(Column, values)], request)
+            data.crs, data.is_part = crs, len(spool) > 1
+            if xy is not None:
+                data.geometry = points(xy)
             if data.default == "lon/lat if it fits" and not fits:
                 data.default = "unknown"
             yield data
 
 
-def _batches(remaining: Iterator[Row], request: Request) -> Iterator[tuple[list[Row], bool]]:
-    """At least one batch, and whether it is the only one."""
+def _opened(request: Request) -> tuple[CsvFile, Layout]:
+    path = as_utf8(request)
+    files = {separator: CsvFile(path, separator) for separator in SEPARATORS}
+    samples: dict[str, list[Row]] = {separator: [] for separator in files}
+    for separator, file in files.items():
+        with suppress(ReadError):  # it is reported later, if this is the separator
+            samples[separator].extend(islice(file.head(), SAMPLE))
+    try:
+        layout = find(samples, request.placed_by)
+    except ReadError:
+        list(islice(files[likeliest(samples)].head(), SAMPLE))  # a stray quotation mark comes first
+        raise
+    layout.warn_of_rows_above(samples[layout.separator], request)
+    return files[layout.separator], layout
+
+
+def _batches(file: CsvFile, layout: Layout, request: Request) -> Iterator[tuple[pa.Table, Ints]]:
+    """At least one table of text, with the line of each row."""
+    blocks = file.tables(layout.header)
     if not request.streamed:
-        yield list(remaining), True
+        tables, lines = zip(*blocks, strict=True)
+        yield pa.concat_tables(tables), np.concatenate(lines)
         return
-    body, size, alone = list[Row](), 0, True
-    for row in remaining:
-        if request.is_full(len(body), size):
-            yield body, False
-            body, size, alone = [], 0, False
-        body.append(row)
-        size += sum(map(len, row[1])) + CELL_BYTES * len(row[1])
-    yield body, alone
+    count = 0
+    for table, numbers in blocks:
+        for rows in spans(len(table), dataset.STREAM) if len(table) else ():
+            # A slice would carry all of its block's buffers into the spool.
+            yield table.take(np.arange(rows.start, rows.stop)), numbers[rows]
+        count += len(table)
+    if not count:
+        yield table, numbers
 
 
-def _placed(
-    header: list[str], body: list[Row], cells: Cells, layout: Layout, request: Request
-) -> Dataset:
-    data = Dataset(len(body), {}, None, default="lon/lat if it fits")
-    named, placed = [header[k] for k in layout.geometry], [cells[k] for k in layout.geometry]
-    take_geometry(data, named, placed, lambda row: f"line {body[row][0]}", request)
-    return data
+def _line(lines: Ints, row: int) -> str:
+    return f"line {lines[row]}"
 
 
-def _one_crs(crs: Any, other: Any) -> Any:
+def _holds(table: pa.Table, text: str) -> bool:
+    return any(pc.any(pc.match_substring(column, text)).as_py() for column in table.columns)
+
+
+def _one_crs(crs: CRS | None, other: CRS | None) -> CRS | None:
     if crs and other and not same_crs(crs, other):
         raise CRSError(
             f"its rows are in {crs_name(crs)} and {crs_name(other)}. Make a file for each"
         )
     return crs or other
-
-
-def _columns(
-    header: list[str], cells: Cells, others: Cells, layout: Layout, mark: Any, request: Request
-) -> dict[str, Column]:
-    """`others` stand for each column's cells in the other batches."""
-    names, columns = [], []
-    remarks: dict[str, list[str]] = {}
-    for place, name in enumerate(header):
-        every = [*others[place], *cells[place]]
-        if place not in layout.geometry and (name.strip() or any(every)):
-            names.append(unescaped(name.strip()) or f"column_{place + 1}")
-            values, remark = [None] * len(every), None
-            if request.wants(names[-1]):
-                values, remark = typed(every, mark)
-            columns.append(Column(from_values(values).values[len(others[place]) :]))
-            if remark:
-                remarks.setdefault(remark, []).append(names[-1])
-    for remark, affected in remarks.items():
-        request.warn(f"{remark} in {counted(len(affected), 'column')}: {first_few(affected)}")
-    return named_columns(names, columns, request)
-
-
-def _squared(header: list[str], body: list[Row], separator: str, short: list[int]) -> Cells:
-    """The lines that have too few cells are added to `short`."""
-    width = len(header)
-    named = max(place for place, name in enumerate(header) if name.strip()) + 1
-    for line, cells in body:
-        if len(cells) > width and any(map(str.strip, cells[width:])):
-            raise ReadError(
-                f"line {line} has {len(cells)} cells, but the header has {width}. Put quotation "
-                f"marks around values that contain {separator!r}"
-            )
-        if len(cells) < named:
-            short.append(line)
-        cells += [""] * (width - len(cells))
-    return [[cells[place] for _, cells in body] for place in range(width)]

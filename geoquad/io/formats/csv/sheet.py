@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from geoquad.crs.identify import crs_name, is_wgs84
 from geoquad.io.columns import is_text
 from geoquad.io.dataset import Column, Dataset, unused
-from geoquad.io.formats.csv.layout import geometry_columns
+from geoquad.io.formats.csv.layout import geometry_columns, names_hemispheres
 from geoquad.io.job import Job
 from geoquad.io.metadata import BECAME_JSON, note_lost_members
 from geoquad.io.spool import Spool
@@ -54,6 +54,7 @@ def _may_be_points(data: Dataset) -> bool:
         and (shapely.get_coordinate_dimension(present) == 2).all()
         and (np.abs(shapely.bounds(present)) <= [180, 90, 180, 90]).all()
         and not geometry_columns([*data.columns])
+        and not any(names_hemispheres(name, axis) for name in data.columns for axis in (0, 1))
         and geometry_columns([*data.columns, "longitude", "latitude"]) == (width, width + 1)
     )
 

@@ -1,136 +1,148 @@
 """Telling what type a column of CSV text has, without changing any value's meaning."""
 
-import re
-from collections.abc import Callable, Sequence
-from itertools import filterfalse, islice
-from typing import Any
+from collections.abc import Sequence
+from typing import TypeAlias
 
-from geoquad.io.formats.csv.layout import Layout
+import pyarrow as pa
+import pyarrow.compute as pc
 
-INTEGER = re.compile(r"-?(?:0|[1-9][0-9]{0,18})")
-# Not `007`, `+41` or `12E3`, which are likelier to be codes than numbers.
+from geoquad.errors import counted, first_few
+from geoquad.io.dataset import Request
+
+INTEGER = r"-?(?:0|[1-9][0-9]{0,18})"
+# By decimal mark. Not `007`, `+41` or `12E3`, which are likelier to be codes than numbers.
 NUMBERS = {
-    mark: re.compile(
-        rf"-?(?:(?:0|[1-9][0-9]*)?[{mark}][0-9]+(?:[eE][-+]?[0-9]{{1,3}})?"
-        r"|[1-9][eE][-+][0-9]{1,3}|0|[1-9][0-9]{0,14}|inf)"
-    )
+    mark: rf"-?(?:(?:0|[1-9][0-9]*)?[{mark}][0-9]+(?:[eE][-+]?[0-9]{{1,3}})?"
+    r"|[1-9][eE][-+][0-9]{1,3}|0|[1-9][0-9]{0,14}|inf)"
     for mark in ".,"
 }
 # `1,234` is a fraction in some countries, and over a thousand in others.
-GROUPED = re.compile(r"-?(?:[1-9][0-9]{0,2}[.,][0-9]{3}|[0-9]+)")
-SEPARATED = re.compile(
-    r"-?[1-9][0-9]{0,2}(?:[.,'’\s][0-9]{3}){0,4}(?:[.,][0-9]+)?|-?0(?:[.,][0-9]+)?"
-)
-ESCAPED = re.compile(r"'+[=+\-@\t\r]")
-TRUTHS = {"true": True, "false": False}
-NO_VALUE = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"})
-PLAIN_DIGITS = str.maketrans("−－．０１２３４５６７８９", "--.0123456789")
-ANY_DIGIT = str.maketrans("012345678", "9" * 9)
+AMBIGUOUS = r"-?(?:[1-9][0-9]{0,2}[.,][0-9]{3}|[0-9]+)"
+SEPARATED = r"-?[1-9][0-9]{0,2}(?:[.,'’\s\pZ][0-9]{3}){0,4}(?:[.,][0-9]+)?|-?0(?:[.,][0-9]+)?"
+DIGITS = r"[0-9]+"
+TRUTH = r"(?i:true|false)"
+NO_VALUE = ("", "na", "n/a", "#n/a", "nan", "null", "none", "\\n")
+PLAIN_DIGITS = dict(zip("−－．０１２３４５６７８９", "--.0123456789", strict=True))
+ESCAPED = r"^'('*[=+\-@\t\r])"  # the apostrophe keeps a spreadsheet from running the text
+GLANCE = 500  # cells; most patterns that fail for a column fail among its first
 
 NULLED = "words for a missing number, such as NA, were read as null"
 KEPT_AS_TEXT = "numbers that may have thousands separators were kept as text"
 
-
-def _marks_in(cells: Sequence[str]) -> set[str]:
-    """The decimal marks under which every cell is a number, and one could be nothing else."""
-    filled = [each for each in map(str.strip, cells) if each]
-    if all(map(GROUPED.fullmatch, filled)):
-        return set()
-    return {mark for mark, number in NUMBERS.items() if all(map(number.fullmatch, filled))}
+Texts: TypeAlias = pa.Array | pa.ChunkedArray
 
 
-def decimal_mark(cells: list[Sequence[str]], layout: Layout) -> str | None:
-    """The file's own decimal mark, where it shows one."""
-    shown = [marks.pop() for marks in map(_marks_in, cells) if len(marks) == 1]
-    if len(layout.geometry) == 2:
-        coordinates = "".join("".join(cells[place]) for place in layout.geometry)
-        shown += [mark for mark in NUMBERS if mark in coordinates]
-    if len(set(shown)) == 1:
-        return shown[0]
-    return "." if layout.separator != ";" and "," not in shown else None
+def full_matches(cells: Texts, pattern: str) -> Texts:
+    return pc.match_substring_regex(cells, f"^(?:{pattern})$")
 
 
-def _trimmed(cells: Sequence[str]) -> list[str]:
-    return [x.strip() if x.isascii() else x.strip().translate(PLAIN_DIGITS) for x in cells]
+def all_match(cells: Texts, pattern: str) -> bool:
+    """Nulls don't count."""
+    tries = cells[:GLANCE], cells[GLANCE:]
+    return all(
+        pc.all(full_matches(some, pattern), min_count=0).as_py() for some in tries if len(some)
+    )
 
 
-def _fits(cell: str) -> bool:
-    return len(cell) <= 18 or not INTEGER.fullmatch(cell) or abs(int(cell)) < 2**63
+def known(cells: Texts) -> Texts:
+    """Trimmed and in plain digits, with null for an empty cell or a word such as NA."""
+    cells = pc.utf8_trim_whitespace(cells)
+    is_ascii = pc.all(pc.string_is_ascii(cells), min_count=0).as_py()
+    if not is_ascii and pc.any(pc.match_substring_regex(cells, "|".join(PLAIN_DIGITS))).as_py():
+        for wide, plain in PLAIN_DIGITS.items():
+            cells = pc.replace_substring(cells, wide, plain)
+    return _nulled(cells, pc.is_in(pc.ascii_lower(cells), pa.array(NO_VALUE, cells.type)))
 
 
-class Witnesses:
-    """A few cells of a column, for which `typed` and `decimal_mark` decide as they would for all.
+def _nulled(cells: Texts, which: Texts) -> Texts:
+    return pc.if_else(which, None, cells) if pc.any(which).as_py() else cells
 
-    They ask only whether every cell passes some test. One cell that fails it settles that.
-    """
+
+def unescaped(cells: Texts) -> Texts:
+    if not pc.any(pc.starts_with(cells, "'")).as_py():
+        return cells
+    return pc.replace_substring_regex(cells, ESCAPED, r"\1")
+
+
+class ColumnType:
+    """Is shown all of a column's cells, a batch at a time, and then gives any batch their type."""
 
     def __init__(self) -> None:
-        self._found: dict[tuple[str, int], str] = {}
+        # The patterns that every value so far has matched.
+        self._forms = {INTEGER, *NUMBERS.values(), AMBIGUOUS, SEPARATED, DIGITS, TRUTH}
+        self._fits_64_bits = True
+        self._has_words_for_null = False
+        self.has_values = False
+        self.has_text = False  # of any kind, be it only a space or NA
+
+    def see(self, cells: Texts) -> None:
+        if not self._forms:
+            return
+        values = known(cells)
+        self.has_text = self.has_text or bool(pc.max(pc.binary_length(cells)).as_py())
+        if values.null_count:
+            nulled = pc.utf8_trim_whitespace(cells.filter(values.is_null()))
+            self._has_words_for_null |= bool(pc.max(pc.binary_length(nulled)).as_py())
+        if values.null_count == len(values):
+            return
+        self.has_values = True
+        self._forms = {form for form in self._forms if all_match(values, form)}
+        if INTEGER in self._forms:
+            try:
+                values.cast(pa.int64())
+            except pa.ArrowInvalid:
+                self._fits_64_bits = False
 
     @property
-    def cells(self) -> list[str]:
-        return list(self._found.values())
+    def marks(self) -> list[str]:
+        """The decimal marks under which every value is a number."""
+        return [mark for mark, form in NUMBERS.items() if form in self._forms]
 
-    def add(self, cells: Sequence[str]) -> None:
-        # The tests tell one digit from another only at the start of a cell, or in a long integer.
-        forms = {
-            (x[:2], x if len(x) > 18 and x[1:].isdigit() else x.translate(ANY_DIGIT)): cell
-            for cell in dict.fromkeys(cells)
-            if (x := cell.strip()) or cell
-        }
-        raw = list(forms.values())
-        trimmed = _trimmed(raw)
-        known = ["" if each.lower() in NO_VALUE else each for each in trimmed]
-        numeric = [each.fullmatch for each in (GROUPED, *NUMBERS.values())]
-        self._try("raw", raw, raw, [_never, lambda x: "." not in x, lambda x: "," not in x])
-        self._try("stripped", raw, list(map(str.strip, raw)), numeric)
-        self._try(
-            "trimmed",
-            raw,
-            trimmed,
-            [lambda x: x.lower() in TRUTHS, lambda x: x.lower() not in NO_VALUE],
-        )
-        plain: list[Any] = [_never, _fits, str.isdigit, INTEGER.fullmatch, SEPARATED.fullmatch]
-        self._try("known", raw, known, [*numeric, *plain])
+    @property
+    def is_ambiguous(self) -> bool:
+        return AMBIGUOUS in self._forms
 
-    def _try(
-        self, form: str, raw: list[str], cells: list[str], tests: Sequence[Callable[[str], Any]]
-    ) -> None:
-        for number, test in enumerate(tests):
-            if (form, number) not in self._found:
-                for cell in islice(filterfalse(test, filter(None, cells)), 1):
-                    self._found[form, number] = raw[cells.index(cell)]
+    def _type(self, file_mark: str | None) -> pa.DataType:
+        if not self.has_values:
+            return pa.large_string()
+        if TRUTH in self._forms and not self._has_words_for_null:
+            return pa.bool_()
+        if INTEGER in self._forms:
+            return pa.int64() if self._fits_64_bits else pa.large_string()
+        if self.marks and (file_mark in self.marks or not self.is_ambiguous):
+            return pa.float64()
+        return pa.large_string()
 
+    def remark(self, file_mark: str | None) -> str | None:
+        """What the user should know about the values."""
+        if self._type(file_mark) != pa.large_string():
+            return NULLED if self._has_words_for_null else None
+        return KEPT_AS_TEXT if SEPARATED in self._forms and DIGITS not in self._forms else None
 
-def _never(cell: str) -> bool:
-    return False
+    def typed(self, cells: Texts, file_mark: str | None) -> Texts:
+        kind = self._type(file_mark)
+        if kind == pa.large_string():
+            is_blank = not self.has_values and not self._has_words_for_null
+            return _nulled(unescaped(cells), pc.or_(pc.equal(cells, ""), is_blank))
+        values = known(cells)
+        if self.marks == [","]:
+            values = pc.replace_substring(values, ",", ".")
+        return values.cast(kind)
 
 
-def typed(cells: Sequence[str], file_mark: str | None) -> tuple[list[Any], str | None]:
-    """A column's values, and what the user should know about them."""
-    trimmed = _trimmed(cells)
-    if all(each.lower() in TRUTHS for each in trimmed if each):
-        return [TRUTHS.get(each.lower()) for each in trimmed], None
-    known = ["" if each.lower() in NO_VALUE else each for each in trimmed]
-    if any(known) and (numbers := _numbers(known, file_mark)) is not None:
-        return numbers, NULLED if known != trimmed else None
-    separated = all(SEPARATED.fullmatch(x) for x in known if x) and not all(
-        map(str.isdigit, filter(None, known))
-    )
-    return [unescaped(each) or None for each in cells], KEPT_AS_TEXT if separated else None
+def decimal_mark(
+    columns: Sequence[ColumnType], of_coordinates: set[str], separator: str
+) -> str | None:
+    """The file's own decimal mark, where it shows one."""
+    shown = {x.marks[0] for x in columns if len(x.marks) == 1 and not x.is_ambiguous}
+    shown |= of_coordinates
+    if len(shown) == 1:
+        return shown.pop()
+    return "." if separator != ";" and "," not in shown else None
 
 
-def _numbers(cells: list[str], file_mark: str | None) -> list[Any] | None:
-    filled = [each for each in cells if each]
-    if all(map(INTEGER.fullmatch, filled)):
-        fits = all(_fits(each) for each in filled if len(each) > 18)
-        return [int(each) if each else None for each in cells] if fits else None
-    marks = [mark for mark, number in NUMBERS.items() if all(map(number.fullmatch, filled))]
-    if not marks or (file_mark not in marks and all(map(GROUPED.fullmatch, filled))):
-        return None
-    return [float(each.replace(",", ".")) if each else None for each in cells]
-
-
-def unescaped(cell: str) -> str:
-    """Text without the apostrophe that keeps a spreadsheet from running it."""
-    return cell[1:] if ESCAPED.match(cell) else cell
+def warn_of_columns(remarks: list[tuple[str, str | None]], request: Request) -> None:
+    """Each column comes with what is to be said of it, if anything."""
+    for remark in dict.fromkeys(each for _, each in remarks if each):
+        affected = [name for name, each in remarks if each == remark]
+        request.warn(f"{remark} in {counted(len(affected), 'column')}: {first_few(affected)}")
