@@ -29,7 +29,8 @@ def wrap(geometries: Geometries, boxes: Floats, half: float) -> Geometries:
     result[whole] = _shifted(geometries[whole], -2 * half * sheets[0][whole])
     for row in np.flatnonzero(beyond & ~whole):
         singles, _ = parts.explode(geometries[[row]])
-        result[row] = _joined([piece for single in singles for piece in _cut(single, half)])
+        pieces = [piece for single in singles for piece in _cut(single, half)]
+        result[row] = _with_z_and_m(_joined(pieces), geometries[row], half)
     return result
 
 
@@ -88,6 +89,15 @@ def _joined(pieces: list[shapely.Geometry]) -> shapely.Geometry:
     return members[0] if len(members) == 1 else shapely.GeometryCollection(members)
 
 
+def _with_z_and_m(cut: shapely.Geometry, whole: shapely.Geometry, half: float) -> shapely.Geometry:
+    """GEOS drops M where it cuts a polygon."""
+    if not (cut.area and (whole.has_z or whole.has_m)):
+        return cut
+    from geoquad.geometry.ordinates import with_ordinates
+
+    return with_ordinates(np.array([cut]), np.array([whole]), 2 * half)[0]
+
+
 def carried_on(geometries: Geometries, half: float) -> Geometries:
     """Features with short edges that jump the antimeridian, made to run on past it.
 
@@ -107,10 +117,13 @@ def split(geometry: shapely.Geometry, half: float) -> shapely.Geometry:
     A ring that goes round a pole is closed by way of that pole.
     """
 
+    first = shapely.get_coordinates(geometry)[0, 0]
+
     def unwrapped(path: shapely.Geometry) -> Floats:
         vertices = vertices_of(np.array([path]))
         turns = np.cumsum(_sheet(np.diff(vertices[:, 0]), half))
         vertices[1:, 0] -= 2 * half * turns
+        vertices[:, 0] -= 2 * half * _sheet(vertices[:1, 0] - first, half)
         return vertices
 
     def inside(ring: shapely.Geometry) -> shapely.Geometry:
@@ -129,15 +142,18 @@ def split(geometry: shapely.Geometry, half: float) -> shapely.Geometry:
             [x for each in parts.explode(np.array([valid]))[0] for x in _cut(each, half)]
         )
 
-    pieces = []
+    pieces, outlines = [], []
     for single in parts.explode(np.array([geometry]))[0]:
-        if rings := [inside(ring) for ring in shapely.get_rings(single)]:
-            pieces.append(rings[0].difference(shapely.union_all(rings[1:])))
+        if rings := [*shapely.get_rings(single)]:
+            shell, *holes = map(inside, rings)
+            pieces.append(shell.difference(shapely.union_all(holes)))
+            outlines += [line_through(unwrapped(ring), ring) for ring in rings]
         elif single.length:
             pieces += _cut(line_through(unwrapped(single), single), half)
         else:
             pieces.append(single)
-    return _joined(pieces)
+    lower = [piece for piece in pieces if not piece.area]
+    return _with_z_and_m(_joined(pieces), shapely.GeometryCollection(outlines + lower), half)
 
 
 def the_short_way(geometries: Geometries, half: float, every_edge: bool = False) -> Geometries:

@@ -87,6 +87,8 @@ def read(
     with opened(path, columns=names, has_crs=crs is not None, **how) as source:
         data, _ = source.load(layer)
         georef.place(data, crs, source.request)
+        if invalid != "keep":
+            georef.follow_geodesics(data, source.request)
         treat(data, invalid, source.request)
         if names is not None:
             keep_columns(data, names)

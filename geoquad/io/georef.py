@@ -9,12 +9,14 @@ from numpy.typing import NDArray
 
 from geoquad._threads import spans
 from geoquad.crs.datum import SAMPLES, rough_shift
-from geoquad.crs.identify import crs_name, half_turn, parse_crs, same_crs, wgs84
+from geoquad.crs.densify import along_geodesics
+from geoquad.crs.identify import crs_name, half_turn, is_lonlat, parse_crs, same_crs, wgs84
 from geoquad.crs.range import first_misfit, past_a_pole, past_a_turn
 from geoquad.crs.reproject import reproject
 from geoquad.errors import CRSError
 from geoquad.geometry import antimeridian
 from geoquad.io.dataset import BATCH, Dataset, Request
+from geoquad.io.wkb import decode_geometry
 
 SAY_WHICH = (
     "If the file is projected, say in what, such as --crs EPSG:32633; for pixels or other plain "
@@ -130,6 +132,8 @@ def place(data: Dataset, crs: Any, request: Request, strict: bool = True) -> boo
             "--crs; to reproject, use --to-crs"
         )
     assign_crs(data, crs, request)
+    if request.for_analysis:
+        follow_geodesics(data, request)
     return is_stated
 
 
@@ -148,6 +152,16 @@ def wrapped(geometry: NDArray[Any], half: float) -> NDArray[Any]:
     return antimeridian.wrap(geometry, shapely.bounds(geometry), half)
 
 
+def follow_geodesics(data: Dataset, request: Request) -> None:
+    """Where a file says that its edges are geodesics, give them vertices and make them straight."""
+    if (edges := data.parquet.get("edges", "planar")) == "planar":
+        return
+    data.parquet = {key: each for key, each in data.parquet.items() if key != "edges"}
+    if is_lonlat(data.crs):
+        decode_geometry(data, request)
+        data.redraw(along_geodesics(np.asarray(data.geometry), data.crs, edges == "spherical"))
+
+
 def move_to(data: Dataset, target: Any, request: Request) -> None:
     """Reproject. What then crosses the antimeridian is cut there."""
     if data.geometry is None:
@@ -155,6 +169,7 @@ def move_to(data: Dataset, target: Any, request: Request) -> None:
     if data.crs is None:
         raise CRSError("there is no CRS to reproject from. Say what the coordinates are with --crs")
     if not same_crs(data.crs, target):
+        follow_geodesics(data, request)
         if remark := rough_shift(_some_vertices(data.geometry), data.crs, target):
             request.note("{example}", [0], remark)
         data.redraw(data.geometry.copy())

@@ -92,6 +92,9 @@ def save(batches: Iterable[Dataset], target: Target, keep_crs: bool = False) -> 
                 and data.originals is None
             ):
                 raise WriteError("the table has no columns to write")
+            # Only GeoParquet has geodesic edges, and its version 1.1 only those on a sphere.
+            if kind is not registry.PARQUET or data.parquet.get("edges") != "spherical":
+                georef.follow_geodesics(data, about)
             if kind in registry.JSON_FORMATS:
                 _as_geojson(data, keep_crs, about)
             length += data.length

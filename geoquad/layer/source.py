@@ -12,9 +12,11 @@ import pandas as pd
 from pyproj import CRS
 
 from geoquad._arrays import Floats, Geometries, Ints
-from geoquad.crs.identify import crs_name, is_map, same_crs
+from geoquad.crs.densify import along_geodesics
+from geoquad.crs.identify import crs_name, is_lonlat, is_map, same_crs
 from geoquad.errors import CRSError, OptionError, first_few, warn
 from geoquad.io.api import placed_frame, read_source
+from geoquad.io.frames import parquet_of
 from geoquad.options import Options
 
 Given: TypeAlias = gpd.GeoDataFrame | gpd.GeoSeries | str | os.PathLike[str]
@@ -205,6 +207,17 @@ def reading(options: Options, side: int, columns: list[Any] | None) -> dict[str,
     }
 
 
+def _with_straight_edges(frame: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
+    """For a frame that `read` gave from a file of geodesic edges."""
+    edges = parquet_of(frame, frame.crs).get("edges", "planar")
+    if edges == "planar" or not is_lonlat(frame.crs):
+        return frame
+    straight = along_geodesics(frame.geometry.to_numpy(), frame.crs, edges == "spherical")
+    return frame.set_geometry(
+        gpd.GeoSeries(straight, frame.index, frame.crs, name=frame.geometry.name)
+    )
+
+
 def open_source(sources: Sequence[Given], side: int, options: Options) -> Source:
     given, title, crs = sources[side], name_of(sources, side, options), options.crs
     how, loaded, encoded = (
@@ -233,7 +246,7 @@ def open_source(sources: Sequence[Given], side: int, options: Options) -> Source
                 "its columns with xy= or geometry_column=."
             )
         loaded = placed_frame(given, title, crs, **how)
-    frame: Any = loaded.frame if loaded else given
+    frame: Any = loaded.frame if loaded else _with_straight_edges(given)
     own = frame.crs
     source = Source(title, frame, None if crs is False else own or crs, own is not None)
     if loaded is None:

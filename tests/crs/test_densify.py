@@ -1,7 +1,10 @@
 """In an analysis an edge keeps its course."""
 
+import json
+
 import geopandas as gpd
 import numpy as np
+import pyarrow.parquet as pq
 import pyproj
 import pytest
 import shapely
@@ -70,3 +73,36 @@ def test_a_new_vertex_takes_z_and_m_from_its_edge():
     share = pyproj.Transformer.from_crs(25832, 4326, always_xy=True).transform(x, y)[0] - 10
     assert len(x) > 10
     np.testing.assert_allclose([z, m], [10 * share, 100 + 100 * share], atol=1e-4)
+
+
+def geodesic_file(path, shape, edges="spherical"):
+    gpd.GeoDataFrame(geometry=[shape], crs=4326).to_parquet(path)
+    table = pq.read_table(path)
+    geo = json.loads(table.schema.metadata[b"geo"])
+    geo["columns"]["geometry"]["edges"] = edges
+    pq.write_table(table.replace_schema_metadata({"geo": json.dumps(geo)}), path)
+    return path
+
+
+@pytest.mark.parametrize("way", ["file", "frame", "gpkg", "parquet", "to_crs"])
+def test_geodesic_edges_are_followed(tmp_path, way):
+    """At 30°W the great circles of this box run at 44.1°N and 54.0°N."""
+    source = path = geodesic_file(tmp_path / "a.parquet", shapely.box(-60, 40, 0, 50))
+    if way == "frame":
+        source = geoquad.read(path)
+    elif way != "file":
+        source = tmp_path / ("b.gpkg" if way == "gpkg" else "b.parquet")
+        geoquad.convert(path, source, to_crs=3857 if way == "to_crs" else None)
+    top = np.degrees(np.arctan(np.tan(np.radians(50)) / np.cos(np.radians(30))))
+    places = gpd.GeoSeries.from_xy([-30] * 3, [top - 1e-5, top + 1e-5, 42], crs=4326)
+    assert geoquad.overlaps(source, places).right_id.tolist() == [0]
+    assert geoquad.overlaps(places, source).left_id.tolist() == [0]
+
+
+@pytest.mark.parametrize(
+    "corners", [[(170, -10), (-170, -10), (-170, 20), (170, 20)], [(0, 70), (120, 70), (-120, 70)]]
+)
+def test_a_geodesic_polygon_across_180_or_round_a_pole_has_its_area(tmp_path, corners):
+    path = geodesic_file(tmp_path / "a.parquet", shapely.Polygon(corners), "karney")
+    expected = GEOD.polygon_area_perimeter(*zip(*corners, strict=True))[0]
+    assert geoquad.overlaps(path, path).overlap_area[0] == pytest.approx(expected, rel=1e-6)

@@ -96,3 +96,11 @@ def test_islets_are_not_densified_to_find_a_polygon_that_is_inside_out():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 20e6
+
+
+def test_a_polygon_that_is_cut_at_180_keeps_z_and_m(tmp_path):
+    text = "POLYGON ZM ((179 0 1 10, -179 0 3 30, -179 1 3 30, 179 1 1 10, 179 0 1 10))"
+    geoquad.convert(series(text, crs=4326), tmp_path / "a.parquet", antimeridian="cross")
+    found = geoquad.read(tmp_path / "a.parquet").geometry
+    x, _, z, m = found.get_coordinates(include_z=True, include_m=True).to_numpy().T
+    np.testing.assert_allclose([z, m], [x % 360 - 178, 10 * (x % 360 - 178)])

@@ -110,9 +110,8 @@ def test_a_table_with_no_geometry_is_no_source(tmp_path):
         geoquad.overlaps(tmp_path / "a.parquet")
 
 
-def test_geodesic_edges_are_warned_of_and_kept(tmp_path):
-    with warns("geodesics, and are taken as straight"):
-        geoquad.convert(FIELD / "geography.parquet", tmp_path / "a.parquet")
+def test_geodesic_edges_are_kept(tmp_path):
+    geoquad.convert(FIELD / "geography.parquet", tmp_path / "a.parquet")
     assert b'"edges":"spherical"' in pq.read_metadata(tmp_path / "a.parquet").metadata[b"geo"]
 
 

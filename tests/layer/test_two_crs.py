@@ -60,9 +60,9 @@ def test_everyday_datums_stay_quiet(crs, x, y):
     assert geoquad.overlaps(plot.to_crs(crs), plot).iou[0] > 0.99
 
 
-def test_a_datum_shift_that_a_prj_cannot_hold_is_announced(tmp_path):
+def test_a_datum_shift_that_a_prj_cannot_hold_is_refused(tmp_path):
     crs = "+proj=utm +zone=32 +ellps=intl +towgs84=-87,-98,-121"
-    with pytest.warns(geoquad.GeoquadWarning, match=r"datum shift.* 1\d\d m off"):
+    with pytest.raises(geoquad.WriteError, match=r"datum shift.* 1\d\d m off"):
         geoquad.write(layer([site(5e5, 55e5, 100)], crs), tmp_path / "a.shp")
 
 

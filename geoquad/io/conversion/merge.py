@@ -3,15 +3,16 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import shapely
 
-from geoquad.crs.densify import along_geodesics
-from geoquad.crs.identify import crs_name, is_lonlat, same_crs
+from geoquad.crs.identify import crs_name, same_crs
 from geoquad.errors import CRSError, OptionError, counted, first_few, warn
+from geoquad.io import georef
 from geoquad.io.columns import (
     EXACT_INTEGERS,
     as_json,
@@ -163,11 +164,8 @@ class Merger:
             if self._spatial and data.geometry is None:
                 data.geometry = nulls(data.length)
             data.crs = self._crs.get(name, self.crs)
-            edges = data.parquet.get("edges", "planar")
-            if edges not in ("planar", parquet.get("edges")) and is_lonlat(data.crs):
-                data.redraw(
-                    along_geodesics(np.asarray(data.geometry), data.crs, edges == "spherical")
-                )
+            if data.parquet.get("edges") != parquet.get("edges"):
+                georef.follow_geodesics(data, Request(name, Path(), Path()))
             data.id, data.members, data.attrs, data.parquet = self._id, members, {}, parquet
             data.feature_members = list(self._of_features)
             yield data

@@ -28,6 +28,8 @@ def converted(batches: Iterable[Dataset], plan: Plan, request: Request) -> Itera
             from geoquad.io.conversion.evaluate import met_by
 
             data.keep(met_by(plan.where, data, request))
+        if plan.bbox or plan.rfc7946 or plan.antimeridian or plan.invalid != "keep":
+            georef.follow_geodesics(data, request)  # these take edges as straight
         if plan.bbox:
             data.keep(_meeting(data, plan.bbox, extents))
         if plan.where or plan.bbox:

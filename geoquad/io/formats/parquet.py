@@ -70,8 +70,6 @@ def read(request: Request) -> Iterator[Dataset]:
         if primary in schema.names:
             crs = georef.stated(geo["columns"][primary].get("crs"), request)
             kept = {key: x for key, x in geo["columns"][primary].items() if key in KEPT and x}
-            if (edges := kept.get("edges", "planar")) != "planar":
-                request.warn(f"its edges are {edges} geodesics, and are taken as straight")
         index = _range_index(about, schema.names)
         notes = (about.metadata or {}).get(NOTES_KEY.encode())
         needed = {primary, PANDAS_INDEX, *needed_columns(notes)}
@@ -255,10 +253,7 @@ def _about_geometry(data: Dataset, box: Any, codes: set[int]) -> dict[str, Any]:
     about: dict[str, Any] = {"encoding": "WKB", "geometry_types": types}
     about |= {"bbox": box.tolist()} if np.isfinite(box).all() else {}
     about["crs"] = None if data.crs is None else data.crs.to_json_dict()
-    about |= {key: each for key, each in data.parquet.items() if key != "edges"}
-    if data.parquet.get("edges", "planar") != "planar":
-        about["edges"] = "spherical"  # version 1.1 knows no other kind
-    return about
+    return about | data.parquet
 
 
 def _table(data: Dataset, stored: dict[str, str], metadata: dict[str, str]) -> Any:

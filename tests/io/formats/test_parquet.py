@@ -142,7 +142,6 @@ def test_nested_columns_keep_their_types_through_a_frame(tmp_path):
     assert geoquad.read(tmp_path / "c.parquet").names[0]["added"] == 1
 
 
-@pytest.mark.filterwarnings("ignore:.*geodesic")
 class TestGeodesicEdges:
     LINE = shapely.LineString([(-60, 45), (30, 45)])
 

@@ -190,8 +190,8 @@ def write(batches: Iterator[Dataset], job: Job) -> None:
             shapely.bounds(geometry)[:, :2], data.crs, parse_crs(_text_of(prj))
         )
         if moved > datum.ROUGH:
-            job.changes.append(
-                f"a .prj cannot hold all of its CRS, such as a datum shift, so the features will "
+            raise WriteError(
+                f"a .prj cannot hold all of its CRS, such as a datum shift, so the features would "
                 f"be read {moved:,.0f} m off. Use .gpkg, or --to-crs"
             )
     dbf.write(job.path.with_suffix(".dbf"), data, job)
