@@ -44,6 +44,26 @@ def top(geometry, measure=lambda size, body: size):
     return dimension, measure(size, body) if dimension else size, body
 
 
+def passes(line, polygon=None):
+    """Each edge of a line as it is drawn, or its stretches in a polygon: one GEOS call for each."""
+    paths = [shapely.get_coordinates(part) for part in singles(line) if part.length]
+    edges = [shapely.LineString(ends) for xy in paths for ends in itertools.pairwise(xy)]
+    edges = [edge for edge in edges if edge.length]
+    if polygon is not None:
+        edges = [edge.intersection(polygon) for edge in edges]
+    return shapely.MultiLineString([s for edge in edges for s in singles(edge) if s.length])
+
+
+def as_drawn(line, polygon=None, measure=lambda size, body: size):
+    """The length of a line, or of its part in a polygon, with every pass counted."""
+    every = passes(line, polygon and top(polygon)[2])
+    if polygon and polygon.geom_type == "GeometryCollection":  # on its lines, it counts once
+        lines = [part for part in singles(polygon) if part.geom_type == "LineString"]
+        shared = passes(top(line)[2].intersection(shapely.MultiLineString(lines)))
+        every = shapely.MultiLineString([*every.geoms, *shared.geoms])
+    return measure(every.length, every)
+
+
 def holds(outer, inner):
     """`covers`, part by part: GEOS denies that a collection with a point covers its own polygon."""
     solid = top(outer)[2]
@@ -65,7 +85,13 @@ def brute_force(left, right=None, touching=False, measure=lambda size, body: siz
             continue
         dimension, size, body = top(a[i].intersection(b[j]), measure)
         (da, sa, _), (db, sb, _) = tops[0][i], tops[1][j]
+        if (da, db) == (1, 2) and dimension == 1:
+            size, sa = as_drawn(a[i], b[j], measure), as_drawn(a[i], None, measure)
+        if (da, db) == (2, 1) and dimension == 1:
+            size, sb = as_drawn(b[j], a[i], measure), as_drawn(b[j], None, measure)
         covers = holds(a[i], b[j]) + 2 * holds(b[j], a[i])
+        if dimension == 1:  # a collection may hold a line whose passes it does not all count
+            sa, sb = size if covers & 2 else sa, size if covers & 1 else sb
         common = size if dimension == da else 0
         rows.append(
             {

@@ -51,8 +51,8 @@ def apportion(
         Columns of rates, such as income per head. Each is averaged over the part of a target for
         which it is known, and is missing if there is none.
     weights : GeoDataFrame, GeoSeries or path, optional
-        Polygons or points, such as houses. Values are spread over these instead, by area or by
-        count. A source feature that meets none falls back to its area, with a warning.
+        Polygons, lines or points, such as houses. Values are spread over these instead, by area,
+        length or count. A source feature that meets none falls back to its area, with a warning.
     weight_column : str, optional
         A column of `weights` to go by, such as floor space.
     id, columns, geometry, measure, crs, invalid, threads, progress, layer, encoding
@@ -138,9 +138,10 @@ def _spread(
             f"{source.name}: column {column!r} is negative or missing in "
             f"{counted(len(wrong), 'feature')} ({source.named(wrong)}). Give those 0 or more."
         )
-    if (kinds := set(np.unique(layer.dimensions).tolist()) - {-1}) - {0} and kinds != {2}:
+    if len(np.unique(layer.dimensions[layer.dimensions >= 0])) > 1:
         raise GeometryError(
-            f"{source.name}: weights must be all polygons or all points. Buffer the others."
+            f"{source.name}: weights must be all polygons, all lines or all points. Leave out "
+            "the others, or buffer them."
         )
     spread = weighted(layers, layer, amounts, found)
     if len(bare := np.flatnonzero((spread.totals == 0) & (layers.left.dimensions >= 0))):

@@ -8,6 +8,7 @@ import numpy as np
 
 from geoquad._arrays import Codes, Floats, Ints, firsts
 from geoquad.engine.overlaps.exact import exact_overlaps
+from geoquad.engine.overlaps.lines import sizes_against
 from geoquad.engine.overlaps.rows import (
     CONTAINS,
     RELATIONS,
@@ -214,8 +215,10 @@ def figures(layers: Layers, found: OverlapRows) -> dict[str, Any]:
             covered.astype(float),
             np.flatnonzero((found.dimension == dimension) & ~covered),
         )
+        other, partners = (layers.right, found.right) if side == 0 else (layers.left, found.left)
+        sizes = sizes_against(layers, layer, rows[part], other.dimensions[partners[part]])
         with np.errstate(divide="ignore", invalid="ignore"):
-            shares[part] = np.fmin(found.size[part] / layers.sizes(layer, rows[part]), 1)
+            shares[part] = np.fmin(found.size[part] / sizes, 1)
         return dimension, shares
 
     (left_dimension, left_share), (right_dimension, right_share) = share(0), share(1)

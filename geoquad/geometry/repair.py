@@ -30,13 +30,11 @@ RepairMethod = Callable[[Geometries], Geometries] | None
 
 class Repaired(NamedTuple):
     geometries: Geometries  # valid and two-dimensional; None where there is nothing to use
-    main_parts: Geometries  # what is measured of each: its parts of highest dimension, each once
+    main_parts: Geometries  # what is measured of each: its parts of highest dimension
     boxes: Floats
     invalid: Mask
     not_finite: Mask
-    has_extra_parts: (
-        Mask  # a mixed collection, or a line that retraces itself: not all of it is main parts
-    )
+    has_extra_parts: Mask  # a mixed collection: not all of it is main parts
     arrays: Coordinates | None  # of the main parts; None if all are single points, as in `boxes`
 
     @property
@@ -68,10 +66,8 @@ def repair_layer(given: Geometries, *, repair_method: RepairMethod, drawn: bool 
         arrays = coordinates_of(blanked(geometries, types == COLLECTION))
     else:
         arrays = coordinates_of(geometries, types)
-    proven = plainly_valid(arrays)
-    invalid, maybe_retraced = is_invalid(geometries, proven), ~proven & (arrays.dimensions != 2)
-    maybe_retraced[maybe_retraced] = shapely.get_dimensions(geometries[maybe_retraced]) == 1
-    if not (invalid | maybe_retraced | _IS_UNUSUAL[types]).any():
+    invalid = is_invalid(geometries, plainly_valid(arrays))
+    if not (invalid | _IS_UNUSUAL[types]).any():
         return Repaired(geometries, geometries, boxes, invalid, not_finite, has_extra_parts, arrays)
     geometries = geometries.copy()
     if invalid.any():
@@ -86,11 +82,6 @@ def repair_layer(given: Geometries, *, repair_method: RepairMethod, drawn: bool 
 
     main_parts, has_extra_parts = geometries.copy(), types == COLLECTION
     main_parts[has_extra_parts] = parts.highest(main_parts[has_extra_parts])
-    lines = np.flatnonzero((DIMENSION_OF_TYPE[types] == 1) & ~proven)
-    lines = lines[~shapely.is_simple(main_parts[lines])]
-    once = parts.unite_parts(main_parts[lines])
-    retraced = shapely.length(once) < shapely.length(main_parts[lines]) * (1 - 1e-9)
-    main_parts[lines[retraced]], has_extra_parts[lines[retraced]] = once[retraced], True
     return Repaired(
         geometries,
         main_parts,
@@ -129,7 +120,7 @@ def sound_as_encoded(given: Any, rows: slice) -> Repaired | None:
     (arrays, boxes), flags = found, np.zeros((3, rows.stop - rows.start), bool)
     paths, dimensions = np.diff(arrays.features), arrays.dimensions
     unsure = np.flatnonzero(~plainly_valid(arrays) & ((dimensions > 0) | (paths > 1)))
-    if (dimensions[unsure] < 2).any() or not is_valid(given[rows.start + unsure]).all():
+    if (dimensions[unsure] == 0).any() or not is_valid(given[rows.start + unsure]).all():
         return None
     nothing = np.empty(0, object)
     return Repaired(nothing, nothing, boxes, flags[0], flags[1], flags[2], arrays)
@@ -241,8 +232,19 @@ def _as_lines(rings: Geometries) -> Geometries:
     return shapely.linestrings(xy, indices=owner)
 
 
+def _united(collections: Geometries) -> Geometries:
+    """The union of each one's parts. Lines alone stay as they are drawn, with every pass."""
+    singles, owner = parts.explode(collections)
+    lines = np.isin(shapely.get_type_id(singles), (parts.LINE, RING))
+    united = np.bincount(owner[~lines], minlength=len(collections)) > 0
+    as_they_are = ~united[owner]
+    result = parts.collect(singles[as_they_are], owner[as_they_are], len(collections))
+    result[united] = parts.unite_parts(collections[united])
+    return result
+
+
 _SIMPLER = (
-    (COLLECTION, parts.unite_parts),
+    (COLLECTION, _united),
     (MULTIPOINT, shapely.extract_unique_points),
     (RING, _as_lines),
 )

@@ -1,6 +1,6 @@
 """Validity: a quick proof for plain polygons and lines, and GEOS for all the rest.
 
-A ring that is a star is simple. Other paths are cut into monotone chains, as in JTS: stretches
+A ring that is a star is simple. Other rings are cut into monotone chains, as in JTS: stretches
 whose edges all run one way along x. A chain cannot meet itself, so only chains whose boxes meet are
 compared.
 """
@@ -35,7 +35,7 @@ def is_invalid(geometries: Geometries, proven: Mask) -> Mask:
 
 
 def plainly_valid(coordinates: Coordinates) -> Mask:
-    """Polygons whose rings surely meet nowhere and nest rightly; lines that retrace no stretch."""
+    """Polygons whose rings surely meet nowhere and nest rightly; lines with two places."""
     proven, counts = _stars(coordinates), vertex_counts(coordinates)
     if counts[~proven].sum() < WORTH_PROVING:
         return proven
@@ -57,11 +57,8 @@ def _side(xy: Floats, edge: int, vertex: int) -> int:
 
 
 @helper
-def _chains_clash(xy: Floats, chains: Ints, p: int, q: int, around: int, rings: bool) -> bool:
-    """Whether two chains may meet, as `rings` must not, or else run along each other.
-
-    Edges that are 1 apart, or `around` apart, share a corner.
-    """
+def _chains_clash(xy: Floats, chains: Ints, p: int, q: int, around: int) -> bool:
+    """Whether two chains may meet. Edges that are 1 apart, or `around` apart, share a corner."""
     a, b = chains[p, END] - chains[p, FIRST_EDGE], chains[q, END] - chains[q, FIRST_EDGE]
     behind = 0
     for step in range(a):  # both chains from left to right, over the stretches of x that they share
@@ -80,9 +77,7 @@ def _chains_clash(xy: Floats, chains: Ints, p: int, q: int, around: int, rings: 
                 if (j - i == 1) | (j - i == around):
                     if in_line & (chains[p, RISES] != chains[q, RISES]):
                         return True
-                elif in_line | (
-                    rings & (s0 * s1 <= 0) & (_side(xy, j, i) * _side(xy, j, i + 1) <= 0)
-                ):
+                elif in_line | ((s0 * s1 <= 0) & (_side(xy, j, i) * _side(xy, j, i + 1) <= 0)):
                     return True
     return False
 
@@ -174,14 +169,15 @@ def _prove(
         for ring in range(n):
             start, last = paths[first + ring], paths[first + ring + 1] - 1
             sound &= (last - start >= (3 if polygon else 1)) & (total < 1e150)
-            if not sound:
-                break
+            if not (sound and polygon):
+                continue
             rings[ring, FIRST_CHAIN] = count
             rings[ring, SHELL] = rings[ring - 1, SHELL] if is_hole[first + ring] else ring
             count = _cut_chains(xy, start, last, chains, boxes, count)
             for chain in range(rings[ring, FIRST_CHAIN], count):
                 chains[chain, PATH] = first + ring
-        if not sound:
+        proven[k] = sound
+        if not (sound and polygon):
             continue
         rings[n, FIRST_CHAIN] = count
 
@@ -189,15 +185,15 @@ def _prove(
         fill_blocks(boxes, count)
         for p in range(count):
             box, path, q = box_at(boxes, p, 0.0), chains[p, PATH], p
-            around = paths[path + 1] - paths[path] - 2 if polygon else -1
+            around = paths[path + 1] - paths[path] - 2
             while sound:
                 q = next_meeting(boxes, count, q + 1, count, box)
                 if q >= count:
                     break
                 same = chains[q, PATH] == path
-                sound = not _chains_clash(xy, chains, p, q, around if same else -1, polygon)
+                sound = not _chains_clash(xy, chains, p, q, around if same else -1)
         proven[k] = sound
-        if not (sound and polygon and n > 1):
+        if not (sound and n > 1):
             continue
 
         # Each hole is inside its own polygon, and each shell outside all the others.

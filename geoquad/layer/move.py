@@ -17,6 +17,7 @@ from geoquad.crs.transform import transformer
 from geoquad.crs.window import Window, window_around
 from geoquad.errors import CRSError
 from geoquad.geometry import parts
+from geoquad.geometry.overlay.lower import lines_in
 from geoquad.geometry.repair import Repaired, RepairMethod, repair_layer
 from geoquad.layer.findings import Note
 from geoquad.layer.ruler import choose_ruler
@@ -115,9 +116,11 @@ def _is_unwieldy(given: Geometries, boxes: Floats, own: CRS, window: Window) -> 
 def _cut(whole: Repaired, crs: CRS, window: Window) -> tuple[Geometries, Floats]:
     """What lies in the window, and its share."""
     area = window.area()
-    pieces = shapely.intersection(whole.geometries, area)
     plain = shapely.get_type_id(whole.geometries) != parts.COLLECTION
-    for dimension in range(3):  # not where it only touches the window
+    lines = plain & (whole.dimensions == 1)
+    pieces = shapely.intersection(blanked(whole.geometries, lines), area)
+    pieces[lines] = lines_in(whole.geometries[lines], area)
+    for dimension in 0, 2:  # not where it only touches the window
         these = plain & (whole.dimensions == dimension)
         pieces[these] = parts.of_dimension(pieces[these], dimension)
     part = repair_layer(blanked(pieces, shapely.is_empty(pieces)), repair_method=None)

@@ -20,6 +20,7 @@ from geoquad.geometry.coordinates import vertex_counts
 from geoquad.geometry.edge_index import EdgeIndex, index_edges
 from geoquad.geometry.measure.rulers import PlaneRuler, Ruler
 from geoquad.geometry.repair import Repaired, RepairMethod, concat_repaired, repair, repair_layer
+from geoquad.geometry.tolerance import with_margins
 from geoquad.index.build import Nodes, build_some
 from geoquad.layer.inspect import Conclusion, conclude, inspect, repair_method
 from geoquad.layer.move import target_of
@@ -62,10 +63,6 @@ class Layer:
         dimensions[features] = self.dimensions[features]
         return replace(self, edge_index=self.edge_index._replace(dimensions=dimensions))
 
-    def as_repaired(self) -> "Layer":
-        """The layer as if it had been given the way that it is now."""
-        return replace(self, given=self.main_parts)
-
     def derived(self, geometries: Geometries) -> "Layer":
         """A layer of shapes that were made from this one's."""
         source = Source.of(f"the pieces of {self.source.name}", len(geometries), self.crs)
@@ -83,10 +80,10 @@ class Layer:
 
     @property
     def tree(self) -> Nodes:
-        """The quadtree of projected boxes, whose ids are positions."""
+        """The quadtree of projected boxes, with margins for rounding, whose ids are positions."""
         if "_tree" not in vars(self):  # `cached_property` would let only one thread build at a time
             vars(self)["_tree"] = build_some(
-                self.projected(self.edge_index.boxes), self.dimensions >= 0
+                self.projected(with_margins(self.edge_index.boxes)), self.dimensions >= 0
             )
         return vars(self)["_tree"]
 

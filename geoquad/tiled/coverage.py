@@ -18,6 +18,7 @@ from geoquad._arrays import Floats, Ints, Mask
 from geoquad.analysis.coverage import WHOLE, classes_of, coverage_table
 from geoquad.engine.faces.covered import Covered, covered
 from geoquad.geometry import parts
+from geoquad.geometry.tolerance import with_margins
 from geoquad.layer.prepare import Layers
 from geoquad.tiled import grid
 from geoquad.tiled.ingest import POLYGON, ROW, boxes_of
@@ -37,7 +38,7 @@ def route(table: Any, tiles: Floats) -> Ints:
 
 def reach(table: Any, tiles: Floats) -> Floats:
     (row, tile), vast = route(table, tiles), _vast(table, tiles)[0]
-    boxes, cut = boxes_of(table)[row], vast[row]
+    boxes, cut = with_margins(boxes_of(table)[row]), vast[row]
     boxes[cut] = _clipped(boxes[cut], tiles[tile[cut]])
     return np.column_stack([tile, boxes])
 

@@ -18,6 +18,7 @@ from geoquad.engine.overlaps.exact import exact_overlaps
 from geoquad.engine.overlaps.kernels import candidate_pairs
 from geoquad.engine.overlaps.rows import OverlapRows, concat_rows, no_rows
 from geoquad.geometry.coordinates import vertex_counts
+from geoquad.geometry.tolerance import with_margins
 from geoquad.layer.prepare import Layers
 from geoquad.table import pair_table
 from geoquad.tiled import grid
@@ -32,7 +33,7 @@ RANKS = [f"geoquad:{name}" for name in OverlapRows._fields[:5]]
 
 
 def route(table: Any, tiles: Floats) -> Ints:
-    return grid.tiles_met(boxes_of(table), tiles)
+    return grid.tiles_met(with_margins(boxes_of(table)), tiles)
 
 
 def schema_of(plan: Plan) -> Any:
@@ -51,7 +52,7 @@ def answer(
 ) -> dict[str, Any]:
     left = plan.rows(0, pieces[0])
     right = left if plan.alone else plan.rows(1, pieces[1])
-    layers, boxes = plan.layers(left, right), (boxes_of(left), boxes_of(right))
+    layers, boxes = plan.layers(left, right), [with_margins(boxes_of(x)) for x in (left, right)]
 
     def ours(i: Ints, j: Ints) -> Mask:
         return grid.holds(tiles[k], np.maximum(boxes[0][i, :2], boxes[1][j, :2]))

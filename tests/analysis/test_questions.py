@@ -10,7 +10,7 @@ import geoquad
 from geoquad.engine.faces import decompose
 from tests import shapes
 from tests.analysis.test_overlaps_cases import turned_plots
-from tests.oracle import quietly, series
+from tests.oracle import as_drawn, quietly, series
 
 BOW_TIE = "POLYGON ((20 0, 24 4, 24 0, 20 4, 20 0))"
 
@@ -114,9 +114,8 @@ def test_lines_are_zones_too(kind):
     table = geoquad.coverage(zones, cover)
     lines = (zones.area == 0).to_numpy()
     expected = shapely.intersection(zones.to_numpy(), shapely.union_all(cover.to_numpy()))
-    assert table.covered_length.tolist() == pytest.approx(
-        (shapely.length(expected) * lines).tolist()
-    )
+    lengths = [as_drawn(zone, cover.union_all()) for zone in zones]
+    assert table.covered_length.tolist() == pytest.approx((lengths * lines).tolist())
     assert table.covered_area.tolist() == pytest.approx(shapely.area(expected).tolist())
     assert table.covered_share.max() <= 1
 

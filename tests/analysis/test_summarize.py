@@ -33,7 +33,7 @@ def test_zones_that_tile_the_ground_conserve_everything(kind, seed, offset):
     once = features.geometry.map(shapely.union_all)
     assert table.v_sum.sum() == pytest.approx(features.v.sum())
     assert table.feature_area.sum() == pytest.approx(once.area.sum())
-    assert table.feature_length.sum() == pytest.approx(once.length[once.area == 0].sum())
+    assert table.feature_length.sum() == pytest.approx(features.length[once.area == 0].sum())
     if kind is shapes.points:
         assert table.feature_count.sum() == len(features)
 
@@ -117,8 +117,10 @@ def test_people_go_where_the_houses_are():
         assert table.age.tolist()[::2] == [30, 50]
     with pytest.raises(geoquad.OptionError, match="negative or missing in 1 feature"):
         geoquad.apportion(towns, wards, weights=houses.assign(f=[1, -1]), weight_column="f", **how)
-    with pytest.raises(geoquad.GeometryError, match="all polygons or all points"):
-        geoquad.apportion(towns, wards, weights=houses.boundary, **how)
+    with pytest.raises(geoquad.GeometryError, match="all polygons, all lines or all points"):
+        geoquad.apportion(
+            towns, wards, weights=pd.concat([houses.boundary, houses.centroid]), **how
+        )
 
 
 def test_a_house_on_a_border_stays_with_its_own_source_whatever_the_order():

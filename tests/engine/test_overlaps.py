@@ -101,6 +101,7 @@ def test_a_large_polygon_is_cut_locally_and_gives_the_same_rows(sent_to_geos, sw
             corner[200:400, None] + rng.integers(-3, 4, (200, 1, 2)) * [[0], [1]] + [[0, 0], [0, 4]]
         ),
         *shapely.points(corner[400:]),
+        *shapely.polygons(corner[400:, None] + [[-2, -2], [2, 2], [-2, 2]]),  # these graze corners
     ]
     sides = (series(large), series(*small))[:: -1 if swap else 1]
     table = geoquad.overlaps(*sides, touching=True)

@@ -38,12 +38,11 @@ def test_holes_and_parts_are_proven_only_where_they_nest_rightly(offset):
         assert proven.sum() > 0.6 * valid.sum() > 0
 
 
-def test_only_lines_that_retrace_nothing_are_proven():
-    lines = shapely.linestrings(np.random.default_rng(0).integers(0, 5, (10_000, 5, 2)) + 1e7)
+def test_the_lines_that_are_proven_are_the_valid_ones():
+    xy = np.random.default_rng(0).integers(0, 2, (20_000, 3, 2)) + 1e7
+    xy[::50, 1, 0] = np.inf
+    lines = shapely.linestrings(xy)
     for some in lines, shapely.multilinestrings(lines.reshape(-1, 2)):
-        once = (
-            shapely.length(shapely.union_all(some[:, None], axis=1)) > shapely.length(some) - 1e-6
-        )
-        proven = plainly_valid(coordinates_of(some))
-        assert not (proven & ~once).any()
-        assert proven.sum() > 0.6 * once.sum() > 0
+        valid = shapely.is_valid(some)
+        assert 0 < valid.sum() < len(some)
+        assert (plainly_valid(coordinates_of(some)) == valid).all()

@@ -22,7 +22,10 @@ RELEASES = {
 }
 LAST = "9e52f75"
 # The recorded cases that were broken on purpose, each with the call or flag that its step names.
-UPGRADED: dict[tuple[str, str], str] = {}
+UPGRADED: dict[tuple[str, str], str] = {
+    ("signatures", "overlaps"): "antimeridian",
+    ("answers", "clean"): "clean",
+}
 
 
 def recorded(part, commits=(LAST,)):

@@ -1,5 +1,7 @@
 """Each left feature's part in the union of the right ones, made only where it is needed."""
 
+from functools import partial
+
 import numpy as np
 import shapely
 
@@ -9,6 +11,7 @@ from geoquad.engine.overlaps import set_operations
 from geoquad.engine.overlaps.kernels import candidate_pairs
 from geoquad.engine.overlaps.predicates import pairs_where, relations
 from geoquad.geometry import parts
+from geoquad.geometry.overlay.lower import retraces
 from geoquad.geometry.overlay.predicates import NO
 from geoquad.layer.prepare import Layer, Layers
 
@@ -52,6 +55,9 @@ def _take_inside(layers: Layers, shapes: Geometries, result: Geometries) -> tupl
         inside[pairs[0, clear & found.all_inside[:, 0]]] = True
         several.append(pairs[:, ~clear | found.some_inside])
     left, right = np.concatenate(several, axis=1)
+    lines = np.flatnonzero(inside & (layers.left.dimensions == 1))
+    # As in GeoPandas, a stretch that a line retraces comes back once.
+    inside[lines] = ~layers.pool.rowwise(partial(retraces, layers.left.edge_index), lines)
     result[inside] = shapes[inside]
     return np.unique(left[~inside[left]]), np.unique(right[~inside[left]])
 

@@ -1,84 +1,92 @@
-"""Collections that hold lines or points beside polygons, against other polygons.
+"""Pairs with a collection of mixed dimensions.
 
-The polygons have been compared like any others. The lower parts can still spoil a containment,
-or overlap where the polygons do not.
+Each feature is taken apart into members: its points, its lines and its polygons. Those are compared
+like any features, and their overlaps are put together again.
 """
+
+from collections.abc import Callable
 
 import numpy as np
 import shapely
 
-from geoquad._arrays import Ints
+from geoquad._arrays import Geometries, Ints, Mask
 from geoquad.engine.overlaps.rows import (
     CONTAINS,
-    PARTIAL,
     TOUCHES,
-    WITHIN,
     OverlapOptions,
     OverlapRows,
-    concat_rows,
     measured_rows,
+    relation_of,
 )
-from geoquad.engine.overlaps.undecided import INTERIORS_MEET
 from geoquad.geometry import parts
-from geoquad.geometry.overlay.area import BORDERS, classify_pairs
-from geoquad.geometry.overlay.borders import borders
-from geoquad.layer.prepare import Layers
+from geoquad.geometry.tolerance import with_margins
+from geoquad.layer.prepare import Layer, Layers
+
+Compare = Callable[[Layers, Ints], OverlapRows]  # `(2, k)` pairs, with geometry and touches
 
 
-def add_lower_parts(
-    layers: Layers, left: Ints, right: Ints, rows: OverlapRows, options: OverlapOptions
+def overlaps_by_members(
+    layers: Layers, left: Ints, right: Ints, options: OverlapOptions, compare: Compare
 ) -> OverlapRows:
-    """`rows`, the overlaps of these pairs so far, with the lower parts taken into account."""
-    a, b = layers.left, layers.right
-    if not (a.has_extra_parts.any() or b.has_extra_parts.any()):
-        return rows
+    (a, ours), (b, theirs) = _members(layers.left, left), _members(layers.right, right)
+    pair, i, j = _meeting(a, b, ours, theirs)
+    found = compare(layers.between(a, b), np.stack([i, j]))
+    order = np.argsort(keys := i * len(b) + j)
+    pair = pair[order[np.searchsorted(keys[order], found.left * len(b) + found.right)]]
 
-    def is_mixed(i: Ints, j: Ints) -> np.ndarray:
-        return (
-            (a.has_extra_parts[i] | b.has_extra_parts[j])
-            & (a.dimensions[i] == 2)
-            & (b.dimensions[j] == 2)
-        )
-
-    held = is_mixed(rows.left, rows.right) & (rows.relation != PARTIAL)
-    new = is_mixed(left, right)
-    new[new] = ~np.isin(left[new] * len(b) + right[new], rows.left * len(b) + rows.right)
-    return concat_rows(
-        [
-            rows.take(~held),
-            _recheck(layers, rows.take(held), options),
-            _without_area(layers, left[new], right[new], options),
-        ]
+    covers = [
+        _are_covered(layers, b, theirs, pair, found, compare),
+        _are_covered(layers, a, ours, pair, found.swapped(), compare),
+    ]
+    meet = np.bincount(pair, found.relation != TOUCHES, len(left)) > 0
+    relation = np.where(meet, relation_of(np.stack(covers, axis=1)), TOUCHES)
+    pieces = _highest(found.geometry, pair, len(left))
+    rows = np.flatnonzero(shapely.is_geometry(pieces) & (meet | options.touching))
+    return measured_rows(
+        left[rows], right[rows], relation[rows], pieces[rows], layers.ruler, options
     )
 
 
-def _recheck(layers: Layers, rows: OverlapRows, options: OverlapOptions) -> OverlapRows:
-    """Rows where one body holds the other: does the feature hold the other's lower parts too?"""
-    a, b = layers.left.geometries[rows.left], layers.right.geometries[rows.right]
-    relation = rows.relation.copy()
-    for claim, outer, inner in (CONTAINS, a, b), (WITHIN, b, a):
-        rest = parts.below_polygons(inner)
-        spoilt = shapely.is_geometry(rest) & ~shapely.covers(parts.unprepared(outer), rest)
-        relation[spoilt] &= ~claim
-    inner = np.where(
-        rows.relation == CONTAINS,
-        layers.right.main_parts[rows.right],
-        layers.left.main_parts[rows.left],
-    )
-    return measured_rows(rows.left, rows.right, relation, inner, layers.ruler, options)
+def _members(layer: Layer, features: Ints) -> tuple[Layer, Ints]:
+    """A layer of members, and `(n, 3)` positions in it, by dimension. Some of those are empty."""
+    distinct, places = np.unique(features, return_inverse=True)
+    members = [parts.of_dimension(layer.geometries[distinct], k) for k in range(3)]
+    return layer.derived(np.stack(members, axis=1).ravel()), 3 * places[:, None] + np.arange(3)
 
 
-def _without_area(layers: Layers, left: Ints, right: Ints, options: OverlapOptions) -> OverlapRows:
-    """Rows for pairs whose lower parts meet the other feature."""
-    a, b = layers.left.geometries[left], layers.right.geometries[right]
-    lower_a, lower_b = parts.below_polygons(a), parts.below_polygons(b)
-    meet = shapely.relate_pattern(lower_a, b, INTERIORS_MEET)
-    meet |= shapely.relate_pattern(lower_b, a, INTERIORS_MEET)
-    shapes = layers.left.edge_index, layers.right.edge_index
-    border, _ = borders(*shapes, classify_pairs(*shapes, left, right, BORDERS))
-    shared = [shapely.intersection(lower_a, b), shapely.intersection(lower_b, a)]
-    touch = (shapely.get_num_coordinates(shared) > 0).any(axis=0)
-    kept = touch & (meet | options.touching)
-    pieces = parts.highest(shapely.union_all(np.stack([*shared, border], axis=1)[kept], axis=1))
-    relation = np.where(meet[kept], PARTIAL, TOUCHES)
-    return measured_rows(left[kept], right[kept], relation, pieces, layers.ruler, options)
+def _meeting(a: Layer, b: Layer, ours: Ints, theirs: Ints) -> tuple[Ints, Ints, Ints]:
+    """The pair, and the two members, wherever the boxes of those meet."""
+    i, j = ours.repeat(3, axis=1), np.tile(theirs, 3)
+    one, other = with_margins(a.edge_index.boxes)[i], with_margins(b.edge_index.boxes)[j]
+    meet = ((one[..., :2] <= other[..., 2:]) & (other[..., :2] <= one[..., 2:])).all(axis=2)
+    return np.nonzero(meet)[0], i[meet], j[meet]
+
+
+def _highest(pieces: Geometries, group: Ints, count: int) -> Geometries:
+    """Each group's parts of highest dimension as one geometry, with no point twice; or None."""
+    order, bundles = np.argsort(group, kind="stable"), np.full(count, None)
+    if len(order):
+        shapely.geometrycollections(pieces[order], indices=group[order], out=bundles)
+    result = parts.highest(bundles)
+    points = shapely.get_type_id(result) == parts.MULTIPOINT
+    result[points] = parts.highest(shapely.extract_unique_points(result[points]))
+    return result
+
+
+def _are_covered(
+    layers: Layers, inner: Layer, members: Ints, pair: Ints, found: OverlapRows, compare: Compare
+) -> Mask:
+    """For each pair, whether the overlaps hold all of its right `members`."""
+    held = (inner.dimensions[members] < 0).ravel()
+    place = 3 * pair + found.right % 3
+    held[place[found.relation & CONTAINS > 0]] = True
+
+    # Lines and points may lie on a border, or in several members of the other feature.
+    partly = ~held[place] & (found.dimension == found.right % 3) & (found.dimension < 2)
+    if partly.any():
+        places, group = np.unique(place[partly], return_inverse=True)
+        shared = inner.derived(_highest(found.geometry[partly], group, len(places)))
+        pairs = np.stack([np.arange(len(places)), members.ravel()[places]])
+        again = compare(layers.between(shared, inner), pairs)
+        held[places[again.left[again.relation & CONTAINS > 0]]] = True
+    return held.reshape(-1, 3).all(axis=1)

@@ -28,13 +28,12 @@ def local_geometries(
 ) -> tuple[Geometries, Geometries]:
     """For each pair, geometries that are the features' own, to the bit, where their boxes meet.
 
-    Two polygons are given as their main parts, unless `all_parts`, and any other pair with all.
+    A mixed collection is given as its main parts, unless `all_parts`.
     """
     a, b = layers.left, layers.right
-    polygons = (a.dimensions[left] == 2) & (b.dimensions[right] == 2) & (not all_parts)
     both = []
     for layer, own, other, theirs in (a, left, b, right), (b, right, a, left):
-        geometries = np.where(polygons, layer.main_parts[own], layer.geometries[own])
+        geometries = (layer.geometries if all_parts else layer.main_parts)[own]
         runs, their_runs = layer.edge_index.run_count[own], other.edge_index.run_count[theirs]
         large = (
             (layer.dimensions[own] == 2)

@@ -2,8 +2,8 @@
 
 quadtree ─ kernels ─┬─ apart, or no interior in common ─ (touching, if wanted)
                     ├─ nested ─ the inner feature is the overlap
-                    ├─ crossing plainly ─ the kernel's own rings, lines or points
-                    └─ undecided ─ GEOS, checked by the kernel's area
+                    ├─ crossing ─ the kernel's own rings, lines or points
+                    └─ undecided polygons ─ GEOS, checked by the kernel's area
 """
 
 from collections.abc import Iterable, Iterator
@@ -15,12 +15,13 @@ import numpy as np
 
 from geoquad._arrays import Ints
 from geoquad.engine.overlaps import undecided
-from geoquad.engine.overlaps.collections import add_lower_parts
+from geoquad.engine.overlaps.collections import overlaps_by_members
 from geoquad.engine.overlaps.kernels import Verdicts, candidate_pairs, run_kernels
 from geoquad.engine.overlaps.points import are_points_and_polygons, points_in_polygons
 from geoquad.engine.overlaps.rows import (
     CONTAINS,
     PARTIAL,
+    TOUCHES,
     WITHIN,
     OverlapOptions,
     OverlapRows,
@@ -86,12 +87,33 @@ def _batches(
 
 def overlaps_among(layers: Layers, left: Ints, right: Ints, options: OverlapOptions) -> OverlapRows:
     """The overlaps among some pairs, unordered. Nested ones have no figures or geometry yet."""
+    mixed = layers.left.has_extra_parts[left] | layers.right.has_extra_parts[right]
+    if not mixed.any():
+        return _of_one_dimension(layers, left, right, options)
+    of_members = OverlapOptions(touching=True, area_tolerance=options.area_tolerance)
+
+    def compare(members: Layers, pairs: Ints) -> OverlapRows:
+        return exact_overlaps(members, of_members, [pairs]).found
+
+    return concat_rows(
+        [
+            _of_one_dimension(layers, left[~mixed], right[~mixed], options),
+            overlaps_by_members(layers, left[mixed], right[mixed], options, compare),
+        ]
+    )
+
+
+def _of_one_dimension(
+    layers: Layers, left: Ints, right: Ints, options: OverlapOptions
+) -> OverlapRows:
+    """`overlaps_among`, for features that are no mixed collections."""
     use = partial(_decided, layers, options)
-    done = run_kernels(layers, left, right, use, area_tolerance=options.area_tolerance)
+    done = run_kernels(
+        layers, left, right, use, area_tolerance=options.area_tolerance, touching=options.touching
+    )
     pairs = undecided.concat_pairs([pairs for _, pairs in done])
     by_geos = undecided.decide_with_geos(layers, pairs, options)
     result = concat_rows([rows for rows, _ in done] + by_geos)
-    result = add_lower_parts(layers, left, right, result, options)
     if not options.touching:
         return result
     key = len(layers.right)
@@ -110,7 +132,11 @@ def _decided(
     dimension = np.minimum(layers.left.dimensions[i], layers.right.dimensions[j])
     parts = [overlap_rows(i, j, relation, dimension)]
 
-    if len(real := np.flatnonzero((verdicts[found.drawn] == CROSSING) & ~found.is_noise)):
+    has_piece, relation = verdicts == CROSSING, np.full(len(left), PARTIAL)
+    if found.classification is None:
+        has_piece |= options.touching & (verdicts == NO_INTERIOR)
+        relation = np.where(verdicts == NO_INTERIOR, TOUCHES, relation_of(found.covers))
+    if len(real := np.flatnonzero(has_piece[found.drawn] & ~found.is_noise)):
         which, pieces, geometry = found.drawn[real], found.pieces, None
         size = layers.ruler.sizes(pieces, real)
         perimeter = layers.ruler.lengths(pieces, real) if options.perimeters else np.nan
@@ -120,11 +146,9 @@ def _decided(
                 pairs = undecided.undecided_among(found, which[invalid])
                 geometry[invalid] = undecided.geos_intersections(layers, pairs)
         figures = pieces.dimensions[real], size, perimeter, geometry
-        parts.append(overlap_rows(left[which], right[which], PARTIAL, *figures))
-    unsure = verdicts == UNDECIDED
-    if options.touching and found.classification is None:
-        unsure |= verdicts == NO_INTERIOR
-    return concat_rows(parts), undecided.undecided_among(found, np.flatnonzero(unsure))
+        parts.append(overlap_rows(left[which], right[which], relation[which], *figures))
+    unsure = np.flatnonzero(verdicts == UNDECIDED)
+    return concat_rows(parts), undecided.undecided_among(found, unsure)
 
 
 def _fill_nested(layers: Layers, every: OverlapRows, options: OverlapOptions) -> OverlapRows:

@@ -8,12 +8,11 @@ import shapely
 
 from geoquad._arrays import Codes, Floats, Geometries, Ints, Mask
 from geoquad._threads import weighted_spans
-from geoquad.geometry.coordinates import Coordinates, geometries_of, of_paths
+from geoquad.geometry.coordinates import Coordinates, geometries_of, select
 from geoquad.geometry.edge_index import EdgeIndex
 from geoquad.geometry.overlay.area import BY_AREA, Classification, classify_pairs
-from geoquad.geometry.overlay.lines import line_pieces
-from geoquad.geometry.overlay.points import point_pieces
-from geoquad.geometry.overlay.predicates import CROSSING, NESTED, UNDECIDED, YES
+from geoquad.geometry.overlay.lower import shared_by
+from geoquad.geometry.overlay.predicates import APART, CROSSING, UNDECIDED
 from geoquad.geometry.overlay.rings import intersection_rings
 from geoquad.geometry.tolerance import AREA_TOLERANCE, too_thin
 from geoquad.geometry.validity import is_invalid, is_valid, plainly_valid
@@ -39,22 +38,32 @@ class Verdicts(NamedTuple):
     drawn: Ints
     pieces: Coordinates
     is_noise: Mask
-    touches: Mask  # polygons also touch outside their overlap; a line runs along a border
+    touches: Mask  # polygons also touch outside their overlap
     classification: Classification | None = None  # of polygons
 
     def geometries(self, as_wkb: bool = False) -> tuple[Geometries, Mask]:
         """The pieces, and which are not valid: a ring may touch itself at a shared vertex."""
-        unsure = self.pieces.dimensions == 2
-        if unsure.any():
-            unsure &= ~plainly_valid(self.pieces)
-        if not as_wkb:
-            geometries = geometries_of(self.pieces)
-            return geometries, is_invalid(geometries, ~unsure)
-        from geoquad.geometry.encoded import as_bytes
+        dimensions = self.pieces.dimensions
+        if not ((dimensions == 0).any() and (dimensions == 1).any()):
+            return _geometries(self.pieces, as_wkb)
+        geometries = np.full(len(dimensions), None)
+        for rows in np.flatnonzero(dimensions == 0), np.flatnonzero(dimensions == 1):
+            geometries[rows], _ = _geometries(select(self.pieces, rows), as_wkb)
+        return geometries, np.zeros(len(dimensions), bool)
 
-        encoded = as_bytes(self.pieces)
-        unsure[unsure] = ~is_valid(shapely.from_wkb(encoded[unsure]))
-        return encoded, unsure
+
+def _geometries(pieces: Coordinates, as_wkb: bool) -> tuple[Geometries, Mask]:
+    unsure = pieces.dimensions == 2
+    if unsure.any():
+        unsure &= ~plainly_valid(pieces)
+    if not as_wkb:
+        geometries = geometries_of(pieces)
+        return geometries, is_invalid(geometries, ~unsure)
+    from geoquad.geometry.encoded import as_bytes
+
+    encoded = as_bytes(pieces)
+    unsure[unsure] = ~is_valid(shapely.from_wkb(encoded[unsure]))
+    return encoded, unsure
 
 
 def candidate_pairs(layers: Layers) -> Iterator[Ints]:
@@ -75,8 +84,29 @@ def run_kernels(
     use: Callable[[Verdicts], Result],
     mode: int = BY_AREA,
     area_tolerance: float = AREA_TOLERANCE,
+    touching: bool = False,
 ) -> list[Result]:
-    """`use(verdicts)` for the pairs, a task at a time in the threads. There is at least one."""
+    """`use(verdicts)` for the pairs, a task at a time in the threads. There is at least one.
+
+    Only `BY_AREA` allows for rounding. With `touching`, where a line or a point touches is drawn.
+    """
+    a, b = layers.left, layers.right
+
+    def judge(task: tuple[Ints, Ints]) -> Result:
+        i, j = task
+        if len(i) and a.dimensions[i[0]] == b.dimensions[j[0]] == 2:
+            found = _polygons(a.edge_index, b.edge_index, i, j, mode, area_tolerance)
+        else:
+            found = _lower(a.edge_index, b.edge_index, i, j, mode, touching)
+        if mode != BY_AREA:  # by area, `collections` sees to the extra parts
+            found.verdicts[a.has_extra_parts[i] | b.has_extra_parts[j]] = UNDECIDED
+        return use(found)
+
+    return layers.pool.map(judge, tasks_of(layers, left, right), "overlapping")
+
+
+def tasks_of(layers: Layers, left: Ints, right: Ints) -> list[tuple[Ints, Ints]]:
+    """The pairs in shares of like work, each of the same two dimensions."""
     a, b = layers.left, layers.right
     kinds = 3 * a.dimensions[left] + b.dimensions[right]
     present = np.flatnonzero(np.bincount(kinds)).tolist() or [0]
@@ -88,19 +118,8 @@ def run_kernels(
         costs = (
             (4 if kind % 3 and kind // 3 else 1) + 4 * np.minimum(*work) + np.maximum(*work) / 32
         )
-        tasks += [(i[rows], j[rows], kind) for rows in weighted_spans(costs, TASK_COST)]
-
-    def judge(task: tuple[Ints, Ints, int]) -> Result:
-        i, j, kind = task
-        if kind == 8:
-            found = _polygons(a.edge_index, b.edge_index, i, j, mode, area_tolerance)
-        else:
-            found = _lower(a.edge_index, b.edge_index, i, j, *divmod(kind, 3))
-        if kind != 8 or mode != BY_AREA:  # by area, `collections` sees to the extra parts
-            found.verdicts[a.has_extra_parts[i] | b.has_extra_parts[j]] = UNDECIDED
-        return use(found)
-
-    return layers.pool.map(judge, tasks, "overlapping")
+        tasks += [(i[rows], j[rows]) for rows in weighted_spans(costs, TASK_COST)]
+    return tasks
 
 
 def _sizes(index: EdgeIndex, features: Ints, dimension: int) -> Ints:
@@ -120,22 +139,22 @@ def _polygons(
     return Verdicts(*found[:6], drawn, rings.coordinates, is_noise, rings.touch_elsewhere, found)
 
 
-def _lower(a: EdgeIndex, b: EdgeIndex, left: Ints, right: Ints, da: int, db: int) -> Verdicts:
-    """Pairs with a line or a point, of dimensions `da` and `db`."""
-    n, covers = len(left), np.zeros((len(left), 2), np.int8)
-    sides, none = (a, b, left, right) if da <= db else (b, a, right, left), np.zeros(n, bool)
-    if da == db == 0:  # single points whose boxes meet are one, or too close for the tree to part
-        single = (_sizes(a, left, 0) + _sizes(b, right, 0) == 0) & (
-            a.boxes[left] == b.boxes[right]
-        ).all(axis=1)
-        verdicts, touches = np.where(single, NESTED, UNDECIDED).astype(np.int8), none
-        pieces = of_paths(np.empty((0, 2)), np.zeros(1, np.int64), np.zeros(n + 1, np.int64), 0)
-    elif min(da, db) == 0:
-        (verdicts, pieces), touches = point_pieces(*sides), none
+def _lower(
+    a: EdgeIndex, b: EdgeIndex, left: Ints, right: Ints, mode: int, touching: bool
+) -> Verdicts:
+    """Pairs with a line or a point."""
+    if (a.dimensions[left[:1]] > b.dimensions[right[:1]]).any():
+        verdicts, covers, pieces, by_allowance = shared_by(b, a, right, left, touching)
+        covers = covers[:, ::-1]
     else:
-        verdicts, pieces, touches = line_pieces(*sides, polygons=da != db)
-    covers[verdicts == NESTED] = YES * (da >= db), YES * (db >= da)
-    no_area = np.full(n, np.nan)
+        verdicts, covers, pieces, by_allowance = shared_by(a, b, left, right, touching)
+    if mode != BY_AREA:
+        verdicts[by_allowance & (verdicts != APART)] = UNDECIDED
+    every, no_area, none = (
+        np.arange(len(left)),
+        np.full(len(left), np.nan),
+        np.zeros(len(left), bool),
+    )
     return Verdicts(
-        left, right, verdicts, covers, no_area, no_area, np.arange(n), pieces, none, touches
+        left, right, verdicts, covers.astype(np.int8), no_area, no_area, every, pieces, none, none
     )

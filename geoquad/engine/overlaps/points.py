@@ -6,6 +6,7 @@ import numpy as np
 
 from geoquad._threads import spans
 from geoquad.geometry.overlay.points import Located, locate_points
+from geoquad.geometry.tolerance import with_margins
 from geoquad.index.build import build_some
 from geoquad.layer.prepare import Layer, Layers
 
@@ -29,7 +30,7 @@ def points_in_polygons(layers: Layers) -> Located:
     """As left and right positions, whichever side the points are on."""
     swap = bool(layers.left.dimensions.max() > 0)
     points, polygons = (layers.right, layers.left) if swap else (layers.left, layers.right)
-    tree = build_some(polygons.edge_index.boxes, polygons.dimensions == 2)
+    tree = build_some(with_margins(polygons.edge_index.boxes), polygons.dimensions == 2)
     threads = layers.pool.threads
     tasks = threads * math.ceil(len(points) / (threads * MOST_POINTS))
 

@@ -32,7 +32,11 @@ def pairs_where(layers: Layers, predicate: str | None) -> Ints:
     else:
         several, count = [], 0
         for pairs in candidate_pairs(layers):
-            several.append(pairs[:, holds(layers, pairs, predicate)] if predicate else pairs)
+            several.append(
+                pairs[:, holds(layers, pairs, predicate)]
+                if predicate
+                else pairs[:, _boxes_meet(layers, pairs)]
+            )
             count += several[-1].shape[1]
             check_room(layers, f"{count:,} pairs", count * ROW_BYTES, "Drop repeated features.")
     pairs = np.concatenate(several, axis=1)
@@ -42,6 +46,12 @@ def pairs_where(layers: Layers, predicate: str | None) -> Ints:
     if (keys[1:] < keys[:-1]).any():
         return np.stack(np.divmod(np.sort(keys, kind="stable"), len(layers.right)))
     return pairs
+
+
+def _boxes_meet(layers: Layers, pairs: Ints) -> Mask:
+    """Exactly, whereas the trees allow for rounding."""
+    a, b = layers.left.edge_index.boxes[pairs[0]], layers.right.edge_index.boxes[pairs[1]]
+    return ((a[:, :2] <= b[:, 2:]) & (b[:, :2] <= a[:, 2:])).all(axis=1)
 
 
 def _has_unusual(layers: Layers) -> bool:

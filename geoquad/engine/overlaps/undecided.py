@@ -1,4 +1,4 @@
-"""Decide with GEOS the pairs that the kernels could not."""
+"""Decide with GEOS the pairs of polygons that the kernels could not."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -12,7 +12,6 @@ from geoquad.engine.overlaps.cuts import local_geometries
 from geoquad.engine.overlaps.kernels import Verdicts
 from geoquad.engine.overlaps.rows import (
     PARTIAL,
-    TOUCHES,
     OverlapOptions,
     OverlapRows,
     concat_rows,
@@ -27,7 +26,6 @@ from geoquad.geometry.overlay.predicates import MAYBE, NO, YES
 from geoquad.geometry.tolerance import too_thin, width_tolerance
 from geoquad.layer.prepare import Layers
 
-INTERIORS_MEET = "T********"
 CALL_COST = 60  # a call to GEOS costs about as much as this many vertices
 TASK_COST = 30_000
 
@@ -60,18 +58,9 @@ def decide_with_geos(
     if not len(pairs.left):
         return []
     a, b = local_geometries(layers, pairs.left, pairs.right)
-    polygons = (layers.left.dimensions[pairs.left] == 2) & (
-        layers.right.dimensions[pairs.right] == 2
-    )
 
     def work(task: slice) -> OverlapRows:
-        return concat_rows(
-            [
-                judge(layers, pairs.take(task).take(these), a[task][these], b[task][these], options)
-                for judge, these in ((_two_polygons, polygons[task]), (_others, ~polygons[task]))
-                if these.any()
-            ]
-        )
+        return _two_polygons(layers, pairs.take(task), a[task], b[task], options)
 
     costs = CALL_COST + shapely.get_num_coordinates(a) + shapely.get_num_coordinates(b)
     return layers.pool.map(work, weighted_spans(costs, TASK_COST), "intersecting")
@@ -123,40 +112,6 @@ def _two_polygons(
             measured_rows(
                 rest.left[real], rest.right[real], PARTIAL, pieces[real], layers.ruler, options
             ),
-        ]
-    )
-
-
-def _others(
-    layers: Layers, pairs: UndecidedPairs, a: Geometries, b: Geometries, options: OverlapOptions
-) -> OverlapRows:
-    """Pairs with a line or a point."""
-    meet = shapely.relate_pattern(a, b, INTERIORS_MEET)
-    kept = meet.copy()
-    if options.touching:
-        kept[~meet] = shapely.intersects(a[~meet], b[~meet])
-    pairs, a, b, meet = pairs.take(kept), a[kept], b[kept], meet[kept]
-
-    covers = np.zeros((len(a), 2), bool)
-    sides = (layers.left.edge_index, pairs.left, a), (layers.right.edge_index, pairs.right, b)
-    for column, ((outer, i, one), (inner, j, other)) in enumerate([sides, sides[::-1]]):
-        # The boxes are those of whole features, so a local cut is never taken for all of one.
-        may = meet & (outer.dimensions[i] >= inner.dimensions[j])
-        may &= (outer.boxes[i, :2] <= inner.boxes[j, :2]).all(axis=1)
-        may &= (outer.boxes[i, 2:] >= inner.boxes[j, 2:]).all(axis=1)
-        covers[may, column] = shapely.covers(one[may], other[may])
-    relation = np.where(meet, relation_of(covers), TOUCHES)
-    nested = covers[:, 0] | covers[:, 1]
-    i, j = pairs.left[nested], pairs.right[nested]
-    dimension = np.minimum(layers.left.dimensions[i], layers.right.dimensions[j])
-
-    rest = pairs.take(~nested)
-    pieces = common_parts(a[~nested], b[~nested])
-    _refuse(layers, rest, shapely.is_missing(pieces))
-    return concat_rows(
-        [
-            overlap_rows(i, j, relation[nested], dimension),
-            measured_rows(rest.left, rest.right, relation[~nested], pieces, layers.ruler, options),
         ]
     )
 

@@ -7,8 +7,10 @@ import numpy as np
 from geoquad._arrays import Floats, Ints, Mask
 from geoquad.engine.overlaps.exact import exact_overlaps
 from geoquad.engine.overlaps.inside import parts_inside
+from geoquad.engine.overlaps.lines import lines_shared_out
 from geoquad.engine.overlaps.rows import OverlapOptions, OverlapRows
 from geoquad.geometry import parts
+from geoquad.geometry.coordinates import geometries_of
 from geoquad.layer.prepare import Layer, Layers
 
 ROUNDING = 1e-7  # a share below this is put down to the measures
@@ -24,7 +26,7 @@ class Weighted(NamedTuple):
 
 
 def weighted(layers: Layers, weights: Layer, amounts: Floats | None, met: OverlapRows) -> Weighted:
-    """Without `amounts`, a weight counts by its area, or its number of points.
+    """Without `amounts`, a weight counts by its area, its length or its number of points.
 
     `met` are the overlaps of the sources and the targets.
     """
@@ -32,6 +34,10 @@ def weighted(layers: Layers, weights: Layer, amounts: Floats | None, met: Overla
     if (weights.dimensions == 2).any():
         found, _ = exact_overlaps(layers.between(sources, weights), OverlapOptions())
         source, origin, size, shapes = found.left, found.right, found.size, found.geometry
+    elif (weights.dimensions == 1).any():
+        inside = lines_shared_out(layers.between(weights, sources))
+        source, origin, size = inside.zone, inside.line, inside.length
+        shapes = geometries_of(inside.coordinates(weights))
     else:
         singles, owner = parts.explode(weights.main_parts)
         source, point, size = parts_inside(layers.between(sources, sources.derived(singles)))

@@ -5,7 +5,11 @@ import numpy as np
 from geoquad._arrays import Ints
 from geoquad._threads import Pool, spans
 from geoquad.engine.tracks.paths import Paths, Stretches
-from geoquad.geometry.overlay.passages import passages
+from geoquad.geometry.coordinates import of_paths
+from geoquad.geometry.edge_index import index_edges
+from geoquad.geometry.overlay.lines import trace
+from geoquad.geometry.overlay.substrings import SHARE, VERTEX, joined
+from geoquad.geometry.tolerance import with_margins
 from geoquad.index.build import build
 from geoquad.index.join import pair_batches
 from geoquad.layer.prepare import Layers
@@ -22,10 +26,13 @@ def find_stays(layers: Layers, paths: Paths) -> Stays:
 
     def follow(task: slice) -> Stays:
         some, found = edges[task], []
-        start, end = paths.xy[some], paths.xy[some + paths.onward[some]]
-        boxes = zones.projected(np.hstack([np.minimum(start, end), np.maximum(start, end)]))
+        xy = paths.xy[np.stack([some, some + paths.onward[some]], axis=1).ravel()]
+        each = np.arange(len(some) + 1)
+        moves = index_edges(of_paths(xy, 2 * each, each, 1))
+        boxes = zones.projected(with_margins(moves.boxes))
         for move, zone in pair_batches(build(boxes), tree, Pool(1), most=1):
-            which, shares = passages(zones.edge_index, np.hstack([start[move], end[move]]), zone)
+            which, ends = joined(trace(moves, zones.edge_index, move, zone).substrings)
+            shares = ends[:, :, VERTEX] % 2 + ends[:, :, SHARE]  # a move's second vertex is odd
             edge = some[move[which]]
             found.append((zone[which], Stretches(edge, shares[:, 0], edge, shares[:, 1])))
         return _joined(paths, found)

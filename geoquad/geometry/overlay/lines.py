@@ -1,33 +1,24 @@
-"""Clip lines to polygons, and cross lines with lines, where rounding cannot change the result.
+"""Where lines run inside polygons, and along or across borders and other lines.
 
-Edges must cross well away from their ends, or share vertices to the bit. Any other meeting leaves
-the pair UNDECIDED.
+A vertex is on an edge if it is within the allowance for rounding, in x and in y. Two edges run
+together between those of their ends that are on both. A line is walked as it is drawn, so each pass
+over the same ground has its own substrings.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from geoquad._arrays import Codes, Floats, Ints, Mask, offsets, owners
+from geoquad._arrays import Codes, Floats, Ints, Mask
 from geoquad._jit import ZERO, helper, kernel
-from geoquad.geometry.coordinates import Coordinates, of_paths
 from geoquad.geometry.edge_index import END, FIRST_EDGE, PATH, RUN, EdgeIndex
 from geoquad.geometry.hierarchy import Box, box_at, misses, next_meeting
 from geoquad.geometry.overlay.predicates import (
-    APART,
-    AT_END,
-    AT_START,
     CLEAR,
-    CROSSING,
     MAYBE,
-    NESTED,
-    NO_INTERIOR,
-    ON,
-    UNDECIDED,
     YES,
     Point,
     crossing,
-    enters,
     float_step,
     lies,
     locate_in,
@@ -35,50 +26,79 @@ from geoquad.geometry.overlay.predicates import (
     turn,
     vertex_at,
 )
+from geoquad.geometry.overlay.substrings import SHARE, VERTEX, Substrings, X, Y
 from geoquad.geometry.tolerance import FLOAT_STEPS
 
 # Where a line is, to the other feature. As bits, they record all the places that it has been.
-OUTSIDE, INSIDE, BORDER, TOUCHED, UNSURE = 1, 2, 4, 8, 16
-SHARE, X, Y, ENTERS = range(4)  # columns of a crossing; SHARE is of the line's edge
-MOST_PATHS = 64  # of a line that shares a vertex; all their ends are compared with it
+# ALONG is on a border or another line, and POINT is there for no length. Two lines are INSIDE each
+# other at a point where neither ends. GRAZED marks a contact that is no crossing or shared vertex.
+UNKNOWN, OUTSIDE, INSIDE, ALONG, POINT, GRAZED = 0, 1, 2, 4, 8, 16
+# Columns of a contact with an edge: the share of the edge, x and y where it begins, the same where
+# it ends, and whether it is a plain crossing.
+BEGINS, ENDS, CROSSES = 0, 3, 6
+PAIR, KIND = range(2)
+
+Location = tuple[float, float, float, float]  # as in `Substrings`
+Output = tuple[Ints, Floats]  # the PAIR and KIND of each substring, and its ends
 
 
-class LinePieces(NamedTuple):
-    verdicts: Codes
-    coordinates: Coordinates  # for each pair, what they share if it is CROSSING
-    on_border: Mask  # whether the line runs along the polygon's border somewhere
+class Traced(NamedTuple):
+    seen: Codes  # for each pair
+    substrings: Substrings  # all that is not OUTSIDE, by pair and then along the line
+    kinds: Ints  # of each substring. A POINT is not next to any other
+
+    def of_kind(self, kinds: int, pairs: Mask | None = None) -> Substrings:
+        wanted = self.kinds & kinds > 0
+        if pairs is not None:
+            wanted &= pairs[self.substrings.owner]
+        return self.substrings.take(wanted)
 
 
-def line_pieces(
-    lines: EdgeIndex, others: EdgeIndex, left: Ints, right: Ints, polygons: bool
-) -> LinePieces:
-    """The stretches of lines in `polygons`, or else the points where they cross other lines."""
+def trace(
+    lines: EdgeIndex, others: EdgeIndex, left: Ints, right: Ints, retracing: bool = False
+) -> Traced:
+    """Walk each left line over a right polygon or line.
+
+    With `retracing` both are the same line, and only stretches along its earlier edges are found.
+    """
     n, most = len(left), RUN * int(others.run_count[right].max(initial=0))
-    verdicts, seen, features = np.zeros(n, np.int8), np.zeros(n, np.int8), np.zeros(n + 1, np.int64)
-    scratch = np.empty((most, 2), np.int64), np.empty((most, 4)), np.empty((most, 4))
-    xy, paths, finished = np.empty((16 * n + 64, 2)), np.zeros(16 * n + 65, np.int64), 0
-    pairs = np.ascontiguousarray(left), np.ascontiguousarray(right)
+    scratch = np.empty(most, np.int64), np.empty((most, 4)), np.empty((most, CROSSES + 1))
+    pairs, seen = (np.ascontiguousarray(left), np.ascontiguousarray(right)), np.zeros(n, np.int8)
+    labels, ends = np.empty((2 * n + 64, 2), np.int64), np.empty((2 * n + 64, 2, 4))
+    done = 0, 0
     while True:
-        out = xy, paths, features, verdicts, seen
-        finished = _clip(lines, others, pairs, polygons, float(FLOAT_STEPS), finished, scratch, out)
+        out = labels, ends
+        done = _trace(lines, others, pairs, retracing, float(FLOAT_STEPS), done, scratch, seen, out)
+        finished, count = done
         if finished == n:
-            break
-        xy, paths = np.concatenate([xy, xy]), np.concatenate([paths, paths])
-    paths = paths[: features[n] + 1]
-    xy = xy[: paths[-1]]
-    if not polygons:  # a point is found once for each two edges that meet there
-        owner = owners(features)
-        order = np.lexsort((xy[:, 1], xy[:, 0], owner))
-        xy, new = xy[order], np.ones(len(xy), bool)
-        new[1:] = (xy[1:, 0] != xy[:-1, 0]) | (xy[1:, 1] != xy[:-1, 1]) | (owner[1:] != owner[:-1])
-        xy, features = xy[new], offsets(np.bincount(owner[new], minlength=n))
-        paths = np.arange(len(xy) + 1)
-    return LinePieces(verdicts, of_paths(xy, paths, features, int(polygons)), seen & BORDER > 0)
+            return Traced(
+                seen, Substrings(labels[:count, PAIR], ends[:count]), labels[:count, KIND]
+            )
+        labels, ends = np.concatenate([labels, labels]), np.concatenate([ends, ends])
 
 
 @helper
-def _edges_near(index: EdgeIndex, feature: int, box: Box, names: Ints, boxes: Floats) -> int:
-    """List a feature's edges that meet `box`, with their paths and boxes."""
+def is_end(index: EdgeIndex, feature: int, point: Point, margin: float) -> bool:
+    """Whether a point is on a line's boundary: an odd number of its paths end there."""
+    spot = point[0] - margin, point[1] - margin, point[0] + margin, point[1] + margin
+    runs, odd = index.runs, False
+    run = index.first_run[index.first_part[feature]] - 1
+    stop = index.first_run[index.first_part[feature + 1]]
+    while True:
+        run = next_meeting(index.run_boxes, len(runs), run + 1, stop, spot)
+        if run >= stop:
+            break
+        path = runs[run, PATH]
+        for vertex in runs[run, FIRST_EDGE], runs[run, END]:
+            x, y = vertex_at(index.xy, vertex)
+            if vertex == index.paths[path] or vertex == index.paths[path + 1] - 1:
+                odd ^= max(abs(x - point[0]), abs(y - point[1])) <= margin
+    return odd
+
+
+@helper
+def _edges_near(index: EdgeIndex, feature: int, box: Box, edges: Ints, boxes: Floats) -> int:
+    """List a feature's edges that meet `box`, with their boxes."""
     xy, runs, count = index.xy, index.runs, 0
     run = index.first_run[index.first_part[feature]] - 1
     stop = index.first_run[index.first_part[feature + 1]]
@@ -89,154 +109,184 @@ def _edges_near(index: EdgeIndex, feature: int, box: Box, names: Ints, boxes: Fl
         for j in range(runs[run, FIRST_EDGE], runs[run, END]):
             x0, x1 = min(xy[j, 0], xy[j + 1, 0]), max(xy[j, 0], xy[j + 1, 0])
             y0, y1 = min(xy[j, 1], xy[j + 1, 1]), max(xy[j, 1], xy[j + 1, 1])
-            names[count, 0], names[count, 1] = j, runs[run, PATH]
+            edges[count] = j
             boxes[count, 0], boxes[count, 1], boxes[count, 2], boxes[count, 3] = x0, y0, x1, y1
             count += (x0 <= box[2]) & (x1 >= box[0]) & (y0 <= box[3]) & (y1 >= box[1])
     return count
 
 
 @helper
-def _is_end(index: EdgeIndex, feature: int, point: Point) -> bool:
-    """Whether a point is on a line's boundary: an odd number of its paths end there."""
-    odd = False
-    for path in range(index.features[feature], index.features[feature + 1]):
-        odd ^= same(point, vertex_at(index.xy, index.paths[path]))
-        odd ^= same(point, vertex_at(index.xy, index.paths[path + 1] - 1))
-    return odd
+def _share_at(p0: Point, p1: Point, point: Point, slack: float) -> tuple[float, float, float]:
+    """The share of an edge at a point on it, with x and y. Within `slack` of an end, that end."""
+    dx, dy = p1[0] - p0[0], p1[1] - p0[1]
+    share = ((point[0] - p0[0]) * dx + (point[1] - p0[1]) * dy) / (dx * dx + dy * dy)
+    if not share > slack:
+        return 0.0, p0[0], p0[1]
+    if share >= 1 - slack:
+        return 1.0, p1[0], p1[1]
+    return share, point[0], point[1]
 
 
 @helper
-def _sort(crossings: Floats, count: int) -> None:
-    """A Shell sort by SHARE."""
+def _contact(
+    p0: Point, p1: Point, q0: Point, q1: Point, margin: float, slack: float, out: Floats, row: int
+) -> int:
+    """Write where the edge `p` meets the edge `q`. Returns POINT, with GRAZED or not, or else 0."""
+    begins, ends, touches = (2.0, 0.0, 0.0), (-1.0, 0.0, 0.0), False
+    for point, start, end in (p0, q0, q1), (p1, q0, q1), (q0, p0, p1), (q1, p0, p1):
+        if lies(start, end, point, margin) != CLEAR:
+            here, touches = _share_at(p0, p1, point, slack), True
+            begins = here if here[0] < begins[0] else begins
+            ends = here if here[0] > ends[0] else ends
+    if not touches:
+        s0, s1 = turn(q0, q1, p0), turn(q0, q1, p1)
+        if (s0 > 0) == (s1 > 0) or (turn(p0, p1, q0) > 0) == (turn(p0, p1, q1) > 0):
+            return 0
+        x, y = crossing(p0, p1, q0, q1)
+        begins = ends = s0 / (s0 - s1), x, y
+    out[row, BEGINS], out[row, BEGINS + 1], out[row, BEGINS + 2] = begins
+    out[row, ENDS], out[row, ENDS + 1], out[row, ENDS + 2] = ends
+    out[row, CROSSES] = not touches
+    shares_vertex = same(p0, q0) | same(p0, q1) | same(p1, q0) | same(p1, q1)
+    return POINT | GRAZED if touches and not shares_vertex else POINT
+
+
+@helper
+def _sort(contacts: Floats, count: int) -> None:
+    """A Shell sort by where they begin."""
     gap = count
     while gap > 1:
         gap = (gap * 3) // 10 | 1
         for i in range(gap, count):
-            while i >= gap and crossings[i - gap, SHARE] > crossings[i, SHARE]:
-                for c in range(4):
-                    crossings[i, c], crossings[i - gap, c] = crossings[i - gap, c], crossings[i, c]
+            while i >= gap and contacts[i - gap, BEGINS] > contacts[i, BEGINS]:
+                for c in range(CROSSES + 1):
+                    contacts[i, c], contacts[i - gap, c] = contacts[i - gap, c], contacts[i, c]
                 i -= gap
 
 
 @helper
-def _append(xy: Floats, paths: Ints, count: int, point: Point, new_path: bool) -> int:
-    """Add a vertex to the last of `count` paths, or to a new one. Returns the count of paths."""
-    used = paths[count]
-    if new_path or not same(point, vertex_at(xy, used - 1)):
-        count += new_path
-        xy[used, 0], xy[used, 1], paths[count] = point[0], point[1], used + 1
-    return count
+def _location(edge: int, contacts: Floats, row: int, column: int) -> Location:
+    share, x, y = contacts[row, column], contacts[row, column + 1], contacts[row, column + 2]
+    return (edge + 1.0, 0.0, x, y) if share >= 1 else (float(edge), share, x, y)
+
+
+@helper
+def _is_before(a: Location, b: Location) -> bool:
+    return a[VERTEX] < b[VERTEX] or (a[VERTEX] == b[VERTEX] and a[SHARE] < b[SHARE])
+
+
+@helper
+def _append(out: Output, count: int, pair: int, kind: int, start: Location, end: Location) -> int:
+    """Add a substring, or lengthen the last if this goes on from it. Returns their count."""
+    labels, ends, last = out[0], out[1], count - 1
+    goes_on = (
+        count > 0
+        and labels[last, PAIR] == pair
+        and ends[last, 1, VERTEX] == start[VERTEX]
+        and ends[last, 1, SHARE] == start[SHARE]
+    )
+    if goes_on and labels[last, KIND] == POINT:
+        labels[last, KIND] = kind
+    elif not (goes_on and kind in (POINT, labels[last, KIND])):
+        last += 1
+        labels[last, PAIR], labels[last, KIND] = pair, kind
+        ends[last, 0, VERTEX], ends[last, 0, SHARE], ends[last, 0, X], ends[last, 0, Y] = start
+    ends[last, 1, VERTEX], ends[last, 1, SHARE], ends[last, 1, X], ends[last, 1, Y] = end
+    return last + 1
 
 
 @kernel
-def _clip(
+def _trace(
     a: EdgeIndex,
     b: EdgeIndex,
     pairs: tuple[Ints, Ints],
-    polygons: bool,
+    retracing: bool,
     steps: float,
-    resume: int,
+    done: tuple[int, int],
     scratch: tuple[Ints, Floats, Floats],
-    out: tuple[Floats, Ints, Ints, Codes, Codes],
-) -> int:
-    """Walk each line through the other feature's box. Returns how many pairs there was room for."""
-    (left, right), (names, boxes, crossings) = pairs, scratch
-    xy, paths, features, verdicts, places = out
-    for k in range(resume, len(left)):
-        i, j, count = left[k], right[k], features[k]
+    places: Codes,
+    out: Output,
+) -> tuple[int, int]:
+    """Go on from the pairs and substrings that are `done` while there is room. Returns those."""
+    (left, right), (edges, boxes, contacts), count = pairs, scratch, done[1]
+    for k in range(done[0], len(left)):
+        i, j, before = left[k], right[k], count
         margin = steps * max(float_step(a.boxes, i), float_step(b.boxes, j))
-        window = box_at(b.boxes, j, margin)
-        many = (
-            max(a.features[i + 1] - a.features[i], b.features[j + 1] - b.features[j]) > MOST_PATHS
-        )
+        window, polygon = box_at(b.boxes, j, margin), b.dimensions[j] == 2
+        unsure = UNKNOWN if polygon else OUTSIDE  # where the line is, after a contact
         run, stop = a.first_run[a.first_part[i]] - 1, a.first_run[a.first_part[i + 1]]
-        skipped, reached, state, seen = stop - run - 1, -1, OUTSIDE, 0
-        while seen < UNSURE:
+        skipped, reached, state, seen = stop - run - 1, -1, unsure, 0
+        while True:
             run = next_meeting(a.run_boxes, len(a.runs), run + 1, stop, window)
             if run >= stop:
                 break
             first, skipped = a.runs[run, FIRST_EDGE], skipped - 1
-            # A path may start anywhere. After runs that were skipped, it is outside.
-            if first != reached:
-                state = OUTSIDE
-                if polygons and first == a.paths[a.runs[run, PATH]]:
-                    here = locate_in(b, j, vertex_at(a.xy, first), margin)
-                    state = UNSURE if here == MAYBE else INSIDE if here == YES else OUTSIDE
-            drawing = first == reached and state != OUTSIDE
-            near = _edges_near(b, j, box_at(a.run_boxes, run, margin), names, boxes)
-            reached = a.runs[run, END]
-            for edge in range(first, reached):
-                if paths[count] + 2 * near + 2 > len(xy):
-                    return k
-
-                # Find where this edge crosses the other's, and the vertices that they share.
-                p0, p1 = vertex_at(a.xy, edge), vertex_at(a.xy, edge + 1)
+            if first != reached:  # A path may start anywhere. After skipped runs, it is outside.
+                state = unsure if first == a.paths[a.runs[run, PATH]] else OUTSIDE
+            near = _edges_near(b, j, box_at(a.run_boxes, run, margin), edges, boxes)
+            edge, reached = first, a.runs[run, END]
+            while edge < reached:
+                # Find this edge's contacts. A run with nothing near it is taken in one step.
+                after = reached if near == 0 and state != UNKNOWN else edge + 1
+                p0, p1 = vertex_at(a.xy, edge), vertex_at(a.xy, after)
                 x0, x1 = min(p0[0], p1[0]) - margin, max(p0[0], p1[0]) + margin
                 y0, y1 = min(p0[1], p1[1]) - margin, max(p0[1], p1[1]) + margin
-                crossed, corners = ZERO, 0
+                length = max(abs(p1[0] - p0[0]), abs(p1[1] - p0[1]))
+                found, slack = ZERO, 0.0  # `slack` is the share of the edge that is as good as none
                 for row in range(near):
-                    if misses(boxes, row, (x0, y0, x1, y1)):
+                    if misses(boxes, row, (x0, y0, x1, y1)) or (retracing and edges[row] >= edge):
                         continue
-                    other, ring = names[row, 0], names[row, 1]
-                    q0, q1 = vertex_at(b.xy, other), vertex_at(b.xy, other + 1)
-                    start, end = lies(q0, q1, p0, margin), lies(q0, q1, p1, margin)
-                    closest = max(start, end, lies(p0, p1, q0, margin), lies(p0, p1, q1, margin))
-                    if closest == CLEAR:
-                        s0, s1 = turn(q0, q1, p0), turn(q0, q1, p1)
-                        t0, t1 = turn(p0, p1, q0), turn(p0, p1, q1)
-                        if (s0 > 0) != (s1 > 0) and (t0 > 0) != (t1 > 0):
-                            seen |= (
-                                UNSURE if s0 * s1 * t0 * t1 == 0 or (s1 > 0) == (t1 > 0) else INSIDE
-                            )
-                            crossings[crossed, SHARE], crossings[crossed, ENTERS] = (
-                                s0 / (s0 - s1),
-                                s1 > 0,
-                            )
-                            crossings[crossed, X], crossings[crossed, Y] = crossing(p0, p1, q0, q1)
-                            crossed += 1
-                        continue
-                    seen |= UNSURE if closest >= ON else TOUCHED
-                    if not polygons:
-                        point = p0 if start >= AT_END else p1
-                        if many or min(start, end) >= AT_END:  # they share the whole edge
-                            seen |= UNSURE
-                        elif not (_is_end(a, i, point) or _is_end(b, j, point)):
+                    q0, q1 = vertex_at(b.xy, edges[row]), vertex_at(b.xy, edges[row] + 1)
+                    slack = 2 * margin / length if length > 2 * margin else 1.0
+                    met = _contact(p0, p1, q0, q1, margin, slack, contacts, found)
+                    if met and not (retracing and contacts[found, ENDS] == contacts[found, BEGINS]):
+                        found, seen = found + 1, seen | met
+                if count + 2 * found + 1 > len(out[0]):
+                    return k, before
+                _sort(contacts, found)
+
+                # Go from contact to contact, and then to the edge's end.
+                at, goal = (float(edge), 0.0, p0[0], p0[1]), (float(after), 0.0, p1[0], p1[1])
+                row = ZERO
+                while True:
+                    begins = _location(edge, contacts, row, BEGINS) if row < found else goal
+                    if slack == 1 and found:  # the edge is too short to have parts
+                        begins = at
+                    if _is_before(at, begins):
+                        kind = state
+                        if state == UNKNOWN:
+                            middle = (at[X] + begins[X]) / 2, (at[Y] + begins[Y]) / 2
+                            here = locate_in(b, j, middle, margin)
+                            kind = ALONG if here == MAYBE else INSIDE if here == YES else OUTSIDE
+                            state = UNKNOWN if here == MAYBE else kind
+                        seen |= kind
+                        if kind != OUTSIDE:
+                            count = _append(out, count, k, kind, at, begins)
+                    if row == found:
+                        break
+
+                    # Contacts that follow each other with no gap are one.
+                    earliest, furthest, row = row, row, row + 1
+                    while row < found and contacts[row, BEGINS] <= contacts[furthest, ENDS] + slack:
+                        if contacts[row, ENDS] > contacts[furthest, ENDS]:
+                            furthest = row
+                        row += 1
+                    at = goal if slack == 1 else _location(edge, contacts, furthest, ENDS)
+                    is_long = contacts[furthest, ENDS] - contacts[earliest, BEGINS] > slack
+                    kind = ALONG if is_long else POINT
+                    count, seen = _append(out, count, k, kind, begins, at), seen | kind
+                    crosses = row == earliest + 1 and contacts[earliest, CROSSES] > 0
+                    if polygon and crosses and state != UNKNOWN:
+                        state = INSIDE if state == OUTSIDE else OUTSIDE
+                    else:
+                        state = unsure
+                    if not (polygon or seen & INSIDE):
+                        point = at[X], at[Y]
+                        if not (is_end(a, i, point, 3 * margin) or is_end(b, j, point, 3 * margin)):
                             seen |= INSIDE
-                        count = _append(xy, paths, count, point, not polygons)
-                    elif start == AT_START:  # from a corner of the polygon, the line may go any way
-                        before = vertex_at(
-                            b.xy, other - 1 if other > b.paths[ring] else b.paths[ring + 1] - 2
-                        )
-                        state = INSIDE if enters(before, q0, q1, p1) else OUTSIDE
-                        state = BORDER if same(p1, q1) or same(p1, before) else state
-                        corners += 1
-                seen |= UNSURE if corners > 1 else state
-
-                # Write the points, or the stretches between going in and coming out.
-                if state != OUTSIDE:
-                    count = _append(xy, paths, count, p0, not drawing)
-                _sort(crossings, crossed)
-                for row in range(crossed):
-                    going_in = crossings[row, ENTERS] > 0
-                    point = crossings[row, X], crossings[row, Y]
-                    if polygons:
-                        if state != (OUTSIDE if going_in else INSIDE):
-                            seen |= UNSURE
-                            break
-                        seen, state = seen | OUTSIDE, INSIDE if going_in else OUTSIDE
-                    count = _append(xy, paths, count, point, going_in or not polygons)
-                drawing = state != OUTSIDE
-                if drawing:
-                    count = _append(xy, paths, count, p1, not drawing)
-
-        for path in range(features[k], count if polygons else 0):
-            seen |= UNSURE * (paths[path + 1] - paths[path] < 2)  # rounding has left only a point
-        verdict = NO_INTERIOR if seen & TOUCHED else APART
-        if seen & INSIDE:
-            verdict = CROSSING if seen & OUTSIDE or skipped else NESTED
-        verdicts[k], places[k] = UNDECIDED if seen >= UNSURE else verdict, seen
-        features[k + 1] = count if verdicts[k] == CROSSING else features[k]
-    return len(left)
+                edge = after
+        places[k] = seen | OUTSIDE if skipped else seen
+    return len(left), count
 
 
-# Built with other files' code, as of e0edc581. See `_jit`.
+# Built with other files' code, as of abc43c55. See `_jit`.

@@ -11,20 +11,10 @@ import numpy as np
 from geoquad._arrays import Codes, Floats, Ints
 from geoquad._jit import ZERO, helper, kernel
 from geoquad._threads import Pool, spans
-from geoquad.geometry.coordinates import Coordinates, of_paths
 from geoquad.geometry.edge_index import END, FIRST_EDGE, EdgeIndex
 from geoquad.geometry.hierarchy import Box, box_at, misses, next_meeting
-from geoquad.geometry.overlay.predicates import (
-    APART,
-    CROSSING,
-    MAYBE,
-    NESTED,
-    UNDECIDED,
-    YES,
-    float_step,
-    locate_in,
-    vertex_at,
-)
+from geoquad.geometry.overlay.lines import is_end
+from geoquad.geometry.overlay.predicates import MAYBE, YES, float_step, locate_in, vertex_at
 from geoquad.geometry.tolerance import FLOAT_STEPS
 from geoquad.index.build import CHILDREN, START, STOP, Nodes, build
 from geoquad.index.join import pair_batches
@@ -118,7 +108,8 @@ def _locate_cells(
     inside = unsure = candidates = 0
     for pair in range(len(pairs[0])):
         cell, feature = pairs[0][pair], pairs[1][pair]
-        margin, box = steps * float_step(index.boxes, feature), box_at(index.boxes, feature, 0.0)
+        margin = steps * float_step(index.boxes, feature)
+        box = box_at(index.boxes, feature, margin)
 
         # The cell's points that are in the polygon's box, side by side.
         n, chosen = ZERO, found[1, unsure:]
@@ -146,38 +137,22 @@ def _locate_cells(
     return inside, unsure, candidates
 
 
-def point_pieces(
-    points: EdgeIndex, others: EdgeIndex, left: Ints, right: Ints
-) -> tuple[Codes, Coordinates]:
-    """For points or multipoints against lines or polygons: verdicts, and the points inside."""
-    verdicts, features = np.zeros(len(left), np.int8), np.zeros(len(left) + 1, np.int64)
-    xy = np.empty(((points.features[left + 1] - points.features[left]).sum(), 2))
-    pairs = np.ascontiguousarray(left), np.ascontiguousarray(right)
-    _locate_each(points, others, pairs, float(FLOAT_STEPS), verdicts, features, xy)
-    return verdicts, of_paths(xy[: features[-1]], np.arange(features[-1] + 1), features, 0)
+def locate_each(xy: Floats, index: EdgeIndex, features: Ints) -> Codes:
+    """For a point and a line or polygon each: YES in its interior, MAYBE on its boundary, or NO."""
+    places = np.empty(len(xy), np.int8)
+    _locate_each(xy, index, features, float(FLOAT_STEPS), places)
+    return places
 
 
 @kernel
-def _locate_each(
-    a: EdgeIndex,
-    b: EdgeIndex,
-    pairs: tuple[Ints, Ints],
-    steps: float,
-    verdicts: Codes,
-    features: Ints,
-    xy: Floats,
-) -> None:
-    for k in range(len(verdicts)):
-        i, j, used, unsure = pairs[0][k], pairs[1][k], features[k], False
-        margin = steps * max(float_step(a.boxes, i), float_step(b.boxes, j))
-        for path in range(a.features[i], a.features[i + 1]):
-            point = xy[used, 0], xy[used, 1] = vertex_at(a.xy, a.paths[path])
-            here = locate_in(b, j, point, margin)
-            used, unsure = used + (here == YES), unsure | (here == MAYBE)
-        every = used - features[k] == a.features[i + 1] - a.features[i]
-        verdict = NESTED if every else CROSSING if used > features[k] else APART
-        verdicts[k] = UNDECIDED if unsure else verdict
-        features[k + 1] = used if verdicts[k] == CROSSING else features[k]
+def _locate_each(xy: Floats, index: EdgeIndex, features: Ints, steps: float, places: Codes) -> None:
+    for k in range(len(places)):
+        point, feature = vertex_at(xy, k), features[k]
+        margin = steps * float_step(index.boxes, feature)
+        places[k] = locate_in(index, feature, point, margin)
+        on_line = places[k] == MAYBE and index.dimensions[feature] == 1
+        if on_line and not is_end(index, feature, point, 3 * margin):
+            places[k] = YES
 
 
-# Built with other files' code, as of 083af188. See `_jit`.
+# Built with other files' code, as of ae55c8a6. See `_jit`.

@@ -1,0 +1,121 @@
+"""The lengths of lines in polygons. A line is measured as it is drawn, so each pass counts."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from geoquad._arrays import Floats, Ints, Mask
+from geoquad._threads import weighted_spans
+from geoquad.engine.overlaps.kernels import candidate_pairs, tasks_of
+from geoquad.geometry.coordinates import Coordinates, select
+from geoquad.geometry.edge_index import index_edges
+from geoquad.geometry.overlay.lines import ALONG, INSIDE, trace
+from geoquad.geometry.overlay.lower import without_retraces
+from geoquad.geometry.overlay.substrings import (
+    VERTEX,
+    Substrings,
+    concat_substrings,
+    drawn,
+    joined,
+    lowest_claims,
+    union,
+)
+from geoquad.geometry.tolerance import margins
+from geoquad.layer.prepare import BATCH_COST, FEATURE_COST, Layer, Layers
+
+Choice = Callable[[Ints, Ints], Mask]  # of zones and features
+
+
+class LinesInside(NamedTuple):
+    """A row for each line and each zone, or class of zones, that holds some of its length."""
+
+    line: Ints
+    zone: Ints
+    length: Floats
+    substrings: Substrings  # whose owners are these rows, in order
+
+    def coordinates(self, lines: Layer) -> Coordinates:
+        return drawn(lines.edge_index.xy, self.substrings, np.ones_like(self.line))
+
+
+def lines_covered(layers: Layers, kinds: Ints) -> LinesInside:
+    """What each class of right polygons covers of the left lines, borders included."""
+    found = concat_substrings(_in_polygons(layers))
+    found = union(found._replace(owner=kinds[found.owner]))
+    return _measured(layers, joined(found, _noise(layers.left, found)))
+
+
+def lines_shared_out(layers: Layers, may_take: Choice | None = None) -> LinesInside:
+    """The left lines in the right zones, with a stretch along a border counted once.
+
+    That goes to the zones that it is inside, or else to the earliest that `may_take` it.
+    """
+    inside, along = _in_polygons(layers)
+    if may_take:
+        along = along.take(may_take(along.owner, _lines_of(layers.left, along)))
+    rivals = np.isin(_lines_of(layers.left, inside), _lines_of(layers.left, along))
+    along = lowest_claims(along, inside.take(rivals))
+    index, each = layers.left.edge_index, np.arange(len(along.owner))
+    pieces = index_edges(drawn(index.xy, along._replace(owner=each), np.ones_like(each)))
+    real = pieces.lengths > _noise(layers.left, along)
+    return _measured(layers, concat_substrings([inside, along.take(real)]))
+
+
+def sizes_against(layers: Layers, layer: Layer, rows: Ints, partner_dimensions: Ints) -> Floats:
+    """`Layers.sizes`, but against another line, a stretch that a line retraces counts once."""
+    sizes = layers.sizes(layer, rows)
+    among_lines = (layer.dimensions[rows] == 1) & (partner_dimensions == 1)
+
+    def length(lines: Ints) -> Floats:
+        once = without_retraces(select(layer.edge_index.coordinates, lines))
+        return layers.ruler.lengths(once, np.arange(len(lines)))
+
+    if among_lines.any():
+        lines, places = np.unique(rows[among_lines], return_inverse=True)
+        sizes[among_lines] = layers.pool.rowwise(length, lines, label="measuring")[places]
+    return sizes
+
+
+def _in_polygons(layers: Layers) -> tuple[Substrings, Substrings]:
+    """What lies inside a polygon, and what along its border. Their owner is the polygon."""
+    lines, polygons = layers.left.edge_index, layers.right.edge_index
+
+    def work(task: tuple[Ints, Ints]) -> list[Substrings]:
+        traced = trace(lines, polygons, *task)
+        both = traced.of_kind(INSIDE), traced.of_kind(ALONG)
+        return [each._replace(owner=task[1][each.owner]) for each in both]
+
+    done = []
+    for left, right in candidate_pairs(layers):
+        done += layers.pool.map(work, tasks_of(layers, left, right), "overlapping")
+    return concat_substrings([x[0] for x in done]), concat_substrings([x[1] for x in done])
+
+
+def _lines_of(lines: Layer, substrings: Substrings) -> Ints:
+    index, vertices = lines.edge_index, substrings.ends[:, 0, VERTEX].astype(np.int64)
+    return np.searchsorted(index.paths[index.features], vertices, side="right") - 1
+
+
+def _noise(lines: Layer, substrings: Substrings) -> Floats:
+    """The length that may lie between two roundings of one corner, on each one's line."""
+    return 2 * margins(lines.edge_index.boxes)[_lines_of(lines, substrings)]
+
+
+def _measured(layers: Layers, found: Substrings) -> LinesInside:
+    """From substrings that zones own."""
+    count = int(found.owner.max(initial=0)) + 1
+    found = found.take(np.lexsort((found.ends[:, 0, VERTEX], found.owner)))
+    keys, row = np.unique(_lines_of(layers.left, found) * count + found.owner, return_inverse=True)
+    found = Substrings(row, found.ends).take(np.argsort(row, kind="stable"))
+
+    def lengths(rows: slice) -> Floats:
+        each = np.arange(rows.stop - rows.start)
+        some = Substrings(each, found.ends[rows])
+        pieces = drawn(layers.left.edge_index.xy, some, np.ones_like(each))
+        return layers.ruler.lengths(pieces, each)
+
+    tasks = weighted_spans(FEATURE_COST + np.diff(found.ends[:, :, VERTEX])[:, 0], BATCH_COST)
+    measured = np.concatenate(layers.pool.map(lengths, tasks, "measuring"))
+    totals = np.bincount(found.owner, measured, len(keys)).astype(float)
+    return LinesInside(keys // count, keys % count, totals, found)
