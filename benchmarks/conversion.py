@@ -1,6 +1,7 @@
-"""Converting GeoJSON, beside GeoPandas and ogr2ogr.
+"""Converting GeoJSON and CSV, beside GeoPandas and ogr2ogr.
 
-`python -m benchmarks.conversion MEGABYTES` runs the commands alone, on a file of another size.
+`python -m benchmarks.conversion MEGABYTES` runs the commands alone, on a file of another size, and
+`python -m benchmarks.conversion csv ROWS` those for CSV.
 """
 
 import json
@@ -12,6 +13,7 @@ from functools import partial
 from pathlib import Path
 
 import geopandas as gpd
+import numpy as np
 import pandas as pd
 import pyogrio
 import shapely
@@ -21,10 +23,17 @@ from benchmarks import capped, workloads
 from benchmarks.harness import Result, Trial, Unavailable, in_turns, ratio, table
 
 MEGABYTES, FILES, FEATURES_TO_A_FILE = 1000, 200, 20
+CSV_ROWS = 5_000_000
 CAP_GIB, CAP_SECONDS = 2, 1800
 GEOQUAD = [sys.executable, "-m", "geoquad", "convert", "-q"]
 DRIVERS = {"parquet": "Parquet", "gpkg": "GPKG", "geojsonl": "GeoJSONSeq"}
 LOOP = 'for f in "$1"/*; do n=${f##*/}; ogr2ogr -f GPKG "$2/${n%.*}.gpkg" "$f" || exit; done'
+BY_GEOPANDAS = """
+import sys, geopandas, pandas
+table = pandas.read_csv(sys.argv[1])
+points = geopandas.points_from_xy(table.pop("lon"), table.pop("lat"))
+geopandas.GeoDataFrame(table, geometry=points, crs=4326).to_parquet(sys.argv[2])
+"""
 
 _FOLDER = tempfile.TemporaryDirectory()
 
@@ -68,6 +77,7 @@ def report() -> None:
     header = ["to", "GeoPandas", "geoquad", "faster by", "growth from a tenth"]
     table("Converting `fr_communes` from GeoJSON", header, rows)
     report_commands(MEGABYTES)
+    report_csv(CSV_ROWS)
 
 
 def _command(line: list[str], output: Path) -> Result:
@@ -142,5 +152,41 @@ def report_commands(megabytes: int) -> None:
     table("Converting GeoJSON with the command", header, rows)
 
 
+def _write_points(path: Path, count: int) -> None:
+    rng, step = np.random.default_rng(0), 250_000
+    for start in range(0, count, step):
+        codes = np.arange(start, min(start + step, count))
+        columns = {
+            "code": codes,
+            "name": [f"site {code % 5000}" for code in codes],
+            "depth": rng.uniform(0, 100, len(codes)).round(2),
+            "lon": rng.uniform(-5, 8, len(codes)).round(6),
+            "lat": rng.uniform(42, 51, len(codes)).round(6),
+        }
+        pd.DataFrame(columns).to_csv(
+            path, mode="a" if start else "w", header=not start, index=False
+        )
+
+
+def report_csv(most: int) -> None:
+    """A tenth of the rows shows how time and memory grow."""
+    source, target, rows = (
+        Path(_FOLDER.name, "points.csv"),
+        Path(_FOLDER.name, "points.parquet"),
+        [],
+    )
+    for count in most // 10, most:
+        _write_points(source, count)
+        peer = _command([sys.executable, "-c", BY_GEOPANDAS, str(source), str(target)], target)
+        ours = _command([*GEOQUAD, "--overwrite", str(source), str(target)], target)
+        rows.append(_row(f"{count:,} rows to `.parquet`", peer, ours, count))
+    source.unlink()
+    header = ["work", "GeoPandas", "geoquad", "faster by", "GeoPandas, GiB", "geoquad, GiB"]
+    table("Making points of a CSV file with the command", header, rows)
+
+
 if __name__ == "__main__":
-    report_commands(int(sys.argv[1]))
+    if sys.argv[1] == "csv":
+        report_csv(int(sys.argv[2]))
+    else:
+        report_commands(int(sys.argv[1]))

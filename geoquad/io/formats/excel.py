@@ -1,35 +1,50 @@
 """Excel workbooks, read by calamine. A cell keeps its type, and a sheet is laid out as a CSV is."""
 
 import re
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import date, datetime, time, timedelta
 from itertools import islice
+from pathlib import Path
 from zipfile import ZipFile
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from python_calamine import CalamineError, CalamineWorkbook
 
 from geoquad.errors import GeoquadError, ReadError
 from geoquad.io.columns import EXACT_INTEGERS, from_values
 from geoquad.io.dataset import Column, Dataset, Request, named_columns
 from geoquad.io.files import input_limits
-from geoquad.io.files.archives import checked_members, unpacked, unpacking
+from geoquad.io.files.archives import unpacked, unpacking
 from geoquad.io.formats.csv.coordinates import Axes, points
 from geoquad.io.formats.csv.geometry import shapes
 from geoquad.io.formats.csv.layout import SAMPLE, Row, find
-from geoquad.io.formats.csv.values import NO_VALUE, NULLED, warn_of_columns
+from geoquad.io.formats.csv.values import (
+    NO_VALUE,
+    NULLED,
+    NUMBERS,
+    SEPARATED,
+    full_matches,
+    known,
+    warn_of_columns,
+)
 
 Cell = str | int | float | bool | date | time | timedelta  # an empty one is ""
 FILLED_CELL = re.compile(rb"""[<:]c\s(?:[^>]*\s)?r=["']([A-Z]{1,3})(\d{1,9})[^>]*(?<!/)>""")
+ERROR_CELL = re.compile(rb"""([<:]c\s(?:[^>]*\s)?t=["'])e(?=["'])""")
+NUMERIC = "|".join([*NUMBERS.values(), SEPARATED])
+MIXED = "numbers that are stored as text, among others that are not, were kept as text"
 
 
 def layers(request: Request) -> dict[str, bool]:
     """The sheets that have a geometry; or if none has, those that have anything."""
-    _check_size(request)
     filled, placed = [], []
-    with _opened(request) as book:
+    for _, content in _members(request.path):
+        _check_size(content)
+    with _opened(request.path) as book:
         for name in book.sheet_names:
             if sample := _as_text(list(islice(_rows(book, name), SAMPLE))):
                 filled.append(name)
@@ -40,7 +55,7 @@ def layers(request: Request) -> dict[str, bool]:
 
 
 def read(request: Request) -> Iterator[Dataset]:
-    with _opened(request) as book:
+    with _opened(_with_errors_as_text(request)) as book:
         rows = list(_rows(book, str(request.layer)))
     layout = find({",": (sample := _as_text(rows[:SAMPLE]))}, request.placed_by)
     layout.warn_of_rows_above(sample, request)
@@ -71,29 +86,42 @@ def read(request: Request) -> Iterator[Dataset]:
     yield data
 
 
-def _check_size(request: Request) -> None:
-    """Calamine lays out a sheet's whole rectangle, and ends the process if that cannot fit."""
-    members = checked_members(request.path)
-    with unpacking(), ZipFile(request.path) as book:
-        for entry in members.values():
+def _members(path: Path) -> Iterator[tuple[str, bytes]]:
+    with unpacking(), ZipFile(path) as book:
+        entries = book.infolist()
+        input_limits.check_expansion(sum(x.file_size for x in entries), path.stat().st_size)
+        for entry in entries:
             with unpacked(book, entry) as stream:
-                content = stream.read()
-            count, letters, height = 0, b"", 0
-            for found in FILLED_CELL.finditer(content):
-                letters = max(letters, found[1].rjust(3))
-                count, height = count + 1, max(height, int(found[2]))
-            width = sum((x - ord("@")) * 26**k for k, x in enumerate(letters.strip()[::-1]))
-            if width * height > max(input_limits.SPARSE_SHEET_CELLS, 100 * count):
-                raise ReadError(
-                    f"a sheet reaches to {letters.strip().decode()}{height} and is over 99% empty, "
-                    "which is past the limit. Delete the stray cells far from its table"
-                )
+                yield entry.filename, stream.read()
+
+
+def _check_size(sheet: bytes) -> None:
+    """Calamine lays out a sheet's whole rectangle, and ends the process if that cannot fit."""
+    count, letters, height = 0, b"", 0
+    for found in FILLED_CELL.finditer(sheet):
+        count, height = count + 1, max(height, int(found[2]))
+        letters = max(letters, found[1].rjust(3))
+    width = sum((x - ord("@")) * 26**k for k, x in enumerate(letters.strip()[::-1]))
+    if width * height > max(input_limits.SPARSE_SHEET_CELLS, 100 * count):
+        raise ReadError(
+            f"a sheet reaches to {letters.strip().decode()}{height} and is over 99% empty, which "
+            "is past the limit. Delete the stray cells far from its table"
+        )
+
+
+def _with_errors_as_text(request: Request) -> Path:
+    """A copy in which a cell such as #DIV/0! is text. Calamine would give it as an empty one."""
+    path = Path(tempfile.mkdtemp(dir=request.scratch)) / "copy.xlsx"
+    with ZipFile(path, "w") as copy:
+        for name, content in _members(request.path):
+            copy.writestr(name, ERROR_CELL.sub(rb"\1str", content))
+    return path
 
 
 @contextmanager
-def _opened(request: Request) -> Iterator[CalamineWorkbook]:
+def _opened(path: Path) -> Iterator[CalamineWorkbook]:
     try:
-        with request.path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
             yield book
     except CalamineError as error:
         raise ReadError(f"it is damaged or cut short ({error}). Copy or export it again") from None
@@ -129,6 +157,8 @@ def _column(cells: list[Cell]) -> tuple[Column, str | None]:
     if kinds and texts <= set(NO_VALUE):
         values = [None if isinstance(cell, str) else cell for cell in cells]
         remark = NULLED if any(texts) else None
+    elif kinds & {int, float} and pc.any(full_matches(known(pa.array(texts)), NUMERIC)).as_py():
+        remark = MIXED
     if kinds == {date, datetime}:  # calamine gives midnight as a date
         values = [datetime.combine(x, time()) if type(x) is date else x for x in values]
     return replace(from_values(values), whole=False), remark

@@ -33,6 +33,7 @@ def table(separator, quote="", newline="\n"):
         table(",", '"'),
         table(", ", '"'),
         table("; "),
+        table(", ").replace(", POLYGON", ',"POLYGON').replace("))", '))"'),
         table("\t").encode("utf-16"),
         table("|", newline="\r"),
         "\ufeffsep=;\r\n" + table(";", newline="\r\n"),

@@ -91,6 +91,21 @@ def test_na_among_numbers_is_null(tmp_path):
         assert geoquad.read(with_column(tmp_path, [5, "n/a"])).v.tolist() == [5, pd.NA]
 
 
+def test_an_error_is_not_taken_for_an_empty_cell(tmp_path):
+    book = openpyxl.Workbook()
+    for row in ["lon", "lat", "v"], [5, 52, "#DIV/0!"], [5, 52, 1], ["#VALUE!", "#VALUE!", 2]:
+        book.active.append(row)
+    assert book.active["C2"].data_type == "e"
+    book.save(path := tmp_path / "a.xlsx")
+    with pytest.warns(GeoquadWarning, match="row 4 has '#VALUE!'"):
+        assert geoquad.read(path, invalid="skip").v.tolist() == ["#DIV/0!", 1]
+
+
+def test_a_number_typed_as_text_among_numbers_is_told_of(tmp_path):
+    with pytest.warns(GeoquadWarning, match="stored as text.*: v"):
+        assert geoquad.read(with_column(tmp_path, [35, "1,200"])).v.tolist() == [35, "1,200"]
+
+
 def test_a_table_may_lie_anywhere_and_a_fault_names_its_row(tmp_path):
     rows = [
         ["Survey"],

@@ -34,9 +34,10 @@ class CsvFile:
         mark = re.escape(separator).encode()
         with path.open("rb") as file:
             unquoted = re.sub(rb'"[^"]*(?:"|$)', b'"', file.read(SAMPLE_BYTES))
-        # Spaces after a separator may be data, unless a quote follows or every separator has one.
+        # Spaces after a separator may be data, unless a quote follows or every bare cell has one.
         self._is_padded = bool(
-            re.search(mark + rb' +"', unquoted) or not re.search(mark + rb"\S", unquoted)
+            re.search(mark + rb' +"', unquoted)
+            or (re.search(mark + b" ", unquoted) and not re.search(mark + rb'[^\s"]', unquoted))
         )
         padding = b" *+" * self._is_padded
         cell = rb'(?:%s"|(?!")[^%s\r\n]*+)' % (OPEN_QUOTE, mark)
