@@ -227,6 +227,15 @@ def test_rings_wound_the_other_way_keep_any_number_of_holes(path, reversed_rings
     assert found.is_valid and found.equals(shape)
 
 
+def test_rings_with_a_vertex_that_is_no_number_are_read_as_they_are(path):
+    holed = shapely.box(0, 0, 9, 9).difference(shapely.box(1, 1, 2, 2))
+    geopandas.GeoSeries([holed], crs=32633).to_file(path)
+    xy = np.frombuffer(path.read_bytes()[-160:]).reshape(10, 2).copy()
+    xy[1:3, 0] = np.nan
+    found = geoquad.read(save(path, path.read_bytes()[:-160] + xy.tobytes())).geometry
+    assert np.isnan(shapely.get_coordinates(found)).sum() == 2
+
+
 @pytest.mark.parametrize("text", ["é" * 128, "a\0b", ["tag"] * 50])
 def test_text_that_does_not_fit_is_refused(tmp_path, text):
     frame = plots().assign(note=[None, text, None])

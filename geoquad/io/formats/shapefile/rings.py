@@ -17,7 +17,7 @@ def nested_rightly(wkb: pa.ChunkedArray, rows: Ints) -> pa.ChunkedArray:
     """`rows` are those that have several rings."""
     if not len(rows):
         return wkb
-    with np.errstate(invalid="ignore"):
+    with np.errstate(invalid="ignore", over="ignore"):
         shapes = shapely.from_wkb(wkb.take(rows).to_numpy(zero_copy_only=False), on_invalid="fix")
         wrong = _with_stray_holes(shapes)
     if not len(wrong):
@@ -36,9 +36,11 @@ def _with_stray_holes(shapes: Geometries) -> Ints:
     rings, polygon = shapely.get_rings(polygons, return_index=True)
     filled = shapely.polygons(rings)
     areas = shapely.area(filled)
-    is_usable = ~np.isin(feature[polygon], feature[polygon[~np.isfinite(areas)]])
+    is_finite = np.isfinite(areas + shapely.length(rings))
+    is_usable = ~np.isin(feature[polygon], feature[polygon[~is_finite]])
     is_shell = np.diff(polygon, prepend=-1) > 0
-    is_stray = is_usable & is_shell & shapely.is_ccw(rings)
+    is_stray = is_usable & is_shell
+    is_stray[is_stray] = shapely.is_ccw(rings[is_stray])
     holes = np.flatnonzero(is_usable & ~is_shell)
     shells = np.searchsorted(polygon, polygon[holes])
     shapely.prepare(filled[shells])
