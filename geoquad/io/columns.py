@@ -14,8 +14,6 @@ from geoquad.io import jsontext
 from geoquad.io.dataset import Column
 
 EXACT_INTEGERS = 2**53  # a float holds every integer up to here
-# What a parser would take for a number, but is likelier a code: +41, 007, 0x1F, 12E3, or very long.
-CODE = r"^\+\d+$|^-?0[\dxX]|^\d+[eE]\d+$|^\d{19,}$"
 NULL = type(None)
 SCALARS = {str: pa.large_string(), bool: pa.bool_(), int: pa.int64(), float: pa.float64()}
 INFERRED = (date, datetime, time, timedelta, Decimal, bytes)
@@ -162,21 +160,15 @@ def matches(values: Any, pattern: str) -> bool:
     return bool(pc.any(pc.match_substring_regex(values, pattern)).as_py())
 
 
-def as_numbers(column: Column, are_floats: bool = False) -> Column:
-    """Text as numbers if all of it is. Unless they are known to be floats, codes stay text."""
-    if is_text(column.values.type) and (are_floats or not matches(column.values, CODE)):
-        return _first_cast(column, [pa.float64()] if are_floats else [pa.int64(), pa.float64()])
-    return column
-
-
 def as_times(column: Column) -> Column:
     """Text in ISO 8601 as dates or times, if all of it is of one kind. Offsets lead to UTC."""
     kinds = [pa.timestamp(unit, zone) for unit in ("ms", "us", "ns") for zone in ("UTC", None)]
-    return _first_cast(column, [pa.date32(), *kinds]) if is_text(column.values.type) else column
+    return first_cast(column, [pa.date32(), *kinds])
 
 
-def _first_cast(column: Column, kinds: list[pa.DataType]) -> Column:
-    for kind in kinds:
+def first_cast(column: Column, kinds: list[pa.DataType]) -> Column:
+    """A column of text as the first of these types that all its values spell, if any."""
+    for kind in kinds if is_text(column.values.type) else ():
         with suppress(pa.ArrowInvalid):
             return replace(column, values=column.values.cast(kind))
     return column

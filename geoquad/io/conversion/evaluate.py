@@ -33,7 +33,17 @@ LONGEST_VALUE = 2**27  # bytes; so that a function cannot be asked to fill the m
 TIME = re.compile(r"\d[-/:]\d")  # what may be one, and so needs a comparison of its own
 ORDERS = {exp.LT: "less", exp.LTE: "less_equal", exp.GT: "greater", exp.GTE: "greater_equal"}
 ARITHMETIC = {exp.Add: "add_checked", exp.Sub: "subtract_checked", exp.Mul: "multiply_checked"}
-TESTS = exp.EQ, exp.NEQ, exp.In, exp.Between, exp.Connector, exp.Not, *ORDERS
+TESTS = (
+    exp.EQ,
+    exp.NEQ,
+    exp.NullSafeEQ,
+    exp.NullSafeNEQ,
+    exp.In,
+    exp.Between,
+    exp.Connector,
+    exp.Not,
+    *ORDERS,
+)
 COMPUTED = exp.Column, exp.Div, exp.DPipe, *ARITHMETIC, *TESTS
 
 
@@ -84,6 +94,15 @@ class _Batch:
                 return self._values(
                     (node.this >= node.args["low"]) & (node.this <= node.args["high"])
                 )
+            case exp.NullSafeEQ() | exp.NullSafeNEQ():  # a IS b
+                a, b = node.this, node.expression
+                same = self._values(a.eq(b)).fill_null(False)
+                same = pc.or_(same, self._values(a.is_(exp.Null()) & b.is_(exp.Null())))
+                return same if isinstance(node, exp.NullSafeEQ) else pc.invert(same)
+            case exp.Case() if node.this:  # CASE a WHEN b
+                subject = (node := node.copy()).this.pop()
+                for branch in node.args["ifs"]:
+                    branch.set("this", subject.eq(branch.this))
             case exp.In():
                 return self._among(node.this, node.expressions)
             case exp.Add() | exp.Sub() | exp.Mul() | exp.Div():
@@ -91,7 +110,7 @@ class _Batch:
             case exp.DPipe():
                 left, right = self._values(node.this), self._values(node.expression)
                 if not (is_text(left.type) and is_text(right.type)):
-                    raise OptionError(f"|| joins only text, and concat() the rest. {OPERATORS}")
+                    raise OptionError(f"|| joins only text, as CAST(n AS TEXT) is. {OPERATORS}")
                 return pc.binary_join_element_wise(left, right, pa.scalar("", left.type))
         return self._by_sqlite(node)
 

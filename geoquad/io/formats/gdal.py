@@ -17,12 +17,7 @@ import pyogrio
 from geoquad._warnings import library_warnings
 from geoquad.errors import CRSError, GeoquadError, ReadError, counted, first_few
 from geoquad.io import georef
-from geoquad.io.columns import (
-    filled_out,
-    is_text,
-    matches,
-    storage_of,
-)
+from geoquad.io.columns import as_times, filled_out, is_text, matches, storage_of
 from geoquad.io.dataset import (
     BATCH,
     Column,
@@ -32,11 +27,7 @@ from geoquad.io.dataset import (
     feature_at,
     named_columns,
 )
-from geoquad.io.metadata import (
-    NOTES_KEY,
-    needed_columns,
-    restore_notes,
-)
+from geoquad.io.metadata import NOTES_KEY, needed_columns, restore_notes
 from geoquad.io.wkb import WKB_COLLECTION, decode_geometry, from_wkb, type_codes
 
 # What libraries remark on that is no news: M values do come through Arrow, and we see to the CRS.
@@ -185,10 +176,8 @@ def _times(
                 with suppress(pa.ArrowInvalid):
                     times[name] = texts[name].cast(pa.timestamp("ms"))
         elif is_zoned:
-            try:
-                times[name] = texts[name].cast(pa.timestamp("ms", "UTC"))
-            except pa.ArrowInvalid:
-                times[name] = texts[name]
+            times[name] = as_times(Column(texts[name])).values
+            if is_text(times[name].type):
                 request.warn(f"only some times in {name!r} have a zone, so all were kept as text")
     return times
 

@@ -16,11 +16,12 @@ import pyarrow as pa
 import shapely
 
 from geoquad.errors import ReadError, first_few
-from geoquad.io.columns import CODE, is_binary
+from geoquad.io.columns import is_binary
 from geoquad.io.dataset import Column, Dataset, Request, unused
 from geoquad.io.files import input_limits
 from geoquad.io.files.markup import local_name, parse, read_xml, tree
 from geoquad.io.formats import gdal
+from geoquad.io.formats.csv.values import NUMBERS
 from geoquad.io.partial import check_whole
 from geoquad.io.wkb import decode_geometry, from_wkb, to_wkt
 
@@ -29,6 +30,7 @@ LINK = re.compile(r"(?i)(?<=schema)Location(?=\s*=)")  # renamed, it points to n
 # GDAL reads a number as far as it is one, and takes the rest for nothing.
 TYPO = re.compile(r"<gml:(?:pos|posList|coordinates)(?:\s[^>]*)?(?<!/)>[\s\d.,;eE+-]*+(?![<&])")
 CRS_NAME = re.compile(r"""srsName=["']([^"']+)""")
+PLAIN = re.compile(rf"\s*({NUMBERS['.']}|-?[1-9]\d{{0,17}})?\s*")  # a number as in CSV, or nothing
 GEOMETRY = re.compile(
     r"(Multi|Composite|Orientable|Polyhedral|Triangulated)?"
     r"(Point|LineString|Curve|Polygon|Surface|Solid)|MultiGeometry|Tin"
@@ -118,7 +120,7 @@ def _correct(kind: Element, root: Element) -> None:
     name = kind.findtext("ElementPath", "").rpartition("|")[2]
     for feature in (each for each in root.iter() if local_name(each) == name):
         found = list(_below(feature))
-        codes |= {path for path, node in found if re.search(CODE, (node.text or "").strip())}
+        codes |= {path for path, node in found if not PLAIN.fullmatch(node.text or "")}
         own = [path for path, node in found if len(node)]
         if len(set(own)) < len(own):
             raise ReadError(
@@ -128,10 +130,10 @@ def _correct(kind: Element, root: Element) -> None:
         paths |= dict.fromkeys(own)
         has_several |= len(own) > 1
     for field in kind.iterfind("PropertyDefn"):
-        if field.findtext("ElementPath") in codes:
-            is_list = field.findtext("Type", "").endswith("List")
+        guessed = field.findtext("Type", "")
+        if guessed.startswith(("Integer", "Real")) and field.findtext("ElementPath") in codes:
             field[:] = [each for each in field if each.tag in ("Name", "ElementPath")]
-            SubElement(field, "Type").text = "StringList" if is_list else "String"
+            SubElement(field, "Type").text = "StringList" if "List" in guessed else "String"
     if has_several:
         kind[:] = [each for each in kind if not each.tag.startswith("Geom")]
         for path in paths:

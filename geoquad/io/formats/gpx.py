@@ -5,11 +5,14 @@ from collections.abc import Iterator
 from typing import Any
 from xml.etree.ElementTree import Element
 
+import pyarrow as pa
+
 from geoquad.crs.identify import wgs84
 from geoquad.errors import ReadError, counted
-from geoquad.io.columns import as_numbers, as_times
+from geoquad.io.columns import as_times, first_cast, is_text
 from geoquad.io.dataset import SKIP, Dataset, Request, unused
-from geoquad.io.files.markup import read_xml, tree
+from geoquad.io.files.markup import parse, read_xml, root_name, tree
+from geoquad.io.formats.csv.values import NUMBERS, all_match
 from geoquad.io.formats.geojson.features import gathered
 
 NUMBER = r"\s*[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?\s*"
@@ -28,13 +31,6 @@ POSITIONS = {  # the columns that count the elements on a path
 }
 TEXTS = ("name", "cmt", "desc", "src", "sym", "type", "fix", "url", "urlname")
 FLOATS = ("ele", "magvar", "geoidheight", "hdop", "vdop", "pdop", "course", "speed")
-
-
-def _root(request: Request) -> Element:
-    root = tree(_with_sound_places(read_xml(request), request))
-    if root.tag != "gpx":
-        raise ReadError(f"it is not GPX: its outer element is <{root.tag[:40]}>. Check its suffix")
-    return root
 
 
 def _with_sound_places(text: str, request: Request) -> str:
@@ -57,22 +53,31 @@ def _with_sound_places(text: str, request: Request) -> str:
 
 
 def layers(request: Request) -> dict[str, bool]:
-    root = _root(request)
-    return {name: True for name, path in PATHS.items() if root.find("/".join(path)) is not None}
+    text = read_xml(request)
+    if (root := root_name(text[: 2**16])) != "gpx":
+        raise ReadError(f"it is not GPX: its outer element is <{root[:40]}>. Check its suffix")
+    tags = set(re.findall(r"(?s)<!--.*?-->|<(wpt|rte|rtept|trk|trkpt)\b", text))
+    if not tags - {""}:
+        parse(text)  # to tell if it is cut short
+    return {name: True for name, path in PATHS.items() if path[-1] in tags}
 
 
 def read(request: Request) -> Iterator[Dataset]:
-    layer = str(request.layer)
+    layer, root = str(request.layer), tree(_with_sound_places(read_xml(request), request))
     features = (
         (_geometry(node), dict(zip(POSITIONS.get(layer, ()), place, strict=False)) | _fields(node))
-        for node, place in _found(_root(request), PATHS[layer])
+        for node, place in _found(root, PATHS[layer])
     )
     data = gathered(({"geometry": x, "properties": y} for x, y in features), request)
     for name, column in data.columns.items():
         if name == "time":
             data.columns[name] = as_times(column)
-        elif name not in TEXTS and not name.startswith("link"):
-            data.columns[name] = as_numbers(column, are_floats=name in FLOATS)
+        elif name in FLOATS:
+            data.columns[name] = first_cast(column, [pa.float64()])
+        elif name in TEXTS or name.startswith("link") or not is_text(column.values.type):
+            continue
+        elif all_match(column.values, NUMBERS["."]):
+            data.columns[name] = first_cast(column, [pa.int64(), pa.float64()])
     data.crs = wgs84()
     yield data
 
@@ -90,11 +95,15 @@ def _geometry(node: Element) -> dict[str, Any]:
     if node.tag == "trk":
         lines = [_line(each.findall("trkpt")) for each in node.findall("trkseg")]
         return {"type": "MultiLineString", "coordinates": list(filter(None, lines))}
-    return {"type": "Point", "coordinates": _line([node])[0][:2]}
+    return {"type": "Point", "coordinates": _place(node)}
+
+
+def _place(point: Element) -> list[float]:
+    return [float(point.attrib["lon"]), float(point.attrib["lat"])]
 
 
 def _line(points: list[Element]) -> list[list[float]]:
-    positions = [[float(each.attrib["lon"]), float(each.attrib["lat"])] for each in points]
+    positions = list(map(_place, points))
     for position, point in zip(positions, points, strict=True):
         if re.fullmatch(NUMBER, height := point.findtext("ele", "")):
             position.append(float(height))

@@ -78,7 +78,8 @@ def read_esri(request: Request) -> Iterator[Dataset]:
         ) from None
     bare = _only(document, "geometryType", "spatialReference", "hasZ", "hasM")
     bare["features"] = [{"attributes": {}, "geometry": each} for each in shapes]
-    data = _with_shapes(data, bare, list(map(bool, shapes)), "ESRIJSON", request)
+    drawn = [each is not None and any(map(each.get, SHAPES)) for each in shapes]
+    data = _with_shapes(data, bare, drawn, "ESRIJSON", request)
     if data.geometry is not None:
         points = np.flatnonzero(["x" in (each.get("geometry") or ()) for each in features])
         data.geometry[points] = shapely.get_geometry(data.geometry[points], 0)
@@ -107,7 +108,7 @@ def _esri_shape(shape: Object, document: Object) -> Object | None:
         points = [[shape["x"], shape.get("y"), *extra.values()]]
         shape |= {"points": points, "hasZ": "z" in extra, "hasM": "m" in extra}
     shape = _only(shape, *SHAPES, "hasZ", "hasM", "spatialReference")
-    for key in filter(shape.get, SHAPES):
+    for key in (each for each in SHAPES if shape.get(each) is not None):
         if key == "points":
             return shape | {key: _positions(shape[key], grid)}
         return shape | {key: [_positions(path, grid) for path in shape[key]]}

@@ -43,6 +43,7 @@ def test_numbers_and_times_are_compared_as_such_in_every_format(tmp_path, kept, 
     for where, expected in ("pop > 5000", [0]), ("NOT pop > 5000", [1]), ("pop / 2 < 500", [1]):
         with pytest.warns(GeoquadWarning, match=r"'unknown'.* 1 feature \(2\)"):
             assert kept(path, where) == expected
+    assert kept(path, "pop IS 900") == kept(path, "CASE pop WHEN 900 THEN 1 END") == [1]
     assert kept(path, "pop <> 900") == kept(path, "pop NOT IN (900, 1.5)") == [0, 2]
     assert kept(path, "t > '2024-01-31 12:00'") == kept(path, "local > '2024-01-31 12:00'") == [1]
     assert kept(path, "t IN ('2024-01-31 08:00', '2024/02/01')") == [0]
@@ -98,6 +99,7 @@ def test_the_cures_for_odd_numbers_and_dates_work(kept):
     frame = rows(pop=["12,000", "900"], high=["12 m", "9"], day=["31/01/2024", "01/02/2024"])
     assert kept(frame, "replace(pop, ',', '') > 5000") == [0]
     assert kept(frame, "CAST(high AS REAL) > 10") == [0]
+    assert kept(frame, "CAST(row AS TEXT) || pop = '1900' AND CAST(3 / 2 AS INTEGER) = 1") == [1]
     reordered = "substr(day, 7) || substr(day, 3, 4) || substr(day, 1, 2)"
     assert kept(frame, f"{reordered} > '2024-01-31'") == [1]
 
@@ -139,6 +141,7 @@ PLAIN_SQL = [
     *("n IS NULL OR x IS NOT NULL", "NOT (n > 3 AND x < 0.5)", "n NOT BETWEEN 2 AND 5", "n"),
     *("n NOT IN (1, -2, 3.0)", "n NOT IN (1, NULL)", "n IN (m, m + 1)", "n IS m", "n != m"),
     *("(n > 2) IS NOT TRUE", "n * m - 2 > -x", "x / m > 0.2", "n % 3 = 1", "n & 4", "n IN ()"),
+    *("n IS NOT m + 1", "n IS DISTINCT FROM 2", "s IS 'b'", "t IS NOT s"),
     *("s NOT LIKE 'a_%'", "s LIKE '%!%' ESCAPE '!'", "s GLOB '[ab]*'", "s >= 'b'", "s < t"),
     *("s || '-' || t = 'ab-b'", "substr(s, -1) = upper(t) OR length(trim(s)) = 1", "s = ''"),
     *("coalesce(n, m, 0) > 3", "CASE m WHEN 1 THEN x WHEN 2 THEN 1 ELSE n END > 0.5", "1 = 1"),

@@ -38,6 +38,10 @@ def test_esri_points_keep_z_and_m_and_empty_shapes_are_missing(esri):
     assert found.dropna().tolist() == ["POINT ZM (1 2 3 4)", "POINT (1 2)"]
 
 
+def test_an_esri_polygon_with_no_rings_is_empty(esri):
+    assert esri([(1, {"rings": []})], "Polygon").geometry[0].wkt == "POLYGON EMPTY"
+
+
 @pytest.mark.parametrize(("origin", "sign"), [("upperLeft", -1), ("lowerLeft", 1)])
 def test_quantized_esri_coordinates_are_decoded(esri, origin, sign):
     grid = {"originPosition": origin, "scale": [10, 20, 0, 0], "translate": [5000, 6000, 0, 0]}
