@@ -82,7 +82,8 @@ def dissolve(
     source, keyed = sides[0], by is not None or level is not None
     shape, frame = source.frame.active_geometry_name, pd.DataFrame(source.frame)
     if source.is_empty_file and isinstance(by, str | list):
-        frame = frame.assign(**{x: source.column(x) for x in ([by] if key else by)})
+        for name in [by] if isinstance(by, str) else by:
+            frame[name] = source.column(name)
     how = {"sort": sort, "observed": observed, "dropna": dropna}
     keys = {"by": by if keyed else np.zeros(len(frame), np.int64), "level": level}
     groups, labels, group = _grouped(source, frame.drop(columns=shape), **keys, **how)
