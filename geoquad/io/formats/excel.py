@@ -62,16 +62,16 @@ def read(request: Request) -> Iterator[Dataset]:
     headings, body = layout.headings, [row for row in rows if row[0] > layout.header[0]]
     data = Dataset(len(body), {}, None, default="lon/lat if it fits")
     arrays, columns, remarks = [], [], []
-    for k, heading in enumerate(headings):
+    for k, name in enumerate(layout.names):
         cells = [row[k] for _, row in body]
         if k in layout.geometry:
             arrays.append(pa.array([str(cell) for cell in cells], pa.large_string()))
             continue
         column, remark = _column(cells)
         arrays.append(column.values)
-        if heading or column.values.null_count < len(body):
+        if headings[k] or column.values.null_count < len(body):
             columns.append(column)
-            remarks.append((heading or f"column_{k + 1}", remark))
+            remarks.append((name, remark))
 
     def place(row: int) -> str:
         return f"row {body[row][0]}"

@@ -31,7 +31,9 @@ from geoquad.io.metadata import NOTES_KEY, needed_columns, restore_notes
 from geoquad.io.wkb import WKB_COLLECTION, decode_geometry, from_wkb, type_codes
 
 # What libraries remark on that is no news: M values do come through Arrow, and we see to the CRS.
-NO_NEWS = re.compile(r"Measured \(M\)|'crs' was not|Sub-geometry|Non closed ring|non-conformant")
+NO_NEWS = re.compile(
+    r"Measured \(M\)|'crs' was not|Sub-geometry|Non closed ring|non-conformant|winding order"
+)
 ZONED = r"(Z|:\d\d(\.\d+)?[+-]\d\d:?(\d\d)?)$"
 SNIFFED = 1100  # bytes
 EXACT_WKB = "geoquad_wkb"  # the column for geometries that a format's own field cannot hold

@@ -238,6 +238,7 @@ def test_hemispheres_give_the_sign(tmp_path, content):
     ("content", "xy"),
     [
         ("lat,size,lon,wind\n33.5,S,70.25,W\n1,M,1,E", None),
+        ("lat,lon,hemisphere\n33.5,70.25,\n-1,1,Southern", None),
         ("lat,lon,wind\n33.5,70.25,W", None),
         ("Latitude (N/S),Longitude (west negative)\n33.5,70.25", None),
         ("s_lat,s_lon,e_lat,e_lon\n33.5,70.25,1,1", ("s_lon", "s_lat")),

@@ -42,28 +42,25 @@ class Hemispheres:
     def sign(self, xy: Floats, columns: Sequence[Texts], place: Place, request: Request) -> None:
         """Make negative, in place, what is said to be west or south."""
         for axis, source in enumerate(self._sources(columns)):
-            numbers, (plus, minus) = xy[:, axis], SIDES[axis]
-            own = self._places[axis]
+            numbers, (plus, minus), own = xy[:, axis], SIDES[axis], self._places[axis]
             if source is not None:
                 is_plus, is_minus = (_spell(columns[source], x) for x in (plus, minus))
-                wrong = np.where(numbers < 0, is_plus, (numbers > 0) & ~is_plus & ~is_minus)
             elif self._heading_says_minus(axis):
-                source, is_minus = own, np.ones(len(xy), bool)
-                wrong = np.zeros(len(xy), bool)
+                source, is_plus, is_minus = own, np.zeros(len(xy), bool), np.ones(len(xy), bool)
             else:
                 continue
+            is_unsigned, name = is_minus & (numbers > 0), self._headings[source]
+            self._unsigned = self._unsigned or _first(is_unsigned, place)
+            wrong = is_plus & (numbers < 0)
+            if self._unsigned:  # then a number with no letter could be either
+                wrong |= (numbers > 0) & ~is_plus & ~is_minus
             if is_text(columns[own].type):  # an angle may have a letter of its own
                 has_plus = pc.match_substring_regex(columns[own], rf"(?i)^\s*{plus}|{plus}\s*$")
                 wrong |= is_minus & np.asarray(has_plus)
-            name = self._headings[source]
             for row in np.flatnonzero(wrong).tolist():
-                fault = (
-                    f"{place(row)} has a coordinate that {name!r} does not put in its hemisphere"
-                )
+                fault = f"{place(row)} has a coordinate whose hemisphere is not that in {name!r}"
                 request.refuse(row, f"{fault}. Mend it, or rename that column if it gives no sign")
             xy[wrong] = np.nan
-            is_unsigned = is_minus & (numbers > 0)
-            self._unsigned = self._unsigned or _first(is_unsigned, place)
             self._signed = self._signed or _first(numbers < 0, place)
             if self._unsigned and self._signed:
                 raise ReadError(

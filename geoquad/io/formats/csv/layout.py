@@ -54,6 +54,10 @@ class Layout:
     def headings(self) -> list[str]:
         return [each.strip() for each in self.header[1]]
 
+    @property
+    def names(self) -> list[str]:
+        return [each or f"column_{place}" for place, each in enumerate(self.headings, 1)]
+
     def warn_of_rows_above(self, sample: list[Row], request: Request) -> None:
         """A title is nothing to speak of, but a row as full as the header may be data."""
         line, names = self.header

@@ -40,9 +40,7 @@ def read(request: Request) -> Iterator[Dataset]:
     headings, geometry = layout.headings, layout.geometry
     axes = Axes(headings, geometry) if len(geometry) == 2 else None
     types = {place: ColumnType() for place in range(len(headings)) if place not in geometry}
-    names = unescaped(
-        pa.array([x or f"column_{k + 1}" for k, x in enumerate(headings)])
-    ).to_pylist()
+    names = unescaped(pa.array(layout.names)).to_pylist()
     first, crs, fits, marks = 0, None, True, set[str]()
     with Spool() as spool:
         for table, lines in _batches(file, layout, request):
