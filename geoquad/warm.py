@@ -80,6 +80,7 @@ def _questions() -> None:
     geoquad.resolve(layer(shapely.force_3d(shapely.box([0, 5], [0, 5], [9, 14], [9, 14]))))
     geoquad.dissolve(rings[:40]), geoquad.flatten(rings[:40])
     geoquad.coverage(rings, rings)
+    geoquad.buffer(rings[:9], 5)
     geoquad.encounters(samples, id="id", time="time", distance=100)
     geoquad.visits(samples, rings, id="id", time="time")
     with tempfile.TemporaryDirectory() as folder:

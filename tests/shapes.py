@@ -77,6 +77,38 @@ def jittered(rng, n=8):
     )
 
 
+def turned(geometries, angle, shift=(0, 0)):
+    """So that edges which ran along each other only all but do."""
+    turn = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
+    return shapely.transform(geometries, lambda xy: xy @ turn + shift)
+
+
+def rectangles(rng, n=14, side=8):
+    """On a grid, some of them frames round a hole."""
+    corners = rng.integers(0, side - 1, (n, 2))
+    ends = np.minimum(corners + rng.integers(1, 6, (n, 2)), side)
+    holes = shapely.box(*(corners + 1).T, *(ends - 1).T)
+    holes[(ends - corners).min(axis=1) < 3] = shapely.Polygon()
+    return shapely.difference(shapely.box(*corners.T, *ends.T), holes)
+
+
+def raster(rng, side=8, classes=3):
+    """The patches of a random raster, with vertices only at their corners, as GDAL draws them."""
+    x, y = np.mgrid[:side, :side].reshape(2, -1)
+    cells, values = shapely.box(x, y, x + 1, y + 1), rng.integers(0, classes + 1, side * side)
+    patches = [shapely.union_all(cells[values == value]) for value in range(classes)]
+    return shapely.simplify(shapely.get_parts(patches), 0)
+
+
+def hexagons(side=8):
+    """Each drawn round its own centre, so that neighbours' corners differ by rounding."""
+    column, row = np.mgrid[:side, :side].reshape(2, -1, 1)
+    angle, radius = np.arange(6) * np.pi / 3, 3**-0.5
+    x = radius * (1.5 * column + np.cos(angle))
+    y = row + column % 2 / 2 + radius * np.sin(angle)
+    return shapely.polygons(np.stack([x, y], axis=2))
+
+
 def everything(rng, n=6):
     """Points, lines and polygons on one grid."""
 

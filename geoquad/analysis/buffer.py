@@ -1,7 +1,6 @@
 """Grow features by true metres."""
 
 from dataclasses import replace
-from functools import partial
 from typing import Any, Unpack
 
 import geopandas as gpd
@@ -84,7 +83,7 @@ def buffer(
     distances = _column(source, distance) if named else np.full(len(source.frame), float(given))
     layers = layers_of(sides, True, options)
 
-    shapes, unit = layers.left.geometries, unit_size(layers.crs)
+    unit = unit_size(layers.crs)
     reach = np.abs(distances).max(initial=0)
     if layers.ruler.name == "planar":  # it must be true as far as the buffers reach
         extent = extent_of(layers.left.edge_index.boxes) + reach / unit * np.array([-1, -1, 1, 1])
@@ -93,16 +92,13 @@ def buffer(
             layers, ruler=ruler, description=layers.description | {"measure": ruler.name}
         )
     if (space := Space.of(layers)).globe is None:
-        grow = partial(shapely.buffer, quad_segs=resolution)
-        result = layers.pool.rowwise(grow, shapes, distances / unit, label="buffering")
+        distances = distances / unit
     elif reach > FARTHEST:
         raise OptionError(
             f"a distance of {reach / 1000:,.0f} km is past the limit of {FARTHEST / 1000:,.0f} km. "
             "Check its unit."
         )
-    else:
-        result = buffered(layers.left, space, distances, resolution)
-        result[distances == 0] = shapely.buffer(shapes[distances == 0], 0)
+    result = buffered(layers.left, space, distances, resolution)
     result[shapely.is_missing(result) & shapely.is_geometry(source.geometries)] = shapely.Polygon()
     return extended(layers, source, {}, result)
 

@@ -126,7 +126,7 @@ def _off_the_border(
     """Without what lies only along a box's border. `clip_by_rect` can spoil a polygon."""
     types = shapely.get_type_id(shapes[rows])
     polygons = DIMENSION_OF_TYPE[types] == 2
-    others = ~polygons & (types != POINT)
+    others = ~polygons & (types != POINT) & ~(shapely.area(pieces) > 0)
     pieces[polygons] = parts.of_dimension(pieces[polygons], 2)
     pieces[others] = shapely.clip_by_rect(shapes[rows[others]], *box)
     kept = shapely.is_geometry(pieces) & ~shapely.is_empty(pieces)

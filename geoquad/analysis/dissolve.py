@@ -10,13 +10,15 @@ from geopandas.array import GeometryArray
 
 from geoquad._arrays import Geometries, Ints
 from geoquad.analysis.overlay import operands_of
-from geoquad.engine.faces.dissolve import united_by_geos, united_polygons
+from geoquad.engine.faces.unions import naming, united
 from geoquad.engine.overlaps.exact import exact_overlaps
-from geoquad.engine.overlaps.kernels import candidate_pairs
 from geoquad.engine.overlaps.rows import TOUCHES, OverlapOptions
 from geoquad.errors import OptionError
 from geoquad.geometry import parts
-from geoquad.geometry.groups import components
+from geoquad.geometry.groups import components, grouped_tree, pairs_in_groups
+from geoquad.geometry.ordinates import has_ordinates
+from geoquad.geometry.overlay.union import union_by_group
+from geoquad.geometry.tolerance import with_margins
 from geoquad.layer.prepare import Layers, layers_of
 from geoquad.layer.source import Given, Source, open_sides
 from geoquad.options import Question, Shared, amount, choice, flag, gather
@@ -137,7 +139,10 @@ def _aggregated(source: Source, groups: Any, aggfunc: Any, more: dict[str, Any])
 
 def _connected(layers: Layers, group: Ints) -> tuple[Ints, Ints]:
     """Each feature's linked set, and each set's group. Sets go by group, then by first feature."""
-    among = (x[:, (group[x[0]] == group[x[1]])] for x in candidate_pairs(layers))
+    own = np.where(layers.left.dimensions >= 0, group, -1)
+    among = pairs_in_groups(
+        grouped_tree(with_margins(layers.left.edge_index.boxes), own), own, layers.pool
+    )
     found, _ = exact_overlaps(layers, OverlapOptions(geometry=False, touching=True), among)
     dimensions = layers.left.dimensions
     polygons = (dimensions[found.left] == 2) & (dimensions[found.right] == 2)
@@ -152,8 +157,12 @@ def _connected(layers: Layers, group: Ints) -> tuple[Ints, Ints]:
 def _united(layers: Layers, group: Ints, count: int, grid: float | None) -> Geometries:
     layer, shapes = layers.left, operands_of(layers.left)
     other = (layer.dimensions == 0) | (layer.dimensions == 1) | layer.has_extra_parts
-    other |= (shapely.get_coordinate_dimension(shapes) > 2) | (grid is not None)
-    by_geos = np.isin(group, group[other])
-    result = united_by_geos(shapes, np.where(by_geos, group, -1), count, layers.pool, grid)
-    polygons = parts.collect(*united_polygons(layer, np.where(by_geos, -1, group)), count)
-    return np.where(shapely.is_missing(polygons), result, polygons)
+    other |= has_ordinates(shapes) | bool(grid)
+    # Groups of flat polygons are ready in the layer's index. The others are taken apart first.
+    mixed = np.isin(group, group[other])
+    polygons = parts.collect(*united(layer, np.flatnonzero(~mixed), group[~mixed]), count)
+    with naming(layer):
+        rest = union_by_group(shapes[mixed], group[mixed], count, layers.pool, grid)
+    result = np.where(shapely.is_missing(polygons), rest, polygons)
+    result[shapely.is_missing(result)] = shapely.GeometryCollection()
+    return result

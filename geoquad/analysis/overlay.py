@@ -13,6 +13,7 @@ from geoquad._arrays import Geometries, Ints, Mask
 from geoquad.engine.overlaps import set_operations
 from geoquad.errors import GeometryError, counted, warn
 from geoquad.geometry import parts
+from geoquad.geometry.ordinates import has_ordinates, with_ordinates
 from geoquad.geometry.parts import COLLECTION, DIMENSION_OF_TYPE
 from geoquad.layer.prepare import Layer, Layers, layers_of
 from geoquad.layer.source import Given, Source, open_sides
@@ -113,6 +114,7 @@ def operands_of(layer: Layer) -> Geometries:
     if not layer.invalid.any():
         return layer.given
     repaired = np.where(layer.dimensions < 0, shapely.Polygon(), layer.geometries)
+    repaired[layer.invalid] = with_ordinates(repaired[layer.invalid], layer.given[layer.invalid])
     return np.where(layer.invalid, repaired, layer.given)
 
 
@@ -120,7 +122,7 @@ def _blocks(
     layers: Layers, operands: tuple[Geometries, Geometries], how: str, polygons_only: bool
 ) -> tuple[list[Rows], int]:
     """The result's rows, and how many pairs had places that only touch left out."""
-    deep = any((shapely.get_coordinate_dimension(side) > 2).any() for side in operands)
+    deep = any(has_ordinates(side).any() for side in operands)
     own = operands if deep else None
     intersect = how in ("intersection", "union", "identity")
     quick = intersect and polygons_only and not deep

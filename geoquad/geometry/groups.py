@@ -1,9 +1,45 @@
 """Which items are linked to which, directly or not."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
-from geoquad._arrays import Ints
+from geoquad._arrays import Floats, Ints
 from geoquad._jit import kernel
+from geoquad._threads import Pool
+from geoquad.index.build import Nodes, build_some
+from geoquad.index.join import pair_batches
+
+
+def side_by_side(boxes: Floats, group: Ints) -> Floats:
+    """Boxes moved along x, a group at a time, so that groups do not lie on each other.
+
+    Rounding keeps the order of values, so boxes of one group that met still do. One of group -1 is
+    of no use afterwards.
+    """
+    used = group >= 0
+    count = group.max(initial=0) + 1
+    if count == 1:
+        return boxes
+    west, east = np.full(count, np.inf), np.full(count, -np.inf)
+    np.minimum.at(west, group[used], boxes[used, 0])
+    np.maximum.at(east, group[used], boxes[used, 2])
+    room = 1.125 * (east - west).clip(0)
+    room[room == 0] = room.mean() or 1.0
+    moved = boxes.copy()
+    moved[used, ::2] += (np.cumsum(room) - room - west)[group[used], None]
+    return moved
+
+
+def grouped_tree(boxes: Floats, group: Ints) -> Nodes:
+    """The quadtree of boxes `side_by_side`, without those of group -1."""
+    return build_some(side_by_side(boxes, group), group >= 0)
+
+
+def pairs_in_groups(tree: Nodes, group: Ints, pool: Pool) -> Iterator[Ints]:
+    """Batches of the pairs of a `grouped_tree` that meet, and are of one group."""
+    for pairs in pair_batches(tree, None, pool):
+        yield pairs[:, group[pairs[0]] == group[pairs[1]]]
 
 
 @kernel

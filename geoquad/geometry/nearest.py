@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geoquad._arrays import Floats, Ints
-from geoquad._jit import helper, kernel
+from geoquad._jit import ZERO, helper, kernel
 from geoquad.geometry.edge_index import END, FIRST_EDGE, EdgeIndex
 from geoquad.geometry.hierarchy import Box, next_meeting
 
@@ -52,31 +52,36 @@ def foot(xy: Floats, edge: int, x: float, y: float) -> tuple[float, float]:
     return share, (px - share * dx) ** 2 + (py - share * dy) ** 2
 
 
+@helper
+def nearest_edge(
+    index: EdgeIndex, feature: int, x: float, y: float, edge: int, share: float
+) -> tuple[int, float, float]:
+    """The edge, share and distance. A place that was found just before keeps the search small."""
+    xy, runs, before = index.xy, index.runs, edge + share
+    run, stop = runs_of(index, feature)
+    share, least = foot(xy, edge, x, y)
+    while True:
+        reach = math.sqrt(least)
+        around = x - reach, y - reach, x + reach, y + reach
+        run = next_meeting(index.run_boxes, len(runs), run, stop, around)
+        if run >= stop:
+            return edge, share, reach
+        if squared_gap(index.run_boxes, run, (x, y, x, y)) <= least:
+            for i in range(runs[run, FIRST_EDGE], runs[run, END]):
+                own, squared = foot(xy, i, x, y)
+                if squared < least or (squared == least and edge + share < before <= i + own):
+                    edge, share, least = i, own, squared
+        run += 1
+
+
 @kernel
-def _find_nearest(index: EdgeIndex, points: Floats, features: Ints, found: Nearest) -> None:
-    xy, runs = index.xy, index.runs
-    edge, share = 0, 0.0
-    for k in range(len(points)):
-        x, y = points[k, 0], points[k, 1]
-        run, stop = runs_of(index, features[k])
+def _find_nearest(index: EdgeIndex, xy: Floats, features: Ints, found: Nearest) -> None:
+    edge, share = ZERO, 0.0
+    for k in range(len(xy)):
         if k == 0 or features[k] != features[k - 1]:
-            edge, share = runs[run, FIRST_EDGE], 0.0
-        # The last point's edge is seldom far off, so it keeps the search small.
-        before = edge + share
-        share, least = foot(xy, edge, x, y)
-        while True:
-            reach = math.sqrt(least)
-            around = x - reach, y - reach, x + reach, y + reach
-            run = next_meeting(index.run_boxes, len(runs), run, stop, around)
-            if run >= stop:
-                break
-            if squared_gap(index.run_boxes, run, (x, y, x, y)) <= least:
-                for i in range(runs[run, FIRST_EDGE], runs[run, END]):
-                    own, squared = foot(xy, i, x, y)
-                    if squared < least or (squared == least and edge + share < before <= i + own):
-                        edge, share, least = i, own, squared
-            run += 1
-        found.edges[k], found.shares[k], found.distances[k] = edge, share, math.sqrt(least)
+            edge, share = index.paths[index.features[features[k]]], 0.0
+        edge, share, distance = nearest_edge(index, features[k], xy[k, 0], xy[k, 1], edge, share)
+        found.edges[k], found.shares[k], found.distances[k] = edge, share, distance
 
 
 # Built with other files' code, as of ede2af19. See `_jit`.

@@ -50,6 +50,14 @@ def collect(parts: Geometries, owner: Ints, count: int) -> Geometries:
     return result
 
 
+def bundled(geometries: Geometries, owner: Ints, count: int) -> Geometries:
+    """Each owner's geometries as a collection; None if it has none."""
+    result, order = np.full(count, None), np.argsort(owner, kind="stable")
+    if len(order):
+        shapely.geometrycollections(geometries[order], indices=owner[order], out=result)
+    return result
+
+
 def of_dimension(geometries: Geometries, dimension: int) -> Geometries:
     """Each geometry's parts of one dimension, or None."""
     result = highest(geometries) if dimension == 2 else _filtered(geometries, dimension)
@@ -84,7 +92,7 @@ def below_polygons(geometries: Geometries) -> Geometries:
 
 
 def unite_parts(geometries: Geometries) -> Geometries:
-    """The union of each geometry's own parts."""
+    """The union of each geometry's own lines and points. For polygons, see `overlay.union`."""
     return shapely.union_all(geometries[:, None], axis=1)
 
 

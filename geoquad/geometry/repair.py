@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import shapely
 
-from geoquad._arrays import Codes, Floats, Geometries, Mask, blanked, offsets, owners
+from geoquad._arrays import Codes, Floats, Geometries, Mask, blanked, firsts, offsets, owners
 from geoquad.geometry import parts
 from geoquad.geometry.coordinates import (
     Coordinates,
@@ -15,6 +15,10 @@ from geoquad.geometry.coordinates import (
     point_coordinates,
 )
 from geoquad.geometry.nesting import renested
+from geoquad.geometry.ordinates import with_ordinates
+from geoquad.geometry.overlay.boolean import difference
+from geoquad.geometry.overlay.union import collected, union_by_group, union_of_parts
+from geoquad.geometry.overlay.winding import enclosed
 from geoquad.geometry.parts import (
     COLLECTION,
     DIMENSION_OF_TYPE,
@@ -148,7 +152,7 @@ def concat_repaired(pieces: Sequence[Repaired], given: Geometries) -> Repaired:
 
 
 def repair(geometries: Geometries) -> Geometries:
-    """Valid geometries that keep all the area that any ring claims; None where none is left.
+    """Valid geometries that keep all the area that any ring claims, and Z and M; or None.
 
     A polygon that has collapsed to a line is nothing, but a line of no length is still a place.
     """
@@ -159,13 +163,36 @@ def repair(geometries: Geometries) -> Geometries:
         room = np.full(collections.sum(), None)
         result[collections] = shapely.geometrycollections(repair(members), indices=owner, out=room)
     dimensions = DIMENSION_OF_TYPE[shapely.get_type_id(geometries)]
-    result[dimensions == 2] = _with_rings_nested(result[dimensions == 2])
-    for row in np.flatnonzero(shapely.get_num_interior_rings(result) > MANY_HOLES):
-        if (repaired := _around_sound_holes(result[row])) is not None:
-            result[row], dimensions[row] = repaired, -1
-    for these, keep in (dimensions == 2, False), (dimensions == 1, True):
-        result[these] = shapely.make_valid(result[these], method="structure", keep_collapsed=keep)
+    lines, polygons = dimensions == 1, dimensions == 2
+    result[lines] = shapely.make_valid(result[lines], method="structure", keep_collapsed=True)
+    if polygons.any():
+        result[polygons] = _repaired_polygons(shapely.force_2d(result[polygons]))
+    result[dimensions > 0] = with_ordinates(result[dimensions > 0], geometries[dimensions > 0])
     return blanked(result, shapely.is_empty(result))
+
+
+def _repaired_polygons(polygons: Geometries) -> Geometries:
+    singles, owner = parts.explode(_with_rings_nested(polygons))
+    broken = ~is_valid(singles)
+    for row in np.flatnonzero(broken & (shapely.get_num_interior_rings(singles) > MANY_HOLES)):
+        if (repaired := _around_sound_holes(singles[row])) is not None:
+            singles[row], broken[row] = repaired, False
+    singles[broken] = _from_rings(singles[broken])
+    singles, part = parts.explode(singles)
+    return collected(singles, owner[part], len(polygons))
+
+
+def _from_rings(singles: Geometries) -> Geometries:
+    """What each shell encloses, less what its holes do. A hole that lies apart is an island."""
+    rings, owner = shapely.get_rings(singles, return_index=True)
+    areas, is_shell = enclosed(rings), firsts(owner)
+    shells, holes, owner = areas[is_shell], areas[~is_shell], owner[~is_shell]
+    if not len(holes):
+        return shells
+    inner = shapely.intersects(shells[owner], holes)
+    rest = difference(shells, union_by_group(holes[inner], owner[inner], len(shells)))
+    pieces, whose = parts.explode(np.concatenate([rest, holes[~inner]]))
+    return collected(pieces, np.r_[np.arange(len(shells)), owner[~inner]][whose], len(shells))
 
 
 def _with_rings_nested(geometries: Geometries) -> Geometries:
@@ -195,12 +222,12 @@ def _with_rings_nested(geometries: Geometries) -> Geometries:
 def _around_sound_holes(polygon: Any) -> Any:
     """Repair a polygon without the holes that meet no other ring, then put those back.
 
-    GEOS would unite all the holes and subtract them. None if a hole turns out to lie outside.
+    That saves uniting and subtracting them all. None if a hole turns out to lie outside.
     """
     rings = shapely.get_rings(polygon)
     holes, shell = shapely.polygons(rings[1:]), rings[0]
     sound, fixed = ~is_invalid(holes, plainly_valid(coordinates_of(holes))), holes.copy()
-    fixed[~sound] = shapely.make_valid(holes[~sound], method="structure")
+    fixed[~sound] = enclosed(rings[1:][~sound])
     tree = shapely.STRtree(fixed)
     i, j = tree.query(fixed)
     i, j = i[i < j], j[i < j]
@@ -208,7 +235,7 @@ def _around_sound_holes(polygon: Any) -> Any:
     meet = shapely.intersects(fixed[i], fixed[j])
     sound[i[meet]] = sound[j[meet]] = sound[tree.query(shell, "intersects")] = False
     rest = shapely.Polygon(shell, list(rings[1:][~sound]))
-    singles, _ = parts.explode(shapely.make_valid(rest, method="structure", keep_collapsed=False))
+    singles, _ = parts.explode(_from_rings(np.array([rest])))
     kept = rings[1:][sound & ~shapely.is_empty(holes)]
     part, hole = shapely.STRtree(shapely.get_point(kept, 0)).query(singles, "contains")
     if not len(kept) or len(hole) != len(kept):
@@ -239,7 +266,7 @@ def _united(collections: Geometries) -> Geometries:
     united = np.bincount(owner[~lines], minlength=len(collections)) > 0
     as_they_are = ~united[owner]
     result = parts.collect(singles[as_they_are], owner[as_they_are], len(collections))
-    result[united] = parts.unite_parts(collections[united])
+    result[united] = union_of_parts(collections[united])
     return result
 
 

@@ -7,6 +7,8 @@ import pytest
 import shapely
 
 import geoquad
+from geoquad.engine.buffers import flat
+from tests import shapes
 from tests.oracle import quietly, series
 
 GEOD = pyproj.Geod(ellps="WGS84")
@@ -74,6 +76,92 @@ def test_an_outline_keeps_its_distance(wkt, distance, crs):
     assert table.covers(source).all() == (distance > 0)
     far = distances_to(source, outline(table, edges=True))
     np.testing.assert_allclose(far, abs(distance), rtol=1e-3)
+
+
+def by_strips(shape, distance):
+    """From the buffer of each edge alone, united on a grid."""
+    xy, path = shapely.get_coordinates(
+        shapely.get_rings(shape) if shape.area else shape, return_index=True
+    )
+    edges = np.stack([xy[:-1], xy[1:]], axis=1)[path[:-1] == path[1:]]
+    strips = shapely.buffer(shapely.linestrings(edges), abs(distance), quad_segs=16)
+    band = shapely.union_all(strips, grid_size=1e-6)
+    return (
+        shape.union(band, grid_size=1e-6)
+        if distance > 0
+        else shape.difference(band, grid_size=1e-6)
+    )
+
+
+LOOP = "LINESTRING (0 0, 900 500, 1000 100, 0 300, 0 0)"
+BLUNT = "POLYGON ((41.6 18.5, 38.1 19, 21.2 46.6, 20.7 50.4, 58.4 104.6, 60.5 104.4, 41.6 18.5))"
+JITTERY = "LINESTRING (175.2 -33.3, 179.1 -32.5, 169.5 -61.4, 164.6 -60.2, 164.4 -60.4, 163 -59.2)"
+
+
+@pytest.mark.parametrize("crs", [None, 32631, 4326])
+@pytest.mark.parametrize(("shape", "distance"), [(LOOP, 400), (BLUNT, -10), (JITTERY, 30)])
+def test_a_loop_is_whole_a_blunt_triangle_keeps_its_core_and_jitter_leaves_no_pinhole(
+    shape, distance, crs
+):
+    source = series(shape, crs=crs and 32631).translate(*((480_000, 5_600_000) if crs else (0, 0)))
+    result = geoquad.buffer(source.to_crs(crs) if crs else source, distance)
+    (got,), (shape,) = (result.to_crs(32631) if crs else result).geometry, source
+    assert got.is_valid and got.area == pytest.approx(by_strips(shape, distance).area, rel=0.01)
+    assert got.boundary.distance(shape.boundary if shape.area else shape) > 0.98 * abs(distance)
+
+
+@pytest.mark.parametrize(
+    ("fault", "shape", "distance"),
+    [
+        (lambda x: shapely.Polygon(x.exterior), "LINESTRING (0 0, 9 0, 9 9, 0 9, 0 1)", 4),
+        (
+            lambda x: shapely.Polygon(x.exterior),
+            "LINESTRING (0 9, 0 20, 20 -9, 7 -5, 20 -9, -20 -9, -7 -5, -20 -9, 0 20)",
+            3,
+        ),
+        (lambda x: shapely.Polygon(), BLUNT, -3),
+        (lambda x: shapely.Polygon(), JITTERY, 3),
+        (lambda x: x.difference(shapely.box(170, -45, 170.1, -44.9)), JITTERY, 30),
+        (lambda x: x.union(shapely.box(0, 0, 1, 1)), JITTERY, 30),
+        (lambda x: x.union(shapely.Point(170, -45).buffer(40)), JITTERY, 30),
+        (lambda x: x.difference(shapely.from_wkt(BLUNT).buffer(-3)), BLUNT, 3),
+        (lambda x: shapely.MultiPolygon([x, x]), BLUNT, 3),
+    ],
+    ids=["hole", "holes", "core", "all", "pinhole", "island", "bulge", "middle", "invalid"],
+)
+def test_each_way_of_being_wrong_is_found_and_made_again(fault, shape, distance, monkeypatch):
+    attempt, faults = flat.attempt, [fault]
+
+    def wrong_at_first(grow, shapes, distances):
+        result = attempt(grow, shapes, distances)
+        return np.array([faults.pop()(result[0])]) if faults and len(result) else result
+
+    monkeypatch.setattr(flat, "attempt", wrong_at_first)
+    (got,), expected = (
+        geoquad.buffer(series(shape), distance).geometry,
+        by_strips(shapely.from_wkt(shape), distance),
+    )
+    assert not faults and got.is_valid
+    assert got.area == pytest.approx(expected.area, rel=2e-3)
+    assert got.length == pytest.approx(expected.length, rel=1e-3)
+
+
+@pytest.mark.parametrize("resolution", [1, 4, 16])
+@pytest.mark.parametrize("distance", [-0.3, 0.01, 0.7, 40])
+def test_right_buffers_are_seldom_made_again(distance, resolution, monkeypatch):
+    by_stretches, again = flat._by_stretches, []
+    monkeypatch.setattr(
+        flat, "_by_stretches", lambda x, *more: again.extend(x) or by_stretches(x, *more)
+    )
+    layer = gpd.GeoSeries(
+        [
+            *shapes.layer(shapes.blocks, 0),
+            *shapes.layer(shapes.pinned, 0),
+            *shapes.layer(shapes.everything, 0),
+        ]
+    )
+    assert geoquad.buffer(layer, distance, resolution=resolution).is_valid.all()
+    assert len(again) <= len(layer) / 10
 
 
 def test_the_cut_at_the_antimeridian_or_round_a_pole_is_no_edge():

@@ -7,7 +7,6 @@ import shapely
 
 import geoquad
 from geoquad.engine import room
-from geoquad.engine.faces import unions
 from tests import shapes
 from tests.analysis.test_questions import KINDS, common, union
 from tests.conftest import CASES
@@ -21,7 +20,7 @@ def circles(n, side=1000, radius=1000, offset=1e7):
 
 @pytest.mark.parametrize(("n", "side"), [(500, 1000), (700, 20_000)])
 def test_a_pile_covers_what_its_union_does(n, side, monkeypatch):
-    monkeypatch.setattr(unions, "TASK_VERTICES", 5000)
+    monkeypatch.setattr("geoquad.geometry.overlay.union.TASK_VERTICES", 5000)
     pile = circles(n, side)
     x, y = np.mgrid[-1 : 2 : 1 / 3, -1 : 2 : 1 / 3].reshape(2, -1) * side + 1e7
     cells, ground = gpd.GeoSeries(shapely.box(x, y, x + side / 3, y + side / 3)), pile.union_all()
@@ -47,8 +46,8 @@ def test_a_pile_is_resolved_as_if_in_turn(n, side):
 @pytest.mark.parametrize("offset", [0, 1e7])
 @pytest.mark.parametrize("kind", [*KINDS, shapes.jittered])
 def test_piles_with_shared_and_nearly_shared_borders(kind, offset, monkeypatch):
-    monkeypatch.setattr(unions, "PILE", 2)
-    monkeypatch.setattr(unions, "DEPTH", 0.5)
+    monkeypatch.setattr("geoquad.geometry.overlay.union.PILE", 2)
+    monkeypatch.setattr("geoquad.geometry.overlay.union.DEPTH", 0.5)
     near_origin = shapes.layer(kind, 4).make_valid()
     layer = near_origin.translate(offset, offset)
     grown = np.diff([0] + [union(near_origin[: k + 1]).area for k in range(len(layer))])

@@ -1,19 +1,20 @@
 """Grow or shrink features by distances on the ellipsoid.
 
-Each single part is drawn in an azimuthal equidistant plane about its own middle, buffered there by
-GEOS, and drawn back. One that is too large for a plane has its outline cut into stretches instead,
+Each single part is drawn in an azimuthal equidistant plane about its own middle, buffered there,
+and drawn back. One that is too large for a plane has its outline cut into stretches instead,
 and their buffers are added to it or taken from it.
 """
 
 import numpy as np
 import shapely
 
-from geoquad._arrays import Floats, Geometries, Ints, Mask, blanked, firsts, offsets, owners, ranges
-from geoquad._threads import Pool, weighted_spans
+from geoquad._arrays import Floats, Geometries, Ints, Mask, blanked, firsts, owners
+from geoquad._threads import weighted_spans
 from geoquad.crs.identify import ground_unit, half_turn, is_lonlat
 from geoquad.crs.range import extent_of
+from geoquad.engine.buffers.flat import chains, flat_buffers, with_bands
 from geoquad.engine.buffers.planes import followed, on_the_map, planes_of
-from geoquad.engine.faces.dissolve import united_by_geos
+from geoquad.engine.faces.unions import naming
 from geoquad.errors import CRSError
 from geoquad.geometry import antimeridian, parts
 from geoquad.geometry.coordinates import (
@@ -24,8 +25,10 @@ from geoquad.geometry.coordinates import (
     select,
     subdivide,
 )
+from geoquad.geometry.overlay.boolean import difference
+from geoquad.geometry.overlay.union import union_by_group
 from geoquad.geometry.repair import repair
-from geoquad.geometry.validity import is_valid
+from geoquad.geometry.validity import is_invalid, plainly_valid
 from geoquad.layer.prepare import Layer
 from geoquad.layer.space import Space
 
@@ -35,8 +38,8 @@ TASK_VERTICES = 20_000
 
 
 def buffered(layer: Layer, space: Space, distances: Floats, resolution: int) -> Geometries:
-    """Polygons for the features whose distance is not 0; None where nothing is left."""
-    used = np.flatnonzero((layer.dimensions >= 0) & (distances != 0))
+    """Polygons, or None where nothing is left. In the plane, distances are in its own units."""
+    used = np.flatnonzero(layer.dimensions >= 0)
     sizes = shapely.get_num_coordinates(layer.geometries[used]) + 4 * resolution
     west, _, east, _ = extent_of(layer.edge_index.boxes)
     half = half_turn(space.crs) if is_lonlat(space.crs) else np.inf
@@ -44,11 +47,17 @@ def buffered(layer: Layer, space: Space, distances: Floats, resolution: int) -> 
 
     def work(rows: slice) -> Geometries:
         which = used[rows]
-        return _buffered(layer, which, space, distances[which], resolution, folds)
+        flat = (distances[which] == 0) | (space.globe is None)
+        shapes = blanked(layer.geometries[which], ~flat)
+        result, which = flat_buffers(shapes, distances[which], resolution), which[~flat]
+        if len(which):
+            result[~flat] = _buffered(layer, which, space, distances[which], resolution, folds)
+        return result
 
     result = np.full(len(layer), None)
     tasks = weighted_spans(sizes, TASK_VERTICES)
-    result[used] = np.concatenate(layer.pool.map(work, tasks, "buffering"))
+    with naming(layer):
+        result[used] = np.concatenate(layer.pool.map(work, tasks, "buffering"))
     return result
 
 
@@ -80,16 +89,12 @@ def _buffered(
     if not fitted.all():  # a map that shrinks the ground very much
         raise CRSError(f"{layer.source.name} is too distorted in its CRS to buffer. Reproject it.")
 
-    pool, adds = Pool(1), distances[whose] > 0
+    adds = distances[whose] > 0
     pieces, owner = np.r_[pieces, bands[adds]], np.r_[owner, whose[adds]]
-    several, result = np.bincount(owner)[owner] > 1, np.full(len(which), None)
+    several = np.bincount(owner)[owner] > 1
+    result = union_by_group(pieces[several], owner[several], len(which))
     result[owner[~several]] = pieces[~several]
-    features, group = np.unique(owner[several], return_inverse=True)
-    result[features] = united_by_geos(pieces[several], group, len(features), pool)
-    features, group = np.unique(whose[~adds], return_inverse=True)
-    result[features] = shapely.difference(
-        result[features], united_by_geos(bands[~adds], group, len(features), pool)
-    )
+    result = difference(result, union_by_group(bands[~adds], whose[~adds], len(which)))
     return parts.of_dimension(result, 2)
 
 
@@ -126,24 +131,16 @@ def _flat_buffers(flat: Coordinates, new: Mask, distances: Floats, resolution: i
     for dimension in np.unique(flat.dimensions):
         these = np.flatnonzero(flat.dimensions == dimension)
         shapes[these] = geometries_of(select(flat, these))
+    invalid = is_invalid(shapes, plainly_valid(flat) | (flat.dimensions < 2))
+    shapes[invalid] = repair(shapes[invalid])
     bent = np.bincount(owner, new[edge], len(shapes)) > 0
-    result = shapely.buffer(blanked(shapes, bent), distances, quad_segs=resolution)
+    result = flat_buffers(blanked(shapes, bent), distances, resolution)
     if bent.any():
         edge, owner = edge[bent[owner]], owner[bent[owner]]
-        lines, first = _lines(flat.xy, edge, new[edge])
-        broken = shapely.multilinestrings(
-            lines, indices=owner[first], out=np.full(len(shapes), None)
-        )
-        result[bent] = shapely.buffer(broken[bent], np.abs(distances[bent]), quad_segs=resolution)
-        areas = bent & (flat.dimensions == 2)
-        invalid = areas & ~is_valid(shapes)
-        shapes[invalid] = repair(shapes[invalid])
-        for rows, operation in (
-            (areas & (distances > 0), shapely.union),
-            (areas & (distances < 0), shapely.difference),
-        ):
-            result[rows] = operation(shapes[rows], result[rows])
-    result = parts.of_dimension(result, 2)
+        lines, first = chains(flat.xy, edge, new[edge])
+        broken = parts.collect(lines, owner[first], len(shapes))[bent]
+        bands = flat_buffers(broken, np.abs(distances[bent]), resolution)
+        result[bent] = with_bands(shapes[bent], bands, np.arange(len(bands)), distances[bent])
     return np.where(shapely.is_missing(result), shapely.Polygon(), result)
 
 
@@ -168,13 +165,5 @@ def _stretches(singles: Geometries, space: Space, seams: Floats) -> tuple[Geomet
         )
     edge, owner, ends = edge[real], owner[real], ends[real]
     travelled = np.cumsum(np.hypot(*(ends[:, 1] - ends[:, 0]).T)) * unit
-    lines, first = _lines(dense.xy, edge, firsts((travelled // STRETCH).astype(np.int64)))
+    lines, first = chains(dense.xy, edge, firsts((travelled // STRETCH).astype(np.int64)))
     return lines, owner[first]
-
-
-def _lines(xy: Floats, edge: Ints, breaks: Mask) -> tuple[Geometries, Ints]:
-    """Chains of some edges, with a new one at each break; and each one's first among `edge`."""
-    starts = np.flatnonzero(breaks | (np.diff(edge, prepend=-2) != 1))
-    counts = np.diff(starts, append=len(edge)) + 1
-    vertices = ranges(edge[starts], counts)
-    return shapely.linestrings(xy[vertices], indices=owners(offsets(counts))), starts

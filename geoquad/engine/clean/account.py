@@ -8,9 +8,8 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
-from geoquad._arrays import Floats, Geometries, Ints, Mask, offsets
+from geoquad._arrays import Floats, Geometries, Ints, Mask, offsets, owners
 from geoquad._threads import weighted_spans
-from geoquad.engine.faces.unions import TASK_VERTICES
 from geoquad.engine.overlaps.exact import exact_overlaps
 from geoquad.engine.overlaps.rows import OverlapOptions
 from geoquad.geometry import parts
@@ -23,7 +22,9 @@ from geoquad.geometry.coordinates import (
 )
 from geoquad.geometry.edge_index import index_edges
 from geoquad.geometry.overlay.area import classify_pairs
-from geoquad.geometry.overlay.outlines import outlines
+from geoquad.geometry.overlay.boolean import difference
+from geoquad.geometry.overlay.outlines import outlines, uncancelled
+from geoquad.geometry.overlay.union import TASK_VERTICES, union_by_group
 from geoquad.geometry.tolerance import too_thin
 from geoquad.layer.prepare import Layer, Layers
 
@@ -56,10 +57,8 @@ def transfers(layers: Layers, changed: Ints) -> Transfers:
 
     # A gain is a gap, but for what some feature held.
     held, _ = exact_overlaps(layers.between(gained, before), OverlapOptions())
-    gaps = gained.main_parts.copy()
-    for piece, polygon in zip(held.left, held.geometry, strict=True):
-        gaps[piece] = shapely.difference(gaps[piece], polygon)
-    gaps, whose = parts.explode(gaps)
+    taken = union_by_group(held.geometry, held.left, len(gained))
+    gaps, whose = parts.explode(difference(gained.main_parts, taken))
     real = ~too_thin(shapely.area(gaps), shapely.length(gaps), shapely.bounds(gaps))
     gaps, taker = gaps[real], found.feature[found.gained][whose[real]]
     areas = layers.ruler.areas(coordinates_of(gaps), np.arange(len(gaps)))
@@ -91,7 +90,10 @@ def differences(before: Layer, after: Layer, changed: Ints) -> Differences:
         features = changed[rows]
         old, new = (select(x.edge_index.coordinates, features) for x in (before, after))
         group = np.r_[np.arange(len(features)), np.arange(len(features))[::-1]]
-        lines = outlines(concat_coordinates([old, _reversed(new)]), group)
+        both = concat_coordinates([old, _reversed(new)])
+        group = group[owners(both.paths[both.features])]
+        edge, is_first = uncancelled(both, group)
+        lines = outlines(both.xy, edge[is_first], group, len(features))
         faces = shapely.polygonize(parts.unite_parts(lines)[:, None], axis=1)
         faces, whose = shapely.get_parts(faces, return_index=True)
         pieces, owner = index_edges(coordinates_of(faces)), features[whose]

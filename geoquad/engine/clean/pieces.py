@@ -11,7 +11,10 @@ from geoquad._arrays import Floats, Geometries, Ints, Mask, firsts, owners
 from geoquad._jit import helper, kernel
 from geoquad.geometry import parts
 from geoquad.geometry.coordinates import Coordinates
+from geoquad.geometry.overlay.cancelling import without_inner_borders
 from geoquad.geometry.overlay.outlines import twins
+from geoquad.geometry.overlay.robust import made_valid
+from geoquad.geometry.overlay.union import union_by_group
 from geoquad.layer.space import Space
 
 TIE = 1e-6  # lengths that differ by a smaller share are equal
@@ -58,17 +61,12 @@ class Edges:
 
 def united(pieces: Geometries, owner: Ints, features: Ints) -> Geometries:
     """For each of the ascending `features`, the union of its pieces, which share edges exactly."""
-    result = np.full(len(features), None)
-    order = np.argsort(owner, kind="stable")
-    if len(order):
-        shapely.geometrycollections(
-            pieces[order], indices=features.searchsorted(owner[order]), out=result
-        )
-    some = shapely.is_geometry(result)
-    try:
-        result[some] = shapely.coverage_union_all(result[some, None], axis=1)
-    except shapely.errors.GEOSException:  # they did not, so later steps will have work to do
-        result[some] = parts.unite_parts(result[some])
+    bundles = parts.bundled(pieces, features.searchsorted(owner), len(features))
+    result = without_inner_borders(bundles)
+    # Where they did not, later steps will have work to do.
+    if (failed := shapely.is_missing(result) & shapely.is_geometry(bundles)).any():
+        singles, whose = parts.explode(bundles[failed])
+        result[failed] = union_by_group(made_valid(singles), whose, failed.sum())
     return result
 
 

@@ -6,13 +6,15 @@ import numpy as np
 import shapely
 
 from geoquad._arrays import Geometries, Ints, firsts
-from geoquad.engine.faces.dissolve import united_by_geos, united_polygons
+from geoquad.engine.faces.unions import naming, united
 from geoquad.engine.overlaps import set_operations
 from geoquad.engine.overlaps.kernels import candidate_pairs
 from geoquad.engine.overlaps.predicates import pairs_where, relations
 from geoquad.geometry import parts
+from geoquad.geometry.ordinates import has_ordinates
 from geoquad.geometry.overlay.lower import retraces
 from geoquad.geometry.overlay.predicates import NO
+from geoquad.geometry.overlay.union import collected, union_by_group
 from geoquad.layer.prepare import Layer, Layers
 
 
@@ -66,15 +68,15 @@ def _union(mask: Layer, features: Ints) -> Layer:
     """Some of the mask's features as one feature, or as its single polygons."""
     if len(features) == 1:
         return mask
-    group = np.full(len(mask), -1)
-    group[features] = 0
+    group = np.zeros(len(features), np.int64)
     if (mask.dimensions[features] == 2).all() and not mask.has_extra_parts[features].any():
-        return mask.derived(united_polygons(mask, group)[0])
-    return mask.derived(united_by_geos(mask.geometries, group, 1, mask.pool))
+        return mask.derived(united(mask, features, group)[0])
+    with naming(mask):
+        return mask.derived(union_by_group(mask.geometries[features], group, 1, mask.pool))
 
 
 def _cut(layers: Layers, shapes: Geometries, result: Geometries) -> None:
-    deep = (shapely.get_coordinate_dimension(shapes[layers.left.dimensions >= 0]) > 2).any()
+    deep = has_ordinates(shapes[layers.left.dimensions >= 0]).any()
     pairs = set_operations.meeting_pairs(layers, build=not deep)
     pieces, ask = pairs.polygons.copy(), ~pairs.plain | pairs.touch_elsewhere | deep
     own = (shapes, layers.right.geometries) if deep else None
@@ -83,12 +85,9 @@ def _cut(layers: Layers, shapes: Geometries, result: Geometries) -> None:
     pieces, left = pieces[met], pairs.left[met]
     result[left] = pieces
 
-    # A feature's pieces in different polygons of a union meet at most in points.
+    # A feature's pieces in different polygons of a union meet at most in points, until rounded.
     several = ~(firsts(left) & firsts(left[::-1])[::-1])
     singles, owner = parts.explode(pieces[several])
-    owner = left[several][owner]
-    loose = np.isin(owner, owner[shapely.get_dimensions(singles) < 2])
-    features, group = np.unique(owner[loose], return_inverse=True)
-    result[features] = united_by_geos(singles[loose], group, len(features), layers.pool)
-    features, group = np.unique(owner[~loose], return_inverse=True)
-    result[features] = parts.collect(singles[~loose], group, len(features))
+    features, group = np.unique(left[several][owner], return_inverse=True)
+    with naming(layers.left):
+        result[features] = collected(singles, group, len(features))

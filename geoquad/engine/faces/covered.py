@@ -8,11 +8,9 @@ from geoquad._arrays import Floats, Ints
 from geoquad.crs.range import extent_of
 from geoquad.engine.faces.unions import united, without_piles
 from geoquad.engine.overlaps.exact import exact_overlaps, overlaps_among
-from geoquad.engine.overlaps.kernels import candidate_pairs
 from geoquad.engine.overlaps.lines import lines_covered
 from geoquad.engine.overlaps.rows import OverlapOptions, OverlapRows
-from geoquad.geometry.coordinates import geometries_of
-from geoquad.geometry.groups import components
+from geoquad.geometry.groups import components, grouped_tree, pairs_in_groups
 from geoquad.geometry.tolerance import with_margins
 from geoquad.layer.prepare import Layer, Layers
 
@@ -32,8 +30,8 @@ def covered(layers: Layers, kinds: Ints, found: OverlapRows | None = None) -> Co
     """
     zones, count = layers.left, int(kinds.max(initial=0)) + 1
     # Cover that overlaps itself gives way to its union: first the piles, then what is left.
-    cover, origin = without_piles(near_part := _near(layers.right, zones), kinds)
-    own, rows = kinds[origin], []
+    cover, own = without_piles(near_part := _near(layers.right, zones), kinds)
+    rows = []
     if len(lines := np.flatnonzero(zones.dimensions == 1)):
         along = lines_covered(layers.between(zones.only(lines), cover), own)
         rows.append(Covered(along.line, along.zone, along.length))
@@ -48,7 +46,7 @@ def covered(layers: Layers, kinds: Ints, found: OverlapRows | None = None) -> Co
     rows.append(Covered(found.left, own[found.right], found.size))
     if len(linked):
         singles, first = united(cover, linked, group)
-        more = pieces(layers.between(zones, cover.derived(geometries_of(singles))))
+        more = pieces(layers.between(zones, cover.derived(singles)))
         rows.append(Covered(more.left, own[first][more.right], more.size))
     zone, kind, size = map(np.concatenate, zip(*rows, strict=True))
     keys, group = np.unique(zone * count + kind, return_inverse=True)
@@ -72,11 +70,12 @@ def _overlapping(layers: Layers, cover: Layer, kinds: Ints, features: Ints) -> t
     """Those of some features that overlap another of their class, and each one's linked group."""
     if not len(features):
         return features, features
-    some, links = layers.between(cover.only(features)).in_the_plane(), []
-    for pairs in candidate_pairs(some):
-        i, j = pairs[:, kinds[pairs[0]] == kinds[pairs[1]]]
-        links.append(np.stack(overlaps_among(some, i, j, OverlapOptions(geometry=False))[:2]))
+    plane, group = layers.between(cover).in_the_plane(), np.full(len(cover), -1)
+    group[features] = kinds[features]
+    links = [
+        np.stack(overlaps_among(plane, i, j, OverlapOptions(geometry=False))[:2])
+        for i, j in pairs_in_groups(grouped_tree(cover.edge_index.boxes, group), group, cover.pool)
+    ]
     first, second = np.concatenate(links, axis=1)
-    ids = some.left.tree.ids
-    linked = ids[np.isin(ids, [first, second])]
+    linked = np.union1d(first, second)
     return linked, components(len(cover), first, second)[linked]

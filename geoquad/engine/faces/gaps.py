@@ -7,12 +7,14 @@ import shapely
 
 from geoquad._arrays import Floats, Geometries, Ints, firsts
 from geoquad.engine.faces.decompose import cut, padded, tiles, welded
-from geoquad.engine.faces.unions import without_piles
+from geoquad.engine.faces.unions import naming, without_piles
 from geoquad.engine.overlaps.exact import exact_overlaps
 from geoquad.engine.overlaps.rows import OverlapOptions
 from geoquad.geometry import parts
 from geoquad.geometry.overlay.area import BORDERS, classify_pairs
+from geoquad.geometry.overlay.boolean import difference
 from geoquad.geometry.overlay.borders import borders
+from geoquad.geometry.overlay.union import union_by_group
 from geoquad.index.build import build, build_some
 from geoquad.index.join import all_pairs
 from geoquad.layer.prepare import Layers
@@ -32,7 +34,8 @@ def find_gaps(layers: Layers, sliver_width: float) -> Gaps:
     A hole that one feature draws is none, with or without islands. But one that is filled to
     within `sliver_width` is an enclave that fits badly.
     """
-    pool, (layer, _) = layers.pool, without_piles(layers.left)
+    pool = layers.pool
+    layer, _ = without_piles(layers.left, np.zeros(len(layers.left), np.int64))
     ground = layers.between(layer).in_the_plane()
     coordinates, meeting = welded(layer, layer.dimensions == 2, pool)
 
@@ -73,11 +76,10 @@ def _without_islands(layers: Layers, polygons: Geometries) -> Geometries:
     found, _ = exact_overlaps(layers.between(layer.derived(polygons), layer), OverlapOptions())
     if not len(found.left):
         return polygons
-    islands = parts.unite_parts(
-        shapely.geometrycollections(found.geometry, indices=np.cumsum(firsts(found.left)) - 1)
-    )
-    holding = found.left[firsts(found.left)]
-    pieces, owner = parts.explode(shapely.difference(polygons[holding], islands))
+    holding, group = np.unique(found.left, return_inverse=True)
+    with naming(layer):
+        islands = union_by_group(found.geometry, group, len(holding), layer.pool)
+        pieces, owner = parts.explode(difference(polygons[holding], islands))
     outermost = (shapely.bounds(pieces) == shapely.bounds(polygons[holding])[owner]).all(axis=1)
     return np.concatenate([np.delete(polygons, holding), pieces[outermost]])
 

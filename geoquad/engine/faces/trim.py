@@ -12,7 +12,7 @@ import shapely
 
 from geoquad._arrays import Floats, Geometries, Ints, Mask, firsts, offsets
 from geoquad._threads import weighted_spans
-from geoquad.engine.faces.unions import TASK_VERTICES, in_tasks, piled
+from geoquad.engine.faces.unions import naming, piled
 from geoquad.engine.overlaps.cuts import LARGE, frames_around
 from geoquad.engine.overlaps.exact import overlaps_among
 from geoquad.engine.overlaps.kernels import candidate_pairs
@@ -28,6 +28,7 @@ from geoquad.geometry.coordinates import (
 )
 from geoquad.geometry.edge_index import EdgeIndex, index_edges
 from geoquad.geometry.overlay.boolean import Overlay, contacts_of, overlay_pairs, unite_groups
+from geoquad.geometry.overlay.union import TASK_VERTICES
 from geoquad.geometry.tolerance import too_thin
 from geoquad.layer.prepare import Layer, Layers
 
@@ -119,7 +120,8 @@ def _united_in_twos(layer: Layer, level: Overlay) -> Overlay:
         return unite_groups(select(level.coordinates, some), some // 2)
 
     sizes = vertex_counts(level.coordinates)[: 2 * twos].reshape(-1, 2).sum(axis=1)
-    done = in_tasks(layer, work, weighted_spans(sizes, TASK_VERTICES), "uniting")
+    with naming(layer):
+        done = layer.pool.map(work, weighted_spans(sizes, TASK_VERTICES), "uniting")
     plain = np.concatenate([each.plain for each in done])
     plain &= level.plain[: 2 * twos].reshape(-1, 2).all(axis=1)
     return Overlay(concat_coordinates([each.coordinates for each in done]), plain)
@@ -152,7 +154,8 @@ def _cut(
 
     runs = np.minimum(cutters.run_count[winner], LARGE + 4 * index.run_count[loser])
     weights = 16 * (np.diff(offsets(runs)[starts]) + index.run_count[loser[starts[:-1]]])
-    done = in_tasks(layer, work, weighted_spans(weights, 2 * TASK_VERTICES), "trimming")
+    with naming(layer):
+        done = layer.pool.map(work, weighted_spans(weights, 2 * TASK_VERTICES), "trimming")
     done.append((np.full(len(gone), None), layers.sizes(layer, gone), np.ones(len(gone), bool)))
     geometries, areas, plain = map(np.concatenate, zip(*done, strict=True))
     return np.concatenate([loser[starts[:-1]], gone]), geometries, areas, plain

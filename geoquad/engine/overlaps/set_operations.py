@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
-from geoquad._arrays import Floats, Geometries, Ints, Mask, firsts
+from geoquad._arrays import Floats, Geometries, Ints, Mask, blanked, firsts, offsets, owners, ranges
 from geoquad._threads import weighted_spans
+from geoquad.engine.faces.unions import naming
 from geoquad.engine.overlaps.cuts import local_geometries
 from geoquad.engine.overlaps.exact import check_room
 from geoquad.engine.overlaps.kernels import Verdicts, candidate_pairs, run_kernels
@@ -18,13 +19,22 @@ from geoquad.engine.overlaps.rows import OverlapOptions
 from geoquad.engine.overlaps.undecided import CALL_COST, TASK_COST
 from geoquad.errors import GeometryError
 from geoquad.geometry import parts
-from geoquad.geometry.coordinates import vertex_counts
+from geoquad.geometry.coordinates import coordinates_of, vertex_counts
+from geoquad.geometry.edge_index import EdgeIndex, index_edges
+from geoquad.geometry.ordinates import with_ordinates
 from geoquad.geometry.overlay import robust
-from geoquad.geometry.overlay.area import ALL_CONTACTS
+from geoquad.geometry.overlay.area import ALL_CONTACTS, Classification
+from geoquad.geometry.overlay.boolean import (
+    contacts_of,
+    overlay_pairs,
+    unite_groups,
+    valid_geometries,
+)
 from geoquad.geometry.overlay.predicates import APART, CROSSING
 from geoquad.geometry.overlay.robust import first_right, off_grid
 from geoquad.geometry.parts import COLLECTION
 from geoquad.geometry.tolerance import width_tolerance
+from geoquad.geometry.validity import is_valid
 from geoquad.layer.prepare import Layers
 
 CROWD = 6  # with more neighbours than this, taking away their union is cheaper than each in turn
@@ -91,6 +101,7 @@ def intersections(layers: Layers, pairs: MeetingPairs, own: Operands) -> Geometr
         result = robust.attempt(shapely.intersection, a[rows], b[rows])
         areas, area_errors = pairs.areas[rows], pairs.area_errors[rows]
         wrong = shapely.is_missing(result) | (np.abs(shapely.area(result) - areas) > area_errors)
+        wrong |= ~np.isnan(areas) & ~is_valid(result)
         if wrong.any():
             redone, right = robust.checked_overlay(
                 shapely.intersection,
@@ -101,7 +112,7 @@ def intersections(layers: Layers, pairs: MeetingPairs, own: Operands) -> Geometr
             )
             _refuse(layers, pairs.left[rows][wrong][~right])
             result[wrong] = redone
-        return result
+        return _with_every_m(result, a[rows])
 
     costs = CALL_COST + shapely.get_num_coordinates(a) + shapely.get_num_coordinates(b)
     return np.concatenate(layers.pool.map(work, weighted_spans(costs, TASK_COST), "intersecting"))
@@ -132,6 +143,11 @@ def differences(
     least = shapes.areas[features] - np.add.reduceat(pairs.areas, starts[:-1]) - area_error
     most = shapes.areas[features] - np.maximum.reduceat(pairs.areas, starts[:-1]) + area_error
     walks = degrees * (CALL_COST + vertex_counts(shapes.coordinates)[features])
+    crowded = (degrees > CROWD) & ((least > 0) | (walks > WALKS))
+    crossing = np.logical_and.reduceat(pairs.plain, starts[:-1]) & (own is None)
+    may_vanish = np.minimum(np.abs(least), most) <= 2 * area_error
+    united_first = (crowded | (crossing & ~may_vanish)) & ~np.isnan(least)
+    united_first &= ~layers.left.has_extra_parts[features]
 
     def in_turn(which: Ints, **settings: float | None) -> Geometries:
         rest = subjects[features[which]]
@@ -146,20 +162,21 @@ def differences(
                 rest[mixed] = np.where(shapely.is_missing(polygons), rest[mixed], polygons)
         return rest
 
+    def against_all(which: Ints) -> tuple[EdgeIndex, Classification]:
+        """The union of each one's neighbours, which tells just how much must be left."""
+        polygons = parts.of_dimension(cutters[ranges(starts[which], degrees[which])], 2)
+        united = unite_groups(coordinates_of(polygons), owners(offsets(degrees[which])))
+        cover = index_edges(united.coordinates)
+        found = contacts_of(shapes, cover, features[which], np.arange(len(which)))
+        least[which] = shapes.areas[features[which]] - found.areas - area_error[which]
+        most[which] = least[which] + 2 * area_error[which]
+        return cover, found
+
     def at_once(which: Ints) -> Geometries:
         """None where so little is left that the order decides whether anything is."""
-        counts, rows = (
-            degrees[which],
-            np.concatenate([np.arange(*starts[k : k + 2]) for k in which]),
-        )
-        bundles = shapely.geometrycollections(
-            cutters[rows], indices=np.repeat(np.arange(len(which)), counts)
-        )
-        rest = robust.attempt(
-            shapely.difference, subjects[features[which]], parts.unite_parts(bundles)
-        )
-        rest[~(shapely.area(rest) > area_error[which])] = None
-        return rest
+        traced = overlay_pairs(shapely.difference, shapes, *against_all(which))
+        rest = with_ordinates(valid_geometries(traced.coordinates), subjects[features[which]])
+        return blanked(rest, ~(shapely.area(rest) > area_error[which]))
 
     def is_wrong(which: Ints, rest: Geometries) -> Mask:
         area = shapely.area(rest)
@@ -168,11 +185,14 @@ def differences(
     def work(rows: slice) -> Geometries:
         which = np.arange(rows.start, rows.stop)
         rest = np.full(len(which), None)
-        busy = (degrees[which] > CROWD) & ((least[which] > 0) | (walks[which] > WALKS))
-        if (busy := busy & ~np.isnan(least[which])).any():
-            rest[busy] = at_once(which[busy])
+        if (now := united_first[which]).any():
+            rest[now] = at_once(which[now])
         again = is_wrong(which, rest)
         rest[again] = in_turn(which[again])
+        # Only neighbours that overlap each other leave more than the least.
+        slack = np.minimum(shapely.area(rest) - least[which], most[which] - least[which].clip(0))
+        if (unproven := ~now & (slack > 3 * area_error[which])).any():
+            against_all(which[unproven])
         for k in np.flatnonzero(is_wrong(which, rest)):
             one = which[k : k + 1]
 
@@ -181,14 +201,27 @@ def differences(
                 return None if is_wrong(one, got)[0] else off_grid(got)
 
             right = first_right(on_grid, width_tolerance(shapes.boxes[features[one]])[0])
-            _refuse(layers, features[one] if right is None else one[:0])
+            if right is None:
+                raise robust.untrustworthy(
+                    "difference", *shapely.get_coordinates(subjects[features[one]])[0]
+                )
             rest[k : k + 1] = right
-        return rest
+        return _with_every_m(rest, subjects[features[which]])
 
     result = subjects.copy()
     tasks = weighted_spans(walks, 4 * TASK_COST)
-    result[features] = np.concatenate(layers.pool.map(work, tasks, "subtracting"))
+    with naming(layers.left):
+        result[features] = np.concatenate(layers.pool.map(work, tasks, "subtracting"))
     return result
+
+
+def _with_every_m(results: Geometries, subjects: Geometries) -> Geometries:
+    """GEOS leaves some vertices of an overlay with no M, though their feature has it."""
+    rows = np.flatnonzero(shapely.has_m(subjects))
+    values, owner = shapely.get_coordinates(results[rows], include_m=True, return_index=True)
+    rows = rows[np.unique(owner[np.isnan(values[:, 2])])]
+    results[rows] = with_ordinates(results[rows], subjects[rows])
+    return results
 
 
 def _refuse(layers: Layers, features: Ints) -> None:

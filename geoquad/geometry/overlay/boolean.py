@@ -11,7 +11,6 @@ import numpy as np
 import shapely
 
 from geoquad._arrays import Geometries, Ints, Mask, firsts, offsets, owners, ranges
-from geoquad.errors import GeometryError
 from geoquad.geometry.coordinates import (
     Coordinates,
     concat_coordinates,
@@ -32,9 +31,9 @@ from geoquad.geometry.overlay.area import (
 from geoquad.geometry.overlay.borders import near_misses
 from geoquad.geometry.overlay.noding import weld
 from geoquad.geometry.overlay.rings import intersection_rings
-from geoquad.geometry.overlay.robust import Operation, checked_overlay
-from geoquad.geometry.repair import repair
-from geoquad.geometry.validity import is_valid
+from geoquad.geometry.overlay.robust import Operation, checked_overlay, made_valid, untrustworthy
+from geoquad.geometry.tolerance import width_tolerance
+from geoquad.geometry.validity import plainly_valid
 
 # Which sides each operation reverses.
 REVERSED = {
@@ -82,13 +81,33 @@ def overlay_pairs(
         pieces, right = checked_overlay(operation, one, other, areas[rest], errors[rest])
         if not right.all():
             x, y = a.xy[a.paths[a.features[found.left[rest][~right][0]]]]
-            raise GeometryError(
-                f"GEOS gives no trustworthy {operation.__name__} of the polygons at ({x:.10g}, "
-                f"{y:.10g}). Round their coordinates a little, with set_precision()"
-            )
+            raise untrustworthy(operation.__name__, x, y)
         every[rest] = len(every) + np.arange(len(rest))
         result = select(concat_coordinates([result, coordinates_of(pieces)]), every)
     return Overlay(in_spatial_order(result), plain)
+
+
+def difference(a: Geometries, b: Geometries) -> Geometries:
+    """Each of the valid polygons `a` less its `b`, or None where nothing is left."""
+    rows = np.flatnonzero((shapely.area(a) > 0) & (shapely.area(b) > 0))
+    result, every = a.copy(), np.arange(len(rows))
+    if len(rows):
+        one, other = (index_edges(coordinates_of(side[rows])) for side in (a, b))
+        rest = overlay_pairs(shapely.difference, one, other, contacts_of(one, other, every, every))
+        result[rows] = valid_geometries(rest.coordinates)
+    return result
+
+
+def valid_geometries(polygons: Coordinates) -> Geometries:
+    """Traced polygons, of which one may touch itself where a crossing was rounded."""
+    result, unsure = geometries_of(polygons), ~plainly_valid(polygons) & (polygons.dimensions == 2)
+    traced = result[unsure]
+    result[unsure] = made_valid(traced)
+    errors = 4 * width_tolerance(shapely.bounds(traced)) * shapely.length(traced)
+    wrong = np.abs(shapely.area(result[unsure]) - shapely.area(traced)) > errors
+    if wrong.any():
+        raise untrustworthy("repair", *shapely.get_coordinates(traced[wrong][0])[0])
+    return result
 
 
 def _reversed(coordinates: Coordinates) -> Coordinates:
@@ -129,10 +148,10 @@ def _welded(a: Coordinates, b: Coordinates) -> tuple[Geometries, Geometries]:
     """
     both, n = index_edges(concat_coordinates([a, b])), len(a.dimensions)
     misses = near_misses(both, classify_pairs(both, both, np.arange(n), n + np.arange(n), BORDERS))
-    geometries = geometries_of(weld(both.coordinates, misses))
-    if (invalid := ~is_valid(geometries)).any():
-        repaired = repair(geometries[invalid])
-        geometries[invalid] = np.where(shapely.is_missing(repaired), shapely.Polygon(), repaired)
+    welded = weld(both.coordinates, misses)
+    geometries, unsure = geometries_of(welded), ~plainly_valid(welded)
+    geometries[unsure] = made_valid(geometries[unsure])
+    geometries[shapely.is_missing(geometries)] = shapely.Polygon()
     return geometries[:n], geometries[n:]
 
 

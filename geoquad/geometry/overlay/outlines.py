@@ -3,27 +3,38 @@
 import numpy as np
 import shapely
 
-from geoquad._arrays import Codes, Floats, Geometries, Ints, Mask, owners
+from geoquad._arrays import Codes, Floats, Geometries, Ints, Mask
 from geoquad._jit import kernel
 from geoquad.geometry.coordinates import Coordinates
 
 FORWARDS, BACKWARDS = 1, 2
 
 
-def outlines(polygons: Coordinates, group: Ints) -> Geometries:
-    """For each group 0, 1, 2... a multi-line with no edge in it twice, or None."""
-    of_vertex = group[owners(polygons.features)].repeat(np.diff(polygons.paths))
+def uncancelled(polygons: Coordinates, group: Ints) -> tuple[Ints, Mask]:
+    """The edges across which the depth of a group's cover changes. `group` is each vertex's.
+
+    Also which of them is the first of those with the same ends.
+    """
     xy = polygons.xy + 0.0  # which makes -0.0 into 0.0
-    kept = _match(xy, xy.view(np.int64), polygons.paths, of_vertex)[1] == FORWARDS
+    first, _ = _match(xy, xy.view(np.int64), polygons.paths, group)
+    places = xy.view(complex)[:, 0]
+    is_edge = places != np.roll(places, -1)
+    is_edge[polygons.paths[1:] - 1] = False
+    ways = np.where(places == places[first], 1.0, -1.0)
+    edge = np.flatnonzero(is_edge & (np.bincount(first, ways) != 0)[first])
+    return edge, first[edge] == edge
+
+
+def outlines(xy: Floats, edge: Ints, group: Ints, count: int) -> Geometries:
+    """For each of `count` groups a multi-line of some edges, or None. `group` is each vertex's."""
+    kept = np.zeros(len(xy), bool)
+    kept[edge] = True
     starts = kept & ~np.roll(kept, 1)
     vertices = np.flatnonzero(kept | np.roll(kept, 1))
-    result, order = (
-        np.full(group.max(initial=-1) + 1, None),
-        np.argsort(of_vertex[starts], kind="stable"),
-    )
+    result, order = np.full(count, None), np.argsort(group[starts], kind="stable")
     if len(order):
         lines = shapely.linestrings(xy[vertices], indices=np.cumsum(starts[vertices]) - 1)
-        shapely.multilinestrings(lines[order], indices=of_vertex[starts][order], out=result)
+        shapely.multilinestrings(lines[order], indices=group[starts][order], out=result)
     return result
 
 

@@ -7,12 +7,14 @@ half. Rounding both to a very fine grid makes it take its robust route instead, 
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import shapely
+from numpy.typing import NDArray
 
 from geoquad._arrays import Floats, Geometries, Mask
+from geoquad.errors import GeometryError
 from geoquad.geometry import parts
 from geoquad.geometry.tolerance import too_thin, width_tolerance
 from geoquad.geometry.validity import is_valid
@@ -24,17 +26,40 @@ Operation = Callable[..., Geometries]
 Result = TypeVar("Result")
 
 
-def attempt(
-    operation: Operation, a: Geometries, b: Geometries, **settings: float | None
-) -> Geometries:
-    """`operation(a, b)`, with None for each pair on which GEOS gives up."""
+def attempt(operation: Operation, *operands: NDArray[Any], **settings: float | None) -> Geometries:
+    """`operation(*operands)`, with None for each row on which GEOS gives up."""
+    count = len(operands[0])
     try:
-        return operation(a, b, **settings)
+        return operation(*operands, **settings)
     except shapely.errors.GEOSException:
-        if len(a) == 1:
+        if count == 1:
             return np.full(1, None)
-    halves = slice(len(a) // 2), slice(len(a) // 2, None)
-    return np.concatenate([attempt(operation, a[half], b[half], **settings) for half in halves])
+    halves = slice(count // 2), slice(count // 2, None)
+    return np.concatenate(
+        [attempt(operation, *(each[half] for each in operands), **settings) for half in halves]
+    )
+
+
+def has_area(polygons: Geometries, areas: Floats, area_errors: Floats) -> Mask:
+    """Whether each is there, and has the area that is expected of it."""
+    return np.asarray(np.abs(shapely.area(polygons) - areas) <= area_errors)
+
+
+def made_valid(polygons: Geometries) -> Geometries:
+    """By GEOS alone, for polygons that rounding has spoilt and whose area is checked afterwards."""
+    invalid = ~is_valid(polygons) & shapely.is_geometry(polygons)
+    result = polygons.copy()
+    result[invalid] = shapely.make_valid(
+        polygons[invalid], method="structure", keep_collapsed=False
+    )
+    return result
+
+
+def untrustworthy(operation: str, x: float, y: float) -> GeometryError:
+    return GeometryError(
+        f"GEOS gives no trustworthy {operation} of the polygons at ({x:.10g}, {y:.10g}). Round "
+        "their coordinates a little, with set_precision()"
+    )
 
 
 def checked_overlay(

@@ -1,0 +1,238 @@
+"""Whether buffers hold all the ground within their distance, and none beyond, by distances alone.
+
+Two things can be wrong. A border may be in the wrong place, which its own distance from the shape
+shows. Or a border may be missing, as of a hole that was filled or a core that was lost. To find
+that, the shape's edges and corners are offset by a little more than the distance: any stretch of
+that curve which is far from all edges must be in the buffer only if it is in the shape.
+"""
+
+import math
+
+import numpy as np
+
+from geoquad._arrays import Floats, Mask
+from geoquad._jit import helper, kernel
+from geoquad.geometry.coordinates import vertex_counts
+from geoquad.geometry.edge_index import END, FIRST_EDGE, EdgeIndex
+from geoquad.geometry.hierarchy import next_meeting
+from geoquad.geometry.nearest import foot, nearest_edge, runs_of, squared_gap
+from geoquad.geometry.overlay.predicates import NO, Point, locate_in, vertex_at
+from geoquad.geometry.tolerance import width_tolerance
+
+# In distances. GEOS smooths away bends of up to 1%, so only ground beyond FAR is surely outside.
+SMOOTHING, FAR, OFFSET = 0.011, 1.012, 1.02
+SPACING = 0.5  # in distances, along a buffer's border
+ARC_STEP = 0.24  # radians; a chord of this angle at OFFSET stays beyond FAR
+
+
+def are_accurate(shapes: EdgeIndex, buffers: EdgeIndex, distances: Floats, resolution: int) -> Mask:
+    """For lines and polygons, and their buffers, which are valid."""
+    noise = width_tolerance(np.fmax(abs(shapes.boxes), abs(buffers.boxes)))
+    # GEOS draws an arc in steps of up to one and a half times the angle that is asked for.
+    sag = 1 - math.cos(0.75 * math.pi / 2 / resolution)
+    near = np.empty((int(vertex_counts(shapes.coordinates).max()), 2))
+    return _check(shapes, buffers, distances, noise, sag, near)
+
+
+@helper
+def _borders_keep_their_distance(
+    shapes: EdgeIndex, buffers: EdgeIndex, k: int, least: float, most: float
+) -> bool:
+    """By the middle of each ring's first edge, and of others at most SPACING apart."""
+    xy, edge = buffers.xy, shapes.paths[shapes.features[k]]
+    for path in range(buffers.features[k], buffers.features[k + 1]):
+        travelled = np.inf
+        for i in range(buffers.paths[path], buffers.paths[path + 1] - 1):
+            dx, dy = xy[i + 1, 0] - xy[i, 0], xy[i + 1, 1] - xy[i, 1]
+            travelled += math.sqrt(dx * dx + dy * dy)
+            if travelled < SPACING * most:
+                continue
+            travelled = 0.0
+            edge, _, far = nearest_edge(shapes, k, xy[i, 0] + dx / 2, xy[i, 1] + dy / 2, edge, 0.0)
+            if not least <= far <= most:
+                return False
+    return True
+
+
+@helper
+def _all_start_inside(paths: EdgeIndex, polygons: EdgeIndex, k: int, inside: bool) -> bool:
+    """Whether each path of one feature starts `inside` the other, or else each outside it."""
+    for path in range(paths.features[k], paths.features[k + 1]):
+        if (locate_in(polygons, k, vertex_at(paths.xy, paths.paths[path]), 0.0) != NO) != inside:
+            return False
+    return True
+
+
+@helper
+def _within(low: float, high: float, start: float, step: float) -> tuple[float, float]:
+    """The times at which `start + time * step` is between two values."""
+    if step == 0:
+        return (-np.inf, np.inf) if low <= start <= high else (np.inf, -np.inf)
+    first, second = (low - start) / step, (high - start) / step
+    return min(first, second), max(first, second)
+
+
+@helper
+def _near_stretch(xy: Floats, edge: int, p: Point, q: Point, reach: float) -> tuple[float, float]:
+    """The shares of the line from `p` to `q` between which it is within reach of an edge."""
+    ux, uy = q[0] - p[0], q[1] - p[1]
+    dx, dy = xy[edge + 1, 0] - xy[edge, 0], xy[edge + 1, 1] - xy[edge, 1]
+    px, py = p[0] - xy[edge, 0], p[1] - xy[edge, 1]
+    whole = dx * dx + dy * dy
+    across, sideways = px * dy - py * dx, ux * dy - uy * dx
+    clear = max(max(min(across, across + sideways), -max(across, across + sideways)), 0.0)
+    if clear * clear > reach * reach * whole:
+        return np.inf, -np.inf
+    width = reach * math.sqrt(whole)
+    beside = _within(-width, width, across, sideways)
+    abreast = _within(0.0, whole, px * dx + py * dy, ux * dx + uy * dy)
+    start, stop = max(beside[0], abreast[0]), min(beside[1], abreast[1])
+    if start > stop:
+        start, stop = np.inf, -np.inf
+    squared = ux * ux + uy * uy
+    for end in range(2):  # the discs round the edge's ends
+        x, y = px - end * dx, py - end * dy
+        room = reach * reach * squared - (x * uy - y * ux) ** 2
+        if room > 0:
+            middle, half = -(x * ux + y * uy), math.sqrt(room)
+            start, stop = (
+                min(start, (middle - half) / squared),
+                max(stop, (middle + half) / squared),
+            )
+    return start, stop
+
+
+@helper
+def _near_stretches(
+    shapes: EdgeIndex, k: int, p: Point, q: Point, reach: float, cover: int, found: Floats
+) -> tuple[int, int]:
+    """List the stretches of a line that are within reach of a shape, and count them.
+
+    The count is -1 if one edge is within reach of it all. That edge is returned too, and is the
+    `cover` to try first for the next line.
+    """
+    xy, squared = shapes.xy, reach * reach
+    if p == q:
+        return -1, cover
+    if foot(xy, cover, q[0], q[1])[1] <= squared and foot(xy, cover, p[0], p[1])[1] <= squared:
+        return -1, cover
+    box = min(p[0], q[0]), min(p[1], q[1]), max(p[0], q[0]), max(p[1], q[1])
+    around = box[0] - reach, box[1] - reach, box[2] + reach, box[3] + reach
+    (run, last), count = runs_of(shapes, k), 0
+    while True:
+        run = next_meeting(shapes.run_boxes, len(shapes.runs), run, last, around)
+        if run >= last:
+            return count, cover
+        if squared_gap(shapes.run_boxes, run, box) <= squared:
+            for edge in range(shapes.runs[run, FIRST_EDGE], shapes.runs[run, END]):
+                (x0, y0), (x1, y1) = vertex_at(xy, edge), vertex_at(xy, edge + 1)
+                dx = max(max(min(x0, x1) - box[2], box[0] - max(x0, x1)), 0.0)
+                dy = max(max(min(y0, y1) - box[3], box[1] - max(y0, y1)), 0.0)
+                if dx * dx + dy * dy > squared:
+                    continue
+                start, stop = _near_stretch(xy, edge, p, q, reach)
+                if start <= 0 and stop >= 1:
+                    return -1, edge
+                found[count, 0], found[count, 1] = start, stop
+                count += (start < 1) & (stop > 0)
+        run += 1
+
+
+@helper
+def _far_stretch(near: Floats, count: int, start: float) -> tuple[float, float]:
+    """The first stretch from `start` on that none of the `near` ones covers."""
+    while True:
+        reached, stop = start, 1.0
+        for row in range(count):
+            if near[row, 0] <= reached:
+                reached = max(reached, near[row, 1])
+            else:
+                stop = min(stop, near[row, 0])
+        if reached == start:
+            return start, stop
+        start = reached
+
+
+@helper
+def _there_and_back(step: int, edges: int) -> int:
+    """The vertex that some steps lead to, along a path and then back."""
+    return edges - abs(edges - step)
+
+
+@helper
+def _far_ground_is_unchanged(
+    shapes: EdgeIndex,
+    buffers: EdgeIndex,
+    k: int,
+    path: int,
+    offset: float,
+    reach: float,
+    near: Floats,
+) -> bool:
+    """Go round a ring, or along a line and back: beside each edge, then round its end."""
+    xy, first = shapes.xy, shapes.paths[path]
+    edges = shapes.paths[path + 1] - first - 1
+    steps = 2 * edges if shapes.dimensions[k] == 1 else edges
+    cover, was_far = first, False
+    for step in range(steps):
+        a = vertex_at(xy, first + _there_and_back(step, edges))
+        b = vertex_at(xy, first + _there_and_back(step + 1, edges))
+        c = vertex_at(xy, first + _there_and_back((step + 1) % steps + 1, edges))
+        dx, dy, ex, ey = b[0] - a[0], b[1] - a[1], c[0] - b[0], c[1] - b[1]
+        scale = offset / math.sqrt(dx * dx + dy * dy)
+        nx, ny = scale * dy, -scale * dx
+        p, q = (a[0] + nx, a[1] + ny), (b[0] + nx, b[1] + ny)
+
+        # The chords round a corner that points this way, until they pass the next edge's offset.
+        turns = (dx * ey - dy * ex) * offset > 0 or c == a
+        sin = math.copysign(math.sin(ARC_STEP), offset)
+        while True:
+            count, cover = _near_stretches(shapes, k, p, q, reach, cover, near)
+            start, stop = _far_stretch(near, count, 0.0) if count >= 0 else (1.0, 1.0)
+            is_new, was_far = start > 0 or not was_far, False
+            while start < 1:
+                share = (start + stop) / 2
+                place = p[0] + share * (q[0] - p[0]), p[1] + share * (q[1] - p[1])
+                # One place speaks for all the far ground that it is joined to.
+                if is_new and locate_in(buffers, k, place, 0.0) != locate_in(shapes, k, place, 0.0):
+                    return False
+                is_new, was_far = True, stop == 1
+                start, stop = _far_stretch(near, count, max(stop, start + 1e-9))
+            nx, ny = nx * math.cos(ARC_STEP) - ny * sin, nx * sin + ny * math.cos(ARC_STEP)
+            if not turns:
+                break
+            turns = nx * ex + ny * ey < 0
+            if not turns:
+                scale = offset / math.sqrt(ex * ex + ey * ey)
+                nx, ny = scale * ey, -scale * ex
+            p, q = q, (b[0] + nx, b[1] + ny)
+        was_far &= (dx * ey - dy * ex) * offset >= 0
+    return True
+
+
+@kernel
+def _check(
+    shapes: EdgeIndex,
+    buffers: EdgeIndex,
+    distances: Floats,
+    noise: Floats,
+    sag: float,
+    near: Floats,
+) -> Mask:
+    right = np.ones(len(distances), np.bool_)
+    for k in range(len(distances)):
+        size, grows = abs(distances[k]), distances[k] > 0
+        least, most = size * (1 - SMOOTHING - sag) - noise[k], size * (1 + SMOOTHING) + noise[k]
+        right[k] = _borders_keep_their_distance(shapes, buffers, k, least, most)
+        reach = FAR * size + 2 * noise[k]
+        if OFFSET * size <= reach:  # rounding is a large part of the distance
+            continue
+        right[k] &= _all_start_inside(shapes, buffers, k, grows)
+        right[k] &= _all_start_inside(buffers, shapes, k, not grows)
+        for path in range(shapes.features[k], shapes.features[k + 1]):
+            offset = OFFSET * distances[k]
+            right[k] &= _far_ground_is_unchanged(shapes, buffers, k, path, offset, reach, near)
+    return right
+
+
+# Built with other files' code, as of 188c08af. See `_jit`.

@@ -1,0 +1,63 @@
+"""The ground that rings enclose, where they cross or run along themselves.
+
+A ring cuts the plane into faces, and encloses those that it winds round. The area kernel gives each
+face's winding number, and the faces, each counted that often, must add up to the ring's signed
+area. GEOS's `make_valid` has no such check, and where a ring doubles back along itself can lose a
+lobe, or leave the polygon invalid.
+"""
+
+from functools import partial
+
+import numpy as np
+import shapely
+
+from geoquad._arrays import Geometries, Ints, Mask
+from geoquad.geometry.coordinates import coordinates_of
+from geoquad.geometry.edge_index import index_edges
+from geoquad.geometry.overlay.area import classify_pairs
+from geoquad.geometry.overlay.robust import attempt, first_right, off_grid, untrustworthy
+from geoquad.geometry.overlay.union import collected
+from geoquad.geometry.tolerance import too_thin, width_tolerance
+from geoquad.geometry.validity import is_valid
+
+
+def enclosed(rings: Geometries) -> Geometries:
+    """Each ring as a valid polygon, or several; None if it encloses no area."""
+    polygons = shapely.polygons(rings)
+    broken = np.flatnonzero(~is_valid(polygons))
+    if not len(broken):
+        return polygons
+    index = index_edges(coordinates_of(polygons[broken]))
+    widths = np.nan_to_num(width_tolerance(index.boxes))
+
+    def wound_faces(
+        rows: Ints, grid: float | None = None, factor: float = 0.0
+    ) -> tuple[Geometries, Ints, Mask]:
+        """The enclosed faces of some rings, whose each is, and which rings add up from them."""
+        noded = attempt(
+            partial(shapely.union_all, axis=1), rings[broken[rows], None], grid_size=grid
+        )
+        faces = shapely.polygonize(off_grid(noded)[:, None], axis=1)
+        faces, whose = shapely.get_parts(faces, return_index=True)
+        pieces = index_edges(coordinates_of(faces))
+        real = np.flatnonzero(~too_thin(pieces.areas, pieces.lengths, pieces.boxes))
+        faces, whose, areas = faces[real], whose[real], pieces.areas[real]
+        windings = np.round(classify_pairs(pieces, index, real, rows[whose]).areas / areas)
+        lost = index.areas[rows] - np.bincount(whose, windings * areas, len(rows))
+        right = np.abs(lost) <= (1 + factor) * widths[rows] * index.lengths[rows]
+        right &= shapely.is_geometry(noded)
+        kept = (windings != 0) & right[whose]
+        return faces[kept], rows[whose[kept]], right
+
+    faces, owner, right = wound_faces(np.arange(len(broken)))
+    for row in np.flatnonzero(~right).tolist():
+
+        def on_grid(grid: float | None, factor: float, row: int = row) -> Geometries | None:
+            found, _, right = wound_faces(np.array([row]), grid, factor)
+            return found if right[0] else None
+
+        if (more := first_right(on_grid, widths[row])) is None:
+            raise untrustworthy("repair", *shapely.get_coordinates(rings[broken[row]])[0])
+        faces, owner = np.concatenate([faces, more]), np.append(owner, np.full(len(more), row))
+    polygons[broken] = collected(faces, owner, len(broken))
+    return polygons

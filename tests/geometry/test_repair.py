@@ -1,0 +1,81 @@
+"""Repair, against the cells of a grid that each ring winds round."""
+
+import numpy as np
+import pytest
+import shapely
+
+import geoquad
+from geoquad.geometry.repair import repair
+from tests import shapes
+from tests.oracle import quietly, series
+
+CENTRES = np.mgrid[:8, :8].reshape(2, -1).T + 0.5
+
+
+def assert_repairs_to(upright, cells, rng):
+    """Turned, so that edges which ran along each other only all but do."""
+    moves = [(rng.random() * 6, rng.random(2) * 10) for _ in upright]
+    result = repair(
+        np.array([shapes.turned(x, *move) for x, move in zip(upright, moves, strict=True)])
+    )
+    assert (shapely.is_valid(result) == cells.any(axis=1)).all()
+    assert np.nan_to_num(shapely.area(result)) == pytest.approx(cells.sum(axis=1))
+    probes = np.array([shapes.turned(shapely.points(CENTRES), *move) for move in moves])
+    assert (shapely.contains(result[:, None], probes) == cells).all()
+
+
+def test_a_ring_that_doubles_back_keeps_all_that_it_winds_round():
+    rng = np.random.default_rng(0)
+    x, y = rng.integers(0, 7, (2, 300, 6))
+    rings = np.stack([x.repeat(2, axis=1), np.roll(y.repeat(2, axis=1), 1, axis=1)], axis=2)
+    seen = (rings[:, None] - CENTRES[:, None]) @ [1, 1j]
+    windings = np.angle(np.roll(seen, -1, axis=2) / seen).sum(axis=2) / (2 * np.pi)
+    assert_repairs_to(shapely.polygons(rings.astype(float)), np.abs(windings) > 0.5, rng)
+
+
+def test_parts_that_overlap_are_united():
+    rng = np.random.default_rng(1)
+    members = shapes.rectangles(rng, 1200).reshape(-1, 4)
+    cells = shapely.contains_xy(members[:, :, None], *CENTRES.T).any(axis=1)
+    assert_repairs_to(shapely.multipolygons(members), cells, rng)
+
+
+def test_holes_that_overlap_or_reach_the_shell_are_taken_out():
+    rng = np.random.default_rng(2)
+    x, y = rng.integers(0, 6, (2, 300, 3))
+    holes = shapely.box(x, y, x + np.array([1, 2, 3]), y + np.array([3, 2, 1]))
+    upright = shapely.polygons(shapely.box(0, 0, 8, 8).exterior, shapely.get_exterior_ring(holes))
+    assert_repairs_to(upright, ~shapely.contains_xy(holes[:, :, None], *CENTRES.T).any(axis=1), rng)
+
+
+BOW_TIE = "POLYGON ZM ((0 0 0 9, 4 4 4 5, 4 0 4 9, 0 4 0 5, 0 0 0 9))"
+
+
+def test_faces_that_do_not_add_up_are_made_again_or_stop_the_run(monkeypatch):
+    polygonize, calls = shapely.polygonize, []
+
+    def forgetful(lines, axis):
+        calls.append(lines)
+        faces = polygonize(lines, axis=axis)
+        return shapely.get_geometry(faces, 0) if len(calls) <= wrong else faces
+
+    monkeypatch.setattr(shapely, "polygonize", forgetful)
+    wrong = 2
+    assert repair(shapely.from_wkt([BOW_TIE]))[0].area == 8
+    wrong = np.inf
+    with pytest.raises(geoquad.GeometryError, match=r"no trustworthy repair.*set_precision"):
+        repair(shapely.from_wkt([BOW_TIE]))
+
+
+@pytest.mark.parametrize("call", ["read", "resolve", "clean", "dissolve", "clip", "overlay"])
+def test_a_repaired_feature_keeps_z_and_m(call, tmp_path):
+    given, around = [series(BOW_TIE, crs=32633)], series((-1, -1, 9, 9), crs=32633)
+    if call == "read":
+        geoquad.write(given[0], tmp_path / "a.gpkg")
+        result = quietly(geoquad.read, tmp_path / "a.gpkg", invalid="repair")
+    else:
+        result = quietly(
+            getattr(geoquad, call), *given, *([around] if call in ("clip", "overlay") else [])
+        )
+    x, y, z, m = shapely.get_coordinates(result.geometry, include_z=True, include_m=True).T
+    assert result.area.sum() == 8 and (z == x).all() and (m == 9 - y).all()
