@@ -136,6 +136,10 @@ def _layer_to_write(path: Path, layer: str | None, default: str, overwrite: bool
     in_the_way = [name for name in tables if name.lower() == _allowed(wanted).lower()]
     if not layer and not in_the_way:
         in_the_way = [name for name in tables if name not in QGIS_TABLES]
+    name = in_the_way[0] if len(in_the_way) == 1 else _allowed(wanted)
+    others = _query(path, "SELECT lower(name) FROM sqlite_master WHERE type IN ('view', 'index')")
+    if name.lower() in (others or ()):
+        raise WriteError(f"{name!r} is a view or an index in it. Give the layer another name")
     if not in_the_way:
         return wanted
     if len(in_the_way) > 1:
@@ -144,10 +148,8 @@ def _layer_to_write(path: Path, layer: str | None, default: str, overwrite: bool
             "replace or add with --to-layer (layer= in write), or delete the file first"
         )
     if not overwrite:
-        raise WriteError(
-            f"its layer {layer or in_the_way[0]!r} exists. Use --overwrite to replace it"
-        )
-    return in_the_way[0]
+        raise WriteError(f"its layer {layer or name!r} exists. Use --overwrite to replace it")
+    return name
 
 
 @contextmanager

@@ -68,7 +68,7 @@ def sql(path, script):
 
 @pytest.mark.parametrize(
     ("made", "layer"),
-    [("TABLE owners", "Owners"), ("VIEW owners", "owners"), ("TABLE layer_gpkg_x", "gpkg_x")],
+    [("TABLE owners", "Owners"), ("TABLE layer_gpkg_x", "gpkg_x")],
 )
 def test_any_table_is_in_the_way(tmp_path, made, layer):
     wells(1).to_file(path := tmp_path / "a.gpkg")
@@ -77,6 +77,14 @@ def test_any_table_is_in_the_way(tmp_path, made, layer):
     with pytest.raises(geoquad.WriteError, match=r"exists\. Use --overwrite"):
         geoquad.write(wells(2), path, layer=layer)
     assert path.read_bytes() == before
+
+
+@pytest.mark.parametrize("made", ["VIEW v AS SELECT fid FROM a", "INDEX v ON a (fid)"])
+def test_a_view_or_an_index_is_never_replaced(tmp_path, made):
+    wells(1).to_file(path := tmp_path / "a.gpkg")
+    sql(path, f"CREATE {made}")
+    with pytest.raises(geoquad.WriteError, match="another name"):
+        geoquad.write(wells(2), path, layer="V", overwrite=True)
 
 
 def test_overwrite_replaces_a_table_made_with_sql(tmp_path):
