@@ -1,5 +1,6 @@
 """Two frames' rows side by side, under the names and with the index that GeoPandas's joins give."""
 
+from collections.abc import Hashable, Iterator
 from typing import Any
 
 import geopandas as gpd
@@ -38,7 +39,7 @@ def joined(
     if not any(suffixes) and all(source.frame.index.names == [None] for source in sides):
         raise OptionError("columns overlap but no suffix specified. Give lsuffix or rsuffix.")
     columns = [
-        [(name, x.array) for name, x in _items(source.frame) if name not in left_out]
+        [(name, x.array) for name, x in _items(source) if name not in left_out]
         for source, left_out in zip(sides, _left_out(sides, lead, shared), strict=True)
     ]
     own_names = [[name for name, _ in some] for some in columns]
@@ -80,8 +81,11 @@ def joined(
     return table
 
 
-def _items(frame: pd.DataFrame) -> Any:
-    return pd.DataFrame(frame, copy=False).items()
+def _items(source: Source) -> Iterator[tuple[Hashable, pd.Series]]:
+    """Under several levels of names, the geometry has its plain one and the rest are tuples."""
+    attributes = set(source.attribute_names)
+    for label, values in pd.DataFrame(source.frame, copy=False).items():
+        yield (label if label in attributes else source.frame.active_geometry_name), values
 
 
 def _left_out(sides: tuple[Source, Source], lead: int, shared: list[Any]) -> list[list[Any]]:

@@ -16,7 +16,7 @@ from geoquad.engine.overlaps.predicates import PREDICATES, pairs_where
 from geoquad.engine.overlaps.rows import OverlapOptions
 from geoquad.engine.proximity.exact import pairs_within
 from geoquad.engine.proximity.nearby import nearby
-from geoquad.errors import OptionError, warn
+from geoquad.errors import OptionError
 from geoquad.joined import joined
 from geoquad.layer.prepare import layers_of
 from geoquad.layer.source import Given, Source, open_both
@@ -74,7 +74,7 @@ def sjoin(
         For the columns that both have.
     distance : float, array or str, optional
         For "dwithin": in the CRS's units, for all or for each left row. With a unit, as in "50m",
-        it is true on the ground.
+        it is true on the ground. On lon/lat it needs a unit.
     on_attribute : str or list of str, optional
         Columns that must be equal too.
     largest : bool
@@ -119,12 +119,14 @@ def sjoin(
     elif isinstance(reach, Metres):
         pairs = np.stack(nearby(layers, float(reach), None, lines=False)[0][:2])
     else:
-        if is_lonlat(layers.crs):
-            warn(
-                f"{sides[0].name} is in lon/lat, so a bare distance is in degrees. Give it a "
-                "unit, as in '50m'."
+        distances = _distances(distance, len(layers.left))
+        if is_lonlat(layers.crs) and (distances > 0).any():
+            raise OptionError(
+                f"{sides[0].name} is in longitude and latitude, where a bare distance would be "
+                "degrees. Give one distance with a unit, as in '50m'; or, if you mean degrees, "
+                "--crs none (crs=False in Python)."
             )
-        pairs = pairs_within(layers, _distances(distance, len(layers.left)))
+        pairs = pairs_within(layers, distances)
     for key, (ours, theirs) in zip(keys, values, strict=True):
         try:
             equal = pd.Series(ours.take(pairs[0])) == pd.Series(theirs.take(pairs[1]))

@@ -49,7 +49,9 @@ class Source:
     @property
     def attribute_names(self) -> list[Any]:
         """All columns but the geometry."""
-        return [name for name in self.frame.columns if name != self.frame.active_geometry_name]
+        columns, shape = self.frame.columns, self.frame.active_geometry_name
+        padded = (shape, *[""] * (columns.nlevels - 1))  # as it is under several levels of names
+        return [name for name in columns if name not in (shape, padded)]
 
     def column(self, name: Any) -> pd.Series:
         """A column, or a level of the index."""

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from geoquad._arrays import Floats
-from geoquad.errors import OptionError, warn
+from geoquad.errors import OptionError
 from geoquad.layer.source import Source
 from geoquad.options import amount
 
@@ -22,6 +22,19 @@ MIDNIGHT = r"[ T]00:00(:00(\.0+)?)?$"
 COUNTS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "excel": 86_400.0}  # seconds in each
 EXCEL_1970 = 25_569  # days
 MOST_SECONDS = 1e11  # since 1970, it is the year 5138
+# Whole numbers that all read as one of these, in a year of these two centuries, are no seconds.
+DATE_DIGITS = {
+    8: ("%Y%m%d", "%d%m%Y", "%m%d%Y"),
+    10: ("%Y%m%d%H",),
+    12: ("%Y%m%d%H%M",),
+    14: ("%Y%m%d%H%M%S",),
+}
+CLOCK_DIGITS = {4: "%H%M", 6: "%H%M%S"}  # nor is text of these, if some of it starts with a zero
+# An offset says all. A name beside it, as Go, Java and JavaScript write one, adds nothing.
+_OFFSET_AND_NAME = (
+    r"(:\d\d(?:[.,]\d+)?) ?(?:UTC|GMT)?(Z|[+-]\d\d(?::?\d\d)?)"
+    r"(?: [A-Za-z]{2,5}| [+-]\d{2,4}| ?\[.+\]| \(.+\))?$"
+)
 _ZONED = r":\d\d(?:[.,]\d+)? ?(?:Z|[+-]\d\d(?::?\d\d)?)$|T\d+(?:Z|[+-]\d+)$"
 
 
@@ -80,8 +93,7 @@ def read_clock(source: Source, time: Any, layout: str | None) -> Clock:
     elif values.dtype.kind not in "iufmM" or (layout and values.dtype.kind in "iuf"):
         if values.dtype.kind == "f" and (values.dropna() % 1 == 0).all():
             values = values.astype("Int64")  # digits, which a missing value made into floats
-        if values.dtype.kind != "f":
-            values = _parse(values, layout, name, source)
+        values = _parse(values, layout, name, source)
     if values.dtype.kind in "mM":
         values = pd.Series(
             pd.Index(values.tolist()) if isinstance(values.dtype, pd.ArrowDtype) else values
@@ -91,12 +103,48 @@ def read_clock(source: Source, time: Any, layout: str | None) -> Clock:
     numbers = values.to_numpy(float, na_value=np.nan, copy=True)
     numbers[np.isinf(numbers)] = np.nan
     origin = np.floor(np.nanmin(numbers)) if not np.isnan(numbers).all() else 0.0
-    if origin >= MOST_SECONDS:
-        warn(
-            f"{name} has numbers such as {origin:.0f}, which count as seconds. If they are "
-            f"{_guess(origin)}, say so with --time-format (time_format= in Python)."
-        )
+    _check_seconds(numbers[~np.isnan(numbers)], name)
     return Clock(numbers - origin, float(origin))
+
+
+def _check_seconds(numbers: Floats, name: str) -> None:
+    """Refuse numbers that are plainly something else."""
+    most = np.abs(numbers).max(initial=0)
+    layouts = DATE_DIGITS.get(max(len(f"{most:.0f}"), 8), ()) if most >= 1e6 else ()
+    if dates := [layout for layout in layouts if _are_dates(numbers, layout)]:
+        raise _not_seconds(name, f"{most:.0f}", f"dates, {' or '.join(map(repr, dates))}")
+    if most >= MOST_SECONDS:
+        unit = "ms" if most < 1e14 else "us" if most < 1e17 else "ns"
+        raise OptionError(
+            f"{name} has numbers such as {most:.0f}, which are too large for seconds. Give their "
+            f"unit with --time-format (time_format= in Python), as in {unit!r}."
+        )
+
+
+def _are_dates(numbers: Floats, layout: str) -> bool:
+    for some in numbers[:100], numbers:  # seconds fail on the first few
+        if (some % 1).any() or (some < 0).any():
+            return False
+        digits = _padded(pd.Series(np.unique(some).astype(np.int64)).astype("string"), layout)
+        dates = pd.to_datetime(digits, format=layout, errors="coerce")
+        if not dates.dt.year.between(1900, 2099).all():
+            return False
+    return True
+
+
+def _check_digits(text: pd.Series, name: str) -> None:
+    """Refuse digits that are plainly times of day, such as 083000."""
+    padded = text[text.str.fullmatch(r"0\d+")]
+    layout = CLOCK_DIGITS.get(len(padded.iloc[0])) if len(padded) else None
+    if layout and pd.to_datetime(text, format=layout, errors="coerce").notna().all():
+        raise _not_seconds(name, padded.iloc[0], f"times of day, {layout!r}")
+
+
+def _not_seconds(name: str, example: str, meaning: str) -> OptionError:
+    return OptionError(
+        f"{name} has numbers such as {example}, which look like {meaning}. Say so with "
+        "--time-format (time_format= in Python), or give 's' if they are seconds."
+    )
 
 
 def _padded(text: pd.Series, layout: str) -> pd.Series:
@@ -104,13 +152,6 @@ def _padded(text: pd.Series, layout: str) -> pd.Series:
     if not re.fullmatch(r"(%[YymdHMS])+", layout):
         return text
     return text.str.removesuffix(".0").str.zfill(len(layout) + 2 * layout.count("Y"))
-
-
-def _guess(number: float) -> str:
-    digits = f"{number:.0f}"
-    if re.fullmatch(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d[0-2]\d([0-5]\d){1,2}", digits):
-        return f"the digits of dates, '%Y%m%d%H%M{'%S' * (len(digits) == 14)}'"
-    return f"{'ms' if number < 1e14 else 'us' if number < 1e17 else 'ns'!r} since 1970"
 
 
 def _counted(values: pd.Series, unit: str, name: str, source: Source) -> pd.Series:
@@ -141,7 +182,9 @@ def _parse(values: pd.Series, layout: str | None, name: str, source: Source) -> 
         if numbers.notna().sum() == given.head(100).sum():
             numbers = pd.to_numeric(text, errors="coerce")
             if numbers.notna().equals(given):
+                _check_digits(text[given], name)
                 return numbers.astype(float)
+        text = text.str.replace(_OFFSET_AND_NAME, r"\1\2", regex=True)
         text = text.str.replace(r" ?(UTC|GMT)$", "Z", regex=True)
     zoned = text[given].str.contains(_ZONED, regex=True).astype(bool)
     if zoned.any() and not zoned.all():

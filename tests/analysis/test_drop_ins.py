@@ -136,10 +136,29 @@ def test_a_polygon_with_no_area_keeps_its_rows():
     assert len(quietly(geoquad.sjoin, flat, zones, predicate="dwithin", distance=1)) == 2
 
 
-def test_a_bare_distance_on_lonlat_is_degrees_with_a_warning():
+@pytest.mark.parametrize("distance", [50, [50, 50]])
+def test_a_bare_distance_on_lonlat_is_refused_and_both_cures_work(distance):
     places = gpd.GeoSeries.from_xy([0, 9], [0, 0], crs=4326)
-    with pytest.warns(geoquad.GeoquadWarning, match="in degrees"):
-        assert len(geoquad.sjoin(places, places, predicate="dwithin", distance=50)) == 4
+    with pytest.raises(geoquad.OptionError, match=r"would be degrees.*'50m'.*crs=False"):
+        geoquad.sjoin(places, places, predicate="dwithin", distance=distance)
+    assert len(geoquad.sjoin(places, places, predicate="dwithin", distance="50m")) == 2
+    assert len(geoquad.sjoin(places, places, predicate="dwithin", distance=0)) == 2
+    degrees = geoquad.sjoin(places, places, predicate="dwithin", distance=distance, crs=False)
+    assert len(degrees) == 4
+
+
+@pytest.mark.filterwarnings("ignore::pandas.errors.PerformanceWarning")
+@pytest.mark.parametrize("name", ["sjoin", "sjoin_nearest"])
+def test_joins_take_frames_with_two_levels_of_column_names(name):
+    table = pd.DataFrame([[3, 9], [4, 8]], columns=[["rain", "rain"], ["min", "max"]])
+    left = gpd.GeoDataFrame(table.copy(), geometry=shapely.points([(2, 2), (6, 6)]))
+    right = gpd.GeoDataFrame(table + 10, geometry=shapely.points([(2, 2), (7, 7)]))
+    ours, theirs = (getattr(package, name)(left, right, how="left") for package in (geoquad, gpd))
+    assert ours.geometry.equals(left.geometry)
+    theirs = pd.DataFrame(theirs).drop(columns=[("geometry", "")])
+    pd.testing.assert_frame_equal(ours.drop(columns="geometry"), theirs, check_column_type=False)
+    assert getattr(geoquad, name)(left, right, how="right").geometry.equals(right.geometry)
+    assert (geoquad.overlaps(left, right).dtypes == "geometry").sum() == 1
 
 
 def assert_same_shapes(ours, theirs, tolerance=1e-6):

@@ -145,7 +145,7 @@ def met(name, to="2s", **options):
 
 def test_times_since_1970():
     assert met("time-epoch-ms.csv", time_format="ms") == [pd.Timestamp("2024-05-13 12:05Z")]
-    with warns("'ms' since 1970.*time_format"):
+    with pytest.raises(geoquad.OptionError, match=r"time_format.*'ms'"):
         met("time-epoch-ms.csv")
     with pytest.raises(geoquad.OptionError, match="feature 0, which is no time in 's'"):
         met("time-epoch-ms.csv", time_format="s")
@@ -158,7 +158,7 @@ def test_a_spreadsheets_days():
 
 
 def test_packed_digits():
-    with warns("%Y%m%d%H%M%S.*time_format"):
+    with pytest.raises(geoquad.OptionError, match=r"%Y%m%d%H%M%S.*time_format"):
         met("time-packed-digits.csv")
     found = met("time-packed-digits.csv", time_format="%Y%m%d%H%M%S")
     assert found == [pd.Timestamp("2024-05-13 13:00")]
