@@ -2,10 +2,11 @@
 
 import math
 import re
-from collections.abc import Collection, Hashable, Iterable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import wraps
 from numbers import Integral, Real
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, ParamSpec, TypedDict, TypeVar
 
 import numpy as np
 
@@ -16,6 +17,9 @@ from geoquad.io.dataset import geometry_names
 
 UNITS = {"m": 1.0, "km": 1000.0, "ft": 0.3048, "mi": 1609.344, "nmi": 1852.0}
 WITH_UNIT = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*([a-z]+)")
+
+Arguments = ParamSpec("Arguments")
+Table = TypeVar("Table")
 
 Measure = Literal["auto", "planar", "ellipsoid"]
 Invalid = Literal["repair", "skip", "raise"]
@@ -98,6 +102,21 @@ class OfOneLayer(_Common, total=False):
     """The same, for analyses whose first argument is itself called `layer`."""
 
     layer_name: str | None
+
+
+def first_is_layer(analysis: Callable[Arguments, Table]) -> Callable[Arguments, Table]:
+    """For an analysis that takes `OfOneLayer`: explain a `layer=` that is meant as elsewhere."""
+
+    @wraps(analysis)
+    def checked(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Table:
+        if arguments and "layer" in keywords:
+            raise OptionError(
+                f"in {analysis.__name__}, layer is the source itself. To choose a layer of a file, "
+                f"give layer_name={keywords['layer']!r}."
+            )
+        return analysis(*arguments, **keywords)
+
+    return checked
 
 
 def gather(

@@ -22,6 +22,7 @@ from geoquad.options import (
     Distance,
     OfOneLayer,
     Question,
+    first_is_layer,
     gather,
     length,
     names,
@@ -34,6 +35,7 @@ FARTHEST = 5e6  # metres on the globe; a larger buffer could hold both poles
 MOST_RESOLUTION = 1024
 
 
+@first_is_layer
 def buffer(
     layer: Given,
     distance: Distance,

@@ -14,7 +14,17 @@ from geoquad.engine.overlaps.rows import CONTAINS, EQUAL, PARTIAL, OverlapOption
 from geoquad.layer.inspect import why_unusable
 from geoquad.layer.prepare import Layer, Layers, prepare
 from geoquad.layer.source import Given
-from geoquad.options import Columns, Distance, OfOneLayer, Question, amount, flag, gather, length
+from geoquad.options import (
+    Columns,
+    Distance,
+    OfOneLayer,
+    Question,
+    amount,
+    first_is_layer,
+    flag,
+    gather,
+    length,
+)
 from geoquad.table import pair_table, words
 
 PROBLEMS = "duplicate", "nested", "overlap", "sliver", "gap", "invalid", "empty"
@@ -23,6 +33,7 @@ _PLACE = r"^(.*)\[(\S+) ([^\s\]]+).*\]$"  # GEOS's reason: "Self-intersection[1.
 CHECK = Question("check", least_dimensions=(2, 2), lists_invalid=True)
 
 
+@first_is_layer
 def check(
     layer: Given,
     *,
@@ -47,8 +58,7 @@ def check(
         Look for ground that features enclose and none covers. A hole that one feature draws
         itself is no gap.
     columns : list of str, optional
-        Attributes to carry, as `<name>_left` and `<name>_right`. None by default, and `report`
-        then shows all those of the layer that it is given.
+        Attributes to carry, as `<name>_left` and `<name>_right`. None by default.
     id, min_area, min_width, geometry, measure, crs, invalid, threads, progress, encoding
         As in `overlaps`. The minimums drop small overlaps and gaps. Invalid features are reported
         and not warned of; `invalid` says whether their repairs take part in the other tests.
@@ -103,13 +113,10 @@ def check(
     faults["problem"] = words(faults.problem.to_numpy(), PROBLEMS)
     faults["detail"] = faults.detail.astype(faults.problem.dtype)
     left, right = (faults.pop(name).to_numpy(np.int64) for name in ("left_id", "right_id"))
-    notes = {} if columns is None else {"columns_chosen": True}
     table = pair_table(
-        layers, left, right, dict(faults), places if geometry else None, unpaired=True, **notes
+        layers, left, right, dict(faults), places if geometry else None, unpaired=True
     )
     table.insert(0, "problem", table.pop("problem"))
-    for name in "left_id", "right_id":  # objects that are all text get pandas's own text type
-        table[name] = table[name].array
     return table
 
 

@@ -19,6 +19,7 @@ from geoquad.options import (
     OfOneLayer,
     Question,
     amount,
+    first_is_layer,
     flag,
     gather,
     length,
@@ -32,6 +33,7 @@ CLEAN = Question(
 COUNTS = "overlaps", "gaps", "parts", "gaps_left", "parts_left"
 
 
+@first_is_layer
 def clean(
     layer: Given,
     *,

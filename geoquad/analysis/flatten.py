@@ -14,12 +14,22 @@ from geoquad.engine.overlaps.rows import OverlapOptions
 from geoquad.geometry import parts
 from geoquad.layer.prepare import prepare
 from geoquad.layer.source import Given
-from geoquad.options import Distance, OfOneLayer, Question, amount, flag, gather, length
+from geoquad.options import (
+    Distance,
+    OfOneLayer,
+    Question,
+    amount,
+    first_is_layer,
+    flag,
+    gather,
+    length,
+)
 from geoquad.table import finish
 
 FLATTEN = Question("flatten", least_dimensions=(2, 2))
 
 
+@first_is_layer
 def flatten(
     layer: Given,
     *,

@@ -9,12 +9,13 @@ from geoquad.engine.faces.reshape import reshaped
 from geoquad.engine.faces.trim import trim
 from geoquad.layer.prepare import prepare
 from geoquad.layer.source import Given
-from geoquad.options import Columns, OfOneLayer, Question, flag, gather, names
+from geoquad.options import Columns, OfOneLayer, Question, first_is_layer, flag, gather, names
 from geoquad.table import extended
 
 RESOLVE = Question("resolve", least_dimensions=(2, 2))
 
 
+@first_is_layer
 def resolve(
     layer: Given,
     *,

@@ -124,6 +124,13 @@ def quantity(table: Any, value: float, power: int) -> str:
     return f"{value:,.0f} {unit}" if value >= 1000 else f"{value:.4g} {unit}"
 
 
+def largest(table: Any, **powers: int) -> str:
+    """`, the largest 12 m²`, of each column. A sum would count ground twice where rows share it."""
+    sizes = [(table[name].max(), power) for name, power in powers.items() if name in table]
+    said = " and ".join(quantity(table, size, power) for size, power in sizes if size > 0)
+    return f", the largest {said}" if said else ""
+
+
 def tally(column: Any) -> str:
     """`3 partial, 1 within`: the commonest first."""
     return ", ".join(f"{count:,} {word}" for word, count in column.value_counts().items())

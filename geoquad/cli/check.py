@@ -28,8 +28,8 @@ MARK = 0.1  # metres
     "--columns",
     metavar="A,B,...",
     multiple=True,
-    callback=lambda _, __, given: [x for y in given for x in _options.split(y)] if given else None,
-    help="Attributes to carry; '' for none.  [default: none in the table, all in a report]",
+    callback=lambda _, __, given: [x for y in given for x in _options.split(y)],
+    help="Attributes to carry, in the table and in a report.  [default: none]",
 )
 @_options.minimums
 @_options.analysis

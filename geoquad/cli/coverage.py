@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from geoquad.cli import _options, _tiled
-from geoquad.cli._answer import answer, quantity
+from geoquad.cli._answer import answer, largest
 from geoquad.errors import counted
 
 
@@ -36,9 +36,5 @@ def coverage(zones: str, cover: str, **options: Any) -> None:
 
 
 def _summary(table: Any) -> str:
-    columns = ("covered_area", 2), ("covered_length", 1)
-    sizes = " and ".join(
-        quantity(table, table[c].sum(), power) for c, power in columns if c in table
-    )
-    some = (table.covered_share > 0).sum()
-    return f"{counted(len(table), 'row')}, {some:,} with cover, {sizes} summed over the rows"
+    some, size = (table.covered_share > 0).sum(), largest(table, covered_area=2, covered_length=1)
+    return f"{counted(len(table), 'row')}, {some:,} with cover{size}"

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from geoquad.cli import _options, _tiled
-from geoquad.cli._answer import answer, quantity, tally
+from geoquad.cli._answer import answer, largest, tally
 from geoquad.errors import counted
 
 
@@ -41,7 +41,6 @@ def _summary(table: Any) -> str:
     if not len(table):
         return "no overlaps"
     noun = "pair" if (table.relation == "touches").any() else "overlap"
-    totals = [(table.overlap_area.sum(), 2), (table.overlap_length.sum(), 1)]
-    size = " and ".join(quantity(table, total, power) for total, power in totals if total)
-    measure = f", {size} in all ({table.attrs['geoquad']['measure']})" if size else ""
+    size = largest(table, overlap_area=2, overlap_length=1)
+    measure = f"{size} ({table.attrs['geoquad']['measure']})" if size else ""
     return f"{counted(len(table), noun)} ({tally(table.relation)}){measure}"

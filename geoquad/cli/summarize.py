@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from geoquad.cli import _options
-from geoquad.cli._answer import answer, quantity
+from geoquad.cli._answer import answer
 from geoquad.errors import counted
 
 
@@ -28,7 +28,5 @@ def summarize(zones: str, features: str, **options: Any) -> None:
 
 
 def _summary(table: Any) -> str:
-    sizes = [(table.feature_length.sum(), 1), (table.feature_area.sum(), 2)]
-    inside = "".join(f", {quantity(table, size, power)}" for size, power in sizes if size)
-    features = counted(int(table.feature_count.sum()), "feature")
-    return f"{counted(len(table), 'row')} with {features}{inside}, summed over the rows"
+    some, most = (table.feature_count > 0).sum(), int(table.feature_count.to_numpy().max(initial=0))
+    return f"{counted(len(table), 'row')}, {some:,} with features, up to {most:,} in one"

@@ -113,7 +113,7 @@ class QuadTree:
         """The ids of the `k` boxes nearest to `box`, nearest first; a tie goes to the lower id.
 
         An ``(n, 4)`` array of boxes gives ``(n, k)`` ids. `return_distance` adds the gaps between
-        the boxes, in the same shape. Without it, a ``(1, 4)`` array counts as one box.
+        the boxes, in the same shape.
 
         >>> tree = QuadTree([(9, 9, 9, 9), (0, 0, 1, 1), (3, 0, 4, 1)])
         >>> tree.nearest((5, 0, 5, 0), k=2).tolist()
@@ -130,7 +130,7 @@ class QuadTree:
             ids, gaps = search.nearest(
                 boxes, store.ids, store.packed, nodes.bounds, nodes.links, places, min(k, len(self))
             )
-        if len(places) == 1 and (np.ndim(box) == 1 or not return_distance):
+        if len(places) == 1 and np.ndim(box) == 1:
             ids, gaps = ids[0], gaps[0]
         return (ids, gaps) if return_distance else ids
 

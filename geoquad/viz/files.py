@@ -72,7 +72,7 @@ class Pictures:
         shared: Any = {name: option(name) for name in names} | {"invalid": "skip"}
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", GeoquadWarning)  # the analysis has given them
-            backdrops: list[Any] = opened(self.sources, shared, option("id"), option("time_format"))
+            backdrops: list[Any] = opened(self.sources, shared, option("id"))
         if self.report is not None:
             report(table, self.report, *backdrops, overwrite=self.overwrite)
         if self.plot is not None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,10 @@ import pandas as pd
 from geoquad._arrays import Floats, Ints
 from geoquad.errors import OptionError, counted, first_few
 from geoquad.viz.figures import figure, text, total_figure, unit_of
-from geoquad.viz.outlines import distinct
+from geoquad.viz.ground import ground_groups
 from geoquad.viz.subjects import SUBJECTS, UNKNOWN, Subject, Total
 
-SIDES = ("left_id", "right_id")
-OVER_CLASSES = ", summed over classes"
+SIDES, SUFFIXES = ("left_id", "right_id"), ("_left", "_right")
 
 
 class Labels:
@@ -47,12 +47,8 @@ class Labels:
 
     def _added(self) -> list[Hashable]:
         """The columns that the analysis added under names of the user's."""
-        question, names = self.notes.get("question"), self.table.columns.tolist()
         moved = self.options.get("extensive", []) + self.options.get("intensive", [])
-        moved = [x for x in (*moved, self.options.get("distance_col")) if x in names]
-        if question == "apportion" and not self.options and self.table.dtypes.iloc[-1].kind == "f":
-            moved = names[-1:]  # it was stored before options were recorded
-        return moved
+        return [x for x in (*moved, self.options.get("distance_col")) if x in self.table.columns]
 
     def _fits(self, subject: Subject) -> bool:
         return subject.columns <= set(self.table.columns) and all(
@@ -90,17 +86,20 @@ class Labels:
 
     def classes(self) -> Ints | None:
         """A number for each row's class, in a table that has a row for each zone and class."""
-        if self.by:
-            keys = self.table[self.by].reset_index(drop=True)
-            codes = keys.groupby(self.by, dropna=False, observed=True).ngroup().to_numpy(copy=True)
-            codes[keys.isna().all(axis=1) & (self.table[self.subject.colour].to_numpy() == 0)] = -1
-            return codes
-        if self.subject.by_class and not self.options and not self.table.index.is_unique:
-            zones = pd.Series(
-                distinct(self.table.geometry.to_numpy())[1]
-            )  # all that is left to go by
-            return zones.groupby([zones, pd.factorize(self.table.index)[0]]).cumcount().to_numpy()
-        return None
+        if not self.by:
+            return None
+        keys = self.table[self.by].reset_index(drop=True)
+        codes = keys.groupby(self.by, dropna=False, observed=True).ngroup().to_numpy(copy=True)
+        codes[keys.isna().all(axis=1) & (self.table[self.subject.colour].to_numpy() == 0)] = -1
+        return codes
+
+    @cached_property
+    def ground(self) -> Ints | None:
+        """`ground_groups`, if the headline has a total of ground and some rows share theirs."""
+        if self.size is None or all(total.how != "ground" for total in self.subject.totals):
+            return None
+        groups = ground_groups(np.array(self.table.geometry.array, object), self.sizes())
+        return groups if np.bincount(groups[self.sizes() > 0]).max() > 1 else None
 
     def noun(self) -> str:
         if self.subject.noun == "overlap" and (self.table["relation"] == "touches").any():
@@ -121,7 +120,7 @@ class Labels:
         for total in self.subject.totals:
             if (name := total.column or self.size) is None:
                 continue
-            if total.how in ("sum", "min"):
+            if total.how in ("sum", "ground", "min"):
                 values = self.table[name].to_numpy(float, na_value=np.nan)
             else:
                 equal = self.table[name].isin([total.value]).to_numpy()
@@ -133,12 +132,14 @@ class Labels:
         """`12 overlaps, 340 m² in all`. `report/script/summary.js` does the same for some rows."""
         said = [counted(len(self.table), self.noun()) + self.scope()]
         for total, unit, values in self.totals():
-            if len(values := values[~np.isnan(values)]):
-                value = values.min() if total.how == "min" else values.sum()
-                said.append(total.words.format(total_figure(value, unit)))
-        classes = self.classes()
-        several = classes is not None and len(said) > 1 and len(set(classes.tolist()) - {-1}) > 1
-        return ", ".join(said) + OVER_CLASSES * several
+            if not (known := ~np.isnan(values)).any():
+                continue
+            value, bound = values[known].min() if total.how == "min" else values[known].sum(), ""
+            if total.how == "ground" and self.ground is not None:
+                # Of rows that share ground, only the largest counts.
+                value, bound = pd.Series(values).groupby(self.ground).max().sum(), "at least "
+            said.append(total.words.format(bound + total_figure(value, unit)))
+        return ", ".join(said)
 
     def asked(self, names: Sequence[str], alone: bool) -> str:
         """The question and its options, as sentences. `names` are those of the sources given."""

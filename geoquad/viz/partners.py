@@ -10,7 +10,7 @@ import shapely
 from geoquad._arrays import Geometries, Ints
 from geoquad.errors import OptionError
 from geoquad.viz.figures import text
-from geoquad.viz.labels import SIDES
+from geoquad.viz.labels import SIDES, SUFFIXES
 from geoquad.viz.scene import Scene
 
 SAMPLE = 50  # rows on which a column is tried as the source of the ids
@@ -62,12 +62,14 @@ def is_numbered(scene: Scene, side: int) -> bool:
     return scene.words.id_column(side) is None and given is None
 
 
-def partner_name(scene: Scene, side: int, row: int, features: Ints) -> str:
-    """`Tanzania`; or `row 12`, with the feature's first texts if it has any."""
+def partner_name(scene: Scene, side: int, row: int) -> str:
+    """`Tanzania`; or `row 12`, with the first of the feature's texts that the table has."""
     name = text(scene.words.table[SIDES[side]].iloc[row], 40)
     if not is_numbered(scene, side):
         return name
-    said = [x for x in scene.backdrops[-side].frame.iloc[features[0]] if isinstance(x, str) and x]
+    cells = scene.words.table.iloc[row].items()
+    own = [cell for column, cell in cells if str(column).endswith(SUFFIXES[side])]
+    said = [cell for cell in own if isinstance(cell, str) and cell]
     return f"{text(', '.join(said[:2]), 40)} (row {name})" if said else f"row {name}"
 
 
@@ -119,7 +121,7 @@ def _candidates(scene: Scene, side: int) -> Iterator[Any]:
         yield np.asarray(frame.get(ids[side], frame.index.to_flat_index()), object)
     columns = [values for _, values in frame.items() if values.dtype != "geometry"]
     for values in columns:
-        carried = table.get(f"{values.name}_{('left', 'right')[side]}")
+        carried = table.get(f"{values.name}{SUFFIXES[side]}")
         if carried is not None and carried.equals(table[SIDES[side]]):
             yield values.to_numpy(object)
     yield frame.index.to_flat_index().to_numpy(object)

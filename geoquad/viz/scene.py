@@ -18,7 +18,7 @@ from geoquad.layer.source import Given
 from geoquad.viz.boxes import aspect, extent, longer_side, mainland, meeting
 from geoquad.viz.colours import LONGEST_LABEL, Classes, classify
 from geoquad.viz.figures import text
-from geoquad.viz.labels import SIDES, Labels
+from geoquad.viz.labels import SIDES, SUFFIXES, Labels
 from geoquad.viz.outlines import distinct, singles
 from geoquad.viz.sources import Backdrop, backdrops
 from geoquad.viz.subjects import UNKNOWN
@@ -102,7 +102,7 @@ class Scene:
         for side, backdrop in enumerate(self.backdrops if len(self.backdrops) > 1 else ()):
             if name == SIDES[side]:
                 own = f"{self.words.id_column(side) or 'row'} in {backdrop.label}"
-            elif (bare := str(name).removesuffix(("_left", "_right")[side])) != name:
+            elif (bare := str(name).removesuffix(SUFFIXES[side])) != name:
                 own = f"{bare} in {backdrop.label}" if bare in backdrop.frame.columns else name
         return text(own, 2 * LONGEST_LABEL)
 

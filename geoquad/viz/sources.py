@@ -24,10 +24,9 @@ class Backdrop:
     name: str  # for messages
     label: str  # for readers
     frame: gpd.GeoDataFrame
-    time_format: str | None = None
 
 
-def opened(paths: Sequence[str], shared: Shared, id: Any, time_format: Any) -> list[Backdrop]:
+def opened(paths: Sequence[str], shared: Shared, id: Any) -> list[Backdrop]:
     """Files, read as an analysis with these options reads them, and indexed by their ids."""
     options = gather(PICTURE, shared, id=id)
     found = []
@@ -37,7 +36,7 @@ def opened(paths: Sequence[str], shared: Shared, id: Any, time_format: Any) -> l
         frame, path = source.frame.set_crs(source.crs, allow_override=True), Path(source.name)
         if name in frame.columns:
             frame.index = frame[name].array
-        found.append(Backdrop(path.name, str(layer or path.stem), frame, time_format))
+        found.append(Backdrop(path.name, str(layer or path.stem), frame))
     return found
 
 

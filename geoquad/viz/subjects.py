@@ -9,13 +9,14 @@ from typing import Any, Literal
 class Total:
     """A figure in a headline. A report works it out again for the rows that pass its filters."""
 
-    how: Literal["sum", "min", "is", "is not"]  # the last two count rows by `value`
+    # "ground" is a sum over rows that may lie on each other. The last two count rows by `value`.
+    how: Literal["sum", "ground", "min", "is", "is not"]
     column: str | None  # None for the first of the subject's `sizes` that is not all zero
     words: str  # with {} for the figure
     value: str = ""
 
 
-IN_ALL = Total("sum", None, "{} in all")
+IN_ALL, GROUND_IN_ALL = Total("sum", None, "{} in all"), Total("ground", None, "{} in all")
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,6 @@ class Subject:
     over: int | None = None  # the source whose outlines go over the rows, which would hide it
     by_class: bool = False  # with the option `by`, a zone has a row for each class of the right
     tracks: bool = False  # the left source is samples of moving objects
-    borrows: bool = False  # it carries no attributes unless asked, so a report takes the source's
 
     @property
     def columns(self) -> set[Hashable]:
@@ -83,12 +83,11 @@ def _coverage(size: str) -> Subject:
         "covered_share",
         (size,),
         optional=("covered_area", "covered_length"),
-        totals=(Total("sum", None, "{} covered"),),
+        totals=(Total("ground", None, "{} covered"),),
         options={"by": "A zone has a row for each {}."},
         terms={
             "covered_share": "The part of the zone that is covered, from 0 (none) to 1 (all).",
-            size: "How much of the zone is covered, by however many features. A total adds up the "
-            "rows, so ground that lies in two zones counts twice.",
+            size: "How much of the zone is covered, by however many features.",
         },
         quiet=0,
         roles=ZONES,
@@ -116,7 +115,7 @@ SUBJECTS = (
         ("overlap_area", "overlap_length"),
         ("left_id",),
         ("left_share", "right_share", "iou"),
-        (IN_ALL,),
+        (GROUND_IN_ALL,),
         {
             **MINIMUMS,
             "touching": "Features that only touch count too.",
@@ -211,7 +210,7 @@ SUBJECTS = (
         "problem",
         ("area",),
         ("left_id", "width"),
-        totals=(IN_ALL,),
+        totals=(GROUND_IN_ALL,),
         options={
             "sliver_width": "An overlap narrower than {} is a sliver.",
             "gaps=0": "Gaps were not looked for.",
@@ -229,7 +228,6 @@ SUBJECTS = (
             "width": "Twice the area over the perimeter: the breadth of a thin strip.",
         },
         words=("overlap", "gap", "sliver", "nested", "duplicate", "invalid", "empty"),
-        borrows=True,
     ),
     Subject(
         "encounters",

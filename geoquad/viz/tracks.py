@@ -52,7 +52,7 @@ def joined(words: Labels, backdrop: Backdrop, points: Geometries, turn: float) -
     if not there.any() or shapely.get_type_id(points[there]).any():
         return None
     source = Source(backdrop.name, frame, frame.crs, True)
-    layout = backdrop.time_format or words.options.get("time_format")
+    layout = words.options.get("time_format")
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", GeoquadWarning)  # the analysis has given them

@@ -411,3 +411,20 @@ def test_coverage_by_several_columns_has_a_row_for_each_combination():
     assert geoquad.coverage(zones, cover, by=["kind"]).equals(
         geoquad.coverage(zones, cover, by="kind")
     )
+
+
+@pytest.mark.parametrize("name", ["check", "flatten", "resolve", "clean", "buffer"])
+def test_layer_beside_a_source_that_has_that_name_is_explained(name, tmp_path):
+    path, distance = tmp_path / "town.gpkg", [1] if name == "buffer" else []
+    plots = series((0, 0, 2, 2), (1, 0, 3, 2), crs=32633).to_frame("geometry")
+    plots[:1].to_file(path, layer="old")
+    plots.to_file(path, layer="new")
+    question = getattr(geoquad, name)
+    with pytest.raises(geoquad.OptionError, match="layer_name='new'"):
+        question(path, *distance, layer="new")
+    assert len(question(path, *distance, layer_name="new")) == len(question(plots, *distance))
+
+
+def test_check_gives_ids_the_dtype_that_overlaps_does():
+    plots = series((0, 0, 2, 2), (1, 0, 3, 2)).set_axis(pd.Index(["a", "b"], dtype=object))
+    assert geoquad.check(plots).left_id.dtype == geoquad.overlaps(plots).left_id.dtype == object

@@ -58,3 +58,19 @@ def test_a_shapefile_holds_a_still_object_beside_the_tracks(command, tmp_path):
     run = command("tracks", "a.csv", "--id", "bus", "--time", "t", "-o", "out.shp")
     assert run.returncode == 0 and "1 point became lines of no length" in run.stderr
     assert geoquad.read(tmp_path / "out.shp").bounds.minx.tolist() == [10, 11]
+
+
+@pytest.mark.parametrize(
+    ("verb", "said"),
+    [
+        ("overlaps", "4 overlaps (4 equal), the largest 10,000 m²"),
+        ("coverage", "2 with cover, the largest 10,000 m²"),
+        ("summarize", "2 with features, up to 2 in one"),
+    ],
+)
+def test_a_summary_counts_no_ground_twice(command, tmp_path, verb, said):
+    hectares = series(*[(0, 0, 100, 100)] * 2, crs=32633).translate(5e5, 5e6)
+    hectares.to_file(tmp_path / "twice.gpkg")
+    run = command(verb, "twice.gpkg", "twice.gpkg")
+    assert run.returncode == 0 and said in run.stderr
+    assert run.stderr.count("m²") == said.count("m²")

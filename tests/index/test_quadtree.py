@@ -280,7 +280,7 @@ def test_the_nearest_to_many_boxes_come_as_rows():
     ids, distances = tree.nearest(asked, 3, return_distance=True)
     assert distances == pytest.approx(np.sort(gaps)[:, :3])
     assert np.take_along_axis(gaps, ids, 1) == pytest.approx(distances)
-    assert tree.nearest(asked[:1], 3).tolist() == ids[0].tolist()  # as in release 0.1
+    assert tree.nearest(asked[:1], 3).tolist() == ids[:1].tolist()
     assert tree.nearest(asked[:1], 3, return_distance=True)[0].shape == (1, 3)
     assert tree.nearest(asked[:0], 3).shape == (0, 3) and QuadTree().nearest(asked).shape == (40, 0)
 

@@ -80,7 +80,7 @@ def program() -> dict[str, Callable[[], pd.DataFrame]]:
         "buffer": lambda: geoquad.buffer(plots.to_crs(4326), "100ft").to_crs(32633).pipe(rounded),
         "compare": lambda: geoquad.compare(plots[:3], plots.iloc[[0, 2, 4]], id="name"),
         "match": lambda: geoquad.match(plots, plots.translate(2, 2)),
-        "clean": lambda: geoquad.clean(plots),
+        "clean": lambda: geoquad.clean(plots, priority="larger"),  # by its step in the changelog
         "sjoin": lambda: geoquad.sjoin(plots, zones, how="left"),
         "sjoin_nearest": lambda: geoquad.sjoin_nearest(tracks, plots, distance_col="m"),
         "clip": lambda: geoquad.clip(plots, zones),

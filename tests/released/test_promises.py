@@ -22,9 +22,9 @@ RELEASES = {
 }
 LAST = "9e52f75"
 # The recorded cases that were broken on purpose, each with the call or flag that its step names.
+# Where the step gives the old answer back, `record.program` takes it instead.
 UPGRADED: dict[tuple[str, str], str] = {
     ("signatures", "overlaps"): "antimeridian",
-    ("answers", "clean"): "clean",
 }
 
 

@@ -1,5 +1,11 @@
 """A table that went through several analyses is drawn as the last."""
 
+import base64
+import re
+import zlib
+from contextlib import suppress
+
+import geopandas as gpd
 import pytest
 
 import geoquad
@@ -26,15 +32,58 @@ def test_the_last_analysis_gives_the_headline():
     assert Labels(moved).subject.colour == "people"
 
 
-def test_a_sum_over_classes_says_so():
-    table = geoquad.coverage(PLOTS[:1], PLOTS.to_frame("geometry").assign(k=[1, 2]), by="k")
-    assert Labels(table).headline() == "2 rows, 12 units² covered, summed over classes"
+@pytest.mark.parametrize("described", [True, False])
+def test_ground_under_two_classes_counts_once_in_a_headline(described):
+    hectare = series((0, 0, 100, 100))
+    cover = gpd.GeoDataFrame({"k": ["a", "b"]}, geometry=[*hectare] * 2)
+    table = geoquad.coverage(hectare, cover, by="k")
+    table.attrs = table.attrs if described else {}
+    assert Labels(table).headline().endswith("s, at least 10,000 units² covered")
+    assert Labels(table[:1]).headline().endswith(", 10,000 units² covered")
 
 
-def test_a_table_that_lost_its_description_is_still_summed_over_classes():
-    table = geoquad.coverage(PLOTS[:1], PLOTS.to_frame("geometry").assign(k=[1, 2]), by="k")
-    table.attrs = {}
-    assert Labels(table).headline() == "2 rows, 12 units² covered, summed over classes"
+@pytest.mark.parametrize("question", [geoquad.overlaps, geoquad.check])
+@pytest.mark.parametrize("count", [3, 40])
+def test_a_pile_counts_once_in_a_headline(question, count):
+    """All of these hold the same 5,000 units², and their overlaps cover under 10,000."""
+    table = question(series(*[(0, k / 100, 100 - k / 100, 50 + k) for k in range(count)]))
+    said = re.fullmatch(r".*, at least ([\d,]+) units² in all", Labels(table).headline())
+    assert 5000 <= float(said[1].replace(",", "")) <= table.union_all().area + 0.5
+
+
+def test_rows_that_only_touch_or_cross_are_added_up():
+    zones = series((0, 0, 2, 2), (2, 0, 4, 2))
+    assert Labels(geoquad.coverage(zones, zones)).headline() == "2 zones, 8 units² covered"
+    roads = series("LINESTRING (0 1, 4 1)", "LINESTRING (1 0, 1 2)", "LINESTRING (0 1, 1 1)")
+    assert Labels(geoquad.overlaps(roads[:2], zones)).headline() == "3 overlaps, 6 units in all"
+    again = Labels(geoquad.overlaps(roads, zones))
+    assert again.headline() == "4 overlaps, at least 6 units in all"
+
+
+@pytest.mark.filterwarnings("ignore:.*targets overlap")
+def test_an_apportioned_table_with_no_options_recorded_plots_in_one_colour():
+    table = geoquad.apportion(PLOTS.to_frame("geometry").assign(n=[1, 9]), PLOTS, extensive="n")
+    del table.attrs["geoquad"]["options"]
+    assert Labels(table).subject.colour is None
+    assert len(geoquad.plot(table).get_legend().get_texts()) == 1
+
+
+def test_no_picture_holds_an_attribute_that_the_table_lacks(tmp_path):
+    plots = PLOTS.to_frame("geometry").assign(owner=["ALICE", "BOB"], lot=["L-1", "L-2"])
+
+    def held(table):
+        geoquad.report(table, tmp_path / "a.html", plots, overwrite=True)
+        page = (tmp_path / "a.html").read_bytes()
+        for blob in re.findall(rb"[A-Za-z0-9+/=]{12,}", page):
+            with suppress(ValueError, zlib.error):
+                page += zlib.decompress(base64.b64decode(blob))
+        legend = geoquad.plot(table, plots, row=0).get_legend().get_texts()
+        shown = geoquad.explore(table, plots).get_root().render()
+        return page.decode(errors="replace"), " ".join(x.get_text() for x in legend), shown
+
+    for table in geoquad.check(plots), geoquad.overlaps(plots, columns=[]):
+        assert not any("ALICE" in each for each in held(table))
+    assert all("L-2" in x and "ALICE" not in x for x in held(geoquad.check(plots, columns="lot")))
 
 
 def test_check_carries_both_features_attributes_only_when_asked():

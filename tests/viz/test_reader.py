@@ -62,14 +62,16 @@ def ponds():
 def pages(tmp_path_factory):
     """For each name, a table and the path of its report."""
     folder, made = tmp_path_factory.mktemp("pages"), {}
+    copies = fields().iloc[[0, 1, 0, 1]].assign(copy=[1, 1, 2, 2]).reset_index(drop=True)
     twice = layer([box(X, Y, X + 100, Y + 100)] * 2)
     for name, table, sources in [
-        ("faults", geoquad.check(street()), [street()]),
+        ("faults", geoquad.check(street(), columns=["lot", "owner"]), [street()]),
         ("private", geoquad.check(street(), columns=["lot"]), [street()]),
         ("cover", geoquad.coverage(fields(), woods()), [fields(), woods()]),
         ("species", geoquad.coverage(fields(), woods(), by="species"), [fields(), woods()]),
         ("near", geoquad.near(parcels(), distance=25), [parcels()]),
         ("twice", geoquad.coverage(twice, woods()), [twice, woods()]),
+        ("twice over", geoquad.coverage(copies, woods()), [copies, woods()]),
         ("ships", geoquad.encounters(ships(), id="ship", time="time", distance=13), [ships()]),
     ]:
         made[name] = table, folder / f"{name}.html"
@@ -203,7 +205,7 @@ def test_lists_and_ranges_filter_together(read):
 
 def test_the_headline_legend_histogram_cover_and_map_follow_the_filter(read):
     page = read("species")
-    assert page.inner_text("#headline") == "6 rows, 27,000 m² covered, summed over classes"
+    assert page.inner_text("#headline") == "6 rows, 27,000 m² covered"
     whole = view(page)
     pick(page, "species", "ash (2)")
     assert page.inner_text("#headline") == "2 rows, 7,000 m² covered"
@@ -304,9 +306,18 @@ def test_the_main_figure_is_in_sight_beside_the_names(read):
     assert place["x"] + place["width"] <= page.viewport_size["width"] + 1
 
 
+def test_a_filtered_headline_counts_shared_ground_once(read):
+    page = read("twice over")
+    assert page.inner_text("#headline") == "4 zones, at least 18,000 m² covered"
+    search(page, "covered_share < 90%")
+    assert page.inner_text("#headline") == "2 zones, at least 8,000 m² covered"
+    search(page, "copy = 1")
+    assert page.inner_text("#headline") == "2 zones, 18,000 m² covered"
+
+
 def test_two_equal_zones_are_not_taken_for_classes(read):
     page = read("twice")
-    assert page.inner_text("#headline") == "2 zones, 20,000 m² covered"
+    assert page.inner_text("#headline") == "2 zones, at least 10,000 m² covered"
     assert page.text_content("#notes") == ""
 
 

@@ -57,7 +57,7 @@ def close_up(
             continue
         look = Look((PARTNERS[side], 0.16), PARTNERS[side], 1, PARTNERS[side], 1.2, 5, 2)
         draw(ax, features, look)
-        name = partner_name(scene, side, row, group)
+        name = partner_name(scene, side, row)
         layer = f"{scene.backdrops[side].label}: " if len(scene.layers) > 1 else ""
         key.append((swatch(features, look), layer + name))
         if _is_track(scene, side):

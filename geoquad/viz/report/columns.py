@@ -12,9 +12,8 @@ from geoquad.errors import counted, first_few
 from geoquad.io.columns import as_text, is_number, simplified
 from geoquad.io.dataset import Column
 from geoquad.io.frames import from_frame
-from geoquad.table import nullable
 from geoquad.viz.figures import text
-from geoquad.viz.labels import SIDES
+from geoquad.viz.labels import SIDES, SUFFIXES
 from geoquad.viz.partners import is_numbered, is_of_pairs
 from geoquad.viz.report import packing
 from geoquad.viz.scene import Scene
@@ -22,17 +21,12 @@ from geoquad.viz.scene import Scene
 EXACT = 2**53  # JavaScript's numbers hold whole numbers up to this
 NAMES = 2  # columns of text for each source; with more in front, the figures would be out of sight
 NUMBER = "#"  # the key of the rows' own numbers, which the file does not hold
-SUFFIXES = ("_left", "_right")
 
 
-def columns(
-    scene: Scene, rows: Ints, found: list[list[Ints]], room: int, notes: list[str]
-) -> list[dict[str, Any]]:
+def columns(scene: Scene, rows: Ints, room: int, notes: list[str]) -> list[dict[str, Any]]:
     """In the order of the page. Each has its `place` in the file, if it has one."""
     table, words = scene.words.table, scene.words
     frame = pd.DataFrame(table.loc[:, (table.dtypes != "geometry").to_numpy()]).take(rows)
-    if words.subject.borrows and not words.notes.get("columns_chosen"):
-        frame = _with_attributes(scene, frame, found)
     try:
         stored = from_frame(frame).columns
     except UnicodeEncodeError:  # bytes that were read in the wrong encoding
@@ -79,23 +73,6 @@ def columns(
     if dropped := [text(x["key"], 40) for k, x in enumerate(ordered) if k not in kept]:
         notes.append(f"The table lacks {counted(len(dropped), 'column')}: {first_few(dropped, 8)}.")
     return [ordered[k] for k in sorted(kept)]
-
-
-def _with_attributes(scene: Scene, frame: pd.DataFrame, found: list[list[Ints]]) -> pd.DataFrame:
-    """Add those of each row's features. If an id fits two, only what they agree on is known."""
-    added = {}
-    for side, groups in enumerate(found):
-        ends = np.array([x[[0, -1]] if 0 < len(x) < 3 else (-1, -1) for x in groups], np.int64)
-        first, last = ends.reshape(-1, 2).T
-        for name, values in scene.backdrops[-side].frame.items():
-            key = f"{name}{SUFFIXES[side]}"
-            if values.dtype == "geometry" or name == scene.words.id_column(side) or key in frame:
-                continue
-            known, array = first.copy(), nullable(values.array)
-            for k in np.flatnonzero(first != last):
-                known[k] = first[k] if str(array[first[k]]) == str(array[last[k]]) else -1
-            added[key] = pd.Series(array.take(known, allow_fill=True), frame.index)
-    return pd.concat([frame, pd.DataFrame(added, frame.index)], axis=1)
 
 
 def _encodable(values: pd.Series) -> pd.Series:

@@ -81,7 +81,7 @@ def contents(scene: Scene) -> tuple[dict[str, Any], list[str]]:
 
     room = ROOM - packing.weight(data)
     for_columns = max(FOR_COLUMNS * room, 0.9 * room - store.needs(packing.SIMPLIFIED))
-    data["columns"] = columns(scene, rows, found, int(for_columns), notes)
+    data["columns"] = columns(scene, rows, int(for_columns), notes)
     data["shapes"], bits, kept = store.fitted(ROOM - packing.weight(data))
     notes += _cuts(scene, [kept[members] for members in store.members], bits, bool(found))
     own = np.array(words.table.geometry.array, dtype=object)[rows]

@@ -48,8 +48,8 @@ def report(
     Parameters
     ----------
     table, left, right, column, labels
-        As for `plot`. With the sources, a click on a row shows its two features. For `check`
-        without `columns`, the page also takes those features' attributes from the source.
+        As for `plot`. With the sources, a click on a row shows its two features. The page
+        holds their outlines, and no attribute that the table lacks.
     path : str or path
         Ends in ``.html``.
     title : str, optional

@@ -6,7 +6,6 @@ import numpy as np
 
 from geoquad._arrays import Ints
 from geoquad.errors import counted
-from geoquad.viz.labels import OVER_CLASSES
 from geoquad.viz.partners import is_numbered, is_of_pairs
 from geoquad.viz.report import packing
 from geoquad.viz.scales import Amounts
@@ -33,7 +32,7 @@ def summary(scene: Scene, rows: Ints) -> dict[str, Any]:
             for x, unit, values in words.totals()
         ],
         "classes": None if kinds is None else packing.integers(kinds[rows]),
-        "overClasses": OVER_CLASSES,
+        "ground": None if words.ground is None else packing.integers(words.ground[rows]),
         "legend": {
             "title": scene.legend_title() or "Key",
             "labels": classes.labels,

@@ -6,6 +6,12 @@ function tally(codes, rows, length) {
   return counts;
 }
 
+function largestOfEach(groups, values, rows) {
+  const largest = new Map();
+  for (const row of rows) largest.set(groups[row], Math.max(values[row], largest.get(groups[row]) ?? 0));
+  return [...largest.values()];
+}
+
 function commonestKind(shapes, positions) {
   const counts = [0, 0, 0];
   for (const i of positions) if (!isNaN(shapes.boxes[4 * i])) counts[shapes.kind(i)]++;
@@ -31,16 +37,18 @@ class Summary {
 
   // As `Labels.headline`.
   headline(rows) {
-    const { summary: { noun, scope, totals, classes, overClasses }, multiples } = this.data;
+    const { summary: { noun, scope, totals, ground }, multiples } = this.data;
     const said = [counted(rows.length, noun) + scope];
     for (const { how, words, unit, values } of totals) {
-      const known = rows.map((row) => values[row]).filter((value) => !isNaN(value));
+      const known = rows.filter((row) => !isNaN(values[row]));
       if (!known.length) continue;
-      const total = known.reduce(how === "min" ? (a, b) => Math.min(a, b) : (a, b) => a + b);
-      said.push(words.replace("{}", total ? figure(total, unit, multiples) : `0 ${unit}`.trim()));
+      const sized = known.filter((row) => values[row] > 0);
+      const parts = how === "ground" && ground ? largestOfEach(ground, values, sized) : known.map((row) => values[row]);
+      const total = how === "min" ? parts.reduce((a, b) => Math.min(a, b)) : parts.reduce((a, b) => a + b, 0);
+      const bound = parts.length < sized.length ? "at least " : "";
+      said.push(words.replace("{}", bound + (total ? figure(total, unit, multiples) : `0 ${unit}`.trim())));
     }
-    const several = classes && said.length > 1 && new Set(rows.map((row) => classes[row]).filter((k) => k >= 0)).size > 1;
-    return said.join(", ") + (several ? overClasses : "");
+    return said.join(", ");
   }
 
   legend(rows, filtered) {

@@ -75,6 +75,7 @@ async function unpack(data) {
   const { summary } = data, [shapeOf, ...layers] = await each(data.members, integers);
   if (summary.histogram) summary.histogram.codes = await integers(summary.histogram.codes);
   summary.classes &&= await integers(summary.classes);
+  summary.ground &&= await integers(summary.ground);
   for (const total of summary.totals) total.values = await floats(total.values);
   return {
     ...data,
