@@ -1,9 +1,14 @@
-"""Every question, on every pair of geometry types, in every kind of CRS, against brute force."""
+"""Every call against something independent.
+
+First on every pair of geometry types, in every kind of CRS, against brute force. Then on the layers
+that GEOS gets wrong, which are made of the cells of a lattice, so that counting gives the answer.
+"""
 
 import itertools
 
 import geopandas as gpd
 import numpy as np
+import pandas as pd
 import pyproj
 import pytest
 import shapely
@@ -11,6 +16,7 @@ import shapely
 import geoquad
 from geoquad.geometry import validity
 from tests import shapes
+from tests.analysis.test_buffer import by_strips
 from tests.oracle import assert_rows, brute_force, quietly
 
 # Each CRS with an origin and a unit. The units are powers of two, so what is on a grid stays on it.
@@ -224,3 +230,346 @@ def test_encounters(place):
     ]
     table = geoquad.encounters(layer, id="ship", time="t", distance=limit)
     assert table[["start", "end"]].to_numpy().ravel() == pytest.approx(changes, abs=1e-3)
+
+
+# Areas and distances are true round this map's origin.
+TRUE_MAP = "+proj=tmerc +lat_0=48.7 +lon_0=15.3 +x_0=500000 +y_0=5400000 +datum=WGS84"
+SCENES = "raster", "reprojected raster", "hexagons", "turned", "turned far off", "own copy"
+STEPS = 24
+
+
+class Scene:
+    """Two layers, `a` and `b`; which cells each feature has, `in_a` and `in_b`; and some routes."""
+
+    def __init__(self, name, seed):
+        rng, self.name = np.random.default_rng([SCENES.index(name), seed]), name
+        self.crs, self.unit, self.origin = TRUE_MAP, 30, (499_900, 5_399_900)
+        if name == "turned":  # GEOS errs most near the origin, where rounding is uneven
+            self.crs, self.unit, self.origin = None, 3, rng.random(2) * 50
+        self.angle = 0 if "raster" in name else rng.random() * 6
+        x, y = np.mgrid[:8, :8].reshape(2, -1)
+        cells = shapely.box(x, y, x + 1, y + 1)
+        if name == "hexagons":
+            cells = shapes.hexagons()
+            a, b = cells[rng.integers(0, 64, 70)], cells[rng.random(64) < 0.8]
+            a[::2] = shapes.turned(shapes.turned(a[::2], 1), -1)
+        elif name == "own copy":
+            a = b = np.concatenate([shapes.raster(rng, classes=1), shapes.rectangles(rng, 5)])
+        else:
+            kind = shapes.raster if "raster" in name else shapes.rectangles
+            a, b = kind(rng), kind(rng)
+        centres = shapely.centroid(cells)
+        self.in_a, self.in_b = (shapely.contains(side[:, None], centres) for side in (a, b))
+        self.centres, self.cell = self.placed(centres), cells[0].area * self.unit**2
+        self.adjacent = np.isclose(shapely.distance(centres[:, None], centres), 1)
+        self.inland = self.adjacent.sum(axis=1) == self.adjacent.sum(axis=1).max()
+
+        # Reprojection bends an edge away from a T-junction by up to a millimetre.
+        self.bent = name == "reprojected raster"
+        self.noise = 1e-3 if self.bent else 1e-7  # of a cell, or of its width
+        first, second = (4326, 4326) if self.bent else (None, 3857 if name == "own copy" else None)
+        self.true_a, self.true_b = self.placed(a), self.placed(b)
+        self.a, self.b = self.frame(self.true_a, first), self.frame(self.true_b, second)
+
+        # From centre to centre: two at random, one out and back, and one round and round.
+        self.walks = np.array([self.walk(rng) for _ in range(4)])
+        self.walks[2, STEPS // 2 :] = self.walks[2, STEPS // 2 :: -1]
+        self.walks[3] = np.resize([9, 17, 25, 26, 27, 19, 11, 10], STEPS + 1)
+        self.xy = shapely.get_coordinates(self.centres)[self.walks]
+        self.routes = self.frame(shapely.linestrings(self.xy), first)
+        self.copied_routes = self.frame(shapely.linestrings(self.xy), second)
+        self.samples = self.frame(self.centres[self.walks].ravel(), first)
+        self.samples[["bus", "t"]] = np.mgrid[:4, : STEPS + 1].reshape(2, -1).T
+
+    def walk(self, rng):
+        cells = [rng.integers(64)]
+        for _ in range(STEPS):
+            cells.append(rng.choice(np.flatnonzero(self.adjacent[cells[-1]])))
+        return cells
+
+    def placed(self, geometries):
+        scaled = shapely.transform(geometries, lambda xy: xy * self.unit)
+        return shapes.turned(scaled, self.angle, self.origin)
+
+    def frame(self, geometries, crs):
+        n = np.arange(len(geometries))
+        frame = gpd.GeoDataFrame({"n": n, "kind": n % 3}, geometry=geometries, crs=self.crs)
+        return frame.to_crs(crs) if crs else frame
+
+    def on_true_map(self, table):
+        return (table.to_crs(self.crs) if self.crs else table).geometry.to_numpy()
+
+    def areas(self, cells):
+        return pytest.approx(np.asarray(cells) * self.cell, abs=self.noise * self.cell)
+
+    def lengths(self, steps):
+        return pytest.approx(np.asarray(steps) * self.unit, abs=self.noise * self.unit)
+
+    def steps_in(self, cells):
+        """For each route and each row of cells. Half of a step is in the cell at either end."""
+        held = cells[:, self.walks].astype(float)
+        return (held[..., :-1] + held[..., 1:]).sum(axis=2).T / 2
+
+    def assert_made_of(self, table, cells):
+        """Each row's geometry is valid, and has just those cells."""
+        assert table.is_valid.all()
+        got = self.on_true_map(table)
+        assert shapely.area(got) == self.areas(cells.sum(axis=1))
+        assert (shapely.contains(got[:, None], self.centres) == cells).all()
+
+
+@pytest.fixture(scope="module", params=itertools.product(SCENES, range(3)), ids=str)
+def scene(request):
+    return Scene(*request.param)
+
+
+def common_cells(one, other):
+    return one.astype(int) @ other.T
+
+
+def matrix(table, column, rows, columns):
+    """A column of a table of pairs, added up for each pair."""
+    sums = np.zeros((len(rows), len(columns)))
+    np.add.at(sums, (table.left_id, table.right_id), table[column])
+    return sums
+
+
+def spread(table, rows, cells):
+    """The cells that each of a table's rows stands for; all of them where it names no feature."""
+    rows = table[rows].to_numpy(float)
+    return np.where(np.isnan(rows)[:, None], True, cells[np.nan_to_num(rows).astype(int)])
+
+
+def test_overlaps_of_cells(scene):
+    table, common = geoquad.overlaps(scene.a, scene.b), common_cells(scene.in_a, scene.in_b)
+    assert matrix(table, "overlap_area", scene.a, scene.b) == scene.areas(common)
+    scene.assert_made_of(table, scene.in_a[table.left_id] & scene.in_b[table.right_id])
+    if not scene.bent:
+        i, j = np.nonzero(common)
+        covers = (common[i, j] == scene.in_b[j].sum(1)) + 2 * (common[i, j] == scene.in_a[i].sum(1))
+        assert table.relation.tolist() == [
+            ["partial", "contains", "within", "equal"][x] for x in covers
+        ]
+
+
+def test_overlaps_of_routes(scene):
+    table = geoquad.overlaps(scene.a, scene.copied_routes)
+    steps = scene.steps_in(scene.in_a).T
+    assert matrix(table, "overlap_length", scene.a, scene.routes) == scene.lengths(steps)
+    assert table.is_valid.all()
+    copies = geoquad.overlaps(scene.frame(shapely.linestrings(scene.xy), None), scene.copied_routes)
+    assert copies.query("left_id == right_id").relation.tolist() == ["equal"] * 4
+
+
+def test_coverage_of_cells_and_routes(scene):
+    cover = scene.in_b.any(axis=0, keepdims=True)
+    table = geoquad.coverage(scene.a, scene.b)
+    assert table.covered_area.to_numpy() == scene.areas((scene.in_a & cover).sum(axis=1))
+    table = geoquad.coverage(scene.routes, scene.b)
+    assert table.covered_length.to_numpy() == scene.lengths(scene.steps_in(cover)[:, 0])
+    table = geoquad.coverage(scene.a, scene.b, by="kind", columns=[])
+    for kind in range(3):
+        got = table.covered_area[table.kind.isin([kind])].reindex(scene.a.index, fill_value=0)
+        assert got.to_numpy() == scene.areas((scene.in_a & scene.in_b[kind::3].any(axis=0)).sum(1))
+
+
+def test_summarize_of_cells_and_routes(scene):
+    areas = geoquad.summarize(scene.a, scene.b).feature_area.to_numpy()
+    assert areas == scene.areas(common_cells(scene.in_a, scene.in_b).sum(axis=1))
+    lengths = geoquad.summarize(scene.a, scene.routes).feature_length.to_numpy()
+    assert lengths == scene.lengths(scene.steps_in(scene.in_a).sum(axis=0))
+
+
+def test_apportion_of_cells(scene):
+    """With one person to a cell, a target gets as many as it has cells of each source."""
+    source, common = (
+        scene.a.assign(people=scene.in_a.sum(axis=1)),
+        common_cells(scene.in_a, scene.in_b),
+    )
+    reached = (scene.in_a & scene.in_b.any(axis=0)).sum(axis=1)
+    table = quietly(geoquad.apportion, source, scene.b, extensive="people")
+    expected = (reached / common.sum(axis=1).clip(1)) @ common
+    assert table.people.to_numpy() == pytest.approx(expected, abs=10 * scene.noise)
+
+
+def test_flatten_of_cells(scene):
+    pieces = geoquad.flatten(scene.a, min_area=float(scene.bent))
+    cells = shapely.contains(scene.on_true_map(pieces)[:, None], scene.centres)
+    scene.assert_made_of(pieces, cells)
+    assert (cells.sum(axis=0) == scene.in_a.any(axis=0)).all()
+    assert pieces.ids.tolist() == [tuple(np.flatnonzero(scene.in_a[:, x.argmax()])) for x in cells]
+
+
+def test_check_of_cells(scene):
+    faults = geoquad.check(scene.a, sliver_width=0)
+    faults = faults[faults["area"] > scene.bent]
+    gaps, overlaps = faults[faults.problem == "gap"], faults[faults.problem != "gap"]
+    overlaps = overlaps.astype({"left_id": int, "right_id": int})
+    found = matrix(overlaps, "area", scene.a, scene.a)
+    assert found + found.T == scene.areas(
+        common_cells(scene.in_a, scene.in_a) * ~np.eye(len(found), dtype=bool)
+    )
+
+    # A gap is bare cells with no way out. Those that lie in one feature's hole may be left out.
+    bare = ~scene.in_a.any(axis=0)
+    outside = bare & ~scene.inland
+    for _ in range(64):
+        outside |= bare & scene.adjacent[outside].any(axis=0)
+    rings = shapely.polygons(shapely.get_exterior_ring(scene.true_a))
+    holed = shapely.contains(rings[:, None], scene.centres).any(axis=0)
+    cells = shapely.contains(scene.on_true_map(gaps)[:, None], scene.centres)
+    scene.assert_made_of(gaps, cells)
+    assert not (cells & ~(bare & ~outside)).any()
+    if not scene.bent:  # where a crack may lead out
+        assert (cells.any(axis=0) >= bare & ~outside & ~holed).all()
+
+
+def test_resolve_of_cells(scene):
+    result = quietly(geoquad.resolve, scene.a)
+    scene.assert_made_of(result, scene.in_a & (scene.in_a.cumsum(axis=0) == 1))
+    assert len(geoquad.overlaps(result, invalid="raise")) == 0
+
+
+def test_clean_of_cells(scene):
+    result = quietly(geoquad.clean, scene.a, priority="first")
+    scene.assert_made_of(result, scene.in_a & (scene.in_a.cumsum(axis=0) == 1))
+    assert result.is_valid_coverage()
+    result = quietly(geoquad.clean, scene.a)
+    cells = shapely.contains(scene.on_true_map(result)[:, None], scene.centres)
+    scene.assert_made_of(result, cells & scene.in_a)
+    assert (cells.sum(axis=0) == scene.in_a.any(axis=0)).all() and result.is_valid_coverage()
+
+
+def test_dissolve_of_cells(scene):
+    scene.assert_made_of(geoquad.dissolve(scene.a), scene.in_a.any(axis=0, keepdims=True))
+    cells = np.array([scene.in_a[kind::3].any(axis=0) for kind in range(3)])
+    scene.assert_made_of(geoquad.dissolve(scene.a, "kind"), cells)
+    both = pd.concat([scene.a, scene.b.to_crs(scene.a.crs) if scene.crs else scene.b])
+    cells = np.vstack([scene.in_a, scene.in_b]).any(axis=0, keepdims=True)
+    scene.assert_made_of(geoquad.dissolve(both), cells)
+
+
+def test_clip_of_cells_and_routes(scene):
+    table, cells = geoquad.clip(scene.a, scene.b), scene.in_a & scene.in_b.any(axis=0)
+    assert set(table.n) >= set(np.flatnonzero(cells.any(axis=1)))
+    scene.assert_made_of(table, cells[table.n])
+    table = geoquad.clip(scene.routes, scene.b)
+    kept = shapely.distance(scene.on_true_map(table)[:, None], scene.centres) < scene.unit / 100
+    passed = (scene.walks[:, :, None] == np.arange(64)).any(axis=1) & scene.in_b.any(axis=0)
+    assert table.is_valid.all() and table.n.tolist() == np.flatnonzero(passed.any(axis=1)).tolist()
+    assert (kept == passed[table.n]).all()
+
+
+def test_overlay_of_cells(scene):
+    table = geoquad.overlay(scene.a, scene.b, "union", keep_geom_type=True)
+    cells = spread(table, "n_1", scene.in_a) & spread(table, "n_2", scene.in_b)
+    cells[table.n_1.isna()] &= ~scene.in_a.any(axis=0)
+    cells[table.n_2.isna()] &= ~scene.in_b.any(axis=0)
+    scene.assert_made_of(table, cells)
+    only_a, only_b = scene.in_a & ~scene.in_b.any(axis=0), scene.in_b & ~scene.in_a.any(axis=0)
+    assert cells.sum() == common_cells(scene.in_a, scene.in_b).sum() + only_a.sum() + only_b.sum()
+
+
+def test_sjoin_of_cells(scene):
+    """Whether neighbours touch is left to rounding, as in GeoPandas."""
+    table, common = geoquad.sjoin(scene.a, scene.b), common_cells(scene.in_a, scene.in_b)
+    joined = np.zeros(common.shape, bool)
+    joined[table.n_left, table.n_right] = True
+    touch = shapely.dwithin(scene.true_a[:, None], scene.true_b, scene.unit / 100)
+    assert (joined >= (common > 0)).all() and (joined <= touch).all()
+    table = geoquad.sjoin(scene.a, scene.b, largest=True)
+    most = np.zeros(len(common), int)
+    most[table.n_left] = common[table.n_left, table.n_right]
+    assert (most == common.max(axis=1)).all()
+
+
+def test_near_and_sjoin_nearest_of_cells_and_routes(scene):
+    routes = shapely.linestrings(scene.xy)
+    for right, true in (scene.b, scene.true_b), (scene.copied_routes, routes):
+        far = shapely.distance(scene.true_a[:, None], true) / scene.unit
+        table = geoquad.near(scene.a, right, distance=1.3 * scene.unit)
+        assert [table.left_id.tolist(), table.right_id.tolist()] == np.argwhere(
+            far <= 1.3
+        ).T.tolist()
+        assert table["distance"].to_numpy() == scene.lengths(far[far <= 1.3])
+        table = geoquad.sjoin_nearest(scene.a, right, distance_col="far")
+        assert set(table.n_left) == set(scene.a.n)
+        assert table.far.to_numpy() == scene.lengths(far.min(axis=1)[table.n_left])
+        assert table.far.to_numpy() == scene.lengths(far[table.n_left, table.n_right])
+
+
+@pytest.mark.parametrize("share", [-0.3, 0.3, 0.5, 1.2])
+def test_buffer_of_cells_and_routes(scene, share):
+    """Places at random are in a buffer if they are near enough; half a cell closes gaps exactly."""
+    layer = pd.concat([scene.a[:12], scene.routes])
+    true, distance = np.r_[scene.true_a[:12], shapely.linestrings(scene.xy)], share * scene.unit
+    table = geoquad.buffer(layer, distance)
+    assert table.is_valid.all()
+    places = scene.placed(shapely.points(np.random.default_rng(0).uniform(-2, 10, (400, 2))))
+    outlines = np.where(shapely.area(true) > 0, shapely.boundary(true), true)
+    far = shapely.distance(outlines[:, None], places)
+    far[shapely.contains(true[:, None], places)] *= -1
+    held, sure = (
+        shapely.contains(scene.on_true_map(table)[:, None], places),
+        abs(far / distance - 1) > 0.02,
+    )
+    assert (held == (far < distance))[sure].all()
+    strips = [by_strips(shape, distance).area for shape in true[-5:]]
+    assert shapely.area(scene.on_true_map(table))[-5:] == pytest.approx(strips, rel=5e-3)
+
+
+def test_compare_of_cells(scene):
+    table, common = quietly(geoquad.compare, scene.a, scene.b), common_cells(scene.in_a, scene.in_b)
+    assert table.is_valid.all()
+    linked = table.dropna(subset=["left_id", "right_id"])
+    i, j = linked.left_id.to_numpy(int), linked.right_id.to_numpy(int)
+    assert linked.overlap_area.to_numpy() == scene.areas(common[i, j])
+    same, unchanged = (scene.in_a[:, None] == scene.in_b).all(axis=2), linked.change == "unchanged"
+    assert (same[i, j] == unchanged).all()
+    common[i[unchanged]] = common[:, j[unchanged]] = 0
+    assert sorted(zip(i[~unchanged], j[~unchanged], strict=True)) == [
+        *zip(*np.nonzero(common), strict=True)
+    ]
+
+
+def test_match_of_cells(scene):
+    table, common = (
+        geoquad.match(scene.a, scene.b, min_iou=0.21),
+        common_cells(scene.in_a, scene.in_b),
+    )
+    iou = common / (scene.in_a.sum(axis=1)[:, None] + scene.in_b.sum(axis=1) - common)
+    matched = table[table.status == "matched"]
+    i, j = matched.left_id.to_numpy(int), matched.right_id.to_numpy(int)
+    assert table.is_valid.all() and len(set(i)) == len(set(j)) == len(matched)
+    assert matched.iou.to_numpy() == pytest.approx(iou[i, j], abs=scene.noise)
+    # No pair that is left could have been taken before those that were.
+    left, right = np.full(len(iou), 0.21), np.full(iou.shape[1], 0.21)
+    left[i] = right[j] = iou[i, j]
+    assert (iou[i, j] > 0.21).all() and (iou <= np.maximum(left[:, None], right)).all()
+
+
+def test_tracks_of_routes(scene):
+    table = geoquad.tracks(scene.samples, id="bus", time="t")
+    steps = np.hypot(*np.diff(scene.xy, axis=1).T).sum(axis=0) / scene.unit
+    assert table.is_valid.all() and table.track_length.to_numpy() == scene.lengths(steps)
+    assert shapely.length(scene.on_true_map(table)) == scene.lengths([STEPS] * 4)
+
+
+def test_visits_of_routes(scene):
+    table = geoquad.visits(scene.samples, scene.b, id="bus", time="t")
+    stays = matrix(table, "duration", scene.walks, scene.b)
+    assert stays == pytest.approx(scene.steps_in(scene.in_b), abs=scene.noise)
+    inside = np.pad(scene.in_b[:, scene.walks], [(0, 0), (0, 0), (1, 0)]).astype(int)
+    entries = (np.diff(inside) > 0).sum(axis=2).T
+    assert (matrix(table.assign(one=1), "one", scene.walks, scene.b) == entries).all()
+    assert table.is_valid.all()
+    assert shapely.length(scene.on_true_map(table)) == scene.lengths(table.duration)
+
+
+def test_encounters_of_routes(scene):
+    table = geoquad.encounters(scene.samples, id="bus", time="t", distance=2.3 * scene.unit)
+    times = np.linspace(0, STEPS, 24_001)
+    places = np.array([np.interp(times, range(STEPS + 1), xy @ [1, 1j]) for xy in scene.xy])
+    together = (abs(places[:, None] - places) <= 2.3 * scene.unit).mean(axis=2) * STEPS
+    got = matrix(table.assign(duration=table.end - table.start), "duration", places, places)
+    assert got == pytest.approx(np.triu(together, 1), abs=0.02)
