@@ -132,3 +132,18 @@ def assert_rows(table, expected, rel=1e-9, within=1e-7):
             assert got.equals(want) or (
                 got.buffer(within).covers(want) and want.buffer(within).covers(got)
             )
+
+
+def by_strips(shape, distance):
+    """A buffer, from that of each edge alone, united on a grid."""
+    xy, path = shapely.get_coordinates(
+        shapely.get_rings(shape) if shape.area else shape, return_index=True
+    )
+    edges = np.stack([xy[:-1], xy[1:]], axis=1)[path[:-1] == path[1:]]
+    strips = shapely.buffer(shapely.linestrings(edges), abs(distance), quad_segs=16)
+    band = shapely.union_all(strips, grid_size=1e-6)
+    return (
+        shape.union(band, grid_size=1e-6)
+        if distance > 0
+        else shape.difference(band, grid_size=1e-6)
+    )

@@ -53,7 +53,7 @@ def foot(xy: Floats, edge: int, x: float, y: float) -> tuple[float, float]:
 
 
 @helper
-def nearest_edge(
+def _nearest_edge(
     index: EdgeIndex, feature: int, x: float, y: float, edge: int, share: float
 ) -> tuple[int, float, float]:
     """The edge, share and distance. A place that was found just before keeps the search small."""
@@ -80,7 +80,7 @@ def _find_nearest(index: EdgeIndex, xy: Floats, features: Ints, found: Nearest) 
     for k in range(len(xy)):
         if k == 0 or features[k] != features[k - 1]:
             edge, share = index.paths[index.features[features[k]]], 0.0
-        edge, share, distance = nearest_edge(index, features[k], xy[k, 0], xy[k, 1], edge, share)
+        edge, share, distance = _nearest_edge(index, features[k], xy[k, 0], xy[k, 1], edge, share)
         found.edges[k], found.shares[k], found.distances[k] = edge, share, distance
 
 

@@ -17,7 +17,7 @@ import shapely
 from geoquad._arrays import Floats, Ints, Mask
 from geoquad.analysis.coverage import WHOLE, classes_of, coverage_table
 from geoquad.engine.faces.covered import Covered, covered
-from geoquad.geometry import parts
+from geoquad.geometry.overlay.boolean import intersection
 from geoquad.geometry.tolerance import with_margins
 from geoquad.layer.prepare import Layers
 from geoquad.tiled import grid
@@ -68,7 +68,7 @@ def answer(
 
     which = np.flatnonzero(vast)
     windows = shapely.box(*_clipped(boxes_of(left)[which] + [-1, -1, 1, 1], tiles[k]).T)
-    inside = parts.of_dimension(shapely.intersection(layers.left.main_parts[which], windows), 2)
+    inside = intersection(layers.left.main_parts[which], windows)
     cut = layers.left.derived(inside)
     zone, kind, size = covered(layers.between(cut, layers.right), kinds)
     every = np.arange(len(cut))

@@ -9,7 +9,7 @@ import shapely
 import geoquad
 from geoquad.engine.buffers import flat
 from tests import shapes
-from tests.oracle import quietly, series
+from tests.oracle import by_strips, quietly, series
 
 GEOD = pyproj.Geod(ellps="WGS84")
 
@@ -78,28 +78,19 @@ def test_an_outline_keeps_its_distance(wkt, distance, crs):
     np.testing.assert_allclose(far, abs(distance), rtol=1e-3)
 
 
-def by_strips(shape, distance):
-    """From the buffer of each edge alone, united on a grid."""
-    xy, path = shapely.get_coordinates(
-        shapely.get_rings(shape) if shape.area else shape, return_index=True
-    )
-    edges = np.stack([xy[:-1], xy[1:]], axis=1)[path[:-1] == path[1:]]
-    strips = shapely.buffer(shapely.linestrings(edges), abs(distance), quad_segs=16)
-    band = shapely.union_all(strips, grid_size=1e-6)
-    return (
-        shape.union(band, grid_size=1e-6)
-        if distance > 0
-        else shape.difference(band, grid_size=1e-6)
-    )
-
-
 LOOP = "LINESTRING (0 0, 900 500, 1000 100, 0 300, 0 0)"
 BLUNT = "POLYGON ((41.6 18.5, 38.1 19, 21.2 46.6, 20.7 50.4, 58.4 104.6, 60.5 104.4, 41.6 18.5))"
+DENTED = (
+    "LINESTRING (-1.64 0.89, 4.37 -8.68, 0.73 -5.82, 0.48 -9.13, 1.74 -9.49, 1.97 -11.84, "
+    "1.52 -12.18, -1.64 0.89)"
+)
 JITTERY = "LINESTRING (175.2 -33.3, 179.1 -32.5, 169.5 -61.4, 164.6 -60.2, 164.4 -60.4, 163 -59.2)"
 
 
 @pytest.mark.parametrize("crs", [None, 32631, 4326])
-@pytest.mark.parametrize(("shape", "distance"), [(LOOP, 400), (BLUNT, -10), (JITTERY, 30)])
+@pytest.mark.parametrize(
+    ("shape", "distance"), [(LOOP, 400), (BLUNT, -10), (JITTERY, 30), (DENTED, 5.87)]
+)
 def test_a_loop_is_whole_a_blunt_triangle_keeps_its_core_and_jitter_leaves_no_pinhole(
     shape, distance, crs
 ):

@@ -178,3 +178,14 @@ def test_bad_input():
         geoquad.match(layer, layer.assign(name=1), on="name")
     with pytest.raises(geoquad.GeometryError, match="compare needs polygons"):
         geoquad.compare(layer, layer.centroid)
+
+
+def test_a_blunt_triangle_that_a_circle_of_the_tolerance_fits_in_is_a_change():
+    """GEOS's buffer would erase its core."""
+    blunt = shapely.Polygon(
+        [(41.6, 18.5), (38.1, 19), (21.2, 46.6), (20.7, 50.4), (58.4, 104.6), (60.5, 104.4)]
+    )
+    plot = shapely.box(0, 0, 200, 200)
+    assert shapely.maximum_inscribed_circle(blunt).length > 11
+    table = geoquad.compare(gpd.GeoSeries([plot]), gpd.GeoSeries([plot - blunt]), tolerance=20)
+    assert table.change.tolist() == ["reshaped"]

@@ -16,8 +16,7 @@ import shapely
 import geoquad
 from geoquad.geometry import validity
 from tests import shapes
-from tests.analysis.test_buffer import by_strips
-from tests.oracle import assert_rows, brute_force, quietly
+from tests.oracle import assert_rows, brute_force, by_strips, quietly
 
 # Each CRS with an origin and a unit. The units are powers of two, so what is on a grid stays on it.
 PLACES = {

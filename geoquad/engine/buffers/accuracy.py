@@ -15,13 +15,13 @@ from geoquad._jit import helper, kernel
 from geoquad.geometry.coordinates import vertex_counts
 from geoquad.geometry.edge_index import END, FIRST_EDGE, EdgeIndex
 from geoquad.geometry.hierarchy import next_meeting
-from geoquad.geometry.nearest import foot, nearest_edge, runs_of, squared_gap
+from geoquad.geometry.nearest import foot, runs_of, squared_gap
 from geoquad.geometry.overlay.predicates import NO, Point, locate_in, vertex_at
 from geoquad.geometry.tolerance import width_tolerance
 
 # In distances. GEOS smooths away bends of up to 1%, so only ground beyond FAR is surely outside.
 SMOOTHING, FAR, OFFSET = 0.011, 1.012, 1.02
-SPACING = 0.5  # in distances, along a buffer's border
+LONG, SPACING = 0.16, 0.6  # in distances: edges longer than an arc's, and the way between tests
 ARC_STEP = 0.24  # radians; a chord of this angle at OFFSET stays beyond FAR
 
 
@@ -32,26 +32,6 @@ def are_accurate(shapes: EdgeIndex, buffers: EdgeIndex, distances: Floats, resol
     sag = 1 - math.cos(0.75 * math.pi / 2 / resolution)
     near = np.empty((int(vertex_counts(shapes.coordinates).max()), 2))
     return _check(shapes, buffers, distances, noise, sag, near)
-
-
-@helper
-def _borders_keep_their_distance(
-    shapes: EdgeIndex, buffers: EdgeIndex, k: int, least: float, most: float
-) -> bool:
-    """By the middle of each ring's first edge, and of others at most SPACING apart."""
-    xy, edge = buffers.xy, shapes.paths[shapes.features[k]]
-    for path in range(buffers.features[k], buffers.features[k + 1]):
-        travelled = np.inf
-        for i in range(buffers.paths[path], buffers.paths[path + 1] - 1):
-            dx, dy = xy[i + 1, 0] - xy[i, 0], xy[i + 1, 1] - xy[i, 1]
-            travelled += math.sqrt(dx * dx + dy * dy)
-            if travelled < SPACING * most:
-                continue
-            travelled = 0.0
-            edge, _, far = nearest_edge(shapes, k, xy[i, 0] + dx / 2, xy[i, 1] + dy / 2, edge, 0.0)
-            if not least <= far <= most:
-                return False
-    return True
 
 
 @helper
@@ -154,6 +134,29 @@ def _far_stretch(near: Floats, count: int, start: float) -> tuple[float, float]:
 
 
 @helper
+def _borders_keep_their_distance(
+    shapes: EdgeIndex, buffers: EdgeIndex, k: int, least: float, most: float, near: Floats
+) -> bool:
+    """By the whole of each long edge, and of some of the short ones that make up arcs."""
+    xy, cover = buffers.xy, shapes.paths[shapes.features[k]]
+    for path in range(buffers.features[k], buffers.features[k + 1]):
+        travelled = np.inf
+        for i in range(buffers.paths[path], buffers.paths[path + 1] - 1):
+            p, q = vertex_at(xy, i), vertex_at(xy, i + 1)
+            length = math.sqrt((q[0] - p[0]) ** 2 + (q[1] - p[1]) ** 2)
+            travelled += length
+            if length < LONG * most and travelled < SPACING * most:
+                continue
+            travelled = 0.0
+            if least > 0 and _near_stretches(shapes, k, p, q, least, cover, near)[0] != 0:
+                return False
+            count, cover = _near_stretches(shapes, k, p, q, most, cover, near)
+            if count >= 0 and _far_stretch(near, count, 0.0)[0] < 1:
+                return False
+    return True
+
+
+@helper
 def _there_and_back(step: int, edges: int) -> int:
     """The vertex that some steps lead to, along a path and then back."""
     return edges - abs(edges - step)
@@ -223,7 +226,7 @@ def _check(
     for k in range(len(distances)):
         size, grows = abs(distances[k]), distances[k] > 0
         least, most = size * (1 - SMOOTHING - sag) - noise[k], size * (1 + SMOOTHING) + noise[k]
-        right[k] = _borders_keep_their_distance(shapes, buffers, k, least, most)
+        right[k] = _borders_keep_their_distance(shapes, buffers, k, least, most, near)
         reach = FAR * size + 2 * noise[k]
         if OFFSET * size <= reach:  # rounding is a large part of the distance
             continue
@@ -235,4 +238,4 @@ def _check(
     return right
 
 
-# Built with other files' code, as of 188c08af. See `_jit`.
+# Built with other files' code, as of 1d477af7. See `_jit`.

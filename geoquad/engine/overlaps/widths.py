@@ -4,6 +4,8 @@ import numpy as np
 import shapely
 
 from geoquad._arrays import Floats, Geometries, Mask
+from geoquad.engine.buffers.flat import flat_buffers
+from geoquad.geometry.overlay.robust import made_valid
 from geoquad.layer.prepare import Layers
 from geoquad.layer.space import Space
 
@@ -17,7 +19,8 @@ def are_wide(layers: Layers, polygons: Geometries, width: float) -> Mask:
         areas = shapely.area(shapes)
         wide = (2 * areas >= width * shapely.length(shapes)) & (areas > 0)
         unsure = ~wide & (areas > np.pi * width**2 / 4)
-        wide[unsure] = ~shapely.is_empty(shapely.buffer(shapes[unsure], -width / 2, quad_segs=4))
+        cores = flat_buffers(made_valid(shapes[unsure]), np.full(unsure.sum(), -width / 2), 4)
+        wide[unsure] = shapely.is_geometry(cores)
         return wide
 
     return layers.pool.rowwise(work, polygons, label="measuring")

@@ -89,13 +89,25 @@ def overlay_pairs(
 
 def difference(a: Geometries, b: Geometries) -> Geometries:
     """Each of the valid polygons `a` less its `b`, or None where nothing is left."""
+    return _of_geometries(shapely.difference, a, b, a.copy())
+
+
+def intersection(a: Geometries, b: Geometries) -> Geometries:
+    """The area that each two valid polygons share, or None."""
+    return _of_geometries(shapely.intersection, a, b, np.full(len(a), None))
+
+
+def _of_geometries(
+    operation: Operation, a: Geometries, b: Geometries, out: Geometries
+) -> Geometries:
+    """`out`, with the rows replaced that have an area on both sides."""
     rows = np.flatnonzero((shapely.area(a) > 0) & (shapely.area(b) > 0))
-    result, every = a.copy(), np.arange(len(rows))
     if len(rows):
         one, other = (index_edges(coordinates_of(side[rows])) for side in (a, b))
-        rest = overlay_pairs(shapely.difference, one, other, contacts_of(one, other, every, every))
-        result[rows] = valid_geometries(rest.coordinates)
-    return result
+        every = np.arange(len(rows))
+        traced = overlay_pairs(operation, one, other, contacts_of(one, other, every, every))
+        out[rows] = valid_geometries(traced.coordinates)
+    return out
 
 
 def valid_geometries(polygons: Coordinates) -> Geometries:
