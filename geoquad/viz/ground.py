@@ -3,18 +3,20 @@
 import geopandas as gpd
 import numpy as np
 
-from geoquad._arrays import Floats, Geometries, Ints, blanked
-from geoquad.engine.overlaps.exact import exact_overlaps
+from geoquad._arrays import Floats, Geometries, Ints, Mask, blanked
 from geoquad.engine.overlaps.kernels import candidate_pairs
-from geoquad.engine.overlaps.rows import OverlapOptions
+from geoquad.geometry.coordinates import vertex_counts
 from geoquad.geometry.groups import components
-from geoquad.layer.prepare import prepare
+from geoquad.geometry.overlay.area import BY_AREA, classify_pairs
+from geoquad.geometry.overlay.lower import retraces
+from geoquad.layer.prepare import Layers, prepare
 from geoquad.options import Question, Shared, gather
 from geoquad.viz.outlines import distinct
 
 GROUND = Question("ground", lists_invalid=True)
 SLIVER = 1e-4  # of the smaller row; edges that a change of CRS has bent leave no more
-PAIRS_PER_ROW, FEW_PAIRS = 20, 100_000  # with more candidates than both allow, rows are one pile
+# Rows are one pile if comparing them walks more vertices than this, and this many times theirs.
+FEW_VERTICES, WALKS = 500_000, 20
 
 
 def ground_groups(shapes: Geometries, sizes: Floats) -> Ints:
@@ -25,15 +27,24 @@ def ground_groups(shapes: Geometries, sizes: Floats) -> Ints:
         return numbers
     rows = gpd.GeoSeries(blanked(shapes[firsts], ~used))
     layers = prepare(rows, None, gather(GROUND, Shared(progress=False)))
-    batches, room = [], FEW_PAIRS + PAIRS_PER_ROW * len(firsts)
+    vertices = vertex_counts(layers.left.edge_index.coordinates)
+    batches, room = [], FEW_VERTICES + WALKS * vertices.sum()
     for pairs in candidate_pairs(layers):
         batches.append(pairs)
-        room -= pairs.shape[1]
+        room -= vertices[pairs].min(axis=0).sum()
         if room < 0:
             return np.zeros_like(numbers)
-    found, _ = exact_overlaps(layers, OverlapOptions(geometry=False), batches)
-    layer = layers.left
-    smaller = np.minimum(layers.sizes(layer, found.left), layers.sizes(layer, found.right))
-    alike = found.dimension == np.maximum(*layer.dimensions[[found.left, found.right]])
-    found = found.take(alike & (found.size > SLIVER * smaller))
-    return components(len(firsts), found.left, found.right)[numbers]
+    return components(len(firsts), *_sharing(layers, np.hstack(batches)))[numbers]
+
+
+def _sharing(layers: Layers, pairs: Ints) -> Ints:
+    index = layers.left.edge_index
+
+    def share(i: Ints, j: Ints) -> Mask:
+        areas = classify_pairs(index, index, i, j, BY_AREA).areas
+        return areas > SLIVER * np.minimum(index.areas[i], index.areas[j])
+
+    lines, polygons = (pairs[:, (index.dimensions[pairs] == k).all(axis=0)] for k in (1, 2))
+    lines = lines[:, retraces(index, lines[1], lines[0])]
+    polygons = polygons[:, layers.pool.rowwise(share, *np.ascontiguousarray(polygons))]
+    return np.ascontiguousarray(np.hstack([lines, polygons]))

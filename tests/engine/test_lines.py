@@ -128,6 +128,30 @@ def test_rounding_changes_no_summary(kind, angle, seed=0):
     np.testing.assert_allclose(got.feature_length, lengths, atol=1e-6)
 
 
+@pytest.mark.parametrize("noise", [3e-8, 1e-7, 1e-6])
+def test_lines_that_are_off_by_about_the_allowance_count_once(noise, seed=0):
+    """Whether a stretch is on a border is then open, but it belongs to one side."""
+    x, y = np.mgrid[-60:60:3, -60:60:3].reshape(2, -1)
+    zones, random = (
+        rounded(gpd.GeoSeries(box(x, y, x + 3, y + 3)), 1, 0.61),
+        np.random.default_rng(seed),
+    )
+    lines = rounded(on_a_lattice("lines", seed, 100), 2, 0.61).segmentize(0.4)
+    lines = lines.transform(lambda xy: xy + random.normal(0, noise, xy.shape))
+    total = geoquad.summarize(zones, lines).feature_length.sum()
+    assert total == pytest.approx(lines.length.sum(), abs=1e-3)
+    assert geoquad.coverage(lines, zones).covered_share.between(1 - 1e-6, 1).all()
+
+
+def test_a_vertex_that_is_doubled_by_rounding_is_no_shared_stretch():
+    x, y = 500_000, 5_400_000
+    street = LineString([(x - 5, y), (x, y), (x + 1e-9, y + 1e-9), (x + 5, y)])
+    others = series(LineString([(x, y - 5), (x, y + 5)]), (x, y - 5, x + 9, y + 5), street)
+    got = geoquad.overlaps(series(street), others)
+    assert got.geom_type.tolist() == ["Point", "LineString", "LineString"]
+    assert got.left_share.tolist() == pytest.approx([0, 0.5, 1])
+
+
 @pytest.mark.parametrize("crs", [2249, 3857, 32619])
 def test_streets_and_their_stops_equal_their_own_copy_in_another_crs(crs):
     steps = np.random.default_rng(0).normal(0, 3e-4, (20, 6, 2)).cumsum(1)

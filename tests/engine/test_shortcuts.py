@@ -91,12 +91,12 @@ def test_many_points_are_located_as_by_shapely(kind, offset):
     points[5] = None
     tree = shapely.STRtree(points.to_numpy())
     table = geoquad.overlaps(polygons, points, touching=True, threads=2)
-    for relation in "contains", "touches":
-        expected = sorted(tree.query(polygons.to_numpy(), relation).T.tolist())
-        assert (
-            table[table.relation == relation][["left_id", "right_id"]].to_numpy().tolist()
-            == expected
-        )
+    rounding = 8 * np.spacing(offset + 16.0)  # the middle of an edge is on it, however it rounds
+    on = {*map(tuple, tree.query(polygons.boundary.to_numpy(), "dwithin", rounding).T.tolist())}
+    inside = {*map(tuple, tree.query(polygons.to_numpy(), "contains").T.tolist())} - on
+    for relation, expected in ("contains", inside), ("touches", on):
+        rows = table[table.relation == relation]
+        assert list(zip(rows.left_id, rows.right_id, strict=True)) == sorted(expected)
 
 
 @offsets
@@ -243,13 +243,16 @@ def test_files_that_stay_as_wkb_give_the_rows_of_frames(
         frames[-1].to_parquet(paths[seed])
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        for call in geoquad.overlaps, partial(geoquad.near, k=2):
+        for question in geoquad.overlaps, partial(geoquad.near, k=2):
+            call = partial(question, antimeridian="as_drawn")
             expected, said = call(*frames), len(caught)
             pd.testing.assert_frame_equal(call(*paths[:2]).to_wkb(), expected.to_wkb())
             assert len(caught) == 2 * said
             caught.clear()
-        command(["overlaps", *paths[:2], "--touching", "-o", paths[2]], standalone_mode=False)
-        geoquad.write(geoquad.overlaps(*frames, touching=True), tmp_path / "expected.parquet")
+        flags = "--touching", "--antimeridian", "as_drawn", "-o", paths[2]
+        command(["overlaps", *paths[:2], *flags], standalone_mode=False)
+        table = geoquad.overlaps(*frames, touching=True, antimeridian="as_drawn")
+        geoquad.write(table, tmp_path / "expected.parquet")
     written, expected = (
         pq.read_table(tmp_path / f"{name}.parquet") for name in ("out", "expected")
     )

@@ -30,6 +30,15 @@ def test_pairs_on_borders_and_with_a_feature_over_every_tile_come_once(agree, op
     agree("overlaps", layer, scattered(200, 1), **options)
 
 
+def test_lines_and_points_meet_by_rounding_across_the_borders_of_tiles(agree):
+    x, y = np.random.default_rng(0).uniform(1, 60, (2, 100))
+    upright = shapely.linestrings(np.stack([np.c_[x, y], np.c_[x, y + 1]], axis=1))
+    layer = gpd.GeoSeries([*upright, *shapely.points(y, x)])
+    nudged = layer.transform(lambda xy: np.nextafter(xy, 0))
+    assert agree("overlaps", layer, nudged)["rows"] == len(layer)
+    assert agree("overlaps", nudged, layer, keep="largest")["rows"] == len(layer)
+
+
 def test_rows_are_dealt_in_two_passes_where_tiles_are_many(agree):
     assert agree("overlaps", scattered(400), tile_size=6)["tiles"] > 64
 

@@ -89,4 +89,4 @@ def _are_covered(
         pairs = np.stack([np.arange(len(places)), members.ravel()[places]])
         again = compare(layers.between(shared, inner), pairs)
         held[places[again.left[again.relation & CONTAINS > 0]]] = True
-    return held.reshape(-1, 3).all(axis=1)
+    return np.asarray(held.reshape(-1, 3).all(axis=1))

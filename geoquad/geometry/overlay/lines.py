@@ -59,7 +59,7 @@ def trace(
 ) -> Traced:
     """Walk each left line over a right polygon or line.
 
-    With `retracing` both are the same line, and only stretches along its earlier edges are found.
+    With `retracing` both are in one index, and only stretches along earlier edges are found.
     """
     n, most = len(left), RUN * int(others.run_count[right].max(initial=0))
     scratch = np.empty(most, np.int64), np.empty((most, 4)), np.empty((most, CROSSES + 1))

@@ -57,9 +57,10 @@ def without_retraces(lines: Coordinates) -> Coordinates:
     return drawn(lines.xy, once, np.ones(len(lines.dimensions), np.int64))
 
 
-def retraces(index: EdgeIndex, lines: Ints) -> Mask:
-    """Whether each of some lines passes a stretch several times."""
-    return trace(index, index, lines, lines, retracing=True).seen & ALONG > 0
+def retraces(index: EdgeIndex, lines: Ints, earlier: Ints | None = None) -> Mask:
+    """Whether each line runs along a stretch of its own, or of a line that is `earlier`."""
+    others = lines if earlier is None else earlier
+    return trace(index, index, lines, others, retracing=True).seen & ALONG > 0
 
 
 def lines_in(lines: Geometries, polygon: shapely.Geometry) -> Geometries:

@@ -70,7 +70,8 @@ def _ranked(substrings: Substrings) -> tuple[Ints, Substrings]:
     locations, owner = substrings.ends.reshape(-1, 4), substrings.owner.repeat(2)
     order = np.lexsort((locations[:, SHARE], locations[:, VERTEX], owner))
     locations, owner = locations[order], owner[order]
-    new = firsts(owner) | firsts(locations[:, VERTEX]) | firsts(locations[:, SHARE])
+    new = firsts(owner)
+    new[1:] |= np.diff(locations[:, [VERTEX, SHARE]], axis=0).any(axis=1)
     ranks = np.empty(len(order), np.int64)
     ranks[order] = np.cumsum(new) - 1
     cuts = locations[new]
