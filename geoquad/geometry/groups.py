@@ -14,20 +14,22 @@ from geoquad.index.join import pair_batches
 def side_by_side(boxes: Floats, group: Ints) -> Floats:
     """Boxes moved along x, a group at a time, so that groups do not lie on each other.
 
-    Rounding keeps the order of values, so boxes of one group that met still do. One of group -1 is
-    of no use afterwards.
+    Rounding keeps the order of values, so boxes of one group that met still do. Those of group -1
+    stay where they are.
     """
-    used = group >= 0
     count = group.max(initial=0) + 1
     if count == 1:
         return boxes
-    west, east = np.full(count, np.inf), np.full(count, -np.inf)
-    np.minimum.at(west, group[used], boxes[used, 0])
-    np.maximum.at(east, group[used], boxes[used, 2])
-    room = 1.125 * (east - west).clip(0)
+    west, east = np.full(count + 1, np.inf), np.full(count + 1, -np.inf)  # the last is for -1
+    with np.errstate(invalid="ignore"):
+        np.minimum.at(west, group, boxes[:, 0])
+        np.maximum.at(east, group, boxes[:, 2])
+    room = 1.125 * (east - west)[:-1].clip(0)
     room[room == 0] = room.mean() or 1.0
+    shift = np.append(np.cumsum(room) - room - west[:-1], 0.0)[group]
     moved = boxes.copy()
-    moved[used, ::2] += (np.cumsum(room) - room - west)[group[used], None]
+    moved[:, 0] += shift
+    moved[:, 2] += shift
     return moved
 
 

@@ -16,12 +16,13 @@ from geoquad.geometry.coordinates import vertex_counts
 from geoquad.geometry.edge_index import END, FIRST_EDGE, EdgeIndex
 from geoquad.geometry.hierarchy import next_meeting
 from geoquad.geometry.nearest import foot, runs_of, squared_gap
-from geoquad.geometry.overlay.predicates import NO, Point, locate_in, vertex_at
+from geoquad.geometry.overlay.predicates import NO, Point, locate_in, turn, vertex_at
 from geoquad.geometry.tolerance import width_tolerance
 
 # In distances. GEOS smooths away bends of up to 1%, so only ground beyond FAR is surely outside.
 SMOOTHING, FAR, OFFSET = 0.011, 1.012, 1.02
 LONG, SPACING = 0.16, 0.6  # in distances: edges longer than an arc's, and the way between tests
+SLIGHT = 0.995  # the cosine of a bend that leaves the offset of one edge beyond FAR from the next
 ARC_STEP = 0.24  # radians; a chord of this angle at OFFSET stays beyond FAR
 
 
@@ -163,6 +164,28 @@ def _there_and_back(step: int, edges: int) -> int:
 
 
 @helper
+def _has_plain_outline(shapes: EdgeIndex, k: int, grows: bool) -> bool:
+    """Whether the far ground is surely all one piece, on the side that the buffer goes to.
+
+    Inside, it is so for a convex ring. Outside, a path must bend by half a turn to enclose a hole.
+    """
+    path, is_ring = shapes.features[k], shapes.dimensions[k] == 2
+    if shapes.features[k + 1] > path + 1:
+        return False
+    xy, first, last = shapes.xy, shapes.paths[path], shapes.paths[path + 1] - 1
+    bends, allowed = 0.0, 3.0 if grows else 0.0
+    for i in range(first if is_ring else first + 1, last):
+        a = vertex_at(xy, i - 1 if i > first else last - 1)
+        b, c = vertex_at(xy, i), vertex_at(xy, i + 1)
+        if turn(a, b, c) < 0 or not is_ring:
+            ahead = (b[0] - a[0]) * (c[0] - b[0]) + (b[1] - a[1]) * (c[1] - b[1])
+            bends += math.atan2(abs(turn(a, b, c)), ahead)
+            if bends > allowed:
+                return False
+    return True
+
+
+@helper
 def _far_ground_is_unchanged(
     shapes: EdgeIndex,
     buffers: EdgeIndex,
@@ -176,40 +199,43 @@ def _far_ground_is_unchanged(
     xy, first = shapes.xy, shapes.paths[path]
     edges = shapes.paths[path + 1] - first - 1
     steps = 2 * edges if shapes.dimensions[k] == 1 else edges
-    cover, was_far = first, False
+    cos, sin = math.cos(ARC_STEP), math.copysign(math.sin(ARC_STEP), offset)
+    cover, was_far, goes_on, q = first, False, False, (0.0, 0.0)
     for step in range(steps):
         a = vertex_at(xy, first + _there_and_back(step, edges))
         b = vertex_at(xy, first + _there_and_back(step + 1, edges))
         c = vertex_at(xy, first + _there_and_back((step + 1) % steps + 1, edges))
         dx, dy, ex, ey = b[0] - a[0], b[1] - a[1], c[0] - b[0], c[1] - b[1]
-        scale = offset / math.sqrt(dx * dx + dy * dy)
-        nx, ny = scale * dy, -scale * dx
-        p, q = (a[0] + nx, a[1] + ny), (b[0] + nx, b[1] + ny)
+        own, following = math.sqrt(dx * dx + dy * dy), math.sqrt(ex * ex + ey * ey)
+        nx, ny = offset * dy / own, -offset * dx / own
+        p = q if goes_on else (a[0] + nx, a[1] + ny)
+        q = b[0] + nx, b[1] + ny
+        was_far &= goes_on
 
-        # The chords round a corner that points this way, until they pass the next edge's offset.
-        turns = (dx * ey - dy * ex) * offset > 0 or c == a
-        sin = math.copysign(math.sin(ARC_STEP), offset)
+        # Chords go round a corner that points this way, until they pass the next edge's offset.
+        is_slight = dx * ex + dy * ey > SLIGHT * own * following
+        turns = not is_slight and ((dx * ey - dy * ex) * offset > 0 or c == a)
+        goes_on = is_slight or turns
         while True:
             count, cover = _near_stretches(shapes, k, p, q, reach, cover, near)
             start, stop = _far_stretch(near, count, 0.0) if count >= 0 else (1.0, 1.0)
             is_new, was_far = start > 0 or not was_far, False
             while start < 1:
-                share = (start + stop) / 2
-                place = p[0] + share * (q[0] - p[0]), p[1] + share * (q[1] - p[1])
-                # One place speaks for all the far ground that it is joined to.
-                if is_new and locate_in(buffers, k, place, 0.0) != locate_in(shapes, k, place, 0.0):
-                    return False
+                if is_new:  # one place speaks for all the far ground that it is joined to
+                    share = (start + stop) / 2
+                    place = p[0] + share * (q[0] - p[0]), p[1] + share * (q[1] - p[1])
+                    held = locate_in(buffers, k, place, 0.0)
+                    if (held != NO) == (offset > 0) and held != locate_in(shapes, k, place, 0.0):
+                        return False
                 is_new, was_far = True, stop == 1
                 start, stop = _far_stretch(near, count, max(stop, start + 1e-9))
-            nx, ny = nx * math.cos(ARC_STEP) - ny * sin, nx * sin + ny * math.cos(ARC_STEP)
             if not turns:
                 break
+            nx, ny = nx * cos - ny * sin, nx * sin + ny * cos
             turns = nx * ex + ny * ey < 0
             if not turns:
-                scale = offset / math.sqrt(ex * ex + ey * ey)
-                nx, ny = scale * ey, -scale * ex
+                nx, ny = offset * ey / following, -offset * ex / following
             p, q = q, (b[0] + nx, b[1] + ny)
-        was_far &= (dx * ey - dy * ex) * offset >= 0
     return True
 
 
@@ -232,10 +258,12 @@ def _check(
             continue
         right[k] &= _all_start_inside(shapes, buffers, k, grows)
         right[k] &= _all_start_inside(buffers, shapes, k, not grows)
+        if buffers.dimensions[k] == 2 and _has_plain_outline(shapes, k, grows):
+            continue
         for path in range(shapes.features[k], shapes.features[k + 1]):
             offset = OFFSET * distances[k]
             right[k] &= _far_ground_is_unchanged(shapes, buffers, k, path, offset, reach, near)
     return right
 
 
-# Built with other files' code, as of 1d477af7. See `_jit`.
+# Built with other files' code, as of 9d210ed8. See `_jit`.

@@ -9,12 +9,13 @@ from functools import partial
 import numpy as np
 import shapely
 
-from geoquad._arrays import Floats, Geometries, Ints, Mask, blanked, firsts, offsets, owners, ranges
+from geoquad._arrays import Floats, Geometries, Ints, Mask, blanked, firsts, offsets
 from geoquad.engine.buffers.accuracy import are_accurate
 from geoquad.geometry import parts
 from geoquad.geometry.coordinates import coordinates_of, edges
 from geoquad.geometry.edge_index import index_edges
 from geoquad.geometry.overlay.boolean import difference
+from geoquad.geometry.overlay.outlines import chains
 from geoquad.geometry.overlay.robust import attempt
 from geoquad.geometry.overlay.union import union_by_group
 from geoquad.geometry.validity import is_invalid, plainly_valid
@@ -38,9 +39,8 @@ def flat_buffers(shapes: Geometries, distances: Floats, resolution: int) -> Geom
     grow = partial(shapely.buffer, quad_segs=resolution)
     result[rows] = attempt(grow, shapes[rows], distances[rows])
     # A point's buffer is only a circle, and an edge's two halves of one.
-    rows = rows[
-        (shapely.get_num_coordinates(shapes[rows]) > 2) & (shapely.length(shapes[rows]) > 0)
-    ]
+    rows = rows[shapely.get_num_coordinates(shapes[rows]) > 2]
+    rows = rows[shapely.length(shapes[rows]) > 0]
     if len(rows):
         wrong = rows[~_are_right(shapes[rows], result[rows], distances[rows], resolution)]
         if len(wrong):
@@ -54,14 +54,6 @@ def with_bands(shapes: Geometries, bands: Geometries, owner: Ints, distances: Fl
     grown = np.flatnonzero(distances > 0)
     united = union_by_group(np.r_[bands, polygons[grown]], np.r_[owner, grown], len(shapes))
     return np.where(distances > 0, united, difference(blanked(polygons, distances > 0), united))
-
-
-def chains(xy: Floats, edge: Ints, breaks: Mask) -> tuple[Geometries, Ints]:
-    """Lines of some edges, with a new one at each break; and each one's first among `edge`."""
-    starts = np.flatnonzero(breaks | (np.diff(edge, prepend=-2) != 1))
-    counts = np.diff(starts, append=len(edge)) + 1
-    vertices = ranges(edge[starts], counts)
-    return shapely.linestrings(xy[vertices], indices=owners(offsets(counts))), starts
 
 
 def _are_right(shapes: Geometries, buffers: Geometries, distances: Floats, resolution: int) -> Mask:

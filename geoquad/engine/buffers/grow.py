@@ -12,7 +12,7 @@ from geoquad._arrays import Floats, Geometries, Ints, Mask, blanked, firsts, own
 from geoquad._threads import weighted_spans
 from geoquad.crs.identify import ground_unit, half_turn, is_lonlat
 from geoquad.crs.range import extent_of
-from geoquad.engine.buffers.flat import chains, flat_buffers, with_bands
+from geoquad.engine.buffers.flat import flat_buffers, with_bands
 from geoquad.engine.buffers.planes import followed, on_the_map, planes_of
 from geoquad.engine.faces.unions import naming
 from geoquad.errors import CRSError
@@ -26,6 +26,7 @@ from geoquad.geometry.coordinates import (
     subdivide,
 )
 from geoquad.geometry.overlay.boolean import difference
+from geoquad.geometry.overlay.outlines import chains
 from geoquad.geometry.overlay.union import union_by_group
 from geoquad.geometry.repair import repair
 from geoquad.geometry.validity import is_invalid, plainly_valid

@@ -45,7 +45,7 @@ def covered(layers: Layers, kinds: Ints, found: OverlapRows | None = None) -> Co
     found = found.take(~np.isin(found.right, linked))
     rows.append(Covered(found.left, own[found.right], found.size))
     if len(linked):
-        singles, first = united(cover, linked, group)
+        singles, first = united(cover, linked, group, overlapping=True)
         more = pieces(layers.between(zones, cover.derived(singles)))
         rows.append(Covered(more.left, own[first][more.right], more.size))
     zone, kind, size = map(np.concatenate, zip(*rows, strict=True))

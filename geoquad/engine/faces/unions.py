@@ -25,12 +25,14 @@ def piled(layer: Layer) -> Ints:
     return union.piled(layer.edge_index, np.zeros(len(layer), np.int64), layer.pool)
 
 
-def united(layer: Layer, features: Ints, group: Ints) -> tuple[Geometries, Ints]:
+def united(
+    layer: Layer, features: Ints, group: Ints, overlapping: bool = False
+) -> tuple[Geometries, Ints]:
     """The single polygons of the union of each `group` of some features, and their groups."""
     of_feature = np.full(len(layer), -1)
     of_feature[features] = group
     with naming(layer):
-        return union.unite(layer.edge_index, layer.main_parts, of_feature, layer.pool)
+        return union.unite(layer.edge_index, layer.main_parts, of_feature, layer.pool, overlapping)
 
 
 def without_piles(layer: Layer, classes: Ints) -> tuple[Layer, Ints]:
@@ -38,7 +40,7 @@ def without_piles(layer: Layer, classes: Ints) -> tuple[Layer, Ints]:
     pile = union.piled(layer.edge_index, classes, layer.pool)
     if not len(pile):
         return layer, classes
-    singles, own = united(layer, pile, classes[pile])
+    singles, own = united(layer, pile, classes[pile], overlapping=True)
     rest = np.setdiff1d(np.flatnonzero(layer.dimensions >= 0), pile, assume_unique=True)
     geometries = np.concatenate([layer.main_parts[rest], singles])
     return layer.derived(geometries), np.concatenate([classes[rest], own])

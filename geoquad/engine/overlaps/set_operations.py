@@ -19,16 +19,13 @@ from geoquad.engine.overlaps.rows import OverlapOptions
 from geoquad.engine.overlaps.undecided import CALL_COST, TASK_COST
 from geoquad.errors import GeometryError
 from geoquad.geometry import parts
-from geoquad.geometry.coordinates import coordinates_of, vertex_counts
-from geoquad.geometry.edge_index import EdgeIndex, index_edges
+from geoquad.geometry.coordinates import Coordinates, coordinates_of, geometries_of, vertex_counts
+from geoquad.geometry.edge_index import index_edges
 from geoquad.geometry.ordinates import with_ordinates
 from geoquad.geometry.overlay import robust
-from geoquad.geometry.overlay.area import ALL_CONTACTS, Classification
+from geoquad.geometry.overlay.area import ALL_CONTACTS, classify_pairs
 from geoquad.geometry.overlay.boolean import (
-    contacts_of,
-    overlay_pairs,
     unite_groups,
-    valid_geometries,
 )
 from geoquad.geometry.overlay.predicates import APART, CROSSING
 from geoquad.geometry.overlay.robust import first_right, off_grid
@@ -143,11 +140,11 @@ def differences(
     least = shapes.areas[features] - np.add.reduceat(pairs.areas, starts[:-1]) - area_error
     most = shapes.areas[features] - np.maximum.reduceat(pairs.areas, starts[:-1]) + area_error
     walks = degrees * (CALL_COST + vertex_counts(shapes.coordinates)[features])
+    # One difference with the union of the neighbours serves a crowd, and those that cross plainly.
     crowded = (degrees > CROWD) & ((least > 0) | (walks > WALKS))
     crossing = np.logical_and.reduceat(pairs.plain, starts[:-1]) & (own is None)
     may_vanish = np.minimum(np.abs(least), most) <= 2 * area_error
     united_first = (crowded | (crossing & ~may_vanish)) & ~np.isnan(least)
-    united_first &= ~layers.left.has_extra_parts[features]
 
     def in_turn(which: Ints, **settings: float | None) -> Geometries:
         rest = subjects[features[which]]
@@ -162,20 +159,19 @@ def differences(
                 rest[mixed] = np.where(shapely.is_missing(polygons), rest[mixed], polygons)
         return rest
 
-    def against_all(which: Ints) -> tuple[EdgeIndex, Classification]:
-        """The union of each one's neighbours, which tells just how much must be left."""
+    def united_neighbours(which: Ints) -> Coordinates:
+        """Their union also tells just how much must be left, so this closes the bounds."""
         polygons = parts.of_dimension(cutters[ranges(starts[which], degrees[which])], 2)
-        united = unite_groups(coordinates_of(polygons), owners(offsets(degrees[which])))
-        cover = index_edges(united.coordinates)
-        found = contacts_of(shapes, cover, features[which], np.arange(len(which)))
-        least[which] = shapes.areas[features[which]] - found.areas - area_error[which]
+        united = unite_groups(coordinates_of(polygons), owners(offsets(degrees[which]))).coordinates
+        taken = classify_pairs(shapes, index_edges(united), features[which], np.arange(len(which)))
+        least[which] = shapes.areas[features[which]] - taken.areas - area_error[which]
         most[which] = least[which] + 2 * area_error[which]
-        return cover, found
+        return united
 
     def at_once(which: Ints) -> Geometries:
         """None where so little is left that the order decides whether anything is."""
-        traced = overlay_pairs(shapely.difference, shapes, *against_all(which))
-        rest = with_ordinates(valid_geometries(traced.coordinates), subjects[features[which]])
+        whole, united = subjects[features[which]], geometries_of(united_neighbours(which))
+        rest = with_ordinates(robust.attempt(shapely.difference, whole, united), whole)
         return blanked(rest, ~(shapely.area(rest) > area_error[which]))
 
     def is_wrong(which: Ints, rest: Geometries) -> Mask:
@@ -192,7 +188,7 @@ def differences(
         # Only neighbours that overlap each other leave more than the least.
         slack = np.minimum(shapely.area(rest) - least[which], most[which] - least[which].clip(0))
         if (unproven := ~now & (slack > 3 * area_error[which])).any():
-            against_all(which[unproven])
+            united_neighbours(which[unproven])
         for k in np.flatnonzero(is_wrong(which, rest)):
             one = which[k : k + 1]
 

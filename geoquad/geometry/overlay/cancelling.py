@@ -11,7 +11,7 @@ import shapely
 from geoquad._arrays import Floats, Geometries, Ints, blanked, owners
 from geoquad._threads import Pool
 from geoquad.geometry import parts
-from geoquad.geometry.coordinates import Coordinates, coordinates_of, select
+from geoquad.geometry.coordinates import Coordinates, coordinates_of, select, vertex_counts
 from geoquad.geometry.edge_index import EdgeIndex, index_edges
 from geoquad.geometry.groups import grouped_tree, pairs_in_groups, side_by_side
 from geoquad.geometry.overlay.area import classify_pairs
@@ -33,10 +33,14 @@ LEAST_SHARED = 0.1  # of a group's edges; where fewer cancel, it is faster to un
 def united_by_cancelling(index: EdgeIndex, features: Ints, group: Ints) -> Geometries:
     """The union of each group 0, 1, 2... of some polygons; None if it is not to be had this way."""
     count, widths = group[-1] + 1, width_tolerance(index.boxes[features])
-    polygons = _welded(select(index.coordinates, features), group, WELD_SHARE * widths)
-    of_vertex = group[owners(polygons.paths[polygons.features])]
+    polygons = select(index.coordinates, features)
+    of_vertex = group.repeat(vertex_counts(polygons))
     edge, is_first = uncancelled(polygons, of_vertex)
-    edges = np.bincount(of_vertex) - np.bincount(group, np.diff(polygons.features))
+    if len(misses := _near_misses(polygons, edge, group, WELD_SHARE * widths)):
+        polygons = weld(polygons, misses)
+        of_vertex = group.repeat(vertex_counts(polygons))
+        edge, is_first = uncancelled(polygons, of_vertex)
+    edges = np.bincount(group, vertex_counts(polygons) - np.diff(polygons.features))
     tried = np.bincount(of_vertex[edge], minlength=count) <= (1 - LEAST_SHARED) * edges
     if not tried.any():
         return np.full(count, None)
@@ -73,11 +77,10 @@ def without_inner_borders(faces: Geometries) -> Geometries:
     return blanked(merged, ~has_area(merged, shapely.area(faces), errors))
 
 
-def _welded(polygons: Coordinates, group: Ints, margins: Floats) -> Coordinates:
-    """With the borders between polygons of a group that only rounding parts made one."""
-    feature = owners(polygons.paths[polygons.features])
-    edge, _ = uncancelled(polygons, group[feature])
-    feature, start, end = feature[edge], polygons.xy[edge], polygons.xy[edge + 1]
+def _near_misses(polygons: Coordinates, edge: Ints, group: Ints, margins: Floats) -> Ints:
+    """The ends of some edges that only rounding keeps off another polygon's of their group."""
+    feature = owners(polygons.paths[polygons.features])[edge]
+    start, end = polygons.xy.take(edge, axis=0), polygons.xy.take(edge + 1, axis=0)
     group, margins = group[feature], margins[feature]
     boxes = np.hstack([np.minimum(start, end), np.maximum(start, end)])
     boxes += margins[:, None] * np.array([-1, -1, 1, 1])
@@ -86,7 +89,7 @@ def _welded(polygons: Coordinates, group: Ints, margins: Floats) -> Coordinates:
         a, b = pairs[:, feature[pairs[0]] != feature[pairs[1]]]
         ends = np.stack([edge[a], edge[b]], axis=1)
         misses.append(near_ends(polygons.xy, ends, np.maximum(margins[a], margins[b])))
-    return weld(polygons, np.concatenate(misses))
+    return np.concatenate(misses)
 
 
 def _depths(faces: Geometries, whose: Ints, index: EdgeIndex, features: Ints, group: Ints) -> Ints:
@@ -105,6 +108,8 @@ def _depths(faces: Geometries, whose: Ints, index: EdgeIndex, features: Ints, gr
 
     # A probe on a border that has cancelled, or in a crack, tells nothing. There areas decide.
     unsure = np.unique(face[places == MAYBE])
+    if not len(unsure):
+        return depths
     shapes = index_edges(coordinates_of(faces[unsure]))
     face, feature = candidates(shapes.boxes, whose[unsure])
     shared = np.bincount(face, classify_pairs(shapes, index, face, feature).areas, len(unsure))

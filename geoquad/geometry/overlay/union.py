@@ -87,10 +87,13 @@ def collected(singles: Geometries, group: Ints, count: int) -> Geometries:
     return result
 
 
-def unite(index: EdgeIndex, shapes: Geometries, group: Ints, pool: Pool) -> tuple[Geometries, Ints]:
+def unite(
+    index: EdgeIndex, shapes: Geometries, group: Ints, pool: Pool, overlapping: bool = False
+) -> tuple[Geometries, Ints]:
     """The single polygons of each group's union, in order of group; and their groups.
 
     `shapes` are the features of `index`. Those that are no polygons, or of group -1, are left out.
+    If they are known to be `overlapping`, no time goes into a search for shared borders.
     """
     group = np.where(index.dimensions == 2, group, -1)
     tree = _tree(index, group)
@@ -108,7 +111,8 @@ def unite(index: EdgeIndex, shapes: Geometries, group: Ints, pool: Pool) -> tupl
     lone, linked = np.sort(tree.ids[alone]), tree.ids[~alone]
     polygons, features = shapes[lone], lone
     if len(linked):
-        united, names = _clusters(index, linked, cluster, pool)
+        method = _two_at_a_time if overlapping else _clusters
+        united, names = method(index, linked, cluster[linked], pool)
         polygons, features = np.concatenate([polygons, united]), np.concatenate([lone, names])
     order = np.argsort(group[features], kind="stable")
     singles, owner = parts.explode(polygons[order])
@@ -140,9 +144,10 @@ def _piled(index: EdgeIndex, tree: Nodes, group: Ints, pool: Pool) -> Ints:
 def _clusters(
     index: EdgeIndex, features: Ints, cluster: Ints, pool: Pool
 ) -> tuple[Geometries, Ints]:
-    """The polygons of the clusters that some features make up, and the cluster of each."""
-    features = features[np.argsort(cluster[features], kind="stable")]
-    is_first = firsts(cluster[features])
+    """The polygons of the union of each cluster of some features, and their clusters."""
+    order = np.argsort(cluster, kind="stable")
+    features, cluster = features[order], cluster[order]
+    is_first = firsts(cluster)
     starts, own = np.append(np.flatnonzero(is_first), len(features)), np.cumsum(is_first) - 1
 
     def work(task: slice) -> Geometries:
@@ -151,9 +156,9 @@ def _clusters(
 
     weights = np.diff(offsets(vertex_counts(index.coordinates)[features])[starts])
     united = np.concatenate(pool.map(work, weighted_spans(weights, TASK_VERTICES), "uniting"))
-    names = cluster[features[is_first]]
-    if len(rest := features[shapely.is_missing(united)[own]]):
-        more, whose = _two_at_a_time(index, rest, cluster[rest], pool)
+    names = cluster[is_first]
+    if (rest := shapely.is_missing(united)[own]).any():
+        more, whose = _two_at_a_time(index, features[rest], cluster[rest], pool)
         return np.concatenate([united, more]), np.concatenate([names, whose])
     return united, names
 
@@ -165,7 +170,9 @@ def _two_at_a_time(
 
     Features that are near each other should be near in the list, as they are united first.
     """
-    order = np.argsort(group, kind="stable")
+    # One that has much of its group's vertices goes last, where it takes part in fewer rounds.
+    sizes = vertex_counts(index.coordinates)[features]
+    order = np.lexsort((sizes > np.bincount(group, sizes)[group] / 4, group))
     polygons, group = select(index.coordinates, features[order]), group[order]
     budget = TASK_VERTICES
     while not firsts(group).all():
