@@ -251,6 +251,8 @@ def repair_as_geopandas(geometries: Geometries) -> Geometries:
     repaired = shapely.make_valid(geometries)
     polygons = shapely.get_dimensions(geometries) == 2
     repaired[polygons] = parts.of_dimension(repaired[polygons], 2)
+    still = is_invalid(repaired, ~polygons)  # as where a ring all but runs along itself
+    repaired[still] = repair(geometries[still])
     return repaired
 
 

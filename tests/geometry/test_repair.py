@@ -5,7 +5,7 @@ import pytest
 import shapely
 
 import geoquad
-from geoquad.geometry.repair import repair
+from geoquad.geometry.repair import repair, repair_as_geopandas
 from tests import shapes
 from tests.oracle import quietly, series
 
@@ -79,3 +79,29 @@ def test_a_repaired_feature_keeps_z_and_m(call, tmp_path):
         )
     x, y, z, m = shapely.get_coordinates(result.geometry, include_z=True, include_m=True).T
     assert result.area.sum() == 8 and (z == x).all() and (m == 9 - y).all()
+
+
+def test_what_geopandas_method_leaves_invalid_is_repaired_by_ours():
+    """Three lobes of whole cells, turned. GEOS gives a polygon whose area is -3."""
+    given = np.array(
+        [
+            shapely.Polygon(
+                [
+                    (7.962784809495712, 3.9811545893875877),
+                    (8.368336605511303, 2.0227042477274964),
+                    (5.430661093021165, 1.4143765537041113),
+                    (6.038988787044549, -1.5232989587860262),
+                    (7.997439128704641, -1.1177471627704358),
+                    (7.591887332689051, 0.8407031788896555),
+                    (3.6749866493688677, 0.029599586858475746),
+                    (3.877762547376663, -0.9496255839715699),
+                    (5.836212889036755, -0.5440737879559805),
+                    (5.22788519501337, 2.3936017245341574),
+                    (2.2902096825232325, 1.7852740305107724),
+                    (2.0874337845154374, 2.7644992013408185),
+                ]
+            )
+        ]
+    )
+    (repaired,) = repair_as_geopandas(given)
+    assert repaired.is_valid and repaired.area == pytest.approx(9 + 4 + 2)
