@@ -19,7 +19,14 @@ from geoquad.engine.overlaps.rows import OverlapOptions
 from geoquad.engine.overlaps.undecided import CALL_COST, TASK_COST
 from geoquad.errors import GeometryError
 from geoquad.geometry import parts
-from geoquad.geometry.coordinates import Coordinates, coordinates_of, geometries_of, vertex_counts
+from geoquad.geometry.coordinates import (
+    Coordinates,
+    concat_coordinates,
+    coordinates_of,
+    geometries_of,
+    select,
+    vertex_counts,
+)
 from geoquad.geometry.edge_index import index_edges
 from geoquad.geometry.ordinates import with_ordinates
 from geoquad.geometry.overlay import robust
@@ -27,6 +34,7 @@ from geoquad.geometry.overlay.area import ALL_CONTACTS, classify_pairs
 from geoquad.geometry.overlay.boolean import (
     unite_groups,
 )
+from geoquad.geometry.overlay.outlines import twins
 from geoquad.geometry.overlay.predicates import APART, CROSSING
 from geoquad.geometry.overlay.robust import first_right, off_grid
 from geoquad.geometry.parts import COLLECTION
@@ -140,11 +148,16 @@ def differences(
     least = shapes.areas[features] - np.add.reduceat(pairs.areas, starts[:-1]) - area_error
     most = shapes.areas[features] - np.maximum.reduceat(pairs.areas, starts[:-1]) + area_error
     walks = degrees * (CALL_COST + vertex_counts(shapes.coordinates)[features])
-    # One difference with the union of the neighbours serves a crowd, and those that cross plainly.
+    # One difference with the union of the neighbours serves a crowd. It also serves where they
+    # cross plainly, unless taking them in turn would leave a sliver along an edge that two share.
     crowded = (degrees > CROWD) & ((least > 0) | (walks > WALKS))
-    crossing = np.logical_and.reduceat(pairs.plain, starts[:-1]) & (own is None)
     may_vanish = np.minimum(np.abs(least), most) <= 2 * area_error
-    united_first = (crowded | (crossing & ~may_vanish)) & ~np.isnan(least)
+    crossing = np.logical_and.reduceat(pairs.plain, starts[:-1]) & ~may_vanish & (degrees > 1)
+    crossing &= ~np.isnan(least) & (own is None)
+    rows = crossing.repeat(degrees)
+    shared = _have_shared_edges(layers, pairs.left[rows], pairs.right[rows])
+    crossing[np.searchsorted(features, pairs.left[rows][shared])] = False
+    united_first = (crowded & ~np.isnan(least)) | crossing
 
     def in_turn(which: Ints, **settings: float | None) -> Geometries:
         rest = subjects[features[which]]
@@ -209,6 +222,24 @@ def differences(
     with naming(layers.left):
         result[features] = np.concatenate(layers.pool.map(work, tasks, "subtracting"))
     return result
+
+
+def _have_shared_edges(layers: Layers, left: Ints, right: Ints) -> Mask:
+    """For pairs of polygons, whether one has an edge that another in any of the pairs has too."""
+    (a, i), (b, j) = (np.unique(side, return_inverse=True) for side in (left, right))
+    both = concat_coordinates(
+        [
+            select(layers.left.edge_index.coordinates, a),
+            select(layers.right.edge_index.coordinates, b),
+        ]
+    )
+    first, _ = twins(both)
+    later, feature = (
+        np.flatnonzero(first != np.arange(len(first))),
+        owners(both.paths[both.features]),
+    )
+    shares = np.bincount(feature[np.r_[later, first[later]]], minlength=len(a) + len(b)) > 0
+    return shares[i] | shares[len(a) + j]
 
 
 def _with_every_m(results: Geometries, subjects: Geometries) -> Geometries:
