@@ -16,7 +16,7 @@ import shapely
 import geoquad
 from geoquad.geometry import validity
 from tests import shapes
-from tests.oracle import assert_rows, brute_force, by_strips, quietly
+from tests.oracle import assert_rows, brute_force, by_strips, passes, quietly
 
 # Each CRS with an origin and a unit. The units are powers of two, so what is on a grid stays on it.
 PLACES = {
@@ -143,9 +143,9 @@ def test_coverage(place, kind, by):
     cover = cover.assign(kind=(cover.n % 9 > 0) if by else True)
     table = geoquad.coverage(zones, cover, by=by)
     for name, some in cover.groupby("kind"):
-        inside = place.in_metres(
-            shapely.intersection(zones.geometry.to_numpy(), union(some.geometry))
-        )
+        ground = union(some.geometry)
+        cut = passes if kind is shapes.lines else shapely.intersection
+        inside = place.in_metres(np.array([cut(zone, ground) for zone in zones.geometry]))
         size, column = (
             (shapely.length, "covered_length")
             if kind is shapes.lines
