@@ -34,6 +34,7 @@ from .index.quadtree import QuadTree as QuadTree
 from .io import convert as convert
 from .io import read as read
 from .io import write as write
+from .io.scan import scan as scan
 from .viz.explore import explore as explore
 from .viz.plot import plot as plot
 from .viz.report.page import report as report

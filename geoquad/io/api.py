@@ -1,19 +1,23 @@
 """`read`, `write` and `convert`."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from geoquad.crs.identify import given_crs, parse_crs
+import numpy as np
+
+from geoquad.crs.identify import parse_crs
 from geoquad.errors import OptionError, ReadError, WriteError, first_few
 from geoquad.io import georef
-from geoquad.io.dataset import Request, geometry_names, unused
-from geoquad.io.files.open import MOST_LISTED, blaming, opened
-from geoquad.io.invalid import check_choice, treat
+from geoquad.io.dataset import Dataset, Request, concatenated, unused
+from geoquad.io.files.open import MOST_LISTED, blaming
+from geoquad.io.fragments import of_frame
+from geoquad.io.invalid import check_choice, treated
 from geoquad.io.save import Target, check_output, save
-from geoquad.io.tables import check_spatial, keep_columns, place_rows
+from geoquad.io.scan import Scan, local
+from geoquad.io.tables import keep_columns, place_rows
 from geoquad.io.wkb import decode_geometry
 
 if TYPE_CHECKING:
@@ -25,24 +29,26 @@ Invalid = Literal["keep", "repair", "skip", "raise"]
 
 
 def read(
-    path: PathName,
+    path: object,
     *,
     layer: str | None = None,
     crs: Any = None,
     encoding: str | None = None,
     columns: Iterable[str] | None = None,
+    where: str | None = None,
+    bbox: Sequence[float] | None = None,
     xy: Sequence[str] | None = None,
     geometry_column: str | None = None,
     invalid: Invalid = "keep",
 ) -> "GeoDataFrame":
-    """Read a local file, with every row, value and coordinate as it was written.
+    """Read a local source, with every row, value and coordinate as it was written.
 
     Parameters
     ----------
-    path : str or path
+    path : path, list of paths, Arrow stream, GeoJSON mapping or Scan
         GeoJSON, GeoJSON lines, TopoJSON, Esri JSON, JSON-FG, a shapefile, GeoPackage, FlatGeobuf,
         GeoParquet, CSV, Excel, KML, GML, GPX, MapInfo or a File Geodatabase, plain, zipped or
-        gzipped. ``"-"`` is standard input.
+        gzipped. ``"-"`` is standard input. The files of a folder or a list are one layer.
     layer : str, optional
         Which layer, where there are several.
     crs : optional
@@ -51,6 +57,10 @@ def read(
         The text's encoding. By default it is the one stated, else Unicode.
     columns : list of str, optional
         The attributes to read. By default, all.
+    where : str, optional
+        Keep the rows that meet this SQL condition, such as ``"height > 20 AND use = 'farm'"``.
+    bbox : (xmin, ymin, xmax, ymax), optional
+        Keep the features that meet this box, in the source's coordinates. They are not clipped.
     xy : (str, str), optional
         A table's columns of x and y, where their names do not tell.
     geometry_column : str, optional
@@ -62,7 +72,8 @@ def read(
     Returns
     -------
     GeoDataFrame
-        In the file's order. GeoJSON feature ids are in the column ``id``.
+        In the source's order, and indexed by its row numbers if `where` or `bbox` chose the rows.
+        GeoJSON feature ids are in the column ``id``.
 
     Raises
     ------
@@ -82,27 +93,28 @@ def read(
     """
     from geoquad.io.frames import to_frame
 
-    names = _names(columns)
-    crs, how = given_crs(crs), _how(encoding, xy, geometry_column, invalid)
-    with opened(path, columns=names, has_crs=crs is not None, **how) as source:
-        data, _ = source.load(layer)
-        georef.place(data, crs, source.request)
-        if invalid != "keep":
-            georef.follow_geodesics(data, source.request)
-        treat(data, invalid, source.request)
-        if names is not None:
-            keep_columns(data, names)
-        return to_frame(data, source.request.name)
-
-
-def _names(columns: Iterable[str] | None) -> list[str] | None:
-    return [columns] if isinstance(columns, str) else None if columns is None else list(columns)
-
-
-def _how(encoding: str | None, xy: Any, column: str | None, invalid: str) -> dict[str, Any]:
     check_choice(invalid)
-    placed_by = geometry_names(xy, column)
-    return {"encoding": encoding, "placed_by": placed_by, "lenient": invalid == "skip"}
+    how: dict[str, Any] = {
+        "xy": xy,
+        "geometry_column": geometry_column,
+        "where": where,
+        "bbox": bbox,
+    }
+    source = local(path, layer=layer, crs=crs, encoding=encoding, columns=columns, **how)
+    names, is_chosen = source.options.columns, bool(source.options.selection)
+
+    def finished(batches: Iterator[Dataset], request: Request) -> Iterator[Dataset]:
+        for data in treated(batches, invalid, request):
+            if names is not None:
+                keep_columns(data, names)
+            yield replace(data, rows=data.first + np.asarray(data.rows))
+
+    reading = source.using(lenient=invalid == "skip", whole=not is_chosen).reading
+    data = concatenated(list(reading.run(finished)))
+    frame = to_frame(data, source.name)
+    if is_chosen:
+        frame.index = data.rows
+    return frame
 
 
 class Loaded(NamedTuple):
@@ -123,14 +135,21 @@ def read_source(
     """As `read`, for an analysis: a stated CRS wins over `crs`, and columns need not exist."""
     from geoquad.io.frames import to_frame
 
-    with opened(path, has_crs=crs is not None, **how) as source:
-        (data, _), request = source.load(layer, decode=False), source.request
-        check_spatial(data)
+    how |= {"needed": how.pop("columns", None), "for_analysis": True}
+    source = local(path).with_defaults(layer=layer, crs=crs, **how)
+    batches, unreadable = list(source.using(whole=True).batches()), dict[int, str]()
+    request = replace(source.reading.request(), unreadable=unreadable, streamed=False)
+    is_mixed = len({each.wkb is None for each in batches}) > 1
+    with blaming(source.name, ReadError):
+        for data in batches:
+            data.rows = data.first + np.asarray(data.rows)
+            unreadable |= {int(data.rows[row]): why for row, why in data.unreadable.items()}
+            if is_mixed:
+                decode_geometry(data, request)
+        data = concatenated(batches)
         if data.wkb is not None and not keep_encoded(data.wkb):
             decode_geometry(data, request)
-        stated, there = georef.place(data, crs, request, strict=False), list(data.columns)
-        keep_columns(data, [name for name in there if request.wants(name) or name == data.id])
-        return Loaded(to_frame(data, request.name), stated, there, data.wkb, request.unreadable)
+    return Loaded(to_frame(data, source.name), data.states_crs, data.stored, data.wkb, unreadable)
 
 
 def placed_frame(frame: "DataFrame", name: str, crs: Any, **how: Any) -> Loaded:
@@ -216,7 +235,7 @@ def write_frame(frame: "DataFrame", target: Target, **fields: Any) -> None:
 
 
 def convert(
-    source: "PathName | Iterable[PathName] | DataFrame",
+    source: object,
     path: PathName,
     *,
     layer: str | None = None,
@@ -246,7 +265,7 @@ def convert(
 
     Parameters
     ----------
-    source : str, path, list of paths, GeoDataFrame or GeoSeries
+    source : path, list of paths, Arrow stream, GeoJSON mapping, Scan or frame
         Anything that `read` or `write` takes. The files of a list or a folder are merged, with the
         union of their columns and a column ``source_file``.
     path : str or path
@@ -254,7 +273,7 @@ def convert(
         fail, the rest are done, and one error names those that failed.
     overwrite, format, bom
         As in `write`.
-    layer, crs, encoding, xy, geometry_column, invalid
+    layer, crs, encoding, where, bbox, xy, geometry_column, invalid
         As in `read`.
     to_crs : optional
         Reproject to this CRS. Without it, GeoJSON is written in longitude and latitude, and other
@@ -264,10 +283,6 @@ def convert(
         the file's name.
     columns : list of str, optional
         The attributes to keep, in this order. Feature ids stay.
-    where : str, optional
-        Keep the rows that meet this SQL condition, such as ``"height > 20 AND use = 'farm'"``.
-    bbox : (xmin, ymin, xmax, ymax), optional
-        Keep the features that meet this box, in the source's coordinates. They are not clipped.
     precision : int, optional
         Decimals to round the output's coordinates to. A valid shape stays valid. One that collapses
         loses its geometry, with a warning.
@@ -293,23 +308,21 @@ def convert(
     code,m,longitude,latitude
     007,9,7.5,47.3
     """
-    from geoquad.io.conversion.plan import Plan, checked_box
+    from geoquad.io.conversion.plan import Plan
     from geoquad.io.conversion.run import run
-    from geoquad.io.conversion.where import Condition
 
-    plan = Plan(
-        layer=layer,
-        crs=given_crs(crs),
-        to_crs=None if to_crs is None else parse_crs(to_crs),
-        reading=_how(encoding, xy, geometry_column, invalid),
-        columns=_names(columns),
-        where=None if where is None else Condition(where),
-        bbox=checked_box(bbox),
-        precision=precision,
-        invalid=invalid,
-        rfc7946=rfc7946,
-        antimeridian=antimeridian,
-        geometry=geometry,
-    )
-    target = Target(path, format, layer if to_layer is None else to_layer, overwrite, bom)
-    run(source, target, plan, progress)
+    check_choice(invalid)
+    to_crs = None if to_crs is None else parse_crs(to_crs)
+    plan = Plan(to_crs, precision, invalid, rfc7946, antimeridian, geometry)
+    if hasattr(source, "iloc"):
+        source = Scan("the frame", fragments=(of_frame(source, "the frame"),))
+    how: dict[str, Any] = {
+        "xy": xy,
+        "geometry_column": geometry_column,
+        "where": where,
+        "bbox": bbox,
+    }
+    found = local(source, layer=layer, crs=crs, encoding=encoding, columns=columns, **how)
+    to_layer = found.options.layer if to_layer is None else to_layer
+    target = Target(path, format, to_layer, overwrite, bom)
+    run(found.using(lenient=invalid == "skip"), target, plan, progress)

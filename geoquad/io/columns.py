@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from geoquad._arrays import Floats
 from geoquad.io import jsontext
 from geoquad.io.dataset import Column
 
@@ -104,6 +105,18 @@ def to_values(column: Column, rows: slice = slice(None)) -> list[Any]:
 
 def _is_whole(number: float | None) -> bool:
     return number is not None and number.is_integer() and abs(number) <= EXACT_INTEGERS
+
+
+def as_floats(values: pa.Array | pa.ChunkedArray) -> Floats:
+    """With NaN for null. Arrow's own conversion would import pandas."""
+    values = values.cast(pa.float64(), safe=False)
+    pieces = [np.empty(0)]
+    for chunk in filter(len, getattr(values, "chunks", [values])):
+        numbers = np.frombuffer(chunk.buffers()[1], float, len(chunk), 8 * chunk.offset)
+        if chunk.null_count:
+            numbers = np.where(np.from_dlpack(chunk.is_valid().cast(pa.uint8())), numbers, np.nan)
+        pieces.append(numbers)
+    return np.concatenate(pieces)
 
 
 def as_json(column: Column) -> Column:

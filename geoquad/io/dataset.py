@@ -4,12 +4,13 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import compress
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from geoquad._arrays import Floats, Mask
 from geoquad.errors import GeoquadError, OptionError, ReadError, counted, first_few, warn
 from geoquad.io.tally import Tally
 
@@ -17,6 +18,21 @@ BATCH = 8192  # rows to a library call: few enough that Ctrl-C is seen between c
 STREAM = 32_768  # the most rows in a batch
 STREAM_BYTES = 2**24  # and about how large one may be
 SKIP = "skip such features with --invalid skip (invalid= in Python)"
+
+Box = tuple[float, float, float, float]
+
+
+def batch_rows(rows: int, size: float) -> int:
+    """How many rows make a batch, if so many have this many bytes."""
+    return min(max(int(STREAM_BYTES * rows // max(size, 1)), 1), STREAM)
+
+
+class Skipped(NamedTuple):
+    """Rows that were not read, since they cannot matter."""
+
+    rows: int
+    extent: Floats
+    types: frozenset[str]  # as in GeoParquet's `geometry_types`; empty if they are not known
 
 
 @dataclass(frozen=True)
@@ -49,6 +65,14 @@ class Dataset:
     rows: NDArray[Any] | None = None  # each feature's position in its file, if not 0, 1, 2, ...
     is_part: bool = False  # a text file has other batches, whose coordinates may fit better
     own_winding: bool = True  # the direction of its rings is the user's, and not a format's
+    xy: Floats | None = None  # the points of `wkb`, where they were made from columns
+    # A `Scan` sets these.
+    name: str = ""  # of its file, for messages
+    first: int = 0  # the whole source's number for its file's row 0
+    states_crs: bool = False
+    stored: list[str] = field(default_factory=list)  # all the source's columns, read or not
+    unreadable: dict[int, str] = field(default_factory=dict)  # why, by position in this batch
+    skipped: Skipped | None = None
 
     def positions(self, rows: Any) -> list[int]:
         """Where these features are in their file. `rows` is a mask, or has positions here."""
@@ -61,13 +85,27 @@ class Dataset:
         return feature_at(int(row if self.rows is None else self.rows[row]))
 
     def keep(self, kept: NDArray[Any]) -> None:
-        """Leave only the rows of this mask. The geometry must be decoded."""
-        self.rows, self.length = np.array(self.positions(kept), np.int64), int(kept.sum())
+        """Leave only the rows of this mask."""
+        places = np.arange(self.length) if self.rows is None else self.rows
+        self.rows, self.length = places[kept], int(kept.sum())
+        mask = pa.Array.from_buffers(  # `pa.array` would import pandas
+            pa.bool_(), len(kept), [None, pa.py_buffer(np.packbits(kept, bitorder="little"))]
+        )
         self.columns = {
-            k: replace(x, values=_filtered(x.values, kept)) for k, x in self.columns.items()
+            k: replace(x, values=_filtered(x.values, mask)) for k, x in self.columns.items()
         }
         self.originals = self.originals and list(compress(self.originals, kept))
         self.geometry = None if self.geometry is None else self.geometry[kept]
+        self.wkb = None if self.wkb is None else self.wkb.filter(mask)
+        self.xy = None if self.xy is None else self.xy[kept]
+
+    def sliced(self, rows: slice) -> "Dataset":
+        columns = {name: replace(x, values=x.values[rows]) for name, x in self.columns.items()}
+        some = replace(self, length=rows.stop - rows.start, columns=columns)
+        for name in ("geometry", "wkb", "xy", "rows", "originals"):
+            if (values := getattr(self, name)) is not None:
+                setattr(some, name, values[rows])
+        return some
 
     def redraw(self, geometry: NDArray[Any]) -> None:
         """Give it other shapes, which the boxes in the file no longer describe."""
@@ -78,7 +116,7 @@ class Dataset:
         self.members = {key: each for key, each in self.members.items() if key != "bbox"}
 
 
-def _filtered(values: Any, kept: NDArray[Any]) -> Any:
+def _filtered(values: Any, kept: pa.BooleanArray) -> Any:
     if pa.types.is_string_view(values.type):  # Arrow cannot pick the rows of a view
         values = values.cast(pa.large_string())
     elif pa.types.is_binary_view(values.type):
@@ -104,6 +142,8 @@ def concatenated(batches: list[Dataset]) -> Dataset:
     whole = replace(first, length=sum(x.length for x in batches), columns=columns, wkb=wkb)
     if first.geometry is not None:
         whole.geometry = np.concatenate([x.geometry for x in batches if x.geometry is not None])
+    if first.xy is not None:
+        whole.xy = np.concatenate([x.xy for x in batches if x.xy is not None])
     if first.rows is not None:
         whole.rows = np.concatenate([x.rows for x in batches if x.rows is not None])
     return whole
@@ -121,7 +161,7 @@ class Request:
     columns: list[str] | None = None  # a reader may leave the others empty
     has_crs: bool = False  # the caller gave a CRS, so one that cannot be understood is no error
     for_analysis: bool = False  # figures will come of it, so what is in doubt is an error
-    is_merged: bool = False  # with other files, for which the caller's CRS may be meant
+    shares_crs: bool = False  # the caller's CRS may be meant for another file
     verbatim: bool = False  # the target is GeoJSON, so `originals` serve best
     placed_by: tuple[Any, ...] = ()  # a table's columns of x and y, or its one of geometries
     lenient: bool = False  # a geometry that cannot be read is null, and is listed in `unreadable`
@@ -133,6 +173,10 @@ class Request:
     first: int = 0  # the position in the file of the row that `refuse` and `note` call 0
     tally: Tally = field(default_factory=Tally)
     progress: Callable[[int], None] = lambda count: None  # told how many features have been read
+    stream: Callable[[], Any] | None = None  # a file, Arrow reader or frame, in place of `path`
+    # Hints. A reader that leaves rows out gives the rest their `rows`, and says so in `skipped`.
+    bbox: Box | None = None
+    choose: Callable[[Any], Mask] | None = None  # which of Parquet's `RowGroups` to read
 
     def is_full(self, rows: int, size: int) -> bool:
         """Whether this many rows, of this many bytes, make a batch."""
@@ -146,9 +190,9 @@ class Request:
 
     def warn(self, message: str) -> None:
         """Once, however many batches have cause to."""
-        if message not in self.said:
+        if (message := f"{self.name}: {message}.") not in self.said:
             self.said.add(message)
-            warn(f"{self.name}: {message}.")
+            warn(message)
 
     def note(self, words: str, rows: Sequence[int], example: str = "") -> None:
         """Warn of some features, as in `Tally.add`: now, or in a stream at `report`."""

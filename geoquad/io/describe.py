@@ -2,26 +2,24 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import shapely
 
-from geoquad.crs.identify import crs_name, given_crs
-from geoquad.errors import CRSError
-from geoquad.io import georef
-from geoquad.io.api import PathName
-from geoquad.io.batches import decoded_batches
+from geoquad.crs.identify import crs_name
 from geoquad.io.columns import type_name
-from geoquad.io.dataset import Dataset, Request, geometry_names
-from geoquad.io.files.open import opened
+from geoquad.io.dataset import Dataset
+from geoquad.io.invalid import treated
+from geoquad.io.scan import local
 from geoquad.io.wkb import TYPE_NAMES, batched, extent, nulls
 
 MOST_REASONS = 5
 
 
 def describe(
-    path: PathName,
+    source: object,
     *,
     layer: str | None = None,
     crs: Any = None,
@@ -30,29 +28,31 @@ def describe(
     geometry_column: str | None = None,
 ) -> dict[str, Any]:
     """The format, and the facts about one layer or each, as values that JSON holds."""
-    crs, layers = given_crs(crs), []
-    how = {"encoding": encoding, "placed_by": geometry_names(xy, geometry_column)}
-    with opened(path, has_crs=crs is not None, streamed=True, **how) as source:
-        for name in source.layers() if layer is None else [layer]:
-            request, kind = source.find(name)
-            facts = _facts(decoded_batches(request, kind), crs, request)
-            layers.append({"name": name, "format": kind.title, **facts})
-            request.report()
-        return {"file": source.request.name, "layers": layers}
+    found = local(
+        source, layer=layer, crs=crs, encoding=encoding, xy=xy, geometry_column=geometry_column
+    )
+    found, layers = found.using(doubts_crs=True), []
+    layer, titles = found.options.layer, dict[str, dict[str, None]]()
+    for fragment in found.fragments:
+        with fragment.opened(found.reading.request()) as file:
+            if found.is_merged:  # one layer
+                titles.setdefault(layer or Path(found.name).name, {})[file.find(layer)[1].title] = (
+                    None
+                )
+                continue
+            for name in file.layers() if layer is None else [layer]:
+                titles[name] = {file.find(name)[1].title: None}
+    for name, formats in titles.items():
+        one = found if found.is_merged else found.using(layer=name)
+        facts = _facts(one.reading.run(lambda batches, request: treated(batches, "keep", request)))
+        layers.append({"name": name, "format": ", ".join(formats), **facts})
+    return {"file": found.name, "layers": layers}
 
 
-def _facts(batches: Iterable[Dataset], crs: Any, request: Request) -> dict[str, Any]:
+def _facts(batches: Iterable[Dataset]) -> dict[str, Any]:
     types, counts, corners = Counter[str](), Counter[str](), []
-    reasons, misfit = list[dict[str, Any]](), False
+    reasons = list[dict[str, Any]]()
     for data in batches:
-        stated = data.crs is not None
-        try:
-            georef.place(data, False if misfit else crs, request)
-        except CRSError as error:
-            if crs is not None:
-                raise
-            request.warn(str(error))  # seeing the extent is how one finds out what the CRS is
-            misfit = True
         geometry = nulls(data.length) if data.geometry is None else data.geometry
         missing = shapely.is_missing(geometry)
         with np.errstate(invalid="ignore"):
@@ -70,14 +70,14 @@ def _facts(batches: Iterable[Dataset], crs: Any, request: Request) -> dict[str, 
         for place, why in zip(
             data.positions(rows), shapely.is_valid_reason(geometry[rows]), strict=True
         ):
-            reasons.append({"feature": place, "reason": why})
+            reasons.append({"feature": data.first + place, "reason": why})
     return {
         "count": counts["count"],
         "types": dict(types.most_common()),
         "has_z": bool(counts["z"]),
         "crs": None if data.crs is None else crs_name(data.crs),
         "crs_name": None if data.crs is None else data.crs.name,
-        "crs_stated": stated,
+        "crs_stated": data.states_crs,
         "extent": extent(shapely.points(np.reshape(corners, (-1, 2)))),
         "columns": {name: type_name(column) for name, column in data.columns.items()},
         **{key: counts[key] for key in ("missing", "empty", "invalid")},

@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 from geoquad._threads import spans
 from geoquad.crs.datum import SAMPLES, rough_shift
 from geoquad.crs.densify import along_geodesics
-from geoquad.crs.identify import crs_name, half_turn, is_lonlat, parse_crs, same_crs, wgs84
+from geoquad.crs.identify import half_turn, is_lonlat, parse_crs, same_crs, wgs84
 from geoquad.crs.range import first_misfit, past_a_pole, past_a_turn
 from geoquad.crs.reproject import reproject
 from geoquad.errors import CRSError
 from geoquad.geometry import antimeridian
 from geoquad.io.dataset import BATCH, Dataset, Request
-from geoquad.io.wkb import decode_geometry
+from geoquad.io.wkb import boxes_of, decode_geometry
 
 SAY_WHICH = (
     "If the file is projected, say in what, such as --crs EPSG:32633; for pixels or other plain "
@@ -75,7 +75,7 @@ def to_member(crs: Any) -> dict[str, Any]:
 
 def not_degrees(data: Dataset) -> str | None:
     """Says which feature shows that the coordinates are not longitude and latitude, if one does."""
-    boxes = shapely.bounds(data.geometry)
+    boxes = boxes_of(data)
     if not (wrong := past_a_turn(boxes)).any():
         return None
     row, misfit = first_misfit(boxes, wrong)
@@ -87,11 +87,11 @@ def assign_crs(data: Dataset, crs: Any, request: Request) -> None:
     if data.crs is not None or crs is not None:
         data.crs = None if crs is False else data.crs or crs
         return
-    if data.geometry is None:
-        if data.wkb is not None and data.wkb.null_count < data.length:
+    if data.geometry is None and data.xy is None:
+        if data.wkb is not None and (data.skipped or data.wkb.null_count < data.length):
             request.warn(NO_CRS)
         return
-    boxes = shapely.bounds(data.geometry)
+    boxes = boxes_of(data)
     misfit = not_degrees(data) if past_a_turn(boxes).any() else None
     latitudes = boxes[:, 1::2]
     past_pole = data.positions(past_a_pole(latitudes).any(axis=1))
@@ -121,20 +121,6 @@ def assign_crs(data: Dataset, crs: Any, request: Request) -> None:
         data.crs = wgs84()
     elif located:
         request.warn(NO_CRS)
-
-
-def place(data: Dataset, crs: Any, request: Request, strict: bool = True) -> bool:
-    """Settle the dataset's CRS, and tell whether the file stated it."""
-    is_stated = data.crs is not None
-    if strict and is_stated and crs and not same_crs(data.crs, crs):
-        raise CRSError(
-            f"it says that it is in {crs_name(data.crs)}, not {crs_name(crs)}. Leave out "
-            "--crs; to reproject, use --to-crs"
-        )
-    assign_crs(data, crs, request)
-    if request.for_analysis:
-        follow_geodesics(data, request)
-    return is_stated
 
 
 def _some_vertices(geometry: NDArray[Any]) -> NDArray[Any]:

@@ -1,13 +1,16 @@
 """What `read` and `convert` do with invalid features."""
 
+from collections.abc import Iterable, Iterator
+
 import numpy as np
 import shapely
 
 from geoquad.crs.identify import half_turn, is_lonlat
 from geoquad.crs.range import impossible_sides, why_impossible
 from geoquad.errors import CRSError, GeometryError, OptionError
+from geoquad.io import georef
 from geoquad.io.dataset import Dataset, Request
-from geoquad.io.wkb import batched
+from geoquad.io.wkb import batched, decode_geometry
 
 CHOICES = ("keep", "repair", "skip", "raise")
 
@@ -17,13 +20,20 @@ def check_choice(invalid: object) -> None:
         raise OptionError(f"invalid must be one of {', '.join(CHOICES)}, not {invalid!r}.")
 
 
-def treat(data: Dataset, invalid: str, request: Request) -> None:
-    """For a whole layer."""
-    length = data.length
-    check_some_possible(treat_batch(data, invalid, request), length)
+def treated(batches: Iterable[Dataset], invalid: str, request: Request) -> Iterator[Dataset]:
+    """Decoded, and with their invalid features seen to."""
+    length, unusable = 0, dict[int, str]()
+    for data in batches:
+        decode_geometry(data, request)
+        if invalid != "keep":
+            georef.follow_geodesics(data, request)  # validity takes edges as straight
+        length += data.length
+        unusable |= treat_batch(data, invalid, request)
+        yield data
+    _check_some_possible(unusable, length)
 
 
-def check_some_possible(unusable: dict[int, str], length: int) -> None:
+def _check_some_possible(unusable: dict[int, str], length: int) -> None:
     if unusable and len(unusable) == length:
         fault = unusable[min(unusable)]
         raise CRSError(f"no feature has possible coordinates: {fault}. Check the CRS")

@@ -47,9 +47,13 @@ def notes_for(data: Dataset, columns: dict[str, Column], stored: dict[str, str])
 
 def needed_columns(text: str | bytes | None) -> set[str]:
     """Those to read whatever is asked for: the ids, and any stored under another name."""
-    notes = _parsed(text)
-    about = _mapping(notes.get("columns"))
-    return {str(notes.get("id")), *(k for k, each in about.items() if "name" in _mapping(each))}
+    return {str(_parsed(text).get("id")), *renamed_columns(text)}
+
+
+def renamed_columns(text: str | bytes | None) -> set[str]:
+    """As they are stored."""
+    about = _mapping(_parsed(text).get("columns"))
+    return {name for name, each in about.items() if "name" in _mapping(each)}
 
 
 def _parsed(text: str | bytes | None) -> dict[str, Any]:

@@ -76,8 +76,8 @@ PARQUET = Format(
     "parquet",
     "GeoParquet",
     (".parquet", ".geoparquet"),
-    "parquet.read",
-    "parquet.write",
+    "parquet.read.read",
+    "parquet.write.write",
     (b"PAR1",),
     streams=True,
 )
@@ -104,11 +104,14 @@ TAB = Format("tab", "MapInfo", (".tab",), "mapinfo.read_tab", sidecars=(".dat", 
 EXCEL = Format(
     "xlsx", "Excel", (".xlsx", ".xlsm"), "excel.read", "workbook.write", lister="excel.layers"
 )
+ARROW = Format("arrow", "Arrow", (), "arrow.read", streams=True)  # a stream, and no file
+FRAME = Format("frame", "DataFrame", (), "frame.read", streams=True)
 GZIP = Format("gz", "gzip", (".gz",), None, magic=(b"\x1f\x8b",))
 
 WRITABLE = (GEOJSON, LINES, SHAPEFILE, ZIP, GEOPACKAGE, FLATGEOBUF, PARQUET, CSV, TSV, EXCEL)
 READ_ONLY = (TOPOJSON, KML, GEODATABASE, ESRI_JSON, JSON_FG, GML, GPX, MIF, TAB)
 FORMATS = (*WRITABLE, *READ_ONLY, GZIP)
+IN_MEMORY = (ARROW, FRAME)
 JSON_FORMATS = (GEOJSON, LINES)
 TEXT_FORMATS = (*JSON_FORMATS, CSV, TSV)  # these can be gzipped, or go down a pipe as they come
 

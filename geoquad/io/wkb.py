@@ -1,5 +1,6 @@
 """Arrays of geometries: to and from WKB, and what a writer needs to know about them."""
 
+import sys
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -10,7 +11,7 @@ import pyarrow.compute as pc
 import shapely
 from numpy.typing import NDArray
 
-from geoquad._arrays import offsets
+from geoquad._arrays import Floats, Ints, Mask, offsets
 from geoquad._threads import spans
 from geoquad.errors import ReadError
 from geoquad.geometry.parts import COLLECTION, MULTIPOINT, POLYGON
@@ -25,6 +26,8 @@ WKB_NAMES = dict(enumerate(dict.fromkeys(TYPE_NAMES), 1))
 WKB_COLLECTION = 7  # the types after it are curves and surfaces, and it may hold them
 PLAIN_VERTICES = 4096  # so that a batch of such polygons stays within Arrow's 32-bit offsets
 ALL_DIGITS = 30  # more decimals than a float has, so GEOS writes the shortest exact text
+OPEN_RINGS = "closed the open rings of {features}"
+POINT = np.dtype([("order", "u1"), ("type", "<u4"), ("xy", "<f8", 2)])  # little-endian WKB
 
 Refuse = Callable[[int, str], None]  # told of a row whose geometry cannot be read, and why
 
@@ -51,7 +54,55 @@ def one_of_each_kind(geometry: NDArray[Any]) -> NDArray[Any]:
     return np.unique(kinds, return_index=True)[1]
 
 
+def _content(chunk: pa.Array) -> tuple[NDArray[np.uint8], Ints]:
+    """The bytes of an array of binary that has rows, and the offsets of its rows."""
+    _, starts, content = chunk.buffers()
+    kind = np.dtype(np.int32 if pa.types.is_binary(chunk.type) else np.int64)
+    ends = np.frombuffer(starts, kind, len(chunk) + 1, kind.itemsize * chunk.offset)
+    return np.frombuffer(content or b"", np.uint8), ends
+
+
+def _flat_points(wkb: pa.Array | pa.ChunkedArray) -> list[NDArray[np.void]] | None:
+    """Each chunk as `POINT` records, with no copy, if all rows are such."""
+    found = []
+    for chunk in filter(len, getattr(wkb, "chunks", [wkb])):
+        content, ends = _content(chunk)
+        if chunk.null_count or (np.diff(ends) != POINT.itemsize).any():
+            return None
+        found.append(points := content[ends[0] : ends[-1]].view(POINT))
+        if (points["type"] != 1).any():  # which is another number in the other byte order
+            return None
+    return found
+
+
+def set_points(data: Dataset, xy: Floats) -> None:
+    """Give it these points as its geometry. NaN is none."""
+    points = np.ones(len(xy), POINT)
+    points["xy"] = xy
+    wkb = _binary(points, np.full(len(xy), POINT.itemsize), ~np.isnan(xy[:, 0]))
+    data.wkb, data.xy = pa.chunked_array([wkb]), xy
+
+
+def boxes_of(data: Dataset) -> Floats:
+    """Each feature's box. It is NaN for one that is missing, empty or cannot be read."""
+    if data.wkb is None:
+        return np.asarray(shapely.bounds(data.geometry))
+    if data.xy is not None:
+        return np.tile(data.xy, 2)
+    if (points := _flat_points(data.wkb)) is not None:
+        return np.tile(np.concatenate([np.empty((0, 2)), *(x["xy"] for x in points)]), 2)
+    if data.length > BATCH or "geoquad.geometry.encoded" in sys.modules:
+        from geoquad.geometry.encoded import parsed
+
+        wkb = data.wkb.cast(pa.large_binary())
+        if found := parsed(wkb.combine_chunks() if isinstance(wkb, pa.ChunkedArray) else wkb):
+            return found[1]
+    return np.asarray(shapely.bounds(from_wkb(data.wkb, refuse=lambda *_: None)[0]))
+
+
 def type_codes(wkb: Any) -> set[int]:
+    if _flat_points(wkb):
+        return {1}
     heads = pc.binary_slice(wkb, 0, 5).drop_null().unique().to_pylist()
     return {int.from_bytes(head[1:], "little" if head[:1] == b"\1" else "big") for head in heads}
 
@@ -79,8 +130,9 @@ def _wkb(geometry: NDArray[Any]) -> Any:
     return pc.replace_with_mask(others, plain, pc.binary_join_element_wise(*halves, b""))
 
 
-def _binary(content: NDArray[Any], sizes: NDArray[Any]) -> Any:
-    buffers = [None, pa.py_buffer(offsets(sizes).astype(np.int32)), pa.py_buffer(content.tobytes())]
+def _binary(content: NDArray[Any], sizes: Ints, valid: Mask | None = None) -> pa.BinaryArray:
+    bits = None if valid is None else pa.py_buffer(np.packbits(valid, bitorder="little"))
+    buffers = [bits, pa.py_buffer(offsets(sizes).astype(np.int32)), pa.py_buffer(content.tobytes())]
     return pa.Array.from_buffers(pa.binary(), len(sizes), buffers)
 
 
@@ -90,14 +142,15 @@ def to_wkt(geometry: NDArray[Any]) -> NDArray[Any]:
 
 
 def from_wkb(
-    column: Any, first: int = 0, refuse: Refuse | None = None
+    column: Any, first: int | Ints = 0, refuse: Refuse | None = None
 ) -> tuple[NDArray[Any], NDArray[Any]]:
-    """`parsed`, for Arrow binary. `first` is the position, in its file, of the first row."""
+    """`parsed`, for Arrow binary. `first` is the position in its file of the first row, or each."""
+    places = first + np.arange(len(column)) if np.ndim(first) == 0 else np.asarray(first)
     pieces = [
         parsed(
             shapely.from_wkb,
             column[rows].to_numpy(zero_copy_only=False),
-            partial(lambda start, row: feature_at(start + row), first + rows.start),
+            partial(lambda start, row: feature_at(places[start + row]), rows.start),
             refuse and partial(lambda start, row, fault: refuse(start + row, fault), rows.start),
         )
         for rows in spans(len(column), BATCH)
@@ -107,14 +160,21 @@ def from_wkb(
 
 
 def decode_geometry(data: Dataset, request: Request) -> None:
-    if data.wkb is not None:
-        data.geometry, closed = from_wkb(data.wkb, request.first, request.refuse)
-        data.wkb = None
-        warn_of_open_rings(closed, request)
+    if data.xy is not None:
+        located = ~np.isnan(data.xy[:, 0])
+        data.geometry = nulls(data.length)
+        data.geometry[located] = batched(shapely.points, data.xy[located])
+    elif data.wkb is not None:
+        places = np.arange(data.length) if data.rows is None else data.rows
+        data.geometry, closed = from_wkb(
+            data.wkb, places, lambda row, fault: request.refuse(int(places[row]), fault)
+        )
+        request.note(OPEN_RINGS, places[closed].tolist())
+    data.wkb = data.xy = None
 
 
 def warn_of_open_rings(closed: NDArray[Any], request: Request) -> None:
-    request.note("closed the open rings of {features}", np.flatnonzero(closed).tolist())
+    request.note(OPEN_RINGS, np.flatnonzero(closed).tolist())
 
 
 def parsed(

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 from geoquad.io import jsontext
 from geoquad.io.dataset import STREAM_BYTES, unused
 from geoquad.io.files.atomic import staged
-from geoquad.io.formats.parquet import PANDAS_INDEX
+from geoquad.io.formats.arrow import PANDAS_INDEX
 from geoquad.io.metadata import NOTES_KEY
 from geoquad.io.wkb import to_wkb
 from geoquad.tiled.plan import Plan

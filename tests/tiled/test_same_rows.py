@@ -129,8 +129,11 @@ def test_a_folder_is_one_layer_with_the_widest_types_and_one_warning(client, agr
         geoquad.tiled.overlaps(folder, output=tmp_path / "two.parquet", client=client)
     assert len(caught) == 1
 
-    layer[120:].to_crs(4326).to_parquet(folder / "b.parquet")
-    with pytest.raises(geoquad.CRSError, match=r"b\.parquet is in EPSG:4326"):
+    layer[120:].set_crs(None, allow_override=True).to_parquet(folder / "b.parquet")
+    with (
+        pytest.warns(geoquad.GeoquadWarning, match="names no CRS"),
+        pytest.raises(geoquad.CRSError, match=r"b\.parquet: no CRS"),
+    ):
         geoquad.tiled.overlaps(folder, output=tmp_path / "three.parquet", client=client)
 
 

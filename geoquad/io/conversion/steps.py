@@ -1,73 +1,43 @@
 """What a conversion does to each batch of one source, between reading and writing."""
 
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
 
-import numpy as np
 import shapely
-from numpy.typing import NDArray
 
-from geoquad.crs.identify import half_turn, is_lonlat, same_crs, wgs84
-from geoquad.crs.range import extent_of
-from geoquad.errors import OptionError
+from geoquad.crs.identify import is_lonlat, same_crs, wgs84
 from geoquad.geometry.rounding import rounded
 from geoquad.io import georef, jsontext
 from geoquad.io.conversion import rfc7946
-from geoquad.io.conversion.plan import Box, Plan
+from geoquad.io.conversion.plan import Plan
 from geoquad.io.dataset import Dataset, Request
-from geoquad.io.invalid import check_some_possible, treat_batch
+from geoquad.io.invalid import treat_batch, treated
 from geoquad.io.tables import keep_columns
-from geoquad.io.wkb import batched
+from geoquad.io.wkb import decode_geometry
 
 
-def converted(batches: Iterable[Dataset], plan: Plan, request: Request) -> Iterator[Dataset]:
-    """Rows are chosen first, so that no feature that is left out can stop the rest."""
-    length, unusable, extents = 0, dict[int, str](), list[Any]()
-    for data in batches:
-        if plan.where:
-            from geoquad.io.conversion.evaluate import met_by
-
-            data.keep(met_by(plan.where, data, request))
-        if plan.bbox or plan.rfc7946 or plan.antimeridian or plan.invalid != "keep":
+def converted(
+    batches: Iterable[Dataset], request: Request, plan: Plan, columns: Sequence[str] | None
+) -> Iterator[Dataset]:
+    def drawn(data: Dataset) -> Dataset:
+        decode_geometry(data, request)
+        if plan.rfc7946 or plan.antimeridian:
             georef.follow_geodesics(data, request)  # these take edges as straight
-        if plan.bbox:
-            data.keep(_meeting(data, plan.bbox, extents))
-        if plan.where or plan.bbox:
-            data.forget_box()
-        if plan.columns is not None:
-            _choose_columns(data, plan.columns)
-        length += data.length
         if plan.geometry:
             _cross(data, plan, request)
-        unusable |= treat_batch(data, plan.invalid, request)
+        return data
+
+    for data in treated(map(drawn, batches), plan.invalid, request):
+        if columns is not None:
+            _choose_columns(data, columns)
         if plan.geometry:
             _redraw(data, plan, request)
         else:
             _drop_geometry(data)
         yield data
-    check_some_possible(unusable, length)
-    if plan.bbox and not length and np.isfinite(extent := extent_of(np.array(extents))).all():
-        reach = ", ".join(f"{each:.7g}" for each in extent)
-        request.warn(f"no feature meets bbox, which is in its coordinates. They span {reach}")
 
 
-def _meeting(data: Dataset, bbox: Box, extents: list[Any]) -> NDArray[Any]:
-    if data.geometry is None:
-        raise OptionError("it is a plain table, so bbox has no geometry to go by. Use where")
-    extents.append(extent_of(shapely.bounds(data.geometry)))
-    west, south, east, north = bbox
-    half, met = half_turn(data.crs) if is_lonlat(data.crs) else np.inf, np.zeros(data.length, bool)
-    for shift in [0, *[-2 * half] * (east > half), *[2 * half] * (west < -half)]:
-        corners = shapely.multipoints([(west + shift, south), (east + shift, north)])
-        box = shapely.box(*corners.bounds) if west < east and south < north else corners.convex_hull
-        shapely.prepare(box)  # which also takes invalid shapes as they are
-        met |= batched(box.intersects, data.geometry)
-    return met
-
-
-def _choose_columns(data: Dataset, names: list[str]) -> None:
-    """Features keep their ids, which are no attribute."""
-    keep_columns(data, names if data.id in (None, *names) else [str(data.id), *names])
+def _choose_columns(data: Dataset, names: Sequence[str]) -> None:
+    keep_columns(data, names, with_id=True)
     if data.originals is not None:
         features = list(map(jsontext.loads, data.originals))
         for feature in features:

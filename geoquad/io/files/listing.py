@@ -1,8 +1,9 @@
 """The files that some names stand for, and doing one job on each."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from geoquad.errors import GeoquadError, OptionError, ReadError, counted, first_few, warn
 from geoquad.io import registry
@@ -10,10 +11,13 @@ from geoquad.io.files.open import blaming, spelled
 
 ALSO_READ = (".kmz",)  # it is told by its content, as a zip
 
+File = TypeVar("File")
+
 
 class Listed(NamedTuple):
     path: str
     label: str  # its name, or its path if another has the same name
+    folders: tuple[str, ...] = ()  # those called `key=value`, between it and the one that was named
 
 
 def is_folder(name: Any) -> bool:
@@ -26,34 +30,61 @@ def _is_dataset(path: Path) -> bool:
     kind = registry.by_suffix(path)
     if path.is_dir():
         return kind is registry.GEODATABASE
-    return kind is not None or path.suffix.lower() in ALSO_READ
+    if kind is not None or path.suffix.lower() in ALSO_READ:
+        return True
+    return starts_as_parquet(path)
+
+
+def starts_as_parquet(path: Path) -> bool:
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as stream:
+                return registry.by_magic(stream.read(16)) is registry.PARQUET
+    return False
 
 
 def listed(names: Iterable[Any]) -> list[Listed]:
-    """A folder stands for those of its files that have a known suffix, in the order of names."""
-    paths = [x for name in names for x in (_inside(name) if is_folder(name) else [spelled(name)])]
-    if not paths:
+    """A folder stands for those of its files that geoquad reads, in the order of their paths."""
+    files = [x for y in names for x in (_inside(y) if is_folder(y) else [Listed(spelled(y), "")])]
+    if not files:
         raise OptionError("no source is given. Name a file or a folder.")
-    if paths.count("-") > 1:
+    if [file.path for file in files].count("-") > 1:
         raise OptionError("standard input can be only one of the sources.")
-    labels = [Path(path).name for path in paths]
-    return list(map(Listed, paths, labels if len(set(labels)) == len(labels) else paths))
+    is_distinct = len({Path(file.path).name for file in files}) == len(files)
+    return [x._replace(label=Path(x.path).name if is_distinct else x.path) for x in files]
 
 
-def _inside(name: Any) -> list[str]:
+def _inside(name: Any) -> list[Listed]:
+    deeper: list[str] = []
+
+    def walk(*folders: str) -> Iterator[Listed]:
+        for entry in sorted(Path(name, *folders).expanduser().iterdir()):
+            if is_hidden(entry.name):
+                continue
+            if _is_dataset(entry):
+                yield Listed(str(Path(name, *folders, entry.name)), "", folders)
+            elif entry.is_dir() and "=" in entry.name[1:]:
+                yield from walk(*folders, entry.name)
+            elif entry.is_dir():
+                deeper.append(str(Path(*folders, entry.name)))
+
     with blaming(spelled(name), ReadError):
-        # Excel keeps a ~$ file beside a workbook that is open.
-        entries = sorted(Path(name).expanduser().iterdir())
-        entries = [each for each in entries if not each.name.startswith((".", "~$", "__MACOSX"))]
-        if not (found := [str(Path(name, each.name)) for each in entries if _is_dataset(each)]):
+        if not (found := list(walk())):
             raise ReadError("it is a folder with no file that geoquad reads. Name the files")
-    if deeper := [each.name for each in entries if is_folder(each)]:
+    if deeper:
         passed = f"{counted(len(deeper), 'folder')} in it ({first_few(deeper)})"
         warn(f"{spelled(name)}: passed over {passed}. Name those as sources too.")
     return found
 
 
-def for_each(files: list[Listed], work: Callable[[Listed], object], outcome: str) -> None:
+def is_hidden(name: str) -> bool:
+    """Excel keeps a ~$ file beside an open workbook, and writers of Parquet their notes under _."""
+    if name.startswith("_") and "=" not in name:
+        return registry.by_suffix(Path(name)) in (None, registry.PARQUET)
+    return name.startswith((".", "~$"))
+
+
+def for_each(files: Sequence[File], work: Callable[[File], object], outcome: str) -> None:
     """One bad file does not stop the rest. At the end, one error names each that failed."""
     faults: list[GeoquadError] = []
     for file in files:

@@ -1,9 +1,7 @@
-"""From a name to a dataset: find the local file, tell its format, choose a layer and read it."""
+"""From a name to a layer: find the local file, tell its format, unpack it and choose a layer."""
 
 import os
 import re
-import shutil
-import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,13 +11,10 @@ from typing import Any
 
 from geoquad.errors import GeoquadError, OptionError, ReadError, first_few
 from geoquad.io import registry
-from geoquad.io.dataset import Dataset, Request, concatenated
+from geoquad.io.dataset import Request
 from geoquad.io.files import archives, input_limits
-from geoquad.io.files.encoding import check_encoding
 from geoquad.io.files.sniff import format_of
 from geoquad.io.registry import Format
-from geoquad.io.tables import place_rows
-from geoquad.io.wkb import decode_geometry
 
 MOST_LISTED = 30  # layers or columns in a message
 REMOTE = re.compile(r"[a-z][a-z0-9+]+://|/vsi", re.I)
@@ -52,12 +47,12 @@ def blaming(name: str, kind: type[GeoquadError]) -> Iterator[None]:
         raise kind(f"{name}: it has text that is not valid Unicode ({error}).") from None
 
 
-class Source:
+class Container:
     """A file that is ready to be read, a layer at a time."""
 
     def __init__(self, request: Request, stem: str, suffixed: Format | None) -> None:
         self.stem = stem
-        self.format = format_of(request.path, suffixed)
+        self.format = suffixed if suffixed and request.stream else format_of(request.path, suffixed)
         if self.format is registry.GZIP:
             inner = _new_folder(request) / "data"
             archives.gunzip(request.path, inner)
@@ -71,21 +66,21 @@ class Source:
         if self.format is registry.ZIP:
             self._zipped = archives.zipped_datasets(request.path)
 
-    def _member(self, name: str) -> "Source":
+    def _member(self, name: str) -> "Container":
         member = self._zipped[name]
         path = archives.unzip(self.request.path, member, _new_folder(self.request))
         if format_of(path, registry.by_suffix(member)) in (registry.ZIP, registry.GZIP):
             raise ReadError(f"{member} is an archive inside an archive. Unpack it yourself")
-        return Source(replace(self.request, path=path), member.stem, registry.by_suffix(member))
+        return Container(replace(self.request, path=path), member.stem, registry.by_suffix(member))
 
-    def layers(self) -> dict[str, tuple["Source", str | None, bool]]:
+    def layers(self) -> dict[str, tuple["Container", str | None, bool]]:
         """For each layer's name: the file that has it, its name there, and if it has geometry."""
         if self.format.lister:
             listed = registry.handler(self.format.lister)(self.request)
             return {name or self.stem: (self, name, spatial) for name, spatial in listed.items()}
         if not self._zipped:
             return {self.stem: (self, None, True)}
-        found: dict[str, tuple[Source, str | None, bool]] = {}
+        found: dict[str, tuple[Container, str | None, bool]] = {}
         for name, member in self._zipped.items():
             if not getattr(registry.by_suffix(member), "lister", None):
                 found[name] = (self, name, True)
@@ -107,55 +102,23 @@ class Source:
             return holder._member(name).find(None)
         return replace(holder.request, layer=name), holder.format
 
-    def load(self, layer: str | None, decode: bool = True) -> tuple[Dataset, Format]:
-        """The whole layer. Without `decode`, its geometry may stay as WKB."""
-        request, kind = self.find(layer)
-        batches = registry.handler(str(kind.reader))(request)
-        data = concatenated(list(batches))
-        place_rows(data, request)
-        if decode:
-            decode_geometry(data, request)
-        return data, kind
-
-
-@contextmanager
-def opened(path: Any, **options: Any) -> Iterator[Source]:
-    """The source at `path`. Errors inside the block are put down to it."""
-    given = spelled(path)
-    name = "standard input" if given == "-" else given
-    if options.get("encoding") is not None:
-        check_encoding(options["encoding"])
-    with blaming(name, ReadError), tempfile.TemporaryDirectory(prefix="geoquad-") as folder:
-        scratch = Path(folder)
-        local = _local(given, scratch)
-        request = Request(name, local, scratch, **options)
-        yield Source(request, Path(given).stem, registry.by_suffix(Path(given)))
-
 
 def _new_folder(request: Request) -> Path:
     return Path(tempfile.mkdtemp(dir=request.scratch))
 
 
-def _local(given: str, scratch: Path) -> Path:
-    """The file itself, or a copy of what a pipe holds, since readers need to seek."""
+def local_path(given: str) -> Path:
     path = Path(os.path.expanduser(given)).absolute()
-    if given != "-" and not path.exists():
+    if not path.exists():
         if REMOTE.match(given):
-            raise ReadError("only local files are read. Download it, and give the copy's path")
+            raise ReadError(
+                "only local files are read. Download it, and give the copy's path; or for "
+                "GeoParquet, pass geoquad.scan(url)"
+            )
         raise ReadError("there is no such file. Check the path")
-    if given != "-" and not path.is_fifo():
-        if not (path.is_file() or path.is_dir()):
-            raise ReadError("it is not a file. Check the path")
-        return path
-    with (scratch / "piped").open("wb") as copy:
-        if given != "-":
-            with path.open("rb") as pipe:
-                shutil.copyfileobj(pipe, copy)
-        elif hasattr(sys.stdin, "buffer"):
-            shutil.copyfileobj(sys.stdin.buffer, copy)
-        else:
-            copy.write(sys.stdin.read().encode())
-    return scratch / "piped"
+    if not (path.is_file() or path.is_dir()):
+        raise ReadError("it is not a file. Check the path")
+    return path
 
 
 def _choose(layers: dict[str, bool], wanted: str | None) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile, ZipFile
 
 from geoquad._memory import usable_memory
 from geoquad.errors import TooLargeError
@@ -43,6 +44,16 @@ def least_needed(name: Any, layer: Any) -> int:
             return 2 * path.stat().st_size
         return path.stat().st_size if layer is None else 0
     return 0
+
+
+def unpacked_size(path: Path, kind: registry.Format) -> int:
+    """Of a file with its sidecars, or of all that is in a zip or a folder."""
+    if kind in (registry.ZIP, registry.EXCEL):
+        with suppress(BadZipFile), ZipFile(path) as archive:
+            return sum(member.file_size for member in archive.infolist())
+    beside = (path.with_suffix(spell(x)) for x in kind.sidecars for spell in (str.lower, str.upper))
+    files = path.iterdir() if path.is_dir() else [path, *beside]
+    return sum({(x := each.stat()).st_ino: x.st_size for each in files if each.is_file()}.values())
 
 
 def _of_parquet(path: Path) -> int:

@@ -63,9 +63,7 @@ def format_of(path: Path, suffixed: Format | None) -> Format:
     if path.is_dir():
         if suffixed is registry.GEODATABASE:
             return suffixed
-        raise ReadError(
-            "it is a folder, and not a .gdb. Name a file in it, or for GeoParquet add --workers"
-        )
+        raise ReadError("it is a folder, and not a .gdb. Name a file in it")
     with path.open("rb") as file:
         head = file.read(HEAD)
     if not head and suffixed is not registry.LINES:

@@ -19,7 +19,7 @@ from geoquad.io.columns import EXACT_INTEGERS, from_values
 from geoquad.io.dataset import Column, Dataset, Request, named_columns
 from geoquad.io.files import input_limits
 from geoquad.io.files.archives import unpacked, unpacking
-from geoquad.io.formats.csv.coordinates import Axes, points
+from geoquad.io.formats.csv.coordinates import Axes
 from geoquad.io.formats.csv.geometry import shapes
 from geoquad.io.formats.csv.layout import SAMPLE, Row, find
 from geoquad.io.formats.csv.values import (
@@ -31,6 +31,7 @@ from geoquad.io.formats.csv.values import (
     known,
     warn_of_columns,
 )
+from geoquad.io.wkb import set_points
 
 Cell = str | int | float | bool | date | time | timedelta  # an empty one is ""
 FILLED_CELL = re.compile(rb"""[<:]c\s(?:[^>]*\s)?r=["']([A-Z]{1,3})(\d{1,9})[^>]*(?<!/)>""")
@@ -78,7 +79,7 @@ def read(request: Request) -> Iterator[Dataset]:
 
     if len(layout.geometry) == 2:
         axes = Axes(headings, layout.geometry)
-        data.geometry = points(axes.coordinates(data, arrays, place, request))
+        set_points(data, axes.coordinates(data, arrays, place, request))
     else:
         data.geometry, data.crs = shapes(arrays[layout.geometry[0]], place, request)
     warn_of_columns([each for each in remarks if request.wants(each[0])], request)

@@ -25,8 +25,9 @@ def native_as_wkb(values: pa.ChunkedArray, encoding: str) -> pa.ChunkedArray:
 def _packed(values: pa.Array, code: int, *inner: int) -> tuple[pa.Array, str]:
     """The bytes of each value, and the axes that its positions have."""
     if inner:
-        items, axes = _packed(values.values, *inner)
-        starts = np.asarray(values.offsets, np.int32)
+        starts = np.asarray(values.offsets) if len(values) else np.zeros(1, int)
+        items, axes = _packed(values.values[starts[0] : starts[-1]], *inner)  # of a slice, its own
+        starts = (starts - starts[0]).astype(np.int32)
         lists = pa.ListArray.from_arrays(starts, items)
         pieces = [_bytes(np.diff(starts).astype("<u4")), pc.binary_join(lists, b"")]
     else:

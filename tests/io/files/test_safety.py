@@ -57,10 +57,11 @@ def test_names_in_a_zip_lead_nowhere(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "cause"), [("gone", "no such"), ("a.csv", "empty"), (".", "folder")]
+    ("name", "cause"), [("gone", "no such"), ("a.csv", "empty"), ("in", "folder")]
 )
 def test_what_is_no_data_is_named(tmp_path, name, cause):
     (tmp_path / "a.csv").touch()
+    (tmp_path / "in").mkdir()
     with pytest.raises(ReadError, match=cause):
         geoquad.read(tmp_path / name)
 

@@ -6,18 +6,16 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import shapely
 
-from geoquad._arrays import Floats, Geometries
+from geoquad._arrays import Floats
 from geoquad.crs.range import past_a_pole, past_a_turn
 from geoquad.errors import CRSError
-from geoquad.io.columns import is_number
+from geoquad.io.columns import as_floats, is_number
 from geoquad.io.dataset import Dataset, Request
 from geoquad.io.formats.csv.geometry import Place
 from geoquad.io.formats.csv.hemispheres import SIDES, Hemispheres
 from geoquad.io.formats.csv.layout import is_latitude, is_longitude
 from geoquad.io.formats.csv.values import Texts, all_match, full_matches, known
-from geoquad.io.wkb import batched, nulls
 
 DECIMAL = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2}|e-[0-9]{3})?"
 _NUMBER = r"([0-9]{1,3}(?:\.[0-9]+)?)"
@@ -61,12 +59,6 @@ class Axes:
         return _checked(xy, is_lonlat, place, request)
 
 
-def points(xy: Floats) -> Geometries:
-    geometry, located = nulls(len(xy)), ~np.isnan(xy[:, 0])
-    geometry[located] = batched(shapely.points, xy[located])
-    return geometry
-
-
 def _checked(xy: Floats, is_lonlat: bool, place: Place, request: Request) -> Floats:
     x, y = xy.T
     located = np.isfinite(x) & np.isfinite(y)
@@ -97,7 +89,7 @@ def _numbers(
 ) -> Floats:
     """Arrow reads the decimal numbers. Any other cell may be an angle."""
     if is_number(cells.type) or all_match(cells, DECIMAL):
-        return np.asarray(cells.cast(pa.float64(), safe=False), float)
+        return as_floats(cells)
     plain = pc.replace_substring(pc.utf8_ltrim(known(cells), "'"), ",", ".")
     is_decimal = full_matches(plain, DECIMAL).fill_null(True)
     numbers = np.array(pc.if_else(is_decimal, plain, None).cast(pa.float64()), float)

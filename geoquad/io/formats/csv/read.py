@@ -20,7 +20,7 @@ from geoquad.errors import CRSError, ReadError, counted, first_few
 from geoquad.io import dataset
 from geoquad.io.dataset import Column, Dataset, Request, named_columns
 from geoquad.io.files.encoding import as_utf8
-from geoquad.io.formats.csv.coordinates import Axes, points
+from geoquad.io.formats.csv.coordinates import Axes
 from geoquad.io.formats.csv.geometry import shapes
 from geoquad.io.formats.csv.layout import SAMPLE, SEPARATORS, Layout, Row, find, likeliest
 from geoquad.io.formats.csv.rows import CsvFile
@@ -32,6 +32,7 @@ from geoquad.io.formats.csv.values import (
     warn_of_columns,
 )
 from geoquad.io.spool import Spool
+from geoquad.io.wkb import set_points
 
 
 def read(request: Request) -> Iterator[Dataset]:
@@ -73,7 +74,7 @@ def read(request: Request) -> Iterator[Dataset]:
             data.columns = named_columns([names[k] for k in types], [*map(Column, values)], request)
             data.crs, data.is_part = crs, len(spool) > 1
             if xy is not None:
-                data.geometry = points(xy)
+                set_points(data, xy)
             if data.default == "lon/lat if it fits" and not fits:
                 data.default = "unknown"
             yield data

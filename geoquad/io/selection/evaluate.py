@@ -16,7 +16,9 @@ from geoquad._arrays import Mask
 from geoquad.errors import OptionError, first_few
 from geoquad.io import jsontext
 from geoquad.io.columns import as_text, from_values, is_text, simplified, to_values
-from geoquad.io.conversion.compare import (
+from geoquad.io.dataset import Column, Dataset, Request
+from geoquad.io.files.open import MOST_LISTED
+from geoquad.io.selection.compare import (
     NUMBER,
     Operand,
     common_kind,
@@ -25,9 +27,7 @@ from geoquad.io.conversion.compare import (
     of_one_type,
     read_as,
 )
-from geoquad.io.conversion.where import OPERATORS, Condition
-from geoquad.io.dataset import Column, Dataset, Request
-from geoquad.io.files.open import MOST_LISTED
+from geoquad.io.selection.where import OPERATORS, Condition
 
 LONGEST_VALUE = 2**27  # bytes; so that a function cannot be asked to fill the memory
 TIME = re.compile(r"\d[-/:]\d")  # what may be one, and so needs a comparison of its own
@@ -47,11 +47,14 @@ TESTS = (
 COMPUTED = exp.Column, exp.Div, exp.DPipe, *ARITHMETIC, *TESTS
 
 
-def met_by(condition: Condition, data: Dataset, request: Request) -> Mask:
+def met_by(
+    condition: Condition, data: Dataset, request: Request, part: exp.Expr | None = None
+) -> Mask:
+    """The rows that meet it, or that `part` of it."""
     if not data.length and not data.columns:  # an empty file names none
         return np.zeros(0, bool)
     try:
-        met = _Batch(data, request).truth(condition.tree)
+        met = _Batch(data, request).truth(part or condition.tree)
     except (OptionError, sqlite3.Error, SqlglotError, pa.ArrowException, OverflowError) as error:
         raise condition.error(str(error).rstrip(".")) from None
     return np.asarray(met.fill_null(False))

@@ -3,15 +3,15 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import shapely
+from pyproj import CRS
 
 from geoquad.crs.identify import crs_name, same_crs
-from geoquad.errors import CRSError, OptionError, counted, first_few, warn
+from geoquad.errors import CRSError, OptionError, counted, first_few
 from geoquad.io import georef
 from geoquad.io.columns import (
     EXACT_INTEGERS,
@@ -48,38 +48,57 @@ class _Seen:
 class Merger:
     """Is shown every batch, and then makes each fit the others."""
 
-    def __init__(self) -> None:
+    def __init__(self, labels: dict[str, str], labelled: bool) -> None:
+        """`labels` has each file's, by its name. If `labelled`, they are a column."""
+        self._labels, self._labelled = labels, labelled
         self._columns: dict[str, _Seen] = defaultdict(_Seen)
         self._crs: dict[str, Any] = {}  # of each file that has coordinates
         self._any_crs: Any = None
         self._members: list[dict[str, Any]] = []
         self._parquet: list[dict[str, Any]] = []  # of each batch that has coordinates
         self._of_features: dict[str, None] = {}
-        self._spatial = False
+        self._spatial, self._states_crs = False, True
         self._settled: dict[str, Column] = {}
         self._id: str | None = None
         self.crs: Any = None
 
-    def see(self, data: Dataset, label: str, request: Request) -> None:
-        """Also gives the batch its `source_file`."""
-        if SOURCE_FILE in data.columns:
-            moved = unused(SOURCE_FILE, data.columns)
-            data.columns = {moved if k == SOURCE_FILE else k: x for k, x in data.columns.items()}
-            request.warn(f"its own {SOURCE_FILE} is in the column {moved!r}")
+    def see(self, data: Dataset, request: Request, is_footer: bool = False) -> None:
+        """A batch that `is_footer` has no rows, and stands for any values of its types."""
+        untyped = {name for name, x in data.columns.items() if pa.types.is_null(x.values.type)}
+        self._make_plain(data, request)
         for name, column in data.columns.items():
-            data.columns[name] = column = _plain(column)
-            self._see_column(self._columns[name], column, label)
-            self._columns[name].as_ids += name == data.id
-        label_cell = pa.scalar(label, pa.large_string())
-        data.columns[SOURCE_FILE] = Column(pa.repeat(label_cell, data.length))
-        if data.geometry is not None:
+            seen, label = self._columns[name], self._labels[request.name]
+            self._see_column(seen, column, label)
+            seen.as_ids += name == data.id
+            if is_footer and name not in untyped:
+                seen.kinds.setdefault((column.values.type, column.json), (column, label))
+                seen.sparse, seen.whole = seen.sparse and column.sparse, seen.whole and column.whole
+                seen.had_integers |= column.whole
+        if data.geometry is not None or data.wkb is not None:
             self._spatial, self._any_crs = True, self._any_crs or data.crs
-            if not shapely.is_missing(data.geometry).all():
+            if data.skipped if is_footer else _has_coordinates(data):
                 self._crs[request.name] = data.crs
-                self._parquet.append(data.parquet)
+                self._parquet += [data.parquet] * (data.parquet not in self._parquet[-1:])
+                self._states_crs &= data.states_crs
         members = {k: x for k, x in data.members.items() if k not in ("bbox", "name")}
         self._members += [members] * (members not in self._members[-1:])
         self._of_features |= dict.fromkeys(data.feature_members)
+
+    def _make_plain(self, data: Dataset, request: Request) -> None:
+        data.columns = {name: _plain(column) for name, column in data.columns.items()}
+        if self._labelled and SOURCE_FILE in data.columns:
+            moved = unused(SOURCE_FILE, data.columns)
+            data.columns = {moved if k == SOURCE_FILE else k: x for k, x in data.columns.items()}
+            request.warn(f"its own {SOURCE_FILE} is in the column {moved!r}")
+
+    @property
+    def agrees(self) -> bool:
+        """Whether the columns' types can be settled with no look at their values."""
+        kinds = ([kind for kind, _ in seen.kinds] for seen in self._columns.values())
+        return all(len(x) < 2 or all(map(pa.types.is_signed_integer, x)) for x in kinds)
+
+    def is_like_the_first(self, crs: CRS | None) -> bool:
+        return same_crs(crs, next(iter(self._crs.values()), crs))
 
     @staticmethod
     def _see_column(seen: _Seen, column: Column, label: str) -> None:
@@ -104,9 +123,9 @@ class Merger:
             seen.is_far |= bool((np.abs(coarse.view(np.int64)) >= 2**63 // 1000).any())
             seen.is_fine |= bool((coarse != times).any())
 
-    def settle(self, wanted: Iterable[str] | None, is_moved: bool, has_box: bool) -> None:
-        """`is_moved` says that the caller has a CRS of its own to bring all to."""
-        self._settle_crs(is_moved, has_box)
+    def settle(self, wanted: Iterable[str] | None, is_moved: bool, has_box: bool) -> Iterator[str]:
+        """Yields the warnings. `is_moved` says that the caller will bring all to another CRS."""
+        yield from self._settle_crs(is_moved, has_box)
         retyped = []
         for name, seen in self._columns.items():
             self._settled[name] = column = _common(seen)
@@ -116,21 +135,21 @@ class Merger:
                 before = " and ".join(f"{word} in {label}" for word, label in types.items())
                 retyped.append(f"{name!r} is {before}, and became {_word(column)}")
         if retyped:
-            warn(f"The files differ in {counted(len(retyped), 'type')}: {first_few(retyped)}.")
+            yield (f"The files differ in {counted(len(retyped), 'type')}: {first_few(retyped)}.")
         ids = {name: seen for name, seen in self._columns.items() if seen.as_ids}
         if len(ids) == 1 and all(each.as_ids == each.batches for each in ids.values()):
             self._id = next(iter(ids))
         elif ids:
-            warn(
+            yield (
                 f"The files differ in their features' ids, so those are columns: {first_few(ids)}."
             )
         shared = _shared(self._members)
         if lost := dict.fromkeys(k for each in self._members for k in each if k not in shared):
-            warn(f"Foreign members that the files do not share were left out: {first_few(lost)}.")
+            yield (f"Foreign members that the files do not share were left out: {first_few(lost)}.")
         if "epoch" not in _shared(self._parquet) and any("epoch" in x for x in self._parquet):
-            warn("The files differ in their coordinates' epoch, so the result names none.")
+            yield ("The files differ in their coordinates' epoch, so the result names none.")
 
-    def _settle_crs(self, is_moved: bool, has_box: bool) -> None:
+    def _settle_crs(self, is_moved: bool, has_box: bool) -> Iterator[str]:
         first, self.crs = next(iter(self._crs.items()), ("", self._any_crs))
         others = [name for name, crs in self._crs.items() if not same_crs(crs, self.crs)]
         if not others:
@@ -147,28 +166,35 @@ class Merger:
                 f"{others[0]} in {crs_name(self._crs[others[0]])}. Merge them first."
             )
         if not is_moved:
-            warn(
+            yield (
                 f"Reprojected {counted(len(others), 'file')} ({first_few(others)}) to "
-                f"{crs_name(self.crs)}, the CRS of {first}. Choose another with --to-crs."
+                f"{crs_name(self.crs)}, the CRS of {first}. convert --to-crs chooses another."
             )
 
-    def fitted(self, batches: Iterable[Dataset], name: str) -> Iterator[Dataset]:
-        """The batches of the file of this name. Each stays in its own CRS."""
-        members, parquet = _shared(self._members), _shared(self._parquet)
-        for data in batches:
-            columns = {
-                key: _cast(data.columns.get(key), like, data.length)
-                for key, like in self._settled.items()
-            }
-            data.columns = columns | {SOURCE_FILE: data.columns[SOURCE_FILE]}
-            if self._spatial and data.geometry is None:
-                data.geometry = nulls(data.length)
-            data.crs = self._crs.get(name, self.crs)
-            if data.parquet.get("edges") != parquet.get("edges"):
-                georef.follow_geodesics(data, Request(name, Path(), Path()))
-            data.id, data.members, data.attrs, data.parquet = self._id, members, {}, parquet
-            data.feature_members = list(self._of_features)
-            yield data
+    def fit(self, data: Dataset, request: Request) -> None:
+        """Give a batch the columns of all. It stays in its own CRS."""
+        self._make_plain(data, request)
+        data.columns = {
+            key: _cast(data.columns.get(key), like, data.length)
+            for key, like in self._settled.items()
+        }
+        if self._labelled:
+            label = pa.scalar(self._labels[request.name], pa.large_string())
+            data.columns[SOURCE_FILE] = Column(pa.repeat(label, data.length))
+        if self._spatial and data.geometry is None and data.wkb is None:
+            data.geometry = nulls(data.length)
+        data.crs, parquet = self._crs.get(request.name, self.crs), _shared(self._parquet)
+        if data.parquet.get("edges") != parquet.get("edges"):
+            georef.follow_geodesics(data, request)
+        data.id, data.members, data.attrs = self._id, _shared(self._members), {}
+        data.parquet, data.feature_members = parquet, list(self._of_features)
+        data.states_crs = self._states_crs and self.crs is not None
+
+
+def _has_coordinates(data: Dataset) -> bool:
+    if data.wkb is not None:
+        return bool(data.wkb.null_count < data.length)
+    return not shapely.is_missing(data.geometry).all()
 
 
 def _shared(mappings: list[dict[str, Any]]) -> dict[str, Any]:

@@ -1,0 +1,267 @@
+"""A source with its reading options: the one way in, for `read`, `convert` and every analysis."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set, ValuesView
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import shapely
+from pyproj import CRS
+
+from geoquad._arrays import Mask
+from geoquad._threads import spans
+from geoquad.crs.identify import given_crs
+from geoquad.errors import OptionError
+from geoquad.io import fragments, registry
+from geoquad.io.dataset import Dataset, Request, batch_rows, geometry_names
+from geoquad.io.files.encoding import check_encoding
+from geoquad.io.files.listing import is_folder, listed
+from geoquad.io.files.open import spelled
+from geoquad.io.files.size import unpacked_size
+from geoquad.io.fragments import Fragment
+from geoquad.io.reading import Near, Reading, ReadOptions
+from geoquad.io.tables import check_spatial, keep_columns
+
+if TYPE_CHECKING:
+    from geoquad.io.formats.parquet.read import RowGroups
+
+
+class Size(NamedTuple):
+    rows: int | None  # None if only reading them would tell
+    bytes: int  # about the unpacked size of the geometry and the wanted columns
+
+
+@dataclass(frozen=True)
+class Scan:
+    """A source with its reading options, not read yet. `geoquad.scan` makes one."""
+
+    name: str
+    paths: tuple[str, ...] = field(default=(), repr=False)  # the local files and folders it reads
+    fragments: tuple[Fragment, ...] = field(default=(), repr=False)
+    is_merged: bool = field(default=False, repr=False)  # it is a folder or a list, if only of one
+    options: ReadOptions = field(default_factory=ReadOptions, repr=False)
+    _said: set[str] = field(default_factory=set, init=False, repr=False, compare=False)
+
+    def with_defaults(
+        self,
+        *,
+        layer: str | None = None,
+        crs: CRS | Literal[False] | None = None,
+        encoding: str | None = None,
+        placed_by: Sequence[object] = (),
+        needed: Iterable[object] | None = None,
+        lenient: bool = False,
+        for_analysis: bool = False,
+    ) -> "Scan":
+        """With a call's options, where it states none of its own.
+
+        `needed` are the columns that the call wants, or None for all. They need not exist.
+        """
+        own = self.options
+        if encoding is not None:
+            check_encoding(encoding)
+        return self.using(
+            layer=layer if own.layer is None else own.layer,
+            crs=crs if own.crs is None else own.crs,
+            shares_crs=own.shares_crs or (own.crs is None and crs is not None and for_analysis),
+            encoding=own.encoding or encoding,
+            placed_by=own.placed_by or tuple(placed_by),
+            needed=None if needed is None else tuple(needed),
+            lenient=lenient,
+            for_analysis=for_analysis,
+        )
+
+    def using(self, **options: Any) -> "Scan":
+        """With other values for these fields of `ReadOptions`."""
+        return replace(self, options=replace(self.options, **options))
+
+    @property
+    def reading(self) -> Reading:
+        return Reading(self.name, self.fragments, self.is_merged, self.options, self._said)
+
+    def size(self) -> Size:
+        """From metadata and the sizes of files. A stream is taken in, and waits to be read."""
+        sizes = [self._size_of(fragment) for fragment in self.fragments]
+        counts = [size.rows for size in sizes if size.rows is not None]
+        is_counted = len(counts) == len(sizes) and not self.options.selection
+        return Size(sum(counts) if is_counted else None, sum(size.bytes for size in sizes))
+
+    def _size_of(self, fragment: Fragment) -> Size:
+        reading, found = self.reading, list[Size]()
+
+        def measure(groups: "RowGroups") -> Mask:
+            chosen = reading.choose(fragment, None, groups)
+            found.append(Size(int(groups.rows.sum()), int(groups.sizes[chosen].sum())))
+            return np.zeros(len(chosen), bool)
+
+        if fragment.is_parquet:
+            list(reading.of_fragment(fragment, lambda batches, _: batches, measure))
+        if found:
+            return found[0]
+        with fragment.opened(reading.request()) as file:
+            if file.format is not registry.ARROW or not file.request.stream:
+                return Size(None, unpacked_size(file.request.path, file.format))
+            with file.request.stream() as stream:
+                sizes = np.array([(0, 0), *((len(batch), batch.nbytes) for batch in stream)])
+            return Size(*sizes.sum(axis=0).tolist())
+
+    def batches(self, near: Near | None = None) -> Iterator[Dataset]:
+        """At least one. All have the same columns, types and CRS.
+
+        `near` is given the boxes of row groups, and says which may matter. The rest may be left
+        unread, and a batch's `skipped` then tells of them.
+        """
+        return self.reading.run(self._finished, near)
+
+    def _finished(self, batches: Iterator[Dataset], request: Request) -> Iterator[Dataset]:
+        wanted = replace(request, compared=())
+        for data in batches:
+            check_spatial(data)
+            if (columns := self.options.columns) is not None:
+                keep_columns(data, columns, with_id=True)
+                data.stored = list(data.columns)
+            keep_columns(data, [x for x in data.columns if wanted.wants(x)], with_id=True)
+            data.wkb, data.xy = None if data.wkb is None else data.wkb.cast(pa.large_binary()), None
+            for some in _cut(data):
+                if faults := request.unreadable:
+                    places = enumerate(some.positions(slice(None)))
+                    some.unreadable = {row: faults[x] for row, x in places if x in faults}
+                yield some
+
+
+def _cut(data: Dataset) -> Iterator[Dataset]:
+    """A dataset of any size, as batches."""
+    size = sum(column.values.nbytes for column in data.columns.values())
+    if data.wkb is None:
+        size += 16 * int(shapely.get_num_coordinates(data.geometry).sum())
+    most = batch_rows(data.length, size + (0 if data.wkb is None else data.wkb.nbytes))
+    # A reader that aims at the same size is not left with a remainder each time.
+    count = max(-(-data.length // most), 1)
+    for rows in spans(data.length, max(-(-data.length // count), 1)):
+        yield replace(data.sliced(rows), skipped=None if rows.start else data.skipped)
+
+
+def as_scan(source: object, name: str) -> Scan | None:
+    """None for a frame, Shapely geometries, or what is no source. No URL is opened.
+
+    `name` is for a source that has none.
+    """
+    if isinstance(source, Scan):
+        return source
+    if isinstance(source, str | os.PathLike):
+        found = tuple(map(fragments.of_file, listed([source])))
+        if is_folder(source):
+            return Scan(spelled(source), _paths([source], found), found, is_merged=True)
+        return Scan(found[0].name, _paths([], found), found)
+    if hasattr(source, "iloc") or isinstance(source, shapely.Geometry):
+        return None
+    if hasattr(source, "__arrow_c_stream__"):
+        return Scan(name, fragments=(fragments.of_arrow(source, name),))
+    several = list(source) if isinstance(source, list | tuple) else []
+    if several and all(isinstance(each, str | os.PathLike) for each in several):
+        found = tuple(map(fragments.of_file, listed(several)))
+        return Scan(name, _paths(several, found), found, is_merged=True)
+    if all(map(_is_geojson, several or [source])):
+        return Scan(name, fragments=(fragments.of_geojson(source, name),))
+    return None
+
+
+def _is_geojson(value: object) -> bool:
+    if isinstance(value, Mapping):
+        return "type" in value or "features" in value
+    return not isinstance(value, shapely.Geometry) and hasattr(value, "__geo_interface__")
+
+
+def _paths(given: list[str | os.PathLike[str]], found: Iterable[Fragment]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys([*map(spelled, given), *(x.path for x in found if x.path)]))
+
+
+def scan(
+    source: object,
+    *,
+    layer: str | None = None,
+    crs: object = None,
+    encoding: str | None = None,
+    columns: Iterable[str] | None = None,
+    where: str | None = None,
+    bbox: Sequence[float] | None = None,
+    xy: Sequence[str] | None = None,
+    geometry_column: str | None = None,
+    filesystem: object = None,
+) -> Scan:
+    """A source with its own reading options, not read yet. Any call takes one in place of a path.
+
+    Files and row groups that cannot meet `where` and `bbox` are not read. Rows keep the numbers
+    that they have in the whole source.
+
+    Parameters
+    ----------
+    source : path, list of paths, URL, Arrow stream or GeoJSON mapping
+        As in `read`. Here it may also be GeoParquet at an ``https://``, ``s3://`` or ``gs://``
+        address, of which only the needed ranges are fetched. That needs the extra ``remote``.
+    layer, crs, encoding, columns, where, bbox, xy, geometry_column
+        As in `read`. They come before the options of the call that is given the scan.
+    filesystem : pyarrow.fs.FileSystem or fsspec.AbstractFileSystem, optional
+        Where `source` is, with any credentials.
+
+    Returns
+    -------
+    Scan
+
+    Examples
+    --------
+    >>> import geoquad
+    >>> path = getfixture("tmp_path") / "wells.csv"
+    >>> _ = path.write_text("depth,lon,lat\\n9,7.5,47.25\\n2,7,47\\n")
+    >>> geoquad.read(geoquad.scan(path, where="depth > 5"))
+       depth           geometry
+    0      9  POINT (7.5 47.25)
+    """
+    return local(
+        source,
+        layer=layer,
+        crs=crs,
+        encoding=encoding,
+        columns=columns,
+        where=where,
+        bbox=bbox,
+        xy=xy,
+        geometry_column=geometry_column,
+    )
+
+
+def local(
+    source: object,
+    *,
+    layer: str | None = None,
+    crs: object = None,
+    encoding: str | None = None,
+    columns: Iterable[str] | None = None,
+    where: str | None = None,
+    bbox: Sequence[float] | None = None,
+    xy: Sequence[str] | None = None,
+    geometry_column: str | None = None,
+) -> Scan:
+    """`scan`, for the calls that open no URL."""
+    if isinstance(source, Iterator | Set | ValuesView) and not hasattr(
+        source, "__arrow_c_stream__"
+    ):
+        source = list(source)  # as from `Path.glob`
+    if isinstance(source, list | tuple) and not source:
+        raise OptionError("no source is given. Name a file or a folder.")
+    if (found := as_scan(source, "the source")) is None:
+        raise OptionError(
+            "Expected the path of a file or a folder, a list of paths, an Arrow stream or a "
+            f"GeoJSON mapping, not {type(source).__name__}."
+        )
+    placed_by = geometry_names(xy, geometry_column)
+    found = found.with_defaults(
+        layer=layer, crs=given_crs(crs), encoding=encoding, placed_by=placed_by
+    )
+    own, columns = found.options, [columns] if isinstance(columns, str) else columns
+    names = own.columns if columns is None else tuple(columns)
+    if own.columns is not None and (missing := [x for x in names or () if x not in own.columns]):
+        raise OptionError(f"{found.name}: its scan leaves out the column {missing[0]!r}.")
+    return found.using(columns=names, selection=own.selection.narrowed(where, bbox))

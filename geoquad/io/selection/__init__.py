@@ -1,0 +1,1 @@
+"""Choosing rows by `where` and `bbox`, and ruling out files and row groups unread."""
