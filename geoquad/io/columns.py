@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from geoquad._arrays import Floats
+from geoquad._arrays import Floats, Mask
 from geoquad.io import jsontext
 from geoquad.io.dataset import Column
 
@@ -117,6 +117,10 @@ def as_floats(values: pa.Array | pa.ChunkedArray) -> Floats:
             numbers = np.where(np.from_dlpack(chunk.is_valid().cast(pa.uint8())), numbers, np.nan)
         pieces.append(numbers)
     return np.concatenate(pieces)
+
+
+def bitmap(mask: Mask) -> pa.Buffer:
+    return pa.py_buffer(np.packbits(mask, bitorder="little"))
 
 
 def as_json(column: Column) -> Column:

@@ -19,7 +19,7 @@ from geoquad.errors import ReadError
 from geoquad.io import jsontext, registry
 from geoquad.io.dataset import Request
 from geoquad.io.files.listing import Listed, starts_as_parquet
-from geoquad.io.files.open import Container, blaming, local_path
+from geoquad.io.files.open import Container, blaming, local_path, shown
 from geoquad.io.registry import Format
 
 HELD_BYTES = 2**27  # of a stream; a longer one waits on disk
@@ -73,9 +73,11 @@ def of_file(file: Listed) -> Fragment:
         else:
             to.write(sys.stdin.read().encode())
 
-    name = "standard input" if file.path == "-" else file.path
+    name = "standard input" if file.path == "-" else shown(file.path)
     with blaming(name, ReadError):
-        is_pipe = file.path == "-" or Path(os.path.expanduser(file.path)).is_fifo()
+        is_pipe = file.path == "-" or (
+            name == file.path and Path(os.path.expanduser(name)).is_fifo()
+        )
     return Fragment(name, file.label, file.folders, file.path, _Copy(copy) if is_pipe else None)
 
 

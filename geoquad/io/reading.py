@@ -95,13 +95,15 @@ class Reading:
         )
 
     def run(self, step: Step, near: Near | None = None) -> Generator[Dataset, None, None]:
-        selection, extent, count = self.options.selection, np.full(4, np.nan), 0
+        selection, extent = self.options.selection, np.full(4, np.nan)
+        seen = count = 0
 
         def chosen(batches: Iterator[Dataset], request: Request) -> Iterator[Dataset]:
-            nonlocal extent, count
+            nonlocal extent, seen, count
             for data in batches:
                 if selection:
-                    extent = extent_of(np.array([extent, selection.apply(data, request)]))
+                    seen += data.length
+                    extent = extent_of(np.array([extent, selection.apply(data, request, seen)]))
                 data.stored, count = list(data.columns), count + data.length
                 yield data
 
@@ -117,7 +119,7 @@ class Reading:
             (fragment,) = self.fragments
             yield from self.of_fragment(fragment, both, partial(self.choose, fragment, near))
         if selection.boxes and not count and np.isfinite(extent).all():
-            reach = ", ".join(f"{each:.7g}" for each in extent)
+            reach = ", ".join(f"{each:.7g}" for each in extent + 0.0)  # no -0
             self.request().warn(
                 f"no feature meets bbox, which is in its coordinates. They span {reach}"
             )

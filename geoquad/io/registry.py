@@ -16,6 +16,7 @@ class Format:
     magic: tuple[bytes, ...] = ()  # how such a file starts, if it is binary
     lister: str | None = None  # lists the layers, if there can be several; "" has the file's name
     streams: bool = False  # its reader yields many batches; others read the file whole
+    takes_wkb: bool = False  # its writer needs no Shapely objects
     sidecars: tuple[str, ...] = ()  # the suffixes of files beside it that are read with it
 
 
@@ -62,6 +63,7 @@ GEOPACKAGE = Format(
     (b"SQLite format 3\0",),
     "geopackage.layers",
     streams=True,
+    takes_wkb=True,
 )
 FLATGEOBUF = Format(
     "fgb",
@@ -71,6 +73,7 @@ FLATGEOBUF = Format(
     "flatgeobuf.write",
     (b"fgb\x03fgb",),
     streams=True,
+    takes_wkb=True,
 )
 PARQUET = Format(
     "parquet",
@@ -80,6 +83,7 @@ PARQUET = Format(
     "parquet.write.write",
     (b"PAR1",),
     streams=True,
+    takes_wkb=True,
 )
 CSV = Format("csv", "CSV", (".csv",), "csv.read.read", "csv.write.write", streams=True)
 TSV = Format("tsv", "CSV", (".tsv",), "csv.read.read", "csv.write.write_tabs", streams=True)

@@ -18,6 +18,7 @@ from geoquad.io.dataset import Dataset, Request
 from geoquad.io.files.atomic import check_place, is_packed, located, output_format, piped, staged
 from geoquad.io.files.open import blaming, spelled
 from geoquad.io.job import Job
+from geoquad.io.wkb import decode_geometry, is_iso
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Target:
     layer: str | None = None
     overwrite: bool = False
     bom: bool = False
+    flows: bool = True  # or else standard output gets nothing until all is written
 
     def __post_init__(self) -> None:
         if self.bom and self.kind not in (registry.CSV, registry.TSV):
@@ -78,7 +80,10 @@ class _SourceFault(Exception):
 
 
 def save(batches: Iterable[Dataset], target: Target, keep_crs: bool = False) -> int:
-    """Write batches that have the same columns and CRS. Returns the number of rows."""
+    """Write batches that have the same columns and CRS. Returns the number of rows.
+
+    Their `attrs` are stored as the last batch has them once there are no more.
+    """
     kind, length = target.kind, 0
     about = Request(target.name, Path(), Path(), streamed=True)
 
@@ -92,6 +97,8 @@ def save(batches: Iterable[Dataset], target: Target, keep_crs: bool = False) -> 
                 and data.originals is None
             ):
                 raise WriteError("the table has no columns to write")
+            if data.wkb is not None and not (kind.takes_wkb and is_iso(data.wkb)):
+                decode_geometry(data, about)
             # Only GeoParquet has geodesic edges, and its version 1.1 only those on a sphere.
             if kind is not registry.PARQUET or data.parquet.get("edges") != "spherical":
                 georef.follow_geodesics(data, about)
@@ -127,7 +134,7 @@ def _write(batches: Iterator[Dataset], target: Target) -> None:
     kind, final = target.kind, None if target.is_stream else located(target.path)
     ahead = list(islice(batches, 2))
     # A long text goes down a pipe as it comes. A short one waits, so that an error leaves none.
-    flows = not final and len(ahead) > 1 and kind in registry.TEXT_FORMATS
+    flows = target.flows and not final and len(ahead) > 1 and kind in registry.TEXT_FORMATS
     stream = getattr(sys.stdout, "buffer", None) if flows else None
     with _staging(target, final) as (draft, layer):
         if stream:

@@ -14,11 +14,11 @@ from geoquad._arrays import Mask
 from geoquad._threads import spans
 from geoquad.crs.identify import given_crs
 from geoquad.errors import OptionError
-from geoquad.io import fragments, registry
+from geoquad.io import fragments, registry, remote
 from geoquad.io.dataset import Dataset, Request, batch_rows, geometry_names
 from geoquad.io.files.encoding import check_encoding
 from geoquad.io.files.listing import is_folder, listed
-from geoquad.io.files.open import spelled
+from geoquad.io.files.open import shown, spelled
 from geoquad.io.files.size import unpacked_size
 from geoquad.io.fragments import Fragment
 from geoquad.io.reading import Near, Reading, ReadOptions
@@ -219,6 +219,9 @@ def scan(
        depth           geometry
     0      9  POINT (7.5 47.25)
     """
+    names = list(source) if isinstance(source, list | tuple) else [source]
+    if filesystem is not None or any(map(remote.is_url, names)):
+        source = _with_remote(names, filesystem, is_list=isinstance(source, list | tuple))
     return local(
         source,
         layer=layer,
@@ -230,6 +233,18 @@ def scan(
         xy=xy,
         geometry_column=geometry_column,
     )
+
+
+def _with_remote(names: list[object], filesystem: object, is_list: bool) -> Scan:
+    found, is_merged = list[Fragment](), is_list
+    for name in map(spelled, names):
+        if filesystem is None and not remote.is_url(name):
+            found += map(fragments.of_file, listed([name]))
+            continue
+        there, is_folder = remote.fragments_at(name, filesystem)
+        found, is_merged = found + there, is_merged or is_folder
+    name = "the source" if is_list else shown(spelled(names[0]))
+    return Scan(name, _paths([], found), tuple(found), is_merged)
 
 
 def local(

@@ -1,6 +1,5 @@
 """Arrays of geometries: to and from WKB, and what a writer needs to know about them."""
 
-import sys
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -15,6 +14,7 @@ from geoquad._arrays import Floats, Ints, Mask, offsets
 from geoquad._threads import spans
 from geoquad.errors import ReadError
 from geoquad.geometry.parts import COLLECTION, MULTIPOINT, POLYGON
+from geoquad.io.columns import bitmap
 from geoquad.io.dataset import BATCH, Dataset, Request, feature_at
 
 # By Shapely's type id. Files know a LinearRing as a LineString.
@@ -83,21 +83,37 @@ def set_points(data: Dataset, xy: Floats) -> None:
     data.wkb, data.xy = pa.chunked_array([wkb]), xy
 
 
-def boxes_of(data: Dataset) -> Floats:
+def boxes_of(data: Dataset, compiled: bool = True) -> Floats:
     """Each feature's box. It is NaN for one that is missing, empty or cannot be read."""
     if data.wkb is None:
         return np.asarray(shapely.bounds(data.geometry))
     if data.xy is not None:
         return np.tile(data.xy, 2)
-    if (points := _flat_points(data.wkb)) is not None:
-        return np.tile(np.concatenate([np.empty((0, 2)), *(x["xy"] for x in points)]), 2)
-    if data.length > BATCH or "geoquad.geometry.encoded" in sys.modules:
-        from geoquad.geometry.encoded import parsed
-
-        wkb = data.wkb.cast(pa.large_binary())
-        if found := parsed(wkb.combine_chunks() if isinstance(wkb, pa.ChunkedArray) else wkb):
-            return found[1]
+    if (boxes := plain_boxes(data.wkb, compiled)) is not None:
+        return boxes
     return np.asarray(shapely.bounds(from_wkb(data.wkb, refuse=lambda *_: None)[0]))
+
+
+def plain_boxes(wkb: pa.Array | pa.ChunkedArray, compiled: bool = True) -> Floats | None:
+    """The boxes, with no Shapely objects, if all is flat and there is no empty part or collection.
+
+    Only points can do without the `compiled` kernels, which take most of a second to load.
+    """
+    if (points := _flat_points(wkb)) is not None:
+        x, y = (np.concatenate([[], *(each["xy"][:, k] for each in points)]) for k in (0, 1))
+        return None if np.isnan(x).any() else np.array([x, y, x, y]).T
+    if not compiled:
+        return None
+    from geoquad.geometry.encoded import parsed
+
+    wkb = wkb.cast(pa.large_binary())
+    found = parsed(wkb.combine_chunks() if isinstance(wkb, pa.ChunkedArray) else wkb)
+    return found[1] if found else None
+
+
+def is_iso(wkb: pa.Array | pa.ChunkedArray) -> bool:
+    """Whether its types are those that all formats and programs know, and not PostGIS's."""
+    return all(code < 4000 and code % 1000 in WKB_NAMES for code in type_codes(wkb))
 
 
 def type_codes(wkb: Any) -> set[int]:
@@ -131,7 +147,7 @@ def _wkb(geometry: NDArray[Any]) -> Any:
 
 
 def _binary(content: NDArray[Any], sizes: Ints, valid: Mask | None = None) -> pa.BinaryArray:
-    bits = None if valid is None else pa.py_buffer(np.packbits(valid, bitorder="little"))
+    bits = None if valid is None else bitmap(valid)
     buffers = [bits, pa.py_buffer(offsets(sizes).astype(np.int32)), pa.py_buffer(content.tobytes())]
     return pa.Array.from_buffers(pa.binary(), len(sizes), buffers)
 

@@ -1,5 +1,6 @@
 """The files that some names stand for, and doing one job on each."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -23,7 +24,7 @@ class Listed(NamedTuple):
 def is_folder(name: Any) -> bool:
     """A File Geodatabase counts as one file."""
     path = Path(spelled(name)).expanduser()
-    return spelled(name) != "-" and path.is_dir() and not _is_dataset(path)
+    return spelled(name) != "-" and os.path.isdir(path) and not _is_dataset(path)
 
 
 def _is_dataset(path: Path) -> bool:

@@ -29,9 +29,15 @@ def spelled(path: Any) -> str:
     return name
 
 
+def shown(name: str) -> str:
+    """For messages: a URL without its query or password, which may be secret."""
+    return re.sub(r"(?<=://)[^/]*@", "", re.split("[?#]", name)[0]) if REMOTE.match(name) else name
+
+
 @contextmanager
 def blaming(name: str, kind: type[GeoquadError]) -> Iterator[None]:
     """Put the file's name before any error, and turn the system's errors into ours."""
+    name = shown(name)
     try:
         yield
     except GeoquadError as error:
@@ -109,12 +115,12 @@ def _new_folder(request: Request) -> Path:
 
 def local_path(given: str) -> Path:
     path = Path(os.path.expanduser(given)).absolute()
+    if not os.path.exists(path) and REMOTE.match(given):
+        raise ReadError(
+            "only local files are read. Download it, and give the copy's path; or for GeoParquet, "
+            "pass geoquad.scan(url)"
+        )
     if not path.exists():
-        if REMOTE.match(given):
-            raise ReadError(
-                "only local files are read. Download it, and give the copy's path; or for "
-                "GeoParquet, pass geoquad.scan(url)"
-            )
         raise ReadError("there is no such file. Check the path")
     if not (path.is_file() or path.is_dir()):
         raise ReadError("it is not a file. Check the path")

@@ -29,6 +29,7 @@ from geoquad.io.metadata import NOTES_KEY, needed_columns, renamed_columns, rest
 from geoquad.io.wkb import WKB_COLLECTION, from_wkb, parsed, to_wkb, to_wkt, type_codes
 
 KEPT = ("edges", "epoch")  # from one Parquet file to another
+SIDES = ("xmin", "ymin", "xmax", "ymax")
 WKB_COLUMNS = ("geometry", "geom", "wkb", "wkb_geometry", "geometry_wkb", "the_geom", "shape")
 LAST_WKB_TYPE = 17
 DEFAULT_CRS = "OGC:CRS84"
@@ -106,7 +107,7 @@ class Layout:
             return wkb
         from geoquad.io.formats.gdal import straightened
 
-        return straightened(wkb, self._request, first)
+        return straightened(wkb, self._request, first + np.arange(len(wkb)))
 
     def _take_geometry(self, data: Dataset, first: int) -> None:
         request = self._request

@@ -9,10 +9,12 @@ from typing import Any
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 import numpy as np
+import pyarrow as pa
 import pyogrio
 import shapely
 from numpy.typing import NDArray
 
+from geoquad._arrays import Ints
 from geoquad.errors import ReadError, WriteError
 from geoquad.geometry.parts import COLLECTION, explode
 from geoquad.io.columns import is_binary
@@ -20,7 +22,16 @@ from geoquad.io.dataset import Dataset, Request, feature_at, unused
 from geoquad.io.formats import gdal, gdal_write
 from geoquad.io.job import Job
 from geoquad.io.spool import Spool
-from geoquad.io.wkb import from_wkb, irregular, nulls, one_of_each_kind, to_wkb
+from geoquad.io.wkb import (
+    WKB_COLLECTION,
+    from_wkb,
+    irregular,
+    nulls,
+    one_of_each_kind,
+    plain_boxes,
+    to_wkb,
+    type_codes,
+)
 
 MAGIC_SIZE = 8
 NOT_HELD = "empty parts, nested collections, and the Z or M of a mixed layer,"
@@ -33,8 +44,9 @@ def read(request: Request) -> Iterator[Dataset]:
     info = gdal.describe(view, request)
     with gdal.reading(request), suppress(pyogrio.errors.GeometryError):
         info["layer_metadata"] = pyogrio.read_info(path)["layer_metadata"]
-    for data in gdal.read(view, request, info):
-        _restore_exact(data, length)
+    box = gdal.indexed_box(info, request) if info["features"] > 0 else None
+    for data in gdal.read(view, request, info, among=box and {"bbox": box}):
+        _restore_exact(data, length if data.rows is None else data.rows)
         yield data
         length += data.length
     # A streamed file's header does not count its features, and it has no index.
@@ -68,7 +80,7 @@ def _layer_name(path: Path) -> str:
         return content[name + 4 : name + 4 + number(name)].decode(errors="replace")
 
 
-def _restore_exact(data: Dataset, first: int) -> None:
+def _restore_exact(data: Dataset, first: int | Ints) -> None:
     name = next((name for name in reversed(data.columns) if name.startswith(gdal.EXACT_WKB)), None)
     if name and is_binary(data.columns[name].values.type):
         held, exact = (from_wkb(x, first)[0] for x in (data.wkb, data.columns.pop(name).values))
@@ -80,25 +92,36 @@ def _restore_exact(data: Dataset, first: int) -> None:
 
 def write(batches: Iterator[Dataset], job: Job) -> None:
     """What the layer can hold goes by all its rows, so those wait in a spool."""
-    table, kinds, length, is_irregular = gdal_write.FlatTable(job, ROW_ID), nulls(0), 0, False
+    table, codes = gdal_write.FlatTable(job, ROW_ID), set[int]()
+    length, is_irregular = 0, False
     with Spool() as spool:
         for data in batches:
             table.see(data)
-            data = replace(data, geometry=nulls(data.length)) if data.geometry is None else data
-            regular, changed = _regular(data.geometry)
-            kinds = np.concatenate([kinds, regular])
-            kinds, length = kinds[one_of_each_kind(kinds)], length + data.length
-            is_irregular = is_irregular or bool(changed.any())
+            if data.wkb is not None and plain_boxes(data.wkb) is None:
+                data = replace(data, geometry=from_wkb(data.wkb)[0], wkb=None)
+            if data.wkb is not None:
+                codes |= type_codes(data.wkb)
+            else:
+                data = replace(data, geometry=nulls(data.length)) if data.geometry is None else data
+                regular, changed = _regular(data.geometry)
+                codes |= type_codes(to_wkb(regular[one_of_each_kind(regular)]))
+                is_irregular = is_irregular or bool(changed.any())
+            length += data.length
             spool.append(data)
         # Z and M belong to the whole layer, and pyogrio can declare them only with a single type.
-        is_flat = gdal_write.layer_type(kinds) == "Unknown"
-        kinds, lowered = _holdable(kinds, is_flat)
+        is_flat = gdal_write.layer_type(codes) == "Unknown"
+        is_lowered = any(x > 1000 and (is_flat or x % 1000 == WKB_COLLECTION) for x in codes)
+        codes = {code % 1000 for code in codes} if is_flat else codes
         metadata, exact = table.notes(data), unused(gdal.EXACT_WKB, table.stored.values())
 
         def piece(data: Dataset) -> tuple[dict[str, Any], Any]:
-            geometry: Any = data.geometry
-            arrays, (held, changed) = table.arrays(data), _holdable(geometry, is_flat)
-            if is_irregular or lowered.any():
+            arrays = table.arrays(data)
+            if (geometry := data.geometry) is None:
+                if is_irregular or is_lowered:
+                    arrays[exact] = pa.nulls(data.length, pa.binary())
+                return arrays, data.wkb
+            held, changed = _holdable(geometry, is_flat)
+            if is_irregular or is_lowered:
                 arrays[exact] = to_wkb(np.where(changed, geometry, nulls(1)))
                 job.note_features(data, changed, f"only the column {exact!r} keeps {NOT_HELD}")
             return arrays, to_wkb(held)
@@ -109,7 +132,7 @@ def write(batches: Iterator[Dataset], job: Job) -> None:
             data.crs,
             driver="FlatGeobuf",
             layer=job.layer,
-            geometry_type=gdal_write.layer_type(kinds),
+            geometry_type=gdal_write.layer_type(codes),
             layer_metadata=metadata,
             layer_options={"SPATIAL_INDEX": "NO"},
         )

@@ -3,7 +3,7 @@
 import re
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import replace
 from itertools import count, islice
@@ -14,20 +14,25 @@ import numpy as np
 import pyarrow as pa
 import pyogrio
 
+from geoquad._arrays import Ints
 from geoquad._warnings import library_warnings
+from geoquad.crs.identify import wgs84
 from geoquad.errors import CRSError, GeoquadError, ReadError, counted, first_few
 from geoquad.io import georef
 from geoquad.io.columns import as_times, filled_out, is_text, matches, storage_of
 from geoquad.io.dataset import (
     BATCH,
+    Box,
     Column,
     Dataset,
     Request,
+    Skipped,
     concatenated,
     feature_at,
     named_columns,
 )
 from geoquad.io.metadata import NOTES_KEY, needed_columns, restore_notes
+from geoquad.io.selection.rows import windows
 from geoquad.io.wkb import WKB_COLLECTION, decode_geometry, from_wkb, type_codes
 
 # What libraries remark on that is no news: M values do come through Arrow, and we see to the CRS.
@@ -122,25 +127,53 @@ def crs_of(info: dict[str, Any], request: Request) -> Any:
     return None if crs is None or crs.name.lower().startswith("undefined") else crs
 
 
+def indexed_box(info: dict[str, Any], request: Request) -> Box | None:
+    """The request's `bbox`, with room for rounding, if the layer's index can find its rows."""
+    if request.bbox is None or not info["capabilities"]["fast_spatial_filter"]:
+        return None
+    if len(windows(request.bbox, crs_of(info, request) or wgs84())) > 1:
+        return None
+    west, south, east, north = request.bbox
+    room = 1e-6 * max(1, *map(abs, request.bbox))
+    return west - room, south - room, east + room, north + room
+
+
 def read(
-    path: Address, request: Request, info: dict[str, Any], fids: bool = False
+    path: Address,
+    request: Request,
+    info: dict[str, Any],
+    fids: bool = False,
+    among: Mapping[str, object] | None = None,
 ) -> Iterator[Dataset]:
-    """The layer of `info`. With `fids`, row ids that do more than count are a column."""
+    """The layer of `info`. With `fids`, row ids that do more than count are a column.
+
+    `among` are pyogrio's options for reading only some rows, in their order. Without `fids`, their
+    row ids must be their positions.
+    """
     notes, names = (info["layer_metadata"] or {}).get(NOTES_KEY), list(info["fields"])
     needed, crs = needed_columns(notes), crs_of(info, request)
     wanted = [x for x in names if request.wants(x) or x in needed or x.startswith(EXACT_WKB)]
     every = len(wanted) == len(names) or len(set(names)) < len(names)
-    fids = fids and not _counts(path, request)
+    ids = _row_ids(path, request) if fids else None
+    fids = ids is not None and not np.array_equal(ids, np.arange(len(ids)) + 1)
+    among = among if ids is None or (np.diff(ids) > 0).all() else None
     times, first = _times(path, request, info, wanted), 0
-    columns = None if every else wanted
-    for table in _tables(path, request, return_fids=fids, columns=columns, **info["options"]):
+    options = {"columns": None if every else wanted, **info["options"], **(among or {})}
+    for table in _tables(path, request, return_fids=fids or bool(among), **options):
+        rows = np.arange(first, first + len(table))
+        if among:
+            rows = np.asarray(table[0]) if ids is None else np.searchsorted(ids, table[0])
+            table = table if fids else table.remove_column(0)
         for name, values in times.items():
-            at = table.column_names.index(name)
-            table = table.set_column(at, name, values[first : first + len(table)])
+            some = values.take(rows) if among else values[first : first + len(table)]
+            table = table.set_column(table.column_names.index(name), name, some)
         data = Dataset(len(table), {}, None, crs, id=table.column_names[0] if fids else None)
+        if among:
+            extent = np.array(info["total_bounds"] or [np.nan] * 4)
+            data.rows, data.skipped = rows, Skipped(0, extent, frozenset())
         if info["geometry_type"] is not None:
             place = len(names if every else wanted) + fids
-            data.wkb = straightened(storage_of(table.column(place)), request, first)
+            data.wkb = straightened(storage_of(table.column(place)), request, rows)
             table = table.remove_column(place)
         there = table.column_names if every else [*table.column_names[:fids], *names]
         arrays = table.columns if every else filled_out(table, there)
@@ -148,7 +181,7 @@ def read(
         restore_notes(data, notes)
         yield data
         first += len(table)
-    if info["features"] > first:
+    if info["features"] > first and not among:
         raise ReadError(
             f"only {first:,} of its {counted(info['features'], 'feature')} can be read, "
             "so it is damaged or cut short. Copy or export it again"
@@ -184,11 +217,9 @@ def _times(
     return times
 
 
-def _counts(path: Address, request: Request) -> bool:
-    """Whether the row ids are 1, 2, 3 and so on."""
+def _row_ids(path: Address, request: Request) -> Ints:
     tables = _tables(path, request, return_fids=True, columns=[], read_geometry=False)
-    ids = np.concatenate([table.column(0) for table in tables])
-    return np.array_equal(ids, np.arange(len(ids)) + 1)
+    return np.concatenate([table.column(0) for table in tables])
 
 
 def _tables(
@@ -223,7 +254,7 @@ def _as_stored(table: Any, raw_text: bool) -> Any:
     return table
 
 
-def straightened(wkb: Any, request: Request, first: int) -> Any:
+def straightened(wkb: Any, request: Request, rows: Ints) -> Any:
     """WKB without curves or surfaces. GDAL makes lines and polygons of them, but not in Arrow."""
     with suppress(NotImplementedError, ReadError):
         if any((code & 0xFFFF) % 1000 >= WKB_COLLECTION for code in type_codes(wkb)):
@@ -235,7 +266,7 @@ def straightened(wkb: Any, request: Request, first: int) -> Any:
         pyogrio.write_arrow(pa.table({"wkb": wkb}), path, geometry_name="wkb", **options)
         straight = pa.array(pyogrio.raw.read(path)[2], wkb.type)
     if len(lost := np.flatnonzero(np.asarray(straight.is_null()) & np.asarray(wkb.is_valid()))):
-        raise ReadError(f"{feature_at(first + lost[0])} has a damaged geometry. Mend or remove it")
+        raise ReadError(f"{feature_at(rows[lost[0]])} has a damaged geometry. Mend or remove it")
     request.warn("its curves or surfaces were read as lines and polygons with straight edges")
     return straight
 

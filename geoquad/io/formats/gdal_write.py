@@ -12,8 +12,6 @@ from typing import Any
 
 import pyarrow as pa
 import pyogrio
-import shapely
-from numpy.typing import NDArray
 
 from geoquad.errors import GeoquadError, WriteError
 from geoquad.io.columns import (
@@ -39,19 +37,17 @@ from geoquad.io.metadata import (
     note_lost_members,
     notes_for,
 )
-from geoquad.io.wkb import type_names
+from geoquad.io.wkb import WKB_NAMES
 
 MEASURED = {(False, False): "{}", (True, False): "{} Z", (True, True): "Measured 3D {}"}
 
 
-def layer_type(geometry: NDArray[Any]) -> str:
-    """The type that all the geometries have, as pyogrio spells it."""
-    present = geometry[~shapely.is_missing(geometry)]
-    names = type_names(present)
-    z, m = shapely.has_z(present), shapely.has_m(present)
-    if len(names) != 1 or z.any() != z.all() or m.any() != m.all():
+def layer_type(codes: set[int]) -> str:
+    """The type that all have, as pyogrio spells it, from their codes in ISO's WKB."""
+    if len(codes) != 1:
         return "Unknown"
-    return typed(names[0], bool(z.any()), bool(m.any()))
+    axes, kind = divmod(min(codes), 1000)
+    return typed(WKB_NAMES[kind], z=axes in (1, 3), m=axes > 1)
 
 
 def typed(name: str, z: bool, m: bool) -> str:
@@ -134,7 +130,7 @@ def write(job: Job, pieces: Iterable[tuple[dict[str, Any], Any]], crs: Any, **op
         arrays = {name: _in_utc(values) for name, values in arrays.items()}
         if wkb is not None:
             options["geometry_name"] = name = unused("wkb_geometry", arrays)
-            arrays[name] = wkb
+            arrays[name] = wkb.cast(pa.binary())
         return pa.table(arrays)
 
     tables = starmap(as_table, pieces)

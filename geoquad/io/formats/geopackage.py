@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path, PurePath
+from typing import Any
 from urllib.parse import quote
 
 import numpy as np
@@ -18,7 +19,7 @@ from geoquad.io.files.atomic import draft_folder
 from geoquad.io.formats import gdal, gdal_write
 from geoquad.io.job import Job
 from geoquad.io.spool import Spool
-from geoquad.io.wkb import nulls, one_of_each_kind, to_wkb
+from geoquad.io.wkb import to_wkb, type_codes
 
 ANY_TYPE_WITH_Z = "upper(geometry_type_name) = 'GEOMETRY' AND z = 1"
 MOST_COLUMNS = 1998  # SQLite's 2,000, less the row id and the geometry
@@ -93,12 +94,24 @@ def layers(request: Request) -> dict[str, bool]:
 
 def read(request: Request) -> Iterator[Dataset]:
     path, missing = _private(request), 0
-    for data in gdal.read(path, request, gdal.describe(path, request), fids=True):
+    info = gdal.describe(path, request)
+    for data in gdal.read(path, request, info, fids=True, among=_indexed(path, info, request)):
         missing += 0 if data.wkb is None else data.wkb.null_count
         yield data
     # GDAL gives null for a geometry whose header it cannot read.
     if missing and (lost := missing - _count_nulls(path, str(request.layer), missing)) > 0:
         raise ReadError(f"the geometry of {counted(lost, 'feature')} is damaged. Export it again")
+
+
+def _indexed(path: Path, info: dict[str, Any], request: Request) -> dict[str, str] | None:
+    """A filter for the rows that its R-tree finds. GDAL's own would not keep their order."""
+    tree = f"rtree_{request.layer}_{info['geometry_name']}"
+    tree, key = ('"' + name.replace('"', '""') + '"' for name in (tree, info["fid_column"]))
+    box = gdal.indexed_box(info, request)
+    if box is None or not _query(path, f"SELECT id FROM {tree} LIMIT 1"):
+        return None
+    test = "maxx >= {} AND maxy >= {} AND minx <= {} AND miny <= {}".format(*box)
+    return {"where": f"{key} IN (SELECT id FROM {tree} WHERE {test})"}
 
 
 def _count_nulls(path: Path, layer: str, default: int) -> int:
@@ -207,7 +220,7 @@ def write(batches: Iterator[Dataset], job: Job) -> None:
     """A layer's types go by all its rows, so those wait in a spool."""
     if (layer := _allowed(job.layer)) != job.layer:
         job.changes.append(f"the layer is called {layer!r}, since its own name is reserved")
-    table, ids, kinds = gdal_write.FlatTable(job), _RowIds(), nulls(0)
+    table, ids, codes = gdal_write.FlatTable(job), _RowIds(), set[int]()
     with Spool() as spool:
         for data in batches:
             if len(data.columns) > MOST_COLUMNS:
@@ -217,9 +230,8 @@ def write(batches: Iterator[Dataset], job: Job) -> None:
             table.see(data)
             ids.see(data)
             if data.geometry is not None:
-                kinds = np.concatenate([kinds, data.geometry])
-                kinds = kinds[one_of_each_kind(kinds)]
                 data = replace(data, geometry=None, wkb=to_wkb(data.geometry))
+            codes |= set() if data.wkb is None else type_codes(data.wkb)
             spool.append(data)
         metadata, names = table.notes(data), list(table.stored.values())
         gdal_write.write(
@@ -228,7 +240,7 @@ def write(batches: Iterator[Dataset], job: Job) -> None:
             data.crs,
             driver="GPKG",
             layer=layer,
-            geometry_type=None if data.wkb is None else gdal_write.layer_type(kinds),
+            geometry_type=None if data.wkb is None else gdal_write.layer_type(codes),
             layer_metadata=metadata,
             layer_options={"FID": ids.column(data, names), "GEOMETRY_NAME": unused("geom", names)},
         )

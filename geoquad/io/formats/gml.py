@@ -148,7 +148,8 @@ def _take_other_geometries(data: Dataset, path: Path, request: Request) -> None:
     if not names:
         return
     decode_geometry(data, request)
-    encoded = [gdal.straightened(data.columns.pop(name).values, request, 0) for name in names]
+    rows = np.arange(data.length)
+    encoded = [gdal.straightened(data.columns.pop(name).values, request, rows) for name in names]
     shapes = np.array([data.geometry, *(from_wkb(each)[0] for each in encoded)])
     main = shapely.get_dimensions(shapes).argmax(axis=0), np.arange(data.length)
     data.geometry, shapes[main] = shapes[main], None

@@ -16,6 +16,8 @@ from geoquad.io.selection.where import Condition
 from geoquad.io.tally import Tally
 from geoquad.io.wkb import batched, boxes_of, decode_geometry
 
+LONG = 300_000  # features; Shapely decodes so many in the time that the kernels take to load
+
 
 @dataclass(frozen=True)
 class Selection:
@@ -36,8 +38,11 @@ class Selection:
     def names(self) -> tuple[str, ...]:
         return tuple(name for condition in self.conditions for name in condition.names)
 
-    def apply(self, data: Dataset, request: Request) -> Floats:
-        """Leave only the chosen rows. Returns the extent of those that a box was tried on."""
+    def apply(self, data: Dataset, request: Request, seen: int) -> Floats:
+        """Leave only the chosen rows, with which `seen` have been read in all.
+
+        Returns the extent of those that a box was tried on.
+        """
         extents = [np.full(4, np.nan) if data.skipped is None else data.skipped.extent]
         for condition in self.conditions:
             from geoquad.io.selection.evaluate import met_by
@@ -49,7 +54,7 @@ class Selection:
                     "it is a plain table, so bbox has no geometry to go by. Use where"
                 )
             georef.follow_geodesics(straight := replace(data), request)
-            boxes = boxes_of(straight)
+            boxes = boxes_of(straight, compiled=seen > LONG)
             extents.append(extent_of(boxes))
             data.keep(_meeting(straight, boxes, windows(box, data.crs), request))
         data.forget_box()

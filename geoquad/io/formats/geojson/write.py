@@ -32,8 +32,9 @@ def write(batches: Iterator[Dataset], job: Job) -> None:
             for features in _encoded(data, job):
                 file.write(between + b",\n".join(features))
                 between = b",\n"
-        # An eager reader learns the members last.
+        # An eager reader learns the members last, and a question its counts.
         late = {key: each for key, each in _members(data).items() if key not in (head or ())}
+        late |= {"geoquad": data.attrs} if data.attrs else {}
         file.write(b"\n]" + (b"," + jsontext.dumps(late)[1:] if late else b"}") + b"\n")
     note_lost_members(job, data.feature_members if data.originals is None else ())
 
@@ -55,7 +56,7 @@ def write_lines(batches: Iterator[Dataset], job: Job) -> None:
 def _members(data: Dataset) -> dict[str, Any]:
     head = {"type": "FeatureCollection", **_crs_member(data)}
     head |= {key: each for key, each in data.members.items() if key not in (*head, "features")}
-    return head | ({"geoquad": data.attrs} if data.attrs else {})
+    return {key: each for key, each in head.items() if key != "geoquad" or not data.attrs}
 
 
 def _crs_member(data: Dataset) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from geoquad.io import jsontext
 from geoquad.io.dataset import BATCH, Dataset, Request, Skipped, batch_rows
 from geoquad.io.formats.arrow import (
     DEFAULT_CRS,
+    SIDES,
     About,
     Layout,
     covering_of,
@@ -23,7 +24,6 @@ from geoquad.io.formats.arrow import (
     geoarrow_columns,
 )
 
-SIDES = ("xmin", "ymin", "xmax", "ymax")
 # With a buffer, a row group is read a page at a time, however large it is.
 BUFFER, REMOTE_BUFFER = 2**20, 2**23
 
