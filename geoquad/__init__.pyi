@@ -14,6 +14,7 @@ from .analysis.match import match as match
 from .analysis.near import near as near
 from .analysis.overlaps import overlaps as overlaps
 from .analysis.overlay import overlay as overlay
+from .analysis.prepare import prepare as prepare
 from .analysis.resolve import resolve as resolve
 from .analysis.sjoin import sjoin as sjoin
 from .analysis.sjoin_nearest import sjoin_nearest as sjoin_nearest
@@ -35,6 +36,7 @@ from .io import convert as convert
 from .io import read as read
 from .io import write as write
 from .io.scan import scan as scan
+from .layer.layer import Layer as Layer
 from .viz.explore import explore as explore
 from .viz.plot import plot as plot
 from .viz.report.page import report as report

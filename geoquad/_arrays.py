@@ -9,6 +9,7 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Codes = NDArray[np.int8]
 Mask = NDArray[np.bool_]
+Rows = Ints | Mask | slice
 Geometries = NDArray[Any]  # of Shapely geometries, or None
 Box = tuple[float, float, float, float]  # xmin, ymin, xmax, ymax
 
@@ -51,3 +52,11 @@ def ranges(starts: Ints, counts: Ints) -> Ints:
     """`arange(start, start + count)` for each start and count, end to end."""
     ends = offsets(counts)
     return np.arange(ends[-1]) + np.repeat(starts - ends[:-1], counts)
+
+
+def stable_order(keys: Ints) -> Ints:
+    """A stable `argsort`. With the position in their low bits, keys sort many times faster."""
+    bits = len(keys).bit_length()
+    if keys.max(initial=0) >> 63 - bits:
+        return np.argsort(keys, kind="stable")
+    return np.sort(keys << bits | np.arange(len(keys))) & (1 << bits) - 1

@@ -5,6 +5,8 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from geoquad.errors import TooLargeError
+
 CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 UNKNOWN = 2**38  # bytes; Windows tells no limit, but refuses an allocation that it cannot back
 
@@ -27,3 +29,12 @@ def usable_memory() -> int:
         limits += [resource.getrlimit(k)[0] for k in (resource.RLIMIT_AS, resource.RLIMIT_DATA)]
     limits += map(_container_limit, CONTAINER_LIMITS)
     return min((limit for limit in limits if limit > 0), default=UNKNOWN)
+
+
+def check_fit(what: str, size: float, cure: str) -> None:
+    """Refuse something of at least this many bytes, if there is no room for it."""
+    if size > (room := usable_memory()):
+        raise TooLargeError(
+            f"{what} would take over {size / 1e9:.3g} GB of memory, and there is "
+            f"{room / 1e9:.3g} GB. {cure}"
+        )

@@ -5,8 +5,10 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Callable, Sequence
-from itertools import count, pairwise
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain, count, islice, pairwise
 from typing import Any, TypeVar
 
 import numpy as np
@@ -41,6 +43,12 @@ def weighted_spans(weights: NDArray[Any], budget: float) -> list[slice]:
     cuts = np.searchsorted(total, np.arange(budget, total[-1], budget), side="right")
     edges = np.unique(np.concatenate([[0], cuts, [len(total)]])).tolist()
     return [slice(start, stop) for start, stop in pairwise(edges)]
+
+
+def emptying(held: list[Task]) -> Iterator[Task]:
+    """The items of a list, which lets go of each as it is taken."""
+    while held:
+        yield held.pop(0)
 
 
 def bar_start(wanted: bool | None) -> float:
@@ -118,6 +126,28 @@ class Pool:
         if failures:
             raise failures[min(failures)]
         return [results[turn] for turn in range(len(tasks))]
+
+    def stream(self, work: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[Result]:
+        """`work(task)` for each task, in order. The threads run ahead by a task each, and no more.
+
+        The tasks are drawn in the caller's thread, so that they may warn and be interrupted.
+        """
+        tasks, running = iter(tasks), deque[Future[Result]]()
+        ahead = list(islice(tasks, 2))
+        if len(ahead) < 2 or self.threads == 1:
+            yield from map(work, chain(emptying(ahead), tasks))
+            return
+        crew = ThreadPoolExecutor(self.threads)
+        try:
+            for task in chain(emptying(ahead), tasks):
+                running.append(crew.submit(work, task))
+                del task
+                if len(running) > self.threads:
+                    yield running.popleft().result()
+            while running:
+                yield running.popleft().result()
+        finally:
+            crew.shutdown(wait=False, cancel_futures=True)
 
     def shares(self, length: int, least: int = 64, most: int = 16384) -> list[slice]:
         """Cut rows into enough tasks that a slow one leaves no thread idle for long."""

@@ -1,12 +1,13 @@
 """The options that analyses share, checked once at the door."""
 
 import math
+import os
 import re
-from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import wraps
 from numbers import Integral, Real
-from typing import Any, Literal, ParamSpec, TypedDict, TypeVar
+from typing import Any, Literal, NamedTuple, ParamSpec, TypedDict, TypeVar, cast
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from geoquad._threads import Pool
 from geoquad.crs.identify import given_crs
 from geoquad.errors import OptionError
 from geoquad.io.dataset import geometry_names
+from geoquad.io.save import Target
 
 UNITS = {"m": 1.0, "km": 1000.0, "ft": 0.3048, "mi": 1609.344, "nmi": 1852.0}
 WITH_UNIT = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*([a-z]+)")
@@ -24,9 +26,31 @@ Table = TypeVar("Table")
 Measure = Literal["auto", "planar", "ellipsoid"]
 Invalid = Literal["repair", "skip", "raise"]
 Antimeridian = Literal["as_drawn", "cross"] | None
+Output = str | os.PathLike[str] | Target | None
 Distance = float | str  # metres, or with a unit
 Names = str | tuple[str | None, str | None] | None
 Columns = Iterable[Hashable] | tuple[Iterable[Hashable] | None, Iterable[Hashable] | None] | None
+
+
+class Rules(NamedTuple):
+    """How a layer's features are taken. It is all that its valid geometry depends on."""
+
+    # The method for invalid features. With None, they are taken as they are drawn.
+    repair: Literal["structure", "geopandas", "linework"] | None
+    on_globe: bool  # else coordinates are plain numbers, as they are to GeoPandas
+    lists_invalid: bool = False  # invalid features are among the rows, so they get no warning
+    invalid: str = "repair"
+    antimeridian: str | None = None  # None where an edge over 180° wide is an error
+
+    @property
+    def skips_impossible(self) -> bool:
+        """Whether a feature with impossible or unreadable coordinates is no error."""
+        return self.invalid == "skip" or (self.lists_invalid and self.invalid != "raise")
+
+
+AS_DEFINED = Rules("structure", on_globe=True)  # in docs/definitions.md
+AS_GEOPANDAS = Rules("geopandas", on_globe=False)
+AS_DRAWN = Rules(None, on_globe=False)
 
 
 @dataclass(frozen=True)
@@ -35,16 +59,20 @@ class Question:
 
     name: str
     roles: tuple[str, str] = ("left", "right")  # what messages call sources that are not files
+    rules: Rules = AS_DEFINED
     # With these, features of a lower dimension are refused, and such parts of others set aside.
     least_dimensions: tuple[int, int] | None = None
     distances: bool = False  # it is about distances, so "auto" goes by their distortion
-    pairs: bool = False  # its rows are pairs, so it needs few features as Shapely objects
-    lists_invalid: bool = False  # invalid features are among its rows, so they get no warning
-    as_geopandas: bool = False  # GeoPandas's repair, and coordinates as plain numbers
-    unchecked: bool = False  # valid or not, features are taken as they are drawn
-    keeps_flat: bool = False  # a polygon with no area is repaired to its lines, and not skipped
     whole_right: bool = False  # right features matter however far they are from the left source
+    only_near: bool = False  # far features of the larger source are not even checked
     cure: str = "Leave those out, or buffer them."  # for features of too low a dimension
+    tiles: bool = False  # `geoquad.tiled` has it too
+
+    @property
+    def if_too_large(self) -> str:
+        part = "Take a part of it, with --where or --bbox (geoquad.scan in Python)"
+        tiles = "or run in tiles: add --workers 2 --memory-limit 1GB (geoquad.tiled in Python)"
+        return f"{part}, {tiles}." if self.tiles else f"{part}."
 
 
 @dataclass(frozen=True)
@@ -62,15 +90,16 @@ class Options:
     measure: str
     crs: Any  # a CRS, None, or False for plain numbers
     placed_by: tuple[tuple[Any, ...], tuple[Any, ...]]  # a table's columns of x and y, or of shapes
-    antimeridian: str | None  # None where an edge over 180° wide is an error
+    antimeridian: str | None
     invalid: str
     pool: Pool = field(repr=False)
     with_units: tuple[str, ...] = ()  # the settings that were given with a unit
+    arrow: bool = False
+    output: Target | None = None
 
     @property
-    def skips_impossible(self) -> bool:
-        """Whether a feature with impossible or unreadable coordinates is no error."""
-        return self.invalid == "skip" or (self.question.lists_invalid and self.invalid != "raise")
+    def rules(self) -> Rules:
+        return self.question.rules._replace(invalid=self.invalid, antimeridian=self.antimeridian)
 
     def to_read(self, *sides: int) -> list[Any] | None:
         """The columns that a source on these sides must bring; None for all."""
@@ -78,6 +107,14 @@ class Options:
             return None
         lists = ([self.id[k], *self.uses[k], *(self.columns[k] or ())] for k in sides)
         return [name for some in lists for name in some if name is not None]
+
+
+class Delivery(TypedDict, total=False):
+    """The keywords that say what form a result takes. `overlaps` describes them."""
+
+    arrow: bool
+    output: Output
+    overwrite: bool
 
 
 class _Common(TypedDict, total=False):
@@ -92,13 +129,15 @@ class _Common(TypedDict, total=False):
     antimeridian: Antimeridian
 
 
-class Shared(_Common, total=False):
-    """The keywords that every analysis takes. `overlaps` describes them."""
-
+class Reading(_Common, total=False):
     layer: Names
 
 
-class OfOneLayer(_Common, total=False):
+class Shared(Reading, Delivery, total=False):
+    """The keywords that every analysis takes. `overlaps` describes them."""
+
+
+class OfOneLayer(_Common, Delivery, total=False):
     """The same, for analyses whose first argument is itself called `layer`."""
 
     layer_name: str | None
@@ -117,6 +156,11 @@ def first_is_layer(analysis: Callable[Arguments, Table]) -> Callable[Arguments, 
         return analysis(*arguments, **keywords)
 
     return checked
+
+
+def shared_among(arguments: Mapping[str, object]) -> Shared:
+    """For a function whose signature spells the shared keywords out: give it `locals()`."""
+    return cast(Shared, {k: x for k, x in arguments.items() if k in Shared.__annotations__})
 
 
 def gather(
@@ -159,7 +203,18 @@ def gather(
         antimeridian=antimeridian,
         invalid=choice("invalid", shared.get("invalid", "repair"), ("repair", "skip", "raise")),
         pool=Pool(threads, progress),
+        arrow=flag("arrow", shared.get("arrow", False)),
+        output=_target(shared),
     )
+
+
+def _target(shared: Delivery) -> Target | None:
+    output, overwrite = shared.get("output"), flag("overwrite", shared.get("overwrite", False))
+    if output is not None and shared.get("arrow"):
+        raise OptionError("give arrow=True for a table, or output for a file, but not both.")
+    if output is None or isinstance(output, Target):
+        return output
+    return Target(output, overwrite=overwrite)
 
 
 def _placed_by(xy: Any, column: Any) -> tuple[tuple[Any, ...], tuple[Any, ...]]:

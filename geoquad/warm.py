@@ -49,8 +49,6 @@ def _questions() -> None:
     from geoquad.engine.overlaps.cuts import frames_around
     from geoquad.geometry.coordinates import coordinates_of
     from geoquad.geometry.edge_index import index_edges
-    from geoquad.geometry.encoded import as_bytes
-    from geoquad.layer.source import ENCODED_FROM
 
     def layer(shapes: object, crs: int = 32633) -> gpd.GeoDataFrame:
         return (
@@ -60,7 +58,7 @@ def _questions() -> None:
             .to_frame("geometry")
         )
 
-    x, y = np.random.default_rng(0).uniform(0, 1000, (2, ENCODED_FROM))
+    x, y = np.random.default_rng(0).uniform(0, 1000, (2, 20_000))
     points = shapely.points(x, y)
     discs = shapely.buffer(points[:200], 50)
     rings = layer(shapely.difference(discs, shapely.buffer(points[:200], 5)))
@@ -85,7 +83,8 @@ def _questions() -> None:
     geoquad.visits(samples, rings, id="id", time="time")
     with tempfile.TemporaryDirectory() as folder:
         geoquad.write(layer(shapely.box(x, y, x + 2, y + 2)), path := Path(folder, "plots.parquet"))
-        geoquad.overlaps(path)
-    # No small job enters these.
+        geoquad.overlaps(path, arrow=True)
+        geoquad.overlaps(layer(discs, 4326), path)
+    # No small job enters this.
     index = index_edges(coordinates_of(discs))
-    frames_around(index, np.arange(1), index.boxes[:1]), as_bytes(index.coordinates)
+    frames_around(index, np.arange(1), index.boxes[:1])

@@ -1,42 +1,61 @@
 """Move counts and rates from one set of zones to another."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
-from typing import Any, Unpack
+from functools import partial
+from itertools import product
+from typing import Any, NamedTuple, Unpack
 
-import geopandas as gpd
 import numpy as np
-from geopandas.array import GeometryArray
+import pandas as pd
 
 from geoquad._arrays import Floats, Ints, Mask
 from geoquad.analysis.coverage import CURE
 from geoquad.engine.faces.covered import covered, pieces
 from geoquad.engine.overlaps.rows import OverlapRows
 from geoquad.engine.overlaps.weighted import ROUNDING, Weighted, weighted
-from geoquad.errors import GeometryError, OptionError, counted, warn
-from geoquad.layer.prepare import Layers, layers_of
-from geoquad.layer.source import Given, Source, check_crs, open_sides, open_source
-from geoquad.options import Columns, Names, Options, Question, Shared, flag, gather, names
-from geoquad.table import extended
+from geoquad.errors import GeometryError, OptionError, counted, first_few, warn
+from geoquad.io.tally import Tally
+from geoquad.layer.layer import Layer
+from geoquad.layer.open import Source, open_layers
+from geoquad.layer.pairing import LayerPair, pair
+from geoquad.options import (
+    Columns,
+    Names,
+    Options,
+    Question,
+    Shared,
+    flag,
+    gather,
+    names,
+)
+from geoquad.results.result import Result, Values
+from geoquad.results.tables import (
+    own_rows,
+)
+from geoquad.run.answer import answer
+from geoquad.run.deliver import Answer
+from geoquad.run.plans import Totals
 
 NO_LABELS = 'It cannot be shared out. To carry a label, use overlaps with keep="largest".'
+OUTSIDE = "left outside the targets"
 APPORTION = Question("apportion", ("first", "target"), least_dimensions=(2, 2), cure=CURE)
 WEIGHTS = Question("apportion", ("first", "weights"))
 
 
 def apportion(
-    source: Given,
-    target: Given,
+    source: Source,
+    target: Source,
     *,
     extensive: str | Iterable[str] = (),
     intensive: str | Iterable[str] = (),
-    weights: Given | None = None,
+    weights: Source | None = None,
     weight_column: str | None = None,
     id: Names = None,
     columns: Columns = None,
     geometry: bool = True,
     **shared: Unpack[Shared],
-) -> gpd.GeoDataFrame:
+) -> Answer:
     """The target's rows, with the source's counts shared out by area, and its rates averaged.
 
     Parameters
@@ -55,7 +74,8 @@ def apportion(
         length or count. A source feature that meets none falls back to its area, with a warning.
     weight_column : str, optional
         A column of `weights` to go by, such as floor space.
-    id, columns, geometry, measure, crs, invalid, threads, progress, layer, encoding
+    id, columns, geometry, measure, crs, invalid, threads, progress, layer, encoding,
+    arrow, output, overwrite
         As in `overlaps`. `columns` are those of `target`.
 
     Returns
@@ -88,50 +108,134 @@ def apportion(
         extensive=counts,
         intensive=rates,
     )
-    sides = open_sides(source, target, options)
-    values = {name: sides[0].numbers(name, NO_LABELS) for name in counts + rates}
-    layers = layers_of(sides, False, options)
+    sources = open_layers([source, target], options)
+    for name in counts + rates:
+        sources[0].numbers(name, NO_LABELS)
 
-    found, targets, added = pieces(layers), len(layers.right), {}
-    spread = None if weights is None else _spread(layers, found, weights, weight_column, options)
+    def share_out(layers: LayerPair) -> _Sums:
+        found = pieces(layers)
+        spread = (
+            None if weights is None else _spread(layers, found, weights, weight_column, options)
+        )
+        return _shared_out(layers, found, spread, counts, rates)
+
+    plan = Totals(
+        share_out,
+        _combined,
+        partial(_rows, counts, rates, geometry),
+        lead=1,
+        keeps_rows=True,
+        reach=np.inf,
+    )
+    return answer(plan, sources, options)
+
+
+class _Sums(NamedTuple):
+    targets: (
+        pd.DataFrame
+    )  # by row in the whole source; columns are a name, and what is summed of it
+    counts: pd.DataFrame  # for each: its total, and how much is missing and is left outside
+    outside: Tally[str]  # the source features that are not wholly in the targets
+
+
+def _shared_out(
+    layers: LayerPair,
+    found: OverlapRows,
+    spread: Weighted | None,
+    counts: list[Hashable],
+    rates: list[Hashable],
+) -> _Sums:
+    source, targets = layers.left.source, len(layers.right)
+    sums, totals, outside = {}, {}, Tally[str]()
     if counts:
-        origin, goal, shares, outside = _all_shares(layers, found, spread)
-        for name in counts:
-            added[name] = np.bincount(goal, values[name][origin] * shares, targets).astype(float)
-        _report_outside(sides[0], {name: values[name] for name in counts}, outside)
-    for name in rates:
-        added[name] = _mean(values[name][found.left], found.right, found.size, targets)
-        if spread:
-            mean = _mean(values[name][spread.source], spread.target, spread.weight, targets)
-            added[name] = np.where(np.isnan(mean), added[name], mean)
-    if blanks := [
-        f"{name} is missing in {counted(int(np.isnan(values[name]).sum()), 'feature')}, so "
-        f"{counted(int(np.isnan(added[name]).sum()), 'target')} have no count"
-        for name in counts
-        if np.isnan(added[name]).any()
-    ]:
-        warn(f"{sides[0].name}: {'; '.join(blanks)}")
-    return extended(layers, sides[1], added, sides[1].geometries if geometry else None)
+        origin, goal, shares, rest = _all_shares(layers, found, spread)
+        outside.count(OUTSIDE, source.counted(np.flatnonzero(rest)))
+    for name in counts:
+        values = source.numbers(name, NO_LABELS)
+        sums[name, "count"] = np.bincount(goal, values[origin] * shares, targets)
+        given = np.where(np.isnan(values), 0, values)
+        totals[name] = (
+            np.isnan(values).sum(),
+            np.abs(given).sum(),
+            np.abs(given) @ rest,
+            given @ rest,
+        )
+    ways = {"area": (found.left, found.right, found.size)}
+    ways |= {"weight": (spread.source, spread.target, spread.weight)} if spread else {}
+    for name, (way, (origin, goal, weight)) in product(rates, ways.items()):
+        values = source.numbers(name, NO_LABELS)[origin]
+        known = ~np.isnan(values)
+        sums[name, f"by {way}"] = np.bincount(goal[known], (values * weight)[known], targets)
+        sums[name, way] = np.bincount(goal[known], weight[known], targets)
+    labels = pd.Index(list(sums), tupleize_cols=False)
+    table = pd.DataFrame(
+        np.array([*sums.values()], float).T, layers.right.source.row_numbers, labels
+    )
+    return _Sums(table, pd.DataFrame(totals, ["missing", "total", "lost", "amount"]), outside)
 
 
-def _mean(values: Floats, target: Ints, weights: Floats, count: int) -> Floats:
-    known = ~np.isnan(values)
-    total = np.bincount(target[known], (values * weights)[known], count)
-    with np.errstate(invalid="ignore"):
-        return np.asarray(total / np.bincount(target[known], weights[known], count), float)
+def _combined(several: Sequence[_Sums]) -> _Sums:
+    every, outside = pd.concat([each.targets for each in several]), Tally[str]()
+    for each in several:
+        outside.merge(each.outside)
+    targets = every.groupby(level=0).sum().mask(every.isna().groupby(level=0).any())
+    return _Sums(targets, sum(each.counts for each in several), outside)
+
+
+def _rows(
+    counts: list[Hashable],
+    rates: list[Hashable],
+    geometry: bool,
+    layers: LayerPair,
+    targets: Layer,
+    sums: _Sums,
+) -> Result:
+    own = sums.targets.reindex(targets.row_numbers, fill_value=0.0)
+    columns = {label: values.to_numpy() for label, values in own.items()}
+    added: dict[Hashable, Values] = {name: columns[name, "count"] for name in counts}
+    for name, way in product(rates, ("area", "weight")):
+        if (name, way) in columns:
+            with np.errstate(invalid="ignore"):
+                mean = columns[name, f"by {way}"] / columns[name, way]
+            added[name] = np.where(np.isnan(mean), added.get(name, mean), mean)
+    _report(layers, sums)
+    return own_rows(layers, targets, added, targets.geometry if geometry else None)
+
+
+def _report(layers: LayerPair, sums: _Sums) -> None:
+    name, left_out, blanks = layers.left.source.name, [], []
+    unknown = dict(sums.targets.isna().sum().items())
+    for column, (missing, total, lost, amount) in sums.counts.items():
+        if lost:
+            digits = 0 if abs(amount) >= 1000 else 2
+            left_out.append(f"{amount:,.{digits}f} of {column} ({100 * lost / total:.3g}%)")
+        if targets := unknown[column, "count"]:
+            blanks.append(
+                f"{column} is missing in {counted(int(missing), 'feature')}, so "
+                f"{counted(targets, 'target')} have no count"
+            )
+    if left_out:
+        features = sums.outside.counts[OUTSIDE]
+        layers.report.say(
+            f"{name}: {OUTSIDE}: {', '.join(left_out)}, from "
+            f"{counted(features.number, 'feature')} ({first_few(features.first)})"
+        )
+    if blanks:
+        layers.report.say(f"{name}: {'; '.join(blanks)}")
 
 
 def _spread(
-    layers: Layers, found: OverlapRows, weights: Given, column: Any, options: Options
+    layers: LayerPair, found: OverlapRows, weights: Source, column: Hashable, options: Options
 ) -> Weighted:
     plain: Any = {"id": (None, None), "layer": (None, None), "placed_by": ((), ())}
     options = replace(options, question=WEIGHTS, columns=([], []), uses=((), [column]), **plain)
-    clean = gpd.GeoDataFrame(geometry=GeometryArray(layers.left.main_parts, crs=layers.crs))
-    source = open_source([clean, weights], 1, options)
-    sides = Source(layers.left.source.name, clean, layers.crs, False), source
-    check_crs(sides, options)
+    name, rows = layers.left.source.name, pd.RangeIndex(len(layers.left))
+    valid = Layer(name, layers.left.main_parts, layers.crs, rows, states_crs=False)
+    _, source = sides = open_layers([valid, weights], options)
     amounts = None if column is None else source.numbers(column, "Name a column of amounts.")
-    layer = layers_of(sides, False, options).right
+    both = pair(sides, options)
+    both.report.warn([name, source.name], WEIGHTS)
+    layer = both.right
     usable = True if amounts is None else (amounts >= 0) & np.isfinite(amounts)
     if len(wrong := np.flatnonzero((layer.dimensions >= 0) & np.logical_not(usable))):
         raise OptionError(
@@ -146,14 +250,14 @@ def _spread(
     spread = weighted(layers, layer, amounts, found)
     if len(bare := np.flatnonzero((spread.totals == 0) & (layers.left.dimensions >= 0))):
         warn(
-            f"{sides[0].name}: {counted(len(bare), 'feature')} with no weight in them "
+            f"{name}: {counted(len(bare), 'feature')} with no weight in them "
             f"({layers.left.source.named(bare)}) were shared out by area."
         )
     return spread
 
 
 def _all_shares(
-    layers: Layers, found: OverlapRows, spread: Weighted | None
+    layers: LayerPair, found: OverlapRows, spread: Weighted | None
 ) -> tuple[Ints, Ints, Floats, Floats]:
     """Sources, targets and the share that each gets; and each source's share in none."""
     if spread:
@@ -176,16 +280,15 @@ def _all_shares(
             np.r_[shares, spread.share],
         )
     if twice.any():
-        warn(
-            f"{layers.right.source.name}: targets overlap each other within "
-            f"{counted(int(twice.sum()), 'source feature')} "
-            f"({layers.left.source.named(np.flatnonzero(twice))}). Their shares are scaled down, "
-            "so that nothing is counted twice."
+        layers.report.warnings.count(
+            f"{layers.right.source.name}: targets overlap each other within {{features}} of the "
+            "source. Their shares are scaled down, so that nothing is counted twice.",
+            layers.left.source.counted(np.flatnonzero(twice)),
         )
     return *rows, outside
 
 
-def _shares(layers: Layers, found: OverlapRows) -> tuple[Floats, Floats, Mask]:
+def _shares(layers: LayerPair, found: OverlapRows) -> tuple[Floats, Floats, Mask]:
     """By area: each overlap's share, each source's share in none, and where targets overlap."""
     sources = len(layers.left)
     whole = layers.sizes(layers.left, np.arange(sources))
@@ -196,18 +299,3 @@ def _shares(layers: Layers, found: OverlapRows) -> tuple[Floats, Floats, Mask]:
     inside[inside > 1 - ROUNDING] = 1
     twice = summed > whole * (inside + ROUNDING)
     return found.size / summed[found.left] * inside[found.left], 1 - inside, twice
-
-
-def _report_outside(source: Source, counts: dict[Any, Floats], outside: Floats) -> None:
-    notes = []
-    for name, values in counts.items():
-        if lost := np.nansum(np.abs(values) * outside):
-            share = 100 * lost / np.nansum(np.abs(values))
-            amount = np.nansum(values * outside)
-            notes.append(f"{amount:,.{0 if abs(amount) >= 1000 else 2}f} of {name} ({share:.3g}%)")
-    if notes:
-        rows = np.flatnonzero(outside)
-        warn(
-            f"{source.name}: left outside the targets: {', '.join(notes)}, from "
-            f"{counted(len(rows), 'feature')} ({source.named(rows)})"
-        )

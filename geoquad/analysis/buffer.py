@@ -1,26 +1,27 @@
 """Grow features by true metres."""
 
+from collections.abc import Hashable
 from dataclasses import replace
-from typing import Any, Unpack
+from typing import Unpack
 
-import geopandas as gpd
 import numpy as np
 import shapely
 
 from geoquad._arrays import Floats
 from geoquad.crs.identify import unit_size
-from geoquad.crs.range import extent_of
 from geoquad.engine.buffers.grow import buffered
 from geoquad.errors import OptionError, counted
-from geoquad.layer.prepare import layers_of
+from geoquad.layer.layer import Layer
+from geoquad.layer.open import Source, open_layers
+from geoquad.layer.pairing import LayerPair
 from geoquad.layer.ruler import choose_ruler
-from geoquad.layer.source import Given, Source, open_sides
 from geoquad.layer.space import Space
 from geoquad.options import (
     WITH_UNIT,
     Columns,
     Distance,
     OfOneLayer,
+    Options,
     Question,
     first_is_layer,
     gather,
@@ -28,7 +29,13 @@ from geoquad.options import (
     names,
     positive_integer,
 )
-from geoquad.table import extended
+from geoquad.results.result import Result
+from geoquad.results.tables import (
+    own_rows,
+)
+from geoquad.run.answer import answer
+from geoquad.run.deliver import Answer
+from geoquad.run.plans import Rows
 
 BUFFER = Question("buffer", distances=True)
 FARTHEST = 5e6  # metres on the globe; a larger buffer could hold both poles
@@ -37,14 +44,14 @@ MOST_RESOLUTION = 1024
 
 @first_is_layer
 def buffer(
-    layer: Given,
+    layer: Source,
     distance: Distance,
     *,
     resolution: int = 16,
     id: str | None = None,
     columns: Columns = None,
     **shared: Unpack[OfOneLayer],
-) -> gpd.GeoDataFrame:
+) -> Answer:
     """The same rows in the same CRS, each grown by a distance on the ground.
 
     Parameters
@@ -55,7 +62,7 @@ def buffer(
         Or the name of a column of such numbers. A negative distance shrinks polygons.
     resolution : int
         The edges in a quarter of a circle.
-    id, columns, measure, crs, invalid, threads, progress, encoding
+    id, columns, measure, crs, invalid, threads, progress, encoding, arrow, output, overwrite
         As in `overlaps`. "auto" buffers in the plane only where that is true to 0.1%.
     layer_name : str, optional
         The layer to read, in a file that has several.
@@ -78,21 +85,31 @@ def buffer(
         raise OptionError(f"resolution must be {MOST_RESOLUTION:,} at most, not {resolution:,}.")
     named = isinstance(distance, str) and not WITH_UNIT.fullmatch(distance.strip().lower())
     given = distance if named else length("distance", distance, signed=True)
-    carried, used = names(columns), [distance] * named
+    carried, used = names(columns), [distance] if named else []
     options = gather(BUFFER, shared, id=id, columns=(carried, []), uses=(used, ()), distance=given)
-    sides = open_sides(layer, None, options)
-    source = sides[0]
-    distances = _column(source, distance) if named else np.full(len(source.frame), float(given))
-    layers = layers_of(sides, True, options)
+    sources = open_layers([layer], options)
 
-    unit = unit_size(layers.crs)
-    reach = np.abs(distances).max(initial=0)
+    def rows(layers: LayerPair) -> Result:
+        source = layers.left.source
+        distances = _column(source, distance) if named else np.full(len(source), float(given))
+        return _grown(layers, distances, resolution, options)
+
+    return answer(Rows(rows, keeps_rows=True, needs_extent=True), sources, options)
+
+
+def _grown(layers: LayerPair, distances: Floats, resolution: int, options: Options) -> Result:
+    source, unit, reach = (
+        layers.left.source,
+        unit_size(layers.crs),
+        np.abs(distances).max(initial=0),
+    )
     if layers.ruler.name == "planar":  # it must be true as far as the buffers reach
-        extent = extent_of(layers.left.edge_index.boxes) + reach / unit * np.array([-1, -1, 1, 1])
+        extent = layers.choices.extent + reach / unit * np.array([-1, -1, 1, 1])
         ruler = choose_ruler(layers.crs, extent, options.measure, source.name, distances=True)
-        layers = replace(
-            layers, ruler=ruler, description=layers.description | {"measure": ruler.name}
-        )
+        if layers.anywhere("distorted", ruler.name != "planar"):
+            layers = replace(
+                layers, ruler=choose_ruler(layers.crs, extent, "ellipsoid", source.name)
+            )
     if (space := Space.of(layers)).globe is None:
         distances = distances / unit
     elif reach > FARTHEST:
@@ -101,15 +118,13 @@ def buffer(
             "Check its unit."
         )
     result = buffered(layers.left, space, distances, resolution)
-    result[shapely.is_missing(result) & shapely.is_geometry(source.geometries)] = shapely.Polygon()
-    return extended(layers, source, {}, result)
+    result[shapely.is_missing(result) & (source.geometry.types >= 0)] = shapely.Polygon()
+    return own_rows(layers, source, {}, result, measure=layers.ruler.name)
 
 
-def _column(source: Source, name: Any) -> Floats:
+def _column(source: Layer, name: Hashable) -> Floats:
     distances = source.numbers(name, "Name a column of metres, or give a distance such as '50m'.")
-    if len(
-        blank := np.flatnonzero(~np.isfinite(distances) & shapely.is_geometry(source.geometries))
-    ):
+    if len(blank := np.flatnonzero(~np.isfinite(distances) & (source.geometry.types >= 0))):
         raise OptionError(
             f"{source.name}: column {name!r} is missing or infinite in "
             f"{counted(len(blank), 'feature')} ({source.named(blank)}). Mend or remove those."

@@ -1,8 +1,8 @@
 """Is this layer clean?"""
 
+from dataclasses import replace
 from typing import Any, Unpack
 
-import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
@@ -11,10 +11,12 @@ from geoquad._arrays import Ints
 from geoquad.engine.faces.gaps import find_gaps
 from geoquad.engine.overlaps.exact import exact_overlaps
 from geoquad.engine.overlaps.rows import CONTAINS, EQUAL, PARTIAL, OverlapOptions
-from geoquad.layer.inspect import why_unusable
-from geoquad.layer.prepare import Layer, Layers, prepare
-from geoquad.layer.source import Given
+from geoquad.layer.indexed import IndexedLayer
+from geoquad.layer.open import Source, open_layers
+from geoquad.layer.pairing import LayerPair, pair
+from geoquad.layer.validate import why_unusable
 from geoquad.options import (
+    AS_DEFINED,
     Columns,
     Distance,
     OfOneLayer,
@@ -25,17 +27,21 @@ from geoquad.options import (
     gather,
     length,
 )
-from geoquad.table import pair_table, words
+from geoquad.results.result import categories
+from geoquad.results.tables import (
+    pair_rows,
+)
+from geoquad.run.deliver import Answer, deliver
 
 PROBLEMS = "duplicate", "nested", "overlap", "sliver", "gap", "invalid", "empty"
 DUPLICATE, NESTED, OVERLAP, SLIVER, GAP, INVALID, EMPTY = range(7)
 _PLACE = r"^(.*)\[(\S+) ([^\s\]]+).*\]$"  # GEOS's reason: "Self-intersection[1.5 2]"
-CHECK = Question("check", least_dimensions=(2, 2), lists_invalid=True)
+CHECK = Question("check", rules=AS_DEFINED._replace(lists_invalid=True), least_dimensions=(2, 2))
 
 
 @first_is_layer
 def check(
-    layer: Given,
+    layer: Source,
     *,
     sliver_width: Distance = 0.5,
     gaps: bool = True,
@@ -45,7 +51,7 @@ def check(
     min_width: Distance = 0,
     geometry: bool = True,
     **shared: Unpack[OfOneLayer],
-) -> gpd.GeoDataFrame:
+) -> Answer:
     """One row for each fault in a layer of polygons that should tile the ground.
 
     Parameters
@@ -59,7 +65,8 @@ def check(
         itself is no gap.
     columns : list of str, optional
         Attributes to carry, as `<name>_left` and `<name>_right`. None by default.
-    id, min_area, min_width, geometry, measure, crs, invalid, threads, progress, encoding
+    id, min_area, min_width, geometry, measure, crs, invalid, threads, progress, encoding,
+    arrow, output, overwrite
         As in `overlaps`. The minimums drop small overlaps and gaps. Invalid features are reported
         and not warned of; `invalid` says whether their repairs take part in the other tests.
     layer_name : str, optional
@@ -93,7 +100,7 @@ def check(
         min_area=min_area,
         min_width=min_width,
     )
-    geometry, layers = flag("geometry", geometry), prepare(layer, None, options)
+    geometry, layers = flag("geometry", geometry), pair(open_layers([layer], options), options)
 
     blocks = [_overlaps(layers, sliver_width, geometry), *_bad_shapes(layers.left)]
     if gaps:
@@ -109,15 +116,13 @@ def check(
         drop=True
     )
 
-    places = faults.pop("place").to_numpy()
-    faults["problem"] = words(faults.problem.to_numpy(), PROBLEMS)
-    faults["detail"] = faults.detail.astype(faults.problem.dtype)
+    places, problem = faults.pop("place").to_numpy(), faults.pop("problem").to_numpy()
     left, right = (faults.pop(name).to_numpy(np.int64) for name in ("left_id", "right_id"))
-    table = pair_table(
-        layers, left, right, dict(faults), places if geometry else None, unpaired=True
-    )
-    table.insert(0, "problem", table.pop("problem"))
-    return table
+    metrics = {name: faults[name].to_numpy() for name in ("area", "width")}
+    metrics["detail"] = faults.detail.astype(pd.Index(PROBLEMS).dtype).array
+    rows = pair_rows(layers, left, right, metrics, places if geometry else None, unpaired=True)
+    rows = replace(rows, columns=[("problem", categories(problem, PROBLEMS)), *rows.columns])
+    return deliver(rows, layers, options)
 
 
 def _block(
@@ -138,7 +143,7 @@ def _block(
     )
 
 
-def _overlaps(layers: Layers, sliver_width: float, geometry: bool) -> pd.DataFrame:
+def _overlaps(layers: LayerPair, sliver_width: float, geometry: bool) -> pd.DataFrame:
     found, _ = exact_overlaps(layers, OverlapOptions(geometry=geometry, perimeters=True))
     cases = [
         found.relation == EQUAL,
@@ -150,21 +155,27 @@ def _overlaps(layers: Layers, sliver_width: float, geometry: bool) -> pd.DataFra
     notes = ["the same ground", "left contains right", "left is within right", "a thin overlap"]
     detail = np.select(cases, notes, "a partial overlap")
     return _block(
-        problem, found.left, found.right, detail, found.geometry, found.size, found.perimeter
+        problem,
+        found.left,
+        found.right,
+        detail,
+        found.geometry.shapely(),
+        found.size,
+        found.perimeter,
     )
 
 
-def _bad_shapes(layer: Layer) -> list[pd.DataFrame]:
-    given, invalid = layer.source.geometries, np.flatnonzero(layer.invalid)
-    reasons = pd.Series(shapely.is_valid_reason(given[invalid]), dtype=object)
+def _bad_shapes(layer: IndexedLayer) -> list[pd.DataFrame]:
+    given, invalid = layer.source.geometry, np.flatnonzero(layer.invalid)
+    reasons = pd.Series(shapely.is_valid_reason(given.shapely(invalid)), dtype=object)
     reason, x, y = reasons.str.extract(_PLACE).to_numpy(object, copy=True).T
     places = shapely.points(x.astype(float), y.astype(float))
     if len(invalid):
-        unusable = why_unusable(layer.source, slice(0, None))[invalid]
+        unusable = why_unusable(layer.source)[invalid]
         known = unusable.astype(bool)
         reason[known], places[known] = unusable[known], None
     empty = np.flatnonzero((layer.dimensions < 0) & ~layer.invalid)
-    notes = np.where(shapely.is_missing(given[empty]), "no geometry", "an empty geometry")
+    notes = np.where(given.types[empty] < 0, "no geometry", "an empty geometry")
     return [
         _block(INVALID, invalid, -1, reason, places),
         _block(EMPTY, empty, -1, notes, np.full(len(empty), None)),

@@ -2,17 +2,16 @@
 
 from typing import Any, Unpack
 
-import geopandas as gpd
 import numpy as np
 import shapely
 
 from geoquad.engine.clean.account import account
-from geoquad.engine.clean.mend import Rules, mend
+from geoquad.engine.clean.mend import CleanOptions, mend
 from geoquad.engine.faces.ranks import RULES, ranks
 from geoquad.engine.faces.reshape import reshaped
 from geoquad.errors import counted, warn
-from geoquad.layer.prepare import prepare
-from geoquad.layer.source import Given
+from geoquad.layer.open import Source, open_layers
+from geoquad.layer.pairing import pair
 from geoquad.options import (
     Columns,
     Distance,
@@ -25,7 +24,10 @@ from geoquad.options import (
     length,
     names,
 )
-from geoquad.table import extended
+from geoquad.results.tables import (
+    own_rows,
+)
+from geoquad.run.deliver import Answer, deliver
 
 CLEAN = Question(
     "clean", least_dimensions=(2, 2), cure="Only polygons make a coverage; leave those out."
@@ -35,7 +37,7 @@ COUNTS = "overlaps", "gaps", "parts", "gaps_left", "parts_left"
 
 @first_is_layer
 def clean(
-    layer: Given,
+    layer: Source,
     *,
     gap_width: Distance = 0.5,
     min_area: float = 0,
@@ -44,7 +46,7 @@ def clean(
     columns: Columns = None,
     geometry: bool = True,
     **shared: Unpack[OfOneLayer],
-) -> gpd.GeoDataFrame:
+) -> Answer:
     """Mend overlaps and narrow gaps, so that neighbours share their borders vertex for vertex.
 
     Parameters
@@ -59,7 +61,8 @@ def clean(
     priority : "border", "first", "larger", "smaller" or a column
         Who gets an overlap: the feature that has most of its border, or as in `resolve`. With
         "border", a feature that lies inside larger ones keeps its ground.
-    id, columns, geometry, measure, crs, invalid, threads, progress, encoding
+    id, columns, geometry, measure, crs, invalid, threads, progress, encoding,
+    arrow, output, overwrite
         As in `overlaps`.
     layer_name : str, optional
         The layer to read, in a file that has several.
@@ -92,22 +95,23 @@ def clean(
         priority=priority,
         **settings,
     )
-    layers = prepare(layer, None, options)
+    layers = pair(open_layers([layer], options), options)
     source, by_border = layers.left.source, isinstance(priority, str) and priority == "border"
     rank = ranks(layers, "larger" if by_border else priority, ("border", *RULES))
     smallest_first = ranks(layers, "smaller") if by_border else None
-    mended = mend(layers, Rules(gap_width, min_area, rank, smallest_first))
+    mended = mend(layers, CleanOptions(gap_width, min_area, rank, smallest_first))
     if len(mended.unsettled):
         warn(
             f"{source.name}: the borders of {counted(len(mended.unsettled), 'feature')} could not "
             f"be made to agree ({source.named(mended.unsettled)}). Look at them with check, or "
             "round their coordinates a little with set_precision()."
         )
-    polygons = mended.layer.main_parts.copy()
+    polygons = mended.layer.main_parts.shapely().copy()
     polygons[mended.changed] = shapely.orient_polygons(shapely.normalize(polygons[mended.changed]))
     result, gone = reshaped(layers.left, polygons, mended.changed, options)
     added, removed = account(layers, mended.layer, np.flatnonzero(mended.changed))
     notes: dict[str, Any] = {name: mended.counts[name] for name in COUNTS}
     notes |= {"changed": int(mended.changed.sum()), "emptied": len(gone)}
-    figures = {"added_area": added, "removed_area": removed}
-    return extended(layers, source, figures, result if geometry else None, **notes)
+    metrics = {"added_area": added, "removed_area": removed}
+    rows = own_rows(layers, source, metrics, result if geometry else None, **notes)
+    return deliver(rows, layers, options)

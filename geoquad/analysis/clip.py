@@ -1,34 +1,46 @@
 """`geopandas.clip`, sooner."""
 
 from dataclasses import replace
+from numbers import Real
 from typing import Any
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
-from geopandas.array import GeometryArray
 
-from geoquad._arrays import Geometries, Ints
-from geoquad._threads import Pool
-from geoquad.analysis.overlay import operands_of
-from geoquad.crs.identify import same_crs
+from geoquad._arrays import Ints
+from geoquad.analysis.overlay import given_types, operands_of
 from geoquad.engine.faces.clip import clipped
 from geoquad.errors import OptionError, warn
 from geoquad.geometry import parts
+from geoquad.geometry.column import GeometryColumn
 from geoquad.geometry.parts import COLLECTION, DIMENSION_OF_TYPE, POINT
-from geoquad.index.build import build_some
-from geoquad.index.join import pair_batches
-from geoquad.layer.prepare import layers_of
-from geoquad.layer.source import Given, Source, is_path, open_sides, open_sources
-from geoquad.options import Names, Question, Shared, flag, gather
-from geoquad.table import finish, inheriting
+from geoquad.layer.layer import Layer
+from geoquad.layer.open import Source, open_layers
+from geoquad.layer.pairing import LayerPair
+from geoquad.options import (
+    AS_GEOPANDAS,
+    Names,
+    Output,
+    Question,
+    flag,
+    gather,
+    shared_among,
+)
+from geoquad.results.result import Result
+from geoquad.results.tables import (
+    own_rows,
+)
+from geoquad.run.answer import answer
+from geoquad.run.deliver import Answer
+from geoquad.run.plans import Rows
 
-CLIP = Question("clip", ("first", "mask"), as_geopandas=True)
+CLIP = Question("clip", ("first", "mask"), rules=AS_GEOPANDAS, only_near=True)
 
 
 def clip(
-    gdf: Given,
+    gdf: Source,
     mask: Any,
     keep_geom_type: bool = False,
     sort: bool = False,
@@ -38,7 +50,10 @@ def clip(
     progress: bool | None = None,
     layer: Names = None,
     encoding: Names = None,
-) -> Any:
+    arrow: bool = False,
+    output: Output = None,
+    overwrite: bool = False,
+) -> Answer:
     """The rows of `geopandas.clip`, in the order of `gdf`: those that meet the mask, cut to it.
 
     Parameters
@@ -52,7 +67,7 @@ def clip(
         Drop the lines and points that are left where features only touch the mask.
     sort : bool
         Changes nothing, since rows are always in order.
-    crs, threads, progress, layer, encoding
+    crs, threads, progress, layer, encoding, arrow, output, overwrite
         As in `overlaps`.
 
     Examples
@@ -63,44 +78,36 @@ def clip(
     ['LINESTRING (2 1, 4 1)']
     """
     keep, _ = flag("keep_geom_type", keep_geom_type), flag("sort", sort)
-    shared = Shared(crs=crs, threads=threads, progress=progress, layer=layer, encoding=encoding)
+    shared = shared_among(locals())
     options, box = gather(CLIP, shared, keep_geom_type=keep), None
-    if is_path(mask) or isinstance(mask, pd.DataFrame | gpd.GeoSeries):
-        sides = open_sides(gdf, mask, options)
-    else:
-        (source,) = open_sources([gdf], options)
+    is_numbers = isinstance(mask, list | tuple | np.ndarray) and all(map(_is_number, mask))
+    if is_numbers or isinstance(mask, shapely.Geometry):
         box = None if isinstance(mask, shapely.Polygon | shapely.MultiPolygon) else _box(mask)
-        frame = gpd.GeoDataFrame(geometry=[mask if box is None else shapely.box(*box)])
-        sides = source, Source("the mask", frame, source.crs, True)
-    whole, count = sides[0], len(sides[0].frame) + len(sides[1].frame)
-    layers = layers_of(_near_each_other(sides), False, options)
-    shapes, source = operands_of(layers.left), layers.left.source
-    rows, pieces = clipped(layers, shapes)
-    if box is not None:
-        rows, pieces = _off_the_border(shapes, rows, pieces, box)
-    if keep:
-        rows, pieces = _of_own_type(whole, rows, pieces)
-    geometry = GeometryArray(pieces, crs=source.crs)
-    if isinstance(gdf, gpd.GeoSeries):
-        return gpd.GeoSeries(geometry, source.frame.index.take(rows), name=gdf.name)
-    table = source.frame.take(rows)
-    table[table.active_geometry_name] = geometry
-    return inheriting(finish(table, layers, None, features=count), source)
+        (first,) = open_layers([gdf], options)
+        shape = GeometryColumn.from_shapely(np.array([mask if box is None else shapely.box(*box)]))
+        sources = [first, Layer("the mask", shape, first.crs, pd.RangeIndex(1))]
+    else:
+        sources = open_layers([gdf, mask], options)
+    if keep:  # that goes by every feature, however far
+        options = replace(options, question=replace(CLIP, only_near=False))
+
+    def cut(layers: LayerPair) -> Result:
+        shapes = operands_of(layers.left)
+        rows, pieces = clipped(layers, shapes)
+        if box is not None:
+            rows, pieces = _off_the_border(shapes, rows, pieces, box)
+        if keep:
+            rows, pieces = _of_own_type(layers, rows, pieces)
+        return own_rows(layers, layers.left.source, {}, pieces, rows)
+
+    table = answer(Rows(cut, reach=np.inf if keep else 0), sources, options)
+    if isinstance(gdf, gpd.GeoSeries) and isinstance(table, pd.DataFrame):
+        return table.geometry.rename(gdf.name)
+    return table
 
 
-def _near_each_other(sides: tuple[Source, Source]) -> list[Source]:
-    """Only the features whose boxes meet one of the other source's, so no other is checked."""
-    if not same_crs(sides[0].crs, sides[1].crs):
-        return list(sides)
-    boxes = [shapely.bounds(source.geometries) for source in sides]
-    near = [np.isinf(each).any(axis=1) for each in boxes]  # to be told of
-    trees = [build_some(each, np.isfinite(each).all(axis=1)) for each in boxes]
-    for pairs in pair_batches(trees[0], trees[1], Pool(1)):
-        near[0][pairs[0]] = near[1][pairs[1]] = True
-    return [
-        source if rows.all() else replace(source, frame=source.frame.take(np.flatnonzero(rows)))
-        for source, rows in zip(sides, near, strict=True)
-    ]
+def _is_number(value: object) -> bool:
+    return isinstance(value, Real | np.number)
 
 
 def _box(mask: Any) -> list[float]:
@@ -121,27 +128,33 @@ def _box(mask: Any) -> list[float]:
 
 
 def _off_the_border(
-    shapes: Geometries, rows: Ints, pieces: Geometries, box: list[float]
-) -> tuple[Ints, Geometries]:
+    shapes: GeometryColumn, rows: Ints, pieces: GeometryColumn, box: list[float]
+) -> tuple[Ints, GeometryColumn]:
     """Without what lies only along a box's border. `clip_by_rect` can spoil a polygon."""
-    types = shapely.get_type_id(shapes[rows])
-    polygons = DIMENSION_OF_TYPE[types] == 2
-    others = ~polygons & (types != POINT) & ~(shapely.area(pieces) > 0)
-    pieces[polygons] = parts.of_dimension(pieces[polygons], 2)
-    pieces[others] = shapely.clip_by_rect(shapes[rows[others]], *box)
-    kept = shapely.is_geometry(pieces) & ~shapely.is_empty(pieces)
-    return rows[kept], pieces[kept]
+    boxes, types = shapes.boxes[rows], shapes.types[rows]
+    well_inside = ((boxes[:, :2] > box[:2]) & (boxes[:, 2:] < box[2:])).all(axis=1)
+    at = np.flatnonzero(~well_inside & (types != POINT))
+    at = at[~np.isin(pieces.take(at).types, (parts.POLYGON, parts.MULTIPOLYGON))]
+    new, polygons = pieces.shapely(at), DIMENSION_OF_TYPE[types[at]] == 2
+    others = ~polygons & ~(shapely.area(new) > 0)
+    new[polygons] = parts.of_dimension(new[polygons], 2)
+    new[others] = shapely.clip_by_rect(shapes.shapely(rows[at[others]]), *box)
+    kept = np.ones(len(rows), bool)
+    kept[at] = shapely.is_geometry(new) & ~shapely.is_empty(new)
+    return rows[kept], pieces.replaced(at, GeometryColumn.from_shapely(new)).take(kept)
 
 
-def _of_own_type(source: Source, rows: Ints, pieces: Geometries) -> tuple[Ints, Geometries]:
+def _of_own_type(
+    layers: LayerPair, rows: Ints, pieces: GeometryColumn
+) -> tuple[Ints, GeometryColumn]:
     """As in GeoPandas, one piece that is a collection makes a row of every part of every piece."""
-    types = np.unique(shapely.get_type_id(source.geometries))
-    dimensions = set(DIMENSION_OF_TYPE[types].tolist()) - {-1}
-    if COLLECTION in types or len(dimensions) > 1:
-        warn(f"{source.name} has collections or mixed types, so all types were kept.")
+    dimensions, has_collections = given_types(layers, 0)
+    if has_collections or len(dimensions) > 1:
+        name = layers.left.source.name
+        layers.report.say(f"{name} has collections or mixed types, so all types were kept.")
         return rows, pieces
-    if (shapely.get_type_id(pieces) == COLLECTION).any():
-        pieces, owner = parts.explode(pieces)
-        rows = rows[owner]
-    kept = np.isin(shapely.get_dimensions(pieces), list(dimensions))
-    return rows[kept], pieces[kept]
+    if layers.anywhere("a piece is a collection", (pieces.types == COLLECTION).any()):
+        singles, owner = parts.explode(pieces.shapely())
+        rows, pieces = rows[owner], GeometryColumn.from_shapely(singles)
+    kept = np.isin(DIMENSION_OF_TYPE[pieces.types], dimensions)
+    return rows[kept], pieces.take(kept)

@@ -2,13 +2,12 @@
 
 from typing import Unpack
 
-import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
 
 from geoquad._arrays import Codes, Floats, Ints, Mask
-from geoquad.analysis.overlaps import figures
+from geoquad.analysis.overlaps import metrics
 from geoquad.crs.identify import ground_unit
 from geoquad.engine.overlaps.exact import exact_overlaps
 from geoquad.engine.overlaps.one_to_one import greedily
@@ -27,10 +26,25 @@ from geoquad.errors import warn
 from geoquad.geometry.groups import components
 from geoquad.geometry.overlay.robust import checked_overlay
 from geoquad.geometry.tolerance import width_tolerance
-from geoquad.layer.prepare import Layers, layers_of
-from geoquad.layer.source import Given, open_both
-from geoquad.options import Columns, Distance, Names, Question, Shared, flag, gather, length
-from geoquad.table import pair_table, shapes_of, with_unpaired, words
+from geoquad.layer.open import Source, open_layers
+from geoquad.layer.pairing import LayerPair, pair
+from geoquad.options import (
+    Columns,
+    Distance,
+    Names,
+    Question,
+    Shared,
+    flag,
+    gather,
+    length,
+)
+from geoquad.results.result import categories
+from geoquad.results.tables import (
+    pair_rows,
+    shapes_of,
+    with_unpaired,
+)
+from geoquad.run.deliver import Answer, deliver
 
 COMPARE = Question("compare", ("old", "new"), least_dimensions=(2, 2), whole_right=True)
 # The first four are 1 if a group has several new features, plus 2 if it has several old ones.
@@ -41,15 +55,15 @@ DIGITS = 9  # of an IoU; copies of one feature differ in no more
 
 
 def compare(
-    old: Given,
-    new: Given,
+    old: Source,
+    new: Source,
     *,
     tolerance: Distance = 0.1,
     id: Names = None,
     columns: Columns = None,
     geometry: bool = True,
     **shared: Unpack[Shared],
-) -> gpd.GeoDataFrame:
+) -> Answer:
     """A row for each link between two editions of a layer, and for each feature that has none.
 
     Features that are unchanged are paired first, one to one. Among the rest, each overlap is a
@@ -61,7 +75,8 @@ def compare(
         Polygons. Only their shapes are compared.
     tolerance : float or str
         An overlap or a difference that is nowhere as wide as this doesn't count. In metres.
-    id, columns, geometry, measure, crs, invalid, threads, progress, layer, encoding
+    id, columns, geometry, measure, crs, invalid, threads, progress, layer, encoding,
+    arrow, output, overwrite
         As in `overlaps`.
 
     Returns
@@ -84,9 +99,9 @@ def compare(
     """
     geometry, tolerance = flag("geometry", geometry), length("tolerance", tolerance)
     options = gather(COMPARE, shared, id=id, columns=columns, tolerance=tolerance)
-    layers, tolerance = layers_of(open_both(old, new, options), False, options), float(tolerance)
+    layers, tolerance = pair(open_layers([old, new], options), options), float(tolerance)
     found, _ = exact_overlaps(layers, OverlapOptions(perimeters=True))
-    iou = figures(layers, found)["iou"]
+    iou = metrics(layers, found).iou
     wide = _are_wide(layers, found, tolerance)
 
     rows = np.flatnonzero(wide)[_are_unchanged(layers, found.take(wide), tolerance)]
@@ -95,19 +110,19 @@ def compare(
     same = concat_rows([same, _same_slivers(layers, same, tolerance), _blank_in_both(layers)])
     wide &= ~np.isin(found.left, same.left) & ~np.isin(found.right, same.right)
     links = concat_rows([same, found.take(wide)])
-    iou = np.where(links.size > 0, figures(layers, links)["iou"], 0)
+    iou = np.where(links.size > 0, metrics(layers, links).iou, 0)
 
     i, j, link = with_unpaired(layers, links.left, links.right, every=True)
     group, change = _groups(layers, links, i, j)
     change[(link >= 0) & (link < len(same.left))] = UNCHANGED
     _warn_of_drift(layers, (change == REGROUPED) & (np.append(iou, 0)[link] > ALIKE), tolerance)
-    added = {"change": words(change, CHANGES), "group": group}
+    added = {"change": categories(change, CHANGES), "group": group}
     added |= {"overlap_area": np.append(links.size, 0.0)[link], "iou": np.append(iou, np.nan)[link]}
     shapes = shapes_of(layers, i, j, link, links.geometry) if geometry else None
-    return pair_table(layers, i, j, added, shapes, unpaired=True)
+    return deliver(pair_rows(layers, i, j, added, shapes, unpaired=True), layers, options)
 
 
-def _warn_of_drift(layers: Layers, drifted: Mask, tolerance: float) -> None:
+def _warn_of_drift(layers: LayerPair, drifted: Mask, tolerance: float) -> None:
     """Editions that were rounded or surveyed differently link every neighbour to every other."""
     if (count := int(drifted.sum())) > max(len(layers.left) / 2, MANY):
         warn(
@@ -117,14 +132,14 @@ def _warn_of_drift(layers: Layers, drifted: Mask, tolerance: float) -> None:
         )
 
 
-def _are_wide(layers: Layers, found: OverlapRows, tolerance: float) -> Mask:
+def _are_wide(layers: LayerPair, found: OverlapRows, tolerance: float) -> Mask:
     wide = 2 * found.size >= tolerance * found.perimeter
     unsure = ~wide & (found.size > np.pi * tolerance**2 / 4)
-    wide[unsure] = are_wide(layers, found.geometry[unsure], tolerance)
+    wide[unsure] = are_wide(layers, found.geometry.shapely(unsure), tolerance)
     return wide
 
 
-def _same_slivers(layers: Layers, paired: OverlapRows, tolerance: float) -> OverlapRows:
+def _same_slivers(layers: LayerPair, paired: OverlapRows, tolerance: float) -> OverlapRows:
     """Features too thin to overlap widely are unchanged if no vertex has moved by the tolerance."""
     sides = []
     for layer, taken in (layers.left, paired.left), (layers.right, paired.right):
@@ -134,18 +149,20 @@ def _same_slivers(layers: Layers, paired: OverlapRows, tolerance: float) -> Over
     if not all((side.dimensions == 2).any() for side in sides):
         return no_rows()
     i, j, *_ = nearby(layers.between(*sides), tolerance, None, lines=False)[0]
-    shapes = layers.left.main_parts[i], layers.right.main_parts[j]
+    shapes = layers.left.main_parts.shapely(i), layers.right.main_parts.shapely(j)
     moved = shapely.hausdorff_distance(*shapes) * ground_unit(layers.crs)
     i, j, moved = (x[moved < tolerance] for x in (i, j, moved))
     kept = greedily(i, j, np.argsort(moved, kind="stable"))
     i, j = i[kept], j[kept]
     found, _ = exact_overlaps(layers, OverlapOptions(), [np.stack([i, j])])
     apart = ~np.isin(i, found.left)
-    rest = overlap_rows(i[apart], j[apart], PARTIAL, 2, 0.0, geometry=sides[0].main_parts[i[apart]])
+    rest = overlap_rows(
+        i[apart], j[apart], PARTIAL, 2, 0.0, geometry=sides[0].main_parts.take(i[apart])
+    )
     return concat_rows([found, rest])
 
 
-def _are_unchanged(layers: Layers, found: OverlapRows, tolerance: float) -> Mask:
+def _are_unchanged(layers: LayerPair, found: OverlapRows, tolerance: float) -> Mask:
     """Whether what only one of each pair covers is nowhere wide."""
     sides = (layers.left, found.left), (layers.right, found.right)
     rests: list[Floats] = [layers.sizes(layer, rows) - found.size for layer, rows in sides]
@@ -155,13 +172,13 @@ def _are_unchanged(layers: Layers, found: OverlapRows, tolerance: float) -> Mask
     borders = sum(layers.perimeters(layer, own[rows]) for layer, own in sides)
     rows = rows[np.maximum(*rests)[rows] < tolerance * borders]
     for (layer, own), (other, theirs) in sides, sides[::-1]:
-        shapes, index = layer.main_parts[own[rows]], layer.edge_index
-        areas = index.areas[own[rows]] - shapely.area(found.geometry[rows])
+        shapes, index = layer.main_parts.shapely(own[rows]), layer.edge_index
+        areas = index.areas[own[rows]] - shapely.area(found.geometry.shapely(rows))
         errors = 4 * width_tolerance(index.boxes[own[rows]]) * index.lengths[own[rows]]
         outside, right = checked_overlay(
             shapely.difference,
             shapes,
-            other.main_parts[theirs[rows]],
+            other.main_parts.shapely(theirs[rows]),
             areas,
             errors + 1e-9 * index.areas[own[rows]],
         )
@@ -170,18 +187,20 @@ def _are_unchanged(layers: Layers, found: OverlapRows, tolerance: float) -> Mask
     return unchanged
 
 
-def _blank_in_both(layers: Layers) -> OverlapRows:
+def _blank_in_both(layers: LayerPair) -> OverlapRows:
     """Features with no area are unchanged if both editions have one of the same name."""
     sides = []
     for layer in layers.left, layers.right:
         rows = np.flatnonzero(layer.dimensions < 0)
-        side = pd.DataFrame({"name": np.asarray(layer.source.labels(rows), object), "row": rows})
+        side = pd.DataFrame(
+            {"name": np.asarray(layer.source.ids(rows).as_pandas, object), "row": rows}
+        )
         sides.append(side.assign(turn=side.groupby("name", dropna=False, sort=False).cumcount()))
     both = sides[0].merge(sides[1], on=["name", "turn"])
     return overlap_rows(both.row_x.to_numpy(np.int64), both.row_y.to_numpy(np.int64), EQUAL, 2, 0.0)
 
 
-def _groups(layers: Layers, links: OverlapRows, i: Ints, j: Ints) -> tuple[Ints, Codes]:
+def _groups(layers: LayerPair, links: OverlapRows, i: Ints, j: Ints) -> tuple[Ints, Codes]:
     """Each row's group, numbered as they come, and the change that its size makes it."""
     olds, count = len(layers.left), len(layers.left) + len(layers.right)
     linked = components(count, links.left, olds + links.right)

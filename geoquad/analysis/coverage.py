@@ -1,34 +1,46 @@
 """How much of each zone is covered."""
 
+from collections.abc import Hashable
 from typing import Any, Unpack
 
-import geopandas as gpd
 import numpy as np
-import pandas as pd
 
-from geoquad._arrays import Codes, Ints
+from geoquad.analysis.classes import Classes, classes_by
 from geoquad.engine.faces.covered import Covered, covered
-from geoquad.errors import OptionError
-from geoquad.layer.prepare import Layers, prepare
-from geoquad.layer.source import Given, Source
-from geoquad.options import Columns, Options, Question, Shared, flag, gather, names
-from geoquad.table import extended, nullable
+from geoquad.layer.open import Source, open_layers
+from geoquad.layer.pairing import LayerPair
+from geoquad.options import (
+    Columns,
+    Options,
+    Question,
+    Shared,
+    flag,
+    gather,
+    names,
+)
+from geoquad.results.result import Result
+from geoquad.results.tables import (
+    own_rows,
+)
+from geoquad.run.answer import answer
+from geoquad.run.deliver import Answer
+from geoquad.run.plans import Rows
 
 WHOLE = 1 - 1e-12  # pieces that add up to this share of a zone are all of it
 CURE = "To count points or measure lines in zones, use summarize; to make areas of them, buffer."
-COVERAGE = Question("coverage", ("zones", "cover"), least_dimensions=(1, 2), cure=CURE)
+COVERAGE = Question("coverage", ("zones", "cover"), least_dimensions=(1, 2), cure=CURE, tiles=True)
 
 
 def coverage(
-    zones: Given,
-    cover: Given,
+    zones: Source,
+    cover: Source,
     *,
     by: str | list[str] | None = None,
     id: str | None = None,
     columns: Columns = None,
     geometry: bool = True,
     **shared: Unpack[Shared],
-) -> gpd.GeoDataFrame:
+) -> Answer:
     """Every zone, with how much of it `cover` covers. Ground that is covered twice counts once.
 
     Parameters
@@ -40,7 +52,8 @@ def coverage(
     by : str or list, optional
         Columns of `cover`. There is then a row for each zone and each class that covers some of
         it; a zone that nothing covers has one row, with no class.
-    id, columns, geometry, measure, crs, invalid, threads, progress, layer, encoding
+    id, columns, geometry, measure, crs, invalid, threads, progress, layer, encoding,
+    arrow, output, overwrite
         As in `overlaps`. `id` and `columns` are those of `zones`.
 
     Returns
@@ -60,11 +73,19 @@ def coverage(
     1           0.0           0.00
     """
     options = gather_coverage(shared, by, id, columns, geometry)
-    layers = prepare(zones, cover, options)
-    by, source = options.settings["by"], layers.right.source
-    kinds, classes = classes_by(source, by) if isinstance(by, list) else classes_of(source, by)
-    found = covered(layers, kinds)
-    return coverage_table(layers, found, by, classes, bool(geometry), layers.left.dimensions)
+
+    def rows(layers: LayerPair) -> Result:
+        kinds, classes = classes_by(layers.right.source, keys_of(options))
+        return coverage_result(layers, covered(layers, kinds), classes, options)
+
+    sources = open_layers([zones, cover], options)
+    for key in keys_of(options):
+        sources[1].attribute(key)
+    return answer(Rows(rows, keeps_rows=True), sources, options)
+
+
+def keys_of(options: Options) -> list[Hashable]:
+    return [key for key in options.uses[1] if key is not None]
 
 
 def gather_coverage(shared: Shared, by: Any, id: Any, columns: Columns, geometry: bool) -> Options:
@@ -80,15 +101,9 @@ def gather_coverage(shared: Shared, by: Any, id: Any, columns: Columns, geometry
     )
 
 
-def coverage_table(
-    layers: Layers,
-    found: Covered,
-    by: Any,
-    classes: Any,
-    geometry: bool,
-    present: Codes,
-) -> pd.DataFrame:
-    """The dimensions that are `present` in the whole layer of zones decide the columns."""
+def coverage_result(
+    layers: LayerPair, found: Covered, classes: Classes, options: Options
+) -> Result:
     (zone, kind, size), zones = found, layers.left
     bare = np.flatnonzero(np.bincount(zone, minlength=len(zones)) == 0)
     at = np.searchsorted(zone, bare)
@@ -96,35 +111,12 @@ def coverage_table(
     whole, dimensions = layers.sizes(zones, zone), zones.dimensions[zone]
     size = np.where(size >= whole * WHOLE, whole, size)
 
-    keyed = {key: classes[key].array for key in by} if isinstance(by, list) else {by: classes}
-    added = {key: x.take(kind, allow_fill=True) for key, x in keyed.items() if key is not None}
-    if (present == 2).any() or not (present == 1).any():
+    added = classes.columns(kind)
+    if not layers.has(0, 1) or layers.has(0, 2):
         added["covered_area"] = np.where(dimensions == 2, size, 0.0)
-    if (present == 1).any():
+    if layers.has(0, 1):
         added["covered_length"] = np.where(dimensions == 1, size, 0.0)
     with np.errstate(invalid="ignore"):
         added["covered_share"] = size / whole
-    return extended(
-        layers, zones.source, added, zones.source.geometries if geometry else None, zone
-    )
-
-
-def classes_of(cover: Source, by: Any) -> tuple[Ints, Any]:
-    """Each feature's class as a number, and the sorted classes, in a dtype that can be missing."""
-    if by is None:
-        return np.zeros(len(cover.frame), np.int64), None
-    try:
-        kinds, classes = pd.factorize(cover.column(by), sort=True, use_na_sentinel=False)
-    except TypeError as error:
-        raise OptionError(f"{cover.name}: column {by!r} cannot name classes: {error}.") from error
-    return kinds.astype(np.int64), nullable(classes.array)
-
-
-def classes_by(source: Source, keys: list[Any]) -> tuple[Ints, pd.DataFrame]:
-    """The same by several columns."""
-    kinds, firsts, columns = np.zeros(len(source.frame), np.int64), np.empty(0, np.int64), {}
-    for key in keys:
-        columns[key] = own, sorted_values = classes_of(source, key)
-        combined = kinds * len(sorted_values) + own
-        _, firsts, kinds = np.unique(combined, return_index=True, return_inverse=True)
-    return kinds, pd.DataFrame({key: x.take(own[firsts]) for key, (own, x) in columns.items()})
+    shapes = zones.source.geometry.take(zone) if options.settings["geometry"] else None
+    return own_rows(layers, zones.source, added, shapes, zone)

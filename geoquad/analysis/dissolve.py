@@ -1,34 +1,54 @@
 """`GeoDataFrame.dissolve`, sooner."""
 
-from typing import Any, Literal
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, Literal, NamedTuple
 
-import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
-from geopandas.array import GeometryArray
+from pandas.api.typing import DataFrameGroupBy
 
-from geoquad._arrays import Geometries, Ints
+from geoquad._arrays import Geometries, Ints, offsets
+from geoquad._cache import Cache
 from geoquad.analysis.overlay import operands_of
 from geoquad.engine.faces.unions import naming, united
 from geoquad.engine.overlaps.exact import exact_overlaps
 from geoquad.engine.overlaps.rows import TOUCHES, OverlapOptions
 from geoquad.errors import OptionError
 from geoquad.geometry import parts
+from geoquad.geometry.column import GeometryColumn
 from geoquad.geometry.groups import components, grouped_tree, pairs_in_groups
-from geoquad.geometry.ordinates import has_ordinates
 from geoquad.geometry.overlay.union import union_by_group
 from geoquad.geometry.tolerance import with_margins
-from geoquad.layer.prepare import Layers, layers_of
-from geoquad.layer.source import Given, Source, open_sides
-from geoquad.options import Question, Shared, amount, choice, flag, gather
-from geoquad.table import finish
+from geoquad.layer.batches import concat_layers
+from geoquad.layer.indexed import IndexedLayer
+from geoquad.layer.layer import Layer, Layout
+from geoquad.layer.open import Source, open_layers
+from geoquad.layer.pairing import LayerPair
+from geoquad.options import (
+    AS_GEOPANDAS,
+    Output,
+    Question,
+    amount,
+    choice,
+    flag,
+    gather,
+    shared_among,
+)
+from geoquad.results.result import Result
+from geoquad.results.tables import (
+    columns_of,
+)
+from geoquad.run.answer import answer
+from geoquad.run.deliver import Answer
+from geoquad.run.plans import Totals
 
-DISSOLVE = Question("dissolve", as_geopandas=True)
+DISSOLVE = Question("dissolve", rules=AS_GEOPANDAS)
 
 
 def dissolve(
-    df: Given,
+    df: Source,
     by: Any = None,
     aggfunc: Any = "first",
     as_index: bool = True,
@@ -45,8 +65,11 @@ def dissolve(
     progress: bool | None = None,
     layer: str | None = None,
     encoding: str | None = None,
+    arrow: bool = False,
+    output: Output = None,
+    overwrite: bool = False,
     **kwargs: Any,
-) -> gpd.GeoDataFrame:
+) -> Answer:
     """The rows, columns and index of `GeoDataFrame.dissolve`: one union for each group.
 
     Parameters
@@ -64,7 +87,7 @@ def dissolve(
     connected : bool
         Give a row for each set of a group's features that overlap or share a border. Polygons
         that meet only at a corner stay apart.
-    crs, threads, progress, layer, encoding
+    crs, threads, progress, layer, encoding, arrow, output, overwrite
         As in `overlaps`.
 
     Examples
@@ -77,39 +100,80 @@ def dissolve(
     """
     choice("method", method, ("unary", "coverage", "disjoint_subset"))
     grid_size = None if grid_size is None else amount("grid_size", grid_size)
-    shared = Shared(crs=crs, threads=threads, progress=progress, layer=layer, encoding=encoding)
+    shared = shared_among(locals())
     key = by if isinstance(by, str) else None
     options = gather(DISSOLVE, shared, by=key, connected=flag("connected", connected))
-    sides = open_sides(df, None, options)
-    source, keyed = sides[0], by is not None or level is not None
-    shape, frame = source.frame.active_geometry_name, pd.DataFrame(source.frame)
-    if source.is_empty_file and isinstance(by, str | list):
-        for name in [by] if isinstance(by, str) else by:
-            frame[name] = source.column(name)
-    how = {"sort": sort, "observed": observed, "dropna": dropna}
-    keys = {"by": by if keyed else np.zeros(len(frame), np.int64), "level": level}
-    groups, labels, group = _grouped(source, frame.drop(columns=shape), **keys, **how)
-    layers = layers_of(sides, True, options)
+    sources, keyed = open_layers([df], options), by is not None or level is not None
+    keys = [x for x in (by if isinstance(by, list) else [by]) if isinstance(x, str)]
+    how = {"by": by, "level": level, "sort": sort, "observed": observed, "dropna": dropna}
+    how = how if keyed else {}
 
-    if connected:
-        group, parent = _connected(layers, group)
-        labels = labels.take(parent) if keyed else pd.RangeIndex(len(parent))
-        keys_used = [x for x in (by if isinstance(by, list) else [by]) if isinstance(x, str)]
-        rest = frame.drop(columns=[shape, *keys_used], errors="ignore")
-        groups = rest[group >= 0].groupby(group[group >= 0])
-    data = _aggregated(source, groups, aggfunc, kwargs).set_axis(labels)
-    data.columns = data.columns.to_flat_index()
-    united = _united(layers, group, len(labels), grid_size)
-    data.insert(0, shape, GeometryArray(united, crs=source.crs))
-    table = type(source.frame)(data, geometry=shape)
-    return finish(
-        table if as_index else table.reset_index(), layers, None, ungrouped=int((group < 0).sum())
+    def unite(layers: LayerPair) -> _Pieces:
+        source = layers.left.source
+        _, labels, group = _grouped(source, _attributes(source, keys), how)
+        group, count = _connected(layers, group) if connected else (group, len(labels))
+        shapes = GeometryColumn.from_shapely(_united(layers.left, group, count, grid_size))
+        return _Pieces(
+            replace(source, geometry=GeometryColumn.missing(len(source)), cache=Cache()),
+            group,
+            shapes,
+        )
+
+    def rows(layers: LayerPair, _: Layer, pieces: _Pieces) -> Result:
+        source, piece, shapes = pieces
+        groups, labels, group = _grouped(source, frame := _attributes(source, keys), how)
+        whose = np.full(len(shapes), -1)
+        whose[piece[piece >= 0]] = group[piece >= 0]
+        if connected:
+            labels = labels.take(whose) if keyed else pd.RangeIndex(len(whose))
+            groups = frame.drop(columns=keys, errors="ignore")[piece >= 0].groupby(
+                piece[piece >= 0]
+            )
+        elif (
+            len(shapes) != len(labels) or not ((whose == np.arange(len(whose))) | (whose < 0)).all()
+        ):
+            united = _united(layers.left.derived(shapes), whose, len(labels), None)
+            shapes = GeometryColumn.from_shapely(united)
+        data = _aggregated(source, groups, aggfunc, kwargs).set_axis(labels)
+        data.columns = data.columns.to_flat_index()
+        columns, levels = columns_of(data if as_index else data.reset_index()), labels.nlevels
+        columns.insert(0 if as_index else levels, (source.layout.geometry_name, shapes))
+        layout = Layout(frame_type=source.layout.frame_type)
+        notes: dict[str, object] = {"ungrouped": int((group < 0).sum())}
+        return Result(columns, labels if as_index else None, source.crs, layout, notes)
+
+    return answer(Totals(unite, _combined, rows), sources, options)
+
+
+class _Pieces(NamedTuple):
+    """Some features' attributes, and the union of each group of them."""
+
+    source: Layer
+    piece: Ints  # each feature's, or -1
+    shapes: GeometryColumn
+
+
+def _combined(several: Sequence[_Pieces]) -> _Pieces:
+    starts = offsets(np.array([len(each.shapes) for each in several]))
+    pieces = [np.where(x.piece < 0, -1, x.piece + k) for x, k in zip(several, starts, strict=False)]
+    shapes = GeometryColumn.concat([each.shapes for each in several])
+    return _Pieces(concat_layers([each.source for each in several]), np.concatenate(pieces), shapes)
+
+
+def _attributes(source: Layer, keys: list[str]) -> pd.DataFrame:
+    frame = source.to_pandas()
+    return (
+        frame.assign(**{x: source.column(x) for x in keys})
+        if source.layout.is_empty_file
+        else frame
     )
 
 
-def _grouped(source: Source, frame: pd.DataFrame, **how: Any) -> tuple[Any, pd.Index, Ints]:
+def _grouped(
+    source: Layer, frame: pd.DataFrame, how: dict[str, Any]
+) -> tuple[DataFrameGroupBy, pd.Index, Ints]:
     try:
-        groups = frame.groupby(**how)
+        groups = frame.groupby(**how or {"by": np.zeros(len(frame), np.int64)})
         return groups, *_numbered(groups)
     except KeyError as error:
         raise source.no_column(error.args[0]) from None
@@ -117,7 +181,7 @@ def _grouped(source: Source, frame: pd.DataFrame, **how: Any) -> tuple[Any, pd.I
         raise OptionError(f"{source.name} cannot be grouped in that way: {error}.") from None
 
 
-def _numbered(groups: Any) -> tuple[pd.Index, Ints]:
+def _numbered(groups: DataFrameGroupBy) -> tuple[pd.Index, Ints]:
     """The groups' labels, and each row's group, or -1."""
     sizes = groups.size()
     # pandas numbers only the groups that have rows.
@@ -125,7 +189,9 @@ def _numbered(groups: Any) -> tuple[pd.Index, Ints]:
     return sizes.index, places[groups.ngroup().fillna(-1).to_numpy(np.int64)]
 
 
-def _aggregated(source: Source, groups: Any, aggfunc: Any, more: dict[str, Any]) -> pd.DataFrame:
+def _aggregated(
+    source: Layer, groups: DataFrameGroupBy, aggfunc: Any, more: dict[str, Any]
+) -> pd.DataFrame:
     try:
         return groups.agg(aggfunc, **more)
     except (AttributeError, KeyError, TypeError) as error:
@@ -137,12 +203,10 @@ def _aggregated(source: Source, groups: Any, aggfunc: Any, more: dict[str, Any])
         ) from error
 
 
-def _connected(layers: Layers, group: Ints) -> tuple[Ints, Ints]:
-    """Each feature's linked set, and each set's group. Sets go by group, then by first feature."""
+def _connected(layers: LayerPair, group: Ints) -> tuple[Ints, int]:
+    """Each feature's linked set, and how many there are. They go by group, then first feature."""
     own = np.where(layers.left.dimensions >= 0, group, -1)
-    among = pairs_in_groups(
-        grouped_tree(with_margins(layers.left.edge_index.boxes), own), own, layers.pool
-    )
+    among = pairs_in_groups(grouped_tree(with_margins(layers.left.boxes), own), own, layers.pool)
     found, _ = exact_overlaps(layers, OverlapOptions(geometry=False, touching=True), among)
     dimensions = layers.left.dimensions
     polygons = (dimensions[found.left] == 2) & (dimensions[found.right] == 2)
@@ -151,18 +215,18 @@ def _connected(layers: Layers, group: Ints) -> tuple[Ints, Ints]:
     keys, linked = np.unique((group * count + first)[group >= 0], return_inverse=True)
     sets = np.full(len(group), -1)
     sets[group >= 0] = linked
-    return sets, keys // count
+    return sets, len(keys)
 
 
-def _united(layers: Layers, group: Ints, count: int, grid: float | None) -> Geometries:
-    layer, shapes = layers.left, operands_of(layers.left)
+def _united(layer: IndexedLayer, group: Ints, count: int, grid: float | None) -> Geometries:
+    shapes = operands_of(layer)
     other = (layer.dimensions == 0) | (layer.dimensions == 1) | layer.has_extra_parts
-    other |= has_ordinates(shapes) | bool(grid)
+    other |= shapes.has_z_or_m | bool(grid)
     # Groups of flat polygons are ready in the layer's index. The others are taken apart first.
     mixed = np.isin(group, group[other])
     polygons = parts.collect(*united(layer, np.flatnonzero(~mixed), group[~mixed]), count)
     with naming(layer):
-        rest = union_by_group(shapes[mixed], group[mixed], count, layers.pool, grid)
+        rest = union_by_group(shapes.shapely(mixed), group[mixed], count, layer.pool, grid)
     result = np.where(shapely.is_missing(polygons), rest, polygons)
     result[shapely.is_missing(result)] = shapely.GeometryCollection()
     return result

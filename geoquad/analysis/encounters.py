@@ -3,21 +3,30 @@
 from collections.abc import Sequence
 from typing import Any, Literal, Unpack
 
-import geopandas as gpd
 import numpy as np
 
 from geoquad.engine.tracks.spells import along_geodesics, find_spells, legs_of
 from geoquad.geometry import motion
+from geoquad.layer.open import Source
 from geoquad.layer.samples import Timing, open_samples
-from geoquad.layer.source import Given
-from geoquad.options import Columns, Distance, Question, Shared, flag, length
-from geoquad.table import pair_table
+from geoquad.options import (
+    Columns,
+    Distance,
+    Question,
+    Shared,
+    flag,
+    length,
+)
+from geoquad.results.tables import (
+    pair_rows,
+)
+from geoquad.run.deliver import Answer, deliver
 
 ENCOUNTERS = Question("encounters", distances=True)
 
 
 def encounters(
-    points: Given,
+    points: Source,
     *,
     id: str,
     time: str | Sequence[str],
@@ -28,7 +37,7 @@ def encounters(
     columns: Columns = (),
     geometry: bool = True,
     **shared: Unpack[Shared],
-) -> gpd.GeoDataFrame:
+) -> Answer:
     """One row for each time that two objects came within `distance` of each other.
 
     Objects move straight and steadily between their samples, on the globe along the shortest way,
@@ -55,7 +64,7 @@ def encounters(
         For one object in two places at one time: an error, its first row, or the mean place.
     columns : list, optional
         Attributes to carry, from each object's last sample up to `closest_time`. None carries all.
-    geometry, measure, crs, invalid, threads, progress, layer, encoding
+    geometry, measure, crs, invalid, threads, progress, layer, encoding, arrow, output, overwrite
         As in `overlaps`. A row with no id or no time is invalid.
 
     Returns
@@ -77,7 +86,7 @@ def encounters(
     """
     distance, geometry = length("distance", distance), flag("geometry", geometry)
     timing = Timing(id, time, max_gap, time_format, duplicates)
-    layers, samples, notes = open_samples(
+    layers, samples, notes, options = open_samples(
         ENCOUNTERS, [points], timing, shared, columns, distance=distance
     )
     space, clock, names, distance = samples.space, samples.clock, samples.names, float(distance)
@@ -89,12 +98,13 @@ def encounters(
         for track in np.divmod(keys, max(len(names), 1))
     )
     ends = [space.coordinates(found[:, at : at + 3]) for at in (motion.LEFT_AT, motion.RIGHT_AT)]
-    figures = {
+    metrics = {
         "start": clock.times(found[:, motion.START]),
         "end": clock.times(found[:, motion.END]),
         "closest_time": clock.times(found[:, motion.CLOSEST]),
         "min_distance": np.minimum(space.distances(*map(space.points, ends)), distance),
     }
-    return pair_table(
-        layers, left, right, figures, space.lines(*ends) if geometry else None, **notes
+    result = pair_rows(
+        layers, left, right, metrics, space.lines(*ends) if geometry else None, **notes
     )
+    return deliver(result, layers, options)

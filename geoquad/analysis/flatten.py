@@ -2,9 +2,7 @@
 
 from typing import Unpack
 
-import geopandas as gpd
 import numpy as np
-import pandas as pd
 
 from geoquad._arrays import Geometries, Ints, firsts, offsets
 from geoquad.engine.faces.count import check_room_for_faces
@@ -12,8 +10,8 @@ from geoquad.engine.faces.decompose import Faces, decompose
 from geoquad.engine.overlaps.exact import exact_overlaps
 from geoquad.engine.overlaps.rows import OverlapOptions
 from geoquad.geometry import parts
-from geoquad.layer.prepare import prepare
-from geoquad.layer.source import Given
+from geoquad.layer.open import Source, open_layers
+from geoquad.layer.pairing import pair
 from geoquad.options import (
     Distance,
     OfOneLayer,
@@ -24,28 +22,32 @@ from geoquad.options import (
     gather,
     length,
 )
-from geoquad.table import finish
+from geoquad.results.tables import (
+    new_rows,
+)
+from geoquad.run.deliver import Answer, deliver
 
 FLATTEN = Question("flatten", least_dimensions=(2, 2))
 
 
 @first_is_layer
 def flatten(
-    layer: Given,
+    layer: Source,
     *,
     id: str | None = None,
     min_area: float = 0,
     min_width: Distance = 0,
     geometry: bool = True,
     **shared: Unpack[OfOneLayer],
-) -> gpd.GeoDataFrame:
+) -> Answer:
     """Cut polygons into pieces that don't overlap, each with the features that cover it.
 
     Parameters
     ----------
     layer : GeoDataFrame, GeoSeries or path
         Polygons.
-    id, min_area, min_width, geometry, measure, crs, invalid, threads, progress, encoding
+    id, min_area, min_width, geometry, measure, crs, invalid, threads, progress, encoding,
+    arrow, output, overwrite
         As in `overlaps`. The minimums drop pieces.
     layer_name : str, optional
         The layer to read, in a file that has several.
@@ -68,7 +70,7 @@ def flatten(
     min_area, min_width = amount("min_area", min_area), length("min_width", min_width)
     geometry = flag("geometry", geometry)
     options = gather(FLATTEN, shared, id=id, columns=[], min_area=min_area, min_width=min_width)
-    layers = prepare(layer, None, options)
+    layers = pair(open_layers([layer], options), options)
     shapes = layers.left
     # An area that is noise between two large features would count between their smaller pieces.
     found, candidates = exact_overlaps(
@@ -78,7 +80,7 @@ def flatten(
 
     check_room_for_faces(layers, pairs)
     untouched = np.flatnonzero(np.bincount(pairs.ravel(), minlength=len(shapes)) == 0)
-    singles, owner = parts.explode(shapes.main_parts[untouched])
+    singles, owner = parts.explode(shapes.main_parts.shapely(untouched))
     tiles = [(singles, np.ones(len(singles), np.int64), untouched[owner])]
     tiles += decompose(shapes, pairs, layers.pool, _own_faces)
     polygons, counts, features = map(np.concatenate, zip(*tiles, strict=True))
@@ -89,13 +91,14 @@ def flatten(
     rows = rows[areas[rows] >= min_area]
     if min_width:
         rows = rows[2 * areas[rows] >= min_width * layers.perimeters(pieces, rows)]
-    labels = np.asarray(shapes.source.labels(features), object).tolist()
+    labels = np.asarray(shapes.source.ids(features).as_pandas, object).tolist()
     ends = zip(starts[rows].tolist(), starts[rows + 1].tolist(), strict=True)
     ids = [tuple(labels[start:stop]) for start, stop in ends]
-    table = pd.DataFrame(
-        {"count": counts[rows], "ids": pd.Series(ids, dtype=object), "area": areas[rows]}
+    columns = {"count": counts[rows], "ids": np.fromiter(ids, object), "area": areas[rows]}
+    drawn = polygons[rows] if geometry else None
+    return deliver(
+        new_rows(layers, [*columns.items()], drawn, candidates=candidates), layers, options
     )
-    return finish(table, layers, polygons[rows] if geometry else None, candidates=candidates)
 
 
 def _own_faces(faces: Faces, own: Ints) -> tuple[Geometries, Ints, Ints]:

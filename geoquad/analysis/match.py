@@ -1,22 +1,38 @@
 """Which predicted shapes are which true ones."""
 
+from collections.abc import Sequence
 from typing import Any, Unpack
 
-import geopandas as gpd
 import numpy as np
 import pandas as pd
 
 from geoquad._arrays import Ints
-from geoquad.analysis.overlaps import figures
+from geoquad.analysis.overlaps import metrics
+from geoquad.engine.join import candidate_pairs
 from geoquad.engine.overlaps.exact import exact_overlaps
-from geoquad.engine.overlaps.kernels import candidate_pairs
 from geoquad.engine.overlaps.one_to_one import greedily
 from geoquad.engine.overlaps.rows import OverlapOptions
 from geoquad.errors import OptionError, counted
-from geoquad.layer.prepare import layers_of
-from geoquad.layer.source import Given, Source, open_both
-from geoquad.options import Columns, Names, Question, Shared, amount, flag, gather, names
-from geoquad.table import pair_table, shapes_of, with_unpaired, words
+from geoquad.layer.layer import Layer
+from geoquad.layer.open import Source, open_layers
+from geoquad.layer.pairing import pair
+from geoquad.options import (
+    Columns,
+    Names,
+    Question,
+    Shared,
+    amount,
+    flag,
+    gather,
+    names,
+)
+from geoquad.results.result import categories
+from geoquad.results.tables import (
+    pair_rows,
+    shapes_of,
+    with_unpaired,
+)
+from geoquad.run.deliver import Answer, deliver
 
 MATCH = Question("match", least_dimensions=(2, 2), whole_right=True)
 DIGITS = 12  # of an IoU; the rest are rounding
@@ -24,8 +40,8 @@ STATUSES = "matched", "missed", "extra"
 
 
 def match(
-    left: Given,
-    right: Given,
+    left: Source,
+    right: Source,
     *,
     min_iou: float = 0.5,
     on: str | list[str] | None = None,
@@ -34,7 +50,7 @@ def match(
     columns: Columns = None,
     geometry: bool = True,
     **shared: Unpack[Shared],
-) -> gpd.GeoDataFrame:
+) -> Answer:
     """Pair true and predicted polygons one to one, and list those that are left over.
 
     Parameters
@@ -48,7 +64,8 @@ def match(
     score : str, optional
         A column of `right`. Each prediction then takes its best partner, the highest score first.
         Without it, pairs are taken by falling IoU. A tie goes to the earlier row.
-    id, columns, geometry, measure, crs, invalid, threads, progress, layer, encoding
+    id, columns, geometry, measure, crs, invalid, threads, progress, layer, encoding,
+    arrow, output, overwrite
         As in `overlaps`.
 
     Returns
@@ -74,14 +91,14 @@ def match(
     keys, geometry = names(on) or [], flag("geometry", geometry)
     settings: Any = {"min_iou": float(min_iou), "on": keys, "score": score}
     options = gather(MATCH, shared, id=id, columns=columns, uses=(keys, [*keys, score]), **settings)
-    sides = open_both(left, right, options)
+    sides = open_layers([left, right], options)
     scores = None if score is None else _scores(sides[1], score)
     ours, theirs = _alike(sides, keys)
-    layers = layers_of(sides, False, options)
+    layers = pair(sides, options)
 
     among = (x[:, ours[x[0]] == theirs[x[1]]] for x in candidate_pairs(layers)) if keys else None
     found, _ = exact_overlaps(layers, OverlapOptions(geometry=geometry), among)
-    iou = figures(layers, found)["iou"]
+    iou = metrics(layers, found).iou
     level = np.round(iou, DIGITS)
     found, iou, level = found.take(level > min_iou), iou[level > min_iou], level[level > min_iou]
     ranks = (-level,) if scores is None else (-level, found.right, -scores[found.right])
@@ -96,20 +113,17 @@ def match(
         "recall": hits / max(hits + missed, 1),
         "f1": 2 * hits / max(2 * hits + missed + extra, 1),
     }
-    added = {"iou": np.append(iou[taken], np.nan)[link], "status": words(status, STATUSES)}
+    added = {"iou": np.append(iou[taken], np.nan)[link], "status": categories(status, STATUSES)}
     shapes = shapes_of(layers, i, j, link, found.geometry) if geometry else None
-    table = pair_table(layers, i, j, added, shapes, unpaired=True, **rates)
-    table.attrs |= rates
+    table = deliver(pair_rows(layers, i, j, added, shapes, unpaired=True, **rates), layers, options)
+    if isinstance(table, pd.DataFrame):
+        table.attrs |= rates
     return table
 
 
-def _scores(source: Source, column: Any) -> np.ndarray:
+def _scores(source: Layer, column: Any) -> np.ndarray:
     scores = source.numbers(column, "Name a column of confidences.")
-    if len(
-        blank := np.flatnonzero(
-            np.isnan(scores) & source.frame.geometry.notna() & ~source.frame.is_empty
-        )
-    ):
+    if len(blank := np.flatnonzero(np.isnan(scores) & ~np.isnan(source.geometry.boxes[:, 0]))):
         raise OptionError(
             f"{source.name}: column {column!r} is missing in {counted(len(blank), 'feature')} "
             f"({source.named(blank)}). Fill it in, or leave those out."
@@ -117,9 +131,9 @@ def _scores(source: Source, column: Any) -> np.ndarray:
     return scores
 
 
-def _alike(sides: tuple[Source, Source], keys: list[Any]) -> list[Ints]:
+def _alike(sides: Sequence[Layer], keys: list[Any]) -> list[Ints]:
     """For each side's features, numbers that are equal where all `keys` are."""
-    kinds = np.zeros(sum(len(source.frame) for source in sides), np.int64)
+    kinds = np.zeros(sum(len(source) for source in sides), np.int64)
     for key in keys:
         columns = [source.column(key) for source in sides]
         numeric = {
@@ -134,4 +148,4 @@ def _alike(sides: tuple[Source, Source], keys: list[Any]) -> list[Ints]:
             )
         own, found = pd.factorize(np.concatenate([x.to_numpy(object) for x in columns]))
         kinds = pd.factorize(kinds * (len(found) + 1) + own)[0]
-    return np.split(kinds, [len(sides[0].frame)])
+    return np.split(kinds, [len(sides[0])])

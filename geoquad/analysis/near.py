@@ -3,14 +3,13 @@
 import math
 from typing import Unpack
 
-import geopandas as gpd
 import numpy as np
 
 from geoquad.engine.proximity.nearby import Nearby, nearby
 from geoquad.errors import CRSError, OptionError
-from geoquad.layer.move import SIGHT
-from geoquad.layer.prepare import Layers, prepare
-from geoquad.layer.source import Given
+from geoquad.layer.open import Source, open_layers
+from geoquad.layer.pairing import LayerPair
+from geoquad.layer.reproject import SIGHT
 from geoquad.layer.space import Space
 from geoquad.options import (
     Columns,
@@ -23,14 +22,20 @@ from geoquad.options import (
     length,
     positive_integer,
 )
-from geoquad.table import pair_table
+from geoquad.results.result import Result
+from geoquad.results.tables import (
+    pair_rows,
+)
+from geoquad.run.answer import answer
+from geoquad.run.deliver import Answer
+from geoquad.run.plans import Rows
 
-NEAR = Question("near", distances=True, pairs=True)
+NEAR = Question("near", distances=True)
 
 
 def near(
-    left: Given,
-    right: Given | None = None,
+    left: Source,
+    right: Source | None = None,
     *,
     distance: Distance | None = None,
     k: int | None = None,
@@ -38,7 +43,7 @@ def near(
     columns: Columns = None,
     geometry: bool = True,
     **shared: Unpack[Shared],
-) -> gpd.GeoDataFrame:
+) -> Answer:
     """One row for each two features that are within `distance` of each other, or nearest.
 
     Parameters
@@ -51,7 +56,8 @@ def near(
     k : int, optional
         Keep each left feature's `k` nearest; a tie goes to the earlier row. In one layer, every
         feature then gets its own rows.
-    id, columns, geometry, measure, crs, invalid, threads, progress, layer, encoding
+    id, columns, geometry, measure, crs, invalid, threads, progress, layer, encoding,
+    arrow, output, overwrite
         As in `overlaps`. "auto" measures in the plane only where that is true to 0.1%.
 
     Returns
@@ -75,23 +81,31 @@ def near(
     else:
         distance = length("distance", distance)
     options = gather(NEAR, shared, id=id, columns=columns, distance=distance, k=k)
-    layers, distance = prepare(left, right, options), float(distance)
-    found, candidates = nearby(layers, distance, k, geometry)
-    check_sight(layers, found, distance, k)
-    lines = Space.of(layers).lines(found.ends[:, :2], found.ends[:, 2:]) if geometry else None
-    figures = {"distance": found.distance}
-    return pair_table(layers, found.left, found.right, figures, lines, candidates=candidates)
+    reach = float(distance)
+
+    def rows(layers: LayerPair) -> Result:
+        found, layers.report.counts["candidates"] = nearby(layers, reach, k, geometry)
+        check_sight(layers, found, reach, k)
+        lines = Space.of(layers).lines(found.ends[:, :2], found.ends[:, 2:]) if geometry else None
+        return pair_rows(layers, found.left, found.right, {"distance": found.distance}, lines)
+
+    def partners(layers: LayerPair) -> list[np.ndarray]:
+        return [np.stack(nearby(layers, reach, k, lines=False)[0][:2])]
+
+    plan = Rows(rows, pairwise=k is None, reach=reach, partners=partners)
+    return answer(plan, open_layers([left] if right is None else [left, right], options), options)
 
 
-def check_sight(layers: Layers, found: Nearby, distance: float, k: int | None) -> None:
+def check_sight(layers: LayerPair, found: Nearby, distance: float, k: int | None) -> None:
     """Raise if what was cut off the right source, as undrawable, could have been in the answer."""
-    if layers.right.kept is None or distance <= SIGHT:
+    if layers.right.retained is None or distance <= SIGHT:
         return
     seen = np.bincount(found.left[found.distance <= SIGHT], minlength=len(layers.left))
     if k is None or (seen[layers.left.dimensions >= 0] < k).any():
         source = layers.right.source
+        cut = source.named(np.flatnonzero(layers.right.retained < 1))
         raise CRSError(
-            f"{source.name}: feature {source.named(np.flatnonzero(layers.right.kept < 1))} cannot "
+            f"{source.name}: feature {cut} cannot "
             f"be drawn in the left source's CRS, so the search ends at {SIGHT / 1000:,.0f} km. "
             "Give a shorter distance, or bring the left source to lon/lat."
         )

@@ -1,9 +1,9 @@
 """What overlaps what, where, and by how much."""
 
 from dataclasses import replace
-from typing import Any, Literal, cast
+from functools import partial
+from typing import Any, Literal, NamedTuple
 
-import geopandas as gpd
 import numpy as np
 
 from geoquad._arrays import Codes, Floats, Ints, firsts
@@ -18,8 +18,8 @@ from geoquad.engine.overlaps.rows import (
     OverlapRows,
     concat_rows,
 )
-from geoquad.layer.prepare import Layers, prepare
-from geoquad.layer.source import Given
+from geoquad.layer.open import Source, open_layers
+from geoquad.layer.pairing import LayerPair
 from geoquad.options import (
     Antimeridian,
     Columns,
@@ -28,6 +28,7 @@ from geoquad.options import (
     Measure,
     Names,
     Options,
+    Output,
     Question,
     Shared,
     amount,
@@ -35,16 +36,23 @@ from geoquad.options import (
     flag,
     gather,
     length,
+    shared_among,
 )
-from geoquad.table import pair_table, words
+from geoquad.results.result import Result, Taken, categories
+from geoquad.results.tables import (
+    pair_rows,
+)
+from geoquad.run.answer import answer
+from geoquad.run.deliver import Answer
+from geoquad.run.plans import Rows
 
 TIE = 1e-9  # overlaps whose sizes differ by less than this share are equally large
-OVERLAPS = Question("overlaps", pairs=True)
+OVERLAPS = Question("overlaps", tiles=True)
 
 
 def overlaps(
-    left: Given,
-    right: Given | None = None,
+    left: Source,
+    right: Source | None = None,
     *,
     id: Names = None,
     columns: Columns = None,
@@ -63,13 +71,17 @@ def overlaps(
     antimeridian: Antimeridian = None,
     xy: Any = None,
     geometry_column: Names = None,
-) -> gpd.GeoDataFrame:
+    arrow: bool = False,
+    output: Output = None,
+    overwrite: bool = False,
+) -> Answer:
     """One row for each two features whose interiors meet.
 
     Parameters
     ----------
-    left, right : GeoDataFrame, GeoSeries or path
-        The sources, which are never changed. `right` is transformed to the CRS of `left`. Without
+    left, right : GeoDataFrame, path, or any other source
+        See docs/definitions.md. They are never changed.
+        `right` is transformed to the CRS of `left`. Without
         it, `left` is compared with itself: each pair once, the earlier row on the left.
     id : str or (str, str), optional
         The column that names features. By default, the index.
@@ -103,6 +115,12 @@ def overlaps(
     xy, geometry_column : optional
         For a table, be it a file or a DataFrame: its columns of x and y, or its one of WKT, WKB or
         GeoJSON. For both sources, or as (left, right).
+    arrow : bool
+        Give a `pyarrow.Table`, with the geometry as GeoArrow WKB.
+    output : str or path, optional
+        Write the rows to this file as they come, and return what ``attrs["geoquad"]`` would hold.
+    overwrite : bool
+        Replace `output` if it exists.
 
     Returns
     -------
@@ -119,45 +137,32 @@ def overlaps(
        left_id  right_id relation  overlap_area  left_share
     0        0         1  partial           2.0         0.5
     """
-    shared = Shared(
-        layer=layer,
-        encoding=encoding,
-        measure=measure,
-        crs=crs,
-        invalid=invalid,
-        threads=threads,
-        progress=progress,
-        antimeridian=antimeridian,
-        xy=xy,
-        geometry_column=geometry_column,
-    )
+    shared = shared_among(locals())
     options = gather_overlaps(shared, id, columns, geometry, touching, min_area, min_width, keep)
-    layers = prepare(left, right, options)
-    found, notes = _rows(layers, options, as_wkb=False)
-    shapes = found.geometry if geometry else None
-    return pair_table(layers, found.left, found.right, figures(layers, found), shapes, **notes)
+    plan = Rows(partial(_rows, options), pairwise=keep == "all")
+    if keep == "largest":
+        plan = replace(plan, partners=lambda x: [np.stack(_found(x, options, False)[0][:2])])
+    sources = [left] if right is None else [left, right]
+    return answer(plan, open_layers(sources, options), options)
 
 
-def encoded_overlaps(left: Given, right: Given | None, **arguments: Any) -> tuple[Any, Any, Any]:
-    """For the command, which only writes them: a plain table, its geometry as WKB, and its CRS."""
-    from geoquad.geometry.encoded import to_arrow
-
-    own = [
-        arguments.pop(x)
-        for x in ("id", "columns", "geometry", "touching", "min_area", "min_width", "keep")
-    ]
-    options = gather_overlaps(cast(Shared, arguments), *own)
-    layers = prepare(left, right, options)
-    found, notes = _rows(layers, options, as_wkb=any(x.source.encoded for x in layers.distinct))
-    table = pair_table(layers, found.left, found.right, figures(layers, found), None, **notes)
-    return table, to_arrow(found.geometry.copy()), layers.crs
-
-
-def _rows(layers: Layers, options: Options, as_wkb: bool) -> tuple[OverlapRows, dict[str, Any]]:
-    found, candidates = exact_overlaps(layers, replace(overlap_options(options), as_wkb=as_wkb))
+def _found(layers: LayerPair, options: Options, geometry: bool) -> tuple[OverlapRows, int]:
+    found, candidates = exact_overlaps(layers, replace(overlap_options(options), geometry=geometry))
     if options.settings["keep"] == "largest":
         found = largest(concat_rows([found, found.swapped()]) if layers.alone else found)
-    return found, {"candidates": candidates}
+    return found, candidates
+
+
+def _rows(options: Options, layers: LayerPair) -> Result:
+    found, layers.report.counts["candidates"] = _found(
+        layers, options, options.settings["geometry"]
+    )
+    return overlap_result(layers, found, options)
+
+
+def overlap_result(layers: LayerPair, found: OverlapRows, options: Options) -> Result:
+    shapes = found.geometry if options.settings["geometry"] else None
+    return pair_rows(layers, found.left, found.right, metrics(layers, found)._asdict(), shapes)
 
 
 def gather_overlaps(
@@ -204,9 +209,18 @@ def tied_for_largest(found: OverlapRows) -> Ints:
     return order[(kind[order] == kind[best]) & (found.size[order] >= found.size[best] * (1 - TIE))]
 
 
-def figures(layers: Layers, found: OverlapRows) -> dict[str, Any]:
+class Metrics(NamedTuple):
     """The columns that describe each overlap."""
 
+    relation: Taken
+    overlap_area: Floats
+    overlap_length: Floats
+    left_share: Floats
+    right_share: Floats
+    iou: Floats
+
+
+def metrics(layers: LayerPair, found: OverlapRows) -> Metrics:
     def share(side: int) -> tuple[Codes, Floats]:
         layer, rows = (layers.left, found.left) if side == 0 else (layers.right, found.right)
         dimension, covered = layer.dimensions[rows], found.relation & (WITHIN, CONTAINS)[side] > 0
@@ -223,20 +237,16 @@ def figures(layers: Layers, found: OverlapRows) -> dict[str, Any]:
 
     (left_dimension, left_share), (right_dimension, right_share) = share(0), share(1)
     relation = found.relation
-    if layers.right.kept is not None:  # the rest of a feature that was cut lies far from the left
-        kept = layers.right.kept[found.right]
+    if (
+        layers.right.retained is not None
+    ):  # the rest of a feature that was cut lies far from the left
+        retained = layers.right.retained[found.right]
         right_share, relation = (
-            right_share * kept,
-            np.where(kept < 1, relation & ~CONTAINS, relation),
+            right_share * retained,
+            np.where(retained < 1, relation & ~CONTAINS, relation),
         )
     alike, iou = left_dimension == right_dimension, np.full(len(left_share), np.nan)
     with np.errstate(divide="ignore"):
         iou[alike] = 1 / (1 / left_share[alike] + 1 / right_share[alike] - 1)
-    return {
-        "relation": words(relation, RELATIONS),
-        "overlap_area": np.where(found.dimension == 2, found.size, 0.0),
-        "overlap_length": np.where(found.dimension == 1, found.size, 0.0),
-        "left_share": left_share,
-        "right_share": right_share,
-        "iou": iou,
-    }
+    area, length = (np.where(found.dimension == k, found.size, 0.0) for k in (2, 1))
+    return Metrics(categories(relation, RELATIONS), area, length, left_share, right_share, iou)

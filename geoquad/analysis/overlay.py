@@ -1,34 +1,65 @@
 """`geopandas.overlay`, sooner."""
 
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, Literal
 
-import geopandas as gpd
 import numpy as np
-import pandas as pd
 import shapely
-from geopandas.array import GeometryArray
 
 from geoquad._arrays import Geometries, Ints, Mask
 from geoquad.engine.overlaps import set_operations
-from geoquad.errors import GeometryError, counted, warn
+from geoquad.errors import GeometryError
 from geoquad.geometry import parts
-from geoquad.geometry.ordinates import has_ordinates, with_ordinates
+from geoquad.geometry.column import GeometryColumn
+from geoquad.geometry.ordinates import with_ordinates
 from geoquad.geometry.parts import COLLECTION, DIMENSION_OF_TYPE
-from geoquad.layer.prepare import Layer, Layers, layers_of
-from geoquad.layer.source import Given, Source, open_sides
-from geoquad.options import Names, Question, Shared, choice, flag, gather
-from geoquad.table import finish, inheriting
+from geoquad.io.tally import Count
+from geoquad.layer.indexed import IndexedLayer
+from geoquad.layer.open import Source, open_layers
+from geoquad.layer.pairing import LayerPair
+from geoquad.options import (
+    AS_GEOPANDAS,
+    Names,
+    Output,
+    Question,
+    choice,
+    flag,
+    gather,
+    shared_among,
+)
+from geoquad.results.result import Result, Taken, Values
+from geoquad.results.tables import (
+    new_rows,
+    own_rows,
+)
+from geoquad.run.answer import answer
+from geoquad.run.deliver import Answer
+from geoquad.run.plans import Rows
 
-HOWS = "intersection", "union", "identity", "symmetric_difference", "difference"
+# The blocks of rows that each has: ground in both sources, and in the left or the right alone.
+BLOCKS = {
+    "intersection": ("both",),
+    "union": ("both", "left", "right"),
+    "identity": ("both", "left"),
+    "symmetric_difference": ("left", "right"),
+    "difference": ("left",),
+}
+HOWS = tuple(BLOCKS)
+DROPPED = (
+    "`keep_geom_type=True` in overlay dropped parts of another type than df1's, from {rows}. Pass "
+    "False to keep them, or True for silence (--no-keep-geom-type or --keep-geom-type in the "
+    "command)."
+)
 
-Rows = tuple[Ints, Ints, Geometries]  # positions in each source, or -1, and the geometry
-OVERLAY = Question("overlay", as_geopandas=True)
+Block = tuple[Ints, Ints, Geometries]  # positions in each source, or -1, and the geometry
+OVERLAY = Question("overlay", rules=AS_GEOPANDAS)
 
 
 def overlay(
-    df1: Given,
-    df2: Given,
+    df1: Source,
+    df2: Source,
     how: Literal[
         "intersection", "union", "identity", "symmetric_difference", "difference"
     ] = "intersection",
@@ -40,7 +71,10 @@ def overlay(
     progress: bool | None = None,
     layer: Names = None,
     encoding: Names = None,
-) -> gpd.GeoDataFrame:
+    arrow: bool = False,
+    output: Output = None,
+    overwrite: bool = False,
+) -> Answer:
     """The rows, columns and order of `geopandas.overlay`.
 
     It differs where GeoPandas would be wrong: `df2` is transformed to the CRS of `df1`, a result
@@ -55,7 +89,7 @@ def overlay(
         Keep only results of the type of `df1`. By default they alone are kept, with a warning.
     make_valid : bool
         Repair invalid polygons as GeoPandas does. If False, they are an error.
-    crs, threads, progress, layer, encoding
+    crs, threads, progress, layer, encoding, arrow, output, overwrite
         As in `overlaps`.
 
     Examples
@@ -68,108 +102,110 @@ def overlay(
     """
     choice("how", how, HOWS)
     keep = keep_geom_type is None or flag("keep_geom_type", keep_geom_type)
-    shared = Shared(crs=crs, threads=threads, progress=progress, layer=layer, encoding=encoding)
+    shared = shared_among(locals())
     shared["invalid"] = "repair" if flag("make_valid", make_valid) else "raise"
     question = replace(OVERLAY, whole_right=how in ("union", "symmetric_difference"))
     options = gather(question, shared, how=how, keep_geom_type=keep)
-    left, right = open_sides(df1, df2, options)
-    dimension, _ = (_dimension(source) for source in (left, right))
-    layers = layers_of((left, right), False, options)
-    operands = operands_of(layers.left), operands_of(layers.right)
+    sources = open_layers([df1, df2], options)
 
-    blocks, dropped = _blocks(layers, operands, how, keep and dimension == 2)
-    i, j, geometry = map(np.concatenate, zip(*blocks, strict=True))
-    table = _table(left, right, how, i, j, geometry)
+    def plan(*blocks: str) -> Rows:
+        compute = partial(_rows, how=how, blocks=blocks, keep=keep, warns=keep_geom_type is None)
+        return Rows(compute, pairwise=blocks == ("both",), keeps_rows="left" in blocks)
+
+    whole = plan(*BLOCKS[how])
+    if how == "identity":
+        whole = replace(whole, in_turn=tuple(map(plan, BLOCKS[how])))
+    return answer(whole, sources, options)
+
+
+def _rows(layers: LayerPair, how: str, blocks: Sequence[str], keep: bool, warns: bool) -> Result:
+    dimension, _ = (_dimension(layers, side) for side in (0, 1))
+    found, dropped = _blocks(layers, blocks, keep and dimension == 2)
+    i, j, geometry = map(np.concatenate, zip(*found, strict=True))
+    gaps = (i < 0).any(), (j < 0).any() or how == "identity"  # there GeoPandas always leaves room
     if keep and dimension is not None:
         mixed = shapely.get_type_id(geometry) == COLLECTION
         geometry[mixed] = parts.of_dimension(geometry[mixed], dimension)
         kept = shapely.get_dimensions(geometry) == dimension
-        table[table.geometry.name] = GeometryArray(geometry, crs=left.crs)
-        table, dropped = table[kept].reset_index(drop=True), dropped + int((mixed | ~kept).sum())
-        if dropped and keep_geom_type is None:
-            warn(
-                f"`keep_geom_type=True` in overlay dropped parts of another type than df1's, from "
-                f"{counted(dropped, 'result')}. Pass False to keep them, or True for silence "
-                "(--no-keep-geom-type or --keep-geom-type in the command)."
-            )
-    table = finish(table, layers, None)
-    return inheriting(table, left) if how == "difference" else table
+        i, j, geometry = i[kept], j[kept], geometry[kept]
+        if (dropped := dropped + int((mixed | ~kept).sum())) and warns:
+            layers.report.warnings.count(DROPPED, Count(dropped, []))
+    if how == "difference":
+        result = own_rows(layers, layers.left.source, {}, geometry, i)
+        return replace(result, index=None)
+    sides = [
+        [(name, values) for name, values in layer.source.attributes if name != "geometry"]
+        for layer in layers.distinct
+    ]
+    clashes = dict(sides[0]).keys() & dict(sides[1]).keys()
+    columns: list[tuple[Hashable, Values]] = [
+        (
+            f"{name}_{k + 1}" if name in clashes else name,
+            Taken(x, rows, "float" if gaps[k] else None),
+        )
+        for k, rows in enumerate((i, j))
+        for name, x in sides[k]
+    ]
+    return new_rows(layers, columns, geometry)
 
 
-def _dimension(source: Source) -> int | None:
-    types = np.unique(shapely.get_type_id(source.geometries))
-    dimensions = sorted(set(DIMENSION_OF_TYPE[types].tolist()) - {-1})
+def given_types(layers: LayerPair, side: int) -> tuple[list[int], bool]:
+    """The dimensions of a whole source's features that are no collections, and if any is one."""
+    types = np.flatnonzero(np.bincount(layers.distinct[side].source.geometry.types + 1)) - 1
+    found = [
+        k for k in range(3) if layers.anywhere(("type", side, k), k in DIMENSION_OF_TYPE[types])
+    ]
+    return found, layers.anywhere(("collections", side), COLLECTION in types)
+
+
+def _dimension(layers: LayerPair, side: int) -> int | None:
+    (dimensions, has_collections), source = given_types(layers, side), layers.distinct[side].source
     if len(dimensions) > 1:
         kinds = " and ".join(("points", "lines", "polygons")[d] for d in dimensions)
         raise GeometryError(
             f"{source.name} mixes {kinds}. Overlay one type at a time, or use overlaps."
         )
-    if not dimensions and COLLECTION in types:
-        return int(shapely.get_dimensions(source.geometries).max())
+    if has_collections and not dimensions:
+        return next((k for k in (2, 1, 0) if layers.has(side, k)), None)
     return dimensions[0] if dimensions else None
 
 
-def operands_of(layer: Layer) -> Geometries:
+def operands_of(layer: IndexedLayer) -> GeometryColumn:
     """The user's own geometries, with their heights, but for the polygons that were repaired."""
-    if not layer.invalid.any():
-        return layer.given
-    repaired = np.where(layer.dimensions < 0, shapely.Polygon(), layer.geometries)
-    repaired[layer.invalid] = with_ordinates(repaired[layer.invalid], layer.given[layer.invalid])
-    return np.where(layer.invalid, repaired, layer.given)
+    rows = np.flatnonzero(layer.invalid)
+    repaired = np.where(
+        layer.dimensions[rows] < 0, shapely.Polygon(), layer.geometries.shapely(rows)
+    )
+    repaired = with_ordinates(repaired, layer.given.shapely(rows))
+    return layer.given.replaced(rows, GeometryColumn.from_shapely(repaired))
 
 
 def _blocks(
-    layers: Layers, operands: tuple[Geometries, Geometries], how: str, polygons_only: bool
-) -> tuple[list[Rows], int]:
+    layers: LayerPair, blocks: Sequence[str], polygons_only: bool
+) -> tuple[list[Block], int]:
     """The result's rows, and how many pairs had places that only touch left out."""
-    deep = any(has_ordinates(side).any() for side in operands)
-    own = operands if deep else None
-    intersect = how in ("intersection", "union", "identity")
-    quick = intersect and polygons_only and not deep
-    pairs, blocks, dropped = set_operations.meeting_pairs(layers, build=quick), [], 0
-    if intersect:
-        ask, pieces = ~(pairs.plain & quick), pairs.polygons.copy()
+    operands = operands_of(layers.left), operands_of(layers.right)
+    deep = layers.anywhere("Z or M", any(side.has_z_or_m.any() for side in operands))
+    own, quick = operands if deep else None, "both" in blocks and polygons_only and not deep
+    pairs, found, dropped = set_operations.meeting_pairs(layers, build=quick), [], 0
+    if "both" in blocks:
+        ask, pieces = ~(pairs.plain & quick), pairs.polygons.shapely(pool=layers.pool)
         pieces[ask] = set_operations.intersections(layers, pairs.take(ask), own)
         met, dropped = _is_something(pieces), int((pairs.touch_elsewhere & ~ask).sum())
-        blocks.append((pairs.left[met], pairs.right[met], pieces[met]))
-    if how != "intersection":
-        rest = set_operations.differences(layers, operands[0], pairs, own, polygons_only)
+        found.append((pairs.left[met], pairs.right[met], pieces[met]))
+    if "left" in blocks:
+        rest = set_operations.differences(layers, operands[0].shapely(), pairs, own, polygons_only)
         rows = np.flatnonzero(~shapely.is_empty(rest))
-        blocks.append((rows, np.full(len(rows), -1), rest[rows]))
-    if how in ("union", "symmetric_difference"):
+        found.append((rows, np.full(len(rows), -1), rest[rows]))
+    if "right" in blocks:
         mirror = layers.between(layers.right, layers.left)
         rest = set_operations.differences(
-            mirror, operands[1], pairs.swapped(), own and own[::-1], polygons_only
+            mirror, operands[1].shapely(), pairs.swapped(), own and own[::-1], polygons_only
         )
         rows = np.flatnonzero(~shapely.is_empty(rest))
-        blocks.append((np.full(len(rows), -1), rows, rest[rows]))
-    return blocks, dropped
+        found.append((np.full(len(rows), -1), rows, rest[rows]))
+    return found, dropped
 
 
 def _is_something(geometries: Geometries) -> Mask:
     return shapely.is_geometry(geometries) & ~shapely.is_empty(geometries)
-
-
-def _table(
-    left: Source, right: Source, how: str, i: Ints, j: Ints, geometry: Geometries
-) -> gpd.GeoDataFrame:
-    shapes = GeometryArray(geometry, crs=left.crs)
-    if how == "difference":
-        table = left.frame.take(i).reset_index(drop=True)
-        return table.set_geometry(gpd.GeoSeries(shapes, name=table.geometry.name), crs=left.crs)
-    a, b = (
-        pd.DataFrame(source.frame)
-        .drop(columns=[source.frame.active_geometry_name, "geometry"], errors="ignore")
-        .reset_index(drop=True)
-        for source in (left, right)
-    )
-    if how == "identity":  # GeoPandas makes room for missing values here even if there are none
-        b = b.reindex(range(-1, len(b)))
-    clashes = a.columns.intersection(b.columns)
-    sides = [
-        frame.rename(columns={name: f"{name}{suffix}" for name in clashes})
-        .reindex(rows)
-        .reset_index(drop=True)
-        for frame, rows, suffix in ((a, i, "_1"), (b, j, "_2"))
-    ]
-    return gpd.GeoDataFrame(pd.concat(sides, axis=1), geometry=shapes)

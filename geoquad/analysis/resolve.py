@@ -2,29 +2,38 @@
 
 from typing import Any, Unpack
 
-import geopandas as gpd
-
 from geoquad.engine.faces.ranks import ranks
 from geoquad.engine.faces.reshape import reshaped
 from geoquad.engine.faces.trim import trim
-from geoquad.layer.prepare import prepare
-from geoquad.layer.source import Given
-from geoquad.options import Columns, OfOneLayer, Question, first_is_layer, flag, gather, names
-from geoquad.table import extended
+from geoquad.layer.open import Source, open_layers
+from geoquad.layer.pairing import pair
+from geoquad.options import (
+    Columns,
+    OfOneLayer,
+    Question,
+    first_is_layer,
+    flag,
+    gather,
+    names,
+)
+from geoquad.results.tables import (
+    own_rows,
+)
+from geoquad.run.deliver import Answer, deliver
 
 RESOLVE = Question("resolve", least_dimensions=(2, 2))
 
 
 @first_is_layer
 def resolve(
-    layer: Given,
+    layer: Source,
     *,
     priority: str = "first",
     id: str | None = None,
     columns: Columns = None,
     geometry: bool = True,
     **shared: Unpack[OfOneLayer],
-) -> gpd.GeoDataFrame:
+) -> Answer:
     """Give each piece of overlapping ground to one feature, and take it from the others.
 
     Gaps stay, and a winner gets no vertex where a loser now meets it. For both, see `clean`.
@@ -36,7 +45,8 @@ def resolve(
     priority : "first", "larger", "smaller" or a column
         Who wins: the earlier row, the larger or the smaller feature, or the highest value. A
         missing value loses, and a tie goes to the earlier row.
-    id, columns, geometry, measure, crs, invalid, threads, progress, encoding
+    id, columns, geometry, measure, crs, invalid, threads, progress, encoding,
+    arrow, output, overwrite
         As in `overlaps`.
     layer_name : str, optional
         The layer to read, in a file that has several.
@@ -59,13 +69,12 @@ def resolve(
     options = gather(
         RESOLVE, shared, id=id, columns=names(columns), uses=([priority], ()), priority=priority
     )
-    layers = prepare(layer, None, options)
+    layers = pair(open_layers([layer], options), options)
     trimmed, removed, changed = trim(layers, ranks(layers, priority))
-    result, gone = reshaped(layers.left, trimmed, changed, options)
+    result, gone = reshaped(layers.left, trimmed.main_parts.shapely(), changed, options)
     notes: dict[str, Any] = {
         "trimmed": int(changed.sum()) - len(gone),
         "emptied": len(gone),
     }
-    return extended(
-        layers, layers.left.source, {"removed_area": removed}, result if geometry else None, **notes
-    )
+    added, shapes = {"removed_area": removed}, result if geometry else None
+    return deliver(own_rows(layers, layers.left.source, added, shapes, **notes), layers, options)

@@ -1,14 +1,13 @@
 """`geopandas.sjoin`, sooner."""
 
-from dataclasses import replace
+from collections.abc import Hashable
+from itertools import product
 from typing import Any, Literal
 
-import geopandas as gpd
 import numpy as np
 import pandas as pd
 
 from geoquad._arrays import Ints, firsts
-from geoquad.analysis.overlaps import OVERLAPS
 from geoquad.analysis.overlaps import largest as largest_rows
 from geoquad.crs.identify import is_lonlat
 from geoquad.engine.overlaps.exact import exact_overlaps
@@ -17,31 +16,37 @@ from geoquad.engine.overlaps.rows import OverlapOptions
 from geoquad.engine.proximity.exact import pairs_within
 from geoquad.engine.proximity.nearby import nearby
 from geoquad.errors import OptionError
-from geoquad.joined import joined
-from geoquad.layer.prepare import layers_of
-from geoquad.layer.source import Given, Source, open_both
+from geoquad.layer.open import Source, open_layers
+from geoquad.layer.pairing import LayerPair
+from geoquad.layer.validate import unrepaired
 from geoquad.options import (
+    AS_DRAWN,
     Metres,
     Names,
-    Options,
+    Output,
     Question,
-    Shared,
+    Rules,
     choice,
     flag,
     gather,
     length,
     names,
+    shared_among,
 )
-from geoquad.table import finish, inheriting
+from geoquad.results.joined import joined
+from geoquad.run.answer import answer
+from geoquad.run.deliver import Answer
+from geoquad.run.plans import Rows
 
 How = Literal["inner", "left", "right"]
 HOWS = "inner", "left", "right"
-SJOIN = Question("sjoin", as_geopandas=True, unchecked=True)
+SJOIN = Question("sjoin", rules=AS_DRAWN)
+LARGEST = Question("sjoin")  # which has to measure
 
 
 def sjoin(
-    left_df: Given,
-    right_df: Given,
+    left_df: Source,
+    right_df: Source,
     how: How = "inner",
     predicate: str | None = "intersects",
     lsuffix: str | None = "left",
@@ -57,7 +62,10 @@ def sjoin(
     encoding: Names = None,
     xy: Any = None,
     geometry_column: Names = None,
-) -> gpd.GeoDataFrame:
+    arrow: bool = False,
+    output: Output = None,
+    overwrite: bool = False,
+) -> Answer:
     """The rows, columns and index of `geopandas.sjoin`, ordered by left position and then right.
 
     Parameters
@@ -80,7 +88,7 @@ def sjoin(
     largest : bool
         Keep only each left row's largest overlap, so that none is repeated. A tie goes to the
         earlier right row.
-    crs, threads, progress, layer, encoding, xy, geometry_column
+    crs, threads, progress, layer, encoding, xy, geometry_column, arrow, output, overwrite
         As in `overlaps`.
 
     Examples
@@ -97,68 +105,76 @@ def sjoin(
         choice("predicate", predicate, (*PREDICATES, "dwithin"))
     if (predicate == "dwithin") != (distance is not None):
         raise OptionError("a distance goes with the predicate dwithin, and with no other.")
-    question, reach = SJOIN, None
-    if distance is not None:
-        reach = length("distance", distance) if isinstance(distance, str) else np.inf
-        plain = not isinstance(reach, Metres)
-        question = Question(
-            "sjoin", distances=True, as_geopandas=plain, whole_right=plain, keeps_flat=True
-        )
-    shared = Shared(crs=crs, threads=threads, progress=progress, layer=layer, encoding=encoding)
-    shared |= Shared(xy=xy, geometry_column=geometry_column)
+    shared = shared_among(locals())
     largest, keys = flag("largest", largest), names(on_attribute) or []
+    reach = None if distance is None else np.inf
+    if isinstance(distance, str):
+        reach = length("distance", distance)
+    on_ground, question = isinstance(reach, Metres), LARGEST if largest else SJOIN
+    if reach is not None:
+        rules = Rules("linework", on_globe=on_ground)
+        question = Question("sjoin", rules=rules, distances=True, whole_right=not on_ground)
+    elif largest:
+        shared["antimeridian"] = "as_drawn"
     options = gather(
         question, shared, how=how, predicate=predicate, distance=reach, largest=largest
     )
-    sides = open_both(left_df, right_df, options)
-    values = [[source.column(key).array for source in sides] for key in keys]
-    layers = layers_of(sides, False, options)
+    sources = open_layers([left_df, right_df], options)
+    for source, key in product(sources, keys):
+        source.attribute(key)
 
-    if reach is None:
-        pairs = pairs_where(layers, predicate)
-    elif isinstance(reach, Metres):
-        pairs = np.stack(nearby(layers, float(reach), None, lines=False)[0][:2])
-    else:
-        distances = _distances(distance, len(layers.left))
-        if is_lonlat(layers.crs) and (distances > 0).any():
-            raise OptionError(
-                f"{sides[0].name} is in longitude and latitude, where a bare distance would be "
-                "degrees. Give one distance with a unit, as in '50m'; or, if you mean degrees, "
-                "--crs none (crs=False in Python)."
-            )
-        pairs = pairs_within(layers, distances)
-    for key, (ours, theirs) in zip(keys, values, strict=True):
-        try:
-            equal = pd.Series(ours.take(pairs[0])) == pd.Series(theirs.take(pairs[1]))
-        except TypeError as error:
-            raise OptionError(f"the two columns {key!r} cannot be compared: {error}.") from None
-        pairs = pairs[:, equal.to_numpy(bool, na_value=False)]
-    if largest:
-        pairs = _largest(sides, pairs, options)
-    table = finish(joined(sides, pairs, how, (lsuffix, rsuffix), keys), layers, None)
-    lead = int(how == "right")
-    return inheriting(table, sides[lead], (lsuffix, rsuffix)[lead])
+    def matches(layers: LayerPair) -> Ints:
+        if reach is None:
+            drawn = layers.between(*map(unrepaired, layers.distinct)) if largest else layers
+            pairs = pairs_where(drawn, predicate)
+        elif on_ground:
+            pairs = np.stack(nearby(layers, float(reach), None, lines=False)[0][:2])
+        else:
+            pairs = pairs_within(layers, _distances(distance, layers))
+        for key in keys:
+            pairs = pairs[:, _are_equal(layers, pairs, key)]
+        return _largest(layers, pairs) if largest else pairs
+
+    plan = Rows(
+        lambda layers: joined(layers, matches(layers), how, (lsuffix, rsuffix), keys),
+        pairwise=not largest,
+        lead=int(how == "right"),
+        keeps_rows=how != "inner",
+        reach=reach or 0,
+        partners=lambda layers: [matches(layers)],
+    )
+    return answer(plan, sources, options)
 
 
-def _distances(given: Any, count: int) -> np.ndarray:
+def _are_equal(layers: LayerPair, pairs: Ints, key: Hashable) -> np.ndarray:
+    sides = zip(layers.distinct, pairs, strict=True)
+    ours, theirs = (pd.Series(x.source.attribute(key).take(rows).as_pandas) for x, rows in sides)
     try:
-        distances = np.broadcast_to(np.asarray(given, float), count)
+        return np.asarray((ours == theirs).to_numpy(bool, na_value=False))
+    except TypeError as error:
+        raise OptionError(f"the two columns {key!r} cannot be compared: {error}.") from None
+
+
+def _distances(given: object, layers: LayerPair) -> np.ndarray:
+    try:
+        distances = np.broadcast_to(np.asarray(given, float), len(layers.left))
     except (TypeError, ValueError):
         raise OptionError("distance must be a number, or one for each left row.") from None
+    if is_lonlat(layers.crs) and (distances > 0).any():
+        raise OptionError(
+            f"{layers.left.source.name} is in longitude and latitude, where a bare distance would "
+            "be degrees. Give one distance with a unit, as in '50m'; or, if you mean degrees, "
+            "--crs none (crs=False in Python)."
+        )
     return np.where(distances >= 0, distances, -1)
 
 
-def _largest(sides: tuple[Source, Source], pairs: Ints, options: Options) -> Ints:
+def _largest(layers: LayerPair, pairs: Ints) -> Ints:
     """One of each left feature's pairs. If none is an overlap, it is the first."""
     best = pairs[:, firsts(pairs[0])]
     contested = pairs[:, np.bincount(pairs[0])[pairs[0]] > 1]
-    if contested.size:
-        question = replace(OVERLAPS, name="sjoin", pairs=False)
-        layers = layers_of(sides, False, replace(options, question=question))
-        usable = (layers.left.dimensions[contested[0]] >= 0) & (
-            layers.right.dimensions[contested[1]] >= 0
-        )
-        contested = contested[:, usable]
+    usable = np.minimum(layers.left.dimensions[contested[0]], layers.right.dimensions[contested[1]])
+    if (contested := contested[:, usable >= 0]).size:
         found = largest_rows(exact_overlaps(layers, OverlapOptions(geometry=False), [contested])[0])
         best[1, np.searchsorted(best[0], found.left)] = found.right
     return best

@@ -3,26 +3,41 @@
 from dataclasses import replace
 from typing import Any
 
-import geopandas as gpd
 import numpy as np
 
 from geoquad.analysis.near import check_sight
 from geoquad.analysis.sjoin import HOWS, How
 from geoquad.crs.identify import is_lonlat
 from geoquad.engine.proximity.exact import nearest_with_ties
+from geoquad.engine.proximity.nearby import Nearby
 from geoquad.errors import OptionError
-from geoquad.joined import joined
-from geoquad.layer.prepare import layers_of
-from geoquad.layer.source import Given, open_both
-from geoquad.options import Distance, Metres, Names, Question, Shared, choice, flag, gather, length
-from geoquad.table import finish, inheriting
+from geoquad.layer.open import Source, open_layers
+from geoquad.layer.pairing import LayerPair
+from geoquad.options import (
+    Distance,
+    Metres,
+    Names,
+    Output,
+    Question,
+    Rules,
+    choice,
+    flag,
+    gather,
+    length,
+    shared_among,
+)
+from geoquad.results.joined import joined
+from geoquad.results.result import Result
+from geoquad.run.answer import answer
+from geoquad.run.deliver import Answer
+from geoquad.run.plans import Rows
 
-NEAREST = Question("sjoin_nearest", distances=True, keeps_flat=True)
+NEAREST = Question("sjoin_nearest", rules=Rules("linework", on_globe=True), distances=True)
 
 
 def sjoin_nearest(
-    left_df: Given,
-    right_df: Given,
+    left_df: Source,
+    right_df: Source,
     how: How = "inner",
     max_distance: Distance | None = None,
     lsuffix: str | None = "left",
@@ -37,7 +52,10 @@ def sjoin_nearest(
     encoding: Names = None,
     xy: Any = None,
     geometry_column: Names = None,
-) -> gpd.GeoDataFrame:
+    arrow: bool = False,
+    output: Output = None,
+    overwrite: bool = False,
+) -> Answer:
     """The rows, columns and index of `geopandas.sjoin_nearest`: all that tie for nearest.
 
     On lon/lat, or with a unit on `max_distance`, the nearest is that on the ground and distances
@@ -53,7 +71,7 @@ def sjoin_nearest(
         A column to add for the distance.
     exclusive : bool
         Pass over features that are equal to the one asking.
-    crs, threads, progress, layer, encoding, xy, geometry_column
+    crs, threads, progress, layer, encoding, xy, geometry_column, arrow, output, overwrite
         As in `overlaps`.
 
     Examples
@@ -70,11 +88,10 @@ def sjoin_nearest(
     most = np.inf if unlimited else length("max_distance", max_distance)
     if not most:
         raise OptionError("max_distance must be greater than 0.")
-    shared = Shared(crs=crs, threads=threads, progress=progress, layer=layer, encoding=encoding)
-    shared |= Shared(xy=xy, geometry_column=geometry_column)
+    shared = shared_among(locals())
     options = gather(NEAREST, shared, how=how, distance=most, distance_col=distance_col)
-    sides = open_both(left_df, right_df, options)
-    if distance_col == sides[how == "right"].frame.active_geometry_name:
+    sides = open_layers([left_df, right_df], options)
+    if distance_col == sides[how == "right"].layout.geometry_name:
         raise OptionError(f"distance_col cannot be {distance_col!r}, which holds the geometry.")
     on_ground = isinstance(most, Metres) or is_lonlat(sides[0].crs)
     if on_ground and not (unlimited or isinstance(most, Metres)):
@@ -82,14 +99,25 @@ def sjoin_nearest(
             f"{sides[0].name} is in longitude and latitude, where a bare max_distance would be "
             f"degrees. Give it a unit, as in '{most:g}m' or '{most:g}km'."
         )
-    question = replace(NEAREST, as_geopandas=not on_ground, whole_right=how == "right")
-    layers = layers_of(sides, False, replace(options, question=question))
+    rules, lead = NEAREST.rules._replace(on_globe=on_ground), int(how == "right")
+    options = replace(options, question=replace(NEAREST, rules=rules, whole_right=bool(lead)))
 
-    asking = layers.between(layers.right, layers.left) if how == "right" else layers
-    found = nearest_with_ties(asking, float(most), exclusive, on_ground)
-    check_sight(layers, found, most, 1)
-    pairs = np.stack(found[:2][:: -1 if how == "right" else 1])
-    distances = None if distance_col is None else (distance_col, found.distance)
-    table = finish(joined(sides, pairs, how, (lsuffix, rsuffix), [], distances), layers, None)
-    lead = int(how == "right")
-    return inheriting(table, sides[lead], (lsuffix, rsuffix)[lead])
+    def nearest(layers: LayerPair) -> tuple[Nearby, np.ndarray]:
+        asking = layers.between(layers.right, layers.left) if lead else layers
+        found = nearest_with_ties(asking, float(most), exclusive, on_ground)
+        return found, np.stack([found.right, found.left] if lead else found[:2])
+
+    def rows(layers: LayerPair) -> Result:
+        found, pairs = nearest(layers)
+        check_sight(layers, found, most, 1)
+        distances = None if distance_col is None else (distance_col, found.distance)
+        return joined(layers, pairs, how, (lsuffix, rsuffix), [], distances)
+
+    plan = Rows(
+        rows,
+        lead=lead,
+        keeps_rows=how != "inner",
+        reach=float(most) if on_ground else np.inf,
+        partners=lambda layers: [nearest(layers)[1]],
+    )
+    return answer(plan, sides, options)

@@ -1,32 +1,51 @@
 """What each zone holds."""
 
-from collections.abc import Iterable
-from typing import Any, Unpack
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Unpack
 
-import geopandas as gpd
 import numpy as np
 import pandas as pd
 
-from geoquad._arrays import Floats, Ints
-from geoquad.analysis.coverage import WHOLE, classes_by
-from geoquad.engine.overlaps.inside import Inside, parts_inside
+from geoquad._arrays import Floats, Ints, offsets
+from geoquad.analysis.classes import Classes, classes_by, classes_of
+from geoquad.analysis.coverage import WHOLE
+from geoquad.engine.overlaps.inside import parts_inside
 from geoquad.errors import OptionError
 from geoquad.io.dataset import distinct
-from geoquad.layer.prepare import Layers, layers_of
-from geoquad.layer.source import Given, open_both
-from geoquad.options import Columns, Question, Shared, flag, gather, names
-from geoquad.table import extended
+from geoquad.layer.attribute import Attribute, as_series
+from geoquad.layer.layer import Layer
+from geoquad.layer.open import Source, open_layers
+from geoquad.layer.pairing import LayerPair
+from geoquad.options import (
+    Columns,
+    Question,
+    Shared,
+    flag,
+    gather,
+    names,
+)
+from geoquad.results.result import Result
+from geoquad.results.tables import (
+    own_rows,
+)
+from geoquad.run.answer import answer
+from geoquad.run.deliver import Answer
+from geoquad.run.plans import Totals
 
 CURE = "Give the polygons first, and the features to count second; or buffer the zones."
 SUMMARIZE = Question("summarize", ("zones", "features"), least_dimensions=(2, 0), cure=CURE)
 MOST_COLUMNS = 2000  # of a wide table; a GeoPackage holds no more
+NOT_NUMBERS = "To count by it, give it as by."
+SIZES = {1: "length", 2: "area"}
+EXTREMES = {"min": np.fmin, "max": np.fmax}
 
 Listed = str | Iterable[str]
 
 
 def summarize(
-    zones: Given,
-    features: Given,
+    zones: Source,
+    features: Source,
     *,
     by: Listed | None = None,
     sum: Listed = (),
@@ -38,7 +57,7 @@ def summarize(
     columns: Columns = None,
     geometry: bool = True,
     **shared: Unpack[Shared],
-) -> gpd.GeoDataFrame:
+) -> Answer:
     """Every zone, with the count, length and area of the features in it, and their figures.
 
     Parameters
@@ -55,7 +74,8 @@ def summarize(
         mean is weighted by that part's size. Missing values are passed over.
     wide : bool
         With `by`, one row for each zone: the totals, and then a column for each figure and class.
-    id, columns, geometry, measure, crs, invalid, threads, progress, layer, encoding
+    id, columns, geometry, measure, crs, invalid, threads, progress, layer, encoding,
+    arrow, output, overwrite
         As in `overlaps`. `id` and `columns` are those of `zones`.
 
     Returns
@@ -75,102 +95,168 @@ def summarize(
     1              0         0.0
     """
     asked = {"sum": sum, "mean": mean, "min": min, "max": max}
-    figures = [(name, kind) for kind, given in asked.items() for name in names(given) or ()]
+    metrics = [(name, kind) for kind, given in asked.items() for name in names(given) or ()]
     keys, geometry = names(by) or [], flag("geometry", geometry)
     if flag("wide", wide) and not keys:
         raise OptionError("wide gives a column for each class, so it needs by.")
     taken = {"feature_count", "feature_length", "feature_area", "geometry"}
-    if clash := (taken | {f"{name}_{kind}" for name, kind in figures}) & set(keys):
+    if clash := (taken | {f"{name}_{kind}" for name, kind in metrics}) & set(keys):
         raise OptionError(f"the result has its own column {clash.pop()!r}. Rename that of by.")
     options = gather(
         SUMMARIZE,
         shared,
         id=(id, None),
         columns=(names(columns), []),
-        uses=((), [*keys, *(name for name, _ in figures)]),
+        uses=((), [*keys, *(name for name, _ in metrics)]),
         by=keys,
         wide=wide,
     )
-    sides = open_both(zones, features, options)
-    values = {name: sides[1].numbers(name, "To count by it, give it as by.") for name, _ in figures}
-    kinds, classes = classes_by(sides[1], keys)
-    if wide and len(classes) * (3 + len(figures)) > MOST_COLUMNS:
-        raise OptionError(
-            f"{sides[1].name} has {len(classes):,} classes, which would pass the limit of "
-            f"{MOST_COLUMNS:,} columns. Leave out wide, for a row for each class."
-        )
-    layers = layers_of(sides, False, options)
+    sources, summary = (
+        open_layers([zones, features], options),
+        _Summary(metrics, keys, wide, geometry),
+    )
+    summary.values_of(sources[1])
+    plan = Totals(
+        summary.add_up, summary.combine, summary.rows, keeps_rows=True, reach=np.inf if wide else 0
+    )
+    return answer(plan, sources, options)
 
-    found, count = parts_inside(layers), len(layers.left)
-    tally, rows = _Tally(layers, found, figures, values), None
-    if keys and not wide:
-        row, rows, kind = _rows_by_class(found.zone, kinds[found.feature], count, len(classes))
-        added = {key: classes[key].array.take(kind, allow_fill=True) for key in keys}
-        added |= tally.columns(row, len(rows))
+
+Amounts = dict[tuple[Hashable, str], Floats]  # by a column's name, and what is taken of it
+
+
+class _Sums(NamedTuple):
+    """A row for each zone and class that has features, in that order."""
+
+    zone: Ints  # its row in the whole source
+    kind: Ints  # a position among the classes
+    classes: Classes
+    amounts: Amounts
+
+
+def _grouped(amounts: Amounts, keys: Ints) -> tuple[Ints, Amounts]:
+    """The distinct keys in order, and the amounts of each."""
+    if (size := keys.max(initial=-1) + 1) <= 4 * len(keys):
+        row, distinct = keys, np.flatnonzero(np.bincount(keys))
+        used = distinct
     else:
-        added = tally.columns(found.zone, count)
-    if wide:
-        each = tally.columns(kinds[found.feature] * count + found.zone, len(classes) * count)
-        for dimension, name in (1, "feature_length"), (2, "feature_area"):
-            if not (layers.right.dimensions == dimension).any():
-                del each[name]
-        for name, column in each.items():
-            for k, label in enumerate(distinct(_labels(classes))):
-                added[f"{name}_{label}"] = column[k * count : (k + 1) * count]
-    return extended(layers, sides[0], added, sides[0].geometries if geometry else None, rows)
+        row, distinct = pd.factorize(keys, sort=True)
+        size, used = len(distinct), np.arange(len(distinct))
+    totals = {}
+    for (name, kind), values in amounts.items():
+        if kind in EXTREMES:
+            EXTREMES[kind].at(total := np.full(size, np.nan), row, values)
+        else:
+            total = np.bincount(row, values, size).astype(float)
+        totals[name, kind] = total[used]
+    return distinct, totals
 
 
-def _labels(classes: pd.DataFrame) -> list[str]:
-    rows = classes.astype(object).where(classes.notna(), "missing").itertuples(index=False)
-    return ["_".join(map(str, row)) for row in rows]
+@dataclass(frozen=True)
+class _Summary:
+    metrics: list[tuple[Hashable, str]]  # columns, and what is asked of each
+    keys: list[Hashable]
+    wide: bool
+    geometry: bool
 
+    def values_of(self, features: Layer) -> tuple[dict[Hashable, Floats], Ints, Classes]:
+        values = {name: features.numbers(name, NOT_NUMBERS) for name, _ in self.metrics}
+        kinds, classes = classes_by(features, self.keys)
+        self._check_width(classes, features.name)
+        return values, kinds, classes
 
-def _rows_by_class(zone: Ints, kind: Ints, zones: int, kinds: int) -> tuple[Ints, Ints, Ints]:
-    """The result's row for each part, and each row's zone and class; -1 for an empty zone's."""
-    empty = np.flatnonzero(np.bincount(zone, minlength=zones) == 0) * (kinds + 1)
-    row, keys = pd.factorize(np.concatenate([zone * (kinds + 1) + kind + 1, empty]), sort=True)
-    return row[: len(zone)], keys // (kinds + 1), keys % (kinds + 1) - 1
+    def _check_width(self, classes: Classes, name: str) -> None:
+        if self.wide and classes.number * (3 + len(self.metrics)) > MOST_COLUMNS:
+            raise OptionError(
+                f"{name} has {classes.number:,} classes, which would pass the limit of "
+                f"{MOST_COLUMNS:,} columns. Leave out wide, for a row for each class."
+            )
 
-
-class _Tally:
-    """The figures of the parts that are inside, for any grouping of them into rows."""
-
-    def __init__(
-        self,
-        layers: Layers,
-        found: Inside,
-        figures: list[tuple[Any, str]],
-        values: dict[Any, Floats],
-    ) -> None:
-        self.size, self.dimension = found.size, layers.right.dimensions[found.feature]
-        self.figures, self.values = figures, {k: x[found.feature] for k, x in values.items()}
-        if figures:
-            share = found.size / layers.whole_sizes(layers.right, found.feature)
-            self.share = np.where(share >= WHOLE, 1, share)
+    def add_up(self, layers: LayerPair) -> _Sums:
+        values, kinds, classes = self.values_of(layers.right.source)
+        zone, feature, size = parts_inside(layers)
+        amounts: Amounts = {("feature", "count"): np.ones(len(zone))}
+        for dimension in layers.right.kinds - {0}:
+            amounts["feature", SIZES[dimension]] = size * (
+                layers.right.dimensions[feature] == dimension
+            )
+        if self.metrics:
+            share = size / layers.whole_sizes(layers.right, feature)
+            share[share >= WHOLE] = 1
+        for name, kind in self.metrics:
+            own = values[name][feature]
+            if kind in EXTREMES:
+                amounts[name, kind] = own
+                continue
             # Areas, lengths and counts cannot be weighed against each other, but shares can.
-            mixed = np.count_nonzero(np.bincount(layers.right.dimensions + 1)[1:]) > 1
-            self.weight = self.share if mixed else found.size
+            by_size = kind == "mean" and [layers.has(1, k) for k in range(3)].count(True) == 1
+            weight, known = size if by_size else share, ~np.isnan(own)
+            amounts[name, kind] = np.where(known, own * weight, 0)
+            if kind == "mean":
+                amounts[name, "weight"] = weight * known
+        count = classes.number or 1
+        keys, amounts = _grouped(amounts, zone * count + kinds[feature] if self.keys else zone)
+        return _Sums(layers.left.source.row_numbers[keys // count], keys % count, classes, amounts)
 
-    def columns(self, row: Ints, count: int) -> dict[Any, Any]:
-        def total(amounts: Any) -> Floats:
-            return np.bincount(row, amounts, count).astype(float)
+    def combine(self, several: Sequence[_Sums]) -> _Sums:
+        starts = offsets(np.array([each.classes.number for each in several]))
+        columns = {k: Attribute.concat([x.classes.values[k] for x in several]) for k in self.keys}
+        places, classes = classes_of(columns, starts[-1], "the features")
+        kinds = np.concatenate([places[k + x.kind] for k, x in zip(starts, several, strict=False)])
+        amounts = {
+            key: np.concatenate([x.amounts.get(key, np.zeros(len(x.zone))) for x in several])
+            for key in {key for each in several for key in each.amounts}
+        }
+        count, zones = classes.number or 1, np.concatenate([each.zone for each in several])
+        keys, amounts = _grouped(amounts, zones * count + kinds)
+        return _Sums(keys // count, keys % count, classes, amounts)
 
-        added: dict[Any, Any] = {"feature_count": np.bincount(row, minlength=count)}
-        for dimension, name in (1, "feature_length"), (2, "feature_area"):
-            these = self.dimension == dimension
-            added[name] = total(self.size * these) if these.any() else np.zeros(count)
-        for name, kind in self.figures:
-            values = self.values[name]
-            known = ~np.isnan(values)
-            if kind == "sum":
-                column = total(np.where(known, values * self.share, 0))
-            elif kind == "mean":
-                with np.errstate(invalid="ignore"):
-                    column = total(np.where(known, values * self.weight, 0)) / total(
-                        self.weight * known
-                    )
-            else:
-                column = np.full(count, np.nan)
-                (np.fmin if kind == "min" else np.fmax).at(column, row, values)
-            added[f"{name}_{kind}"] = column
+    def rows(self, layers: LayerPair, zones: Layer, sums: _Sums) -> Result:
+        self._check_width(sums.classes, layers.right.source.name)
+        numbers, count = zones.row_numbers, len(zones)
+        own = slice(*np.searchsorted(sums.zone, [numbers[0], numbers[-1] + 1]) if count else [0])
+        zone, kind = np.searchsorted(numbers, sums.zone[own]), sums.kind[own]
+        amounts, rows = {key: values[own] for key, values in sums.amounts.items()}, np.arange(count)
+        if self.keys and not self.wide:
+            empty = np.flatnonzero(np.bincount(zone, minlength=count) == 0)
+            at = np.searchsorted(zone, empty)
+            rows, places = np.insert(zone, at, empty), np.arange(len(zone))
+            added = sums.classes.columns(np.insert(kind, at, -1))
+            added |= self._columns(amounts, places + np.searchsorted(empty, zone), len(rows))
+        else:
+            added = {**self._columns(amounts, zone, count)}
+        if self.wide:
+            each = self._columns(amounts, kind * count + zone, sums.classes.number * count)
+            for dimension, name in SIZES.items():
+                if not layers.has(1, dimension):
+                    del each[f"feature_{name}"]
+            for metric, column in each.items():
+                for k, label in enumerate(distinct(_labels(sums.classes))):
+                    added[f"{metric}_{label}"] = column[k * count : (k + 1) * count]
+        shapes = zones.geometry.take(rows) if self.geometry else None
+        return own_rows(layers, zones, added, shapes, rows)
+
+    def _columns(self, amounts: Amounts, row: Ints, count: int) -> dict[Hashable, np.ndarray]:
+        """For `count` rows, given the one that each of the amounts goes to."""
+        used, amounts = _grouped(amounts, row)
+
+        def column(name: Hashable, kind: str) -> Floats:
+            values = np.full(count, np.nan if kind in EXTREMES else 0.0)
+            values[used] = amounts.get((name, kind), 0)
+            return values
+
+        added: dict[Hashable, np.ndarray] = {
+            "feature_count": column("feature", "count").astype(np.int64)
+        }
+        added |= {f"feature_{name}": column("feature", name) for name in SIZES.values()}
+        for name, kind in self.metrics:
+            with np.errstate(invalid="ignore"):
+                weight = column(name, "weight") if kind == "mean" else 1
+                added[f"{name}_{kind}"] = column(name, kind) / weight
         return added
+
+
+def _labels(classes: Classes) -> list[str]:
+    columns = (as_series(values.as_pandas) for values in classes.values.values())
+    texts = (values.astype(object).where(values.notna(), "missing") for values in columns)
+    return ["_".join(map(str, row)) for row in zip(*texts, strict=True)]

@@ -3,23 +3,30 @@
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, Literal, Unpack
 
-import geopandas as gpd
 import numpy as np
-import pandas as pd
 
 from geoquad._arrays import Ints, Mask
 from geoquad.engine.tracks.paths import Stretches, lines_of, paths_of
+from geoquad.layer.open import Source
 from geoquad.layer.samples import Timing, open_samples
-from geoquad.layer.source import Given
-from geoquad.options import Question, Shared, flag
-from geoquad.table import carried, finish
+from geoquad.options import (
+    Question,
+    Shared,
+    flag,
+)
+from geoquad.results.result import Taken, Values
+from geoquad.results.tables import (
+    layer_ids,
+    new_rows,
+)
+from geoquad.run.deliver import Answer, deliver
 
 TRACKS = Question("tracks", distances=True)
 LEEWAY = 0.01  # so only legs of hundreds of kilometres get vertices between their samples
 
 
 def tracks(
-    points: Given,
+    points: Source,
     *,
     id: str,
     time: str | Sequence[str],
@@ -29,7 +36,7 @@ def tracks(
     columns: Iterable[Hashable] | None = (),
     geometry: bool = True,
     **shared: Unpack[Shared],
-) -> gpd.GeoDataFrame:
+) -> Answer:
     """A line for each unbroken stretch of each object's samples.
 
     Parameters
@@ -38,7 +45,7 @@ def tracks(
         As in `encounters`. A gap of over `max_gap` starts a new line.
     columns : list, optional
         Attributes to carry, from each line's first sample. None carries all.
-    geometry, measure, crs, invalid, threads, progress, layer, encoding
+    geometry, measure, crs, invalid, threads, progress, layer, encoding, arrow, output, overwrite
         As in `overlaps`.
 
     Returns
@@ -61,31 +68,29 @@ def tracks(
     """
     geometry = flag("geometry", geometry)
     timing = Timing(id, time, max_gap, time_format, duplicates)
-    layers, samples, notes = open_samples(TRACKS, [points], timing, shared, columns)
+    layers, samples, notes, options = open_samples(TRACKS, [points], timing, shared, columns)
     first, last = _ends(samples.onward)
     legs, lengths = np.flatnonzero(samples.onward), np.zeros(len(samples.onward))
     lengths[legs] = samples.space.distances(samples.points[legs], samples.points[legs + 1])
     source, rows, seconds = layers.left.source, samples.rows[first], samples.seconds
-    table = pd.DataFrame(
-        {
-            "id": source.labels(rows),
-            "start": samples.clock.times(seconds[first]),
-            "end": samples.clock.times(seconds[last]),
-            "duration": seconds[last] - seconds[first],
-            "track_length": np.add.reduceat(lengths, first),
-        }
-    )
-    for name, values in carried(source):
+    table: dict[Hashable, Values] = {
+        "id": layer_ids(source, rows),
+        "start": samples.clock.times(seconds[first]),
+        "end": samples.clock.times(seconds[last]),
+        "duration": seconds[last] - seconds[first],
+        "track_length": np.add.reduceat(lengths, first),
+    }
+    for name, values in source.carried():
         if not (name == id == "id"):
-            while name in table.columns:
+            while name in table:
                 name = f"{name}_original"
-            table[name] = values.array.take(rows)
+            table[name] = Taken(values, rows)
     lines = None
     if geometry:
         paths = paths_of(layers, samples, LEEWAY)
         first, last = _ends(paths.onward)
         lines = lines_of(paths, Stretches(first, np.zeros(len(first)), last, np.ones(len(last))))
-    return finish(table, layers, lines, **notes)
+    return deliver(new_rows(layers, [*table.items()], lines, **notes), layers, options)
 
 
 def _ends(onward: Mask) -> tuple[Ints, Ints]:

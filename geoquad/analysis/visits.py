@@ -3,16 +3,23 @@
 from collections.abc import Sequence
 from typing import Any, Literal, Unpack
 
-import geopandas as gpd
 import numpy as np
 
 from geoquad.engine.tracks.paths import lines_of, paths_of
 from geoquad.engine.tracks.stays import find_stays
 from geoquad.errors import OptionError
+from geoquad.layer.open import Source
 from geoquad.layer.samples import Timing, open_samples
-from geoquad.layer.source import Given
-from geoquad.options import Columns, Question, Shared, flag
-from geoquad.table import pair_table
+from geoquad.options import (
+    Columns,
+    Question,
+    Shared,
+    flag,
+)
+from geoquad.results.tables import (
+    pair_rows,
+)
+from geoquad.run.deliver import Answer, deliver
 
 VISITS = Question(
     "visits",
@@ -23,8 +30,8 @@ VISITS = Question(
 
 
 def visits(
-    points: Given,
-    zones: Given,
+    points: Source,
+    zones: Source,
     *,
     id: str | tuple[str, str | None],
     time: str | Sequence[str],
@@ -34,7 +41,7 @@ def visits(
     columns: Columns = ((), None),
     geometry: bool = True,
     **shared: Unpack[Shared],
-) -> gpd.GeoDataFrame:
+) -> Answer:
     """One row for each stay of an object in a zone.
 
     Objects move as in `encounters`, so a crossing between two samples is found too. A zone's border
@@ -51,7 +58,7 @@ def visits(
     columns : list or (list, list), optional
         Attributes to carry: by default the zone's. An object's are from its last sample up to
         `start`.
-    geometry, measure, crs, invalid, threads, progress, layer, encoding
+    geometry, measure, crs, invalid, threads, progress, layer, encoding, arrow, output, overwrite
         As in `overlaps`.
 
     Returns
@@ -75,7 +82,9 @@ def visits(
     if len(ids) != 2:
         raise OptionError("id must be the objects' column, or that and the zones'.")
     timing = Timing(ids[0], time, max_gap, time_format, duplicates)
-    layers, samples, notes = open_samples(VISITS, [points, zones], timing, shared, columns, ids[1])
+    layers, samples, notes, options = open_samples(
+        VISITS, [points, zones], timing, shared, columns, ids[1]
+    )
     paths = paths_of(layers, samples, 0)
     zone, stays = find_stays(layers, paths)
 
@@ -85,7 +94,8 @@ def visits(
     end = paths.between(paths.seconds, stays.last, stays.leaves)
     rows = samples.rows[samples.latest(samples.track[paths.sample[stays.first]], start)]
     times = samples.clock.times
-    figures = {"start": times(start), "end": times(end), "duration": end - start}
-    return pair_table(
-        layers, rows, zone, figures, lines_of(paths, stays) if geometry else None, **notes
+    metrics = {"start": times(start), "end": times(end), "duration": end - start}
+    result = pair_rows(
+        layers, rows, zone, metrics, lines_of(paths, stays) if geometry else None, **notes
     )
+    return deliver(result, layers, options)

@@ -4,14 +4,17 @@ import logging
 import sys
 import time
 import warnings
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from inspect import signature
 from typing import Any
 
 import click
 
 import geoquad
+from geoquad.cli._digest import Digest
 from geoquad.cli._terminal import show
 from geoquad.errors import OptionError, counted
 
@@ -24,16 +27,15 @@ def answer(
     options: dict[str, Any],
     summary: Callable[[Any], str],
     tidy: Callable[[Any], Any] | None = None,
-    encoded: Callable[..., Any] | None = None,
+    digest: Sequence[str] | None = None,
 ) -> Any:
     """Run `geoquad.<function>(*sources, **options)`, deliver its table, and return it.
 
-    `options` includes those of `_options.output` and `_options.running`. For GeoParquet,
-    `encoded` is called in the function's place if it is given: see `encoded_overlaps`.
+    `options` includes those of `_options.output` and `_options.running`. With the columns for a
+    `digest`, rows are written as they come, and the `Digest` stands in for the table.
     """
     from geoquad import io
     from geoquad.io.api import write_frame
-    from geoquad.io.registry import PARQUET
     from geoquad.io.save import Target
 
     started = time.monotonic()
@@ -60,25 +62,29 @@ def answer(
     if next(iter(signature(analysis).parameters)) == "layer":  # the source has that name
         options["layer_name"] = options.pop("layer")
 
-    wkb = crs = None
-    with warnings_held(), pictures.keeping_input() if pictures else nullcontext():
-        if encoded and keeps_geometry and not pictures and target.kind is PARQUET:
-            table, wkb, crs = encoded(*sources, **options)
-        else:
+    shows, totals = output is None and sys.stdout.isatty(), Digest(digest or ())
+    if digest is not None and not (pictures or shows):
+
+        def watch(data: Any) -> None:
+            totals.add(data.length, {name: each.values for name, each in data.columns.items()})
+
+        with warnings_held():
+            target = replace(target, geometry=bool(keeps_geometry), watch=watch)
+            totals.attrs["geoquad"] = analysis(*sources, **options, output=target)
+    else:
+        with warnings_held(), pictures.keeping_input() if pictures else nullcontext():
             table = analysis(*sources, **options)
             table = tidy(table) if tidy else table
-        if pictures:
-            pictures.write(table)
-    if wkb is not None:
-        write_frame(table, target, wkb=wkb, crs=crs)
-    elif output is None and sys.stdout.isatty():
-        named = [options.get(key) for key in ("id", "by", "extensive", "intensive")]
-        asked = [x for each in named for x in (each if isinstance(each, list | tuple) else [each])]
-        show(_without_geometry(table), [name for name in asked if name in table.columns])
-    else:
-        write_frame(
-            table if keeps_geometry else _without_geometry(table), target, own_winding=False
-        )
+            if pictures:
+                pictures.write(table)
+        if shows:
+            show(_without_geometry(table), [x for x in _named_in(options) if x in table.columns])
+        else:
+            rows = table if keeps_geometry else _without_geometry(table)
+            write_frame(rows, target, own_winding=False)
+        totals.add(len(table), table)
+        totals.attrs = table.attrs
+    table = table if digest is None else totals
 
     notes = table.attrs.get("geoquad", {})
     made = ", ".join(path for path in (output, report, plot) if path not in (None, "-"))
@@ -124,16 +130,21 @@ def quantity(table: Any, value: float, power: int) -> str:
     return f"{value:,.0f} {unit}" if value >= 1000 else f"{value:.4g} {unit}"
 
 
-def largest(table: Any, **powers: int) -> str:
+def largest(digest: Digest, **powers: int) -> str:
     """`, the largest 12 m²`, of each column. A sum would count ground twice where rows share it."""
-    sizes = [(table[name].max(), power) for name, power in powers.items() if name in table]
-    said = " and ".join(quantity(table, size, power) for size, power in sizes if size > 0)
+    sizes = [(digest.most.get(name, 0), power) for name, power in powers.items()]
+    said = " and ".join(quantity(digest, size, power) for size, power in sizes if size > 0)
     return f", the largest {said}" if said else ""
 
 
 def tally(column: Any) -> str:
     """`3 partial, 1 within`: the commonest first."""
-    return ", ".join(f"{count:,} {word}" for word, count in column.value_counts().items())
+    return ", ".join(f"{count:,} {word}" for word, count in Counter(column).most_common())
+
+
+def _named_in(options: dict[str, Any]) -> list[Any]:
+    named = [options.get(key) for key in ("id", "by", "extensive", "intensive")]
+    return [x for each in named for x in (each if isinstance(each, list | tuple) else [each])]
 
 
 def _without_geometry(table: Any) -> Any:

@@ -29,5 +29,6 @@ def apportion(source: str, target: str, **options: Any) -> None:
         "apportion",
         [source, target],
         options,
-        lambda table: f"moved {moved} to {counted(len(table), 'target')}",
+        lambda digest: f"moved {moved} to {counted(digest.rows, 'target')}",
+        digest=(),
     )

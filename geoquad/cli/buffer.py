@@ -37,4 +37,4 @@ from geoquad.errors import counted
 @_options.running
 def buffer(source: str, **options: Any) -> None:
     """Grow the features of SOURCE by a distance on the ground."""
-    answer("buffer", [source], options, lambda table: counted(len(table), "buffer"))
+    answer("buffer", [source], options, lambda x: counted(x.rows, "buffer"), digest=())

@@ -18,4 +18,4 @@ from geoquad.errors import counted
 @_options.running
 def clip(source: str, mask: str, **options: Any) -> None:
     """Cut SOURCE to the polygons of MASK."""
-    answer("clip", [source, mask], options, lambda table: counted(len(table), "row"))
+    answer("clip", [source, mask], options, lambda x: counted(x.rows, "row"), digest=())

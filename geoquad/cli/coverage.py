@@ -6,6 +6,7 @@ import click
 
 from geoquad.cli import _options, _tiled
 from geoquad.cli._answer import answer, largest
+from geoquad.cli._digest import Digest
 from geoquad.errors import counted
 
 
@@ -32,9 +33,10 @@ def coverage(zones: str, cover: str, **options: Any) -> None:
     Ground that is covered twice counts once.
     """
     if not _tiled.answered("coverage", [zones, cover], options):
-        answer("coverage", [zones, cover], options, _summary)
+        columns = "covered_share", "covered_area", "covered_length"
+        answer("coverage", [zones, cover], options, _summary, digest=columns)
 
 
-def _summary(table: Any) -> str:
-    some, size = (table.covered_share > 0).sum(), largest(table, covered_area=2, covered_length=1)
-    return f"{counted(len(table), 'row')}, {some:,} with cover{size}"
+def _summary(digest: Digest) -> str:
+    some, size = digest.positive["covered_share"], largest(digest, covered_area=2, covered_length=1)
+    return f"{counted(digest.rows, 'row')}, {some:,} with cover{size}"

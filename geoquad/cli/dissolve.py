@@ -6,6 +6,7 @@ import click
 
 from geoquad.cli import _options
 from geoquad.cli._answer import answer
+from geoquad.cli._digest import Digest
 from geoquad.errors import counted
 
 
@@ -39,10 +40,10 @@ def _aggfunc(context: click.Context, parameter: click.Parameter, given: str) -> 
 def dissolve(source: str, **options: Any) -> None:
     """Merge the features of SOURCE into one for each group."""
     options |= {"by": options["by"] or None, "as_index": not options["by"]}
-    answer("dissolve", [source], options, _summary)
+    answer("dissolve", [source], options, _summary, digest=())
 
 
-def _summary(table: Any) -> str:
-    left_out = table.attrs["geoquad"]["ungrouped"]
+def _summary(digest: Digest) -> str:
+    left_out = digest.attrs["geoquad"]["ungrouped"]
     note = f"; left out {left_out:,} with no value to group by, which --no-dropna keeps"
-    return counted(len(table), "group") + note * bool(left_out)
+    return counted(digest.rows, "group") + note * bool(left_out)

@@ -6,6 +6,7 @@ import click
 
 from geoquad.cli import _options
 from geoquad.cli._answer import answer, quantity
+from geoquad.cli._digest import Digest
 from geoquad.errors import counted
 
 
@@ -23,11 +24,11 @@ def near(left: str, right: str | None, **options: Any) -> None:
 
     Give --distance for all within it, -k for the nearest however far, or both.
     """
-    answer("near", [left, right], options, _summary)
+    answer("near", [left, right], options, _summary, digest=["distance"])
 
 
-def _summary(table: Any) -> str:
-    if not len(table):
+def _summary(digest: Digest) -> str:
+    if not digest.rows:
         return "no pairs that near"
-    least, most = (quantity(table, value, 1) for value in table["distance"].agg(["min", "max"]))
-    return f"{counted(len(table), 'pair')}, {least} to {most} apart"
+    least, most = (quantity(digest, ends["distance"], 1) for ends in (digest.least, digest.most))
+    return f"{counted(digest.rows, 'pair')}, {least} to {most} apart"

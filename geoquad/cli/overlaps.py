@@ -6,6 +6,7 @@ import click
 
 from geoquad.cli import _options, _tiled
 from geoquad.cli._answer import answer, largest, tally
+from geoquad.cli._digest import Digest
 from geoquad.errors import counted
 
 
@@ -32,15 +33,15 @@ def overlaps(left: str, right: str | None, **options: Any) -> None:
     and geometry. Without -o, a terminal shows the first rows and a pipe gets them all as CSV.
     """
     if not _tiled.answered("overlaps", [left, right], options):
-        from geoquad.analysis.overlaps import encoded_overlaps
+        columns = "relation", "overlap_area", "overlap_length"
+        answer("overlaps", [left, right], options, _summary, digest=columns)
 
-        answer("overlaps", [left, right], options, _summary, encoded=encoded_overlaps)
 
-
-def _summary(table: Any) -> str:
-    if not len(table):
+def _summary(digest: Digest) -> str:
+    if not digest.rows:
         return "no overlaps"
-    noun = "pair" if (table.relation == "touches").any() else "overlap"
-    size = largest(table, overlap_area=2, overlap_length=1)
-    measure = f"{size} ({table.attrs['geoquad']['measure']})" if size else ""
-    return f"{counted(len(table), noun)} ({tally(table.relation)}){measure}"
+    relations = digest.counts["relation"]
+    size = largest(digest, overlap_area=2, overlap_length=1)
+    measure = f"{size} ({digest.attrs['geoquad']['measure']})" if size else ""
+    noun = "pair" if relations["touches"] else "overlap"
+    return f"{counted(digest.rows, noun)} ({tally(relations)}){measure}"

@@ -31,4 +31,4 @@ from geoquad.errors import counted
 @_options.running
 def overlay(left: str, right: str, **options: Any) -> None:
     """Overlay LEFT and RIGHT, as GeoPandas does."""
-    answer("overlay", [left, right], options, lambda table: counted(len(table), "row"))
+    answer("overlay", [left, right], options, lambda x: counted(x.rows, "row"), digest=())

@@ -60,4 +60,4 @@ def sjoin(left: str, right: str, nearest: bool, **options: Any) -> None:
     if not nearest and options["predicate"] is None:
         options["predicate"] = "intersects" if options["distance"] is None else "dwithin"
     function = "sjoin_nearest" if nearest else "sjoin"
-    answer(function, [left, right], options, lambda table: counted(len(table), "row"))
+    answer(function, [left, right], options, lambda x: counted(x.rows, "row"), digest=())

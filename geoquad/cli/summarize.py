@@ -6,6 +6,7 @@ import click
 
 from geoquad.cli import _options
 from geoquad.cli._answer import answer
+from geoquad.cli._digest import Digest
 from geoquad.errors import counted
 
 
@@ -24,9 +25,9 @@ from geoquad.errors import counted
 @_options.analysis
 def summarize(zones: str, features: str, **options: Any) -> None:
     """Count and measure the FEATURES in each of ZONES, be they points, lines or polygons."""
-    answer("summarize", [zones, features], options, _summary)
+    answer("summarize", [zones, features], options, _summary, digest=["feature_count"])
 
 
-def _summary(table: Any) -> str:
-    some, most = (table.feature_count > 0).sum(), int(table.feature_count.to_numpy().max(initial=0))
-    return f"{counted(len(table), 'row')}, {some:,} with features, up to {most:,} in one"
+def _summary(digest: Digest) -> str:
+    some, most = digest.positive["feature_count"], digest.most.get("feature_count", 0)
+    return f"{counted(digest.rows, 'row')}, {some:,} with features, up to {most:,} in one"

@@ -55,7 +55,8 @@ def _by_way_of_wgs84(points: Floats, unshifted: Floats, source: CRS, target: CRS
             return image
     except CRSError:
         pass
-    if np.allclose(ellipsoid_of(source), ellipsoid_of(target), rtol=1e-7) and (
+    shapes = np.array([ellipsoid_of(source), ellipsoid_of(target)])
+    if np.allclose(shapes[0], shapes[1], rtol=1e-7) and (
         _has_no_datum(source.srs) or _has_no_datum(target.srs)
     ):
         return unshifted
@@ -93,7 +94,7 @@ def _has_no_datum(definition: str) -> bool:
 @lru_cache(maxsize=32)
 def _prime_meridian(definition: str) -> float:
     meridian = geodetic_of(definition).prime_meridian
-    return meridian.longitude * meridian.unit_conversion_factor if meridian else 0.0
+    return meridian.longitude * float(meridian.unit_conversion_factor) if meridian else 0.0
 
 
 def _from_greenwich(crs: CRS, points: Floats) -> Floats:

@@ -16,7 +16,8 @@ from geoquad.crs.identify import ellipsoid_of, ground_unit, half_turn, is_lonlat
 from geoquad.crs.range import impossible_sides
 from geoquad.crs.transform import Transformer
 from geoquad.geometry import antimeridian, parts
-from geoquad.geometry.vertices import path_starts, vertices_of, with_vertices
+from geoquad.geometry.column import GeometryColumn
+from geoquad.geometry.vertices import Drawing
 
 MOST_STRAY = 0.1  # metres on the map
 SHORT_EDGE = 1000.0  # metres on both maps; a shorter edge strays by a centimetre or two
@@ -35,7 +36,7 @@ class Course(NamedTuple):
 
 
 class Densified(NamedTuple):
-    geometries: Geometries  # in the source's CRS
+    geometry: GeometryColumn  # in the source's CRS
     torn: Mask  # an edge leaps across the new map, however short its pieces
 
 
@@ -52,27 +53,23 @@ def _edges(vertices: Floats, image: Floats, starts: Ints, course: Course) -> Int
     return np.flatnonzero(long)
 
 
-def _owners(geometries: Geometries, vertices: Ints) -> Mask:
-    ends = np.cumsum(shapely.get_num_coordinates(geometries))
-    return np.bincount(np.searchsorted(ends, vertices, "right"), minlength=len(geometries)) > 0
-
-
 def _is_wild(start: Floats, middle: Floats, end: Floats, crs: CRS) -> Mask:
     off = np.hypot(*(middle - (start + end) / 2).T)
     return ~(off <= np.maximum(np.hypot(*(end - start).T) / 4, WILD / ground_unit(crs)))
 
 
-def has_wild_edge(geometries: Geometries, course: Course) -> Mask:
+def has_wild_edge(column: GeometryColumn, course: Course) -> Mask:
     """Which have an edge whose ends say nothing of its course, such as a parallel round a pole."""
-    xy, edge, owner = parts.edges(geometries)
+    xy, edge, owner = parts.edges(column.shapely())
     image, middle = course.forward(xy), course.forward(course.middle(xy[edge], xy[edge + 1]))
     wild = _is_wild(image[edge], middle, image[edge + 1], course.target)
-    return np.bincount(owner[wild], minlength=len(geometries)) > 0
+    return np.bincount(owner[wild], minlength=len(column)) > 0
 
 
-def densified(geometries: Geometries, course: Course) -> Densified:
+def densified(column: GeometryColumn, course: Course) -> Densified:
     """A new vertex takes its Z and M from its edge. All coordinates must be finite."""
-    vertices, starts = vertices_of(geometries), path_starts(geometries)
+    drawing = Drawing(column, as_wkb=True)
+    vertices, starts = drawing.vertices, drawing.paths
     image = course.forward(vertices[:, :2])
     edge = _edges(vertices, image, starts, course)
     ends, images = (np.stack([x[edge], x[edge + 1]]) for x in (vertices, image))
@@ -93,11 +90,11 @@ def densified(geometries: Geometries, course: Course) -> Densified:
         edge, along, step = np.tile(edge, 2), np.concatenate([along, along + step]), step / 2
 
     edge, along, new = map(np.concatenate, zip(*added, strict=True))
-    is_torn, result = _owners(geometries, np.concatenate(torn)), geometries
+    is_torn, result = drawing.holding(np.concatenate(torn)), column
     if len(edge):
         order = np.lexsort((along, edge))
         vertices = np.insert(vertices, edge[order] + 1, new[order], axis=0)
-        result = with_vertices(geometries, vertices, starts + np.searchsorted(edge[order], starts))
+        result = drawing.redrawn(vertices, starts + np.searchsorted(edge[order], starts))
     return Densified(result, is_torn)
 
 
@@ -133,11 +130,14 @@ def along_geodesics(geometries: Geometries, crs: CRS, spherical: bool) -> Geomet
         swap = (start[:, :1] > end[:, :1]) | (start[:, :1] == end[:, :1]) & (start > end)[:, 1:2]
         first, last = (np.where(swap, *x)[:, :2] * degrees for x in ((end, start), (start, end)))
         azimuth, _, metres = globe.inv(*first.T.tolist(), *last.T.tolist())
-        lon, lat, _ = globe.fwd(*first.T.tolist(), azimuth, [each / 2 for each in metres])
+        lon, lat, _ = globe.fwd(
+            first[:, 0].tolist(), first[:, 1].tolist(), azimuth, [each / 2 for each in metres]
+        )
         return np.column_stack([np.array([lon, lat]).T / degrees, (start + end)[:, 2:] / 2])
 
     possible = ~impossible_sides(shapely.bounds(geometries), half).any(axis=1)
     rows = np.flatnonzero(possible & (shapely.get_dimensions(geometries) > 0))
     rows, result = rows[~parts.not_finite(geometries[rows])], geometries.copy()
-    result[rows] = densified(geometries[rows], Course(crs, crs, np.copy, middle)).geometries
+    column = GeometryColumn.from_shapely(geometries[rows])
+    result[rows] = densified(column, Course(crs, crs, np.copy, middle)).geometry.shapely()
     return antimeridian.the_short_way(result, half, every_edge=True)

@@ -6,31 +6,32 @@ import numpy as np
 import shapely
 from pyproj import CRS
 
-from geoquad._arrays import Floats, Geometries, Ints, Mask, blanked
+from geoquad._arrays import Floats, Ints, Mask
 from geoquad.crs.datum import shifting
 from geoquad.crs.densify import SHORT_EDGE, WILD, Course, densified, has_wild_edge, long_steps
 from geoquad.crs.identify import crs_name, ground_unit, half_turn, is_lonlat
 from geoquad.crs.transform import Transformer
 from geoquad.geometry import antimeridian, parts
-from geoquad.geometry.vertices import vertices_of, with_vertices
+from geoquad.geometry.column import GeometryColumn
+from geoquad.geometry.vertices import Drawing
 
 VAST = 1e6  # metres; only something this large can have been turned inside out
 STEPS = 200  # across a polygon, to tell its inside from its outside
 
 
 class Reprojected(NamedTuple):
-    geometries: Geometries
+    geometry: GeometryColumn
     faults: dict[str, Ints]  # why some have no outline in the new CRS, and which
     crossing: Ints  # those that now run on past the antimeridian
 
 
 class _Image(NamedTuple):
-    geometries: Geometries  # None for one that is lost
+    geometry: GeometryColumn
     lost: Mask  # a vertex has no coordinates in the new CRS
     has_long_step: Mask
 
 
-def reproject(given: Geometries, source: CRS, target: CRS, follow: bool = False) -> Reprojected:
+def reproject(given: GeometryColumn, source: CRS, target: CRS, follow: bool = False) -> Reprojected:
     """Heights are transformed too, and M values stay.
 
     With `follow`, every edge keeps its course. Without, only vertices are transformed, as by
@@ -40,62 +41,64 @@ def reproject(given: Geometries, source: CRS, target: CRS, follow: bool = False)
     result, lost, has_long_step = _image(given, course, SHORT_EDGE if follow else WILD)
     rows, torn = np.flatnonzero(has_long_step & ~lost), np.zeros(len(given), bool)
     if not follow:
-        rows = rows[has_wild_edge(given[rows], course)]
+        rows = rows[has_wild_edge(given.take(rows), course)]
     if len(rows):
-        dense, torn[rows] = densified(given[rows], course)
-        result[rows], lost[rows], _ = _image(dense, course, np.inf)
+        dense, torn[rows] = densified(given.take(rows), course)
+        followed, lost[rows], _ = _image(dense, course, np.inf)
+        result = result.replaced(rows, followed)
+    result = result.without(lost)
 
     faults, crossing = {f"lies where {name} has no coordinates": lost}, rows[:0]
-    if is_lonlat(target):
-        crossing = rows[antimeridian.has_jump(result[rows], half_turn(target))]
-        result[crossing] = antimeridian.carried_on(result[crossing], half_turn(target))
-    else:
+    if not is_lonlat(target):
         faults[f"crosses the edge of the map of {name}"] = torn & ~lost
-        faults[f"reaches too far round the globe for {name}"] = _is_inside_out(
-            given, blanked(result, torn), course
-        )
-    return Reprojected(
-        result, {k: np.flatnonzero(x) for k, x in faults.items() if x.any()}, crossing
-    )
+        inside_out = _is_inside_out(given, result, course)
+        faults[f"reaches too far round the globe for {name}"] = inside_out & ~torn
+    elif len(rows):
+        half, boxes = half_turn(target), result.take(rows).boxes
+        wide = rows[boxes[:, 2] - boxes[:, 0] > half]
+        crossing = wide[antimeridian.has_jump(result.shapely(wide), half)]
+        carried = antimeridian.carried_on(result.shapely(crossing), half)
+        result = result.replaced(crossing, GeometryColumn.from_shapely(carried))
+    found = {why: np.flatnonzero(which) for why, which in faults.items() if which.any()}
+    return Reprojected(result, found, crossing)
 
 
-def _image(given: Geometries, course: Course, long: float) -> _Image:
+def _image(given: GeometryColumn, course: Course, long: float) -> _Image:
     """Vertex by vertex."""
-    flat = shapely.get_coordinate_dimension(given).max(initial=2) <= 2
-    vertices = shapely.get_coordinates(given) if flat else vertices_of(given)
+    drawing = Drawing(given)
+    vertices, ends = drawing.vertices, drawing.features
     image = course.forward(vertices[:, :3])
-    ends = np.cumsum(shapely.get_num_coordinates(given))
-
-    def holding(which: Mask) -> Mask:
-        owner = np.searchsorted(ends, np.flatnonzero(which), side="right")
-        return np.bincount(owner, minlength=len(given)) > 0
-
-    steps = long_steps(vertices, course.source, long) | long_steps(image, course.target, long)
-    steps[ends[(ends > 0) & (ends < len(vertices))] - 1] = False  # from one feature to the next
-    has_long_step = holding(steps)
-    has_long_step[has_long_step] = shapely.get_dimensions(given[has_long_step]) > 0
-    image = image if flat else np.column_stack([image, vertices[:, 3]])
-    if (lost := holding(np.isnan(image[:, 0] + image[:, 1]))).any():
-        given, image = blanked(given, lost), image[np.repeat(~lost, np.diff(ends, prepend=0))]
-    return _Image(with_vertices(given, image), lost, has_long_step)
+    has_long_step = np.zeros(len(given), bool)
+    if len(vertices) > 1 and np.diff(ends).max() > 1 and long < np.inf:
+        steps = long_steps(vertices, course.source, long) | long_steps(image, course.target, long)
+        steps[ends[(ends > 0) & (ends < len(vertices))] - 1] = False  # from one feature to the next
+        has_long_step = drawing.holding(np.flatnonzero(steps)) & (given.types != parts.MULTIPOINT)
+    image[undrawn := np.flatnonzero(np.isnan(image[:, 0] + image[:, 1]))] = 0
+    if vertices.shape[1] > 3:
+        image = np.column_stack([image, vertices[:, 3]])
+    return _Image(drawing.redrawn(image), drawing.holding(undrawn), has_long_step)
 
 
-def span_of(geometries: Geometries) -> Floats:
-    x0, y0, x1, y1 = shapely.bounds(geometries).T
-    return np.asarray(np.hypot(x1 - x0, y1 - y0))
+def span_of(boxes: Floats) -> Floats:
+    return np.asarray(np.hypot(boxes[:, 2] - boxes[:, 0], boxes[:, 3] - boxes[:, 1]))
 
 
-def _is_inside_out(given: Geometries, images: Geometries, course: Course) -> Mask:
+def _is_inside_out(given: GeometryColumn, images: GeometryColumn, course: Course) -> Mask:
     """A polygon around a place that the map cannot show gets the outline of all the rest."""
 
-    def is_vast(old: Geometries, new: Geometries) -> Mask:
+    def is_vast(old: Floats, new: Floats) -> Mask:
         spans = span_of(old) * ground_unit(course.source), span_of(new) * ground_unit(course.target)
         return np.asarray(np.maximum(*spans) > VAST)
 
-    rows = np.flatnonzero(is_vast(given, images))
-    singles, owner = parts.explode(given[rows])
-    solid = shapely.area(singles) > 1e-4 * span_of(singles) ** 2
-    solid &= is_vast(singles, parts.explode(images[rows])[0])
+    rows = np.flatnonzero(
+        np.isin(given.types, (parts.POLYGON, parts.MULTIPOLYGON, parts.COLLECTION))
+    )
+    if len(rows):
+        rows = rows[is_vast(given.boxes[rows], images.boxes[rows])]
+    singles, owner = parts.explode(given.shapely(rows))
+    boxes = shapely.bounds(singles)
+    solid = shapely.area(singles) > 1e-4 * span_of(boxes) ** 2
+    solid &= is_vast(boxes, shapely.bounds(parts.explode(images.shapely(rows))[0]))
     wrong = [not _keeps_its_inside(single, course.forward) for single in singles[solid]]
     return np.bincount(rows[owner[solid][wrong]], minlength=len(given)) > 0
 
@@ -104,6 +107,6 @@ def _keeps_its_inside(polygon: shapely.Polygon, forward: Transformer) -> bool:
     probe = polygon.point_on_surface()
     if not polygon.contains(probe):
         return True
-    outline = shapely.segmentize(polygon, span_of(np.array([polygon]))[0] / STEPS)
+    outline = shapely.segmentize(polygon, span_of(np.array([polygon.bounds]))[0] / STEPS)
     image, probe = shapely.transform([outline, probe], forward)
     return bool(np.isfinite(image.area) and image.contains(probe))

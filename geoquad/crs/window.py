@@ -20,6 +20,7 @@ class Window(NamedTuple):
     box: tuple[float, float, float, float]
     turn: float  # 360° if x is a longitude, else 0
     core: tuple[float, float, float, float]  # the same with no room to spare
+    keeps_far: bool = False  # what lies outside matters too, and is kept if it can be drawn
 
     @property
     def shifts(self) -> Floats:

@@ -12,7 +12,7 @@ from geoquad.engine.overlaps.rows import OverlapRows
 from geoquad.errors import TooLargeError
 from geoquad.index.build import build
 from geoquad.index.join import pair_batches
-from geoquad.layer.prepare import Layers
+from geoquad.layer.pairing import LayerPair
 
 SAMPLE, OUTLIERS = 64, 3  # features; the few with the most rows are left out, as one may be vast
 SAMPLED_PAIRS = 2000
@@ -35,7 +35,7 @@ def has_room(size: float) -> bool:
     return size < 1e8 or size <= usable_memory()
 
 
-def check_room(layers: Layers, what: str, size: float, cure: str) -> None:
+def check_room(layers: LayerPair, what: str, size: float, cure: str) -> None:
     if not has_room(size):
         names = " and ".join(dict.fromkeys(layer.source.name for layer in layers.distinct))
         raise TooLargeError(
@@ -44,7 +44,9 @@ def check_room(layers: Layers, what: str, size: float, cure: str) -> None:
         )
 
 
-def check_room_for_overlaps(layers: Layers, overlaps: Callable[[Ints, Ints], OverlapRows]) -> None:
+def check_room_for_overlaps(
+    layers: LayerPair, overlaps: Callable[[Ints, Ints], OverlapRows]
+) -> None:
     swap = len(layers.left) < len(layers.right)
     large, small = (layers.right, layers.left) if swap else (layers.left, layers.right)
     vertices = min(len(x.edge_index.xy) / max(len(x), 1) for x in (large, small))
@@ -53,7 +55,7 @@ def check_room_for_overlaps(layers: Layers, overlaps: Callable[[Ints, Ints], Ove
         return
     features = np.flatnonzero(large.dimensions >= 0)
     some = sample_of(features)
-    asked = build(large.projected(large.edge_index.boxes[some]))
+    asked = build(large.projected(large.boxes[some]))
     pairs = np.concatenate(list(pair_batches(asked, layers.trees(small)[0], Pool(1))), axis=1)
     counts = np.bincount(pairs[0], minlength=len(some))
     candidates = scaled_up(counts, len(features)) / (1 + layers.alone)
@@ -61,7 +63,7 @@ def check_room_for_overlaps(layers: Layers, overlaps: Callable[[Ints, Ints], Ove
         return
     i, j = pairs[:, np.random.default_rng(0).integers(pairs.shape[1], size=SAMPLED_PAIRS)]
     found = overlaps(j, some[i]) if swap else overlaps(some[i], j)
-    sizes = shapely.get_num_coordinates(found.geometry)
+    sizes = shapely.get_num_coordinates(found.geometry.shapely())
     size = (ROW_BYTES + GEOMETRY_BYTES * (sizes > 0) + VERTEX_BYTES * sizes).sum()
     check_room(
         layers,

@@ -1,4 +1,7 @@
-"""Longitudes past ±180°. `half` is 180° in the coordinates' units."""
+"""Longitudes past ±180°. `half` is 180° in the coordinates' units.
+
+The kernels are imported only when something has to be cut, as in most conversions nothing has.
+"""
 
 from collections.abc import Iterator
 from itertools import pairwise
@@ -8,7 +11,7 @@ import shapely
 
 from geoquad._arrays import Floats, Geometries, Mask
 from geoquad.geometry import parts
-from geoquad.geometry.vertices import line_through, polygon_through, vertices_of, with_vertices
+from geoquad.geometry.vertices import vertices_of, with_extras, with_vertices
 
 ROUNDING = 1e-9  # degrees; published world maps pass 180° by a rounding error
 
@@ -18,9 +21,13 @@ def is_one_sheet(west: float, east: float, half: float) -> bool:
     return not east - west > 2 * half + 2 * ROUNDING
 
 
+def reaches_past(boxes: Floats, half: float) -> Mask:
+    return (boxes[:, 0] < -half - ROUNDING) | (boxes[:, 2] > half + ROUNDING)
+
+
 def wrap(geometries: Geometries, boxes: Floats, half: float) -> Geometries:
     """Valid geometries, with whatever lies past ±180° cut off and moved a full turn."""
-    beyond = (boxes[:, 0] < -half - ROUNDING) | (boxes[:, 2] > half + ROUNDING)
+    beyond = reaches_past(boxes, half)
     if not beyond.any():
         return geometries
     result = geometries.copy()
@@ -45,20 +52,28 @@ def _shifted(geometries: Geometries, eastward: Floats) -> Geometries:
     return with_vertices(geometries, vertices)
 
 
+def _line(vertices: Floats, like: shapely.Geometry) -> shapely.Geometry:
+    """With the Z and M that another geometry has."""
+    flat = np.array([shapely.LineString(vertices[:, :2])])
+    return with_extras(flat, vertices, np.array([like]))[0]
+
+
 def _cut(single: shapely.Geometry, half: float) -> Iterator[shapely.Geometry]:
     """The pieces of a point, line or polygon, each on the usual map."""
+    from geoquad.geometry.overlay.boolean import intersection
+
     west, _, east, _ = single.bounds
     first, last = _sheet(np.array([west + ROUNDING, east - ROUNDING]), half).astype(int)
     if first >= last:
         yield _shifted(np.array([single]), np.array([-2 * half * min(first, last, key=abs)]))[0]
     elif single.area:
         for centre in 2 * half * np.arange(first, last + 1):
-            piece = single.intersection(shapely.box(centre - half, -half, centre + half, half))
-            polygons, _ = parts.explode(parts.of_dimension(np.array([piece]), 2))
+            sheet = shapely.box([centre - half], -half, centre + half, half)
+            polygons, _ = parts.explode(intersection(np.array([single]), sheet))
             yield from _shifted(polygons, np.full(len(polygons), -centre))
     else:
         for vertices in _stretches(vertices_of(np.array([single])), half):
-            yield line_through(vertices, single)
+            yield _line(vertices, single)
 
 
 def _stretches(vertices: Floats, half: float) -> Iterator[Floats]:
@@ -80,12 +95,16 @@ def _stretches(vertices: Floats, half: float) -> Iterator[Floats]:
 
 def _joined(pieces: list[shapely.Geometry]) -> shapely.Geometry:
     """One geometry. Polygons that now meet are united, and lines stay as they are drawn."""
+    from geoquad.geometry.overlay.union import union_of_parts
+
     singles, _ = parts.explode(np.array(pieces, object))
     dimensions, members = shapely.get_dimensions(singles), []
     for dimension in np.unique(dimensions)[::-1]:
         some = singles[dimensions == dimension]
         member = some[0] if len(some) == 1 else parts.MULTI[dimension](some)
-        members.append(shapely.union_all(some) if dimension == 2 and len(some) > 1 else member)
+        members.append(
+            union_of_parts(np.array([member]))[0] if dimension == 2 and len(some) > 1 else member
+        )
     return members[0] if len(members) == 1 else shapely.GeometryCollection(members)
 
 
@@ -117,6 +136,9 @@ def split(geometry: shapely.Geometry, half: float) -> shapely.Geometry:
     A ring that goes round a pole is closed by way of that pole.
     """
 
+    from geoquad.geometry.overlay.boolean import difference
+    from geoquad.geometry.repair import repair
+
     first = shapely.get_coordinates(geometry)[0, 0]
 
     def unwrapped(path: shapely.Geometry) -> Floats:
@@ -135,24 +157,22 @@ def split(geometry: shapely.Geometry, half: float) -> shapely.Geometry:
             pole = vertices[[-1, 0]]
             pole[:, 1] = np.copysign(half / 2, vertices[:, 1].mean())
             vertices = np.concatenate([vertices, pole, vertices[:1]])
-        valid = shapely.make_valid(
-            polygon_through(vertices, ring), method="structure", keep_collapsed=False
-        )
-        return _joined(
-            [x for each in parts.explode(np.array([valid]))[0] for x in _cut(each, half)]
-        )
+        singles, _ = parts.explode(repair(np.array([shapely.Polygon(vertices[:, :2])])))
+        return _joined([piece for single in singles for piece in _cut(single, half)])
 
     pieces, outlines = [], []
     for single in parts.explode(np.array([geometry]))[0]:
         if rings := [*shapely.get_rings(single)]:
             shell, *holes = map(inside, rings)
-            pieces.append(shell.difference(shapely.union_all(holes)))
-            outlines += [line_through(unwrapped(ring), ring) for ring in rings]
+            pieces.append(
+                difference(np.array([shell]), np.array([_joined(holes)]))[0] if holes else shell
+            )
+            outlines += [_line(unwrapped(ring), ring) for ring in rings]
         elif single.length:
-            pieces += _cut(line_through(unwrapped(single), single), half)
+            pieces += _cut(_line(unwrapped(single), single), half)
         else:
             pieces.append(single)
-    lower = [piece for piece in pieces if not piece.area]
+    lower = [piece for piece in pieces if piece is not None and not piece.area]
     return _with_z_and_m(_joined(pieces), shapely.GeometryCollection(outlines + lower), half)
 
 

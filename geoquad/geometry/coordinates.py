@@ -13,11 +13,11 @@ from typing import NamedTuple
 
 import numpy as np
 import shapely
+from numpy.typing import NDArray
 
 from geoquad._arrays import Codes, Floats, Geometries, Ints, Mask, offsets, owners, ranges
 from geoquad._jit import kernel
 from geoquad.geometry.parts import DIMENSION_OF_TYPE, MULTI, NOTHING, POLYGON
-from geoquad.index.build import build
 
 MOST_PIECES = 100_000  # of one edge; only coordinates far off any map ask for more
 MANY_PATHS = 64  # a feature with more has them in the order of their places
@@ -31,8 +31,11 @@ class Coordinates(NamedTuple):
     is_hole: Mask  # for each path
 
 
-def vertex_counts(coordinates: Coordinates) -> Ints:
-    return np.diff(coordinates.paths[coordinates.features])
+def vertex_counts(coordinates: Coordinates, which: Ints | None = None) -> Ints:
+    paths, features = coordinates.paths, coordinates.features
+    if which is None:
+        return np.diff(paths[features])
+    return paths[features[which + 1]] - paths[features[which]]
 
 
 def coordinates_of(geometries: Geometries, types: Ints | None = None) -> Coordinates:
@@ -56,13 +59,19 @@ def coordinates_of(geometries: Geometries, types: Ints | None = None) -> Coordin
     owner, is_hole = owner[used], is_hole[used]
     xy, paths = shapely.get_coordinates(geometries), offsets(sizes[used])
     features = offsets(np.bincount(owner, minlength=len(geometries)))
-    return tidied(Coordinates(xy, paths, features, dimensions, is_hole))
+    return tidied(Coordinates(xy, paths, features, dimensions, is_hole))[0]
 
 
-def tidied(raw: Coordinates) -> Coordinates:
-    """Coordinates as they were read, made to keep the rules above. Their arrays are changed."""
-    _tidy(raw.xy, raw.paths, np.where(raw.is_hole, -1.0, raw.dimensions[owners(raw.features)] == 2))
-    return in_spatial_order(raw._replace(xy=raw.xy[: raw.paths[-1]]))
+def tidied(raw: Coordinates) -> tuple[Coordinates, Mask]:
+    """Coordinates as they were read, made to keep the rules above; and the features that did.
+
+    Their arrays are changed.
+    """
+    owner = owners(raw.features)
+    changed = _tidy(raw.xy, raw.paths, np.where(raw.is_hole, -1.0, raw.dimensions[owner] == 2))
+    untouched = np.diff(raw.features) <= MANY_PATHS
+    untouched[owner[changed]] = False
+    return in_spatial_order(raw._replace(xy=raw.xy[: raw.paths[-1]])), untouched
 
 
 def _paths_of(geometries: Geometries) -> tuple[Ints, Ints, Mask]:
@@ -76,9 +85,12 @@ def _paths_of(geometries: Geometries) -> tuple[Ints, Ints, Mask]:
 
 
 @kernel
-def _tidy(xy: Floats, paths: Ints, turns: Floats) -> None:
-    """Drop repeated vertices and wind the rings, in place. A shell turns by 1, a hole by -1."""
-    kept = 0
+def _tidy(xy: Floats, paths: Ints, turns: Floats) -> Mask:
+    """Drop repeated vertices and wind the rings, in place. A shell turns by 1, a hole by -1.
+
+    Returns which paths were changed.
+    """
+    kept, changed = 0, np.zeros(len(turns), np.bool_)
     for path in range(len(turns)):
         start, twice_area = kept, 0.0
         for i in range(paths[path], paths[path + 1]):
@@ -90,6 +102,7 @@ def _tidy(xy: Floats, paths: Ints, turns: Floats) -> None:
                 twice_area += (xy[kept - 1, 0] - x0) * (y - y0) - (x - x0) * (xy[kept - 1, 1] - y0)
             xy[kept, 0], xy[kept, 1] = x, y
             kept += 1
+        changed[path] = kept - start < paths[path + 1] - paths[path] or twice_area * turns[path] < 0
         paths[path] = start
         if twice_area * turns[path] < 0:
             for i in range(start, (start + kept) // 2):
@@ -97,6 +110,7 @@ def _tidy(xy: Floats, paths: Ints, turns: Floats) -> None:
                 xy[i, 0], xy[j, 0] = xy[j, 0], xy[i, 0]
                 xy[i, 1], xy[j, 1] = xy[j, 1], xy[i, 1]
     paths[len(turns)] = kept
+    return changed
 
 
 def in_spatial_order(coordinates: Coordinates) -> Coordinates:
@@ -107,27 +121,73 @@ def in_spatial_order(coordinates: Coordinates) -> Coordinates:
         return coordinates
     large = np.flatnonzero(counts > MANY_PATHS)
     some, order = ranges(features[large], counts[large]), np.arange(len(is_hole))
-    rank = np.empty(len(some), np.int64)
-    starts = np.nan_to_num(xy[paths[some]], posinf=0, neginf=0)
-    rank[build(np.hstack([starts, starts])).ids] = np.arange(len(some))
+    rank = _morton_codes(np.nan_to_num(xy[paths[some]], posinf=0, neginf=0), counts[large])
     shell = np.flatnonzero(~is_hole[some])[np.cumsum(~is_hole[some]) - 1]
-    keys = rank * is_hole[some] + is_hole[some], rank[shell], large.repeat(counts[large])
+    keys = rank, is_hole[some], shell, rank[shell], large.repeat(counts[large])
     order[some] = some[np.lexsort(keys)]
     return with_paths(coordinates, order)
 
 
-def with_paths(coordinates: Coordinates, paths: Ints) -> Coordinates:
-    """A copy that has these paths, in this order. The caller says whose they are."""
-    sizes = coordinates.paths[paths + 1] - coordinates.paths[paths]
-    xy = coordinates.xy.take(ranges(coordinates.paths[paths], sizes), axis=0)
-    return coordinates._replace(xy=xy, paths=offsets(sizes), is_hole=coordinates.is_hole[paths])
+def _morton_codes(xy: Floats, counts: Ints) -> NDArray[np.uint64]:
+    """For runs of points, each within its own box: no feature's order depends on its batch."""
+    starts = offsets(counts)[:-1]
+    low, high = np.minimum.reduceat(xy / 2, starts), np.maximum.reduceat(xy / 2, starts)
+    sides = np.maximum((high - low).max(axis=1), np.finfo(float).tiny).repeat(counts)
+    cells = ((xy / 2 - low.repeat(counts, axis=0)) / sides[:, None] * (2**32 - 1)).astype(">u4")
+    bits = np.unpackbits(cells.view(np.uint8), axis=1).reshape(-1, 2, 32).transpose(0, 2, 1)
+    return np.packbits(bits.reshape(-1, 64), axis=1).view(">u8").ravel().astype(np.uint64)
 
 
-def select(coordinates: Coordinates, which: Ints) -> Coordinates:
-    """A copy of some features."""
-    counts = coordinates.features[which + 1] - coordinates.features[which]
-    chosen = with_paths(coordinates, ranges(coordinates.features[which], counts))
+def with_paths(coordinates: Coordinates, paths: Ints, then: Floats | None = None) -> Coordinates:
+    """A copy that has these paths, in this order. The caller says whose they are.
+
+    Vertices past the end of `xy` are in `then`.
+    """
+    first = coordinates.paths[paths]
+    starts = offsets(coordinates.paths[paths + 1] - first)
+    xy = _copied(coordinates.xy, coordinates.xy if then is None else then, first, starts)
+    return coordinates._replace(xy=xy, paths=starts, is_hole=coordinates.is_hole[paths])
+
+
+@kernel
+def _copied(xy: Floats, then: Floats, first: Ints, starts: Ints) -> Floats:
+    result = np.empty((starts[-1], 2))
+    for path in range(len(first)):
+        source, i = (xy, first[path]) if first[path] < len(xy) else (then, first[path] - len(xy))
+        for k in range(starts[path], starts[path + 1]):
+            result[k, 0], result[k, 1], i = source[i, 0], source[i, 1], i + 1
+    return result
+
+
+def select(coordinates: Coordinates, which: Ints, then: Coordinates | None = None) -> Coordinates:
+    """A copy of some features. Those past the last are among the features of `then`."""
+    if then is not None:  # joined in all but their vertices, which are copied only once
+        no_vertices = [each._replace(xy=each.xy[:0]) for each in (coordinates, then)]
+        coordinates = concat_coordinates(no_vertices)._replace(xy=coordinates.xy)
+    first = coordinates.features[which]
+    counts = coordinates.features[which + 1] - first
+    chosen = with_paths(coordinates, ranges(first, counts), then and then.xy)
     return chosen._replace(features=offsets(counts), dimensions=coordinates.dimensions[which])
+
+
+@kernel
+def boxes_of(coordinates: Coordinates) -> Floats:
+    """NaN for a feature with no vertices."""
+    xy, paths, features, _, _ = coordinates
+    boxes = np.empty((len(features) - 1, 4))
+    for k in range(len(boxes)):
+        start, stop = paths[features[k]], paths[features[k + 1]]
+        x0 = y0 = np.inf if stop > start else np.nan
+        x1 = y1 = -x0
+        for i in range(start, stop):
+            x0, y0, x1, y1 = (
+                min(x0, xy[i, 0]),
+                min(y0, xy[i, 1]),
+                max(x1, xy[i, 0]),
+                max(y1, xy[i, 1]),
+            )
+        boxes[k, 0], boxes[k, 1], boxes[k, 2], boxes[k, 3] = x0, y0, x1, y1
+    return boxes
 
 
 def of_paths(xy: Floats, paths: Ints, features: Ints, dimension: int) -> Coordinates:

@@ -5,8 +5,6 @@ surface, from the level and the upright chord through it, after Gordon and Wixom
 exact for a plane, and never passes the polygon's own range. Any other takes the nearest edge's.
 """
 
-import struct
-
 import numpy as np
 import shapely
 
@@ -18,9 +16,7 @@ from geoquad.geometry.edge_index import END, FIRST_EDGE, EdgeIndex, index_edges
 from geoquad.geometry.hierarchy import next_meeting
 from geoquad.geometry.nearest import nearest_edges, runs_of
 from geoquad.geometry.tolerance import width_tolerance
-from geoquad.geometry.vertices import ORDINATES, WKB_LINE, WKB_POINT, WKB_POLYGON, vertices_of
-
-HAS_Z, HAS_M = 1, 2  # their sum is the thousands of an ISO WKB type
+from geoquad.geometry.vertices import vertices_of, with_extras
 
 
 def has_ordinates(geometries: Geometries) -> Mask:
@@ -49,16 +45,8 @@ def with_ordinates(shapes: Geometries, originals: Geometries, period: float = 0.
     if len(inner):
         _from_surface(index, known, places, owner, inner, values)
 
-    kinds = HAS_Z * shapely.has_z(originals[rows]) + HAS_M * shapely.has_m(originals[rows])
-    starts, vertices = offsets(np.bincount(owner)), np.hstack([xy, values])
-    flat = shapely.to_wkb(shapes[rows], output_dimension=2, flavor="iso", byte_order=1)
     result = shapes.copy()
-    result[rows] = shapely.from_wkb(
-        [
-            _rewritten(wkb, kind, vertices[start:])
-            for wkb, kind, start in zip(flat, kinds.tolist(), starts.tolist(), strict=False)
-        ]
-    )
+    result[rows] = with_extras(shapes[rows], np.hstack([xy, values]), originals[rows])
     return result
 
 
@@ -148,32 +136,6 @@ def _from_surface(
                 start, end = known[edges[ray], column], known[edges[ray] + 1, column]
                 change += weights[ray] * (start + shares[ray] * (end - start) - values[k, column])
             values[k, column] += change / total
-
-
-def _rewritten(wkb: bytes, kind: int, vertices: Floats) -> bytes:
-    """Two-dimensional WKB with the ordinates of a `kind`, taken in turn from `vertices`."""
-    pieces, at, columns = [], 0, ORDINATES[kind]
-    while at < len(wkb):
-        code, count = struct.unpack_from("<II", wkb, at + 1)
-        pieces.append(struct.pack("<BI", 1, 1000 * kind + code))
-        at += 5
-        if code == WKB_POINT:
-            is_empty = np.isnan(struct.unpack_from("<d", wkb, at)[0])
-            point = np.full(4, np.nan) if is_empty else vertices[0]
-            pieces.append(point[columns].astype("<f8").tobytes())
-            vertices, at = vertices[0 if is_empty else 1 :], at + 16
-            continue
-        if code != WKB_LINE:  # its rings or members follow
-            pieces.append(wkb[at : at + 4])
-            at += 4
-        for _ in range({WKB_LINE: 1, WKB_POLYGON: count}.get(code, 0)):
-            (size,) = struct.unpack_from("<I", wkb, at)
-            path = vertices[:size, columns].astype("<f8")
-            if code == WKB_POLYGON:
-                path[-1:] = path[:1]
-            pieces += [wkb[at : at + 4], path.tobytes()]
-            vertices, at = vertices[size:], at + 4 + 16 * size
-    return b"".join(pieces)
 
 
 # Built with other files' code, as of 584e4c58. See `_jit`.

@@ -1,24 +1,24 @@
 """Make geometries fit for exact tests: flat, valid, and of one dimension where they can be."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 import shapely
 
-from geoquad._arrays import Codes, Floats, Geometries, Mask, blanked, firsts, offsets, owners
+from geoquad._arrays import Codes, Geometries, Mask, blanked, firsts, owners
+from geoquad._threads import Pool, weighted_spans
 from geoquad.geometry import parts
+from geoquad.geometry.column import GeometryColumn
 from geoquad.geometry.coordinates import (
-    Coordinates,
-    concat_coordinates,
     coordinates_of,
-    point_coordinates,
 )
 from geoquad.geometry.nesting import renested
 from geoquad.geometry.ordinates import with_ordinates
 from geoquad.geometry.overlay.boolean import difference
 from geoquad.geometry.overlay.union import collected, union_by_group, union_of_parts
 from geoquad.geometry.overlay.winding import enclosed
+from geoquad.geometry.parsed import FEATURE_COST, SOUND
 from geoquad.geometry.parts import (
     COLLECTION,
     DIMENSION_OF_TYPE,
@@ -28,127 +28,98 @@ from geoquad.geometry.parts import (
 from geoquad.geometry.validity import is_invalid, is_valid, plainly_valid
 
 MANY_HOLES = 16
+GEOS_TASK = 20_000  # vertices to check
 
 RepairMethod = Callable[[Geometries], Geometries] | None
 
 
 class Repaired(NamedTuple):
-    geometries: Geometries  # valid and two-dimensional; None where there is nothing to use
-    main_parts: Geometries  # what is measured of each: its parts of highest dimension
-    boxes: Floats
+    geometries: GeometryColumn  # valid and two-dimensional; missing where there is nothing to use
+    main_parts: GeometryColumn  # what is measured of each: its parts of highest dimension
     invalid: Mask
     not_finite: Mask
     has_extra_parts: Mask  # a mixed collection: not all of it is main parts
-    arrays: Coordinates | None  # of the main parts; None if all are single points, as in `boxes`
-
-    @property
-    def coordinates(self) -> Coordinates:
-        return point_coordinates(self.boxes[:, :2]) if self.arrays is None else self.arrays
 
     @property
     def dimensions(self) -> Codes:
-        return np.zeros(len(self.boxes), np.int8) if self.arrays is None else self.arrays.dimensions
+        return self.main_parts.parse().coordinates.dimensions
 
 
-def repair_layer(given: Geometries, *, repair_method: RepairMethod, drawn: bool = True) -> Repaired:
-    """Invalid geometries are repaired by `repair_method`, or dropped if there is none.
+def repair_column(given: GeometryColumn, method: RepairMethod, pool: Pool) -> Repaired:
+    """Invalid geometries are repaired by a `method`, or dropped if there is none.
 
-    Points keep their heights unless they may be `drawn` in the result.
+    GEOS sees only the rows that are not known to be sound.
     """
-    geometries, types, boxes = given, shapely.get_type_id(given), shapely.bounds(given)
-    invalid, not_finite, has_extra_parts = np.zeros((3, len(given)), bool)
-    points = not types.any() and np.isfinite(boxes.sum())
-    if (drawn or not points) and (deep := shapely.get_coordinate_dimension(given) > 2).any():
-        geometries = given.copy()
-        geometries[deep] = shapely.force_2d(given[deep])
-    if points:
-        return Repaired(geometries, geometries, boxes, invalid, not_finite, has_extra_parts, None)
-
-    unusual = np.isnan(boxes[:, 0]) | _IS_UNUSUAL[types]
-    if unusual.any():
-        geometries = blanked(geometries, shapely.is_empty(geometries))
-        arrays = coordinates_of(blanked(geometries, types == COLLECTION))
-    else:
-        arrays = coordinates_of(geometries, types)
-    invalid = is_invalid(geometries, plainly_valid(arrays))
-    if not (invalid | _IS_UNUSUAL[types]).any():
-        return Repaired(geometries, geometries, boxes, invalid, not_finite, has_extra_parts, arrays)
-    geometries = geometries.copy()
-    if invalid.any():
-        not_finite[invalid] = parts.not_finite(geometries[invalid])
-        geometries[not_finite] = None
-        geometries[invalid] = repair_method(geometries[invalid]) if repair_method else None
-    for kind, simplify in _SIMPLER:
-        these = shapely.get_type_id(geometries) == kind
-        if these.any():
-            geometries[these] = simplify(geometries[these])
-    boxes, types = shapely.bounds(geometries), shapely.get_type_id(geometries)
-
-    main_parts, has_extra_parts = geometries.copy(), types == COLLECTION
-    main_parts[has_extra_parts] = parts.highest(main_parts[has_extra_parts])
-    return Repaired(
-        geometries,
-        main_parts,
-        boxes,
-        invalid,
-        not_finite,
-        has_extra_parts,
-        coordinates_of(main_parts),
+    parsed = given.parse(pool, prove=True)
+    flat = given.flat() if parsed.has_z_or_m.any() else given
+    invalid, infinite, has_extra_parts = np.zeros((3, len(given)), bool)
+    empty = np.flatnonzero(
+        (parsed.status == SOUND) & (parsed.types >= 0) & np.isnan(parsed.boxes[:, 0])
     )
+    rows = np.flatnonzero(parsed.status != SOUND)
+    if not len(rows) + len(empty):
+        return Repaired(flat, flat, invalid, infinite, has_extra_parts)
+
+    shapes = flat.shapely(rows)
+    costs = FEATURE_COST + shapely.get_num_coordinates(shapes)
+    tasks = weighted_spans(costs, GEOS_TASK)
+    done = pool.for_one_pass(costs.sum()).map(
+        lambda x: _checked(shapes[x], method), tasks, "checking"
+    )
+    shapes, invalid[rows], infinite[rows], changed = map(np.concatenate, zip(*done, strict=True))
+    parsed.status[rows[~changed]] = SOUND
+    new = GeometryColumn.from_shapely(np.append(shapes[changed], np.full(len(empty), None)))
+    main_parts = geometries = flat.replaced(np.append(rows[changed], empty), new)
+    if (mixed := shapely.get_type_id(shapes) == COLLECTION).any():
+        has_extra_parts[rows[mixed]] = True
+        highest = GeometryColumn.from_shapely(parts.highest(shapes[mixed]))
+        main_parts = geometries.replaced(rows[mixed], highest)
+    return Repaired(geometries, main_parts, invalid, infinite, has_extra_parts)
 
 
-def as_drawn(given: Geometries) -> Repaired:
+def _checked(given: Geometries, method: RepairMethod) -> tuple[Geometries, Mask, Mask, Mask]:
+    """The geometries made fit; and which were invalid, were not finite, and were changed."""
+    changed = shapely.is_empty(given)
+    geometries = blanked(given, changed)
+    invalid, infinite = ~is_valid(given) & ~changed, np.zeros(len(given), bool)
+    if invalid.any():
+        infinite[invalid] = parts.not_finite(geometries[invalid])
+        geometries[infinite] = None
+        geometries[invalid] = method(geometries[invalid]) if method else None
+    for kind, simplify in _SIMPLER:
+        if (these := shapely.get_type_id(geometries) == kind).any():
+            geometries[these] = simplify(geometries[these])
+            changed |= these
+    return geometries, invalid, infinite, changed | invalid
+
+
+def as_drawn(given: GeometryColumn, pool: Pool) -> Repaired:
     """With no check of validity. What arrays cannot stand for is marked as having extra parts."""
-    types, boxes = shapely.get_type_id(given), shapely.bounds(given)
-    none, placed = np.zeros(len(given), bool), np.isfinite(boxes.sum(axis=1))
-    if not types.any() and placed.all():
-        return Repaired(given, given, boxes, none, none, none, None)
-    geometries, unusual = given if placed.all() else blanked(given, ~placed), types == COLLECTION
-    main_parts, boxes[~placed] = geometries, np.nan
-    if unusual.any():
-        main_parts = np.where(unusual, shapely.envelope(blanked(geometries, ~unusual)), geometries)
-    arrays = coordinates_of(main_parts, None if unusual.any() else types)
-    owner = owners(arrays.features)
-    unusual[owner[(np.diff(arrays.paths) < 2) & (arrays.dimensions[owner] > 0)]] = True
-    if not np.isfinite(arrays.xy.sum()):
-        unusual |= parts.not_finite(geometries)
-    return Repaired(geometries, main_parts, boxes, none, none, unusual, arrays)
+    parsed, none = given.parse(pool), np.zeros(len(given), bool)
+    geometries = given.flat() if parsed.has_z_or_m.any() else given
+    if not parsed.types.any() and np.isfinite(parsed.boxes.sum()):
+        return Repaired(geometries, geometries, none, none, none)
+    placed = np.isfinite(parsed.boxes.sum(axis=1))
+    geometries = geometries.without(~placed & (parsed.types >= 0))
+    unusual = (parsed.types == COLLECTION) & placed
+    envelopes = GeometryColumn.from_shapely(shapely.envelope(geometries.shapely(unusual)))
+    main_parts = geometries.replaced(np.flatnonzero(unusual), envelopes)
+    coordinates = main_parts.parse().coordinates
+    owner = owners(coordinates.features)
+    unusual[owner[(np.diff(coordinates.paths) < 2) & (coordinates.dimensions[owner] > 0)]] = True
+    return Repaired(geometries, main_parts, none, none, unusual | not_finite(geometries))
 
 
-def sound_as_encoded(given: Any, rows: slice) -> Repaired | None:
-    """Some rows of an `Encoded` layer, with no geometries, if they need no change."""
-    from geoquad.geometry.encoded import parsed
-
-    if (found := parsed(given.wkb[rows])) is None:
-        return None
-    (arrays, boxes), flags = found, np.zeros((3, rows.stop - rows.start), bool)
-    paths, dimensions = np.diff(arrays.features), arrays.dimensions
-    unsure = np.flatnonzero(~plainly_valid(arrays) & ((dimensions > 0) | (paths > 1)))
-    if (dimensions[unsure] == 0).any() or not is_valid(given[rows.start + unsure]).all():
-        return None
-    nothing = np.empty(0, object)
-    return Repaired(nothing, nothing, boxes, flags[0], flags[1], flags[2], arrays)
-
-
-def concat_repaired(pieces: Sequence[Repaired], given: Geometries) -> Repaired:
-    """The pieces into which `given` was cut. If none needed a change, it is not copied."""
-    geometries, main_parts, *columns, several = zip(*pieces, strict=True)
-    boxes, invalid, not_finite, has_extra_parts = map(np.concatenate, columns)
-    if isinstance(given, np.ndarray):
-        same = all(np.may_share_memory(piece, given) for piece in geometries)
-        every = given if same else np.concatenate(geometries)
-        main = np.concatenate(main_parts) if has_extra_parts.any() else every
-    else:  # `Encoded`, in which only the pieces that were decoded are replaced
-        every, main = type(given)(given.wkb), type(given)(given.wkb)
-        for start, piece in zip(
-            offsets(np.array([len(x.boxes) for x in pieces])), pieces, strict=False
-        ):
-            rows = slice(start, start + len(piece.geometries))
-            every[rows], main[rows] = piece.geometries, piece.main_parts
-    arrays = None
-    if any(each is not None for each in several):
-        arrays = concat_coordinates([piece.coordinates for piece in pieces])
-    return Repaired(every, main, boxes, invalid, not_finite, has_extra_parts, arrays)
+def not_finite(column: GeometryColumn) -> Mask:
+    """Which have a NaN or infinite x or y."""
+    coordinates, result = column.parse().coordinates, column.types == COLLECTION
+    result[result] = parts.not_finite(column.shapely(result))
+    if not np.isfinite(coordinates.xy.sum()):
+        vertices = np.flatnonzero(~np.isfinite(coordinates.xy).all(axis=1))
+        result[np.searchsorted(coordinates.paths[coordinates.features], vertices, "right") - 1] = (
+            True
+        )
+    return result
 
 
 def repair(geometries: Geometries) -> Geometries:
@@ -277,4 +248,3 @@ _SIMPLER = (
     (MULTIPOINT, shapely.extract_unique_points),
     (RING, _as_lines),
 )
-_IS_UNUSUAL = np.isin(np.arange(len(DIMENSION_OF_TYPE)), [kind for kind, _ in _SIMPLER])

@@ -34,10 +34,10 @@ def is_invalid(geometries: Geometries, proven: Mask) -> Mask:
     return invalid
 
 
-def plainly_valid(coordinates: Coordinates) -> Mask:
+def plainly_valid(coordinates: Coordinates, always: bool = False) -> Mask:
     """Polygons whose rings surely meet nowhere and nest rightly; lines with two places."""
     proven, counts = _stars(coordinates), vertex_counts(coordinates)
-    if counts[~proven].sum() < WORTH_PROVING:
+    if counts[~proven].sum() < (1 if always else WORTH_PROVING):
         return proven
     most = int(counts.max(initial=0))
     paths = int(np.diff(coordinates.features).max(initial=0)) + 1

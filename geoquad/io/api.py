@@ -1,10 +1,10 @@
 """`read`, `write` and `convert`."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -117,49 +117,27 @@ def read(
     return frame
 
 
-class Loaded(NamedTuple):
-    frame: "GeoDataFrame"
-    states_crs: bool
-    columns: list[str]  # all that the file has
-    wkb: Any  # its geometry, if that is kept encoded; the frame's is then missing
-    unreadable: dict[int, str]
+def placed_frame(
+    frame: "DataFrame", name: str, crs: Any, placed_by: tuple[Any, ...], lenient: bool
+) -> tuple["GeoDataFrame", bool, dict[int, str]]:
+    """A plain DataFrame, with a geometry from the columns that `placed_by` names.
 
-
-def read_source(
-    path: PathName,
-    layer: str | None = None,
-    crs: Any = None,
-    keep_encoded: Callable[[Any], bool] = lambda _: False,
-    **how: Any,
-) -> Loaded:
-    """As `read`, for an analysis: a stated CRS wins over `crs`, and columns need not exist."""
-    from geoquad.io.frames import to_frame
-
-    how |= {"needed": how.pop("columns", None), "for_analysis": True}
-    source = local(path).with_defaults(layer=layer, crs=crs, **how)
-    batches, unreadable = list(source.using(whole=True).batches()), dict[int, str]()
-    request = replace(source.reading.request(), unreadable=unreadable, streamed=False)
-    is_mixed = len({each.wkb is None for each in batches}) > 1
-    with blaming(source.name, ReadError):
-        for data in batches:
-            data.rows = data.first + np.asarray(data.rows)
-            unreadable |= {int(data.rows[row]): why for row, why in data.unreadable.items()}
-            if is_mixed:
-                decode_geometry(data, request)
-        data = concatenated(batches)
-        if data.wkb is not None and not keep_encoded(data.wkb):
-            decode_geometry(data, request)
-    return Loaded(to_frame(data, source.name), data.states_crs, data.stored, data.wkb, unreadable)
-
-
-def placed_frame(frame: "DataFrame", name: str, crs: Any, **how: Any) -> Loaded:
-    """A plain DataFrame, with a geometry from the columns that `placed_by` names."""
+    Also whether those state a CRS, and why some rows have no geometry.
+    """
     from geopandas import GeoDataFrame
     from geopandas.array import GeometryArray
 
     from geoquad.io.frames import from_frame
 
-    request = Request(name, Path(), Path(), has_crs=crs is not None, **how)
+    request = Request(
+        name,
+        Path(),
+        Path(),
+        has_crs=crs is not None,
+        placed_by=placed_by,
+        lenient=lenient,
+        for_analysis=True,
+    )
     with blaming(name, ReadError):
         data = from_frame(frame.filter(request.placed_by).reset_index(drop=True))
         if missing := [each for each in request.placed_by if each not in frame.columns]:
@@ -173,7 +151,7 @@ def placed_frame(frame: "DataFrame", name: str, crs: Any, **how: Any) -> Loaded:
     rest = frame.drop(columns=request.placed_by[0]) if len(request.placed_by) == 1 else frame.copy()
     column = unused("geometry", map(str, rest.columns))
     rest[column] = GeometryArray(data.geometry, crs=data.crs)
-    return Loaded(GeoDataFrame(rest, geometry=column), stated, [], None, request.unreadable)
+    return GeoDataFrame(rest, geometry=column), stated, request.unreadable
 
 
 def write(

@@ -92,7 +92,7 @@ class Dataset:
             pa.bool_(), len(kept), [None, pa.py_buffer(np.packbits(kept, bitorder="little"))]
         )
         self.columns = {
-            k: replace(x, values=_filtered(x.values, mask)) for k, x in self.columns.items()
+            k: replace(x, values=pickable(x.values).filter(mask)) for k, x in self.columns.items()
         }
         self.originals = self.originals and list(compress(self.originals, kept))
         self.geometry = None if self.geometry is None else self.geometry[kept]
@@ -116,12 +116,11 @@ class Dataset:
         self.members = {key: each for key, each in self.members.items() if key != "bbox"}
 
 
-def _filtered(values: Any, kept: pa.BooleanArray) -> Any:
-    if pa.types.is_string_view(values.type):  # Arrow cannot pick the rows of a view
-        values = values.cast(pa.large_string())
-    elif pa.types.is_binary_view(values.type):
-        values = values.cast(pa.large_binary())
-    return values.filter(kept)
+def pickable(values: pa.Array) -> pa.Array:
+    """In a type whose rows Arrow can pick, as it cannot those of a view."""
+    if pa.types.is_string_view(values.type):
+        return values.cast(pa.large_string())
+    return values.cast(pa.large_binary()) if pa.types.is_binary_view(values.type) else values
 
 
 def concatenated(batches: list[Dataset]) -> Dataset:

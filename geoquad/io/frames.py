@@ -1,6 +1,7 @@
 """Datasets as DataFrames, and DataFrames as datasets."""
 
 from base64 import b64decode, b64encode
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -26,17 +27,11 @@ NESTED = "geoquad.nested"
 PARQUET = "geoquad.parquet"  # GeoParquet's `edges` and `epoch`, and the CRS for which they hold
 
 
-def to_frame(data: Dataset, name: str) -> Any:
-    series = {key: _series(column) for key, column in data.columns.items()}
+def to_frame(data: Dataset, name: str) -> geopandas.GeoDataFrame:
+    columns, displaced = beside_geometry(data, name)
+    series = {key: series_of(column) for key, column in columns.items()}
     attrs: dict[str, Any] = {"geoquad": data.attrs} if data.attrs else {}
-    if "geometry" in series:
-        attrs[DISPLACED] = moved = unused("geometry", series)
-        series = {moved if key == "geometry" else key: each for key, each in series.items()}
-        warn(f"{name}: its attribute 'geometry' is in the column {moved!r}.")
-    if data.id in series:
-        attrs[ID] = data.id
-    if nested := {k: x.values.type for k, x in data.columns.items() if _has_fields(x.values.type)}:
-        attrs[NESTED] = b64encode(pa.schema(nested).serialize()).decode()
+    attrs |= frame_attrs(data.id, displaced, {k: x.values.type for k, x in columns.items()})
     if data.parquet and data.crs:
         attrs[PARQUET] = data.parquet | {"crs": data.crs.to_wkt()}
     if data.geometry is None and data.wkb is None:
@@ -46,6 +41,26 @@ def to_frame(data: Dataset, name: str) -> Any:
     frame = geopandas.GeoDataFrame(series, index=pd.RangeIndex(data.length), geometry="geometry")
     frame.attrs = attrs
     return frame
+
+
+def beside_geometry(data: Dataset, name: str | None) -> tuple[dict[str, Column], str | None]:
+    """The columns, and the new name of one that is called "geometry". A `name` warns of that."""
+    if "geometry" not in data.columns:
+        return data.columns, None
+    displaced = unused("geometry", data.columns)
+    if name:
+        warn(f"{name}: its attribute 'geometry' is in the column {displaced!r}.")
+    return {displaced if k == "geometry" else k: x for k, x in data.columns.items()}, displaced
+
+
+def frame_attrs(
+    id: Hashable, displaced: str | None, types: Mapping[Hashable, pa.DataType | None]
+) -> dict[str, Any]:
+    """What `write` needs to know of a frame whose columns have these Arrow `types`."""
+    attrs = {key: name for key, name in ((ID, id), (DISPLACED, displaced)) if name in types}
+    if nested := {_name(k): kind for k, kind in types.items() if kind and _has_fields(kind)}:
+        attrs[NESTED] = b64encode(pa.schema(nested).serialize()).decode()
+    return attrs
 
 
 def _has_fields(kind: pa.DataType) -> bool:
@@ -61,32 +76,14 @@ def parquet_of(frame: pd.DataFrame, crs: CRS | None) -> dict[str, Any]:
     return noted if noted and same_crs(parse_crs(noted.pop("crs")), crs) else {}
 
 
-def inherited_attrs(
-    source: pd.DataFrame, result: pd.DataFrame, suffix: str | None
-) -> dict[str, Any]:
-    """For a result that has a source's rows. Ids that it repeats are ids no more.
-
-    `suffix` is what a join adds to a name that both sides have.
-    """
-    attrs = {key: source.attrs[key] for key in (DISPLACED, NESTED) if key in source.attrs}
-    if (own := source.attrs.get(ID)) in source.columns:
-        name = own if own in result.columns else f"{own}_{suffix}"
-        if name in result.columns and (_repeats(source[own]) or not _repeats(result[name])):
-            attrs[ID] = name
-    return attrs
-
-
-def _repeats(ids: pd.Series) -> bool:
-    return bool((ids.map(repr) if ids.dtype == object else ids)[ids.notna()].duplicated().any())
-
-
-def _series(column: Column) -> Any:
-    kind = column.values.type
+def series_of(column: Column, has_nulls: bool = False) -> pd.Series:
+    """With `has_nulls`, in a dtype that has room for them, even if these values have none."""
+    kind, has_nulls = column.values.type, has_nulls or bool(column.values.null_count)
     if column.json or pa.types.is_nested(kind):
         return pd.Series(to_values(column), dtype=object)
-    if column.values.null_count and pa.types.is_boolean(kind):
+    if has_nulls and pa.types.is_boolean(kind):
         return column.values.to_pandas(types_mapper={kind: pd.BooleanDtype()}.get)
-    if column.values.null_count and pa.types.is_integer(kind):
+    if has_nulls and pa.types.is_integer(kind):
         nullable = f"{'U' if pa.types.is_unsigned_integer(kind) else ''}Int{kind.bit_width}"
         return column.values.to_pandas(types_mapper={kind: pd.api.types.pandas_dtype(nullable)}.get)
     return column.values.to_pandas()
@@ -97,30 +94,42 @@ def from_frame(frame: Any) -> Dataset:
         frame = geopandas.GeoDataFrame(geometry=frame.rename("geometry"))
     if not isinstance(frame, pd.DataFrame):
         raise OptionError(f"expected a GeoDataFrame or a DataFrame, not {type(frame).__name__}")
-    found = [(_name(label), frame.iloc[:, place]) for place, label in enumerate(frame.columns)]
-    data = Dataset(len(frame), {}, None)
-    if (place := _geometry_place(frame)) is not None:
-        geometry = found.pop(place)[1].array
+    place, types = _geometry_place(frame), nested_types(frame)
+    columns = [
+        (label, column_of(frame.iloc[:, k], types.get(_name(label))))
+        for k, label in enumerate(frame.columns)
+        if k != place
+    ]
+    data = dataset_of(columns, frame.index, frame.attrs.get(ID), frame.attrs.get(DISPLACED), warn)
+    if place is not None:
+        geometry = frame.iloc[:, place].array
         data.geometry, data.crs = np.asarray(geometry, dtype=object), geometry.crs
-    if "geometry" not in dict(found):
-        displaced = frame.attrs.get(DISPLACED)
-        found = [("geometry" if name == displaced else name, each) for name, each in found]
-    found = _index_columns(frame.index, dict(found)) + found
-    names = distinct([name for name, _ in found])
-    if renamed := [new for new, (old, _) in zip(names, found, strict=True) if new != old]:
-        warn(f"Repeated column names were numbered: {first_few(renamed)}.")
-    types = _nested_types(frame)
-    for name, (_, series) in zip(names, found, strict=True):
-        data.columns[name] = _column(series, types.get(name))
     data.parquet = parquet_of(frame, data.crs)
-    if frame.attrs.get(ID) in names:
-        data.id = frame.attrs[ID]
     if isinstance(frame.attrs.get("geoquad"), dict):
         data.attrs = frame.attrs["geoquad"]
     return data
 
 
-def _nested_types(frame: pd.DataFrame) -> dict[str, pa.DataType]:
+def dataset_of(
+    columns: Sequence[tuple[Hashable, Column]],
+    index: pd.Index,
+    id: Hashable,
+    displaced: str | None,
+    say: Callable[[str], None],
+) -> Dataset:
+    """Attributes under a frame's labels, and its index, as a dataset with no geometry yet."""
+    found = [(_name(label), column) for label, column in columns]
+    if "geometry" not in dict(found):
+        found = [("geometry" if name == displaced else name, each) for name, each in found]
+    found = _index_columns(index, dict(found)) + found
+    names = distinct([name for name, _ in found])
+    if renamed := [new for new, (old, _) in zip(names, found, strict=True) if new != old]:
+        say(f"Repeated column names were numbered: {first_few(renamed)}.")
+    named = {name: column for name, (_, column) in zip(names, found, strict=True)}
+    return Dataset(len(index), named, None, id=id if isinstance(id, str) and id in names else None)
+
+
+def nested_types(frame: pd.DataFrame) -> dict[str, pa.DataType]:
     if NESTED not in frame.attrs:
         return {}
     return {
@@ -141,20 +150,20 @@ def _geometry_place(frame: Any) -> int | None:
     return min(places, key=lambda place: frame.columns[place] != active, default=None)
 
 
-def _index_columns(index: Any, columns: dict[str, Any]) -> list[tuple[str, Any]]:
+def _index_columns(index: Any, columns: dict[str, Column]) -> list[tuple[str, Column]]:
     if index.names == [None] and (pd.api.types.is_integer_dtype(index) or not len(index)):
         return []
-    found: list[tuple[str, Any]] = []
+    found: list[tuple[str, Column]] = []
     for level, label in enumerate(index.names):
-        values = pd.Series(index.get_level_values(level))
+        column = column_of(pd.Series(index.get_level_values(level)))
         name = _name(label) if label is not None else "index"
         # `set_index(drop=False)` leaves the same values in a column.
-        if not (name in columns and values.equals(columns[name].reset_index(drop=True))):
-            found.append((unused(name, [*columns, *dict(found)]), values))
+        if not (name in columns and column.values.equals(columns[name].values)):
+            found.append((unused(name, [*columns, *dict(found)]), column))
     return found
 
 
-def _column(series: Any, was: pa.DataType | None) -> Column:
+def column_of(series: pd.Series, was: pa.DataType | None = None) -> Column:
     kind = series.dtype
     if kind.name == "geometry":
         warn(f"The second geometry column {series.name!r} is written as WKT text.")

@@ -15,6 +15,7 @@ from geoquad.crs.range import first_misfit, past_a_pole, past_a_turn
 from geoquad.crs.reproject import reproject
 from geoquad.errors import CRSError
 from geoquad.geometry import antimeridian
+from geoquad.geometry.column import GeometryColumn
 from geoquad.io.dataset import BATCH, Dataset, Request
 from geoquad.io.wkb import boxes_of, decode_geometry
 
@@ -134,7 +135,10 @@ def _some_vertices(geometry: NDArray[Any]) -> NDArray[Any]:
 def wrapped(geometry: NDArray[Any], half: float) -> NDArray[Any]:
     """Cut at the antimeridian, for which a geometry must be valid."""
     geometry, invalid = geometry.copy(), ~shapely.is_valid(geometry)
-    geometry[invalid] = shapely.make_valid(geometry[invalid], method="structure")
+    if invalid.any():
+        from geoquad.geometry.repair import repair
+
+        geometry[invalid] = repair(geometry[invalid])
     return antimeridian.wrap(geometry, shapely.bounds(geometry), half)
 
 
@@ -161,14 +165,14 @@ def move_to(data: Dataset, target: Any, request: Request) -> None:
         data.redraw(data.geometry.copy())
         data.parquet = {}
         for rows in spans(data.length, BATCH):
-            moved = reproject(data.geometry[rows], data.crs, target)
+            moved = reproject(GeometryColumn.from_shapely(data.geometry[rows]), data.crs, target)
             for fault, which in moved.faults.items():
                 raise CRSError(
                     f"{data.feature(rows.start + which[0])} cannot be moved: it {fault}. Check "
                     "both CRSs, or leave it out"
                 )
-            if len(moved.crossing):
-                cut = wrapped(moved.geometries[moved.crossing], half_turn(target))
-                moved.geometries[moved.crossing] = shapely.orient_polygons(cut)
-            data.geometry[rows] = moved.geometries
+            data.geometry[rows] = moved.geometry.shapely()
+            if len(crossing := rows.start + moved.crossing):
+                cut = wrapped(data.geometry[crossing], half_turn(target))
+                data.geometry[crossing] = shapely.orient_polygons(cut)
     data.crs = target

@@ -13,6 +13,7 @@ import pyarrow as pa
 from pyproj import CRS
 
 from geoquad._arrays import Floats, Mask
+from geoquad._memory import check_fit
 from geoquad.crs.identify import crs_name, same_crs
 from geoquad.crs.range import extent_of
 from geoquad.errors import CRSError, ReadError, warn
@@ -21,7 +22,6 @@ from geoquad.io.columns import is_binary
 from geoquad.io.dataset import Column, Dataset, Request, concatenated
 from geoquad.io.files.listing import for_each
 from geoquad.io.files.open import blaming
-from geoquad.io.files.size import check_fit
 from geoquad.io.fragments import Fragment
 from geoquad.io.merge import Merger
 from geoquad.io.selection.rows import Selection, may_meet, windows
@@ -145,7 +145,7 @@ class Reading:
                 request = replace(request, streamed=request.streamed and is_large)
             if options.for_analysis and not kind.streams:
                 cure = "is read whole: export it as GeoParquet, GeoPackage or FlatGeobuf."
-                check_fit([(request.path, None)], f"{kind.title} {cure}")
+                check_fit(fragment.name, request.path.stat().st_size, f"{kind.title} {cure}")
             with closing(registry.handler(str(kind.reader))(request)) as batches:
                 yield from step(self._placed(batches, fragment, request, kind), request)
 

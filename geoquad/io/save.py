@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -31,6 +31,8 @@ class Target:
     overwrite: bool = False
     bom: bool = False
     flows: bool = True  # or else standard output gets nothing until all is written
+    geometry: bool = True  # whether a result's is written
+    watch: Callable[[Dataset], None] | None = None  # is shown each batch of a result
 
     def __post_init__(self) -> None:
         if self.bom and self.kind not in (registry.CSV, registry.TSV):

@@ -1,37 +1,45 @@
 """Features that one message is about, counted over any number of batches."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Sequence
+from typing import Generic, NamedTuple, TypeVar
 
 from geoquad.errors import counted, first_few
 
 NAMED = 6  # one more than a message lists, so that it knows when to say "..."
 
-
-@dataclass
-class _Count:
-    example: str
-    total: int = 0
-    first: list[int] = field(default_factory=list)
+Kind = TypeVar("Kind", bound=Hashable)
 
 
-class Tally:
+class Count(NamedTuple):
+    number: int
+    first: list[str]  # the names of the first few
+    example: str = ""  # words on the very first
+
+
+class Tally(Generic[Kind]):
     def __init__(self) -> None:
-        self._counts: dict[str, _Count] = {}
+        self.counts: dict[Kind, Count] = {}
 
-    def add(self, words: str, positions: Sequence[int], example: str = "") -> None:
+    def count(self, kind: Kind, new: Count) -> None:
+        old = self.counts.get(kind, new._replace(number=0, first=[]))
+        first = [*old.first, *new.first][:NAMED]
+        self.counts[kind] = Count(old.number + new.number, first, old.example)
+
+    def merge(self, other: "Tally[Kind]") -> None:
+        for kind, count in other.counts.items():
+            self.count(kind, count)
+
+    def add(self: "Tally[str]", words: str, features: Sequence[object], example: str = "") -> None:
         """`words` may hold `{features}`, `{rows}`, and `{example}`, for the first one given."""
-        if len(positions):
-            count = self._counts.setdefault(words, _Count(example))
-            count.total += len(positions)
-            count.first += positions[: NAMED - len(count.first)]
+        if len(features):
+            self.count(words, Count(len(features), [*map(str, features[:NAMED])], example))
 
-    def messages(self) -> list[str]:
+    def messages(self: "Tally[str]") -> list[str]:
         """One for each wording. The tally is then empty."""
-        counts, self._counts = self._counts, {}
+        counts, self.counts = self.counts, {}
         return [
-            words.replace("{features}", f"{counted(x.total, 'feature')} ({first_few(x.first)})")
-            .replace("{rows}", counted(x.total, "row"))
+            words.replace("{features}", f"{counted(x.number, 'feature')} ({first_few(x.first)})")
+            .replace("{rows}", counted(x.number, "row"))
             .replace("{example}", x.example)
             for words, x in counts.items()
         ]

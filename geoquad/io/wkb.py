@@ -104,11 +104,12 @@ def plain_boxes(wkb: pa.Array | pa.ChunkedArray, compiled: bool = True) -> Float
         return None if np.isnan(x).any() else np.array([x, y, x, y]).T
     if not compiled:
         return None
-    from geoquad.geometry.encoded import parsed
+    from geoquad.geometry.parsed import parse_wkb
 
     wkb = wkb.cast(pa.large_binary())
-    found = parsed(wkb.combine_chunks() if isinstance(wkb, pa.ChunkedArray) else wkb)
-    return found[1] if found else None
+    found, rejected = parse_wkb(wkb.combine_chunks() if isinstance(wkb, pa.ChunkedArray) else wkb)
+    is_empty = np.isnan(found.boxes[:, 0]) & (found.types >= 0)
+    return None if len(rejected) or found.has_z_or_m.any() or is_empty.any() else found.boxes
 
 
 def is_iso(wkb: pa.Array | pa.ChunkedArray) -> bool:

@@ -11,11 +11,12 @@ import pandas as pd
 from geoquad._arrays import Floats, Ints, Mask
 from geoquad.errors import CRSError, GeometryError, OptionError, counted, warn
 from geoquad.io.dataset import SKIP
-from geoquad.layer.prepare import Layer, Layers, layers_of
-from geoquad.layer.source import Given, as_sides, open_sources
+from geoquad.layer.indexed import IndexedLayer
+from geoquad.layer.open import Source, open_layers
+from geoquad.layer.pairing import LayerPair, pair
 from geoquad.layer.space import Space
 from geoquad.layer.times import Clock, duration, read_clock, time_columns
-from geoquad.options import Question, Shared, choice, gather
+from geoquad.options import Options, Question, Shared, choice, gather
 
 SAME_PLACE = 1e-7  # metres; 180° east and 180° west differ by less
 
@@ -52,13 +53,13 @@ class Samples:
 
 def open_samples(
     question: Question,
-    given: Sequence[Given],
+    given: Sequence[Source],
     timing: Timing,
     shared: Shared,
     columns: Any,
     zone_id: Any = None,
     **settings: Any,
-) -> tuple[Layers, Samples, dict[str, Any]]:
+) -> tuple[LayerPair, Samples, dict[str, Any], Options]:
     """The first source's samples, any second source beside them, and notes for the result."""
     id, time = timing.id, timing.time
     max_gap = math.inf if timing.max_gap is None else duration("max_gap", timing.max_gap)
@@ -69,23 +70,29 @@ def open_samples(
         settings["time_format"] = timing.time_format
     ids = None, zone_id  # a message names a sample by its row
     options = gather(question, shared, columns=columns, id=ids, uses=(used, ()), **settings)
-    sides = as_sides(open_sources(given, options), options)
+    sides = open_layers(given, options)
     track, names = _tracks(sides[0].column(id))
     clock = read_clock(sides[0], time, timing.time_format)
-    layers = layers_of(sides, len(given) == 1, options)
+    layers = pair(sides, options)
     space, layer = Space.of(layers), layers.left
 
     rows = _usable_rows(layer, track, clock, options.invalid)
     blank = int((layer.dimensions >= 0).sum()) - len(rows)
-    notes = {"skipped": layers.description["skipped"] + blank, "tracks": len(names)}
+    notes = {"skipped": layers.report.total("skipped") + blank, "tracks": len(names)}
     rows, xy, points = _in_order(layer, rows, track, names, clock, space, timing.duplicates)
     track, seconds = track[rows], clock.seconds[rows]
     onward = _onward(layer.source.name, track, seconds, max_gap)
     named = replace(layer, source=replace(layer.source, id=id))
-    right = replace(named, source=replace(sides[1], id=id)) if layers.alone else layers.right
+    right = (
+        replace(named, source=replace(layers.right.source, id=id)) if layers.alone else layers.right
+    )
     layers = replace(layers, left=named, right=right)
-    notes["ids"] = [str(id), str(id) if layers.alone else layers.description["ids"][1]]
-    return layers, Samples(rows, track, seconds, xy, points, onward, names, clock, space), notes
+    return (
+        layers,
+        Samples(rows, track, seconds, xy, points, onward, names, clock, space),
+        notes,
+        options,
+    )
 
 
 def _onward(name: str, track: Ints, seconds: Floats, max_gap: float) -> Mask:
@@ -111,13 +118,14 @@ def _tracks(ids: pd.Series) -> tuple[Ints, pd.Index]:
     return track.astype(np.int64), names
 
 
-def _usable_rows(layer: Layer, track: Ints, clock: Clock, invalid: str) -> Ints:
+def _usable_rows(layer: IndexedLayer, track: Ints, clock: Clock, invalid: str) -> Ints:
     source, placed = layer.source, layer.dimensions >= 0
     others = np.flatnonzero((layer.dimensions > 0) | (np.diff(layer.edge_index.features) > 1))
     if len(others):
+        kind = source.geometry.shapely(others[:1])[0].geom_type
         raise GeometryError(
-            f"{source.name}: feature {source.named(others[:1])} is a "
-            f"{source.geometries[others[0]].geom_type}. Tracks are given as one point for each "
+            f"{source.name}: feature {source.named(others[:1])} is a {kind}. "
+            "Tracks are given as one point for each "
             "sample, with an id and a time."
         )
     known = (track >= 0) & ~np.isnan(clock.seconds)
@@ -130,7 +138,7 @@ def _usable_rows(layer: Layer, track: Ints, clock: Clock, invalid: str) -> Ints:
 
 
 def _in_order(
-    layer: Layer,
+    layer: IndexedLayer,
     rows: Ints,
     track: Ints,
     names: pd.Index,

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyproj
-import shapely
 
-from geoquad._arrays import Floats, Geometries
+from geoquad._arrays import Floats
 from geoquad.crs.ellipsoid import geodetic_of, on_globe, to_radians
 from geoquad.crs.identify import ellipsoid_of, ground_unit, half_turn, is_lonlat, unit_size
 from geoquad.crs.transform import transformer
-from geoquad.layer.prepare import Layers
+from geoquad.geometry.column import GeometryColumn
+from geoquad.geometry.coordinates import of_paths
+from geoquad.layer.pairing import LayerPair
 
 NEARBY = 50_000.0  # metres; up to here a chord gives its geodesic to 1e-7
 
@@ -24,7 +25,7 @@ class Space:
     globe: tuple[float, float] | None  # the radius and squared eccentricity, unless in a plane
 
     @classmethod
-    def of(cls, layers: Layers) -> "Space":
+    def of(cls, layers: LayerPair) -> "Space":
         curved = layers.ruler.name == "ellipsoid"
         return cls(layers.crs, ellipsoid_of(layers.crs) if curved else None)
 
@@ -90,10 +91,11 @@ class Space:
         up = 2 if self.globe is None else np.abs(np.nansum(points, axis=0)).argmax()
         return [axis for axis in range(3) if axis != up]
 
-    def lines(self, start: Floats, end: Floats) -> Geometries:
+    def lines(self, start: Floats, end: Floats) -> GeometryColumn:
         """Lines between coordinates. One that crosses the antimeridian ends past ±180°."""
         ends = np.stack([start, end], axis=1)
         if self.crs is not None and is_lonlat(self.crs):
             turn = 2 * half_turn(self.crs)
             ends[:, 1, 0] -= turn * np.round((end[:, 0] - start[:, 0]) / turn)
-        return shapely.linestrings(ends)
+        steps = np.arange(len(ends) + 1)
+        return GeometryColumn.from_coordinates(of_paths(ends.reshape(-1, 2), 2 * steps, steps, 1))

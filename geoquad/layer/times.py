@@ -12,7 +12,7 @@ import pandas as pd
 
 from geoquad._arrays import Floats
 from geoquad.errors import OptionError
-from geoquad.layer.source import Source
+from geoquad.layer.layer import Layer
 from geoquad.options import amount
 
 _DAY_AND_MONTH = re.compile(
@@ -76,8 +76,8 @@ def time_columns(time: Any, there: Any = ()) -> list[Any]:
     return [time]
 
 
-def read_clock(source: Source, time: Any, layout: str | None) -> Clock:
-    names = time_columns(time, [*source.frame.columns, *source.frame.index.names])
+def read_clock(source: Layer, time: Any, layout: str | None) -> Clock:
+    names = time_columns(time, [*source.attribute_names, *source.index.names])
     name = f"{source.name}: column {' with '.join(map(repr, names))}"
     values, *hours = (source.column(each).reset_index(drop=True) for each in names)
     if isinstance(values.dtype, pd.CategoricalDtype):
@@ -154,7 +154,7 @@ def _padded(text: pd.Series, layout: str) -> pd.Series:
     return text.str.removesuffix(".0").str.zfill(len(layout) + 2 * layout.count("Y"))
 
 
-def _counted(values: pd.Series, unit: str, name: str, source: Source) -> pd.Series:
+def _counted(values: pd.Series, unit: str, name: str, source: Layer) -> pd.Series:
     """Times from numbers of `unit`. Excel's days know no zone, and the others are in UTC."""
     if values.dtype.kind in "mM":
         return values
@@ -173,7 +173,7 @@ def _counted(values: pd.Series, unit: str, name: str, source: Source) -> pd.Seri
     return times if unit == "excel" else times.dt.tz_localize("UTC")
 
 
-def _parse(values: pd.Series, layout: str | None, name: str, source: Source) -> pd.Series:
+def _parse(values: pd.Series, layout: str | None, name: str, source: Layer) -> pd.Series:
     """Times from text or objects. Day and month are never guessed."""
     text = values.astype("string").str.strip().replace("", pd.NA)
     text, given = _padded(text, layout or ""), text.notna()

@@ -6,16 +6,16 @@ from typing import Any, Literal, Unpack
 from geoquad.analysis.coverage import gather_coverage
 from geoquad.analysis.overlaps import gather_overlaps
 from geoquad.errors import OptionError
-from geoquad.layer.source import Given
-from geoquad.options import Columns, Distance, Names, Shared, flag, positive_integer
+from geoquad.layer.open import Source
+from geoquad.options import Columns, Distance, Names, Reading, Shared, flag, positive_integer
 from geoquad.tiled.coverage import TILING as COVERAGE
 from geoquad.tiled.overlaps import TILING as OVERLAPS
 from geoquad.tiled.run import Running, run
 
 
 def overlaps(
-    left: Given,
-    right: Given | None = None,
+    left: Source,
+    right: Source | None = None,
     *,
     output: str | os.PathLike[str],
     client: Any = None,
@@ -30,7 +30,7 @@ def overlaps(
     touching: bool = False,
     keep: Literal["all", "largest"] = "all",
     geometry: bool = True,
-    **shared: Unpack[Shared],
+    **shared: Unpack[Reading],
 ) -> dict[str, Any]:
     """Write the rows of `geoquad.overlaps` to GeoParquet, in any order, a tile at a time.
 
@@ -74,14 +74,16 @@ def overlaps(
     >>> geopandas.read_parquet(path).overlap_area.tolist()
     [2.0]
     """
-    options = gather_overlaps(shared, id, columns, geometry, touching, min_area, min_width, keep)
+    options = gather_overlaps(
+        Shared(**shared), id, columns, geometry, touching, min_area, min_width, keep
+    )
     how = _running(output, overwrite, client, workers, memory_limit, tile_size, shared)
     return run([left] if right is None else [left, right], OVERLAPS, options, how)
 
 
 def coverage(
-    zones: Given,
-    cover: Given,
+    zones: Source,
+    cover: Source,
     *,
     output: str | os.PathLike[str],
     client: Any = None,
@@ -93,7 +95,7 @@ def coverage(
     id: str | None = None,
     columns: Columns = None,
     geometry: bool = True,
-    **shared: Unpack[Shared],
+    **shared: Unpack[Reading],
 ) -> dict[str, Any]:
     """Write the rows of `geoquad.coverage` to GeoParquet, in any order, a tile at a time.
 
@@ -122,7 +124,7 @@ def coverage(
     >>> geopandas.read_parquet(path).covered_share.tolist()
     [0.75]
     """
-    options = gather_coverage(shared, by, id, columns, geometry)
+    options = gather_coverage(Shared(**shared), by, id, columns, geometry)
     if isinstance(options.settings["by"], list):
         raise OptionError("In tiles, by is one column. Join the columns into one first.")
     how = _running(output, overwrite, client, workers, memory_limit, tile_size, shared)
@@ -130,8 +132,10 @@ def coverage(
 
 
 def _running(
-    output: Any, overwrite: Any, client: Any, workers: Any, memory: Any, size: Any, shared: Shared
+    output: Any, overwrite: Any, client: Any, workers: Any, memory: Any, size: Any, shared: Reading
 ) -> Running:
+    if "arrow" in shared:
+        raise OptionError("a tiled run writes its output, and gives no table. Leave out arrow.")
     size = None if size is None else positive_integer("tile_size", size)
     overwrite = flag("overwrite", overwrite)
     return Running(

@@ -5,21 +5,22 @@ zones reach it. A polygon that meets many tiles would draw all their cover into 
 along the tiles instead, and its pieces are added up.
 """
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import shapely
 
 from geoquad._arrays import Floats, Ints, Mask
-from geoquad.analysis.coverage import WHOLE, classes_of, coverage_table
+from geoquad.analysis.classes import Classes, classes_by, classes_of
+from geoquad.analysis.coverage import WHOLE, coverage_result, keys_of
 from geoquad.engine.faces.covered import Covered, covered
 from geoquad.geometry.overlay.boolean import intersection
 from geoquad.geometry.tolerance import with_margins
-from geoquad.layer.prepare import Layers
+from geoquad.io.dataset import Column
+from geoquad.layer.attribute import Attribute
+from geoquad.layer.pairing import LayerPair
 from geoquad.tiled import grid
 from geoquad.tiled.ingest import POLYGON, ROW, boxes_of
 from geoquad.tiled.merge import HOME, sent_to, to_table, write_part
@@ -68,7 +69,7 @@ def answer(
 
     which = np.flatnonzero(vast)
     windows = shapely.box(*_clipped(boxes_of(left)[which] + [-1, -1, 1, 1], tiles[k]).T)
-    inside = intersection(layers.left.main_parts[which], windows)
+    inside = intersection(layers.left.main_parts.shapely(which), windows)
     cut = layers.left.derived(inside)
     zone, kind, size = covered(layers.between(cut, layers.right), kinds)
     every = np.arange(len(cut))
@@ -82,10 +83,9 @@ def answer(
         HOME: home[zone],
         "size": np.concatenate([size, whole]),
         "own": kind < 0,
-        "class": kind.clip(0, 0)
-        if classes is None
-        else pa.array(classes.take(kind, allow_fill=True)),
     }
+    for values in classes.values.values():
+        sums["class"] = values.pick(kind).values
     shared = save(path.with_suffix(".shared"), pa.table(sums))
     return result | {"homes": np.unique(home).tolist(), "shared": shared}
 
@@ -99,12 +99,11 @@ def merge_shared(
     layers = plan.layers(left, plan.rows(1, []))
     zone = np.searchsorted(left[ROW].to_numpy(), sums[ROW].to_numpy())
     size, is_own = sums["size"].to_numpy(), sums["own"].to_numpy(zero_copy_only=False)
-    kind, classes = pd.factorize(
-        pd.arrays.ArrowExtensionArray(sums["class"]), use_na_sentinel=False
-    )
-    keys, group = np.unique((zone * len(classes) + kind)[~is_own], return_inverse=True)
+    columns = {key: Attribute(Column(sums["class"])) for key in keys_of(plan.options)}
+    kind, classes = classes_of(columns, len(sums), plan.sides[1].name)
+    keys, group = np.unique((zone * classes.number + kind)[~is_own], return_inverse=True)
     wholes = np.bincount(zone[is_own], size[is_own], len(left))
-    zone, kind = np.divmod(keys, len(classes))
+    zone, kind = np.divmod(keys, classes.number)
     shares = np.bincount(group, size[~is_own], len(keys)) / wholes[zone]
     found = Covered(zone, kind, shares * layers.sizes(layers.left, zone))
     return {"parts": write_part(path, [_table(plan, layers, found, classes)], schema)}
@@ -121,21 +120,12 @@ def _clipped(boxes: Floats, tiles: Floats) -> Floats:
     return np.hstack([low, high])
 
 
-def _classes(plan: Plan, layers: Layers) -> tuple[Ints, Any]:
-    source, by = layers.right.source, plan.options.settings["by"]
-    if by is not None:
-        column = source.column(by)
-        kind = getattr(column.dtype, "pyarrow_dtype", pa.int64())
-        if pa.types.is_dictionary(kind) or pa.types.is_null(kind):  # Arrow sorts neither
-            text = column.astype(pd.ArrowDtype(pa.large_string())).array
-            source = replace(source, frame=source.frame.assign(**{by: text}))
-    return classes_of(source, by)
+def _classes(plan: Plan, layers: LayerPair) -> tuple[Ints, Classes]:
+    return classes_by(layers.right.source, keys_of(plan.options))
 
 
-def _table(plan: Plan, layers: Layers, found: Covered, classes: Any) -> Any:
-    by, geometry = (plan.options.settings[name] for name in ("by", "geometry"))
-    present = np.array(plan.dimensions, np.int8)
-    return to_table(coverage_table(layers, found, by, classes, geometry, present), plan)
+def _table(plan: Plan, layers: LayerPair, found: Covered, classes: Classes) -> Any:
+    return to_table(coverage_result(layers, found, classes, plan.options), plan)
 
 
 TILING = Tiling(schema_of, json_columns, route, answer, merge_shared, reach, keeps_rows=True)

@@ -1,4 +1,4 @@
-"""Read each source into chunks on disk, and make a `Source` of any of its rows again.
+"""Read each source into chunks on disk, and make a `Layer` of any of its rows again.
 
 Attributes stay in Arrow's types throughout, so a column's type never depends on which rows a
 tile happens to hold.
@@ -10,28 +10,21 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import shapely
-from geopandas.array import GeometryArray
 
-from geoquad._arrays import Floats, Geometries
+from geoquad._arrays import Floats
+from geoquad._threads import spans
 from geoquad.errors import OptionError, ReadError, warn
-from geoquad.io.batches import Batch, cut, read_batches
 from geoquad.io.columns import is_text
-from geoquad.io.dataset import Dataset, unused
-from geoquad.io.frames import ID, from_frame
-from geoquad.layer.source import (
-    Given,
-    Source,
-    columns_needed,
-    is_path,
-    name_of,
-    open_source,
-    reading,
-)
+from geoquad.io.dataset import STREAM, Column, Dataset, unused
+from geoquad.io.scan import Scan
+from geoquad.io.wkb import to_wkb
+from geoquad.layer.attribute import Attribute
+from geoquad.layer.batches import layer_of
+from geoquad.layer.layer import Layer
+from geoquad.layer.open import Source, source_of
 from geoquad.options import Options
 from geoquad.tiled.progress import Progress
 from geoquad.tiled.scratch import Piece, save
@@ -39,7 +32,7 @@ from geoquad.tiled.scratch import Piece, save
 # Columns of our own, beside the attributes.
 ROW, LABEL, WKB, FOLDED = "geoquad:row", "geoquad:label", "geoquad:wkb", "folded "
 BOX = ["geoquad:west", "geoquad:south", "geoquad:east", "geoquad:north"]
-POLYGON, KEPT = "geoquad:polygon", "geoquad:kept"
+POLYGON, RETAINED = "geoquad:polygon", "geoquad:retained"
 
 
 class Chunk(NamedTuple):
@@ -73,19 +66,28 @@ class Side:
         }
         return pa.table(arrays | {ROW: table[ROW], WKB: table[WKB]})
 
-    def source(self, table: Any, geometries: Geometries | None = None) -> Source:
-        if geometries is None:
-            geometries = decoded(table[WKB])
-        columns = {
-            name: pd.arrays.ArrowExtensionArray(table[name].cast(kind))
-            for name, kind in zip(self.schema.names, self.schema.types, strict=True)
-        }
-        index = pd.Index(columns.pop(LABEL, table[ROW].to_numpy()), name=self.index_name)
-        columns[self.geometry_name] = GeometryArray(geometries)
-        frame = gpd.GeoDataFrame(columns, index=index, geometry=self.geometry_name)
-        frame.attrs = {ID: self.feature_ids} if self.feature_ids else {}
-        kept = table[KEPT].to_numpy() if KEPT in table.column_names else None
-        return Source(self.name, frame, self.crs, self.states_crs, self.id, self.columns, kept=kept)
+    def layer(self, table: Any, chunk: Chunk | None = None, lenient: bool = True) -> Layer:
+        """Some rows. Those of a `chunk` are named by their place in its file."""
+        columns = {x.name: Column(table[x.name].cast(x.type)) for x in self.schema}
+        labels = columns.pop(LABEL, None)
+        index = (
+            table[ROW].to_numpy()
+            if labels is None
+            else pd.arrays.ArrowExtensionArray(labels.values)
+        )
+        data = Dataset(len(table), columns, None, self.crs, id=self.feature_ids, wkb=table[WKB])
+        data.name, first = (chunk.name, chunk.first) if chunk else (self.name, 0)
+        data.rows, data.states_crs = first + np.arange(len(table)), self.states_crs
+        layer = layer_of(data, self.name, lenient)
+        return replace(
+            layer,
+            index=pd.Index(index, name=self.index_name),
+            attributes=[(name, Attribute.of_column(x)) for name, x in columns.items()],
+            layout=layer.layout._replace(geometry_name=self.geometry_name),
+            id=self.id,
+            columns=self.columns,
+            retained=table[RETAINED].to_numpy() if RETAINED in table.column_names else None,
+        )
 
     def no_rows(self) -> Any:
         own = {ROW: pa.int64(), WKB: pa.large_binary()}
@@ -93,32 +95,25 @@ class Side:
         return pa.schema([*self.schema, *own.items()]).empty_table()
 
 
-def decoded(wkb: Any) -> Geometries:
-    return shapely.from_wkb(wkb.to_numpy(zero_copy_only=False), on_invalid="fix")
-
-
 def boxes_of(table: Any) -> Floats:
     return np.column_stack([table[name].to_numpy() for name in BOX])
 
 
 def read_side(
-    given: Sequence[Given], k: int, options: Options, folder: Path, progress: Progress
+    given: Sequence[Source], k: int, options: Options, folder: Path, progress: Progress
 ) -> tuple[Side, list[Chunk], str]:
     """The side, its chunks, and a digest of their content."""
-    side = Side(name_of(given, k, options), None, False, None, frozenset())
-    needed = columns_needed(given, k, options)
-    if is_path(given[k]):
-        how = reading(options, k, needed)
-        how["progress"] = lambda count: progress.show(f"scanning {side.name}", count, None)
-        batches = read_batches(given[k], options.layer[k], options.crs, **how)
+    source = source_of(given, k, options)
+    side = Side(source.name, None, False, None, frozenset())
+    if isinstance(source, Scan):
+        batches = source.batches()
     else:
-        source = open_source(given, k, options)
-        batches, frame = _of_frame(source), source.frame
-        side = replace(side, index_name=frame.index.name, geometry_name=str(frame.geometry.name))
+        batches, layout = _of_layer(source), source.layout
+        side = replace(side, index_name=source.index.name, geometry_name=str(layout.geometry_name))
     chunks: list[Chunk] = []
     digest, length, schema, displaced = hashlib.sha256(), 0, pa.schema([]), None
-    for data, name, first, stated in batches:
-        columns = dict(data.columns)
+    for data in batches:
+        columns, name = dict(data.columns), data.name
         if side.geometry_name in columns:
             if not displaced:
                 displaced = unused(side.geometry_name, columns)
@@ -130,30 +125,34 @@ def read_side(
         schema = _widened(schema, pa.table(arrays).schema, name)
         side = replace(side, feature_ids=data.id)
         json = side.json | {key for key, column in columns.items() if column.json}
-        side = replace(side, crs=data.crs, states_crs=stated, schema=schema, json=json)
-        arrays[ROW] = pa.array(np.arange(length, length + data.length))
-        arrays[WKB] = data.wkb.cast(pa.large_binary())
+        side = replace(side, crs=data.crs, states_crs=data.states_crs, schema=schema, json=json)
+        rows, wkb = (
+            np.asarray(data.rows),
+            data.wkb if data.geometry is None else to_wkb(data.geometry),
+        )
+        arrays[ROW], arrays[WKB] = pa.array(data.first + rows), wkb.cast(pa.large_binary())
         length += data.length
         if data.length:
             piece = save(folder / f"read-{k}-{len(chunks)}.parquet", pa.table(arrays))
             digest.update(Path(piece.path).read_bytes())
-            chunks.append(Chunk(piece, name, first))
+            chunks.append(Chunk(piece, name, int(rows[0])))
         progress.show(f"reading {side.name}", length, None)
     return side, chunks, digest.hexdigest()
 
 
-def _of_frame(source: Source) -> Iterator[Batch]:
-    index = source.frame.index
-    if index.nlevels > 1 or not all(isinstance(name, str) for name in source.frame.columns):
+def _of_layer(layer: Layer) -> Iterator[Dataset]:
+    if layer.index.nlevels > 1 or not all(isinstance(x, str) for x in layer.attribute_names):
         raise OptionError(
-            f"{source.name} needs an index of one level, and text for its columns' names, to go "
+            f"{layer.name} needs an index of one level, and text for its columns' names, to go "
             "into Parquet. Use reset_index() or rename()."
         )
-    frame = source.frame.reset_index(drop=True)
-    frame[LABEL], frame.attrs = index.array, {}
-    ids = source.frame.attrs.get(ID)
-    data: Dataset = replace(from_frame(frame), crs=source.crs, id=ids if ids in frame else None)
-    return cut(data, source.name, 0, source.states_crs)
+    attributes = [*layer.attributes, (LABEL, Attribute(layer.index.array))]
+    for rows in map(np.arange(len(layer)).__getitem__, spans(len(layer), STREAM)):
+        columns = {str(name): values.pick(rows) for name, values in attributes}
+        data = Dataset(len(rows), columns, None, layer.crs, wkb=layer.geometry.take(rows).wkb())
+        data.name, data.rows, data.states_crs = layer.name, rows, layer.states_crs
+        data.id = layer.layout.feature_id if layer.layout.feature_id in columns else None
+        yield data
 
 
 def _plain(values: Any) -> Any:

@@ -4,17 +4,17 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from geoquad.geometry.column import GeometryColumn
 from geoquad.io import jsontext
 from geoquad.io.dataset import STREAM_BYTES, unused
 from geoquad.io.files.atomic import staged
 from geoquad.io.formats.arrow import PANDAS_INDEX
 from geoquad.io.metadata import NOTES_KEY
-from geoquad.io.wkb import to_wkb
+from geoquad.results.result import Result, to_arrow
 from geoquad.tiled.plan import Plan
 from geoquad.tiled.progress import Progress
 from geoquad.tiled.scratch import Piece, atomic_stream, load, writer
@@ -22,26 +22,18 @@ from geoquad.tiled.scratch import Piece, atomic_stream, load, writer
 HOME = "geoquad:home"  # the column of shared rows that says which tile finishes them
 
 
-def to_table(frame: Any, plan: Plan) -> Any:
+def to_table(result: Result, plan: Plan) -> Any:
     arrays = {
-        name: to_wkb(np.asarray(column.array))
-        if column.dtype.name == "geometry"
-        else _to_array(column)
-        for name, column in frame.items()
+        str(name): x.wkb().cast(pa.binary())
+        if isinstance(x, GeometryColumn)
+        else to_arrow(x).values
+        for name, x in result.columns
     }
     if plan.tiling.keeps_rows:
         name = plan.sides[0].index_name
-        arrays[PANDAS_INDEX if name is None else unused(str(name), arrays)] = pa.array(
-            frame.index.array
-        )
+        labels = pa.array(result.labels.array)
+        arrays[PANDAS_INDEX if name is None else unused(str(name), arrays)] = labels
     return pa.table(arrays)
-
-
-def _to_array(column: Any) -> Any:
-    """Before pandas 3 our own words are objects, of which no rows at all would have no type."""
-    return pa.array(
-        column.array, pa.large_string() if column.dtype == object else None, from_pandas=True
-    )
 
 
 def write_part(path: Path, tables: Iterable[Any], schema: Any) -> list[Piece]:

@@ -13,14 +13,13 @@ import pyarrow as pa
 
 from geoquad._arrays import Floats, Ints, Mask
 from geoquad._threads import weighted_spans
-from geoquad.analysis.overlaps import figures, largest, overlap_options, tied_for_largest
+from geoquad.analysis.overlaps import largest, overlap_options, overlap_result, tied_for_largest
+from geoquad.engine.join import candidate_pairs
 from geoquad.engine.overlaps.exact import exact_overlaps
-from geoquad.engine.overlaps.kernels import candidate_pairs
-from geoquad.engine.overlaps.rows import OverlapRows, concat_rows, no_rows
+from geoquad.engine.overlaps.rows import OverlapRows, concat_rows, no_rows, overlap_rows
 from geoquad.geometry.coordinates import vertex_counts
 from geoquad.geometry.tolerance import with_margins
-from geoquad.layer.prepare import Layers
-from geoquad.table import pair_table
+from geoquad.layer.pairing import LayerPair
 from geoquad.tiled import grid
 from geoquad.tiled.ingest import ROW, boxes_of
 from geoquad.tiled.merge import HOME, sent_to, to_table, write_part
@@ -62,8 +61,8 @@ def answer(
         for x, side in zip((left, right), plan.sides, strict=True)
     )
     vertices = (
-        vertex_counts(layers.left.edge_index.coordinates),
-        vertex_counts(layers.right.edge_index.coordinates),
+        vertex_counts(layers.left.coordinates),
+        vertex_counts(layers.right.coordinates),
     )
     costs, partners, candidates = np.zeros(len(left)), np.zeros(len(right), bool), 0
     for pairs in candidate_pairs(layers):
@@ -99,12 +98,12 @@ def merge_shared(
     """Choose the largest overlap of each feature that starts in tile `k` and reaches past it."""
     table = sent_to(k, shared)
     left, right, relation, dimension, size = (table[name].to_numpy() for name in RANKS)
-    rows = np.arange(len(table))  # in the place of the geometry, to learn which rows win
-    won = largest(OverlapRows(left, right, relation, dimension, size, size, rows)).geometry
+    rows = np.arange(len(table))  # in the place of the perimeters, to learn which rows win
+    won = largest(overlap_rows(left, right, relation, dimension, size, rows)).perimeter.astype(int)
     return {"parts": write_part(path, [table.take(won).select(schema.names)], schema)}
 
 
-def _blocks(layers: Layers, plan: Plan, costs: Floats, partners: Mask) -> Iterator[OverlapRows]:
+def _blocks(layers: LayerPair, plan: Plan, costs: Floats, partners: Mask) -> Iterator[OverlapRows]:
     """The overlaps of a few left features at a time, since a crowd has pairs by the million."""
     others, options = np.flatnonzero(partners), overlap_options(plan.options)
     for span in weighted_spans(costs, BLOCK_BYTES):
@@ -129,10 +128,8 @@ def _contenders(found: OverlapRows) -> OverlapRows:
     return found.take(keys == np.minimum.accumulate(keys))
 
 
-def _table(plan: Plan, layers: Layers, found: OverlapRows) -> Any:
-    shapes = found.geometry if plan.options.settings["geometry"] else None
-    frame = pair_table(layers, found.left, found.right, figures(layers, found), shapes)
-    return to_table(frame, plan)
+def _table(plan: Plan, layers: LayerPair, found: OverlapRows) -> Any:
+    return to_table(overlap_result(layers, found, plan.options), plan)
 
 
 TILING = Tiling(schema_of, json_columns, route, answer, merge_shared, totals=("candidates",))

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from geoquad._arrays import Floats, Ints
-from geoquad.layer.prepare import Layers, layers_of
+from geoquad.layer.pairing import Choices, LayerPair, paired
+from geoquad.layer.report import Report
 from geoquad.options import Options
 from geoquad.tiled.ingest import ROW, Side
 from geoquad.tiled.scratch import Piece, load
@@ -40,12 +41,15 @@ class Plan:
     options: Options
     sides: tuple[Side, ...] = field(repr=False)  # left and right, even if they are one
     alone: bool
-    conclusion: Any = None  # once the sources are surveyed
-    dimensions: tuple[int, ...] = ()  # those found among the left features
+    choices: Choices | None = None  # once the sources are surveyed
 
     @property
     def crs(self) -> Any:
         return self.sides[0].crs
+
+    @property
+    def wraps(self) -> bool:
+        return bool(self.choices and self.choices.wraps)
 
     def rows(self, k: int, pieces: Sequence[Piece]) -> Any:
         """One side's rows in a tile, in the order of the source."""
@@ -55,9 +59,11 @@ class Plan:
         rows = table[ROW].to_numpy()
         return table if (np.diff(rows) > 0).all() else table.take(np.argsort(rows))
 
-    def layers(self, left: Any, right: Any) -> Layers:
+    def layers(self, left: Any, right: Any) -> LayerPair:
         """The survey has brought both sides to one CRS."""
-        first = self.sides[0].source(left)
-        second = self.sides[1].source(right, first.geometries if self.alone else None)
-        sides = first, replace(second, crs=self.crs)
-        return layers_of(sides, self.alone, self.options, self.conclusion)
+        assert self.choices
+        layers = [self.sides[0].layer(left)]
+        if not self.alone:
+            layers.append(replace(self.sides[1].layer(right), crs=self.crs))
+        shapes = [each.shapes(self.options.rules, self.crs, self.options.pool) for each in layers]
+        return paired(shapes, self.choices, Report(), self.options)

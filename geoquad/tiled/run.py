@@ -1,6 +1,7 @@
 """A tiled run, stage by stage. This process reads the sources and writes the output."""
 
 import hashlib
+import os
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import closing
@@ -21,10 +22,12 @@ from geoquad.io import registry
 from geoquad.io.files.atomic import check_place, located
 from geoquad.io.files.open import spelled
 from geoquad.io.metadata import BECAME_JSON
-from geoquad.layer.findings import Finding
-from geoquad.layer.inspect import conclude
-from geoquad.layer.source import Given, as_sides, check_crs, is_path
+from geoquad.io.tally import Count
+from geoquad.layer.open import Source, checked, labelled
+from geoquad.layer.pairing import Facts, choose
+from geoquad.layer.report import Report
 from geoquad.options import Options
+from geoquad.run.deliver import Description, describe
 from geoquad.tiled import grid
 from geoquad.tiled.cluster import Cluster, cluster_of
 from geoquad.tiled.ingest import BOX, FOLDED, POLYGON, Chunk, boxes_of, read_side
@@ -50,7 +53,7 @@ class Running:
     threads: int  # for each tile
 
 
-def run(given: Sequence[Given], tiling: Tiling, options: Options, how: Running) -> dict[str, Any]:
+def run(given: Sequence[Source], tiling: Tiling, options: Options, how: Running) -> dict[str, Any]:
     output, options = _checked_output(how, given), replace(options, pool=Pool(how.threads))
     with (
         closing(Progress(how.progress)) as progress,
@@ -71,8 +74,9 @@ def run(given: Sequence[Given], tiling: Tiling, options: Options, how: Running) 
         for file in scratch.glob("read-*"):
             file.unlink()
         progress.close()
-        plan, every = _concluded(plan, surveys), [one for side in surveys for one in side]
-        samples = [np.reshape(one["samples"][plan.conclusion.fold], (-1, 3)) for one in every]
+        plan, description = _concluded(plan, surveys)
+        every = [one for side in surveys for one in side]
+        samples = [np.reshape(one["samples"][plan.wraps], (-1, 3)) for one in every]
         tiles = Stored(folder / "tiles", grid.split(np.concatenate([np.empty((0, 3)), *samples])))
         surveyed = [[Piece(*one["piece"]) for one in side] for side in surveys]
         schema = tiling.schema(plan)
@@ -83,34 +87,37 @@ def run(given: Sequence[Given], tiling: Tiling, options: Options, how: Running) 
         parts = [Piece(*part) for one in answers for part in one["parts"]]
         counts = {name: sum(one.get(name, 0) for one in answers) for name in tiling.totals}
         counts |= {"rows": sum(part.rows for part in parts), "tiles": len(tiles)}
-        counts = plan.conclusion.description | counts
+        counts = description | counts
         publish(parts, described(schema, plan, counts), output, how.overwrite, scratch, progress)
     return counts
 
 
-def _checked_output(how: Running, given: Sequence[Given]) -> Path:
+def _checked_output(how: Running, given: Sequence[Source]) -> Path:
     name = spelled(how.output)
     if registry.by_suffix(Path(name)) is not registry.PARQUET:
         raise WriteError(
             f"{name}: a tiled run writes GeoParquet. Name a file that ends in .parquet."
         )
     check_place(name, inputs=given, overwrite=how.overwrite)
-    if any(is_path(one) and located(one) in located(name).parents for one in given):
+    if any(
+        isinstance(one, str | os.PathLike) and located(one) in located(name).parents
+        for one in given
+    ):
         raise WriteError(f"{name}: it is in a folder that is an input. Write it somewhere else.")
     return located(name)
 
 
 def _read(
-    given: Sequence[Given], tiling: Tiling, options: Options, scratch: Path, progress: Progress
+    given: Sequence[Source], tiling: Tiling, options: Options, scratch: Path, progress: Progress
 ) -> tuple[Plan, list[list[Chunk]], list[str]]:
     read = (read_side(given, k, options, scratch, progress) for k in range(len(given)))
     sides, chunks, content = zip(*read, strict=True)
-    sources = [side.source(side.no_rows()) for side in sides]
-    check_crs(sources, options)
-    for source, names in zip((sources[0], sources[-1]), options.uses, strict=True):
+    layers = checked([side.layer(side.no_rows()) for side in sides], options)
+    layers = [layers[0], layers[1] if layers[1:] else labelled(layers[0], 1, options)]
+    for layer, names in zip(layers, options.uses, strict=True):
         for name in filter(None, names):
-            source.column(name)
-    both = zip((sides[0], sides[-1]), as_sides(sources, options), strict=True)
+            layer.attribute(name)
+    both = zip((sides[0], sides[-1]), layers, strict=True)
     sides = tuple(replace(side, id=one.id, columns=one.columns) for side, one in both)
     return Plan(tiling, options, sides, len(given) == 1), list(chunks), list(content)
 
@@ -119,14 +126,19 @@ def _extent(surveys: Sequence[dict[str, Any]]) -> Floats:
     return extent_of(np.array([one["extent"] for one in surveys]).reshape(-1, 4))
 
 
-def _concluded(plan: Plan, surveys: Sequence[Sequence[dict[str, Any]]]) -> Plan:
-    every = [one for side in surveys for one in side]
-    findings = (Finding(*finding) for one in every for finding in one["findings"])
-    conclusion = conclude(
-        findings, _extent(every), [x.name for x in plan.sides], plan.crs, plan.options
-    )
-    present = sorted({each for one in surveys[0] for each in one["dimensions"]})
-    return replace(plan, conclusion=conclusion, dimensions=tuple(present))
+def _concluded(plan: Plan, surveys: Sequence[Sequence[dict[str, Any]]]) -> tuple[Plan, Description]:
+    """Raise or warn of what the surveys found, and make the choices for the whole layers."""
+    report, facts, options = Report(), Facts(), plan.options
+    for k, side in enumerate(surveys):
+        for one in side:
+            facts.learn(k, one["dimensions"])
+            for kind, count in one["faults"]:
+                report.faults.count(tuple(kind), Count(*count))
+    layers, names = [x.layer(x.no_rows()) for x in plan.sides], [x.name for x in plan.sides]
+    report.refuse(names, options.question)
+    choices = choose(layers[0], _extent([one for side in surveys for one in side]), facts, options)
+    report.warn(names, options.question)
+    return replace(plan, choices=choices), describe(layers, choices.ruler.name, report, options)
 
 
 def _digest(plan: Plan, content: list[str], budget: grid.Budget, scratch: Path) -> str:
@@ -155,7 +167,7 @@ def _answers(
     tiles: Stored,
     surveyed: list[list[Piece]],
 ) -> list[dict[str, Any]]:
-    question, fold = plan.tiling, plan.conclusion.fold
+    question, fold = plan.tiling, plan.wraps
     left = right = deal(cluster, folder / "left", surveyed[0], question.route, tiles, fold)
     if not plan.alone:
         route: Route = question.route

@@ -11,7 +11,7 @@ import shapely
 from geoquad._arrays import Geometries, Ints
 from geoquad.crs.identify import parse_crs
 from geoquad.errors import OptionError, counted, needs, warn
-from geoquad.layer.source import Given
+from geoquad.layer.open import Source
 from geoquad.viz.boxes import longer_side, padded
 from geoquad.viz.colours import LAYERS
 from geoquad.viz.figures import number, text
@@ -29,8 +29,8 @@ SMALL = 1 / 150  # of the map's side; a smaller shape gets a marker
 
 def explore(
     table: gpd.GeoDataFrame,
-    left: Given | None = None,
-    right: Given | None = None,
+    left: Source | None = None,
+    right: Source | None = None,
     *,
     column: Hashable = None,
     tiles: str | None = "OpenStreetMap",

@@ -1,19 +1,19 @@
 """Which rows of a table lie on the same ground, so that their sizes cannot be added up."""
 
-import geopandas as gpd
 import numpy as np
 
 from geoquad._arrays import Floats, Geometries, Ints, Mask, blanked
-from geoquad.engine.overlaps.kernels import candidate_pairs
+from geoquad.engine.join import candidate_pairs
 from geoquad.geometry.coordinates import vertex_counts
 from geoquad.geometry.groups import components
 from geoquad.geometry.overlay.area import BY_AREA, classify_pairs
 from geoquad.geometry.overlay.lower import retraces
-from geoquad.layer.prepare import Layers, prepare
-from geoquad.options import Question, Shared, gather
+from geoquad.layer.open import open_layers
+from geoquad.layer.pairing import LayerPair, pair
+from geoquad.options import AS_DEFINED, Question, Shared, gather
 from geoquad.viz.outlines import distinct
 
-GROUND = Question("ground", lists_invalid=True)
+GROUND = Question("ground", rules=AS_DEFINED._replace(lists_invalid=True))
 SLIVER = 1e-4  # of the smaller row; edges that a change of CRS has bent leave no more
 # Rows are one pile if comparing them walks more vertices than this, and this many times theirs.
 FEW_VERTICES, WALKS = 500_000, 20
@@ -25,9 +25,10 @@ def ground_groups(shapes: Geometries, sizes: Floats) -> Ints:
     used = np.bincount(numbers, sizes > 0, len(firsts)) > 0
     if used.sum() < 2:
         return numbers
-    rows = gpd.GeoSeries(blanked(shapes[firsts], ~used))
-    layers = prepare(rows, None, gather(GROUND, Shared(progress=False)))
-    vertices = vertex_counts(layers.left.edge_index.coordinates)
+    rows = blanked(shapes[firsts], ~used)
+    options = gather(GROUND, Shared(progress=False))
+    layers = pair(open_layers([rows], options), options)
+    vertices = vertex_counts(layers.left.coordinates)
     batches, room = [], FEW_VERTICES + WALKS * vertices.sum()
     for pairs in candidate_pairs(layers):
         batches.append(pairs)
@@ -37,7 +38,7 @@ def ground_groups(shapes: Geometries, sizes: Floats) -> Ints:
     return components(len(firsts), *_sharing(layers, np.hstack(batches)))[numbers]
 
 
-def _sharing(layers: Layers, pairs: Ints) -> Ints:
+def _sharing(layers: LayerPair, pairs: Ints) -> Ints:
     index = layers.left.edge_index
 
     def share(i: Ints, j: Ints) -> Mask:

@@ -13,7 +13,7 @@ from geoquad._arrays import Floats, Ints
 from geoquad.crs.identify import half_turn, is_lonlat
 from geoquad.errors import OptionError, needs
 from geoquad.io import atomic_file
-from geoquad.layer.source import Given
+from geoquad.layer.open import Source
 from geoquad.options import flag
 from geoquad.viz.boxes import extent as extent_of
 from geoquad.viz.boxes import meeting, padded
@@ -43,8 +43,8 @@ class MapOptions:
 
 def plot(
     table: gpd.GeoDataFrame,
-    left: Given | None = None,
-    right: Given | None = None,
+    left: Source | None = None,
+    right: Source | None = None,
     *,
     column: Hashable = None,
     row: Hashable = None,

@@ -14,7 +14,7 @@ import shapely
 from geoquad._arrays import Floats, Geometries, Ints
 from geoquad.crs.identify import crs_name, half_turn, is_lonlat, same_crs, unit_size
 from geoquad.errors import CRSError, OptionError, counted, first_few
-from geoquad.layer.source import Given
+from geoquad.layer.open import Source
 from geoquad.viz.boxes import aspect, extent, longer_side, mainland, meeting
 from geoquad.viz.colours import LONGEST_LABEL, Classes, classify
 from geoquad.viz.figures import text
@@ -140,7 +140,7 @@ class Scene:
 
 def stage(
     table: Any,
-    sources: Sequence[Given | Backdrop | None],
+    sources: Sequence[Source | Backdrop | None],
     column: Hashable,
     crs: Any = None,
     labels: Any = None,

@@ -10,8 +10,12 @@ import geopandas as gpd
 
 from geoquad.crs.identify import crs_name
 from geoquad.errors import CRSError
-from geoquad.layer.source import Given, open_sources
+from geoquad.geometry.column import ONE_THREAD
+from geoquad.layer.layer import Layer
+from geoquad.layer.open import Source, open_layers
 from geoquad.options import Question, Shared, gather
+from geoquad.results.forms import to_frame
+from geoquad.results.tables import whole
 from geoquad.viz.figures import text
 
 PICTURE = Question("picture")
@@ -31,9 +35,9 @@ def opened(paths: Sequence[str], shared: Shared, id: Any) -> list[Backdrop]:
     options = gather(PICTURE, shared, id=id)
     found = []
     for source, name, layer in zip(
-        open_sources(paths, options), options.id, options.layer, strict=False
+        open_layers(paths, options), options.id, options.layer, strict=False
     ):
-        frame, path = source.frame.set_crs(source.crs, allow_override=True), Path(source.name)
+        frame, path = _as_frame(source), Path(source.name)
         if name in frame.columns:
             frame.index = frame[name].array
         found.append(Backdrop(path.name, str(layer or path.stem), frame))
@@ -41,7 +45,7 @@ def opened(paths: Sequence[str], shared: Shared, id: Any) -> list[Backdrop]:
 
 
 def backdrops(
-    given: Sequence[Given | Backdrop], roles: Sequence[str], crs: Any, labels: Mapping[Any, str]
+    given: Sequence[Source | Backdrop], roles: Sequence[str], crs: Any, labels: Mapping[Any, str]
 ) -> list[Backdrop]:
     """`labels` has the user's own names for "left" and "right"."""
     roles = ["the layer"] if len(given) == 1 and "left" in roles[0] else roles
@@ -55,13 +59,13 @@ def backdrops(
     ]
 
 
-def _backdrop(given: Given | Backdrop, role: str, crs: Any) -> Backdrop:
+def _backdrop(given: Source | Backdrop, role: str, crs: Any) -> Backdrop:
     if isinstance(given, Backdrop):
         return given
     try:
-        (source,) = open_sources([given], gather(PICTURE, {}))
+        (source,) = open_layers([given], gather(PICTURE, {}))
     except CRSError:  # projected GeoJSON, which the analysis was told the CRS of
-        (source,) = open_sources([given], gather(PICTURE, Shared(crs=crs)))
+        (source,) = open_layers([given], gather(PICTURE, Shared(crs=crs)))
     name = label = role
     if isinstance(given, str | os.PathLike):
         name, label = Path(given).name, Path(given).stem
@@ -72,4 +76,8 @@ def _backdrop(given: Given | Backdrop, role: str, crs: Any) -> Backdrop:
             f"{name} is in {crs_name(source.crs)}, but the table has no CRS. Give the "
             "sources that the table was made from."
         )
-    return Backdrop(name, label, source.frame)
+    return Backdrop(name, label, _as_frame(source))
+
+
+def _as_frame(layer: Layer) -> gpd.GeoDataFrame:
+    return to_frame(whole(layer), ONE_THREAD)

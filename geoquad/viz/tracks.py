@@ -11,10 +11,11 @@ import shapely
 
 from geoquad._arrays import Floats, Geometries
 from geoquad.errors import GeoquadWarning, OptionError
-from geoquad.layer.source import Source
+from geoquad.layer.open import open_layers
 from geoquad.layer.times import read_clock
+from geoquad.options import gather
 from geoquad.viz.labels import Labels
-from geoquad.viz.sources import Backdrop
+from geoquad.viz.sources import PICTURE, Backdrop
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ def joined(words: Labels, backdrop: Backdrop, points: Geometries, turn: float) -
     frame, there = backdrop.frame, ~shapely.is_missing(points)
     if not there.any() or shapely.get_type_id(points[there]).any():
         return None
-    source = Source(backdrop.name, frame, frame.crs, True)
+    (source,) = open_layers([frame], gather(PICTURE, {}))
     layout = words.options.get("time_format")
     try:
         with warnings.catch_warnings():

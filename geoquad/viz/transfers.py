@@ -1,6 +1,5 @@
 """Where ground changed hands in `clean`: a table of pieces, from its result and its source."""
 
-import warnings
 from typing import Any
 
 import geopandas as gpd
@@ -9,10 +8,11 @@ import shapely
 
 from geoquad._arrays import Ints
 from geoquad.engine.clean.account import transfers
-from geoquad.errors import GeoquadWarning, OptionError
-from geoquad.layer.prepare import prepare
+from geoquad.errors import OptionError
+from geoquad.layer.open import open_layers
+from geoquad.layer.pairing import pair
 from geoquad.options import Question, gather
-from geoquad.table import nullable
+from geoquad.results.result import nullable
 from geoquad.viz.sources import Backdrop
 
 TRANSFERS = Question("transfers", least_dimensions=(2, 2))
@@ -31,10 +31,8 @@ def changed_hands(table: gpd.GeoDataFrame, source: Backdrop, in_order: bool) -> 
     old = old.to_crs(table.crs) if table.crs else old
     rows, new = _rows(table, old, source.name, in_order), old.to_numpy().copy()
     new[rows] = table.geometry.to_numpy()
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", GeoquadWarning)  # the analysis has given them
-        options = gather(TRANSFERS, {"measure": notes["measure"]})
-        layers = prepare(old, gpd.GeoSeries(new, crs=table.crs), options)
+    options = gather(TRANSFERS, {"measure": notes["measure"]})
+    layers = pair(open_layers([old, gpd.GeoSeries(new, crs=table.crs)], options), options)
     found = transfers(
         layers, np.sort(rows[(table["added_area"] + table["removed_area"] > 0).to_numpy()])
     )

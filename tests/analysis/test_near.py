@@ -6,7 +6,7 @@ import pytest
 import shapely
 
 import geoquad
-from geoquad.engine.proximity.nearby import stable_order
+from geoquad._arrays import stable_order
 from tests import shapes
 from tests.oracle import series
 

@@ -168,7 +168,7 @@ def test_a_coordinate_that_is_no_number_is_an_error_unless_it_is_skipped(wkt):
         {"id": "nome"},
         {"id": ("name", "name", "name")},
         {"columns": ["nome"]},
-        {"right": shapely.box(0, 0, 1, 1)},
+        {"right": 7},
         {"right": pd.DataFrame({"x": [1]})},
     ],
     ids=str,

@@ -103,7 +103,7 @@ def test_ctrl_c_stops_a_run_and_leaves_no_file(tmp_path):
     ) as run:
         try:
             said = b""
-            while b"intersecting" not in said and run.poll() is None:
+            while b"%|" not in said and run.poll() is None:
                 said += run.stderr.read1()
             time.sleep(0.2)
             run.send_signal(signal.SIGINT)

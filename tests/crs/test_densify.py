@@ -11,15 +11,21 @@ import shapely
 
 import geoquad
 from geoquad.crs.reproject import reproject
+from geoquad.geometry.column import GeometryColumn
 from tests.oracle import series
 
 GEOD = pyproj.Geod(ellps="WGS84")
 
 
 def moved(geometries, source, target):
-    done = reproject(np.array(geometries), pyproj.CRS(source), pyproj.CRS(target), follow=True)
+    done = reproject(
+        GeometryColumn.from_shapely(np.array(geometries)),
+        pyproj.CRS(source),
+        pyproj.CRS(target),
+        follow=True,
+    )
     assert not done.faults
-    return done.geometries
+    return done.geometry.shapely()
 
 
 def test_colorados_borders_are_parallels_whichever_source_comes_first():

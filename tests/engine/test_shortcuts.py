@@ -6,7 +6,6 @@ from functools import partial
 import geopandas as gpd
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pyarrow.parquet as pq
 import pyproj
 import pytest
@@ -14,7 +13,6 @@ import shapely
 
 import geoquad
 from geoquad.engine.overlaps import undecided
-from geoquad.geometry.encoded import parsed
 from tests import shapes
 from tests.oracle import assert_rows, brute_force, series
 
@@ -233,8 +231,7 @@ def test_files_that_stay_as_wkb_give_the_rows_of_frames(
 ):
     from geoquad.cli import command
 
-    monkeypatch.setattr("geoquad.layer.source.ENCODED_FROM", 1)
-    monkeypatch.setattr("geoquad.layer.prepare.BATCH_COST", 300)
+    monkeypatch.setattr("geoquad.geometry.parsed.TASK_COST", 300)
     monkeypatch.setattr("geoquad.geometry.validity.WORTH_PROVING", 0)
     paths, frames = [str(tmp_path / f"{name}.parquet") for name in ("a", "b", "out")], []
     for seed, kind in enumerate([left, right]):
@@ -257,30 +254,6 @@ def test_files_that_stay_as_wkb_give_the_rows_of_frames(
         pq.read_table(tmp_path / f"{name}.parquet") for name in ("out", "expected")
     )
     assert written.equals(expected, check_metadata=True) and len(written)
-
-
-@pytest.mark.parametrize(
-    "wkt",
-    [
-        "POINT Z (1 2 3)",
-        "POLYGON EMPTY",
-        "POINT EMPTY",
-        "MULTIPOINT (EMPTY, (1 2))",
-        "GEOMETRYCOLLECTION (POINT (1 2))",
-        "LINESTRING (0 0, 1 NaN)",
-    ],
-)
-def test_only_plain_wkb_is_parsed_without_shapely(wkt):
-    def parse(content):
-        return parsed(pa.array([content], pa.large_binary()))
-
-    plain = shapely.to_wkb(shapely.MultiPolygon([shapely.box(0, 0, 2, 3)]))
-    assert parse(plain)[1].tolist() == [[0, 0, 2, 3]]
-    with np.errstate(invalid="ignore"):
-        assert parse(shapely.to_wkb(shapely.from_wkt(wkt), flavor="iso")) is None
-    assert all(parse(plain[:end]) is None for end in range(len(plain)))
-    assert parse(plain[:-8] + plain[-40:-32]) is None  # an open ring
-    assert parse(shapely.to_wkb(shapely.Point(1, 2), byte_order=0)) is None
 
 
 def test_with_no_window_in_the_other_crs_every_feature_plays_its_part():

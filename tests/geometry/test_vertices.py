@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 import shapely
 
-from geoquad.geometry.vertices import path_starts, vertices_of, with_vertices
+from geoquad.geometry.column import GeometryColumn
+from geoquad.geometry.vertices import Drawing, vertices_of, with_vertices
 
 TEXTS = [
     "POINT ZM (1 2 3 4)",
@@ -25,7 +26,8 @@ def test_new_x_and_y_leave_types_heights_and_measures_as_they_were(texts):
 
 def test_a_path_may_gain_vertices():
     given = shapely.from_wkt(TEXTS[:2])
-    assert path_starts(given).tolist() == [0, 1, 3]
+    drawing = Drawing(GeometryColumn.from_shapely(given), as_wkb=True)
+    assert drawing.paths.tolist() == [0, 1, 3]
     vertices = np.insert(vertices_of(given), 2, [0.5, 0, np.nan, 1.5], axis=0)
-    got = with_vertices(given, vertices, np.array([0, 1, 4]))
+    got = drawing.redrawn(vertices, np.array([0, 1, 4])).shapely()
     assert shapely.to_wkt(got).tolist() == [TEXTS[0], "LINESTRING M (0 0 1, 0.5 0 1.5, 1 1 2)"]

@@ -5,7 +5,6 @@ import pytest
 import shapely
 
 import geoquad
-from geoquad.io.batches import read_batches
 from geoquad.io.frames import to_frame
 from tests.conftest import CASES
 from tests.tiled.conftest import scattered
@@ -13,10 +12,11 @@ from tests.tiled.conftest import scattered
 
 def assert_same_as_whole(path):
     whole, stop = geoquad.read(path), 0
-    for batch in read_batches(path, None, None):
-        batch.data.geometry = shapely.from_wkb(np.asarray(batch.data.wkb))
-        start, stop = stop, stop + batch.data.length
-        some = to_frame(batch.data, "batch")
+    for batch in geoquad.scan(path).batches():
+        if batch.geometry is None:
+            batch.geometry = shapely.from_wkb(np.asarray(batch.wkb))
+        start, stop = stop, stop + batch.length
+        some = to_frame(batch, "batch")
         assert some.crs == whole.crs
         assert some.to_json(drop_id=True) == whole[start:stop].to_json(drop_id=True)
     assert stop == len(whole)
@@ -38,6 +38,6 @@ def test_awkward_files_are_read_or_refused_as_they_are_whole():
         with warnings.catch_warnings(action="ignore"):
             if path.name.startswith("error"):
                 with pytest.raises(geoquad.GeoquadError, match=path.name):
-                    list(read_batches(path, None, None))
+                    list(geoquad.scan(path).batches())
             else:
                 assert_same_as_whole(path)

@@ -14,7 +14,6 @@ import shapely
 from distributed import Client, LocalCluster
 
 import geoquad
-from geoquad.io.files import size
 from geoquad.tiled import cluster
 from tests.conftest import ROOT
 from tests.tiled.conftest import assert_same_rows, scattered
@@ -148,7 +147,7 @@ def test_the_command_refuses_an_output_that_it_cannot_write(layer, command, flag
 
 
 def test_a_run_that_plainly_will_not_fit_names_the_flags(layer, tmp_path, monkeypatch):
-    monkeypatch.setattr(size, "usable_memory", lambda: 100_000)
+    monkeypatch.setattr("geoquad._memory.usable_memory", lambda: 100_000)
     with pytest.raises(geoquad.TooLargeError, match=r"in\.parquet.*--workers 2 --memory-limit"):
         geoquad.overlaps(tmp_path / "in.parquet")
 

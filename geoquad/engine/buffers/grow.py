@@ -30,7 +30,7 @@ from geoquad.geometry.overlay.outlines import chains
 from geoquad.geometry.overlay.union import union_by_group
 from geoquad.geometry.repair import repair
 from geoquad.geometry.validity import is_invalid, plainly_valid
-from geoquad.layer.prepare import Layer
+from geoquad.layer.indexed import IndexedLayer
 from geoquad.layer.space import Space
 
 WIDEST = 200_000.0  # metres from a plane's middle; its scale is then true to 0.02%
@@ -38,18 +38,18 @@ STRETCH = 100_000.0  # metres on the map, of an edge; an outline's piece is at m
 TASK_VERTICES = 20_000
 
 
-def buffered(layer: Layer, space: Space, distances: Floats, resolution: int) -> Geometries:
+def buffered(layer: IndexedLayer, space: Space, distances: Floats, resolution: int) -> Geometries:
     """Polygons, or None where nothing is left. In the plane, distances are in its own units."""
     used = np.flatnonzero(layer.dimensions >= 0)
-    sizes = shapely.get_num_coordinates(layer.geometries[used]) + 4 * resolution
-    west, _, east, _ = extent_of(layer.edge_index.boxes)
+    sizes = shapely.get_num_coordinates(layer.geometries.shapely(used)) + 4 * resolution
+    west, _, east, _ = extent_of(layer.boxes)
     half = half_turn(space.crs) if is_lonlat(space.crs) else np.inf
     folds = max(-west, east) <= half + antimeridian.ROUNDING < np.inf
 
     def work(rows: slice) -> Geometries:
         which = used[rows]
         flat = (distances[which] == 0) | (space.globe is None)
-        shapes = blanked(layer.geometries[which], ~flat)
+        shapes = blanked(layer.geometries.shapely(which), ~flat)
         result, which = flat_buffers(shapes, distances[which], resolution), which[~flat]
         if len(which):
             result[~flat] = _buffered(layer, which, space, distances[which], resolution, folds)
@@ -63,12 +63,12 @@ def buffered(layer: Layer, space: Space, distances: Floats, resolution: int) -> 
 
 
 def _buffered(
-    layer: Layer, which: Ints, space: Space, distances: Floats, resolution: int, folds: bool
+    layer: IndexedLayer, which: Ints, space: Space, distances: Floats, resolution: int, folds: bool
 ) -> Geometries:
-    singles, owner = parts.explode(layer.geometries[which])
+    singles, owner = parts.explode(layer.geometries.shapely(which))
     kept = (distances[owner] > 0) | (shapely.get_dimensions(singles) == 2)
     singles, owner = singles[kept], owner[kept]
-    half, boxes = half_turn(space.crs) if folds else np.inf, layer.edge_index.boxes[which]
+    half, boxes = half_turn(space.crs) if folds else np.inf, layer.boxes[which]
     seamed = boxes[:, 2] - boxes[:, 0] >= 2 * half - antimeridian.ROUNDING
 
     def grown(shapes: Geometries, feature: Ints, by: Floats) -> tuple[Geometries, Mask]:

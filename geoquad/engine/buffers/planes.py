@@ -11,6 +11,7 @@ from geoquad.crs.ellipsoid import geodetic_of
 from geoquad.crs.identify import half_turn, is_lonlat
 from geoquad.crs.reproject import reproject
 from geoquad.geometry import antimeridian
+from geoquad.geometry.column import GeometryColumn
 from geoquad.geometry.coordinates import (
     Coordinates,
     coordinates_of,
@@ -127,8 +128,8 @@ def on_the_map(shapes: Geometries, planes: Planes, anchors: Floats, folds: bool)
         lonlat = on_the_map(
             some, replace(planes, space=Space(base, planes.space.globe)), 0 * anchors, True
         )
-        moved = reproject(lonlat[torn], base, crs)
-        result[torn] = moved.geometries
+        moved = reproject(GeometryColumn.from_shapely(lonlat[torn]), base, crs)
+        result[torn] = moved.geometry.shapely()
         for rows in moved.faults.values():
             result[torn[rows]] = None
     invalid = ~is_valid(result) & shapely.is_geometry(result)

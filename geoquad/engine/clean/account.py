@@ -26,7 +26,8 @@ from geoquad.geometry.overlay.boolean import difference
 from geoquad.geometry.overlay.outlines import outlines, uncancelled
 from geoquad.geometry.overlay.union import TASK_VERTICES, union_by_group
 from geoquad.geometry.tolerance import too_thin
-from geoquad.layer.prepare import Layer, Layers
+from geoquad.layer.indexed import IndexedLayer
+from geoquad.layer.pairing import LayerPair
 
 
 class Differences(NamedTuple):
@@ -43,7 +44,7 @@ class Transfers(NamedTuple):
     areas: Floats
 
 
-def transfers(layers: Layers, changed: Ints) -> Transfers:
+def transfers(layers: LayerPair, changed: Ints) -> Transfers:
     """The ground that changed hands between the left layer and its cleaned form, the right."""
     before, after = layers.left, layers.right
     found = differences(before, after, changed)
@@ -51,19 +52,19 @@ def transfers(layers: Layers, changed: Ints) -> Transfers:
     moved, _ = exact_overlaps(layers.between(lost, after), OverlapOptions())
     giver, inner = (
         found.feature[~found.gained][moved.left],
-        shapely.point_on_surface(moved.geometry),
+        shapely.point_on_surface(moved.geometry.shapely()),
     )
-    was_shared = shapely.intersects(before.main_parts[moved.right], inner)
+    was_shared = shapely.intersects(before.main_parts.shapely(moved.right), inner)
 
     # A gain is a gap, but for what some feature held.
     held, _ = exact_overlaps(layers.between(gained, before), OverlapOptions())
-    taken = union_by_group(held.geometry, held.left, len(gained))
-    gaps, whose = parts.explode(difference(gained.main_parts, taken))
+    taken = union_by_group(held.geometry.shapely(), held.left, len(gained))
+    gaps, whose = parts.explode(difference(gained.main_parts.shapely(), taken))
     real = ~too_thin(shapely.area(gaps), shapely.length(gaps), shapely.bounds(gaps))
     gaps, taker = gaps[real], found.feature[found.gained][whose[real]]
     areas = layers.ruler.areas(coordinates_of(gaps), np.arange(len(gaps)))
     return Transfers(
-        np.concatenate([moved.geometry, gaps]),
+        np.concatenate([moved.geometry.shapely(), gaps]),
         np.r_[giver, np.full(len(gaps), -1)],
         np.r_[moved.right, taker],
         np.r_[was_shared, np.zeros(len(gaps), bool)],
@@ -71,7 +72,7 @@ def transfers(layers: Layers, changed: Ints) -> Transfers:
     )
 
 
-def account(layers: Layers, after: Layer, changed: Ints) -> tuple[Floats, Floats]:
+def account(layers: LayerPair, after: IndexedLayer, changed: Ints) -> tuple[Floats, Floats]:
     """For each feature of the left layer, the area added and the area removed."""
     found, (added, removed) = differences(layers.left, after, changed), np.zeros((2, len(after)))
     areas = layers.ruler.areas(coordinates_of(found.polygons), np.arange(len(found.feature)))
@@ -79,16 +80,16 @@ def account(layers: Layers, after: Layer, changed: Ints) -> tuple[Floats, Floats
     np.add.at(removed, found.feature, areas * ~found.gained)
     # The larger of the two takes up what rounding has left over, so that they add up.
     moved = np.flatnonzero(added + removed)
-    new, old = (layers.ruler.areas(x.edge_index.coordinates, moved) for x in (after, layers.left))
+    new, old = (layers.ruler.areas(x.coordinates, moved) for x in (after, layers.left))
     least = np.minimum(added, removed)[moved]
     added[moved], removed[moved] = least + (new - old).clip(0), least + (old - new).clip(0)
     return added, removed
 
 
-def differences(before: Layer, after: Layer, changed: Ints) -> Differences:
+def differences(before: IndexedLayer, after: IndexedLayer, changed: Ints) -> Differences:
     def work(rows: slice) -> tuple[Geometries, Ints, Mask]:
         features = changed[rows]
-        old, new = (select(x.edge_index.coordinates, features) for x in (before, after))
+        old, new = (select(x.coordinates, features) for x in (before, after))
         group = np.r_[np.arange(len(features)), np.arange(len(features))[::-1]]
         both = concat_coordinates([old, _reversed(new)])
         group = group[owners(both.paths[both.features])]
@@ -106,7 +107,7 @@ def differences(before: Layer, after: Layer, changed: Ints) -> Differences:
             holds[some] = inside > pieces.areas[some] / 2
         return faces[had != has], owner[had != has], has[had != has]
 
-    tasks = weighted_spans(vertex_counts(before.edge_index.coordinates)[changed], TASK_VERTICES)
+    tasks = weighted_spans(vertex_counts(before.coordinates)[changed], TASK_VERTICES)
     done = before.pool.map(work, tasks, "accounting")
     return Differences(*map(np.concatenate, zip(*done, strict=True)))
 

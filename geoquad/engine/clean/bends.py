@@ -12,20 +12,20 @@ from geoquad.geometry.coordinates import geometries_of, select
 from geoquad.geometry.validity import is_valid, plainly_valid
 from geoquad.index.build import build
 from geoquad.index.join import all_pairs
-from geoquad.layer.prepare import Layer
+from geoquad.layer.indexed import IndexedLayer
 
 TASK_VERTICES = 50_000
 
 
-def _lonlat(layer: Layer, xy: Floats) -> Floats:
+def _lonlat(layer: IndexedLayer, xy: Floats) -> Floats:
     assert layer.crs is not None
     tasks = [xy[rows] for rows in spans(len(xy), TASK_VERTICES)]
     return np.concatenate(layer.pool.map(partial(to_radians, layer.crs), tasks, "projecting"))
 
 
-def fragile(layer: Layer) -> Mask:
+def fragile(layer: IndexedLayer) -> Mask:
     """Which projected polygons have a hairline that would cross itself in lon/lat."""
-    coordinates, found = layer.edge_index.coordinates, np.zeros(len(layer), bool)
+    coordinates, found = layer.coordinates, np.zeros(len(layer), bool)
     if layer.crs is not None and layer.crs.is_projected:
         moved = coordinates._replace(xy=np.nan_to_num(_lonlat(layer, coordinates.xy)))
         unsure = np.flatnonzero(~plainly_valid(moved) & (layer.dimensions == 2))
@@ -33,7 +33,7 @@ def fragile(layer: Layer) -> Mask:
     return found
 
 
-def pinned(layer: Layer, edges: Edges, recut: Mask, reach: float) -> Change:
+def pinned(layer: IndexedLayer, edges: Edges, recut: Mask, reach: float) -> Change:
     """Give a long edge a vertex beside each one that it would swing across in lon/lat.
 
     Only outer edges can, and those of `recut` features. Snapping passes it on to the neighbour.

@@ -5,15 +5,16 @@ import numpy as np
 from geoquad._arrays import Ints, firsts
 from geoquad.engine.clean.pieces import Change, Edges, longest, united
 from geoquad.geometry.coordinates import exploded, geometries_of, select
-from geoquad.layer.prepare import Layer, Layers
+from geoquad.layer.indexed import IndexedLayer
+from geoquad.layer.pairing import LayerPair
 from geoquad.layer.space import Space
 
 
 def joined(
-    layers: Layers, layer: Layer, edges: Edges, min_area: float, rank: Ints
+    layers: LayerPair, layer: IndexedLayer, edges: Edges, min_area: float, rank: Ints
 ) -> tuple[Change, int]:
     """The change, and how many such parts stay. A feature's largest part is never one."""
-    singles, owner = exploded(layer.edge_index.coordinates)
+    singles, owner = exploded(layer.coordinates)
     areas = layers.ruler.areas(singles, np.arange(len(owner)))
     order, small = np.lexsort((-areas, owner)), areas < min_area
     small[order[firsts(owner[order])]] = False

@@ -16,14 +16,15 @@ from geoquad.geometry.coordinates import (
     of_paths,
 )
 from geoquad.geometry.overlay.outlines import twins
-from geoquad.layer.prepare import Layer, Layers
+from geoquad.layer.indexed import IndexedLayer
+from geoquad.layer.pairing import LayerPair
 from geoquad.layer.space import Space
 
 TASK_EDGES = 1000
 
 
 def filled(
-    layers: Layers, layer: Layer, edges: Edges, gap_width: float, changed: Mask
+    layers: LayerPair, layer: IndexedLayer, edges: Edges, gap_width: float, changed: Mask
 ) -> tuple[Change, int]:
     """The change to `layer`, which is the left one as mended so far; and how many gaps stay."""
     faces = _faces(edges)
@@ -39,7 +40,7 @@ def filled(
     is_gap = (sides > 1) | ((sides == 1) & narrow & (np.diff(rings.features) > 1))
     hole, host = np.divmod(keys, len(layer))
     new = (sides == 1)[hole] & narrow[hole] & changed[host]
-    is_gap[hole[new]] |= ~_were_holes(faces[hole[new]], layers.left.main_parts[host[new]])
+    is_gap[hole[new]] |= ~_were_holes(faces[hole[new]], layers.left.main_parts.shapely(host[new]))
 
     gaps, wide = np.flatnonzero(is_gap & narrow), int((is_gap & ~narrow).sum())
     if not len(gaps):
@@ -58,7 +59,7 @@ def filled(
     done = layer.pool.map(share, weighted_spans(counts, TASK_EDGES), "sharing gaps")
     pieces, owner = map(np.concatenate, zip(*done, strict=True))
     features = np.unique(across[np.isin(face, gaps) & (across >= 0)])
-    shapes = np.concatenate([layer.main_parts[features], pieces])
+    shapes = np.concatenate([layer.main_parts.shapely(features), pieces])
     # The cuts may end between a border's vertices.
     no_reach = np.zeros(len(shapes))
     noded, _ = snap(Edges.of(coordinates_of(shapes)), no_reach, no_reach > 0, layer.pool)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geoquad._arrays import Ints, Mask, blanked
+from geoquad._arrays import Ints, Mask
 from geoquad.crs.identify import ground_unit
 from geoquad.engine.clean.bends import fragile, pinned
 from geoquad.engine.clean.crumbs import joined
@@ -19,16 +19,17 @@ from geoquad.engine.clean.pieces import Edges
 from geoquad.engine.clean.snap import snap
 from geoquad.engine.faces.trim import NO_GEOMETRY, trim
 from geoquad.engine.faces.unions import piled
+from geoquad.engine.join import candidate_pairs
 from geoquad.engine.overlaps.exact import overlaps_among
-from geoquad.engine.overlaps.kernels import candidate_pairs
-from geoquad.layer.prepare import Layer, Layers
+from geoquad.layer.indexed import IndexedLayer
+from geoquad.layer.pairing import LayerPair
 
 SNAP = 0.001  # metres; reprojection bends an edge of 200 m by about this much
 PLAIN_SNAP = 1e-8  # of the layer's extent, where coordinates are plain numbers
 MOST_STEPS = 60
 
 
-class Rules(NamedTuple):
+class CleanOptions(NamedTuple):
     gap_width: float
     min_area: float
     rank: Ints
@@ -36,26 +37,27 @@ class Rules(NamedTuple):
 
 
 class Mended(NamedTuple):
-    layer: Layer
+    layer: IndexedLayer
     changed: Mask
     counts: Counter[str]
     unsettled: Ints  # features that were still changing when the steps ran out
 
 
-def mend(layers: Layers, rules: Rules) -> Mended:
+def mend(layers: LayerPair, rules: CleanOptions) -> Mended:
     layer, counts = layers.left, Counter[str]()
     changed, recut = np.zeros(len(layer), bool), layer.invalid.copy()
     layer = _polygons_only(layer)
     if len(pile := piled(layer)):  # it has too many faces, and their borders are no one's
         rank = rules.rank if rules.smallest_first is None else rules.smallest_first
-        polygons, _, changed = trim(layers.between(layer.only(np.sort(pile))), rank)
-        layer, counts["overlaps"] = layer.derived(polygons), int(changed.sum())
+        trimmed, _, changed = trim(layers.between(layer.only(np.sort(pile))), rank)
+        layer = layer.replaced(np.flatnonzero(changed), trimmed.main_parts.shapely(changed))
+        counts["overlaps"] = int(changed.sum())
     reach, snaps, sharings = _reach(layer), 0, np.zeros(len(layer), int)
     recut, unseen = recut | changed | fragile(layer), np.zeros(len(layer), bool)
     pairs = _overlapping(layers, layer, ~unseen)
     counts["overlaps"] += pairs.shape[1]
     for _ in range(MOST_STEPS):
-        edges = Edges.of(layer.edge_index.coordinates)
+        edges = Edges.of(layer.coordinates)
         # Snapping can pass a vertex to and fro, so each turn in a row asks for less. It can also
         # bring back an overlap that was just shared out; a wider reach then swallows that.
         reaches = reach * (snaps < 6) * 2.0 ** (sharings - 3).clip(0, 2)
@@ -88,27 +90,24 @@ def mend(layers: Layers, rules: Rules) -> Mended:
         changed[change.features] = unseen[change.features] = True
         sharings[change.features] += step == "shared"
         recut[change.features] |= step not in ("snapped", "pinned")
-        polygons = layer.main_parts.copy()
-        polygons[change.features] = change.polygons
-        layer = _polygons_only(layer.derived(polygons))
+        layer = _polygons_only(layer.replaced(change.features, change.polygons))
     return Mended(layer, changed, counts, change.features)
 
 
-def _reach(layer: Layer) -> float:
+def _reach(layer: IndexedLayer) -> float:
     """How near a vertex must be to an edge, to be joined to it."""
     if layer.crs is not None:
         return SNAP / ground_unit(layer.crs)
-    boxes = layer.edge_index.boxes[layer.dimensions == 2].reshape(-1, 2)
+    boxes = layer.boxes[layer.dimensions == 2].reshape(-1, 2)
     return min(SNAP, PLAIN_SNAP * np.ptp(boxes, axis=0).max()) if len(boxes) else 0.0
 
 
-def _polygons_only(layer: Layer) -> Layer:
-    if not (layer.dimensions == 1).any() and not (layer.dimensions == 0).any():
-        return layer
-    return layer.derived(blanked(layer.main_parts, layer.dimensions < 2))
+def _polygons_only(layer: IndexedLayer) -> IndexedLayer:
+    others = np.flatnonzero((layer.dimensions == 0) | (layer.dimensions == 1))
+    return layer.replaced(others, np.full(len(others), None)) if len(others) else layer
 
 
-def _overlapping(layers: Layers, layer: Layer, unseen: Mask) -> Ints:
+def _overlapping(layers: LayerPair, layer: IndexedLayer, unseen: Mask) -> Ints:
     """The pairs that overlap, of those with an `unseen` feature."""
     plane, found = layers.in_the_plane().between(layer), []
     for i, j in candidate_pairs(plane):

@@ -7,13 +7,14 @@ from geoquad.engine.clean.pieces import Change, Edges, longest, united
 from geoquad.engine.faces.decompose import Faces, decompose
 from geoquad.geometry.coordinates import coordinates_of
 from geoquad.geometry.overlay.area import classify_pairs
-from geoquad.layer.prepare import Layer, Layers
+from geoquad.layer.indexed import IndexedLayer
+from geoquad.layer.pairing import LayerPair
 from geoquad.layer.space import Space
 
 NESTED_SHARE = 0.9  # of a feature; an enclave that is drawn a little over the border is one still
 
 
-def shared_out(layers: Layers, pairs: Ints, rank: Ints, smallest_first: Ints | None) -> Change:
+def shared_out(layers: LayerPair, pairs: Ints, rank: Ints, smallest_first: Ints | None) -> Change:
     """The lower `rank` wins.
 
     With `smallest_first`, that only settles ties of border, and a nested feature keeps its ground.
@@ -38,7 +39,7 @@ def shared_out(layers: Layers, pairs: Ints, rank: Ints, smallest_first: Ints | N
     return Change(features, polygons, pairs.shape[1])
 
 
-def _nested(layer: Layer, pairs: Ints, smallest_first: Ints) -> Mask:
+def _nested(layer: IndexedLayer, pairs: Ints, smallest_first: Ints) -> Mask:
     """Which features lie all but wholly in larger ones."""
     index = layer.edge_index
     inner, outer = np.where(smallest_first[pairs[0]] < smallest_first[pairs[1]], pairs, pairs[::-1])

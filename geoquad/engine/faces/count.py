@@ -7,15 +7,15 @@ from geoquad._arrays import Ints
 from geoquad.engine.room import check_room, has_room, sample_of, scaled_up
 from geoquad.geometry import parts
 from geoquad.geometry.overlay.robust import attempt
-from geoquad.layer.prepare import Layers
+from geoquad.layer.pairing import LayerPair
 
 FACE_BYTES, ID_BYTES = 500, 48  # floors
 PLACES = 8  # on each border of the sample
 
 
-def check_room_for_faces(layers: Layers, pairs: Ints) -> None:
+def check_room_for_faces(layers: LayerPair, pairs: Ints) -> None:
     """Each place where two borders cross adds a face, as deep as the pile is there."""
-    shapes, degrees = layers.left.main_parts, np.bincount(pairs.ravel())
+    shapes, degrees = layers.left.main_parts.shapely(), np.bincount(pairs.ravel())
     if has_room(8 * (degrees * (FACE_BYTES + ID_BYTES * degrees)).sum()):
         return
     linked, counts = np.flatnonzero(degrees), []

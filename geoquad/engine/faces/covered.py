@@ -12,7 +12,8 @@ from geoquad.engine.overlaps.lines import lines_covered
 from geoquad.engine.overlaps.rows import OverlapOptions, OverlapRows
 from geoquad.geometry.groups import components, grouped_tree, pairs_in_groups
 from geoquad.geometry.tolerance import with_margins
-from geoquad.layer.prepare import Layer, Layers
+from geoquad.layer.indexed import IndexedLayer
+from geoquad.layer.pairing import LayerPair
 
 
 class Covered(NamedTuple):
@@ -23,7 +24,7 @@ class Covered(NamedTuple):
     size: Floats  # an area, or for a line a length
 
 
-def covered(layers: Layers, kinds: Ints, found: OverlapRows | None = None) -> Covered:
+def covered(layers: LayerPair, kinds: Ints, found: OverlapRows | None = None) -> Covered:
     """One row for each zone and class, in that order. `kinds` numbers each right feature's class.
 
     `found` is `pieces(layers)`, if that is at hand.
@@ -53,20 +54,22 @@ def covered(layers: Layers, kinds: Ints, found: OverlapRows | None = None) -> Co
     return Covered(keys // count, keys % count, np.bincount(group, size, len(keys)).astype(float))
 
 
-def pieces(layers: Layers) -> OverlapRows:
+def pieces(layers: LayerPair) -> OverlapRows:
     """The overlaps that take some of a left polygon's area."""
     found, _ = exact_overlaps(layers, OverlapOptions(geometry=False))
     return found.take(found.dimension == layers.left.dimensions[found.left])
 
 
-def _near(layer: Layer, other: Layer) -> Layer:
+def _near(layer: IndexedLayer, other: IndexedLayer) -> IndexedLayer:
     """Only the features whose boxes meet the other layer's extent."""
-    boxes, extent = with_margins(layer.edge_index.boxes), extent_of(other.edge_index.boxes)
+    boxes, extent = with_margins(layer.boxes), extent_of(other.boxes)
     near = ((boxes[:, :2] <= extent[2:]) & (boxes[:, 2:] >= extent[:2])).all(axis=1)
     return layer if near.all() else layer.only(np.flatnonzero(near))
 
 
-def _overlapping(layers: Layers, cover: Layer, kinds: Ints, features: Ints) -> tuple[Ints, Ints]:
+def _overlapping(
+    layers: LayerPair, cover: IndexedLayer, kinds: Ints, features: Ints
+) -> tuple[Ints, Ints]:
     """Those of some features that overlap another of their class, and each one's linked group."""
     if not len(features):
         return features, features
@@ -74,7 +77,7 @@ def _overlapping(layers: Layers, cover: Layer, kinds: Ints, features: Ints) -> t
     group[features] = kinds[features]
     links = [
         np.stack(overlaps_among(plane, i, j, OverlapOptions(geometry=False))[:2])
-        for i, j in pairs_in_groups(grouped_tree(cover.edge_index.boxes, group), group, cover.pool)
+        for i, j in pairs_in_groups(grouped_tree(cover.boxes, group), group, cover.pool)
     ]
     first, second = np.concatenate(links, axis=1)
     linked = np.union1d(first, second)

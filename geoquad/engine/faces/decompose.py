@@ -21,7 +21,7 @@ from geoquad.geometry.overlay.robust import first_right
 from geoquad.geometry.tolerance import too_thin, width_tolerance
 from geoquad.index.build import build, build_some
 from geoquad.index.join import all_pairs, pair_batches
-from geoquad.layer.prepare import Layer
+from geoquad.layer.indexed import IndexedLayer
 
 TILE = 4_000  # vertices; small groups of features are packed into tasks of about this size
 LARGEST_GROUP = 400_000  # vertices; a larger group of overlapping features is split by place
@@ -45,7 +45,7 @@ def padded(shapes: EdgeIndex) -> EdgeIndex:
     return shapes._replace(boxes=shapes.boxes + margin * np.array([-1, -1, 1, 1]))
 
 
-def welded(layer: Layer, used: Mask, pool: Pool) -> tuple[Coordinates, Ints]:
+def welded(layer: IndexedLayer, used: Mask, pool: Pool) -> tuple[Coordinates, Ints]:
     """The layer with no cracks between the `used` features, and the pairs whose borders meet."""
     shapes, misses, meeting = padded(layer.edge_index), [], []
     for pairs in pair_batches(build_some(shapes.boxes, used), None, pool):
@@ -60,7 +60,7 @@ def welded(layer: Layer, used: Mask, pool: Pool) -> tuple[Coordinates, Ints]:
     return weld(shapes.coordinates, np.concatenate(misses)), np.concatenate(meeting, axis=1)
 
 
-def tiles(layer: Layer, pairs: Ints, largest: float) -> Iterator[Ints]:
+def tiles(layer: IndexedLayer, pairs: Ints, largest: float) -> Iterator[Ints]:
     """The features in `pairs`, in tasks. Linked ones stay together, up to `largest` vertices."""
     rank = np.empty(len(layer), np.int64)
     rank[layer.tree.ids] = np.arange(len(layer.tree.ids))
@@ -68,7 +68,7 @@ def tiles(layer: Layer, pairs: Ints, largest: float) -> Iterator[Ints]:
     linked = np.flatnonzero(np.bincount(rank[pairs].ravel()))
     linked = linked[np.argsort(group[linked], kind="stable")]
     features = layer.tree.ids[linked]
-    weights = vertex_counts(layer.edge_index.coordinates)[features]
+    weights = vertex_counts(layer.coordinates)[features]
     starts = np.append(np.flatnonzero(firsts(group[linked])), len(linked))
     for groups in weighted_spans(np.diff(offsets(weights)[starts]), TILE):
         rows = slice(starts[groups.start], starts[groups.stop])
@@ -79,7 +79,11 @@ def tiles(layer: Layer, pairs: Ints, largest: float) -> Iterator[Ints]:
 
 
 def cut(
-    layer: Layer, coordinates: Coordinates, features: Ints, own: Mask, outlines_only: bool = False
+    layer: IndexedLayer,
+    coordinates: Coordinates,
+    features: Ints,
+    own: Mask,
+    outlines_only: bool = False,
 ) -> Faces:
     """The faces of some features' welded boundaries. Each `own` feature must add up from them.
 
@@ -125,7 +129,7 @@ def cut(
 
 
 def decompose(
-    layer: Layer, pairs: Ints, pool: Pool, use: Callable[[Faces, Ints], Result]
+    layer: IndexedLayer, pairs: Ints, pool: Pool, use: Callable[[Faces, Ints], Result]
 ) -> list[Result]:
     """`use(faces, own)` for tiles that between them own each feature of the `pairs` once."""
     if not pairs.size:

@@ -17,7 +17,7 @@ from geoquad.geometry.overlay.borders import borders
 from geoquad.geometry.overlay.union import union_by_group
 from geoquad.index.build import build, build_some
 from geoquad.index.join import all_pairs
-from geoquad.layer.prepare import Layers
+from geoquad.layer.pairing import LayerPair
 
 
 class Gaps(NamedTuple):
@@ -28,7 +28,7 @@ class Gaps(NamedTuple):
     perimeters: Floats
 
 
-def find_gaps(layers: Layers, sliver_width: float) -> Gaps:
+def find_gaps(layers: LayerPair, sliver_width: float) -> Gaps:
     """The gaps of the left layer.
 
     A hole that one feature draws is none, with or without islands. But one that is filled to
@@ -46,7 +46,7 @@ def find_gaps(layers: Layers, sliver_width: float) -> Gaps:
         return faces.polygons[open_ground]
 
     tasks = list(tiles(layer, meeting, np.inf))
-    polygons = np.concatenate([layer.main_parts[:0], *pool.map(uncovered, tasks, "finding gaps")])
+    polygons = np.concatenate([np.empty(0, object), *pool.map(uncovered, tasks, "finding gaps")])
     polygons = np.concatenate([_without_islands(ground, polygons), _filled_holes(ground, tasks)])
     left, right, one_sided = _neighbours(layers, polygons)
     pieces, every = layer.derived(polygons), np.arange(len(polygons))
@@ -59,18 +59,18 @@ def find_gaps(layers: Layers, sliver_width: float) -> Gaps:
     return Gaps(polygons[order], left[order], right[order], areas[order], perimeters[order])
 
 
-def _filled_holes(layers: Layers, tasks: list[Ints]) -> Geometries:
+def _filled_holes(layers: LayerPair, tasks: list[Ints]) -> Geometries:
     """What is left open of the holes of features whose borders meet no other's."""
     alone = np.ones(len(layers.left), bool)
     alone[np.concatenate([np.empty(0, np.int64), *tasks])] = False
     alone &= np.diff(layers.left.edge_index.features) > 1
     rings, polygon = shapely.get_rings(
-        parts.explode(layers.left.main_parts[alone])[0], return_index=True
+        parts.explode(layers.left.main_parts.shapely(alone))[0], return_index=True
     )
     return _without_islands(layers, shapely.polygons(rings[~firsts(polygon)]))
 
 
-def _without_islands(layers: Layers, polygons: Geometries) -> Geometries:
+def _without_islands(layers: LayerPair, polygons: Geometries) -> Geometries:
     """Take out features that lie in a face without meeting its border, and what they enclose."""
     layer = layers.left
     found, _ = exact_overlaps(layers.between(layer.derived(polygons), layer), OverlapOptions())
@@ -78,18 +78,18 @@ def _without_islands(layers: Layers, polygons: Geometries) -> Geometries:
         return polygons
     holding, group = np.unique(found.left, return_inverse=True)
     with naming(layer):
-        islands = union_by_group(found.geometry, group, len(holding), layer.pool)
+        islands = union_by_group(found.geometry.shapely(), group, len(holding), layer.pool)
         pieces, owner = parts.explode(difference(polygons[holding], islands))
     outermost = (shapely.bounds(pieces) == shapely.bounds(polygons[holding])[owner]).all(axis=1)
     return np.concatenate([np.delete(polygons, holding), pieces[outermost]])
 
 
-def _neighbours(layers: Layers, polygons: Geometries) -> tuple[Ints, Ints, np.ndarray]:
+def _neighbours(layers: LayerPair, polygons: Geometries) -> tuple[Ints, Ints, np.ndarray]:
     """The two features with most of each outer ring, and whether the first has all of it."""
     layer, pool = layers.left, layers.pool
     rings = padded(layer.derived(shapely.polygons(shapely.get_exterior_ring(polygons))).edge_index)
     gap, feature = all_pairs(
-        build(rings.boxes), build_some(layer.edge_index.boxes, layer.dimensions == 2), pool
+        build(rings.boxes), build_some(layer.boxes, layer.dimensions == 2), pool
     )
 
     def shared_length(i: Ints, j: Ints) -> Floats:

@@ -8,12 +8,12 @@ import pandas as pd
 
 from geoquad._arrays import Ints
 from geoquad.errors import OptionError
-from geoquad.layer.prepare import Layers
+from geoquad.layer.pairing import LayerPair
 
 RULES = "first", "larger", "smaller"
 
 
-def ranks(layers: Layers, priority: Any, rules: tuple[str, ...] = RULES) -> Ints:
+def ranks(layers: LayerPair, priority: Any, rules: tuple[str, ...] = RULES) -> Ints:
     """Each feature's place in the queue for ground: 0 beats all. An error lists the `rules`."""
     layer = layers.left
     if not isinstance(priority, str | int):

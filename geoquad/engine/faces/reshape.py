@@ -8,25 +8,26 @@ from geoquad.crs.identify import half_turn, is_lonlat
 from geoquad.errors import counted, warn
 from geoquad.geometry.antimeridian import the_short_way
 from geoquad.geometry.ordinates import with_ordinates
-from geoquad.layer.prepare import Layer
+from geoquad.layer.indexed import IndexedLayer
 from geoquad.options import Options
 
 
 def reshaped(
-    layer: Layer, polygons: Geometries, changed: Mask, options: Options
+    layer: IndexedLayer, polygons: Geometries, changed: Mask, options: Options
 ) -> tuple[Geometries, Ints]:
     """The geometries, with Z and M, and the features that lost everything, which get a warning."""
     source, repaired = layer.source, layer.invalid & (layer.dimensions == 2)
-    given = source.geometries
+    given = source.geometry.shapely()
+    rules = source.under(options.rules)
     period = 2 * half_turn(source.crs) if is_lonlat(source.crs) else 0.0
-    if options.antimeridian == "cross" and period:
+    if rules.antimeridian == "cross" and period:
         given = the_short_way(given, period / 2)
     result = np.where(changed | repaired, polygons, given)
     result[changed & shapely.is_missing(result)] = shapely.Polygon()
-    if options.invalid == "repair":  # what had no area is nothing, and a line of no length a point
+    if rules.invalid == "repair":  # what had no area is nothing, and a line of no length a point
         rest = layer.invalid & ~repaired
         result[rest] = np.where(
-            layer.dimensions[rest] < 0, shapely.Polygon(), layer.geometries[rest]
+            layer.dimensions[rest] < 0, shapely.Polygon(), layer.geometries.shapely(rest)
         )
     new = changed | layer.invalid
     result[new] = with_ordinates(result[new], given[new], period)

@@ -13,9 +13,9 @@ import shapely
 from geoquad._arrays import Floats, Geometries, Ints, Mask, firsts, offsets
 from geoquad._threads import weighted_spans
 from geoquad.engine.faces.unions import naming, piled
+from geoquad.engine.join import candidate_pairs
 from geoquad.engine.overlaps.cuts import LARGE, frames_around
 from geoquad.engine.overlaps.exact import overlaps_among
-from geoquad.engine.overlaps.kernels import candidate_pairs
 from geoquad.engine.overlaps.rows import WITHIN, OverlapOptions, OverlapRows, concat_rows
 from geoquad.geometry.coordinates import (
     Coordinates,
@@ -30,19 +30,20 @@ from geoquad.geometry.edge_index import EdgeIndex, index_edges
 from geoquad.geometry.overlay.boolean import Overlay, contacts_of, overlay_pairs, unite_groups
 from geoquad.geometry.overlay.union import TASK_VERTICES
 from geoquad.geometry.tolerance import too_thin
-from geoquad.layer.prepare import Layer, Layers
+from geoquad.layer.indexed import IndexedLayer
+from geoquad.layer.pairing import LayerPair
 
 ROUNDS = 4
 NO_GEOMETRY = OverlapOptions(geometry=False)
 
 
 class Trimmed(NamedTuple):
-    geometries: Geometries  # None where nothing is left
+    layer: IndexedLayer  # with no geometry where nothing is left
     removed: Floats
     changed: Mask
 
 
-def trim(layers: Layers, rank: Ints) -> Trimmed:
+def trim(layers: LayerPair, rank: Ints) -> Trimmed:
     """The left layer with no overlaps. The lower `rank` wins."""
     layer, plane = layers.left, layers.in_the_plane()
     removed, changed = np.zeros(len(layer)), np.zeros(len(layer), bool)
@@ -62,18 +63,14 @@ def trim(layers: Layers, rank: Ints) -> Trimmed:
             blocks, exact_blocks, losers, block = _blocks(layer, pile)
             more = overlaps_among(plane.between(layer, blocks), losers, block, NO_GEOMETRY)
             found = concat_rows([found, more._replace(right=len(layer) + more.right)])
-            cutters = index_edges(
-                concat_coordinates([cutters.coordinates, blocks.edge_index.coordinates])
-            )
+            cutters = index_edges(concat_coordinates([cutters.coordinates, blocks.coordinates]))
             exact = np.concatenate([exact, exact_blocks])
         if not len(found.left):
             break
         losers, geometries, lost, plain = _cut(layers, layer, cutters, found)
         plain &= ~np.isin(losers, found.left[~exact[found.right]])
         removed[losers] += lost
-        changed[losers], trimmed = True, layer.main_parts.copy()
-        trimmed[losers] = geometries
-        layer = layer.derived(trimmed)
+        changed[losers], layer = True, layer.replaced(losers, geometries)
 
         # A plain cut leaves no overlap with the winners that made it.
         moved, sure = (np.isin(np.arange(len(layer)), each) for each in (losers, losers[plain]))
@@ -84,18 +81,18 @@ def trim(layers: Layers, rank: Ints) -> Trimmed:
             ask = (moved[i] | moved[j]) & ~(sure[i] & in_pile[i] & in_pile[j] & (not turn))
             ask[ask] = ~np.isin(i[ask] * len(layer) + j[ask], settled)
             pairs.append(np.stack([i[ask], j[ask]]))
-    return Trimmed(layer.main_parts, removed, changed)
+    return Trimmed(layer, removed, changed)
 
 
-def _losses(layers: Layers, rank: Ints, i: Ints, j: Ints) -> OverlapRows:
+def _losses(layers: LayerPair, rank: Ints, i: Ints, j: Ints) -> OverlapRows:
     """The overlaps among some pairs, each with its loser on the left."""
     losers, winners = np.where(rank[i] > rank[j], [i, j], [j, i])
     return overlaps_among(layers, losers, winners, NO_GEOMETRY)
 
 
-def _blocks(layer: Layer, pile: Ints) -> tuple[Layer, Mask, Ints, Ints]:
+def _blocks(layer: IndexedLayer, pile: Ints) -> tuple[IndexedLayer, Mask, Ints, Ints]:
     """The blocks of a pile in order of rank, which are plain, and pairs of a loser and a block."""
-    level = Overlay(select(layer.edge_index.coordinates, pile), np.ones(len(pile), bool))
+    level = Overlay(select(layer.coordinates, pile), np.ones(len(pile), bool))
     kept, plain, losers, blocks, count = [], [], [], [], 0
     place = np.arange(len(pile))
     for bit in range(max(len(pile) - 1, 1).bit_length()):
@@ -108,11 +105,11 @@ def _blocks(layer: Layer, pile: Ints) -> tuple[Layer, Mask, Ints, Ints]:
         losers.append(pile[asking])
         blocks.append(count + (place[asking] >> bit + 1))
         count += len(even)
-    shapes = layer.derived(geometries_of(concat_coordinates(kept)))
+    shapes = layer.derived(concat_coordinates(kept))
     return shapes, np.concatenate(plain), np.concatenate(losers), np.concatenate(blocks)
 
 
-def _united_in_twos(layer: Layer, level: Overlay) -> Overlay:
+def _united_in_twos(layer: IndexedLayer, level: Overlay) -> Overlay:
     twos = len(level.plain) // 2
 
     def work(rows: slice) -> Overlay:
@@ -128,7 +125,7 @@ def _united_in_twos(layer: Layer, level: Overlay) -> Overlay:
 
 
 def _cut(
-    layers: Layers, layer: Layer, cutters: EdgeIndex, found: OverlapRows
+    layers: LayerPair, layer: IndexedLayer, cutters: EdgeIndex, found: OverlapRows
 ) -> tuple[Ints, Geometries, Floats, Mask]:
     """The losers, what is left of each, the area that it lost, and whether its cut was plain."""
     index, gone = layer.edge_index, np.unique(found.left[found.relation & WITHIN > 0])

@@ -7,12 +7,13 @@ import numpy as np
 
 from geoquad._arrays import Geometries, Ints
 from geoquad.errors import GeometryError
+from geoquad.geometry.column import GeometryColumn
 from geoquad.geometry.overlay import union
-from geoquad.layer.prepare import Layer
+from geoquad.layer.indexed import IndexedLayer
 
 
 @contextmanager
-def naming(layer: Layer) -> Iterator[None]:
+def naming(layer: IndexedLayer) -> Iterator[None]:
     """Put the source's name on the error of an overlay that could not be made."""
     try:
         yield
@@ -20,13 +21,13 @@ def naming(layer: Layer) -> Iterator[None]:
         raise GeometryError(f"{layer.source.name}: {error}.") from None
 
 
-def piled(layer: Layer) -> Ints:
+def piled(layer: IndexedLayer) -> Ints:
     """The polygons that lie in a pile."""
     return union.piled(layer.edge_index, np.zeros(len(layer), np.int64), layer.pool)
 
 
 def united(
-    layer: Layer, features: Ints, group: Ints, overlapping: bool = False
+    layer: IndexedLayer, features: Ints, group: Ints, overlapping: bool = False
 ) -> tuple[Geometries, Ints]:
     """The single polygons of the union of each `group` of some features, and their groups."""
     of_feature = np.full(len(layer), -1)
@@ -35,12 +36,14 @@ def united(
         return union.unite(layer.edge_index, layer.main_parts, of_feature, layer.pool, overlapping)
 
 
-def without_piles(layer: Layer, classes: Ints) -> tuple[Layer, Ints]:
+def without_piles(layer: IndexedLayer, classes: Ints) -> tuple[IndexedLayer, Ints]:
     """The same ground with each pile of one class as its union, and each feature's class."""
     pile = union.piled(layer.edge_index, classes, layer.pool)
     if not len(pile):
         return layer, classes
     singles, own = united(layer, pile, classes[pile], overlapping=True)
     rest = np.setdiff1d(np.flatnonzero(layer.dimensions >= 0), pile, assume_unique=True)
-    geometries = np.concatenate([layer.main_parts[rest], singles])
+    geometries = GeometryColumn.concat(
+        [layer.main_parts.take(rest), GeometryColumn.from_shapely(singles)]
+    )
     return layer.derived(geometries), np.concatenate([classes[rest], own])

@@ -20,13 +20,14 @@ from geoquad.engine.overlaps.rows import (
 )
 from geoquad.geometry import parts
 from geoquad.geometry.tolerance import with_margins
-from geoquad.layer.prepare import Layer, Layers
+from geoquad.layer.indexed import IndexedLayer
+from geoquad.layer.pairing import LayerPair
 
-Compare = Callable[[Layers, Ints], OverlapRows]  # `(2, k)` pairs, with geometry and touches
+Compare = Callable[[LayerPair, Ints], OverlapRows]  # `(2, k)` pairs, with geometry and touches
 
 
 def overlaps_by_members(
-    layers: Layers, left: Ints, right: Ints, options: OverlapOptions, compare: Compare
+    layers: LayerPair, left: Ints, right: Ints, options: OverlapOptions, compare: Compare
 ) -> OverlapRows:
     (a, ours), (b, theirs) = _members(layers.left, left), _members(layers.right, right)
     pair, i, j = _meeting(a, b, ours, theirs)
@@ -40,24 +41,24 @@ def overlaps_by_members(
     ]
     meet = np.bincount(pair, found.relation != TOUCHES, len(left)) > 0
     relation = np.where(meet, relation_of(np.stack(covers, axis=1)), TOUCHES)
-    pieces = _highest(found.geometry, pair, len(left))
+    pieces = _highest(found.geometry.shapely(), pair, len(left))
     rows = np.flatnonzero(shapely.is_geometry(pieces) & (meet | options.touching))
     return measured_rows(
         left[rows], right[rows], relation[rows], pieces[rows], layers.ruler, options
     )
 
 
-def _members(layer: Layer, features: Ints) -> tuple[Layer, Ints]:
+def _members(layer: IndexedLayer, features: Ints) -> tuple[IndexedLayer, Ints]:
     """A layer of members, and `(n, 3)` positions in it, by dimension. Some of those are empty."""
     distinct, places = np.unique(features, return_inverse=True)
-    members = [parts.of_dimension(layer.geometries[distinct], k) for k in range(3)]
+    members = [parts.of_dimension(layer.geometries.shapely(distinct), k) for k in range(3)]
     return layer.derived(np.stack(members, axis=1).ravel()), 3 * places[:, None] + np.arange(3)
 
 
-def _meeting(a: Layer, b: Layer, ours: Ints, theirs: Ints) -> tuple[Ints, Ints, Ints]:
+def _meeting(a: IndexedLayer, b: IndexedLayer, ours: Ints, theirs: Ints) -> tuple[Ints, Ints, Ints]:
     """The pair, and the two members, wherever the boxes of those meet."""
     i, j = ours.repeat(3, axis=1), np.tile(theirs, 3)
-    one, other = with_margins(a.edge_index.boxes)[i], with_margins(b.edge_index.boxes)[j]
+    one, other = with_margins(a.boxes)[i], with_margins(b.boxes)[j]
     meet = ((one[..., :2] <= other[..., 2:]) & (other[..., :2] <= one[..., 2:])).all(axis=2)
     return np.nonzero(meet)[0], i[meet], j[meet]
 
@@ -74,7 +75,12 @@ def _highest(pieces: Geometries, group: Ints, count: int) -> Geometries:
 
 
 def _are_covered(
-    layers: Layers, inner: Layer, members: Ints, pair: Ints, found: OverlapRows, compare: Compare
+    layers: LayerPair,
+    inner: IndexedLayer,
+    members: Ints,
+    pair: Ints,
+    found: OverlapRows,
+    compare: Compare,
 ) -> Mask:
     """For each pair, whether the overlaps hold all of its right `members`."""
     held = (inner.dimensions[members] < 0).ravel()
@@ -85,7 +91,7 @@ def _are_covered(
     partly = ~held[place] & (found.dimension == found.right % 3) & (found.dimension < 2)
     if partly.any():
         places, group = np.unique(place[partly], return_inverse=True)
-        shared = inner.derived(_highest(found.geometry[partly], group, len(places)))
+        shared = inner.derived(_highest(found.geometry.shapely(partly), group, len(places)))
         pairs = np.stack([np.arange(len(places)), members.ravel()[places]])
         again = compare(layers.between(shared, inner), pairs)
         held[places[again.left[again.relation & CONTAINS > 0]]] = True

@@ -16,7 +16,8 @@ from geoquad.geometry.overlay import robust
 from geoquad.geometry.overlay.area import enclose_edges
 from geoquad.geometry.validity import is_valid
 from geoquad.index.build import CHILDREN, START, STOP, build
-from geoquad.layer.prepare import Layer, Layers
+from geoquad.layer.indexed import IndexedLayer
+from geoquad.layer.pairing import LayerPair
 
 LARGE = 32  # runs of edges: about 500 vertices
 CROWD = 8  # neighbours; with fewer, a cut does not pay
@@ -24,7 +25,7 @@ PADDING = math.pi / 1000  # of a cut's size, so that it falls on no round coordi
 
 
 def local_geometries(
-    layers: Layers, left: Ints, right: Ints, all_parts: bool = False
+    layers: LayerPair, left: Ints, right: Ints, all_parts: bool = False
 ) -> tuple[Geometries, Geometries]:
     """For each pair, geometries that are the features' own, to the bit, where their boxes meet.
 
@@ -33,7 +34,7 @@ def local_geometries(
     a, b = layers.left, layers.right
     both = []
     for layer, own, other, theirs in (a, left, b, right), (b, right, a, left):
-        geometries = (layer.geometries if all_parts else layer.main_parts)[own]
+        geometries = (layer.geometries if all_parts else layer.main_parts).shapely(own)
         runs, their_runs = layer.edge_index.run_count[own], other.edge_index.run_count[theirs]
         large = (
             (layer.dimensions[own] == 2)
@@ -42,9 +43,7 @@ def local_geometries(
         )
         large[large] = np.bincount(own[large])[own[large]] >= CROWD
         if large.any():
-            geometries[large] = _cut(
-                layers, layer, own[large], other.edge_index.boxes[theirs[large]]
-            )
+            geometries[large] = _cut(layers, layer, own[large], other.boxes[theirs[large]])
         both.append(parts.unprepared(geometries))
     return both[0], both[1]
 
@@ -56,7 +55,7 @@ def frames_around(index: EdgeIndex, features: Ints, boxes: Floats) -> Geometries
     return shapely.box(*(boxes + padding[:, None] * np.array([-1, -1, 1, 1])).T)
 
 
-def _cut(layers: Layers, layer: Layer, features: Ints, windows: Floats) -> Geometries:
+def _cut(layers: LayerPair, layer: IndexedLayer, features: Ints, windows: Floats) -> Geometries:
     tile_of, tiles, owners = np.empty(len(features), np.int64), [], []
     order = np.argsort(features, kind="stable")
     count = 0
@@ -72,7 +71,7 @@ def _cut(layers: Layers, layer: Layer, features: Ints, windows: Floats) -> Geome
 
     owner = np.concatenate(owners)
     frames = frames_around(layer.edge_index, owner, np.concatenate(tiles))
-    uncut = layer.main_parts[owner]
+    uncut = layer.main_parts.shapely(owner)
 
     def cut(rows: slice) -> Geometries:
         pieces = parts.of_dimension(

@@ -6,18 +6,18 @@ quadtree ─ kernels ─┬─ apart, or no interior in common ─ (touching, if
                     └─ undecided polygons ─ GEOS, checked by the kernel's area
 """
 
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Iterable
 from functools import partial
-from typing import Any, NamedTuple
+from operator import methodcaller
+from typing import NamedTuple
 
 import numpy as np
 
-from geoquad._arrays import Ints
+from geoquad._arrays import Ints, stable_order
+from geoquad.engine.join import PairTest, join
 from geoquad.engine.overlaps import undecided
 from geoquad.engine.overlaps.collections import overlaps_by_members
-from geoquad.engine.overlaps.kernels import Verdicts, candidate_pairs, run_kernels
-from geoquad.engine.overlaps.points import are_points_and_polygons, points_in_polygons
+from geoquad.engine.overlaps.kernels import Verdicts, run_kernels
 from geoquad.engine.overlaps.rows import (
     CONTAINS,
     PARTIAL,
@@ -31,8 +31,9 @@ from geoquad.engine.overlaps.rows import (
 )
 from geoquad.engine.overlaps.touching import touching_polygons
 from geoquad.engine.room import check_room_for_overlaps
+from geoquad.geometry.column import GeometryColumn
 from geoquad.geometry.overlay.predicates import CROSSING, NESTED, NO_INTERIOR, UNDECIDED
-from geoquad.layer.prepare import Layers
+from geoquad.layer.pairing import LayerPair
 
 
 class Exact(NamedTuple):
@@ -41,19 +42,26 @@ class Exact(NamedTuple):
 
 
 def exact_overlaps(
-    layers: Layers, options: OverlapOptions, among: Iterable[Ints] | None = None
+    layers: LayerPair, options: OverlapOptions, among: Iterable[Ints] | None = None
 ) -> Exact:
     """All overlaps, or those `among` some batches of `(2, k)` positions."""
+    if among is None:
+        check_room(layers, options)
+    inner = CONTAINS if 2 in layers.left.kinds else WITHIN
+    test = PairTest(
+        lambda pairs: overlaps_among(layers, pairs[0], pairs[1], options),
+        lambda pairs: overlap_rows(pairs[0], pairs[1], inner, 0),
+    )
     parts, candidates = [], 0
-    for rows, count in _batches(layers, options, among):
+    for rows, count in join(layers, test, among):
         parts.append(rows)
         candidates += count
     every = concat_rows(parts)
     parts.clear()
     keys = every.left * len(layers.right) + every.right
     if (keys[1:] < keys[:-1]).any():
-        take = partial(np.take, indices=np.argsort(keys))
-        every = OverlapRows._make(layers.pool.for_one_pass(len(keys)).map(take, every, "sorting"))
+        order, pool = stable_order(keys), layers.pool.for_one_pass(len(keys))
+        every = OverlapRows._make(pool.map(methodcaller("take", order), every, "sorting"))
     every = _fill_nested(layers, every, options)
     if options.min_area or options.min_width:
         small = every.size < options.min_area
@@ -62,37 +70,22 @@ def exact_overlaps(
     return Exact(every, candidates)
 
 
-def check_room(layers: Layers, options: OverlapOptions) -> None:
+def check_room(layers: LayerPair, options: OverlapOptions) -> None:
     """Raise if the overlaps plainly cannot fit in memory."""
-    sample = partial(overlaps_among, layers.in_the_plane(), options=replace(options, as_wkb=False))
+    sample = partial(overlaps_among, layers.in_the_plane(), options=options)
     check_room_for_overlaps(layers, sample)
 
 
-def _batches(
-    layers: Layers, options: OverlapOptions, among: Iterable[Ints] | None
-) -> Iterator[tuple[OverlapRows, int]]:
-    """Rows, each time with the count of the candidates that they came from."""
-    if among is None:
-        check_room(layers, options)
-    if among is not None or not are_points_and_polygons(layers):
-        for left, right in candidate_pairs(layers) if among is None else among:
-            yield overlaps_among(layers, left, right, options), len(left)
-        return
-    (left, right), unsure, candidates = points_in_polygons(layers)
-    inner = CONTAINS if layers.left.dimensions.max() else WITHIN
-    yield overlap_rows(left, right, inner, 0), candidates
-    if unsure.size:
-        yield overlaps_among(layers, unsure[0], unsure[1], options), 0
-
-
-def overlaps_among(layers: Layers, left: Ints, right: Ints, options: OverlapOptions) -> OverlapRows:
+def overlaps_among(
+    layers: LayerPair, left: Ints, right: Ints, options: OverlapOptions
+) -> OverlapRows:
     """The overlaps among some pairs, unordered. Nested ones have no figures or geometry yet."""
     mixed = layers.left.has_extra_parts[left] | layers.right.has_extra_parts[right]
     if not mixed.any():
         return _of_one_dimension(layers, left, right, options)
     of_members = OverlapOptions(touching=True, area_tolerance=options.area_tolerance)
 
-    def compare(members: Layers, pairs: Ints) -> OverlapRows:
+    def compare(members: LayerPair, pairs: Ints) -> OverlapRows:
         return exact_overlaps(members, of_members, [pairs]).found
 
     return concat_rows(
@@ -104,7 +97,7 @@ def overlaps_among(layers: Layers, left: Ints, right: Ints, options: OverlapOpti
 
 
 def _of_one_dimension(
-    layers: Layers, left: Ints, right: Ints, options: OverlapOptions
+    layers: LayerPair, left: Ints, right: Ints, options: OverlapOptions
 ) -> OverlapRows:
     """`overlaps_among`, for features that are no mixed collections."""
     use = partial(_decided, layers, options)
@@ -123,7 +116,7 @@ def _of_one_dimension(
 
 
 def _decided(
-    layers: Layers, options: OverlapOptions, found: Verdicts
+    layers: LayerPair, options: OverlapOptions, found: Verdicts
 ) -> tuple[OverlapRows, undecided.UndecidedPairs]:
     """The overlaps that the kernels decided, and the pairs that they could not."""
     left, right, verdicts = found[:3]
@@ -141,17 +134,19 @@ def _decided(
         size = layers.ruler.sizes(pieces, real)
         perimeter = layers.ruler.lengths(pieces, real) if options.perimeters else np.nan
         if options.geometry:
-            geometry, invalid = (each[real] for each in found.geometries(options.as_wkb))
-            if invalid.any():  # its figures hold, and GEOS draws it
-                pairs = undecided.undecided_among(found, which[invalid])
-                geometry[invalid] = undecided.geos_intersections(layers, pairs)
+            geometry, invalid = found.geometries(not layers.left.given.is_shapely)
+            geometry = geometry.take(real)
+            if len(again := np.flatnonzero(invalid[real])):  # its metrics hold, and GEOS draws it
+                pairs = undecided.undecided_among(found, which[again])
+                by_geos = GeometryColumn.from_shapely(undecided.geos_intersections(layers, pairs))
+                geometry = geometry.replaced(again, by_geos)
         figures = pieces.dimensions[real], size, perimeter, geometry
         parts.append(overlap_rows(left[which], right[which], relation[which], *figures))
     unsure = np.flatnonzero(verdicts == UNDECIDED)
     return concat_rows(parts), undecided.undecided_among(found, unsure)
 
 
-def _fill_nested(layers: Layers, every: OverlapRows, options: OverlapOptions) -> OverlapRows:
+def _fill_nested(layers: LayerPair, every: OverlapRows, options: OverlapOptions) -> OverlapRows:
     """Where one feature holds the other, the overlap is the inner one."""
     covered = np.isnan(every.size) * every.relation
     for layer, positions, relation in (
@@ -167,10 +162,9 @@ def _fill_nested(layers: Layers, every: OverlapRows, options: OverlapOptions) ->
         sizes = np.fmin(every.size[rows], layers.sizes(layer, positions[rows]))
         every = every.with_values("size", rows, sizes)
         if options.geometry:
-            shapes: Any = layer.main_parts
-            encoded = options.as_wkb and not isinstance(shapes, np.ndarray)
-            inner = shapes.as_they_are(positions[rows]) if encoded else shapes[positions[rows]]
-            every = every.with_values("geometry", rows, inner)
+            shapes = layer.main_parts.take(positions[rows])
+            shapes = shapes if isinstance(rows, slice) else every.geometry.replaced(rows, shapes)
+            every = every._replace(geometry=shapes)
         if options.perimeters:
             every = every.with_values("perimeter", rows, layers.perimeters(layer, positions[rows]))
     return every

@@ -11,10 +11,11 @@ import numpy as np
 from geoquad._arrays import Floats, Ints, firsts
 from geoquad.engine.overlaps.exact import exact_overlaps
 from geoquad.engine.overlaps.lines import Choice, lines_shared_out
-from geoquad.engine.overlaps.points import points_in_polygons
 from geoquad.engine.overlaps.rows import OverlapOptions
+from geoquad.engine.points import points_in_polygons
 from geoquad.geometry import parts
-from geoquad.layer.prepare import Layer, Layers
+from geoquad.layer.indexed import IndexedLayer
+from geoquad.layer.pairing import LayerPair
 
 
 class Inside(NamedTuple):
@@ -25,7 +26,7 @@ class Inside(NamedTuple):
     size: Floats  # the area, length or count of points that is inside
 
 
-def parts_inside(layers: Layers, may_take: Choice | None = None) -> Inside:
+def parts_inside(layers: LayerPair, may_take: Choice | None = None) -> Inside:
     """`may_take` says which zones may take a single point, or a line, that is on their border."""
     zones, features, none = layers.left, layers.right, np.empty(0, np.int64)
     several, dimensions = [Inside(none, none, np.empty(0))], features.dimensions
@@ -44,12 +45,12 @@ def parts_inside(layers: Layers, may_take: Choice | None = None) -> Inside:
     return Inside(*map(np.concatenate, zip(*several, strict=True)))
 
 
-def _points(layers: Layers, which: Ints, may_take: Choice | None) -> Inside:
+def _points(layers: LayerPair, which: Ints, may_take: Choice | None) -> Inside:
     points, owner = layers.right, None
     if points.has_single_paths:
         points = points if len(which) == len(points) else points.only(which)
     else:
-        singles, owner = parts.explode(points.main_parts[which])
+        singles, owner = parts.explode(points.main_parts.shapely(which))
         points = points.derived(singles)
     inside, border, _ = points_in_polygons(layers.between(layers.left, points))
     border = border[:, may_take(border[0], border[1])] if may_take else border
@@ -59,7 +60,7 @@ def _points(layers: Layers, which: Ints, may_take: Choice | None) -> Inside:
     return _summed(zone, which[owner[point]], np.ones(len(zone)), len(layers.left))
 
 
-def _with_borders(inside: Ints, border: Ints, points: Layer) -> Ints:
+def _with_borders(inside: Ints, border: Ints, points: IndexedLayer) -> Ints:
     """Each is `(2, k)` zones and points."""
     if not border.size:
         return inside

@@ -1,23 +1,22 @@
 """Drive the kernels over the candidate pairs, whatever the features' dimensions."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import NamedTuple, TypeVar
 
 import numpy as np
-import shapely
 
-from geoquad._arrays import Codes, Floats, Geometries, Ints, Mask
+from geoquad._arrays import Codes, Floats, Ints, Mask
 from geoquad._threads import weighted_spans
-from geoquad.geometry.coordinates import Coordinates, geometries_of, select
+from geoquad.geometry.column import GeometryColumn
+from geoquad.geometry.coordinates import Coordinates
 from geoquad.geometry.edge_index import EdgeIndex
 from geoquad.geometry.overlay.area import BY_AREA, Classification, classify_pairs
 from geoquad.geometry.overlay.lower import shared_by
 from geoquad.geometry.overlay.predicates import APART, CROSSING, UNDECIDED
 from geoquad.geometry.overlay.rings import intersection_rings
 from geoquad.geometry.tolerance import AREA_TOLERANCE, too_thin
-from geoquad.geometry.validity import is_invalid, is_valid, plainly_valid
-from geoquad.index.join import pair_batches
-from geoquad.layer.prepare import Layers
+from geoquad.geometry.validity import is_valid, plainly_valid
+from geoquad.layer.pairing import LayerPair
 
 # A task's worth of work, in runs of edges: a few milliseconds, so that Python's part is small.
 TASK_COST = 60_000
@@ -41,44 +40,17 @@ class Verdicts(NamedTuple):
     touches: Mask  # polygons also touch outside their overlap
     classification: Classification | None = None  # of polygons
 
-    def geometries(self, as_wkb: bool = False) -> tuple[Geometries, Mask]:
+    def geometries(self, always_prove: bool) -> tuple[GeometryColumn, Mask]:
         """The pieces, and which are not valid: a ring may touch itself at a shared vertex."""
-        dimensions = self.pieces.dimensions
-        if not ((dimensions == 0).any() and (dimensions == 1).any()):
-            return _geometries(self.pieces, as_wkb)
-        geometries = np.full(len(dimensions), None)
-        for rows in np.flatnonzero(dimensions == 0), np.flatnonzero(dimensions == 1):
-            geometries[rows], _ = _geometries(select(self.pieces, rows), as_wkb)
-        return geometries, np.zeros(len(dimensions), bool)
-
-
-def _geometries(pieces: Coordinates, as_wkb: bool) -> tuple[Geometries, Mask]:
-    unsure = pieces.dimensions == 2
-    if unsure.any():
-        unsure &= ~plainly_valid(pieces)
-    if not as_wkb:
-        geometries = geometries_of(pieces)
-        return geometries, is_invalid(geometries, ~unsure)
-    from geoquad.geometry.encoded import as_bytes
-
-    encoded = as_bytes(pieces)
-    unsure[unsure] = ~is_valid(shapely.from_wkb(encoded[unsure]))
-    return encoded, unsure
-
-
-def candidate_pairs(layers: Layers) -> Iterator[Ints]:
-    """Batches of `(2, k)` positions of features whose boxes meet."""
-    trees = layers.trees()
-    if layers.alone:
-        yield from pair_batches(trees[0], None, layers.pool)
-    elif len(layers.left) >= len(layers.right):  # the larger tree is the one that is shared out
-        yield from pair_batches(trees[0], trees[1], layers.pool)
-    else:
-        yield from (batch[::-1] for batch in pair_batches(trees[1], trees[0], layers.pool))
+        column, invalid = GeometryColumn.from_coordinates(self.pieces), self.pieces.dimensions == 2
+        if invalid.any():
+            invalid &= ~plainly_valid(self.pieces, always_prove)
+            invalid[invalid] = ~is_valid(column.shapely(invalid))
+        return column, invalid
 
 
 def run_kernels(
-    layers: Layers,
+    layers: LayerPair,
     left: Ints,
     right: Ints,
     use: Callable[[Verdicts], Result],
@@ -105,7 +77,7 @@ def run_kernels(
     return layers.pool.map(judge, tasks_of(layers, left, right), "overlapping")
 
 
-def tasks_of(layers: Layers, left: Ints, right: Ints) -> list[tuple[Ints, Ints]]:
+def tasks_of(layers: LayerPair, left: Ints, right: Ints) -> list[tuple[Ints, Ints]]:
     """The pairs in shares of like work, each of the same two dimensions."""
     a, b = layers.left, layers.right
     kinds = 3 * a.dimensions[left] + b.dimensions[right]

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geoquad._arrays import Floats, Ints, Mask
+from geoquad._arrays import Codes, Floats, Ints, Mask
 from geoquad._threads import weighted_spans
-from geoquad.engine.overlaps.kernels import candidate_pairs, tasks_of
+from geoquad.engine.join import candidate_pairs
+from geoquad.engine.overlaps.kernels import tasks_of
 from geoquad.geometry.coordinates import Coordinates, select
 from geoquad.geometry.edge_index import index_edges
 from geoquad.geometry.overlay.lines import ALONG, INSIDE, trace
@@ -21,8 +22,10 @@ from geoquad.geometry.overlay.substrings import (
     lowest_claims,
     union,
 )
+from geoquad.geometry.parsed import FEATURE_COST, TASK_COST
 from geoquad.geometry.tolerance import margins
-from geoquad.layer.prepare import BATCH_COST, FEATURE_COST, Layer, Layers
+from geoquad.layer.indexed import IndexedLayer
+from geoquad.layer.pairing import LayerPair
 
 Choice = Callable[[Ints, Ints], Mask]  # of zones and features
 
@@ -35,18 +38,18 @@ class LinesInside(NamedTuple):
     length: Floats
     substrings: Substrings  # whose owners are these rows, in order
 
-    def coordinates(self, lines: Layer) -> Coordinates:
+    def coordinates(self, lines: IndexedLayer) -> Coordinates:
         return drawn(lines.edge_index.xy, self.substrings, np.ones_like(self.line))
 
 
-def lines_covered(layers: Layers, kinds: Ints) -> LinesInside:
+def lines_covered(layers: LayerPair, kinds: Ints) -> LinesInside:
     """What each class of right polygons covers of the left lines, borders included."""
     found = concat_substrings(_in_polygons(layers))
     found = union(found._replace(owner=kinds[found.owner]))
     return _measured(layers, joined(found, _noise(layers.left, found)))
 
 
-def lines_shared_out(layers: Layers, may_take: Choice | None = None) -> LinesInside:
+def lines_shared_out(layers: LayerPair, may_take: Choice | None = None) -> LinesInside:
     """The left lines in the right zones, with a stretch along a border counted once.
 
     That goes to the zones that it is inside, or else to the earliest that `may_take` it.
@@ -62,13 +65,15 @@ def lines_shared_out(layers: Layers, may_take: Choice | None = None) -> LinesIns
     return _measured(layers, concat_substrings([inside, along.take(real)]))
 
 
-def sizes_against(layers: Layers, layer: Layer, rows: Ints, partner_dimensions: Ints) -> Floats:
-    """`Layers.sizes`, but against another line, a stretch that a line retraces counts once."""
+def sizes_against(
+    layers: LayerPair, layer: IndexedLayer, rows: Ints, partner_dimensions: Codes
+) -> Floats:
+    """`LayerPair.sizes`, but against another line, a stretch that a line retraces counts once."""
     sizes = layers.sizes(layer, rows)
     among_lines = (layer.dimensions[rows] == 1) & (partner_dimensions == 1)
 
     def length(lines: Ints) -> Floats:
-        once = without_retraces(select(layer.edge_index.coordinates, lines))
+        once = without_retraces(select(layer.coordinates, lines))
         return layers.ruler.lengths(once, np.arange(len(lines)))
 
     if among_lines.any():
@@ -77,7 +82,7 @@ def sizes_against(layers: Layers, layer: Layer, rows: Ints, partner_dimensions: 
     return sizes
 
 
-def _in_polygons(layers: Layers) -> tuple[Substrings, Substrings]:
+def _in_polygons(layers: LayerPair) -> tuple[Substrings, Substrings]:
     """What lies inside a polygon, and what along its border. Their owner is the polygon."""
     lines, polygons = layers.left.edge_index, layers.right.edge_index
 
@@ -92,17 +97,17 @@ def _in_polygons(layers: Layers) -> tuple[Substrings, Substrings]:
     return concat_substrings([x[0] for x in done]), concat_substrings([x[1] for x in done])
 
 
-def _lines_of(lines: Layer, substrings: Substrings) -> Ints:
+def _lines_of(lines: IndexedLayer, substrings: Substrings) -> Ints:
     index, vertices = lines.edge_index, substrings.ends[:, 0, VERTEX].astype(np.int64)
     return np.searchsorted(index.paths[index.features], vertices, side="right") - 1
 
 
-def _noise(lines: Layer, substrings: Substrings) -> Floats:
+def _noise(lines: IndexedLayer, substrings: Substrings) -> Floats:
     """The length that may lie between two roundings of one corner, on each one's line."""
-    return 2 * margins(lines.edge_index.boxes)[_lines_of(lines, substrings)]
+    return 2 * margins(lines.boxes)[_lines_of(lines, substrings)]
 
 
-def _measured(layers: Layers, found: Substrings) -> LinesInside:
+def _measured(layers: LayerPair, found: Substrings) -> LinesInside:
     """From substrings that zones own."""
     count = int(found.owner.max(initial=0)) + 1
     found = found.take(np.lexsort((found.ends[:, 0, VERTEX], found.owner)))
@@ -115,7 +120,7 @@ def _measured(layers: Layers, found: Substrings) -> LinesInside:
         pieces = drawn(layers.left.edge_index.xy, some, np.ones_like(each))
         return layers.ruler.lengths(pieces, each)
 
-    tasks = weighted_spans(FEATURE_COST + np.diff(found.ends[:, :, VERTEX])[:, 0], BATCH_COST)
+    tasks = weighted_spans(FEATURE_COST + np.diff(found.ends[:, :, VERTEX])[:, 0], TASK_COST)
     measured = np.concatenate(layers.pool.map(lengths, tasks, "measuring"))
     totals = np.bincount(found.owner, measured, len(keys)).astype(float)
     return LinesInside(keys // count, keys % count, totals, found)

@@ -5,15 +5,14 @@ import shapely
 
 from geoquad._arrays import Ints, Mask, firsts
 from geoquad._threads import weighted_spans
-from geoquad.engine.overlaps.kernels import candidate_pairs
-from geoquad.engine.overlaps.points import are_points_and_polygons, points_in_polygons
+from geoquad.engine.join import PairTest, join
 from geoquad.engine.overlaps.undecided import CALL_COST, TASK_COST
 from geoquad.engine.room import ROW_BYTES, check_room
 from geoquad.geometry import parts
 from geoquad.geometry.coordinates import vertex_counts
 from geoquad.geometry.overlay.predicates import NO, YES
 from geoquad.geometry.overlay.relate import Relations, relate_pairs
-from geoquad.layer.prepare import Layers
+from geoquad.layer.pairing import LayerPair
 
 # For each predicate, the side that must lie in the other: 0 is the left.
 INNER = {"within": 0, "covered_by": 0, "contains": 1, "covers": 1, "contains_properly": 1}
@@ -22,43 +21,46 @@ PREDICATES = ("intersects", *INNER, "touches", "overlaps", "crosses")
 COPY_COST = 1 / 16  # of a vertex that is walked
 
 
-def pairs_where(layers: Layers, predicate: str | None) -> Ints:
+def pairs_where(layers: LayerPair, predicate: str | None) -> Ints:
     """`(2, k)` positions, ordered by left and then right. With None, those whose boxes meet."""
-    if predicate and are_points_and_polygons(layers) and not _has_unusual(layers):
-        inside, unsure, _ = points_in_polygons(layers)
-        point_side = int(layers.left.dimensions.max() > 0)
-        sure = predicate == "intersects" or INNER.get(predicate) == point_side
-        several = [inside if sure else inside[:, :0], unsure[:, by_geos(layers, unsure, predicate)]]
-    else:
-        several, count = [], 0
-        for pairs in candidate_pairs(layers):
-            several.append(
-                pairs[:, holds(layers, pairs, predicate)]
-                if predicate
-                else pairs[:, _boxes_meet(layers, pairs)]
-            )
-            count += several[-1].shape[1]
-            check_room(layers, f"{count:,} pairs", count * ROW_BYTES, "Drop repeated features.")
+
+    def decide(pairs: Ints) -> Ints:
+        return pairs[
+            :, holds(layers, pairs, predicate) if predicate else _boxes_meet(layers, pairs)
+        ]
+
+    def inside(pairs: Ints) -> Ints:
+        holds = predicate == "intersects" or INNER.get(str(predicate)) == int(
+            2 in layers.left.kinds
+        )
+        return pairs if holds else pairs[:, :0]
+
+    test = PairTest(decide, inside if predicate and not _has_unusual(layers) else None)
+    several, count = [], 0
+    for pairs, _ in join(layers, test):
+        several.append(pairs)
+        count += pairs.shape[1]
+        check_room(layers, f"{count:,} pairs", count * ROW_BYTES, "Drop repeated features.")
     pairs = np.concatenate(several, axis=1)
-    if layers.right.kept is not None and INNER.get(str(predicate)) == 1:
-        pairs = pairs[:, layers.right.kept[pairs[1]] == 1]
+    if layers.right.retained is not None and INNER.get(str(predicate)) == 1:
+        pairs = pairs[:, layers.right.retained[pairs[1]] == 1]
     keys = pairs[0] * len(layers.right) + pairs[1]
     if (keys[1:] < keys[:-1]).any():
         return np.stack(np.divmod(np.sort(keys, kind="stable"), len(layers.right)))
     return pairs
 
 
-def _boxes_meet(layers: Layers, pairs: Ints) -> Mask:
+def _boxes_meet(layers: LayerPair, pairs: Ints) -> Mask:
     """Exactly, whereas the trees allow for rounding."""
-    a, b = layers.left.edge_index.boxes[pairs[0]], layers.right.edge_index.boxes[pairs[1]]
+    a, b = layers.left.boxes[pairs[0]], layers.right.boxes[pairs[1]]
     return ((a[:, :2] <= b[:, 2:]) & (b[:, :2] <= a[:, 2:])).all(axis=1)
 
 
-def _has_unusual(layers: Layers) -> bool:
+def _has_unusual(layers: LayerPair) -> bool:
     return any(layer.has_extra_parts.any() for layer in layers.distinct)
 
 
-def relations(layers: Layers, pairs: Ints, any_place: bool = False) -> tuple[Relations, Mask]:
+def relations(layers: LayerPair, pairs: Ints, any_place: bool = False) -> tuple[Relations, Mask]:
     """What the kernel makes of some pairs, and for which of them that counts."""
     a, b = layers.left, layers.right
 
@@ -70,10 +72,10 @@ def relations(layers: Layers, pairs: Ints, any_place: bool = False) -> tuple[Rel
     return Relations(*map(np.concatenate, zip(*done, strict=True))), usual
 
 
-def holds(layers: Layers, pairs: Ints, predicate: str) -> Mask:
+def holds(layers: LayerPair, pairs: Ints, predicate: str) -> Mask:
     result, rows = np.zeros(pairs.shape[1], bool), np.arange(pairs.shape[1])
     if (side := INNER.get(predicate)) is not None:
-        boxes = layers.left.edge_index.boxes[pairs[0]], layers.right.edge_index.boxes[pairs[1]]
+        boxes = layers.left.boxes[pairs[0]], layers.right.boxes[pairs[1]]
         beyond = (boxes[side] - boxes[1 - side]) * np.array([-1, -1, 1, 1])
         rows = rows[(beyond <= 0).all(axis=1)]
     found, known = relations(layers, pairs[:, rows], predicate == "intersects")
@@ -90,22 +92,22 @@ def holds(layers: Layers, pairs: Ints, predicate: str) -> Mask:
     return result
 
 
-def by_geos(layers: Layers, pairs: Ints, predicate: str) -> Mask:
+def by_geos(layers: LayerPair, pairs: Ints, predicate: str) -> Mask:
     """Each task prepares its own copies of one side, since threads cannot share those."""
     result, sides = np.zeros(pairs.shape[1], bool), (layers.left, layers.right)
     if not len(result):
         return result
-    sizes = [vertex_counts(x.edge_index.coordinates)[k] for x, k in zip(sides, pairs, strict=True)]
+    sizes = [vertex_counts(x.coordinates, k) for x, k in zip(sides, pairs, strict=True)]
     outer = 1 - INNER[predicate] if predicate in INNER else int(sizes[1].sum() > sizes[0].sum())
     test, order = getattr(shapely, MIRROR.get(predicate, predicate)), np.argsort(pairs[outer])
     large, small = pairs[outer, order], pairs[1 - outer, order]
 
     def work(rows: slice) -> Mask:
         first = firsts(large[rows])
-        copies = shapely.force_2d(sides[outer].given[large[rows][first]])
+        copies = shapely.force_2d(sides[outer].given.shapely(large[rows][first]))
         shapely.prepare(copies)
         with np.errstate(invalid="ignore"):
-            others = parts.unprepared(sides[1 - outer].given[small[rows]])
+            others = parts.unprepared(sides[1 - outer].given.shapely(small[rows]))
             return np.asarray(test(copies[np.cumsum(first) - 1], others))
 
     costs = CALL_COST + sizes[1 - outer][order] + COPY_COST * sizes[outer][order] * firsts(large)

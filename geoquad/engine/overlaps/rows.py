@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from geoquad._arrays import Codes, Floats, Geometries, Ints, Mask
+from geoquad.geometry.column import GeometryColumn
 from geoquad.geometry.coordinates import coordinates_of
 from geoquad.geometry.measure.rulers import Ruler
 from geoquad.geometry.tolerance import AREA_TOLERANCE
@@ -19,7 +20,6 @@ PARTIAL, CONTAINS, WITHIN, EQUAL, TOUCHES = range(5)
 @dataclass(frozen=True)
 class OverlapOptions:
     geometry: bool = True
-    as_wkb: bool = False  # an overlap may be given as bytes, where that saves making a geometry
     touching: bool = False
     min_area: float = 0.0
     min_width: float = 0.0  # needs `perimeters`
@@ -36,10 +36,10 @@ class OverlapRows(NamedTuple):
     dimension: Codes  # of the overlap
     size: Floats  # its area, length or count of points
     perimeter: Floats  # of an area, where it is wanted
-    geometry: Geometries
+    geometry: GeometryColumn
 
     def take(self, rows: Ints | Mask) -> "OverlapRows":
-        return OverlapRows._make(column[rows] for column in self)
+        return OverlapRows._make([*(x[rows] for x in self[:-1]), self.geometry.take(rows)])
 
     def with_values(self, column: str, rows: Ints | slice, values: Any) -> "OverlapRows":
         """With new values in some rows of a column, or by a slice in all. It may be in place."""
@@ -61,15 +61,16 @@ def overlap_rows(
     dimension: Any,
     size: Any = np.nan,
     perimeter: Any = np.nan,
-    geometry: Any = None,
+    geometry: GeometryColumn | None = None,
 ) -> OverlapRows:
     """Rows, from arrays or from values that hold for all of them."""
-    columns = relation, dimension, size, perimeter, geometry
-    types = np.int8, np.int8, float, float, object
+    columns = relation, dimension, size, perimeter
+    types = np.int8, np.int8, float, float
     full = (
         np.broadcast_to(np.asarray(c, t), len(left)) for c, t in zip(columns, types, strict=True)
     )
-    return OverlapRows(left, right, *full)
+    shapes = GeometryColumn.missing(len(left)) if geometry is None else geometry
+    return OverlapRows._make([left, right, *full, shapes])
 
 
 def no_rows() -> OverlapRows:
@@ -87,7 +88,7 @@ def measured_rows(
     """Rows for overlaps that Shapely built. None of them is a collection, or empty."""
     coordinates, every = coordinates_of(geometry), np.arange(len(left))
     perimeter = ruler.lengths(coordinates, every) if options.perimeters and len(left) else np.nan
-    kept = geometry if options.geometry else None
+    kept = GeometryColumn.from_shapely(geometry) if options.geometry else None
     return overlap_rows(
         left,
         right,
@@ -103,9 +104,8 @@ def concat_rows(parts: Sequence[OverlapRows]) -> OverlapRows:
     parts = [part for part in parts if len(part.left)]
     if len(parts) == 1:
         return parts[0]
-    return OverlapRows(
-        *(np.concatenate(column) for column in zip(*parts or [no_rows()], strict=True))
-    )
+    *columns, geometry = zip(*parts or [no_rows()], strict=True)
+    return OverlapRows._make([*map(np.concatenate, columns), GeometryColumn.concat(geometry)])
 
 
 def relation_of(covers: Codes | Mask) -> Codes:

@@ -12,13 +12,15 @@ import shapely
 from geoquad._arrays import Floats, Geometries, Ints, Mask, blanked, firsts, offsets, owners, ranges
 from geoquad._threads import weighted_spans
 from geoquad.engine.faces.unions import naming
+from geoquad.engine.join import PairTest, join
 from geoquad.engine.overlaps.cuts import local_geometries
 from geoquad.engine.overlaps.exact import check_room
-from geoquad.engine.overlaps.kernels import Verdicts, candidate_pairs, run_kernels
+from geoquad.engine.overlaps.kernels import Verdicts, run_kernels
 from geoquad.engine.overlaps.rows import OverlapOptions
 from geoquad.engine.overlaps.undecided import CALL_COST, TASK_COST
 from geoquad.errors import GeometryError
 from geoquad.geometry import parts
+from geoquad.geometry.column import GeometryColumn
 from geoquad.geometry.coordinates import (
     Coordinates,
     concat_coordinates,
@@ -40,12 +42,14 @@ from geoquad.geometry.overlay.robust import first_right, off_grid
 from geoquad.geometry.parts import COLLECTION
 from geoquad.geometry.tolerance import width_tolerance
 from geoquad.geometry.validity import is_valid
-from geoquad.layer.prepare import Layers
+from geoquad.layer.pairing import LayerPair
 
 CROWD = 6  # with more neighbours than this, taking away their union is cheaper than each in turn
 WALKS = 200_000  # vertices walked in turn, past which the union is tried even if it may not serve
 
-Operands = tuple[Geometries, Geometries] | None  # the users' own, where the layers' lack something
+Operands = (
+    tuple[GeometryColumn, GeometryColumn] | None
+)  # the users' own, where the layers' lack something
 
 
 class MeetingPairs(NamedTuple):
@@ -58,47 +62,53 @@ class MeetingPairs(NamedTuple):
     plain: Mask  # whether `polygons` is the whole of the pair's common area
     only_touch: Mask  # plain, and only touching
     touch_elsewhere: Mask  # plain, and touching somewhere outside `polygons`
-    polygons: Geometries
+    polygons: GeometryColumn
 
     def take(self, rows: Ints | Mask) -> "MeetingPairs":
-        return MeetingPairs._make(column[rows] for column in self)
+        return MeetingPairs._make([*(x[rows] for x in self[:-1]), self.polygons.take(rows)])
 
     def swapped(self) -> "MeetingPairs":
         mirror = self._replace(left=self.right, right=self.left)
         return mirror.take(np.lexsort((mirror.right, mirror.left)))
 
 
-def meeting_pairs(layers: Layers, build: bool) -> MeetingPairs:
+def meeting_pairs(layers: LayerPair, build: bool) -> MeetingPairs:
     """With `build`, the overlaps of polygons that cross plainly are drawn."""
 
     def use(found: Verdicts) -> MeetingPairs:
         n, drawn, apart = len(found.left), found.drawn, found.verdicts == APART
-        (plain, only_touch, touches), polygons = np.zeros((3, n), bool), np.full(n, None)
+        (plain, only_touch, touches), polygons = np.zeros((3, n), bool), GeometryColumn.missing(n)
         if found.classification is not None:
             plain[drawn], touches[drawn] = found.verdicts[drawn] == CROSSING, found.touches
             only_touch[drawn] = plain[drawn] & (found.pieces.dimensions < 0)
             apart = only_touch & ~touches
             if build:
-                polygons[drawn], invalid = found.geometries()
+                pieces, invalid = found.geometries(not layers.left.given.is_shapely)
+                polygons = polygons.replaced(drawn, pieces)
                 plain[drawn] &= ~invalid
         figures = found.areas, np.nan_to_num(found.area_errors), plain, only_touch, touches
         return MeetingPairs(found.left, found.right, *figures, polygons).take(~apart)
 
     check_room(layers, OverlapOptions(geometry=build))
-    several = []
-    for left, right in candidate_pairs(layers):
-        several += run_kernels(layers, left, right, use, ALL_CONTACTS)
-    every = MeetingPairs(*map(np.concatenate, zip(*several, strict=True)))
+    test = PairTest(lambda pairs: run_kernels(layers, pairs[0], pairs[1], use, ALL_CONTACTS))
+    *columns, polygons = zip(
+        *(part for done, _ in join(layers, test) for part in done), strict=True
+    )
+    every = MeetingPairs._make([*map(np.concatenate, columns), GeometryColumn.concat(polygons)])
     return every.take(np.argsort(every.left * len(layers.right) + every.right))
 
 
-def _operands(layers: Layers, pairs: MeetingPairs, own: Operands) -> tuple[Geometries, Geometries]:
+def _operands(
+    layers: LayerPair, pairs: MeetingPairs, own: Operands
+) -> tuple[Geometries, Geometries]:
     if own is None:
         return local_geometries(layers, pairs.left, pairs.right, all_parts=True)
-    return parts.unprepared(own[0][pairs.left]), parts.unprepared(own[1][pairs.right])
+    return parts.unprepared(own[0].shapely(pairs.left)), parts.unprepared(
+        own[1].shapely(pairs.right)
+    )
 
 
-def intersections(layers: Layers, pairs: MeetingPairs, own: Operands) -> Geometries:
+def intersections(layers: LayerPair, pairs: MeetingPairs, own: Operands) -> Geometries:
     """Each pair's intersection, in all dimensions."""
     a, b = _operands(layers, pairs, own)
 
@@ -124,7 +134,7 @@ def intersections(layers: Layers, pairs: MeetingPairs, own: Operands) -> Geometr
 
 
 def differences(
-    layers: Layers, subjects: Geometries, pairs: MeetingPairs, own: Operands, polygons_only: bool
+    layers: LayerPair, subjects: Geometries, pairs: MeetingPairs, own: Operands, polygons_only: bool
 ) -> Geometries:
     """Each of the left features `subjects`, less its neighbours, taken away in their order.
 
@@ -224,7 +234,7 @@ def differences(
     return result
 
 
-def _have_shared_edges(layers: Layers, left: Ints, right: Ints) -> Mask:
+def _have_shared_edges(layers: LayerPair, left: Ints, right: Ints) -> Mask:
     """For pairs of polygons, whether one has an edge that another in any of the pairs has too."""
     (a, i), (b, j) = (np.unique(side, return_inverse=True) for side in (left, right))
     both = concat_coordinates(
@@ -251,7 +261,7 @@ def _with_every_m(results: Geometries, subjects: Geometries) -> Geometries:
     return results
 
 
-def _refuse(layers: Layers, features: Ints) -> None:
+def _refuse(layers: LayerPair, features: Ints) -> None:
     if len(features):
         raise GeometryError(
             f"{layers.left.source.name}: GEOS gives no trustworthy overlay of feature "

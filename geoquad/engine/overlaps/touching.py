@@ -9,11 +9,11 @@ from geoquad.geometry import parts
 from geoquad.geometry.overlay.area import BORDERS, classify_pairs
 from geoquad.geometry.overlay.borders import borders
 from geoquad.geometry.overlay.predicates import APART
-from geoquad.layer.prepare import Layers
+from geoquad.layer.pairing import LayerPair
 
 
 def touching_polygons(
-    layers: Layers, left: Ints, right: Ints, options: OverlapOptions
+    layers: LayerPair, left: Ints, right: Ints, options: OverlapOptions
 ) -> list[OverlapRows]:
     a, b = layers.left, layers.right
 
@@ -23,12 +23,14 @@ def touching_polygons(
         pieces, touch = borders(a.edge_index, b.edge_index, classified)
         ask = (classified.verdicts != APART) & ~touch
         touch[ask] = shapely.intersects(
-            parts.unprepared(a.main_parts[i[ask]]), parts.unprepared(b.main_parts[j[ask]])
+            parts.unprepared(a.main_parts.shapely(i[ask])),
+            parts.unprepared(b.main_parts.shapely(j[ask])),
         )
         # A tiny overlap can be too small to count, and yet too wide for a vertex to be near.
         tiny = touch & shapely.is_missing(pieces)
         pieces[tiny] = common_parts(
-            shapely.boundary(a.main_parts[i[tiny]]), shapely.boundary(b.main_parts[j[tiny]])
+            shapely.boundary(a.main_parts.shapely(i[tiny])),
+            shapely.boundary(b.main_parts.shapely(j[tiny])),
         )
         return measured_rows(i[touch], j[touch], TOUCHES, pieces[touch], layers.ruler, options)
 

@@ -24,7 +24,7 @@ from geoquad.geometry import parts
 from geoquad.geometry.overlay import robust
 from geoquad.geometry.overlay.predicates import MAYBE, NO, YES
 from geoquad.geometry.tolerance import too_thin, width_tolerance
-from geoquad.layer.prepare import Layers
+from geoquad.layer.pairing import LayerPair
 
 CALL_COST = 60  # a call to GEOS costs about as much as this many vertices
 TASK_COST = 30_000
@@ -53,7 +53,7 @@ def concat_pairs(several: Sequence[UndecidedPairs]) -> UndecidedPairs:
 
 
 def decide_with_geos(
-    layers: Layers, pairs: UndecidedPairs, options: OverlapOptions
+    layers: LayerPair, pairs: UndecidedPairs, options: OverlapOptions
 ) -> list[OverlapRows]:
     if not len(pairs.left):
         return []
@@ -66,9 +66,9 @@ def decide_with_geos(
     return layers.pool.map(work, weighted_spans(costs, TASK_COST), "intersecting")
 
 
-def geos_intersections(layers: Layers, pairs: UndecidedPairs) -> Geometries:
+def geos_intersections(layers: LayerPair, pairs: UndecidedPairs) -> Geometries:
     """GEOS's intersection of pairs of polygons."""
-    a, b = layers.left.main_parts[pairs.left], layers.right.main_parts[pairs.right]
+    a, b = layers.left.main_parts.shapely(pairs.left), layers.right.main_parts.shapely(pairs.right)
     pieces, right = robust.checked_overlay(
         shapely.intersection, a, b, pairs.areas, pairs.area_errors
     )
@@ -77,7 +77,7 @@ def geos_intersections(layers: Layers, pairs: UndecidedPairs) -> Geometries:
 
 
 def _two_polygons(
-    layers: Layers, pairs: UndecidedPairs, a: Geometries, b: Geometries, options: OverlapOptions
+    layers: LayerPair, pairs: UndecidedPairs, a: Geometries, b: Geometries, options: OverlapOptions
 ) -> OverlapRows:
     covers, real = pairs.covers.copy(), np.ones(len(a), bool)
     sides = (layers.right, pairs.right, a), (layers.left, pairs.left, b)
@@ -86,7 +86,7 @@ def _two_polygons(
         if maybe.any():
             rest = layer.edge_index.areas[positions[maybe]] - pairs.areas[maybe]
             k = positions[maybe]
-            inner, edge = layer.main_parts[k], width_tolerance(layer.edge_index.boxes[k])
+            inner, edge = layer.main_parts.shapely(k), width_tolerance(layer.boxes[k])
             area_errors = 2 * pairs.area_errors[maybe] + edge * layer.edge_index.lengths[k]
             outside, right = robust.checked_overlay(
                 shapely.difference, inner, outer[maybe], rest, area_errors
@@ -124,7 +124,7 @@ def common_parts(a: Geometries, b: Geometries) -> Geometries:
     return pieces
 
 
-def _refuse(layers: Layers, pairs: UndecidedPairs, failed: Mask) -> None:
+def _refuse(layers: LayerPair, pairs: UndecidedPairs, failed: Mask) -> None:
     if failed.any():
         left, right = layers.left.source, layers.right.source
         raise GeometryError(

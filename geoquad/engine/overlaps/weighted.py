@@ -10,8 +10,9 @@ from geoquad.engine.overlaps.inside import parts_inside
 from geoquad.engine.overlaps.lines import lines_shared_out
 from geoquad.engine.overlaps.rows import OverlapOptions, OverlapRows
 from geoquad.geometry import parts
-from geoquad.geometry.coordinates import geometries_of
-from geoquad.layer.prepare import Layer, Layers
+from geoquad.geometry.column import GeometryColumn
+from geoquad.layer.indexed import IndexedLayer
+from geoquad.layer.pairing import LayerPair
 
 ROUNDING = 1e-7  # a share below this is put down to the measures
 
@@ -25,7 +26,9 @@ class Weighted(NamedTuple):
     twice: Mask  # for each source, whether targets overlap on its weights
 
 
-def weighted(layers: Layers, weights: Layer, amounts: Floats | None, met: OverlapRows) -> Weighted:
+def weighted(
+    layers: LayerPair, weights: IndexedLayer, amounts: Floats | None, met: OverlapRows
+) -> Weighted:
     """Without `amounts`, a weight counts by its area, its length or its number of points.
 
     `met` are the overlaps of the sources and the targets.
@@ -37,13 +40,13 @@ def weighted(layers: Layers, weights: Layer, amounts: Floats | None, met: Overla
     elif (weights.dimensions == 1).any():
         inside = lines_shared_out(layers.between(weights, sources))
         source, origin, size = inside.zone, inside.line, inside.length
-        shapes = geometries_of(inside.coordinates(weights))
+        shapes = GeometryColumn.from_coordinates(inside.coordinates(weights))
     else:
-        singles, owner = parts.explode(weights.main_parts)
+        singles, owner = parts.explode(weights.main_parts.shapely())
         source, point, size = parts_inside(layers.between(sources, sources.derived(singles)))
-        origin, shapes = owner[point], singles[point]
+        origin, shapes = owner[point], GeometryColumn.from_shapely(singles[point])
     mass = size if amounts is None else amounts[origin] * size / layers.whole_sizes(weights, origin)
-    source, mass, cells = source[mass > 0], mass[mass > 0], sources.derived(shapes[mass > 0])
+    source, mass, cells = source[mass > 0], mass[mass > 0], sources.derived(shapes.take(mass > 0))
 
     def overlaps_its_source(target: Ints, cell: Ints) -> Mask:
         return np.isin(target * count + source[cell], met.right * count + met.left)

@@ -6,11 +6,11 @@ import shapely
 from geoquad._arrays import Floats, Geometries, Mask
 from geoquad.engine.buffers.flat import flat_buffers
 from geoquad.geometry.overlay.robust import made_valid
-from geoquad.layer.prepare import Layers
+from geoquad.layer.pairing import LayerPair
 from geoquad.layer.space import Space
 
 
-def are_wide(layers: Layers, polygons: Geometries, width: float) -> Mask:
+def are_wide(layers: LayerPair, polygons: Geometries, width: float) -> Mask:
     """Whether a circle `width` across fits in each."""
     space = Space.of(layers)
 

@@ -3,7 +3,7 @@
 import numpy as np
 import shapely
 
-from geoquad._arrays import Floats, Ints, firsts
+from geoquad._arrays import Floats, Ints, firsts, stable_order
 from geoquad.crs.identify import unit_size
 from geoquad.crs.range import extent_of
 from geoquad.engine.proximity.meeting import meeting_places
@@ -13,17 +13,16 @@ from geoquad.engine.proximity.nearby import (
     nearby,
     searcher,
     shares_of,
-    stable_order,
 )
 from geoquad.geometry import parts
 from geoquad.geometry.tolerance import width_tolerance
-from geoquad.layer.prepare import Layers
+from geoquad.layer.pairing import LayerPair
 
 CLOSE = 1e-12  # of a distance; two that differ by less may be equal
 GROUND_TIE = 1e-6  # metres
 
 
-def pairs_within(layers: Layers, distances: Floats) -> Ints:
+def pairs_within(layers: LayerPair, distances: Floats) -> Ints:
     """`(2, k)` positions within each left feature's distance, in the coordinates' own units."""
     unit, slack = unit_size(layers.crs), _slack(layers)
     reach = float(distances.max(initial=0)) * (1 + CLOSE) + slack
@@ -34,7 +33,7 @@ def pairs_within(layers: Layers, distances: Floats) -> Ints:
     return np.stack([found.left, found.right])[:, measured <= limit]
 
 
-def nearest_with_ties(layers: Layers, most: float, exclusive: bool, on_ground: bool) -> Nearby:
+def nearest_with_ties(layers: LayerPair, most: float, exclusive: bool, on_ground: bool) -> Nearby:
     """Each left feature's nearest within `most`, ordered by left position and then right.
 
     Distances are metres `on_ground`, and otherwise in the coordinates' own units. With `exclusive`,
@@ -47,8 +46,8 @@ def nearest_with_ties(layers: Layers, most: float, exclusive: bool, on_ground: b
         if not exclusive:
             return found
         a, b = layers.left, layers.right
-        equal = (a.edge_index.boxes[found.left] == b.edge_index.boxes[found.right]).all(axis=1)
-        shapes = a.geometries[found.left[equal]], b.geometries[found.right[equal]]
+        equal = (a.boxes[found.left] == b.boxes[found.right]).all(axis=1)
+        shapes = a.geometries.shapely(found.left[equal]), b.geometries.shapely(found.right[equal])
         equal[equal] = shapely.equals(*map(parts.unprepared, shapes))
         return found.take(np.flatnonzero(~equal))
 
@@ -90,12 +89,15 @@ def _for_each_left(found: Nearby, reduce: np.ufunc, values: np.ndarray) -> np.nd
     return reduce.reduceat(values, np.flatnonzero(starts))[np.cumsum(starts) - 1]
 
 
-def _slack(layers: Layers) -> float:
+def _slack(layers: LayerPair) -> float:
     """How far rounding of the coordinates can move a distance."""
-    extents = [extent_of(layer.edge_index.boxes) for layer in layers.distinct]
+    extents = [extent_of(layer.boxes) for layer in layers.distinct]
     return float(width_tolerance(np.nan_to_num(extents, posinf=0, neginf=0)).max())
 
 
-def _by_geos(layers: Layers, found: Nearby) -> Floats:
-    shapes = layers.left.geometries[found.left], layers.right.geometries[found.right]
+def _by_geos(layers: LayerPair, found: Nearby) -> Floats:
+    shapes = (
+        layers.left.geometries.shapely(found.left),
+        layers.right.geometries.shapely(found.right),
+    )
     return layers.pool.rowwise(shapely.distance, *shapes, label="measuring")

@@ -6,49 +6,55 @@ import numpy as np
 import shapely
 
 from geoquad._arrays import Floats, Geometries, Ints, Mask, owners
+from geoquad.engine.join import PairTest, join
 from geoquad.engine.overlaps.cuts import local_geometries
 from geoquad.engine.overlaps.exact import check_room
-from geoquad.engine.overlaps.kernels import Verdicts, candidate_pairs, run_kernels
-from geoquad.engine.overlaps.points import are_points_and_polygons, points_in_polygons
+from geoquad.engine.overlaps.kernels import Verdicts, run_kernels
 from geoquad.engine.overlaps.rows import OverlapOptions
 from geoquad.geometry.coordinates import Coordinates
 from geoquad.geometry.overlay.area import ALL_CONTACTS, EDGES
 from geoquad.geometry.overlay.predicates import APART, CROSSING, NESTED
-from geoquad.layer.prepare import Layers
+from geoquad.layer.pairing import LayerPair
 
 Met = tuple[Ints, Ints, Floats]
 
 
-def meeting_places(layers: Layers, with_places: bool, k: int | None) -> Met:
+def meeting_places(layers: LayerPair, with_places: bool, k: int | None) -> Met:
     """Left and right positions, and their places if wanted. Two points need no such test.
 
     With `k`, each feature of one layer has its own rows, and need not have more than its first `k`.
     """
     a, b = layers.left, layers.right
     several: list[Met] = [(np.empty(0, np.int64), np.empty(0, np.int64), np.empty((0, 2)))]
-    if max(a.dimensions.max(initial=0), b.dimensions.max(initial=0)) == 0:
+    if a.kinds | b.kinds <= {0}:
         return several[0][0], several[0][1], np.empty((0, 2 * with_places))
     if k is None:
         check_room(layers, OverlapOptions(geometry=False))
-    if are_points_and_polygons(layers):
-        (left, right), (i, j), _ = points_in_polygons(layers)
-        points, rows = (b, right) if a.dimensions.max() else (a, left)
-        several.append((left, right, _first_vertex(points.edge_index.coordinates, rows)))
-        several.append(_by_geos(layers, i, j, with_places))
-    else:
-        for left, right in candidate_pairs(layers):
-            done = run_kernels(layers, left, right, partial(_by_kernels, layers), ALL_CONTACTS)
-            i, j = np.concatenate([unsure for _, unsure in done], axis=1)
-            new = [*(met for met, _ in done), _by_geos(layers, i, j, with_places)]
-            several += new + [(x[1], x[0], x[2]) for x in new if k and layers.alone]
-            if k and sum(len(x[0]) for x in several) > 2 * k * len(a):
-                several = [_first(several, k)]
-    left, right, places = map(np.concatenate, zip(*several, strict=True))
+
+    def decide(pairs: Ints) -> Met:
+        done = run_kernels(layers, pairs[0], pairs[1], partial(_by_kernels, layers), ALL_CONTACTS)
+        i, j = np.concatenate([unsure for _, unsure in done], axis=1)
+        return _joined([*(met for met, _ in done), _by_geos(layers, i, j, with_places)])
+
+    def inside(pairs: Ints) -> Met:
+        side = int(2 in a.kinds)
+        return pairs[0], pairs[1], _first_vertex((a, b)[side].coordinates, pairs[side])
+
+    for met, _ in join(layers, PairTest(decide, inside)):
+        several += [met, (met[1], met[0], met[2])] if k and layers.alone else [met]
+        if k and sum(len(x[0]) for x in several) > 2 * k * len(a):
+            several = [_first(several, k)]
+    left, right, places = _joined(several)
     return left, right, places[:, : 2 * with_places]
 
 
-def _first(several: list[Met], k: int) -> Met:
+def _joined(several: list[Met]) -> Met:
     left, right, places = map(np.concatenate, zip(*several, strict=True))
+    return left, right, places
+
+
+def _first(several: list[Met], k: int) -> Met:
+    left, right, places = _joined(several)
     order = np.lexsort((right, left))
     order = order[np.arange(len(order)) - np.searchsorted(left[order], left[order]) < k]
     return left[order], right[order], places[order]
@@ -58,7 +64,7 @@ def _first_vertex(coordinates: Coordinates, features: Ints) -> Floats:
     return coordinates.xy.take(coordinates.paths[coordinates.features[features]], axis=0)
 
 
-def _by_kernels(layers: Layers, found: Verdicts) -> tuple[Met, Ints]:
+def _by_kernels(layers: LayerPair, found: Verdicts) -> tuple[Met, Ints]:
     """The pairs that surely meet, and those that may."""
     a, b = layers.left.edge_index, layers.right.edge_index
     left, right, verdicts, covers = found[:4]
@@ -79,7 +85,7 @@ def _by_kernels(layers: Layers, found: Verdicts) -> tuple[Met, Ints]:
     return (left[met], right[met], places[met]), np.stack([left, right])[:, ~(met | apart)]
 
 
-def _by_geos(layers: Layers, left: Ints, right: Ints, with_places: bool) -> Met:
+def _by_geos(layers: LayerPair, left: Ints, right: Ints, with_places: bool) -> Met:
     def place(one: Geometries, other: Geometries) -> Floats:
         met = shapely.intersects(one, other)
         places = np.where(met[:, None], np.zeros(2), np.nan)

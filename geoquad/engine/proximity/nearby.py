@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geoquad._arrays import Floats, Ints, firsts, offsets
+from geoquad._arrays import Floats, Ints, firsts, offsets, stable_order
 from geoquad.crs.identify import ground_unit, unit_size
 from geoquad.engine.proximity.meeting import meeting_places
 from geoquad.engine.room import (
@@ -45,7 +45,8 @@ from geoquad.geometry.measure.outlines import (
     tree_of,
 )
 from geoquad.index.build import build
-from geoquad.layer.prepare import Layer, Layers
+from geoquad.layer.indexed import IndexedLayer
+from geoquad.layer.pairing import LayerPair
 from geoquad.layer.space import Space
 
 # In metres. On the globe an edge under STRAIGHT is its chord, one up to CUBIC is a cubic, and a
@@ -72,21 +73,26 @@ def concat_nearby(several: Sequence[Nearby]) -> Nearby:
     return Nearby(*map(np.concatenate, zip(*several, strict=True)))
 
 
-def searcher(layers: Layers, distance: float, nearest: bool, lines: bool) -> tuple[Ints, Measure]:
+def searcher(
+    layers: LayerPair, distance: float, nearest: bool, lines: bool
+) -> tuple[Ints, Measure]:
     """The left features in the best order to ask in, and the search among the right's outlines."""
     space, pool = Space.of(layers), layers.pool
     radius, e2 = space.globe or (0.0, 0.0)
 
     def index(side: int) -> tuple[Outlines, RunTree | None, Ints | None]:
         layer, is_right = layers.distinct[side], side or layers.alone
-        outlines, asking = _outlines(layer, space), None
+        key = space.globe, layer.crs and layer.crs.srs, bool(layer.has_extra_parts.any())
+        outlines, asking = layer.cache.get(("outlines", key), lambda: _outlines(layer, space)), None
         # Features that are near each other walk the same nodes, while those are cached.
         if side == 0:
             asking = np.flatnonzero(layer.dimensions >= 0)
             if len(layers.right.edge_index.xy) > SORT_FROM or nearest:
                 first_runs = outlines.boxes.take(outlines.first_run[asking], axis=0)
                 asking = asking[build(from_above(first_runs, radius), 4096).ids]
-        return outlines, tree_of(outlines, radius) if is_right else None, asking
+        if not is_right:
+            return outlines, None, asking
+        return outlines, layer.cache.get(("runs", key), lambda: tree_of(outlines, radius)), asking
 
     both = pool.map(index, range(len(layers.distinct)), "indexing")
     (a, _, asking), (b, tree, _) = both[0], both[-1]
@@ -122,12 +128,12 @@ def searcher(layers: Layers, distance: float, nearest: bool, lines: bool) -> tup
     return asking, measure
 
 
-def shares_of(layers: Layers, asking: Ints) -> list[slice]:
+def shares_of(layers: LayerPair, asking: Ints) -> list[slice]:
     runs = max(len(layers.left.edge_index.runs), len(layers.left), 1)
     return layers.pool.shares(len(asking), least=max(2048 * len(layers.left) // runs, 8))
 
 
-def nearby(layers: Layers, distance: float, k: int | None, lines: bool) -> tuple[Nearby, int]:
+def nearby(layers: LayerPair, distance: float, k: int | None, lines: bool) -> tuple[Nearby, int]:
     """The pairs, ordered by left position and then right, and the count of candidates."""
     asking, search = searcher(layers, distance, k is not None, lines)
 
@@ -152,14 +158,6 @@ def nearby(layers: Layers, distance: float, k: int | None, lines: bool) -> tuple
     return found if k is None or not len(left) else found.take(_nearest(found, k)), candidates
 
 
-def stable_order(keys: Ints) -> Ints:
-    """A stable `argsort`. With the position in their low bits, keys sort many times faster."""
-    bits = len(keys).bit_length()
-    if keys.max(initial=0) >> 63 - bits:
-        return np.argsort(keys, kind="stable")
-    return np.sort(keys << bits | np.arange(len(keys))) & (1 << bits) - 1
-
-
 def _nearest(found: Nearby, k: int) -> Ints:
     """The `k` nearest of each left feature's rows, which are in order."""
     crowded = np.flatnonzero(np.bincount(found.left)[found.left] > k)
@@ -169,7 +167,7 @@ def _nearest(found: Nearby, k: int) -> Ints:
 
 
 def _check_room(
-    layers: Layers, asking: Ints, k: int, lines: bool, measure: Callable[[Ints], Nearby]
+    layers: LayerPair, asking: Ints, k: int, lines: bool, measure: Callable[[Ints], Nearby]
 ) -> None:
     size = ROW_BYTES + GEOMETRY_BYTES * lines
     if not has_room(len(asking) * (k or len(layers.right)) * size):
@@ -180,10 +178,10 @@ def _check_room(
         )
 
 
-def _outlines(layer: Layer, space: Space) -> Outlines:
-    coordinates, bends = layer.edge_index.coordinates, np.empty((0, 7))
+def _outlines(layer: IndexedLayer, space: Space) -> Outlines:
+    coordinates, bends = layer.coordinates, np.empty((0, 7))
     if layer.has_extra_parts.any():
-        singles, owner = parts.explode(layer.geometries)
+        singles, owner = parts.explode(layer.geometries.shapely())
         coordinates, starts = (
             coordinates_of(singles),
             offsets(np.bincount(owner, minlength=len(layer))),

@@ -9,7 +9,7 @@ from geoquad._arrays import Floats, Geometries, Ints, Mask, firsts, offsets, own
 from geoquad.crs.identify import half_turn, is_lonlat
 from geoquad.geometry.antimeridian import ROUNDING
 from geoquad.geometry.coordinates import geometries_of, of_paths
-from geoquad.layer.prepare import Layers
+from geoquad.layer.pairing import LayerPair
 from geoquad.layer.samples import Samples
 from geoquad.layer.space import Space
 
@@ -48,7 +48,7 @@ class Stretches(NamedTuple):
         return Stretches(self.first[rows], self.enters[rows], self.last[rows], self.leaves[rows])
 
 
-def paths_of(layers: Layers, samples: Samples, leeway: float) -> Paths:
+def paths_of(layers: LayerPair, samples: Samples, leeway: float) -> Paths:
     """With enough vertices that no edge strays from the geodesic by over `leeway` of its length."""
     count, space = len(samples.rows), samples.space
     paths = Paths(
@@ -89,9 +89,9 @@ def _halfway(space: Space, start: Floats, end: Floats) -> Floats:
     return space.from_degrees(np.stack([lon, lat], axis=1))
 
 
-def _west_of(layers: Layers, turn: float) -> float:
+def _west_of(layers: LayerPair, turn: float) -> float:
     """Where a map begins that holds the layers as they are drawn."""
-    boxes = np.concatenate([x.edge_index.boxes[x.dimensions >= 0] for x in layers.distinct])
+    boxes = np.concatenate([x.boxes[x.dimensions >= 0] for x in layers.distinct])
     west, east = boxes[:, 0].min() + ROUNDING, boxes[:, 2].max() - ROUNDING
     return next((x for x in (-turn / 2, 0.0) if x <= west and east <= x + turn), west - ROUNDING)
 

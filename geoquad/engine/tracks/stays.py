@@ -12,14 +12,14 @@ from geoquad.geometry.overlay.substrings import SHARE, VERTEX, joined
 from geoquad.geometry.tolerance import with_margins
 from geoquad.index.build import build
 from geoquad.index.join import pair_batches
-from geoquad.layer.prepare import Layers
+from geoquad.layer.pairing import LayerPair
 
 TASK_EDGES = 50_000
 
 Stays = tuple[Ints, Stretches]  # each one's zone, and its stretch
 
 
-def find_stays(layers: Layers, paths: Paths) -> Stays:
+def find_stays(layers: LayerPair, paths: Paths) -> Stays:
     """In order of zone, then along the paths."""
     zones, lone = layers.right, ~paths.onward & ~np.roll(paths.onward & ~paths.torn, 1)
     edges, tree = np.flatnonzero((paths.onward & ~paths.torn) | lone), zones.tree

@@ -16,6 +16,7 @@ import shapely
 from geoquad._arrays import Floats, Geometries, Ints, Mask, firsts, offsets
 from geoquad._threads import Pool, weighted_spans
 from geoquad.geometry import parts
+from geoquad.geometry.column import ONE_THREAD, GeometryColumn
 from geoquad.geometry.coordinates import (
     Coordinates,
     concat_coordinates,
@@ -37,7 +38,6 @@ from geoquad.index.search import in_piles
 # A feature is in a pile if it has more neighbours than this, and they lie deeper than that on it.
 PILE, DEPTH = 12, 3.0
 TASK_VERTICES = 40_000
-ONE_THREAD = Pool(1).for_work(0)
 
 
 def union_by_group(
@@ -55,7 +55,9 @@ def union_by_group(
     owner, is_polygon = group[group >= 0][owner], shapely.get_dimensions(singles) == 2
     polygons, of_polygon = singles[is_polygon], owner[is_polygon]
     flat = np.where(has_ordinates(polygons), shapely.force_2d(polygons), polygons)
-    united, whose = unite(index_edges(coordinates_of(flat)), flat, of_polygon, pool)
+    united, whose = unite(
+        index_edges(coordinates_of(flat)), GeometryColumn.from_shapely(flat), of_polygon, pool
+    )
     result = parts.collect(united, whose, count)
     if has_ordinates(polygons).any():
         result = with_ordinates(result, parts.bundled(polygons, of_polygon, count))
@@ -88,7 +90,7 @@ def collected(singles: Geometries, group: Ints, count: int) -> Geometries:
 
 
 def unite(
-    index: EdgeIndex, shapes: Geometries, group: Ints, pool: Pool, overlapping: bool = False
+    index: EdgeIndex, shapes: GeometryColumn, group: Ints, pool: Pool, overlapping: bool = False
 ) -> tuple[Geometries, Ints]:
     """The single polygons of each group's union, in order of group; and their groups.
 
@@ -101,7 +103,10 @@ def unite(
         united, whose = _two_at_a_time(index, pile, group[pile], pool)
         rest = np.setdiff1d(tree.ids, pile, assume_unique=True)
         both = concat_coordinates([select(index.coordinates, rest), coordinates_of(united)])
-        index, shapes = index_edges(both), np.concatenate([shapes[rest], united])
+        index, shapes = (
+            index_edges(both),
+            GeometryColumn.concat([shapes.take(rest), GeometryColumn.from_shapely(united)]),
+        )
         group = np.concatenate([group[rest], whose])
         tree = _tree(index, group)
 
@@ -109,7 +114,7 @@ def unite(
     cluster = components(len(group), links[0], links[1])  # each is known by one of its features
     alone = np.bincount(cluster)[cluster[tree.ids]] == 1
     lone, linked = np.sort(tree.ids[alone]), tree.ids[~alone]
-    polygons, features = shapes[lone], lone
+    polygons, features = shapes.shapely(lone), lone
     if len(linked):
         method = _two_at_a_time if overlapping else _clusters
         united, names = method(index, linked, cluster[linked], pool)

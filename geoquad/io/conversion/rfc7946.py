@@ -66,8 +66,9 @@ def bring_onto_the_map(data: Dataset) -> None:
     vertices[:, :2] = vertices[:, :2].clip(-WORLD, WORLD)
     trimmed = with_vertices(shapes[over], vertices)
     folded_flat = shapely.is_valid(shapes[over]) & ~shapely.is_valid(trimmed)
-    trimmed[folded_flat] = shapely.make_valid(
-        trimmed[folded_flat], method="structure", keep_collapsed=False
-    )
+    if folded_flat.any():
+        from geoquad.geometry.repair import repair
+
+        trimmed[folded_flat] = repair(trimmed[folded_flat])
     shapes[over] = trimmed
     data.redraw(shapes)

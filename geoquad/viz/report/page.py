@@ -16,7 +16,7 @@ import geopandas as gpd
 
 from geoquad.errors import WriteError, needs
 from geoquad.io.files.atomic import atomic_file, check_place
-from geoquad.layer.source import Given
+from geoquad.layer.open import Source
 from geoquad.options import flag
 from geoquad.viz.figures import text
 from geoquad.viz.report.contents import contents
@@ -33,8 +33,8 @@ SCRIPTS = (
 def report(
     table: gpd.GeoDataFrame,
     path: str | os.PathLike[str],
-    left: Given | None = None,
-    right: Given | None = None,
+    left: Source | None = None,
+    right: Source | None = None,
     *,
     column: Hashable = None,
     title: str | None = None,

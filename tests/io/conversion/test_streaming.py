@@ -14,7 +14,6 @@ import shapely
 
 import geoquad
 from geoquad import ReadError
-from geoquad.io.batches import read_batches
 from tests.conftest import CASES
 from tests.io.samples import collection, exactly, feature, load, point, save, warnings_allowed
 
@@ -62,7 +61,7 @@ def test_a_property_has_one_type_whichever_batch_shows_it(tmp_path, small_batche
     features[-1]["id"] = "late"
     source = save(tmp_path / "a.geojson", collection(*features))
     assert_same_in_batches([source], tmp_path / "b.parquet", small_batches)
-    assert len(list(read_batches(source, None, None))) >= 4
+    assert len(list(geoquad.scan(source).batches())) >= 4
 
 
 @pytest.mark.slow
@@ -76,7 +75,7 @@ def test_a_csv_column_has_one_type_whichever_batch_shows_it(tmp_path, small_batc
         sources.append(save(tmp_path / f"{number}.csv", table.to_csv(sep=separator, index=False)))
     assert_same_in_batches(sources, tmp_path / "b.parquet", small_batches)
     with warnings_allowed():
-        assert len(list(read_batches(sources[0], None, None))) == 5
+        assert len(list(geoquad.scan(sources[0]).batches())) == 5
 
 
 @pytest.mark.slow

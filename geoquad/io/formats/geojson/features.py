@@ -36,7 +36,7 @@ class Features:
         self._spool, self._may_hurry = Spool() if spool is None else spool, cache(may_hurry)
         self.count = 0
         self.crs_members: list[Any] = []
-        self._repairs = Tally()
+        self._repairs = Tally[str]()
         self._geometry = Builder(self._refuse, self._mend)
         self._foreign: dict[str, None] = {}
         self._tabulates = not request.verbatim or request.columns is not None

@@ -4,7 +4,7 @@ import geopandas as gpd
 import pytest
 
 import geoquad
-from geoquad.io import frames
+from geoquad.layer import batches
 from tests.oracle import series
 
 PLOTS = gpd.GeoDataFrame(
@@ -15,10 +15,12 @@ PLOTS = gpd.GeoDataFrame(
 
 @pytest.mark.parametrize("suffix", ["gpkg", "shp", "fgb", "geojson", "csv", "parquet"])
 def test_only_the_columns_that_a_question_needs_are_read(tmp_path, monkeypatch, suffix):
-    path, read, to_frame = tmp_path / f"a.{suffix}", [], frames.to_frame
+    path, read, layer_of = tmp_path / f"a.{suffix}", [], batches.layer_of
     geoquad.write(PLOTS, path)
     monkeypatch.setattr(
-        frames, "to_frame", lambda data, name: read.append([*data.columns]) or to_frame(data, name)
+        batches,
+        "layer_of",
+        lambda data, *rest: read.append([*data.columns]) or layer_of(data, *rest),
     )
     assert geoquad.check(path, id="name", crs=4326).right_id.tolist() == ["b"]
     table = geoquad.coverage(path, path, by="use", columns=["people"], crs=4326)

@@ -6,19 +6,17 @@ import numpy as np
 
 from geoquad._threads import spans
 from geoquad.geometry.overlay.points import Located, locate_points
-from geoquad.geometry.tolerance import with_margins
-from geoquad.index.build import build_some
-from geoquad.layer.prepare import Layer, Layers
+from geoquad.layer.indexed import IndexedLayer
+from geoquad.layer.pairing import LayerPair
 
 MOST_POINTS, FEWEST_POINTS = 1_000_000, 10_000  # in a task; the more, the smaller its cells
 
 
-def are_points_and_polygons(layers: Layers) -> bool:
-    def holds(points: Layer, polygons: Layer) -> bool:
+def are_points_and_polygons(layers: LayerPair) -> bool:
+    def holds(points: IndexedLayer, polygons: IndexedLayer) -> bool:
         return bool(
-            points.dimensions.max(initial=-1) == 0
-            and np.isin(np.unique(polygons.dimensions), (-1, 2)).all()
-            and (polygons.dimensions == 2).any()
+            points.kinds == {0}
+            and polygons.kinds == {2}
             and not polygons.has_extra_parts.any()
             and points.has_single_paths
         )
@@ -26,16 +24,16 @@ def are_points_and_polygons(layers: Layers) -> bool:
     return holds(layers.left, layers.right) or holds(layers.right, layers.left)
 
 
-def points_in_polygons(layers: Layers) -> Located:
+def points_in_polygons(layers: LayerPair) -> Located:
     """As left and right positions, whichever side the points are on."""
-    swap = bool(layers.left.dimensions.max() > 0)
+    swap = 2 in layers.left.kinds
     points, polygons = (layers.right, layers.left) if swap else (layers.left, layers.right)
-    tree = build_some(with_margins(polygons.edge_index.boxes), polygons.dimensions == 2)
+    tree = polygons.unprojected_tree
     threads = layers.pool.threads
     tasks = threads * math.ceil(len(points) / (threads * MOST_POINTS))
 
     def work(rows: slice) -> Located:
-        boxes, used = points.edge_index.boxes[rows], points.dimensions[rows] == 0
+        boxes, used = points.boxes[rows], points.dimensions[rows] == 0
         found = locate_points(boxes if used.all() else boxes[used], polygons.edge_index, tree)
         for pairs in found.inside, found.unsure:
             pairs[0] = (pairs[0] if used.all() else np.flatnonzero(used)[pairs[0]]) + rows.start

@@ -1,0 +1,42 @@
+"""The classes that some columns put features in."""
+
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from geoquad._arrays import Ints
+from geoquad.errors import OptionError
+from geoquad.layer.attribute import Attribute, as_series
+from geoquad.layer.layer import Layer
+from geoquad.results.result import Taken, Values
+
+
+class Classes(NamedTuple):
+    """In sorted order. A missing value is a class too, and comes last."""
+
+    values: dict[Hashable, Attribute]  # of each column, for each class
+    number: int  # with no columns, there is one
+
+    def columns(self, classes: Ints) -> dict[Hashable, Values]:
+        """For rows of these classes, or of -1 for none."""
+        return {key: Taken(values, classes, "nullable") for key, values in self.values.items()}
+
+
+def classes_by(layer: Layer, keys: Sequence[Hashable]) -> tuple[Ints, Classes]:
+    """Each feature's class, as a position among the classes."""
+    return classes_of({key: layer.attribute(key) for key in keys}, len(layer), layer.name)
+
+
+def classes_of(columns: dict[Hashable, Attribute], length: int, name: str) -> tuple[Ints, Classes]:
+    kinds, firsts = np.zeros(length, np.int64), np.zeros(1, np.int64)
+    for key, values in columns.items():
+        try:
+            own, found = pd.factorize(as_series(values.as_pandas), sort=True, use_na_sentinel=False)
+        except TypeError as error:
+            raise OptionError(f"{name}: column {key!r} cannot name classes: {error}.") from error
+        kinds, combined = pd.factorize(kinds * len(found) + own, sort=True)
+        firsts = np.empty(len(combined), np.int64)
+        firsts[kinds[::-1]] = np.arange(length)[::-1]
+    return kinds, Classes({key: x.take(firsts) for key, x in columns.items()}, len(firsts))

@@ -1,0 +1,133 @@
+"""A column's x and y as arrays for the kernels, with what is known of each row."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import shapely
+
+from geoquad._arrays import Codes, Floats, Geometries, Ints, Mask, blanked, owners
+from geoquad._threads import Pool, weighted_spans
+from geoquad.geometry import parts, wkb
+from geoquad.geometry.coordinates import (
+    Coordinates,
+    boxes_of,
+    concat_coordinates,
+    coordinates_of,
+    point_coordinates,
+    select,
+    tidied,
+    vertex_counts,
+)
+from geoquad.geometry.validity import plainly_valid
+
+# A row's status. One that is SOUND is valid or is nothing, and its coordinates are all of it.
+SOUND, UNCHECKED, NEEDS_GEOS = range(3)
+# In vertices: the work on a feature as such, and in a task, whose geometries stay in the cache.
+FEATURE_COST, TASK_COST = 6, 100_000
+COSTED = 4096  # features that are sampled to size the tasks
+
+_TYPE_OF_CODE = np.array([-1, 0, 1, 3, 4, 5, 6, -1], np.int8)  # the last is for a rejected row
+_NEEDS_GEOS = np.isin(np.arange(9), [parts.RING, parts.MULTIPOINT, parts.COLLECTION])
+
+
+class Parsed(NamedTuple):
+    coordinates: Coordinates  # a collection has none
+    boxes: Floats
+    types: Codes  # Shapely's
+    status: Codes  # raised to SOUND, in place, as rows are found to be
+    has_z_or_m: Mask
+    exact: Mask  # the coordinates give back the geometry, vertex for vertex
+
+
+def _status(types: Codes, boxes: Floats) -> Codes:
+    status = np.where(types > parts.POINT, np.int8(UNCHECKED), np.int8(SOUND))
+    status[_NEEDS_GEOS[types]] = NEEDS_GEOS
+    if not np.isfinite(boxes.sum()):
+        status[~np.isfinite(boxes).all(axis=1) & (types >= 0)] = NEEDS_GEOS
+    return status
+
+
+def parse_wkb(values: pa.LargeBinaryArray) -> tuple[Parsed, Ints]:
+    """Also the rows that only GEOS can read, which are missing here."""
+    raw, codes, extras = wkb.parse(values)
+    types, boxes = _TYPE_OF_CODE[codes], boxes_of(raw)
+    exact = (extras == 0) & (raw.dimensions >= 0)
+    if types.max(initial=0) == parts.POINT:
+        coordinates = raw
+    else:
+        singles = np.bincount(owners(raw.features)[~raw.is_hole], minlength=len(values))
+        coordinates, untouched = tidied(raw)
+        exact &= untouched & ((singles > 1) | (types <= parts.POLYGON))
+    status = _status(types, boxes)
+    status[raw.dimensions < 0] = SOUND
+    parsed = Parsed(coordinates, boxes, types, status, extras > 0, exact | (codes == wkb.NULL))
+    return parsed, np.flatnonzero(codes == wkb.REJECTED)
+
+
+def of_coordinates(coordinates: Coordinates) -> Parsed:
+    singles = np.bincount(
+        owners(coordinates.features)[~coordinates.is_hole], minlength=len(coordinates.dimensions)
+    )
+    types = _TYPE_OF_CODE[coordinates.dimensions + 1 + wkb.MULTI * (singles > 1)]
+    boxes, none = boxes_of(coordinates), np.zeros(len(types), bool)
+    return Parsed(coordinates, boxes, types, _status(types, boxes), none, ~none)
+
+
+def parse_shapely(geometries: Geometries, pool: Pool, proving: bool) -> Parsed:
+    """While one thread is `proving` validity, another can have the GIL for Shapely."""
+
+    def work(rows: slice) -> Parsed:
+        some = geometries[rows]
+        types, boxes = shapely.get_type_id(some).astype(np.int8), shapely.bounds(some)
+        if not types.any() and np.isfinite(boxes.sum()):
+            coordinates = point_coordinates(boxes[:, :2])
+        elif (collections := types == parts.COLLECTION).any():
+            coordinates = coordinates_of(blanked(some, collections))
+        else:
+            coordinates = coordinates_of(some, types)
+        deep, status = shapely.get_coordinate_dimension(some) > 2, _status(types, boxes)
+        parsed = Parsed(coordinates, boxes, types, status, deep, np.zeros(len(some), bool))
+        if proving:
+            _prove(parsed, slice(0, len(some)), always=False)
+        return parsed
+
+    stride = -(-len(geometries) // COSTED) or 1
+    costs = stride * (
+        FEATURE_COST + shapely.get_num_coordinates(geometries[::stride]).astype(float)
+    )
+    tasks = [slice(stride * x.start, stride * x.stop) for x in weighted_spans(costs, TASK_COST)]
+    return concat_parsed(pool.for_one_pass(costs.sum()).map(work, tasks, "checking"))
+
+
+def prove(parsed: Parsed, pool: Pool, always: bool) -> None:
+    """Settle the rows that are UNCHECKED. With `always`, GEOS is spared however few they are."""
+    if (parsed.status == UNCHECKED).any():
+        costs = FEATURE_COST + vertex_counts(parsed.coordinates) * (parsed.status == UNCHECKED)
+        tasks = weighted_spans(costs, TASK_COST)
+        pool.for_one_pass(costs.sum()).map(lambda x: _prove(parsed, x, always), tasks, "checking")
+
+
+def _prove(parsed: Parsed, rows: slice, always: bool) -> None:
+    status, every = parsed.status[rows], parsed.coordinates
+    if len(unchecked := np.flatnonzero(status == UNCHECKED)) > len(status) / 2:
+        features = every.features[rows.start : rows.stop + 1]
+        some = every._replace(features=features, dimensions=every.dimensions[rows])
+        status[unchecked] = np.where(plainly_valid(some, always)[unchecked], SOUND, NEEDS_GEOS)
+    elif len(unchecked):
+        proven = plainly_valid(select(every, rows.start + unchecked), always)
+        status[unchecked] = np.where(proven, SOUND, NEEDS_GEOS)
+
+
+def concat_parsed(several: Sequence[Parsed]) -> Parsed:
+    if len(several) == 1:
+        return several[0]
+    coordinates, *columns = zip(*several, strict=True)
+    return Parsed(concat_coordinates(coordinates), *map(np.concatenate, columns))
+
+
+def spliced(old: Parsed, new: Parsed, order: Ints) -> Parsed:
+    """Rows of the two, by their places among the `old` and then the `new`."""
+    (ours, theirs), *columns = zip(*[old, new], strict=True)
+    return Parsed(select(ours, order, then=theirs), *(np.concatenate(x)[order] for x in columns))

@@ -1,0 +1,172 @@
+"""Whatever the user hands over, as a layer; and the options checked against it."""
+
+import os
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import TypeAlias
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+
+from geoquad.crs.densify import along_geodesics
+from geoquad.crs.identify import crs_name, is_lonlat, is_map, same_crs
+from geoquad.errors import CRSError, OptionError, warn
+from geoquad.geometry.column import GeometryColumn
+from geoquad.io.api import placed_frame
+from geoquad.io.frames import DISPLACED, ID, nested_types, parquet_of
+from geoquad.io.save import check_output
+from geoquad.io.scan import Scan, as_scan
+from geoquad.layer.attribute import Attribute
+from geoquad.layer.batches import read_layer
+from geoquad.layer.layer import Layer, Layout
+from geoquad.options import Options
+
+Source: TypeAlias = (
+    pd.DataFrame
+    | gpd.GeoSeries
+    | Layer
+    | Scan
+    | str
+    | os.PathLike[str]
+    | shapely.Geometry
+    | Mapping[str, object]
+    | Iterable[object]
+)
+
+
+def open_layers(sources: Sequence[Source], options: Options) -> list[Layer]:
+    """One source or two, each with its ids and the attributes to carry."""
+    named = [source_of(sources, side, options) for side in range(len(sources))]
+    scans = [each for each in named if isinstance(each, Scan)]
+    if target := options.output:
+        inputs = [path for scan in scans for path in scan.paths]
+        check_output(
+            target.path,
+            inputs=inputs,
+            layer=target.layer,
+            overwrite=target.overwrite,
+            format=target.format,
+        )
+    layers = [read_layer(x, options) if isinstance(x, Scan) else x for x in named]
+    return checked(layers, options)
+
+
+def checked(layers: Sequence[Layer], options: Options) -> list[Layer]:
+    check_crs(layers, options)
+    both = layers[0], layers[-1]
+    for side, layer in enumerate(both):
+        for name in options.columns[side] or ():
+            if not (layer.has(name) or (not options.columns_by_side and both[1 - side].has(name))):
+                raise layer.no_column(name)
+    return [labelled(layer, side, options) for side, layer in enumerate(both)][: len(layers)]
+
+
+def labelled(layer: Layer, side: int, options: Options) -> Layer:
+    """With the ids and the attributes that the options ask for on a side."""
+    id = layer.own_id if options.id[side] is None else options.id[side]
+    if id is not None:
+        layer.attribute(id)
+    return replace(layer, id=id, columns=options.columns[side])
+
+
+def source_of(sources: Sequence[Source], side: int, options: Options) -> Layer | Scan:
+    """A layer of what is in memory, or a scan of what is yet to be read."""
+    source, crs = sources[side], options.crs
+    name = f"the {options.question.roles[side]} source" if len(sources) > 1 else "the source"
+    if isinstance(source, Layer):
+        own = None if crs is False else source.crs or crs
+        return replace(source, crs=own, name=name if source.name == "the source" else source.name)
+    if isinstance(source, gpd.GeoSeries):
+        source = source.to_frame("geometry")
+    elif (shapes := _as_geometries(source)) is not None:
+        geometry, rows = GeometryColumn.from_shapely(shapes), pd.RangeIndex(len(shapes))
+        return Layer(name, geometry, crs or None, rows, states_crs=False)
+    if isinstance(source, pd.DataFrame):
+        return _of_frame(source, name, side, options)
+    if (scan := as_scan(source, name)) is None:
+        raise OptionError(
+            f"{name} is a {type(source).__name__}. Give a GeoDataFrame, a path, an Arrow table, "
+            "Shapely geometries or GeoJSON."
+        )
+    return scan.with_defaults(
+        layer=options.layer[side],
+        crs=crs,
+        encoding=options.encoding[side],
+        placed_by=options.placed_by[side],
+        needed=options.to_read(side) if len(sources) > 1 else options.to_read(0, 1),
+        lenient=options.rules.skips_impossible,
+        for_analysis=True,
+    )
+
+
+def _as_geometries(source: object) -> np.ndarray | None:
+    if isinstance(source, shapely.Geometry):
+        source = [source]
+    if not isinstance(source, list | tuple | np.ndarray | pd.Series | gpd.array.GeometryArray):
+        return None
+    shapes = np.fromiter(source, object, len(source))
+    return shapes if shapely.is_valid_input(shapes).all() else None
+
+
+def _of_frame(frame: pd.DataFrame, name: str, side: int, options: Options) -> Layer:
+    crs, unreadable, states_crs = options.crs, dict[int, str](), None
+    if not (isinstance(frame, gpd.GeoDataFrame) and frame.active_geometry_name in frame.columns):
+        if not (placed_by := options.placed_by[side]):
+            raise OptionError(
+                f"{name} has no active geometry column. Choose one with set_geometry(), or name "
+                "its columns with xy= or geometry_column=."
+            )
+        lenient = options.rules.skips_impossible
+        frame, states_crs, unreadable = placed_frame(frame, name, crs, placed_by, lenient)
+    shapes, active = frame.geometry.array, frame.active_geometry_name
+    geometries, own = np.asarray(shapes, dtype=object), shapes.crs
+    edges = parquet_of(frame, own).get("edges", "planar")  # of the file that `read` had it from
+    if edges != "planar" and is_lonlat(own):
+        geometries = along_geodesics(geometries, own, edges == "spherical")
+
+    place = int(np.arange(frame.shape[1])[frame.columns.get_loc(active)].ravel()[0])
+    columns, types = [*pd.DataFrame(frame, copy=False).items()], nested_types(frame)
+    attributes: list[tuple[Hashable, Attribute]] = [
+        (label, Attribute(values.array, was=types.get(str(label)), name=label))
+        for label, values in columns[:place] + columns[place + 1 :]
+    ]
+    id, displaced = frame.attrs.get(ID), frame.attrs.get(DISPLACED)
+    return Layer(
+        name,
+        GeometryColumn.from_shapely(geometries),
+        None if crs is False else own or crs,
+        frame.index,
+        attributes,
+        Layout(active, place, tuple(frame.columns.names), type(frame), id, displaced),
+        states_crs=own is not None if states_crs is None else states_crs,
+        unreadable=unreadable,
+    )
+
+
+def check_crs(layers: Sequence[Layer], options: Options) -> None:
+    if options.crs and all(layer.states_crs for layer in layers):
+        stated = layers[0].crs
+        if stated is not None and not any(same_crs(s.crs, options.crs) for s in layers):
+            warn(
+                f"--crs (crs= in Python) {crs_name(options.crs)} is not used: "
+                f"{layers[0].name} says that it is in {crs_name(stated)}. The option is for a "
+                "source that doesn't say, and does not reproject."
+            )
+    for layer, other in zip(layers, reversed(layers), strict=True):
+        if layer.crs is None and other.crs is not None:
+            raise CRSError(
+                f"{layer.name} has no CRS, but {other.name} is in {crs_name(other.crs)}. "
+                "Say what its coordinates are with --crs (crs= in Python)."
+            )
+        if layer.crs is None and options.with_units:
+            raise CRSError(
+                f"{layer.name} has no CRS, so {options.with_units[0]} can have no unit. Give a "
+                "bare number, or say what the coordinates are with --crs (crs= in Python)."
+            )
+        if layer.crs is not None and not is_map(layer.crs):
+            raise CRSError(
+                f"{layer.name} is in {crs_name(layer.crs)}, where x and y are not a place "
+                "on a map. Reproject it first."
+            )

@@ -1,0 +1,229 @@
+"""The two layers of a question, and the cheap choices of one call: window, wrapping and measure."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+import numpy as np
+from pyproj import CRS
+
+from geoquad._arrays import Floats, Ints
+from geoquad._threads import Pool, weighted_spans
+from geoquad.crs.identify import half_turn, is_lonlat, same_crs
+from geoquad.crs.range import extent_of
+from geoquad.crs.window import Window, window_around
+from geoquad.errors import CRSError
+from geoquad.geometry import antimeridian
+from geoquad.geometry.coordinates import vertex_counts
+from geoquad.geometry.measure.rulers import PlaneRuler, Ruler
+from geoquad.geometry.parsed import FEATURE_COST, TASK_COST
+from geoquad.geometry.parts import COLLECTION
+from geoquad.index.build import Nodes, build_some
+from geoquad.index.join import pair_batches
+from geoquad.io.tally import Count
+from geoquad.layer.indexed import IndexedLayer
+from geoquad.layer.layer import Layer
+from geoquad.layer.open import labelled
+from geoquad.layer.report import Fault, Report
+from geoquad.layer.reproject import SIGHT
+from geoquad.layer.ruler import choose_ruler
+from geoquad.layer.validate import wrapped
+from geoquad.options import Options
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What is so anywhere in the whole layers, as far as they have been seen."""
+
+    found: set[Hashable] = field(default_factory=set)
+    denied: set[Hashable] = field(default_factory=set)  # asked for, and not found by then
+
+    def learn(self, side: int, dimensions: Iterable[int]) -> None:
+        self.found.update((side, dimension) for dimension in dimensions)
+
+    @property
+    def overturned(self) -> bool:
+        return not self.found.copy().isdisjoint(self.denied.copy())
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What depends on the whole layers, and so is the same for each batch or tile of them."""
+
+    extent: Floats
+    ruler: Ruler
+    wraps: bool  # whether longitudes past ±180° are moved a turn
+    facts: Facts
+
+
+@dataclass(frozen=True)
+class LayerPair:
+    """The two sides of a question. With `alone`, they are one layer."""
+
+    left: IndexedLayer
+    right: IndexedLayer
+    alone: bool
+    ruler: Ruler
+    pool: Pool
+    choices: Choices
+    report: Report  # for the question to add its counts and warnings to
+
+    @property
+    def crs(self) -> CRS | None:
+        return self.left.crs
+
+    @property
+    def distinct(self) -> list[IndexedLayer]:
+        return [self.left] if self.alone else [self.left, self.right]
+
+    def anywhere(self, fact: Hashable, here: object) -> bool:
+        """Whether something is so anywhere in the whole layers, given whether it is so `here`.
+
+        A run in batches starts again if it learns of one too late.
+        """
+        facts = self.choices.facts
+        is_so = bool(here) or fact in facts.found
+        (facts.found if is_so else facts.denied).add(fact)
+        return is_so
+
+    def has(self, side: int, dimension: int) -> bool:
+        """Whether the whole layer on a side has a feature of this dimension."""
+        return self.anywhere((side, dimension), False)
+
+    def trees(self, *layers: IndexedLayer) -> list[Nodes]:
+        """Of these layers, or else of the distinct ones, built side by side."""
+        wanted = layers or self.distinct
+        pool = self.pool.for_one_pass(sum(map(len, wanted)))
+        return pool.map(lambda layer: layer.tree, wanted, "indexing")
+
+    def between(self, left: IndexedLayer, right: IndexedLayer | None = None) -> "LayerPair":
+        """Other layers, or one alone, with the same ruler and threads."""
+        return replace(self, left=left, right=left if right is None else right, alone=right is None)
+
+    def in_the_plane(self) -> "LayerPair":
+        """For steps that need no true sizes."""
+        return replace(self, ruler=PlaneRuler(1.0))
+
+    def sizes(self, layer: IndexedLayer, rows: Ints) -> Floats:
+        """The area, length or count of features, measuring each once however often it is asked."""
+        coordinates = layer.coordinates
+        if not len(rows) or (not layer.dimensions.any() and len(coordinates.xy) == len(layer)):
+            return np.ones(len(rows))
+        key = "sizes", self.ruler.name, getattr(self.ruler, "metres", 0), self.crs and self.crs.srs
+        known = layer.cache.get(key, lambda: np.full(len(layer), np.nan))
+        sizes = known[rows]
+        if not np.isnan(sizes).any():
+            return sizes
+        wanted = np.zeros(len(layer), bool)
+        wanted[rows[np.isnan(sizes)]] = True
+        which = np.flatnonzero(wanted)
+        tasks = weighted_spans(vertex_counts(coordinates, which) + FEATURE_COST, TASK_COST)
+        done = self.pool.map(lambda x: self.ruler.sizes(coordinates, which[x]), tasks, "measuring")
+        known[which] = measured = np.concatenate(done)
+        if np.isnan(measured).any():
+            raise CRSError(
+                f"{layer.source.name}: feature {layer.source.named(which[np.isnan(measured)])} "
+                "lies off the map of its CRS, so it has no true size. Check the CRS, or "
+                "measure in the plane."
+            )
+        return known[rows]
+
+    def whole_sizes(self, layer: IndexedLayer, rows: Ints) -> Floats:
+        """`sizes`, with whatever was cut off a feature as lying far from the left source."""
+        return self.sizes(layer, rows) / (1 if layer.retained is None else layer.retained[rows])
+
+    def perimeters(self, layer: IndexedLayer, rows: Ints) -> Floats:
+        if not len(rows):
+            return np.empty(0)
+        which, places = np.unique(rows, return_inverse=True)
+        lengths = partial(self.ruler.lengths, layer.coordinates)
+        return self.pool.rowwise(lengths, which, label="measuring")[places]
+
+
+def pair(layers: Sequence[Layer], options: Options) -> LayerPair:
+    """One layer or two, in the CRS of the first. Raises for features that cannot be used."""
+    report, facts, layers = Report(), Facts(), list(layers)
+    if options.question.only_near:
+        larger = int(len(layers[1]) > len(layers[0]))
+        layers[larger] = near_part(layers[larger], larger, layers[1 - larger], report)
+    left = layers[0].shapes(options.rules, layers[0].crs, options.pool)
+    sides = [left]
+    for layer in layers[1:]:
+        window = window_for(layer.crs, left.crs, left.extent, options)
+        sides.append(layer.shapes(options.rules, left.crs, options.pool, window))
+    for side, shapes in enumerate(sides):
+        facts.learn(side, shapes.kinds)
+        report.merge(report_on(shapes, side, options))
+    report.refuse([layer.name for layer in layers], options.question)
+    extent = extent_of(np.array([layer.extent for layer in sides]))
+    return paired(sides, choose(left.source, extent, facts, options), report, options)
+
+
+def paired(
+    sides: Sequence[IndexedLayer], choices: Choices, report: Report, options: Options
+) -> LayerPair:
+    """`pair`, once the choices are made."""
+    vertices = sum(len(side.coordinates.xy) + FEATURE_COST * len(side) for side in sides)
+    pool = options.pool.for_work(vertices)
+
+    def finish(layer: IndexedLayer) -> IndexedLayer:
+        layer = wrapped(layer, options.rules) if choices.wraps else layer
+        _ = layer.edge_index
+        layer = layer.without_extra_parts() if options.question.least_dimensions else layer
+        return replace(layer, pool=pool)
+
+    left, *others = pool.for_one_pass(vertices).map(finish, sides, "indexing")
+    right = others[0] if others else replace(left, source=labelled(left.source, 1, options))
+    return LayerPair(left, right, not others, choices.ruler, pool, choices, report)
+
+
+def near_part(layer: Layer, side: int, other: Layer, report: Report) -> Layer:
+    """Only the features whose boxes meet one of the other layer's. The rest are just counted."""
+    if not same_crs(layer.crs, other.crs):
+        return layer
+    boxes, theirs = layer.geometry.boxes, other.geometry.boxes
+    extent, near = extent_of(theirs), np.asarray(np.isinf(boxes).any(axis=1))  # to be told of
+    within = ((boxes[:, :2] <= extent[2:]) & (boxes[:, 2:] >= extent[:2])).all(axis=1) & ~near
+    tree = other.cache.get("boxes", lambda: build_some(theirs, np.isfinite(theirs.sum(axis=1))))
+    for pairs in pair_batches(build_some(boxes, within), tree, Pool(1)):
+        near[pairs[0]] = True
+    report.faults.count(("features", side), Count(int((~near).sum()), []))
+    return layer if near.all() else layer.take(np.flatnonzero(near))
+
+
+def window_for(own: CRS | None, crs: CRS | None, extent: Floats, options: Options) -> Window | None:
+    """What matters of a right layer, in its `own` CRS, beside a left layer of this extent."""
+    if own is None or crs is None or same_crs(own, crs) or options.question.whole_right:
+        return None
+    reach = options.settings["distance"] if options.question.distances else 0
+    window = window_around(extent, crs, own)
+    window = window and window.grown(min(reach, SIGHT))
+    return window and window._replace(keeps_far=reach > SIGHT)
+
+
+def report_on(layer: IndexedLayer, side: int, options: Options) -> Report:
+    report, faults, source = Report(), dict(layer.faults), layer.source
+    if least := options.question.least_dimensions:
+        dimensions, geometries = layer.dimensions, layer.geometries
+        if len(wrong := np.flatnonzero((dimensions >= 0) & (dimensions < least[side]))):
+            faults["wrong type"] = Fault(wrong, geometries.shapely(wrong[:1])[0].geom_type)
+        mixed = np.flatnonzero(layer.has_extra_parts)
+        faults["mixed"] = Fault(mixed[geometries.types[mixed] == COLLECTION])
+    for kind, fault in faults.items():
+        report.add(kind, side, source, fault)
+    report.faults.count(("features", side), Count(len(layer), []))
+    if source.under(options.rules).skips_impossible:
+        present = np.count_nonzero(source.geometry.types >= 0) + len(source.unreadable)
+        report.faults.count(("present", side), Count(int(present), []))
+    return report
+
+
+def choose(left: Layer, extent: Floats, facts: Facts, options: Options) -> Choices:
+    """For features within an `extent`, in the CRS of the `left` layer."""
+    if not options.rules.on_globe:
+        return Choices(extent, PlaneRuler(1.0), False, facts)
+    crs, distances = left.crs, options.question.distances
+    lines = (0, 1) in facts.found or (1, 1) in facts.found
+    ruler = choose_ruler(crs, extent, options.measure, left.name, distances, lines)
+    wraps = is_lonlat(crs) and not antimeridian.is_one_sheet(extent[0], extent[2], half_turn(crs))
+    return Choices(extent, ruler, wraps, facts)

@@ -1,0 +1,154 @@
+"""What was wrong with the features, added up over any number of batches, and said once."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple, Protocol
+
+from geoquad._arrays import Ints, Mask
+from geoquad.errors import CRSError, GeometryError, first_few, warn
+from geoquad.io.dataset import SKIP
+from geoquad.io.tally import Count, Tally
+from geoquad.options import Question
+
+if TYPE_CHECKING:
+    from geoquad.layer.layer import Layer
+
+
+class Fault(NamedTuple):
+    """The features of a layer that have one kind of fault, by position."""
+
+    rows: Ints
+    detail: str = ""  # words on the first of them
+
+    def among(self, places: Ints) -> Fault:
+        """For some of the layer: `places` has each feature's position in that, or -1."""
+        rows = places[self.rows]
+        return self._replace(rows=rows[rows >= 0])
+
+
+class Note(Protocol):
+    def __call__(self, kind: str, which: Mask, detail: str | Callable[[int], str] = "") -> None:
+        """Record a fault. `detail` has, or gives, words on the first feature that has it."""
+
+
+ERRORS = {
+    "not finite": (
+        GeometryError,
+        "feature {ids} has a coordinate that is NaN or infinite. Fix or remove it, or {skip}.",
+    ),
+    "out of range": (CRSError, "feature {first} has {detail}"),
+    "long edge": (
+        GeometryError,
+        "feature {ids} has an edge over 180° wide, which may be meant to cross the antimeridian. "
+        "Give --antimeridian cross to go the short way, or --antimeridian as_drawn to go the long "
+        "way round (antimeridian= in Python).",
+    ),
+    "no transform": (CRSError, "{detail}."),
+    "undrawable": (
+        CRSError,
+        "feature {ids} {detail}. Clip the source to the area of interest, or bring the other "
+        "source to its CRS, as swapping the two does.",
+    ),
+    "refused": (
+        GeometryError,
+        "feature {first} is invalid: {detail} ({number:,} invalid in all). Fix it, or {allow}.",
+    ),
+    "wrong type": (
+        GeometryError,
+        "{question} needs {needed} here, but feature {first} is a {detail} ({number:,} such in "
+        "all). {cure}",
+    ),
+}
+INVALID = {
+    "invalid": "repaired {number:,} invalid feature{s} ({ids})",
+    "left out": "skipped {number:,} invalid feature{s} ({ids})",
+}
+WARNINGS = {
+    "impossible": "skipped {number:,} feature{s} with impossible coordinates ({ids}): {detail}.",
+    "open ring": "closed the open rings of {number:,} feature{s} ({ids}).",
+    "rough datum": "{detail}.",
+    "mixed": "{question} uses only the parts of highest dimension in {number:,} mixed "
+    "collection{s} ({ids})",
+}
+COUNTED = "features", "repaired", "skipped"  # in a result's description
+
+
+@dataclass
+class Report:
+    """Faults are kept by their kind and side, and a question's own warnings by their words."""
+
+    faults: Tally[tuple[str, int]] = field(default_factory=Tally)
+    warnings: Tally[str] = field(default_factory=Tally)
+    counts: Counter[str] = field(default_factory=Counter)
+
+    def add(self, kind: str, side: int, layer: Layer, fault: Fault) -> None:
+        if len(fault.rows) and (kind in COUNTED or kind not in layer.warned):
+            self.faults.count((kind, side), layer.counted(*fault))
+
+    def say(self, message: str) -> None:
+        """Warn once, however many batches have cause to."""
+        self.warnings.count(message, Count(0, []))
+
+    def merge(self, other: Report) -> None:
+        self.faults.merge(other.faults)
+        self.warnings.merge(other.warnings)
+        self.counts.update(other.counts)
+
+    def total(self, kind: str) -> int:
+        return sum(count.number for _, count in self._of(kind))
+
+    @property
+    def has_errors(self) -> bool:
+        return any(kind in ERRORS for kind, _ in self.faults.counts)
+
+    def refuse(self, names: Sequence[str], question: Question) -> None:
+        """Raise for the first kind of error. `names` are the layers'."""
+        for kind, (error, text) in ERRORS.items():
+            for side, count in self._of(kind):
+                raise error(_worded(text, names, side, count, question))
+        for side, count in self._of("impossible"):
+            if count.number >= self.faults.counts["present", side].number:
+                text = "no feature has possible coordinates: {detail}. Check the CRS."
+                raise CRSError(_worded(text, names, side, count, question))
+
+    def warn(self, names: Sequence[str], question: Question) -> None:
+        notes = []
+        for kind, text in () if question.rules.lists_invalid else INVALID.items():
+            for side, count in self._of(kind):
+                notes.append(_worded(text, names, side, count, question))
+                if gone := self.faults.counts.get(("no area", side)):
+                    notes[-1] += f", and skipped {gone.number:,} that had no area"
+                    notes[-1] += f" ({first_few(gone.first)})"
+        if notes:
+            warn("; ".join(notes))
+        for kind, text in WARNINGS.items():
+            for side, count in self._of(kind):
+                if kind != "impossible" or not question.rules.lists_invalid:
+                    warn(_worded(text, names, side, count, question))
+        for message in sorted(self.warnings.messages()):
+            warn(message)
+
+    def _of(self, kind: str) -> list[tuple[int, Count]]:
+        counts = self.faults.counts
+        return [(side, counts[kind, side]) for side in (0, 1) if (kind, side) in counts]
+
+
+def _worded(text: str, names: Sequence[str], side: int, count: Count, question: Question) -> str:
+    allow = "give --invalid repair or skip (invalid= in Python)"
+    least = question.least_dimensions and question.least_dimensions[side]
+    said = text.format(
+        number=count.number,
+        s="" if count.number == 1 else "s",
+        ids=first_few(count.first),
+        first=count.first[0],
+        detail=count.example,
+        question=question.name,
+        cure=question.cure,
+        skip=SKIP,
+        allow=allow if question.rules.on_globe else "leave out make_valid=False",
+        needed="polygons" if least == 2 else "polygons or lines",
+    )
+    return f"{names[side]}: {said}"

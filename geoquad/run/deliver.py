@@ -1,0 +1,84 @@
+"""Give a result its description and its form, and say what there is to say."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TypeAlias
+
+import geopandas as gpd
+import numpy as np
+import pyarrow as pa
+
+from geoquad.io.dataset import Dataset
+from geoquad.io.registry import PARQUET
+from geoquad.io.save import save
+from geoquad.layer.layer import Layer
+from geoquad.layer.pairing import LayerPair
+from geoquad.layer.report import COUNTED, Report
+from geoquad.options import Options
+from geoquad.results.forms import to_dataset, to_frame, to_table
+from geoquad.results.result import Result
+
+Description: TypeAlias = dict[str, object]
+Answer: TypeAlias = gpd.GeoDataFrame | pa.Table | Description
+
+
+def deliver(result: Result, layers: LayerPair, options: Options) -> Answer:
+    """For a question that was answered in one piece."""
+    sources = [layers.left.source, layers.right.source]
+    description = describe(sources, layers.ruler.name, layers.report, options)
+    description |= {**result.notes, "rows": len(result)}
+    if options.output is None and not options.arrow:
+        layers.report.warn([layer.name for layer in sources], options.question)
+        frame = to_frame(result, options.pool)
+        frame.attrs = {"geoquad": description, **frame.attrs}
+        return frame
+    data = as_batch(result, layers.report, options)
+    layers.report.warn([layer.name for layer in sources], options.question)
+    return written([data], description, options)
+
+
+def as_batch(result: Result, report: Report, options: Options) -> Dataset:
+    as_wkb = options.output is None or options.output.kind is PARQUET
+    if options.output and not options.output.geometry:
+        result = result.without_geometry()
+    return to_dataset(result, options.pool, as_wkb, report.say)
+
+
+def written(batches: Iterable[Dataset], description: Description, options: Options) -> Answer:
+    """An Arrow table, or the description of a file. That must be complete when the batches end."""
+    target = options.output
+
+    def described() -> Iterator[Dataset]:
+        for data in batches:
+            data.attrs = description
+            if target and target.watch:
+                target.watch(data)
+            yield data
+
+    if target is None:
+        return to_table(list(described()))
+    save(described(), target)
+    return description
+
+
+def describe(
+    layers: Sequence[Layer], measure: str, report: Report, options: Options
+) -> Description:
+    """What a result's `attrs["geoquad"]` holds, but for its own notes and its count of rows."""
+    return {
+        "question": options.question.name,
+        "options": {name: _plain(value) for name, value in options.settings.items()},
+        "ids": [_plain(layer.id) for layer in layers],
+        "measure": measure,
+        "unit": "m" if layers[0].crs is not None else None,
+        **{kind: report.total(kind) for kind in COUNTED},
+        **report.counts,
+    }
+
+
+def _plain(value: object) -> object:
+    """As JSON holds it, since a description is stored with its table."""
+    if isinstance(value, tuple | list):
+        return [*map(_plain, value)]
+    if isinstance(value, float) and not np.isfinite(value):
+        return None
+    return value if isinstance(value, str | int | float | None) else str(value)

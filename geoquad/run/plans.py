@@ -1,0 +1,46 @@
+"""How a question splits. The runners know these kinds, and never a question by name."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from geoquad._arrays import Ints
+from geoquad.engine.join import candidate_pairs
+from geoquad.layer.layer import Layer
+from geoquad.layer.pairing import LayerPair
+from geoquad.results.result import Result
+
+Part = TypeVar("Part")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    lead: int = 0  # the side whose order the result's rows are in
+    keeps_rows: bool = False  # a feature of that side has a row even if it meets nothing
+    # How many metres apart two features may be and still matter to each other. With None, every
+    # feature matters wherever it is.
+    reach: float | None = 0.0
+    # Batches of `(2, k)` positions, among which are all the pairs that matter.
+    partners: Callable[[LayerPair], Iterable[Ints]] = candidate_pairs
+
+
+@dataclass(frozen=True)
+class Rows(Plan):
+    """The rows of a leading feature depend only on itself and its partners."""
+
+    compute: Callable[[LayerPair], Result]
+    pairwise: bool = False  # and each row only on one partner
+    in_turn: tuple["Rows", ...] = ()  # if the rows come in blocks, a plan for each
+    needs_extent: bool = False  # `Choices.extent` must be the whole one from the first batch
+
+
+@dataclass(frozen=True)
+class Totals(Plan, Generic[Part]):
+    """Each feature of the other side adds a part to the leading features that it meets.
+
+    Of one source, each feature adds a part to a result that has other rows altogether.
+    """
+
+    compute: Callable[[LayerPair], Part]
+    combine: Callable[[Sequence[Part]], Part]
+    finish: Callable[[LayerPair, Layer, Part], Result]  # the rows of some leading features
