@@ -8,7 +8,6 @@ import shapely
 import geoquad
 from geoquad import CRSError, GeoquadWarning, OptionError, ReadError
 from geoquad.io import jsontext
-from geoquad.io.api import read_source
 from tests.io.samples import (
     assert_plots,
     collection,
@@ -230,15 +229,16 @@ class TestCRS:
         path = save(tmp_path / "a.geojson", self.METRES)
         with pytest.raises(CRSError, match=r"feature 0 .*500000.*--crs"):
             geoquad.read(path)
-        frame, stated, *_ = read_source(path, crs=32633)
-        assert (frame.crs, stated) == ("EPSG:32633", False)
+        layer = geoquad.prepare(path, crs=32633)
+        assert (layer.crs, layer.states_crs) == ("EPSG:32633", False)
 
     def test_a_stated_crs_is_never_overruled(self, tmp_path):
         path = save(tmp_path / "a.geojson", collection(self.METRES, crs="EPSG:32633"))
         with pytest.raises(CRSError, match="EPSG:32633, not EPSG:2154"):
             geoquad.read(path, crs=2154)
-        frame, stated, *_ = read_source(path, crs=2154)
-        assert (frame.crs, stated) == ("EPSG:32633", True)
+        with pytest.warns(geoquad.GeoquadWarning, match="2154 is not used"):
+            layer = geoquad.prepare(path, crs=2154)
+        assert (layer.crs, layer.states_crs) == ("EPSG:32633", True)
 
     def test_a_link_is_not_followed(self, tmp_path):
         target = save(tmp_path / "a.prj", pyproj.CRS(32633).to_wkt())
