@@ -19,11 +19,14 @@ from geoquad.cli import _options
 def info(files: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Show each FILE's layers: count, types, CRS, extent, columns and invalid features.
 
-    A folder stands for its files. With several, --json prints an array.
+    A folder of key=value partitions is one layer, and any other stands for its files. With
+    several, --json prints an array.
     """
     from geoquad.io.describe import describe
     from geoquad.io.files.listing import Listed, for_each, is_folder, listed
 
+    if files.count("-") > 1:
+        raise click.UsageError("standard input can be only one of the sources.")
     several, found = len(files) > 1 or is_folder(files[0]), []
 
     def tell(file: Listed) -> None:
@@ -33,8 +36,14 @@ def info(files: tuple[str, ...], as_json: bool, **options: Any) -> None:
             paragraphs = "\n\n".join(title + _paragraph(layer) for layer in facts["layers"])
             click.echo("\n" * (len(found) > 1) + paragraphs)
 
+    def sources(name: str) -> list[Listed]:
+        inside = listed([name])
+        return [Listed(name, name)] if any(file.folders for file in inside) else inside
+
     try:
-        for_each(listed(files), tell, "and the rest are described")
+        for_each(
+            [each for name in files for each in sources(name)], tell, "and the rest are described"
+        )
     finally:
         if as_json and (several or found):
             click.echo(json.dumps(found if several else found[0], indent=2))

@@ -48,6 +48,10 @@ class Fragment:
         kind = self.format or registry.by_suffix(name)
         return kind is registry.PARQUET or (kind is None and starts_as_parquet(name.expanduser()))
 
+    def binary(self) -> IO[bytes]:
+        """A file as it is stored."""
+        return self.stream() if self.stream else local_path(str(self.path)).open("rb")
+
     @contextmanager
     def opened(self, request: Request) -> Iterator[Container]:
         """Errors inside the block are put down to it."""

@@ -1,11 +1,14 @@
 """Which CRS a file's coordinates are in, and giving it another."""
 
+import json
 import re
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import shapely
 from numpy.typing import NDArray
+from pyproj import CRS
 
 from geoquad._threads import spans
 from geoquad.crs.datum import SAMPLES, rough_shift
@@ -33,13 +36,21 @@ _CODE = re.compile(
 _WKT = re.compile(r"\s*[A-Z_]+\[")
 
 
+@lru_cache(maxsize=32)
+def _defined(definition: str) -> CRS:
+    """PROJ takes longer over one than a small file takes to read, and a folder repeats it."""
+    return parse_crs(definition)
+
+
 def stated(description: Any, request: Request) -> Any:
     """The CRS that a file describes. Only codes and definitions count: no link is followed."""
     if description is None:
         return None
     try:
-        if isinstance(description, dict) or _WKT.match(description):
-            return parse_crs(description)
+        if isinstance(description, dict):
+            return _defined(json.dumps(description))
+        if _WKT.match(description):
+            return _defined(description)
         if code := _CODE.search(description):
             return parse_crs(f"{code[1].upper()}:{code[2].upper()}")
         if description.upper().replace(" ", "") in ("WGS84", "CRS84", "CRS:84"):

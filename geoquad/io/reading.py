@@ -1,10 +1,10 @@
 """From a source's fragments to batches: placed, numbered, merged and chosen."""
 
 from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import chain, islice
+from itertools import chain, compress, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -258,22 +258,35 @@ class Reading:
                     self.said.add(message)
                     warn(message)
             for read in files:
-                yield from read(each)
+                if isinstance(read, int):  # the rows of a file that need not be read
+                    first += read
+                else:
+                    yield from read(each)
 
     def _merger(self) -> Merger:
         labels = {each.name: each.label for each in self.fragments}
         return Merger(labels, self.options.labelled)
 
-    def _from_footers(self, near: Near | None) -> tuple[Merger, list[Reader]] | None:
+    def _from_footers(self, near: Near | None) -> tuple[Merger, list[Reader | int]] | None:
         """For Parquet files whose types can be settled unread. Some need not be opened again."""
         if self.options.placed_by or not all(each.is_parquet for each in self.fragments):
             return None
-        merger, files = self._merger(), list[Reader]()
+        from geoquad.io.formats.parquet.read import outline
+
+        merger, files = self._merger(), list[Reader | int]()
+        ruled_out, known = self._ruled_out(), set[tuple[object, ...]]()
 
         def survey(fragment: Fragment) -> None:
-            chosen: list[Mask] = []
+            chosen, like = list[Mask](), None
+            if fragment in ruled_out:  # only its rows are counted, if another had its columns
+                with suppress(OSError, ReadError), fragment.binary() as file:
+                    rows, shape = outline(file)
+                    if (like := (shape, *fragment.keys)) in known:
+                        return files.append(rows)
 
             def nothing(groups: "RowGroups") -> Mask:
+                if like and not {*fragment.keys} & {*groups.empty.columns}:  # or else its own win
+                    known.add(like)
                 # What is skipped is told of in the layer's CRS.
                 is_alike = merger.is_like_the_first(groups.layout.crs)
                 chosen.append(self.choose(fragment, near if is_alike else None, groups))
@@ -292,7 +305,23 @@ class Reading:
         for_each(self.fragments, survey, "so nothing was done")
         return (merger, files) if merger.agrees else None
 
-    def _from_rows(self, spool: Spool) -> tuple[Merger, list[Reader]]:
+    def _ruled_out(self) -> set[Fragment]:
+        """The files whose partitions' keys fail a condition."""
+        keys, kept = [each.keys for each in self.fragments], np.ones(len(self.fragments), bool)
+
+        def ranges(name: str) -> tuple[pa.Array, pa.Array] | None:
+            if not all(name in each for each in keys):
+                return None
+            values = pa.array([each[name] for each in keys], pa.large_string())
+            return values, values
+
+        for condition in self.options.selection.conditions:
+            from geoquad.io.selection.statistics import may_hold
+
+            kept &= may_hold(condition, ranges, len(keys))
+        return set(compress(self.fragments, ~kept))
+
+    def _from_rows(self, spool: Spool) -> tuple[Merger, list[Reader | int]]:
         """All are read before any is passed on."""
         merger, counts = self._merger(), list[tuple[Request, int]]()
 

@@ -127,7 +127,8 @@ SHAPEFILE_PARTS = (
 
 
 def by_suffix(path: PurePath) -> Format | None:
-    return next((each for each in FORMATS if path.suffix.lower() in each.suffixes), None)
+    suffix = path.suffix.lower()
+    return next((each for each in FORMATS if suffix in each.suffixes), None)
 
 
 def by_magic(head: bytes) -> Format | None:

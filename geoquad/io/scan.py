@@ -13,12 +13,12 @@ from pyproj import CRS
 from geoquad._arrays import Mask
 from geoquad._threads import spans
 from geoquad.crs.identify import given_crs
-from geoquad.errors import OptionError
+from geoquad.errors import OptionError, ReadError
 from geoquad.io import fragments, registry, remote
 from geoquad.io.dataset import Dataset, Request, batch_rows, geometry_names
 from geoquad.io.files.encoding import check_encoding
 from geoquad.io.files.listing import is_folder, listed
-from geoquad.io.files.open import shown, spelled
+from geoquad.io.files.open import blaming, shown, spelled
 from geoquad.io.files.size import unpacked_size
 from geoquad.io.fragments import Fragment
 from geoquad.io.reading import Near, Reading, ReadOptions
@@ -26,6 +26,8 @@ from geoquad.io.tables import check_spatial, keep_columns
 
 if TYPE_CHECKING:
     from geoquad.io.formats.parquet.read import RowGroups
+
+GZIP_RATIO = 5  # about how well GeoJSON and CSV pack
 
 
 class Size(NamedTuple):
@@ -100,6 +102,9 @@ class Scan:
             list(reading.of_fragment(fragment, lambda batches, _: batches, measure))
         if found:
             return found[0]
+        if fragment.name.lower().endswith(".gz") and not fragment.content:
+            with blaming(fragment.name, ReadError), fragment.binary() as packed:
+                return Size(None, GZIP_RATIO * packed.seek(0, os.SEEK_END))
         with fragment.opened(reading.request()) as file:
             if file.format is not registry.ARROW or not file.request.stream:
                 return Size(None, unpacked_size(file.request.path, file.format))

@@ -47,3 +47,11 @@ def test_metres_without_a_crs_still_show_their_extent(command, tmp_path):
         "extent    500000, 5500000, 500000, 5500000",
         "columns   n (integer)",
     ]
+
+
+def test_a_folder_of_partitions_is_one_layer(command, tmp_path):
+    for city in "Agen", "Brest":
+        (tmp_path / "in" / f"city={city}").mkdir(parents=True)
+        (tmp_path / "in" / f"city={city}" / "a.csv").write_text("lon,lat\n1,2\n")
+    (found,) = json.loads(command("info", str(tmp_path / "in"), "--json").stdout)
+    assert [(x["count"], x["columns"]) for x in found["layers"]] == [(2, {"city": "text"})]

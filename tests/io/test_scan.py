@@ -18,6 +18,7 @@ import geoquad
 from geoquad import CRSError, GeoquadWarning, OptionError, ReadError, WriteError
 from geoquad.io.describe import describe
 from geoquad.io.scan import as_scan
+from geoquad.io.selection.rows import Selection
 from tests.io.samples import warnings_allowed
 
 
@@ -174,6 +175,16 @@ class TestFolders:
         assert found.index.tolist() == found.n.tolist() == [10, 11, *range(13, 20)]
         assert groups_read == [0]
 
+    def test_a_partition_that_is_left_out_still_has_its_say_in_the_columns(self, tmp_path):
+        partitioned(tmp_path / "in", self.FRAME)
+        strip(3).assign(more=1.5).to_parquet("in/city=Caen/part-1.parquet")
+        strip(2).assign(city="Dax").to_parquet("in/city=Caen/part-2.parquet")
+        strip(1).assign(city="Dax").to_parquet("in/city=Caen/part-3.parquet")
+        whole = geoquad.read("in")
+        found = geoquad.read("in", where="city = 'Dax'")
+        assert found.index.tolist() == [*range(33, 46)]
+        assert_geodataframe_equal(found, whole[whole.city == "Dax"], check_index_type=False)
+
     @pytest.mark.parametrize("other", ["b.parquet", "b.geojson"])
     def test_types_and_the_crs_are_settled_before_the_first_batch(self, other):
         strip(2).astype({"n": "int8"}).to_parquet("a.parquet")
@@ -247,6 +258,19 @@ class TestSkipping:
         with pytest.warns(GeoquadWarning, match="They span 0, 0, 39.9, 1"):
             assert geoquad.read(path, bbox=(50, 50, 60, 60), crs=2154).empty
 
+    @pytest.mark.parametrize(("suffix", "step"), [("gpkg", 1), ("gpkg", 3), ("fgb", 1)])
+    def test_a_box_goes_by_a_files_index(self, suffix, step, monkeypatch):
+        frame = strip().sample(frac=1, random_state=0, ignore_index=True)
+        frame = frame.assign(fid=frame.index * step + 1) if suffix == "gpkg" else frame
+        frame.to_file(path := f"a.{suffix}")
+        whole, seen, original = geoquad.read(path), [], Selection.apply
+        monkeypatch.setattr(
+            Selection, "apply", lambda *args: seen.append(args[1].length) or original(*args)
+        )
+        found = geoquad.read(path, bbox=(5.5, 0, 9, 0))
+        assert_geodataframe_equal(found, whole[whole.n.between(5, 9)], check_index_type=False)
+        assert sum(seen) == 5
+
     def test_a_box_reads_only_its_row_groups(self, groups_read):
         strip().to_parquet("a.parquet", row_group_size=10, write_covering_bbox=True)
         source = geoquad.scan("a.parquet", bbox=(19.5, 0, 21, 1), columns=["word"])
@@ -263,6 +287,15 @@ def test_a_scans_own_options_come_before_the_calls():
     assert geoquad.read(source, where="n < 1").empty
     with pytest.raises(OptionError, match="no column 'm'"):
         list(geoquad.scan("a.parquet", crs=2056, columns=["m"]).batches())
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "geojson", "geojson.gz", "shp", "zip"])
+def test_a_size_is_about_that_of_what_is_read(suffix):
+    with warnings_allowed():
+        geoquad.write(strip(3000, 4326).scale(0.01, 1, origin=(0, 0)), f"a.{suffix}")
+    rows, size = geoquad.scan(f"a.{suffix}").size()
+    assert rows == (3000 if suffix == "parquet" else None)
+    assert 0.5 < size / (3000 * len(strip().geometry[0].wkb)) < 3
 
 
 def test_a_stated_crs_wins_in_an_analysis():

@@ -144,11 +144,12 @@ def read(
     info: dict[str, Any],
     fids: bool = False,
     among: Mapping[str, object] | None = None,
+    first_id: int = 0,
 ) -> Iterator[Dataset]:
     """The layer of `info`. With `fids`, row ids that do more than count are a column.
 
-    `among` are pyogrio's options for reading only some rows, in their order. Without `fids`, their
-    row ids must be their positions.
+    `among` are pyogrio's options for reading only some rows, in their order. Without `fids`, row
+    ids must count from `first_id`.
     """
     notes, names = (info["layer_metadata"] or {}).get(NOTES_KEY), list(info["fields"])
     needed, crs = needed_columns(notes), crs_of(info, request)
@@ -162,7 +163,8 @@ def read(
     for table in _tables(path, request, return_fids=fids or bool(among), **options):
         rows = np.arange(first, first + len(table))
         if among:
-            rows = np.asarray(table[0]) if ids is None else np.searchsorted(ids, table[0])
+            rows = np.asarray(table[0])
+            rows = rows - first_id if ids is None else np.searchsorted(ids, rows)
             table = table if fids else table.remove_column(0)
         for name, values in times.items():
             some = values.take(rows) if among else values[first : first + len(table)]

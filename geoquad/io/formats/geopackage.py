@@ -95,7 +95,11 @@ def layers(request: Request) -> dict[str, bool]:
 def read(request: Request) -> Iterator[Dataset]:
     path, missing = _private(request), 0
     info = gdal.describe(path, request)
-    for data in gdal.read(path, request, info, fids=True, among=_indexed(path, info, request)):
+    among = _indexed(path, info, request)
+    key, table = _quoted(info["fid_column"]), _quoted(str(request.layer))
+    ends = f"SELECT min({key}) FROM {table} UNION ALL SELECT max({key}) FROM {table}"
+    counts = among and _query(path, ends) == ["1", str(info["features"])]  # so none need be read
+    for data in gdal.read(path, request, info, fids=not counts, among=among, first_id=1):
         missing += 0 if data.wkb is None else data.wkb.null_count
         yield data
     # GDAL gives null for a geometry whose header it cannot read.
@@ -103,15 +107,18 @@ def read(request: Request) -> Iterator[Dataset]:
         raise ReadError(f"the geometry of {counted(lost, 'feature')} is damaged. Export it again")
 
 
+def _quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
 def _indexed(path: Path, info: dict[str, Any], request: Request) -> dict[str, str] | None:
     """A filter for the rows that its R-tree finds. GDAL's own would not keep their order."""
-    tree = f"rtree_{request.layer}_{info['geometry_name']}"
-    tree, key = ('"' + name.replace('"', '""') + '"' for name in (tree, info["fid_column"]))
+    tree = _quoted(f"rtree_{request.layer}_{info['geometry_name']}")
     box = gdal.indexed_box(info, request)
     if box is None or not _query(path, f"SELECT id FROM {tree} LIMIT 1"):
         return None
     test = "maxx >= {} AND maxy >= {} AND minx <= {} AND miny <= {}".format(*box)
-    return {"where": f"{key} IN (SELECT id FROM {tree} WHERE {test})"}
+    return {"where": f"{_quoted(info['fid_column'])} IN (SELECT id FROM {tree} WHERE {test})"}
 
 
 def _count_nulls(path: Path, layer: str, default: int) -> int:
@@ -119,8 +126,7 @@ def _count_nulls(path: Path, layer: str, default: int) -> int:
     with suppress(sqlite3.Error), closing(sqlite3.connect(path)) as database:
         query = "SELECT column_name FROM gpkg_geometry_columns WHERE table_name = ?"
         for (column,) in database.execute(query, [layer]).fetchall():
-            table, column = (each.replace('"', '""') for each in (layer, column))
-            query = f'SELECT count(*) FROM "{table}" WHERE "{column}" IS NULL'
+            query = f"SELECT count(*) FROM {_quoted(layer)} WHERE {_quoted(column)} IS NULL"
             return int(database.execute(query).fetchone()[0])
     return default
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from itertools import groupby
+from typing import IO
 
 import numpy as np
 import pyarrow as pa
@@ -23,6 +24,7 @@ from geoquad.io.formats.arrow import (
     crs_described,
     geoarrow_columns,
 )
+from geoquad.io.metadata import NOTES_KEY
 
 # With a buffer, a row group is read a page at a time, however large it is.
 BUFFER, REMOTE_BUFFER = 2**20, 2**23
@@ -64,6 +66,18 @@ def read(request: Request) -> Iterator[Dataset]:
             yield data
 
 
+def outline(file: IO[bytes]) -> tuple[int, bytes]:
+    """Its number of rows, and bytes that are the same for files of the same columns and CRS."""
+    with _reading():
+        about = pq.read_metadata(file)
+        metadata = about.metadata or {}
+        geo = jsontext.loads(metadata.get(b"geo", b"{}"))
+        for column in geo.get("columns", {}).values():
+            column.update(bbox=None, geometry_types=None)
+        schema = about.schema.to_arrow_schema().remove_metadata().serialize().to_pybytes()
+        return about.num_rows, schema + jsontext.dumps(geo) + metadata.get(NOTES_KEY.encode(), b"")
+
+
 def _batches(file: pq.ParquetFile, groups: "RowGroups", chosen: Ints) -> Iterator[Dataset]:
     layout, starts = groups.layout, offsets(groups.rows)
     if not len(chosen):
@@ -95,7 +109,9 @@ class RowGroups:
         """The unpacked bytes of the columns that are wanted."""
         wanted = set(self.layout.wanted or self._places)
         places = [k for x, k in self._places.items() if {x, x.partition(".")[0]} & wanted]
-        sizes = (sum(x.column(k).total_uncompressed_size for k in places) for x in self._groups)
+        chunks = (map(group.column, places) for group in self._groups)
+        # A dictionary or differences store a value in less than the 8 bytes that it will take.
+        sizes = (sum(max(x.total_uncompressed_size, 8 * x.num_values) for x in y) for y in chunks)
         return np.fromiter(sizes, np.int64)
 
     @cached_property
