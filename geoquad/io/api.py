@@ -16,7 +16,7 @@ from geoquad.io.files.open import MOST_LISTED, blaming
 from geoquad.io.fragments import of_frame
 from geoquad.io.invalid import check_choice, treated
 from geoquad.io.save import Target, check_output, save
-from geoquad.io.scan import Scan, local
+from geoquad.io.scan import Scan, local, scan
 from geoquad.io.tables import keep_columns, place_rows
 from geoquad.io.wkb import decode_geometry
 
@@ -100,7 +100,7 @@ def read(
         "where": where,
         "bbox": bbox,
     }
-    source = local(path, layer=layer, crs=crs, encoding=encoding, columns=columns, **how)
+    source = scan(local(path), layer=layer, crs=crs, encoding=encoding, columns=columns, **how)
     names, is_chosen = source.options.columns, bool(source.options.selection)
 
     def finished(batches: Iterator[Dataset], request: Request) -> Iterator[Dataset]:
@@ -300,7 +300,7 @@ def convert(
         "where": where,
         "bbox": bbox,
     }
-    found = local(source, layer=layer, crs=crs, encoding=encoding, columns=columns, **how)
+    found = scan(local(source), layer=layer, crs=crs, encoding=encoding, columns=columns, **how)
     to_layer = found.options.layer if to_layer is None else to_layer
     target = Target(path, format, to_layer, overwrite, bom)
     run(found.using(lenient=invalid == "skip"), target, plan, progress)

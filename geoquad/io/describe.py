@@ -12,7 +12,7 @@ from geoquad.crs.identify import crs_name
 from geoquad.io.columns import type_name
 from geoquad.io.dataset import Dataset
 from geoquad.io.invalid import treated
-from geoquad.io.scan import local
+from geoquad.io.scan import local, scan
 from geoquad.io.wkb import TYPE_NAMES, batched, extent, nulls
 
 MOST_REASONS = 5
@@ -28,8 +28,13 @@ def describe(
     geometry_column: str | None = None,
 ) -> dict[str, Any]:
     """The format, and the facts about one layer or each, as values that JSON holds."""
-    found = local(
-        source, layer=layer, crs=crs, encoding=encoding, xy=xy, geometry_column=geometry_column
+    found = scan(
+        local(source),
+        layer=layer,
+        crs=crs,
+        encoding=encoding,
+        xy=xy,
+        geometry_column=geometry_column,
     )
     found, layers = found.using(doubts_crs=True), []
     layer, titles = found.options.layer, dict[str, dict[str, None]]()

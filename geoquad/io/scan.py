@@ -227,17 +227,15 @@ def scan(
     names = list(source) if isinstance(source, list | tuple) else [source]
     if filesystem is not None or any(map(remote.is_url, names)):
         source = _with_remote(names, filesystem, is_list=isinstance(source, list | tuple))
-    return local(
-        source,
-        layer=layer,
-        crs=crs,
-        encoding=encoding,
-        columns=columns,
-        where=where,
-        bbox=bbox,
-        xy=xy,
-        geometry_column=geometry_column,
+    placed_by = geometry_names(xy, geometry_column)
+    found = local(source).with_defaults(
+        layer=layer, crs=given_crs(crs), encoding=encoding, placed_by=placed_by
     )
+    own, columns = found.options, [columns] if isinstance(columns, str) else columns
+    names = own.columns if columns is None else tuple(columns)
+    if own.columns is not None and (missing := [x for x in names or () if x not in own.columns]):
+        raise OptionError(f"{found.name}: its scan leaves out the column {missing[0]!r}.")
+    return found.using(columns=names, selection=own.selection.narrowed(where, bbox))
 
 
 def _with_remote(names: list[object], filesystem: object, is_list: bool) -> Scan:
@@ -252,19 +250,8 @@ def _with_remote(names: list[object], filesystem: object, is_list: bool) -> Scan
     return Scan(name, _paths([], found), tuple(found), is_merged)
 
 
-def local(
-    source: object,
-    *,
-    layer: str | None = None,
-    crs: object = None,
-    encoding: str | None = None,
-    columns: Iterable[str] | None = None,
-    where: str | None = None,
-    bbox: Sequence[float] | None = None,
-    xy: Sequence[str] | None = None,
-    geometry_column: str | None = None,
-) -> Scan:
-    """`scan`, for the calls that open no URL."""
+def local(source: object) -> Scan:
+    """`as_scan`, for a call that takes nothing else. `scan` opens no URL if it is given this."""
     if isinstance(source, Iterator | Set | ValuesView) and not hasattr(
         source, "__arrow_c_stream__"
     ):
@@ -276,12 +263,4 @@ def local(
             "Expected the path of a file or a folder, a list of paths, an Arrow stream or a "
             f"GeoJSON mapping, not {type(source).__name__}."
         )
-    placed_by = geometry_names(xy, geometry_column)
-    found = found.with_defaults(
-        layer=layer, crs=given_crs(crs), encoding=encoding, placed_by=placed_by
-    )
-    own, columns = found.options, [columns] if isinstance(columns, str) else columns
-    names = own.columns if columns is None else tuple(columns)
-    if own.columns is not None and (missing := [x for x in names or () if x not in own.columns]):
-        raise OptionError(f"{found.name}: its scan leaves out the column {missing[0]!r}.")
-    return found.using(columns=names, selection=own.selection.narrowed(where, bbox))
+    return found
