@@ -224,9 +224,9 @@ def scan(
        depth           geometry
     0      9  POINT (7.5 47.25)
     """
-    names = list(source) if isinstance(source, list | tuple) else [source]
-    if filesystem is not None or any(map(remote.is_url, names)):
-        source = _with_remote(names, filesystem, is_list=isinstance(source, list | tuple))
+    given = list(source) if isinstance(source, list | tuple) else [source]
+    if filesystem is not None or any(map(remote.is_url, given)):
+        source = _with_remote(given, filesystem, is_list=isinstance(source, list | tuple))
     placed_by = geometry_names(xy, geometry_column)
     found = local(source).with_defaults(
         layer=layer, crs=given_crs(crs), encoding=encoding, placed_by=placed_by
