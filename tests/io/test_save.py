@@ -112,3 +112,18 @@ def test_standard_output_can_wait_for_the_end(capsysbinary, flows):
     with pytest.raises(geoquad.GeometryError):
         save(stream(fault=geoquad.GeometryError("bad")), Target("-", flows=flows))
     assert bool(capsysbinary.readouterr().out) == flows
+
+
+@pytest.mark.parametrize(
+    "wkt",
+    [
+        "MULTIPOLYGON (EMPTY, ((0 0, 1 0, 0 1, 0 0)))",
+        "MULTILINESTRING ((0 0, 1 1), EMPTY)",
+        "MULTIPOINT (EMPTY, (1 2))",
+        "GEOMETRYCOLLECTION (GEOMETRYCOLLECTION (POINT (1 2)), LINESTRING (0 0, 1 1))",
+    ],
+)
+def test_flatgeobuf_keeps_wkb_that_it_cannot_pass_on(tmp_path, wkt):
+    with pytest.warns(geoquad.GeoquadWarning, match="geoquad_wkb"):
+        save(stream([*SHAPES[:5], shapely.from_wkt(wkt)]), Target(tmp_path / "a.fgb"))
+    assert geoquad.read(tmp_path / "a.fgb").geometry[5].wkt == wkt
