@@ -89,7 +89,9 @@ class Options:
     encoding: tuple[Any, Any]
     measure: str
     crs: Any  # a CRS, None, or False for plain numbers
-    placed_by: tuple[tuple[Any, ...], tuple[Any, ...]]  # a table's columns of x and y, or of shapes
+    geometry_columns: tuple[
+        tuple[Any, ...], tuple[Any, ...]
+    ]  # a table's columns of x and y, or of shapes
     antimeridian: str | None
     invalid: str
     pool: Pool = field(repr=False)
@@ -129,11 +131,11 @@ class _Common(TypedDict, total=False):
     antimeridian: Antimeridian
 
 
-class Reading(_Common, total=False):
+class SourceKeywords(_Common, total=False):
     layer: Names
 
 
-class Shared(Reading, Delivery, total=False):
+class Shared(SourceKeywords, Delivery, total=False):
     """The keywords that every analysis takes. `overlaps` describes them."""
 
 
@@ -199,7 +201,7 @@ def gather(
         encoding=_for_each_side("encoding", shared.get("encoding")),
         measure=choice("measure", shared.get("measure", "auto"), ("auto", "planar", "ellipsoid")),
         crs=given_crs(crs),
-        placed_by=_placed_by(shared.get("xy"), shared.get("geometry_column")),
+        geometry_columns=_geometry_columns(shared.get("xy"), shared.get("geometry_column")),
         antimeridian=antimeridian,
         invalid=choice("invalid", shared.get("invalid", "repair"), ("repair", "skip", "raise")),
         pool=Pool(threads, progress),
@@ -217,7 +219,7 @@ def _target(shared: Delivery) -> Target | None:
     return Target(output, overwrite=overwrite)
 
 
-def _placed_by(xy: Any, column: Any) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
+def _geometry_columns(xy: Any, column: Any) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
     by_side = _is_list(xy) and all(side is None or _is_list(side) for side in xy)
     pairs = tuple(xy) if by_side and len(xy) == 2 else (xy, xy)
     left, right = map(geometry_names, pairs, _for_each_side("geometry_column", column))

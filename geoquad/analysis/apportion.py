@@ -112,7 +112,7 @@ def apportion(
     for name in counts + rates:
         sources[0].numbers(name, NO_LABELS)
 
-    def share_out(layers: LayerPair) -> _Sums:
+    def share_out(layers: LayerPair) -> _TargetSums:
         found = pieces(layers)
         spread = (
             None if weights is None else _spread(layers, found, weights, weight_column, options)
@@ -130,7 +130,7 @@ def apportion(
     return answer(plan, sources, options)
 
 
-class _Sums(NamedTuple):
+class _TargetSums(NamedTuple):
     targets: (
         pd.DataFrame
     )  # by row in the whole source; columns are a name, and what is summed of it
@@ -144,7 +144,7 @@ def _shared_out(
     spread: Weighted | None,
     counts: list[Hashable],
     rates: list[Hashable],
-) -> _Sums:
+) -> _TargetSums:
     source, targets = layers.left.source, len(layers.right)
     sums, totals, outside = {}, {}, Tally[str]()
     if counts:
@@ -171,15 +171,15 @@ def _shared_out(
     table = pd.DataFrame(
         np.array([*sums.values()], float).T, layers.right.source.row_numbers, labels
     )
-    return _Sums(table, pd.DataFrame(totals, ["missing", "total", "lost", "amount"]), outside)
+    return _TargetSums(table, pd.DataFrame(totals, ["missing", "total", "lost", "amount"]), outside)
 
 
-def _combined(several: Sequence[_Sums]) -> _Sums:
+def _combined(several: Sequence[_TargetSums]) -> _TargetSums:
     every, outside = pd.concat([each.targets for each in several]), Tally[str]()
     for each in several:
         outside.merge(each.outside)
     targets = every.groupby(level=0).sum().mask(every.isna().groupby(level=0).any())
-    return _Sums(targets, sum(each.counts for each in several), outside)
+    return _TargetSums(targets, sum(each.counts for each in several), outside)
 
 
 def _rows(
@@ -188,7 +188,7 @@ def _rows(
     geometry: bool,
     layers: LayerPair,
     targets: Layer,
-    sums: _Sums,
+    sums: _TargetSums,
 ) -> Result:
     own = sums.targets.reindex(targets.row_numbers, fill_value=0.0)
     columns = {label: values.to_numpy() for label, values in own.items()}
@@ -202,7 +202,7 @@ def _rows(
     return own_rows(layers, targets, added, targets.geometry if geometry else None)
 
 
-def _report(layers: LayerPair, sums: _Sums) -> None:
+def _report(layers: LayerPair, sums: _TargetSums) -> None:
     name, left_out, blanks = layers.left.source.name, [], []
     unknown = dict(sums.targets.isna().sum().items())
     for column, (missing, total, lost, amount) in sums.counts.items():
@@ -227,7 +227,7 @@ def _report(layers: LayerPair, sums: _Sums) -> None:
 def _spread(
     layers: LayerPair, found: OverlapRows, weights: Source, column: Hashable, options: Options
 ) -> Weighted:
-    plain: Any = {"id": (None, None), "layer": (None, None), "placed_by": ((), ())}
+    plain: Any = {"id": (None, None), "layer": (None, None), "geometry_columns": ((), ())}
     options = replace(options, question=WEIGHTS, columns=([], []), uses=((), [column]), **plain)
     name, rows = layers.left.source.name, pd.RangeIndex(len(layers.left))
     valid = Layer(name, layers.left.main_parts, layers.crs, rows, states_crs=False)

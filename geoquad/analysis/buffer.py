@@ -11,11 +11,11 @@ from geoquad._arrays import Floats
 from geoquad.crs.identify import unit_size
 from geoquad.engine.buffers.grow import buffered
 from geoquad.errors import OptionError, counted
+from geoquad.layer.cartesian import CartesianFrame
 from geoquad.layer.layer import Layer
 from geoquad.layer.open import Source, open_layers
 from geoquad.layer.pairing import LayerPair
 from geoquad.layer.ruler import choose_ruler
-from geoquad.layer.space import Space
 from geoquad.options import (
     WITH_UNIT,
     Columns,
@@ -110,14 +110,14 @@ def _grown(layers: LayerPair, distances: Floats, resolution: int, options: Optio
             layers = replace(
                 layers, ruler=choose_ruler(layers.crs, extent, "ellipsoid", source.name)
             )
-    if (space := Space.of(layers)).globe is None:
+    if (cartesian := CartesianFrame.of(layers)).globe is None:
         distances = distances / unit
     elif reach > FARTHEST:
         raise OptionError(
             f"a distance of {reach / 1000:,.0f} km is past the limit of {FARTHEST / 1000:,.0f} km. "
             "Check its unit."
         )
-    result = buffered(layers.left, space, distances, resolution)
+    result = buffered(layers.left, cartesian, distances, resolution)
     result[shapely.is_missing(result) & (source.geometry.types >= 0)] = shapely.Polygon()
     return own_rows(layers, source, {}, result, measure=layers.ruler.name)
 

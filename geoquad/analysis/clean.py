@@ -5,8 +5,8 @@ from typing import Any, Unpack
 import numpy as np
 import shapely
 
-from geoquad.engine.clean.account import account
-from geoquad.engine.clean.mend import CleanOptions, mend
+from geoquad.engine.clean.area_change import area_change
+from geoquad.engine.clean.steps import CleanOptions, clean_coverage
 from geoquad.engine.faces.ranks import RULES, ranks
 from geoquad.engine.faces.reshape import reshaped
 from geoquad.errors import counted, warn
@@ -99,19 +99,21 @@ def clean(
     source, by_border = layers.left.source, isinstance(priority, str) and priority == "border"
     rank = ranks(layers, "larger" if by_border else priority, ("border", *RULES))
     smallest_first = ranks(layers, "smaller") if by_border else None
-    mended = mend(layers, CleanOptions(gap_width, min_area, rank, smallest_first))
-    if len(mended.unsettled):
+    cleaned = clean_coverage(layers, CleanOptions(gap_width, min_area, rank, smallest_first))
+    if len(cleaned.unsettled):
         warn(
-            f"{source.name}: the borders of {counted(len(mended.unsettled), 'feature')} could not "
-            f"be made to agree ({source.named(mended.unsettled)}). Look at them with check, or "
+            f"{source.name}: the borders of {counted(len(cleaned.unsettled), 'feature')} could not "
+            f"be made to agree ({source.named(cleaned.unsettled)}). Look at them with check, or "
             "round their coordinates a little with set_precision()."
         )
-    polygons = mended.layer.main_parts.shapely().copy()
-    polygons[mended.changed] = shapely.orient_polygons(shapely.normalize(polygons[mended.changed]))
-    result, gone = reshaped(layers.left, polygons, mended.changed, options)
-    added, removed = account(layers, mended.layer, np.flatnonzero(mended.changed))
-    notes: dict[str, Any] = {name: mended.counts[name] for name in COUNTS}
-    notes |= {"changed": int(mended.changed.sum()), "emptied": len(gone)}
+    polygons = cleaned.layer.main_parts.shapely().copy()
+    polygons[cleaned.changed] = shapely.orient_polygons(
+        shapely.normalize(polygons[cleaned.changed])
+    )
+    result, gone = reshaped(layers.left, polygons, cleaned.changed, options)
+    added, removed = area_change(layers, cleaned.layer, np.flatnonzero(cleaned.changed))
+    notes: dict[str, Any] = {name: cleaned.counts[name] for name in COUNTS}
+    notes |= {"changed": int(cleaned.changed.sum()), "emptied": len(gone)}
     metrics = {"added_area": added, "removed_area": removed}
     rows = own_rows(layers, source, metrics, result if geometry else None, **notes)
     return deliver(rows, layers, options)

@@ -91,7 +91,7 @@ def clip(
     if keep:  # that goes by every feature, however far
         options = replace(options, question=replace(CLIP, only_near=False))
 
-    def cut(layers: LayerPair) -> Result:
+    def clip_rows(layers: LayerPair) -> Result:
         shapes = operands_of(layers.left)
         rows, pieces = clipped(layers, shapes)
         if box is not None:
@@ -100,7 +100,7 @@ def clip(
             rows, pieces = _of_own_type(layers, rows, pieces)
         return own_rows(layers, layers.left.source, {}, pieces, rows)
 
-    table = answer(Rows(cut, reach=np.inf if keep else 0), sources, options)
+    table = answer(Rows(clip_rows, reach=np.inf if keep else 0), sources, options)
     if isinstance(gdf, gpd.GeoSeries) and isinstance(table, pd.DataFrame):
         return table.geometry.rename(gdf.name)
     return table

@@ -5,7 +5,7 @@ from typing import Any, Literal, Unpack
 
 import numpy as np
 
-from geoquad.engine.tracks.spells import along_geodesics, find_spells, legs_of
+from geoquad.engine.tracks.intervals import along_geodesics, find_intervals, legs_of
 from geoquad.geometry import motion
 from geoquad.layer.open import Source
 from geoquad.layer.samples import Timing, open_samples
@@ -89,22 +89,29 @@ def encounters(
     layers, samples, notes, options = open_samples(
         ENCOUNTERS, [points], timing, shared, columns, distance=distance
     )
-    space, clock, names, distance = samples.space, samples.clock, samples.names, float(distance)
-    legs = along_geodesics(legs_of(samples), space, distance)
-    keys, found = find_spells(legs, len(names), space, distance, layers.pool)
+    cartesian, clock, names, distance = (
+        samples.cartesian,
+        samples.clock,
+        samples.names,
+        float(distance),
+    )
+    legs = along_geodesics(legs_of(samples), cartesian, distance)
+    keys, found = find_intervals(legs, len(names), cartesian, distance, layers.pool)
 
     left, right = (
         samples.rows[samples.latest(track, found[:, motion.CLOSEST])]
         for track in np.divmod(keys, max(len(names), 1))
     )
-    ends = [space.coordinates(found[:, at : at + 3]) for at in (motion.LEFT_AT, motion.RIGHT_AT)]
+    ends = [
+        cartesian.coordinates(found[:, at : at + 3]) for at in (motion.LEFT_AT, motion.RIGHT_AT)
+    ]
     metrics = {
         "start": clock.times(found[:, motion.START]),
         "end": clock.times(found[:, motion.END]),
         "closest_time": clock.times(found[:, motion.CLOSEST]),
-        "min_distance": np.minimum(space.distances(*map(space.points, ends)), distance),
+        "min_distance": np.minimum(cartesian.distances(*map(cartesian.points, ends)), distance),
     }
     result = pair_rows(
-        layers, left, right, metrics, space.lines(*ends) if geometry else None, **notes
+        layers, left, right, metrics, cartesian.lines(*ends) if geometry else None, **notes
     )
     return deliver(result, layers, options)

@@ -5,7 +5,7 @@ from typing import Unpack
 import numpy as np
 
 from geoquad._arrays import Geometries, Ints, firsts, offsets
-from geoquad.engine.faces.count import check_room_for_faces
+from geoquad.engine.faces.count import check_faces_fit
 from geoquad.engine.faces.decompose import Faces, decompose
 from geoquad.engine.overlaps.exact import exact_overlaps
 from geoquad.engine.overlaps.rows import OverlapOptions
@@ -78,7 +78,7 @@ def flatten(
     )
     pairs = np.stack([found.left, found.right])
 
-    check_room_for_faces(layers, pairs)
+    check_faces_fit(layers, pairs)
     untouched = np.flatnonzero(np.bincount(pairs.ravel(), minlength=len(shapes)) == 0)
     singles, owner = parts.explode(shapes.main_parts.shapely(untouched))
     tiles = [(singles, np.ones(len(singles), np.int64), untouched[owner])]

@@ -7,10 +7,10 @@ import numpy as np
 
 from geoquad.engine.proximity.nearby import Nearby, nearby
 from geoquad.errors import CRSError, OptionError
+from geoquad.layer.cartesian import CartesianFrame
 from geoquad.layer.open import Source, open_layers
 from geoquad.layer.pairing import LayerPair
 from geoquad.layer.reproject import SIGHT
-from geoquad.layer.space import Space
 from geoquad.options import (
     Columns,
     Distance,
@@ -86,7 +86,11 @@ def near(
     def rows(layers: LayerPair) -> Result:
         found, layers.report.counts["candidates"] = nearby(layers, reach, k, geometry)
         check_sight(layers, found, reach, k)
-        lines = Space.of(layers).lines(found.ends[:, :2], found.ends[:, 2:]) if geometry else None
+        lines = (
+            CartesianFrame.of(layers).lines(found.ends[:, :2], found.ends[:, 2:])
+            if geometry
+            else None
+        )
         return pair_rows(layers, found.left, found.right, {"distance": found.distance}, lines)
 
     def partners(layers: LayerPair) -> list[np.ndarray]:

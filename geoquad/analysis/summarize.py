@@ -125,7 +125,7 @@ def summarize(
 Amounts = dict[tuple[Hashable, str], Floats]  # by a column's name, and what is taken of it
 
 
-class _Sums(NamedTuple):
+class _ZoneSums(NamedTuple):
     """A row for each zone and class that has features, in that order."""
 
     zone: Ints  # its row in the whole source
@@ -172,7 +172,7 @@ class _Summary:
                 f"{MOST_COLUMNS:,} columns. Leave out wide, for a row for each class."
             )
 
-    def add_up(self, layers: LayerPair) -> _Sums:
+    def add_up(self, layers: LayerPair) -> _ZoneSums:
         values, kinds, classes = self.values_of(layers.right.source)
         zone, feature, size = parts_inside(layers)
         amounts: Amounts = {("feature", "count"): np.ones(len(zone))}
@@ -196,9 +196,11 @@ class _Summary:
                 amounts[name, "weight"] = weight * known
         count = classes.number or 1
         keys, amounts = _grouped(amounts, zone * count + kinds[feature] if self.keys else zone)
-        return _Sums(layers.left.source.row_numbers[keys // count], keys % count, classes, amounts)
+        return _ZoneSums(
+            layers.left.source.row_numbers[keys // count], keys % count, classes, amounts
+        )
 
-    def combine(self, several: Sequence[_Sums]) -> _Sums:
+    def combine(self, several: Sequence[_ZoneSums]) -> _ZoneSums:
         starts = offsets(np.array([each.classes.number for each in several]))
         columns = {k: Attribute.concat([x.classes.values[k] for x in several]) for k in self.keys}
         places, classes = classes_of(columns, starts[-1], "the features")
@@ -209,9 +211,9 @@ class _Summary:
         }
         count, zones = classes.number or 1, np.concatenate([each.zone for each in several])
         keys, amounts = _grouped(amounts, zones * count + kinds)
-        return _Sums(keys // count, keys % count, classes, amounts)
+        return _ZoneSums(keys // count, keys % count, classes, amounts)
 
-    def rows(self, layers: LayerPair, zones: Layer, sums: _Sums) -> Result:
+    def rows(self, layers: LayerPair, zones: Layer, sums: _ZoneSums) -> Result:
         self._check_width(sums.classes, layers.right.source.name)
         numbers, count = zones.row_numbers, len(zones)
         own = slice(*np.searchsorted(sums.zone, [numbers[0], numbers[-1] + 1]) if count else [0])

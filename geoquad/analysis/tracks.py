@@ -71,7 +71,7 @@ def tracks(
     layers, samples, notes, options = open_samples(TRACKS, [points], timing, shared, columns)
     first, last = _ends(samples.onward)
     legs, lengths = np.flatnonzero(samples.onward), np.zeros(len(samples.onward))
-    lengths[legs] = samples.space.distances(samples.points[legs], samples.points[legs + 1])
+    lengths[legs] = samples.cartesian.distances(samples.points[legs], samples.points[legs + 1])
     source, rows, seconds = layers.left.source, samples.rows[first], samples.seconds
     table: dict[Hashable, Values] = {
         "id": layer_ids(source, rows),

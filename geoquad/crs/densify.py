@@ -140,4 +140,4 @@ def along_geodesics(geometries: Geometries, crs: CRS, spherical: bool) -> Geomet
     rows, result = rows[~parts.not_finite(geometries[rows])], geometries.copy()
     column = GeometryColumn.from_shapely(geometries[rows])
     result[rows] = densified(column, Course(crs, crs, np.copy, middle)).geometry.shapely()
-    return antimeridian.the_short_way(result, half, every_edge=True)
+    return antimeridian.split_edges_at_antimeridian(result, half, every_edge=True)

@@ -63,7 +63,7 @@ def project_boxes(boxes: Floats, radians: float) -> Floats:
     """Lon/lat boxes, in a unit of `radians`, as the quadtree holds them: in EPSG:6933.
 
     That projection is cylindrical, so a box maps to a box. Its series is written out here: unlike
-    PROJ it does not fold longitudes past 180°, and it takes any datum's latitudes as they are.
+    PROJ it does not wrap longitudes past 180°, and it takes any datum's latitudes as they are.
     """
     projected = boxes * (radians * EARTH_RADIUS * EASE_SCALE)
     level = not (boxes[:, 1] < boxes[:, 3]).any()

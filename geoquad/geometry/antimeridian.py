@@ -36,7 +36,7 @@ def wrap(geometries: Geometries, boxes: Floats, half: float) -> Geometries:
     result[whole] = _shifted(geometries[whole], -2 * half * sheets[0][whole])
     for row in np.flatnonzero(beyond & ~whole):
         singles, _ = parts.explode(geometries[[row]])
-        pieces = [piece for single in singles for piece in _cut(single, half)]
+        pieces = [piece for single in singles for piece in _wrapped_pieces(single, half)]
         result[row] = _with_z_and_m(_joined(pieces), geometries[row], half)
     return result
 
@@ -58,7 +58,7 @@ def _line(vertices: Floats, like: shapely.Geometry) -> shapely.Geometry:
     return with_extras(flat, vertices, np.array([like]))[0]
 
 
-def _cut(single: shapely.Geometry, half: float) -> Iterator[shapely.Geometry]:
+def _wrapped_pieces(single: shapely.Geometry, half: float) -> Iterator[shapely.Geometry]:
     """The pieces of a point, line or polygon, each on the usual map."""
     from geoquad.geometry.overlay.boolean import intersection
 
@@ -158,7 +158,7 @@ def split(geometry: shapely.Geometry, half: float) -> shapely.Geometry:
             pole[:, 1] = np.copysign(half / 2, vertices[:, 1].mean())
             vertices = np.concatenate([vertices, pole, vertices[:1]])
         singles, _ = parts.explode(repair(np.array([shapely.Polygon(vertices[:, :2])])))
-        return _joined([piece for single in singles for piece in _cut(single, half)])
+        return _joined([piece for single in singles for piece in _wrapped_pieces(single, half)])
 
     pieces, outlines = [], []
     for single in parts.explode(np.array([geometry]))[0]:
@@ -169,14 +169,16 @@ def split(geometry: shapely.Geometry, half: float) -> shapely.Geometry:
             )
             outlines += [_line(unwrapped(ring), ring) for ring in rings]
         elif single.length:
-            pieces += _cut(_line(unwrapped(single), single), half)
+            pieces += _wrapped_pieces(_line(unwrapped(single), single), half)
         else:
             pieces.append(single)
     lower = [piece for piece in pieces if piece is not None and not piece.area]
     return _with_z_and_m(_joined(pieces), shapely.GeometryCollection(outlines + lower), half)
 
 
-def the_short_way(geometries: Geometries, half: float, every_edge: bool = False) -> Geometries:
+def split_edges_at_antimeridian(
+    geometries: Geometries, half: float, every_edge: bool = False
+) -> Geometries:
     """With each edge over 180° wide taken across the antimeridian, and cut there.
 
     A feature whose only such edges are borders of the map stays, unless `every_edge` is to cross.

@@ -42,7 +42,7 @@ def swept_boxes(legs: Legs, which: Ints, start: Floats, stop: Floats, axes: Ints
 
 
 @kernel
-def close_spells(
+def close_intervals(
     legs: Legs, first: Ints, second: Ints, reach: float, tracks: int
 ) -> tuple[Ints, Floats]:
     """For each two legs that come within `reach`: a key for their tracks, and the meeting."""
@@ -91,8 +91,8 @@ def close_spells(
     return keys[:count], rows[:count]
 
 
-def merge_spells(keys: Ints, rows: Floats) -> tuple[Ints, Floats]:
-    """Join the spells of each two tracks that follow on, in order of key and time."""
+def merge_intervals(keys: Ints, rows: Floats) -> tuple[Ints, Floats]:
+    """Join the intervals of each two tracks that follow on, in order of key and time."""
     merged_keys, merged = np.empty_like(keys), np.empty_like(rows)
     count = _merge(keys, rows, np.lexsort((rows[:, START], keys)), merged_keys, merged)
     return merged_keys[:count].copy(), merged[:count].copy()

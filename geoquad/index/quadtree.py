@@ -14,7 +14,7 @@ from geoquad.index.arguments import as_box, as_boxes, as_count, as_ids, plain_bo
 from geoquad.index.build import CAPACITY, Nodes, build
 from geoquad.index.drawing import draw_tree
 from geoquad.index.join import all_pairs
-from geoquad.index.store import SCANS_PER_PACK, Store
+from geoquad.index.store import SCANS_PER_PACK, BoxStore
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -44,7 +44,7 @@ class QuadTree:
     """
 
     def __init__(self, boxes: ArrayLike | None = None, *, capacity: int = CAPACITY) -> None:
-        self._store = Store(as_count("capacity", capacity))
+        self._store = BoxStore(as_count("capacity", capacity))
         self._lock = threading.Lock()
         self._next_id = 0
         if boxes is not None:

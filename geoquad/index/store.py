@@ -24,7 +24,7 @@ MOST_STRETCH = 1.5  # of the nodes' bounds, by refitting, before packing anew pa
 _NO_NODES = build(np.empty((0, 4)))
 
 
-class Store:
+class BoxStore:
     def __init__(self, capacity: int) -> None:
         self.capacity = capacity
         self.nodes = _NO_NODES

@@ -118,9 +118,9 @@ def read(
 
 
 def placed_frame(
-    frame: "DataFrame", name: str, crs: Any, placed_by: tuple[Any, ...], lenient: bool
+    frame: "DataFrame", name: str, crs: Any, geometry_columns: tuple[Any, ...], lenient: bool
 ) -> tuple["GeoDataFrame", bool, dict[int, str]]:
-    """A plain DataFrame, with a geometry from the columns that `placed_by` names.
+    """A plain DataFrame, with a geometry from the columns that `geometry_columns` names.
 
     Also whether those state a CRS, and why some rows have no geometry.
     """
@@ -134,13 +134,13 @@ def placed_frame(
         Path(),
         Path(),
         has_crs=crs is not None,
-        placed_by=placed_by,
+        geometry_columns=geometry_columns,
         lenient=lenient,
         for_analysis=True,
     )
     with blaming(name, ReadError):
-        data = from_frame(frame.filter(request.placed_by).reset_index(drop=True))
-        if missing := [each for each in request.placed_by if each not in frame.columns]:
+        data = from_frame(frame.filter(request.geometry_columns).reset_index(drop=True))
+        if missing := [each for each in request.geometry_columns if each not in frame.columns]:
             there = first_few(frame.columns, MOST_LISTED)
             raise OptionError(f"it has no column {missing[0]!r}. Its columns are: {there}")
         place_rows(data, request)
@@ -148,7 +148,11 @@ def placed_frame(
         stated = data.crs is not None
         if data.default == "lon/lat" or crs is not None:
             georef.assign_crs(data, crs, request)
-    rest = frame.drop(columns=request.placed_by[0]) if len(request.placed_by) == 1 else frame.copy()
+    rest = (
+        frame.drop(columns=request.geometry_columns[0])
+        if len(request.geometry_columns) == 1
+        else frame.copy()
+    )
     column = unused("geometry", map(str, rest.columns))
     rest[column] = GeometryArray(data.geometry, crs=data.crs)
     return GeoDataFrame(rest, geometry=column), stated, request.unreadable
@@ -286,12 +290,12 @@ def convert(
     code,m,longitude,latitude
     007,9,7.5,47.3
     """
-    from geoquad.io.conversion.plan import Plan
+    from geoquad.io.conversion.plan import ConversionPlan
     from geoquad.io.conversion.run import run
 
     check_choice(invalid)
     to_crs = None if to_crs is None else parse_crs(to_crs)
-    plan = Plan(to_crs, precision, invalid, rfc7946, antimeridian, geometry)
+    plan = ConversionPlan(to_crs, precision, invalid, rfc7946, antimeridian, geometry)
     if hasattr(source, "iloc"):
         source = Scan("the frame", fragments=(of_frame(source, "the frame"),))
     how: dict[str, Any] = {

@@ -162,7 +162,7 @@ class Request:
     for_analysis: bool = False  # figures will come of it, so what is in doubt is an error
     shares_crs: bool = False  # the caller's CRS may be meant for another file
     verbatim: bool = False  # the target is GeoJSON, so `originals` serve best
-    placed_by: tuple[Any, ...] = ()  # a table's columns of x and y, or its one of geometries
+    geometry_columns: tuple[Any, ...] = ()  # a table's columns of x and y, or its one of geometries
     lenient: bool = False  # a geometry that cannot be read is null, and is listed in `unreadable`
     unreadable: dict[int, str] = field(default_factory=dict)
     said: set[str] = field(default_factory=set)
@@ -207,13 +207,13 @@ class Request:
         """Whether a column is asked for, be it under the number that a clash of names adds."""
         if self.columns is None:
             return True
-        spellings = [(column, str(name)) for name in (*self.columns, *self.placed_by)]
+        spellings = [(column, str(name)) for name in (*self.columns, *self.geometry_columns)]
         spellings += [(column.lower(), name.lower()) for name in self.compared]
         return any(own in (name, name.rpartition("_")[0]) for own, name in spellings)
 
 
 def geometry_names(xy: Any, column: Any) -> tuple[Any, ...]:
-    """`Request.placed_by`, from the options `xy` and `geometry_column`."""
+    """`Request.geometry_columns`, from the options `xy` and `geometry_column`."""
     if xy is None:
         return () if column is None else (column,)
     if column is not None:

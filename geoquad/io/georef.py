@@ -163,7 +163,7 @@ def follow_geodesics(data: Dataset, request: Request) -> None:
         data.redraw(along_geodesics(np.asarray(data.geometry), data.crs, edges == "spherical"))
 
 
-def move_to(data: Dataset, target: Any, request: Request) -> None:
+def reproject_to(data: Dataset, target: Any, request: Request) -> None:
     """Reproject. What then crosses the antimeridian is cut there."""
     if data.geometry is None:
         return

@@ -46,7 +46,7 @@ class ReadOptions:
     layer: str | None = None
     crs: CRS | Literal[False] | None = None
     encoding: str | None = None
-    placed_by: tuple[object, ...] = ()
+    geometry_columns: tuple[object, ...] = ()
     columns: tuple[str, ...] | None = None  # all that the source is to have; they must exist
     selection: Selection = field(default_factory=Selection)
     # The rest are the calling function's.
@@ -86,7 +86,7 @@ class Reading:
             has_crs=options.crs is not None,
             for_analysis=options.for_analysis,
             shares_crs=options.shares_crs or self.is_merged,
-            placed_by=options.placed_by,
+            geometry_columns=options.geometry_columns,
             lenient=options.lenient,
             said=self.said,
             compared=options.selection.names,
@@ -159,7 +159,11 @@ class Reading:
         """With their geometry, their CRS, their rows' positions and their partition's keys."""
         head, first, crs = next(batches), 0, self.options.crs
         # Any row of EWKT may name the CRS, and only the reader of CSV looks ahead for that.
-        texts = head.columns.get(str(request.placed_by[0])) if len(request.placed_by) == 1 else None
+        texts = (
+            head.columns.get(str(request.geometry_columns[0]))
+            if len(request.geometry_columns) == 1
+            else None
+        )
         waits = texts and not is_binary(texts.values.type) and head.wkb is head.geometry
         batches = chain([head], batches)
         if self.options.whole or (waits and not request.verbatim):
@@ -244,7 +248,7 @@ class Reading:
             for data in batches:
                 if not options.keeps_crs and not same_crs(data.crs, merger.crs):
                     decode_geometry(data, request)
-                    georef.move_to(data, merger.crs, request)
+                    georef.reproject_to(data, merger.crs, request)
                 yield data
 
         def each(batches: Iterator[Dataset], request: Request) -> Iterable[Dataset]:
@@ -269,7 +273,7 @@ class Reading:
 
     def _from_footers(self, near: Near | None) -> tuple[Merger, list[Reader | int]] | None:
         """For Parquet files whose types can be settled unread. Some need not be opened again."""
-        if self.options.placed_by or not all(each.is_parquet for each in self.fragments):
+        if self.options.geometry_columns or not all(each.is_parquet for each in self.fragments):
             return None
         from geoquad.io.formats.parquet.read import outline
 

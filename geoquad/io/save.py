@@ -127,7 +127,7 @@ def _unblamed(batches: Iterable[Dataset]) -> Iterator[Dataset]:
 
 def _as_geojson(data: Dataset, keep_crs: bool, about: Request) -> None:
     if not keep_crs and data.crs and not is_wgs84(data.crs):
-        georef.move_to(data, wgs84(), about)
+        georef.reproject_to(data, wgs84(), about)
     if not data.own_winding and data.geometry is not None:
         data.geometry = shapely.orient_polygons(data.geometry)
 

@@ -52,7 +52,7 @@ class Scan:
         layer: str | None = None,
         crs: CRS | Literal[False] | None = None,
         encoding: str | None = None,
-        placed_by: Sequence[object] = (),
+        geometry_columns: Sequence[object] = (),
         needed: Iterable[object] | None = None,
         lenient: bool = False,
         for_analysis: bool = False,
@@ -69,7 +69,7 @@ class Scan:
             crs=crs if own.crs is None else own.crs,
             shares_crs=own.shares_crs or (own.crs is None and crs is not None and for_analysis),
             encoding=own.encoding or encoding,
-            placed_by=own.placed_by or tuple(placed_by),
+            geometry_columns=own.geometry_columns or tuple(geometry_columns),
             needed=None if needed is None else tuple(needed),
             lenient=lenient,
             for_analysis=for_analysis,
@@ -129,14 +129,14 @@ class Scan:
                 data.stored = list(data.columns)
             keep_columns(data, [x for x in data.columns if wanted.wants(x)], with_id=True)
             data.wkb, data.xy = None if data.wkb is None else data.wkb.cast(pa.large_binary()), None
-            for some in _cut(data):
+            for some in _in_batches(data):
                 if faults := request.unreadable:
                     places = enumerate(some.positions(slice(None)))
                     some.unreadable = {row: faults[x] for row, x in places if x in faults}
                 yield some
 
 
-def _cut(data: Dataset) -> Iterator[Dataset]:
+def _in_batches(data: Dataset) -> Iterator[Dataset]:
     """A dataset of any size, as batches."""
     size = sum(column.values.nbytes for column in data.columns.values())
     if data.wkb is None:
@@ -227,9 +227,9 @@ def scan(
     given = list(source) if isinstance(source, list | tuple) else [source]
     if filesystem is not None or any(map(remote.is_url, given)):
         source = _with_remote(given, filesystem, is_list=isinstance(source, list | tuple))
-    placed_by = geometry_names(xy, geometry_column)
+    geometry_columns = geometry_names(xy, geometry_column)
     found = local(source).with_defaults(
-        layer=layer, crs=given_crs(crs), encoding=encoding, placed_by=placed_by
+        layer=layer, crs=given_crs(crs), encoding=encoding, geometry_columns=geometry_columns
     )
     own, columns = found.options, [columns] if isinstance(columns, str) else columns
     names = own.columns if columns is None else tuple(columns)

@@ -13,7 +13,7 @@ from geoquad.io.wkb import set_points
 
 def place_rows(data: Dataset, request: Request) -> None:
     """Columns that become the geometry are attributes no more."""
-    if not request.placed_by or data.geometry is not None or data.wkb is not None:
+    if not request.geometry_columns or data.geometry is not None or data.wkb is not None:
         return
     from geoquad.io.formats.csv.coordinates import Axes
     from geoquad.io.formats.csv.geometry import shapes
@@ -24,7 +24,7 @@ def place_rows(data: Dataset, request: Request) -> None:
     # What is refused or noted goes by positions in the file, and these rows follow one another.
     request = replace(request, first=sum(data.positions(slice(1))))
 
-    names = [str(name) for name in request.placed_by]
+    names = [str(name) for name in request.geometry_columns]
     if missing := [name for name in names if name not in data.columns]:
         there = first_few(data.columns, 30)
         raise OptionError(f"it has no column {missing[0]!r}. Its columns are: {there}")

@@ -94,7 +94,7 @@ def source_of(sources: Sequence[Source], side: int, options: Options) -> Layer |
         layer=options.layer[side],
         crs=crs,
         encoding=options.encoding[side],
-        placed_by=options.placed_by[side],
+        geometry_columns=options.geometry_columns[side],
         needed=options.to_read(side) if len(sources) > 1 else options.to_read(0, 1),
         lenient=options.rules.skips_impossible,
         for_analysis=True,
@@ -113,13 +113,13 @@ def _as_geometries(source: object) -> np.ndarray | None:
 def _of_frame(frame: pd.DataFrame, name: str, side: int, options: Options) -> Layer:
     crs, unreadable, states_crs = options.crs, dict[int, str](), None
     if not (isinstance(frame, gpd.GeoDataFrame) and frame.active_geometry_name in frame.columns):
-        if not (placed_by := options.placed_by[side]):
+        if not (geometry_columns := options.geometry_columns[side]):
             raise OptionError(
                 f"{name} has no active geometry column. Choose one with set_geometry(), or name "
                 "its columns with xy= or geometry_column=."
             )
         lenient = options.rules.skips_impossible
-        frame, states_crs, unreadable = placed_frame(frame, name, crs, placed_by, lenient)
+        frame, states_crs, unreadable = placed_frame(frame, name, crs, geometry_columns, lenient)
     shapes, active = frame.geometry.array, frame.active_geometry_name
     geometries, own = np.asarray(shapes, dtype=object), shapes.crs
     edges = parquet_of(frame, own).get("edges", "planar")  # of the file that `read` had it from

@@ -11,10 +11,10 @@ import pandas as pd
 from geoquad._arrays import Floats, Ints, Mask
 from geoquad.errors import CRSError, GeometryError, OptionError, counted, warn
 from geoquad.io.dataset import SKIP
+from geoquad.layer.cartesian import CartesianFrame
 from geoquad.layer.indexed import IndexedLayer
 from geoquad.layer.open import Source, open_layers
 from geoquad.layer.pairing import LayerPair, pair
-from geoquad.layer.space import Space
 from geoquad.layer.times import Clock, duration, read_clock, time_columns
 from geoquad.options import Options, Question, Shared, choice, gather
 
@@ -39,11 +39,11 @@ class Samples:
     track: Ints  # a position in `names`
     seconds: Floats
     xy: Floats
-    points: Floats  # in `space`
+    points: Floats  # in `cartesian`
     onward: Mask  # whether the object is followed from here to the next sample
     names: pd.Index
     clock: Clock
-    space: Space
+    cartesian: CartesianFrame
 
     def latest(self, track: Ints, seconds: Floats) -> Ints:
         """Each track's last sample up to some time, at which it is under way."""
@@ -74,12 +74,12 @@ def open_samples(
     track, names = _tracks(sides[0].column(id))
     clock = read_clock(sides[0], time, timing.time_format)
     layers = pair(sides, options)
-    space, layer = Space.of(layers), layers.left
+    cartesian, layer = CartesianFrame.of(layers), layers.left
 
     rows = _usable_rows(layer, track, clock, options.invalid)
     blank = int((layer.dimensions >= 0).sum()) - len(rows)
     notes = {"skipped": layers.report.total("skipped") + blank, "tracks": len(names)}
-    rows, xy, points = _in_order(layer, rows, track, names, clock, space, timing.duplicates)
+    rows, xy, points = _in_order(layer, rows, track, names, clock, cartesian, timing.duplicates)
     track, seconds = track[rows], clock.seconds[rows]
     onward = _onward(layer.source.name, track, seconds, max_gap)
     named = replace(layer, source=replace(layer.source, id=id))
@@ -89,7 +89,7 @@ def open_samples(
     layers = replace(layers, left=named, right=right)
     return (
         layers,
-        Samples(rows, track, seconds, xy, points, onward, names, clock, space),
+        Samples(rows, track, seconds, xy, points, onward, names, clock, cartesian),
         notes,
         options,
     )
@@ -143,21 +143,21 @@ def _in_order(
     track: Ints,
     names: pd.Index,
     clock: Clock,
-    space: Space,
+    cartesian: CartesianFrame,
     duplicates: str,
 ) -> tuple[Ints, Floats, Floats]:
     """The row, coordinates and point of each sample."""
     rows = rows[np.lexsort((clock.seconds[rows], track[rows]))]
     track, seconds, source = track[rows], clock.seconds[rows], layer.source
     xy = layer.edge_index.xy[layer.edge_index.features[rows]]
-    points = space.points(xy)
+    points = cartesian.points(xy)
     if len(lost := rows[np.isnan(points).any(axis=1)]):
         raise CRSError(
             f"{source.name}: feature {source.named(lost)} lies off the map. Check the CRS."
         )
     again = np.flatnonzero((np.diff(track) == 0) & (np.diff(seconds) == 0)) + 1
     moved = np.abs(points[again] - points[again - 1]).max(axis=1, initial=0)
-    if len(clashes := again[moved > (SAME_PLACE if space.globe else 0)]):
+    if len(clashes := again[moved > (SAME_PLACE if cartesian.globe else 0)]):
         k = clashes[0]
         (when,) = clock.times(seconds[k : k + 1])
         clash = (
@@ -172,15 +172,17 @@ def _in_order(
             )
         warn(f"{clash} The {duplicates} place was taken.")
         if duplicates == "mean":
-            changed, points[changed] = _means(points, again, clashes, space)
-            xy[changed] = space.coordinates(points[changed])
+            changed, points[changed] = _means(points, again, clashes, cartesian)
+            xy[changed] = cartesian.coordinates(points[changed])
     return np.delete(rows, again), np.delete(xy, again, axis=0), np.delete(points, again, axis=0)
 
 
-def _means(points: Floats, again: Ints, clashes: Ints, space: Space) -> tuple[Mask, Floats]:
+def _means(
+    points: Floats, again: Ints, clashes: Ints, cartesian: CartesianFrame
+) -> tuple[Mask, Floats]:
     """The rows of samples with several places, and their means. Rows `again` repeat a sample."""
     sample = np.cumsum(~np.isin(np.arange(len(points)), again))
     rows = np.isin(sample, sample[clashes])
     places = pd.DataFrame(points[rows]).assign(sample=sample[rows]).drop_duplicates()
     means = places.groupby("sample").mean().loc[sample[rows]].to_numpy()
-    return rows, space.from_degrees(space.degrees(means)) if space.globe else means
+    return rows, cartesian.from_degrees(cartesian.degrees(means)) if cartesian.globe else means

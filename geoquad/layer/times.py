@@ -221,8 +221,8 @@ def _layouts(sample: str) -> list[str]:
     match = _DAY_AND_MONTH.match(sample)
     if match is None:
         return ["ISO8601"]
-    dash, space, hour, second, fraction, half = match.groups()
-    rest = (space or "") + (("%I:%M" if half else "%H:%M") if hour else "")
+    dash, cartesian, hour, second, fraction, half = match.groups()
+    rest = (cartesian or "") + (("%I:%M" if half else "%H:%M") if hour else "")
     rest += (
         (":%S" if second else "") + (".%f" if fraction else "") + (f"{half[:-2]}%p" if half else "")
     )

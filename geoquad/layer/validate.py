@@ -166,7 +166,7 @@ def _across_antimeridian(
     wide = (boxes[:, 2] - boxes[:, 0] > half) & (DIMENSION_OF_TYPE[given.types] != 0)
     shapes = given.shapely(rows := np.flatnonzero(wide))
     if rules.antimeridian == "cross":
-        cut = antimeridian.the_short_way(shapes, half)
+        cut = antimeridian.split_edges_at_antimeridian(shapes, half)
         return given.replaced(rows, GeometryColumn.from_shapely(cut))
     wide[rows] = antimeridian.has_long_edge(shapes, half)
     note("long edge", wide)

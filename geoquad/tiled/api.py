@@ -7,7 +7,7 @@ from geoquad.analysis.coverage import gather_coverage
 from geoquad.analysis.overlaps import gather_overlaps
 from geoquad.errors import OptionError
 from geoquad.layer.open import Source
-from geoquad.options import Columns, Distance, Names, Reading, Shared, flag, positive_integer
+from geoquad.options import Columns, Distance, Names, Shared, SourceKeywords, flag, positive_integer
 from geoquad.tiled.coverage import TILING as COVERAGE
 from geoquad.tiled.overlaps import TILING as OVERLAPS
 from geoquad.tiled.run import Running, run
@@ -30,7 +30,7 @@ def overlaps(
     touching: bool = False,
     keep: Literal["all", "largest"] = "all",
     geometry: bool = True,
-    **shared: Unpack[Reading],
+    **shared: Unpack[SourceKeywords],
 ) -> dict[str, Any]:
     """Write the rows of `geoquad.overlaps` to GeoParquet, in any order, a tile at a time.
 
@@ -95,7 +95,7 @@ def coverage(
     id: str | None = None,
     columns: Columns = None,
     geometry: bool = True,
-    **shared: Unpack[Reading],
+    **shared: Unpack[SourceKeywords],
 ) -> dict[str, Any]:
     """Write the rows of `geoquad.coverage` to GeoParquet, in any order, a tile at a time.
 
@@ -132,7 +132,13 @@ def coverage(
 
 
 def _running(
-    output: Any, overwrite: Any, client: Any, workers: Any, memory: Any, size: Any, shared: Reading
+    output: Any,
+    overwrite: Any,
+    client: Any,
+    workers: Any,
+    memory: Any,
+    size: Any,
+    shared: SourceKeywords,
 ) -> Running:
     if "arrow" in shared:
         raise OptionError("a tiled run writes its output, and gives no table. Leave out arrow.")

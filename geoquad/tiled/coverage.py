@@ -23,8 +23,8 @@ from geoquad.layer.attribute import Attribute
 from geoquad.layer.pairing import LayerPair
 from geoquad.tiled import grid
 from geoquad.tiled.ingest import POLYGON, ROW, boxes_of
-from geoquad.tiled.merge import HOME, sent_to, to_table, write_part
-from geoquad.tiled.plan import Plan, Tiling
+from geoquad.tiled.merge import OWNER, sent_to, to_table, write_part
+from geoquad.tiled.plan import TiledPlan, Tiling
 from geoquad.tiled.scratch import Piece, save
 
 MOST_TILES = 6  # that a polygon may meet and stay whole; one on a corner meets four
@@ -33,8 +33,8 @@ MOST_TILES = 6  # that a polygon may meet and stay whole; one on a corner meets 
 def route(table: Any, tiles: Floats) -> Ints:
     vast, met = _vast(table, tiles)
     whole = np.flatnonzero(~vast)
-    homes = np.stack([whole, grid.homes(boxes_of(table)[whole], tiles)])
-    return np.concatenate([homes, met[:, vast[met[0]]]], axis=1)
+    owner_tiles = np.stack([whole, grid.owner_tiles(boxes_of(table)[whole], tiles)])
+    return np.concatenate([owner_tiles, met[:, vast[met[0]]]], axis=1)
 
 
 def reach(table: Any, tiles: Floats) -> Floats:
@@ -44,18 +44,18 @@ def reach(table: Any, tiles: Floats) -> Floats:
     return np.column_stack([tile, boxes])
 
 
-def json_columns(plan: Plan) -> set[str]:
+def json_columns(plan: TiledPlan) -> set[str]:
     return set(plan.sides[0].json | plan.sides[1].json & {plan.options.settings["by"]})
 
 
-def schema_of(plan: Plan) -> Any:
+def schema_of(plan: TiledPlan) -> Any:
     layers = plan.layers(plan.rows(0, []), plan.rows(1, []))
     nothing = Covered(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
     return _table(plan, layers, nothing, _classes(plan, layers)[1]).schema
 
 
 def answer(
-    path: Path, plan: Plan, schema: Any, tiles: Floats, k: int, pieces: list[list[Piece]]
+    path: Path, plan: TiledPlan, schema: Any, tiles: Floats, k: int, pieces: list[list[Piece]]
 ) -> dict[str, Any]:
     left, right = plan.rows(0, pieces[0]), plan.rows(1, pieces[1])
     layers, vast = plan.layers(left, right), _vast(left, tiles)[0]
@@ -63,7 +63,7 @@ def answer(
     found = covered(layers.between(layers.left.only(np.flatnonzero(~vast)), layers.right), kinds)
     rows = np.bincount(found.zone, minlength=len(left)).clip(1)
     table = _table(plan, layers, found, classes).filter(np.repeat(~vast, rows))
-    result = {"parts": write_part(path, [table], schema), "homes": []}
+    result = {"parts": write_part(path, [table], schema), "owner_tiles": []}
     if not vast.any():
         return result
 
@@ -77,21 +77,21 @@ def answer(
     size = np.where(size >= whole[zone] * WHOLE, whole[zone], size)
     # Each piece also has a row for its own size, so that full cover adds up to exactly all.
     zone, kind = np.concatenate([zone, every]), np.concatenate([kind, np.full(len(cut), -1)])
-    home = grid.homes(boxes_of(left)[which], tiles)
+    owner = grid.owner_tiles(boxes_of(left)[which], tiles)
     sums = {
         ROW: left[ROW].take(which[zone]),
-        HOME: home[zone],
+        OWNER: owner[zone],
         "size": np.concatenate([size, whole]),
         "own": kind < 0,
     }
     for values in classes.values.values():
         sums["class"] = values.pick(kind).values
     shared = save(path.with_suffix(".shared"), pa.table(sums))
-    return result | {"homes": np.unique(home).tolist(), "shared": shared}
+    return result | {"owner_tiles": np.unique(owner).tolist(), "shared": shared}
 
 
 def merge_shared(
-    path: Path, plan: Plan, schema: Any, k: int, own: list[Piece], shared: list[Piece]
+    path: Path, plan: TiledPlan, schema: Any, k: int, own: list[Piece], shared: list[Piece]
 ) -> dict[str, Any]:
     """Add up the pieces of the zones that start in tile `k` and were cut."""
     sums, left = sent_to(k, shared), plan.rows(0, own)
@@ -120,11 +120,11 @@ def _clipped(boxes: Floats, tiles: Floats) -> Floats:
     return np.hstack([low, high])
 
 
-def _classes(plan: Plan, layers: LayerPair) -> tuple[Ints, Classes]:
+def _classes(plan: TiledPlan, layers: LayerPair) -> tuple[Ints, Classes]:
     return classes_by(layers.right.source, keys_of(plan.options))
 
 
-def _table(plan: Plan, layers: LayerPair, found: Covered, classes: Classes) -> Any:
+def _table(plan: TiledPlan, layers: LayerPair, found: Covered, classes: Classes) -> Any:
     return to_table(coverage_result(layers, found, classes, plan.options), plan)
 
 

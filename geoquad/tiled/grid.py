@@ -88,9 +88,9 @@ def tiles_met(boxes: Floats, tiles: Floats) -> Ints:
     return np.concatenate(list(pair_batches(*trees, Pool(1))), axis=1)
 
 
-def homes(boxes: Floats, tiles: Floats) -> Ints:
+def owner_tiles(boxes: Floats, tiles: Floats) -> Ints:
     """The tile that holds each box's lower left corner; the first for a feature with no box."""
     row, tile = tiles_met(boxes[:, [0, 1, 0, 1]], tiles)
-    held, home = holds(tiles[tile], boxes[row, :2]), np.zeros(len(boxes), np.int64)
-    home[row[held]] = tile[held]
-    return home
+    held, owner = holds(tiles[tile], boxes[row, :2]), np.zeros(len(boxes), np.int64)
+    owner[row[held]] = tile[held]
+    return owner

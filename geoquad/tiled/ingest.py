@@ -30,7 +30,7 @@ from geoquad.tiled.progress import Progress
 from geoquad.tiled.scratch import Piece, save
 
 # Columns of our own, beside the attributes.
-ROW, LABEL, WKB, FOLDED = "geoquad:row", "geoquad:label", "geoquad:wkb", "folded "
+ROW, LABEL, WKB, WRAPPED = "geoquad:row", "geoquad:label", "geoquad:wkb", "wrapped "
 BOX = ["geoquad:west", "geoquad:south", "geoquad:east", "geoquad:north"]
 POLYGON, RETAINED = "geoquad:polygon", "geoquad:retained"
 

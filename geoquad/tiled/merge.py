@@ -15,14 +15,14 @@ from geoquad.io.files.atomic import staged
 from geoquad.io.formats.arrow import PANDAS_INDEX
 from geoquad.io.metadata import NOTES_KEY
 from geoquad.results.result import Result, to_arrow
-from geoquad.tiled.plan import Plan
+from geoquad.tiled.plan import TiledPlan
 from geoquad.tiled.progress import Progress
 from geoquad.tiled.scratch import Piece, atomic_stream, load, writer
 
-HOME = "geoquad:home"  # the column of shared rows that says which tile finishes them
+OWNER = "geoquad:owner"  # the column of shared rows that says which tile finishes them
 
 
-def to_table(result: Result, plan: Plan) -> Any:
+def to_table(result: Result, plan: TiledPlan) -> Any:
     arrays = {
         str(name): x.wkb().cast(pa.binary())
         if isinstance(x, GeometryColumn)
@@ -71,7 +71,7 @@ def publish(
             progress.show("writing", done, len(pieces))
 
 
-def described(schema: Any, plan: Plan, counts: dict[str, Any]) -> Any:
+def described(schema: Any, plan: TiledPlan, counts: dict[str, Any]) -> Any:
     """The schema, with what GeoPandas, pandas and `geoquad.read` need to know of the file."""
     left, metadata, geometry = plan.sides[0], {}, "geometry"
     if plan.tiling.keeps_rows:
@@ -94,11 +94,11 @@ def described(schema: Any, plan: Plan, counts: dict[str, Any]) -> Any:
     return schema.with_metadata(metadata)
 
 
-def json_columns(schema: Any, plan: Plan) -> list[str]:
+def json_columns(schema: Any, plan: TiledPlan) -> list[str]:
     return [name for name in schema.names if name in plan.tiling.json_columns(plan)]
 
 
 def sent_to(k: int, shared: list[Piece]) -> Any:
     """The rows that tiles have left for tile `k` to finish."""
     tables = (load([piece]) for piece in shared)
-    return pa.concat_tables([x.filter(x[HOME].to_numpy() == k) for x in tables])
+    return pa.concat_tables([x.filter(x[OWNER].to_numpy() == k) for x in tables])

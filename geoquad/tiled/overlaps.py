@@ -22,8 +22,8 @@ from geoquad.geometry.tolerance import with_margins
 from geoquad.layer.pairing import LayerPair
 from geoquad.tiled import grid
 from geoquad.tiled.ingest import ROW, boxes_of
-from geoquad.tiled.merge import HOME, sent_to, to_table, write_part
-from geoquad.tiled.plan import Plan, Tiling
+from geoquad.tiled.merge import OWNER, sent_to, to_table, write_part
+from geoquad.tiled.plan import TiledPlan, Tiling
 from geoquad.tiled.scratch import Piece, save
 
 BLOCK_BYTES = 60e6  # about what the rows that are built at one time may take
@@ -35,19 +35,19 @@ def route(table: Any, tiles: Floats) -> Ints:
     return grid.tiles_met(with_margins(boxes_of(table)), tiles)
 
 
-def schema_of(plan: Plan) -> Any:
+def schema_of(plan: TiledPlan) -> Any:
     layers = plan.layers(plan.rows(0, []), plan.rows(1, []))
     return _table(plan, layers, no_rows()).schema
 
 
-def json_columns(plan: Plan) -> set[str]:
+def json_columns(plan: TiledPlan) -> set[str]:
     sides = dict(zip(("left", "right"), plan.sides, strict=True))
     carried = {f"{name}_{word}" for word, side in sides.items() for name in side.json}
     return carried | {f"{word}_id" for word, side in sides.items() if side.id in side.json}
 
 
 def answer(
-    path: Path, plan: Plan, schema: Any, tiles: Floats, k: int, pieces: list[list[Piece]]
+    path: Path, plan: TiledPlan, schema: Any, tiles: Floats, k: int, pieces: list[list[Piece]]
 ) -> dict[str, Any]:
     left = plan.rows(0, pieces[0])
     right = left if plan.alone else plan.rows(1, pieces[1])
@@ -74,7 +74,7 @@ def answer(
     blocks = (x.take(ours(x.left, x.right)) for x in _blocks(layers, plan, costs, partners))
     if plan.options.settings["keep"] == "all":
         parts = write_part(path, (_table(plan, layers, found) for found in blocks), schema)
-        return {"parts": parts, "candidates": candidates, "homes": []}
+        return {"parts": parts, "candidates": candidates, "owner_tiles": []}
 
     best = no_rows()
     for found in blocks:
@@ -83,17 +83,20 @@ def answer(
     parts = write_part(path, [_table(plan, layers, largest(best.take(inside[best.left])))], schema)
     # A feature that reaches into other tiles may have a larger overlap there.
     best = best.take(~inside[best.left])
-    table, home = _table(plan, layers, best).cast(schema), grid.homes(boxes[0][best.left], tiles)
+    table, owner = (
+        _table(plan, layers, best).cast(schema),
+        grid.owner_tiles(boxes[0][best.left], tiles),
+    )
     ranks = left[ROW].take(best.left), right[ROW].take(best.right), *map(pa.array, best[2:5])
-    for name, values in zip([*RANKS, HOME], [*ranks, pa.array(home)], strict=True):
+    for name, values in zip([*RANKS, OWNER], [*ranks, pa.array(owner)], strict=True):
         table = table.append_column(name, values)
     shared = save(path.with_suffix(".shared"), table)
-    homes = np.unique(home).tolist()
-    return {"parts": parts, "candidates": candidates, "homes": homes, "shared": shared}
+    owner_tiles = np.unique(owner).tolist()
+    return {"parts": parts, "candidates": candidates, "owner_tiles": owner_tiles, "shared": shared}
 
 
 def merge_shared(
-    path: Path, plan: Plan, schema: Any, k: int, own: list[Piece], shared: list[Piece]
+    path: Path, plan: TiledPlan, schema: Any, k: int, own: list[Piece], shared: list[Piece]
 ) -> dict[str, Any]:
     """Choose the largest overlap of each feature that starts in tile `k` and reaches past it."""
     table = sent_to(k, shared)
@@ -103,7 +106,9 @@ def merge_shared(
     return {"parts": write_part(path, [table.take(won).select(schema.names)], schema)}
 
 
-def _blocks(layers: LayerPair, plan: Plan, costs: Floats, partners: Mask) -> Iterator[OverlapRows]:
+def _blocks(
+    layers: LayerPair, plan: TiledPlan, costs: Floats, partners: Mask
+) -> Iterator[OverlapRows]:
     """The overlaps of a few left features at a time, since a crowd has pairs by the million."""
     others, options = np.flatnonzero(partners), overlap_options(plan.options)
     for span in weighted_spans(costs, BLOCK_BYTES):
@@ -128,7 +133,7 @@ def _contenders(found: OverlapRows) -> OverlapRows:
     return found.take(keys == np.minimum.accumulate(keys))
 
 
-def _table(plan: Plan, layers: LayerPair, found: OverlapRows) -> Any:
+def _table(plan: TiledPlan, layers: LayerPair, found: OverlapRows) -> Any:
     return to_table(overlap_result(layers, found, plan.options), plan)
 
 

@@ -15,47 +15,47 @@ from geoquad._arrays import Floats
 from geoquad._threads import weighted_spans
 from geoquad.io.dataset import STREAM_BYTES
 from geoquad.tiled.cluster import Cluster
-from geoquad.tiled.ingest import BOX, FOLDED
+from geoquad.tiled.ingest import BOX, WRAPPED
 from geoquad.tiled.plan import Route
 from geoquad.tiled.scratch import Piece, Stored, atomic_stream, load, writer
 
 FAN = 64
 
 
-def placed(table: Any, fold: bool) -> Any:
+def placed(table: Any, wraps: bool) -> Any:
     """Surveyed rows, with the one set of boxes that holds for this run."""
-    folded = [FOLDED + name for name in BOX]
-    if folded[0] not in table.column_names:
+    wrapped_boxes = [WRAPPED + name for name in BOX]
+    if wrapped_boxes[0] not in table.column_names:
         return table
-    table = table.drop_columns(BOX if fold else folded)
-    return table.rename_columns([name.removeprefix(FOLDED) for name in table.column_names])
+    table = table.drop_columns(BOX if wraps else wrapped_boxes)
+    return table.rename_columns([name.removeprefix(WRAPPED) for name in table.column_names])
 
 
-def deal(
-    cluster: Cluster, stem: Path, pieces: Sequence[Piece], route: Route, tiles: Stored, fold: bool
+def shuffle(
+    cluster: Cluster, stem: Path, pieces: Sequence[Piece], route: Route, tiles: Stored, wraps: bool
 ) -> list[list[Piece]]:
     """Each tile's pieces."""
-    dealt: list[list[Piece]] = [[] for _ in range(len(tiles))]
+    shuffled: list[list[Piece]] = [[] for _ in range(len(tiles))]
     piles, turn = {(0, len(tiles)): list(pieces)} if pieces else {}, 0
     while piles:
         tasks: list[tuple[Path, tuple[Any, ...]]] = []
         for span, pile in piles.items():
             for some in weighted_spans(np.array([x.size for x in pile]), 2 * STREAM_BYTES):
                 path = stem.with_name(f"{stem.name}-{turn}-{len(tasks)}.parquet")
-                tasks.append((path, (pile[some], route, tiles, span, fold)))
+                tasks.append((path, (pile[some], route, tiles, span, wraps)))
         piles, turn = defaultdict(list), turn + 1
-        for (path, _), parts in zip(tasks, cluster.run("tiling", _deal, tasks), strict=True):
+        for (path, _), parts in zip(tasks, cluster.run("tiling", _shuffle, tasks), strict=True):
             for group, (start, stop, size) in enumerate(parts):
-                pile = dealt[start] if stop - start == 1 else piles[start, stop]
+                pile = shuffled[start] if stop - start == 1 else piles[start, stop]
                 pile.append(Piece(str(path), group, size))
-    return dealt
+    return shuffled
 
 
-def _deal(
-    path: Path, pieces: list[Piece], route: Route, tiles: Floats, span: tuple[int, int], fold: bool
+def _shuffle(
+    path: Path, pieces: list[Piece], route: Route, tiles: Floats, span: tuple[int, int], wraps: bool
 ) -> list[tuple[int, int, int]]:
     """Write a row group for each run of tiles, and give each one's tiles and size."""
-    table, (start, stop) = placed(load(pieces), fold).combine_chunks(), span
+    table, (start, stop) = placed(load(pieces), wraps).combine_chunks(), span
     row, tile = route(table, tiles)
     ways = FAN if stop - start <= FAN else min(int((stop - start) ** 0.5), FAN)
     step, parts = -((start - stop) // ways), []

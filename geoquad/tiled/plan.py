@@ -21,11 +21,11 @@ Route = Callable[[Any, Floats], Ints]
 class Tiling:
     """How a question is answered in tiles. It is all that a run knows of the question."""
 
-    schema: Callable[["Plan"], Any]  # of the result
-    json_columns: Callable[["Plan"], set[str]]  # those of the result that hold JSON text
+    schema: Callable[["TiledPlan"], Any]  # of the result
+    json_columns: Callable[["TiledPlan"], set[str]]  # those of the result that hold JSON text
     route: Route  # for left rows
     # Each gives its `parts` of the result. `answer` may leave rows that are `shared` with other
-    # tiles, for `merge_shared` to finish in their `homes`.
+    # tiles, for `merge_shared` to finish in their `owner_tiles`.
     answer: Callable[..., dict[str, Any]]
     merge_shared: Callable[..., dict[str, Any]]
     # From left rows, and the tiles, to rows of a tile and a box in which it needs right rows. By
@@ -36,7 +36,7 @@ class Tiling:
 
 
 @dataclass(frozen=True)
-class Plan:
+class TiledPlan:
     tiling: Tiling = field(repr=False)
     options: Options
     sides: tuple[Side, ...] = field(repr=False)  # left and right, even if they are one

@@ -30,10 +30,10 @@ from geoquad.options import Options
 from geoquad.run.deliver import Description, describe
 from geoquad.tiled import grid
 from geoquad.tiled.cluster import Cluster, cluster_of
-from geoquad.tiled.ingest import BOX, FOLDED, POLYGON, Chunk, boxes_of, read_side
+from geoquad.tiled.ingest import BOX, POLYGON, WRAPPED, Chunk, boxes_of, read_side
 from geoquad.tiled.merge import described, json_columns, publish
-from geoquad.tiled.partition import deal, placed
-from geoquad.tiled.plan import Plan, Route, Tiling
+from geoquad.tiled.partition import placed, shuffle
+from geoquad.tiled.plan import Route, TiledPlan, Tiling
 from geoquad.tiled.progress import Progress
 from geoquad.tiled.scratch import Piece, Stored, load, run_folder, scratch_for
 from geoquad.tiled.survey import survey
@@ -109,7 +109,7 @@ def _checked_output(how: Running, given: Sequence[Source]) -> Path:
 
 def _read(
     given: Sequence[Source], tiling: Tiling, options: Options, scratch: Path, progress: Progress
-) -> tuple[Plan, list[list[Chunk]], list[str]]:
+) -> tuple[TiledPlan, list[list[Chunk]], list[str]]:
     read = (read_side(given, k, options, scratch, progress) for k in range(len(given)))
     sides, chunks, content = zip(*read, strict=True)
     layers = checked([side.layer(side.no_rows()) for side in sides], options)
@@ -119,14 +119,16 @@ def _read(
             layer.attribute(name)
     both = zip((sides[0], sides[-1]), layers, strict=True)
     sides = tuple(replace(side, id=one.id, columns=one.columns) for side, one in both)
-    return Plan(tiling, options, sides, len(given) == 1), list(chunks), list(content)
+    return TiledPlan(tiling, options, sides, len(given) == 1), list(chunks), list(content)
 
 
 def _extent(surveys: Sequence[dict[str, Any]]) -> Floats:
     return extent_of(np.array([one["extent"] for one in surveys]).reshape(-1, 4))
 
 
-def _concluded(plan: Plan, surveys: Sequence[Sequence[dict[str, Any]]]) -> tuple[Plan, Description]:
+def _concluded(
+    plan: TiledPlan, surveys: Sequence[Sequence[dict[str, Any]]]
+) -> tuple[TiledPlan, Description]:
     """Raise or warn of what the surveys found, and make the choices for the whole layers."""
     report, facts, options = Report(), Facts(), plan.options
     for k, side in enumerate(surveys):
@@ -141,7 +143,7 @@ def _concluded(plan: Plan, surveys: Sequence[Sequence[dict[str, Any]]]) -> tuple
     return replace(plan, choices=choices), describe(layers, choices.ruler.name, report, options)
 
 
-def _digest(plan: Plan, content: list[str], budget: grid.Budget, scratch: Path) -> str:
+def _digest(plan: TiledPlan, content: list[str], budget: grid.Budget, scratch: Path) -> str:
     """Of all that a tile depends on. It goes by the sources' content, as file times can mislead."""
     sides = [
         (
@@ -162,24 +164,24 @@ def _digest(plan: Plan, content: list[str], budget: grid.Budget, scratch: Path) 
 def _answers(
     cluster: Cluster,
     folder: Path,
-    plan: Plan,
+    plan: TiledPlan,
     schema: Any,
     tiles: Stored,
     surveyed: list[list[Piece]],
 ) -> list[dict[str, Any]]:
-    question, fold = plan.tiling, plan.wraps
-    left = right = deal(cluster, folder / "left", surveyed[0], question.route, tiles, fold)
+    question, wraps = plan.tiling, plan.wraps
+    left = right = shuffle(cluster, folder / "left", surveyed[0], question.route, tiles, wraps)
     if not plan.alone:
         route: Route = question.route
         if question.reach:
             tasks = [
-                (folder / f"reach-{n}", (question.reach, piece, tiles, fold))
+                (folder / f"reach-{n}", (question.reach, piece, tiles, wraps))
                 for n, piece in enumerate(surveyed[0])
             ]
             reaches = [row for rows in cluster.run("tiling", _reach, tasks) for row in rows]
             around = Stored(folder / "reaches", _around(np.reshape(reaches, (-1, 5))))
             route = partial(_within_reach, around)
-        right = deal(cluster, folder / "right", surveyed[1], route, tiles, fold)
+        right = shuffle(cluster, folder / "right", surveyed[1], route, tiles, wraps)
 
     busy = [k for k in range(len(tiles)) if left[k] and (right[k] or question.keeps_rows)]
     answers = cluster.run(
@@ -192,8 +194,8 @@ def _answers(
     )
     sent = defaultdict(list)
     for one in answers:
-        for home in one["homes"]:
-            sent[home].append(Piece(*one["shared"]))
+        for owner in one["owner_tiles"]:
+            sent[owner].append(Piece(*one["shared"]))
     return answers + cluster.run(
         "joining tiles",
         question.merge_shared,
@@ -201,8 +203,8 @@ def _answers(
     )
 
 
-def _reach(path: Path, reach: Any, piece: Piece, tiles: Floats, fold: bool) -> Any:
-    table = placed(load([piece], [*BOX, *(FOLDED + name for name in BOX), POLYGON]), fold)
+def _reach(path: Path, reach: Any, piece: Piece, tiles: Floats, wraps: bool) -> Any:
+    table = placed(load([piece], [*BOX, *(WRAPPED + name for name in BOX), POLYGON]), wraps)
     return _around(reach(table, tiles)).tolist()
 
 

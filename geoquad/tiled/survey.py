@@ -12,13 +12,13 @@ from geoquad.errors import ReadError
 from geoquad.layer.pairing import report_on, window_for
 from geoquad.layer.validate import wrapped
 from geoquad.tiled.grid import Budget, sample
-from geoquad.tiled.ingest import BOX, FOLDED, POLYGON, RETAINED, WKB, Chunk
-from geoquad.tiled.plan import Plan
+from geoquad.tiled.ingest import BOX, POLYGON, RETAINED, WKB, WRAPPED, Chunk
+from geoquad.tiled.plan import TiledPlan
 from geoquad.tiled.scratch import load, save
 
 
 def survey(
-    path: Path, plan: Plan, k: int, chunk: Chunk, budget: Budget, left_extent: Floats
+    path: Path, plan: TiledPlan, k: int, chunk: Chunk, budget: Budget, left_extent: Floats
 ) -> dict[str, Any]:
     """Save the chunk in the left CRS, with each feature's box as a tile will see it."""
     side, crs = plan.sides[k], plan.crs
@@ -39,11 +39,11 @@ def survey(
     table = table.set_column(table.column_names.index(WKB), WKB, shapes.given.wkb())
 
     dimensions, extent = shapes.dimensions, shapes.extent
-    folded = boxes = np.where(dimensions[:, None] >= 0, shapes.boxes, np.nan)
+    wrapped_boxes = boxes = np.where(dimensions[:, None] >= 0, shapes.boxes, np.nan)
     if is_lonlat(crs) and half_turn(crs) < np.abs(extent[::2]).max() < 3 * half_turn(crs):
-        folded = wrapped(shapes, options.rules).boxes
-    # Whether longitudes fold is known only when all chunks are in, so both boxes are kept.
-    for prefix, each in ("", boxes), (FOLDED, folded):
+        wrapped_boxes = wrapped(shapes, options.rules).boxes
+    # Whether longitudes wrap is known only when all chunks are in, so both boxes are kept.
+    for prefix, each in ("", boxes), (WRAPPED, wrapped_boxes):
         for name, values in zip(BOX, each.T, strict=True):
             table = table.append_column(prefix + name, pa.array(values))
     table = table.append_column(POLYGON, pa.array(dimensions == 2))
@@ -53,5 +53,5 @@ def survey(
         "faults": [*report_on(shapes, k, options).faults.counts.items()],
         "extent": extent.tolist(),
         "dimensions": sorted(shapes.kinds),
-        "samples": [sample(each, weights, chunk.first).tolist() for each in (boxes, folded)],
+        "samples": [sample(each, weights, chunk.first).tolist() for each in (boxes, wrapped_boxes)],
     }

@@ -40,7 +40,7 @@ OWN = Palette()
 
 
 @dataclass(frozen=True)
-class Classes:
+class ColourClasses:
     column: Hashable
     codes: Ints  # each row's class
     labels: list[str]
@@ -64,7 +64,7 @@ def classify(
     shown: Any = slice(None),
     bins: Any = None,
     palette: Palette = OWN,
-) -> Classes:
+) -> ColourClasses:
     """Classes by `column`, or by the one that suits the table.
 
     Of many names, those that are commonest in the rows `shown` get colours of their own.
@@ -104,7 +104,7 @@ def classify(
                 colours[k] = colour
             colours = [PLAIN if k == quiet else colour for k, colour in enumerate(colours)]
     codes = np.where(codes < 0, len(labels), codes)
-    return Classes(name, codes, [*labels, "no value"], [*colours, MISSING], quiet, amounts)
+    return ColourClasses(name, codes, [*labels, "no value"], [*colours, MISSING], quiet, amounts)
 
 
 def mixed(colour: str, other: str, share: float) -> str:

@@ -13,7 +13,7 @@ POINT, LINE, RING = 0, 1, 2
 
 
 @dataclass(frozen=True)
-class Outlines:
+class DrawnOutlines:
     """Runs are in the order of their owners. Holes wind against their shells."""
 
     xy: Floats
@@ -31,7 +31,7 @@ def singles(shapes: Geometries) -> tuple[Geometries, Ints]:
     return shapes[drawn], owners[drawn]
 
 
-def outlines(shapes: Geometries) -> Outlines:
+def outlines(shapes: Geometries) -> DrawnOutlines:
     parts, owners = singles(shapes)
     kinds, holed = shapely.get_dimensions(parts), shapely.get_num_interior_rings(parts) > 0
     runs, part = _opened(parts, np.arange(len(parts)), holed, shapely.get_rings)
@@ -44,7 +44,7 @@ def outlines(shapes: Geometries) -> Outlines:
     backwards = ((kinds == RING) & ((turning < 0) == is_shell))[run]
     at = np.arange(len(xy))
     xy = xy[np.where(backwards, (2 * starts + counts - 1)[run] - at, at)]
-    return Outlines(xy, counts, kinds, owners[part])
+    return DrawnOutlines(xy, counts, kinds, owners[part])
 
 
 def spots(shapes: Geometries) -> tuple[Floats, Floats]:

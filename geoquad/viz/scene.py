@@ -16,7 +16,7 @@ from geoquad.crs.identify import crs_name, half_turn, is_lonlat, same_crs, unit_
 from geoquad.errors import CRSError, OptionError, counted, first_few
 from geoquad.layer.open import Source
 from geoquad.viz.boxes import aspect, extent, longer_side, mainland, meeting
-from geoquad.viz.colours import LONGEST_LABEL, Classes, classify
+from geoquad.viz.colours import LONGEST_LABEL, ColourClasses, classify
 from geoquad.viz.figures import text
 from geoquad.viz.labels import SIDES, SUFFIXES, Labels
 from geoquad.viz.outlines import distinct, singles
@@ -31,7 +31,7 @@ SCALE_HOLDS = 1_500_000  # metres; one scale bar misleads on a wider map
 @dataclass(frozen=True)
 class Scene:
     words: Labels
-    classes: Classes
+    classes: ColourClasses
     crs: Any
     shapes: Geometries  # for each row; None where there is nothing to draw
     backdrops: list[Backdrop]
@@ -188,7 +188,7 @@ def stage(
     return Scene(words, classes, crs, shapes, behind, layers, tracks, labels)
 
 
-def _heights(classes: Classes) -> Floats:
+def _heights(classes: ColourClasses) -> Floats:
     values = classes.amounts.values if classes.amounts else np.zeros(len(classes.codes))
     return np.nan_to_num(values, nan=-np.inf)
 

@@ -7,7 +7,7 @@ import numpy as np
 import shapely
 
 from geoquad._arrays import Ints
-from geoquad.engine.clean.account import transfers
+from geoquad.engine.clean.area_change import transfers
 from geoquad.errors import OptionError
 from geoquad.layer.open import open_layers
 from geoquad.layer.pairing import pair

@@ -6,7 +6,7 @@ import pytest
 import shapely
 
 import geoquad
-from geoquad.engine.clean import mend
+from geoquad.engine.clean import steps
 from tests.conftest import CASES
 
 quietly = pytest.mark.filterwarnings("ignore:.*(repaired|skipped|lost everything)")
@@ -246,7 +246,7 @@ def test_level_parcels_stay_level(call, second):
 
 
 def test_running_out_of_steps_is_said(monkeypatch):
-    monkeypatch.setattr(mend, "MOST_STEPS", 1)
+    monkeypatch.setattr(steps, "MOST_STEPS", 1)
     with pytest.warns(geoquad.GeoquadWarning, match="could not be made to agree"):
         geoquad.clean(plots(0, 0.01))
 

@@ -7,7 +7,7 @@ import pyproj
 import pytest
 
 import geoquad
-from geoquad.engine.tracks import spells
+from geoquad.engine.tracks import intervals
 from tests.oracle import series
 
 GEOD = pyproj.Geod(ellps="WGS84")
@@ -36,7 +36,7 @@ def test_a_crossing_between_samples_has_its_closed_form():
 
 @pytest.mark.parametrize("seed", range(3))
 def test_meetings_match_dense_resampling(seed, monkeypatch):
-    monkeypatch.setattr(spells, "TREE_BOXES", 100)
+    monkeypatch.setattr(intervals, "TREE_BOXES", 100)
     rng, rows, paths = np.random.default_rng(seed), [], {}
     clock, max_gap = np.arange(0, 300, 1 / 128), 25
     for name in range(12):

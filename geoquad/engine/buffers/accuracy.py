@@ -16,7 +16,7 @@ from geoquad.geometry.coordinates import vertex_counts
 from geoquad.geometry.edge_index import END, FIRST_EDGE, EdgeIndex
 from geoquad.geometry.hierarchy import next_meeting
 from geoquad.geometry.nearest import foot, runs_of, squared_gap
-from geoquad.geometry.overlay.predicates import NO, Point, locate_in, turn, vertex_at
+from geoquad.geometry.overlay.predicates import NO, Point, locate_in, orient2d, vertex_at
 from geoquad.geometry.tolerance import width_tolerance
 
 # In distances. GEOS smooths away bends of up to 1%, so only ground beyond FAR is surely outside.
@@ -177,9 +177,9 @@ def _has_plain_outline(shapes: EdgeIndex, k: int, grows: bool) -> bool:
     for i in range(first if is_ring else first + 1, last):
         a = vertex_at(xy, i - 1 if i > first else last - 1)
         b, c = vertex_at(xy, i), vertex_at(xy, i + 1)
-        if turn(a, b, c) < 0 or not is_ring:
+        if orient2d(a, b, c) < 0 or not is_ring:
             ahead = (b[0] - a[0]) * (c[0] - b[0]) + (b[1] - a[1]) * (c[1] - b[1])
-            bends += math.atan2(abs(turn(a, b, c)), ahead)
+            bends += math.atan2(abs(orient2d(a, b, c)), ahead)
             if bends > allowed:
                 return False
     return True
@@ -266,4 +266,4 @@ def _check(
     return right
 
 
-# Built with other files' code, as of 9d210ed8. See `_jit`.
+# Built with other files' code, as of 588ad31d. See `_jit`.

@@ -30,29 +30,31 @@ from geoquad.geometry.overlay.outlines import chains
 from geoquad.geometry.overlay.union import union_by_group
 from geoquad.geometry.repair import repair
 from geoquad.geometry.validity import is_invalid, plainly_valid
+from geoquad.layer.cartesian import CartesianFrame
 from geoquad.layer.indexed import IndexedLayer
-from geoquad.layer.space import Space
 
 WIDEST = 200_000.0  # metres from a plane's middle; its scale is then true to 0.02%
 STRETCH = 100_000.0  # metres on the map, of an edge; an outline's piece is at most twice that
 TASK_VERTICES = 20_000
 
 
-def buffered(layer: IndexedLayer, space: Space, distances: Floats, resolution: int) -> Geometries:
+def buffered(
+    layer: IndexedLayer, cartesian: CartesianFrame, distances: Floats, resolution: int
+) -> Geometries:
     """Polygons, or None where nothing is left. In the plane, distances are in its own units."""
     used = np.flatnonzero(layer.dimensions >= 0)
     sizes = shapely.get_num_coordinates(layer.geometries.shapely(used)) + 4 * resolution
     west, _, east, _ = extent_of(layer.boxes)
-    half = half_turn(space.crs) if is_lonlat(space.crs) else np.inf
-    folds = max(-west, east) <= half + antimeridian.ROUNDING < np.inf
+    half = half_turn(cartesian.crs) if is_lonlat(cartesian.crs) else np.inf
+    wraps = max(-west, east) <= half + antimeridian.ROUNDING < np.inf
 
     def work(rows: slice) -> Geometries:
         which = used[rows]
-        flat = (distances[which] == 0) | (space.globe is None)
+        flat = (distances[which] == 0) | (cartesian.globe is None)
         shapes = blanked(layer.geometries.shapely(which), ~flat)
         result, which = flat_buffers(shapes, distances[which], resolution), which[~flat]
         if len(which):
-            result[~flat] = _buffered(layer, which, space, distances[which], resolution, folds)
+            result[~flat] = _buffered(layer, which, cartesian, distances[which], resolution, wraps)
         return result
 
     result = np.full(len(layer), None)
@@ -63,16 +65,21 @@ def buffered(layer: IndexedLayer, space: Space, distances: Floats, resolution: i
 
 
 def _buffered(
-    layer: IndexedLayer, which: Ints, space: Space, distances: Floats, resolution: int, folds: bool
+    layer: IndexedLayer,
+    which: Ints,
+    cartesian: CartesianFrame,
+    distances: Floats,
+    resolution: int,
+    wraps: bool,
 ) -> Geometries:
     singles, owner = parts.explode(layer.geometries.shapely(which))
     kept = (distances[owner] > 0) | (shapely.get_dimensions(singles) == 2)
     singles, owner = singles[kept], owner[kept]
-    half, boxes = half_turn(space.crs) if folds else np.inf, layer.boxes[which]
+    half, boxes = half_turn(cartesian.crs) if wraps else np.inf, layer.boxes[which]
     seamed = boxes[:, 2] - boxes[:, 0] >= 2 * half - antimeridian.ROUNDING
 
     def grown(shapes: Geometries, feature: Ints, by: Floats) -> tuple[Geometries, Mask]:
-        result, done = _in_planes(shapes, space, by, resolution, folds)
+        result, done = _in_planes(shapes, cartesian, by, resolution, wraps)
         if (lost := done & shapely.is_missing(result)).any():
             raise CRSError(
                 f"{layer.source.name}: the buffer of feature "
@@ -84,7 +91,7 @@ def _buffered(
     pieces, done = grown(singles, owner, distances[owner])
     done &= ~(seamed & (distances < 0))[owner]
     pieces[~done] = np.where(shapely.get_dimensions(singles[~done]) == 2, singles[~done], None)
-    lines, single = _stretches(singles[~done], space, np.where(seamed, half, 0)[owner[~done]])
+    lines, single = _stretches(singles[~done], cartesian, np.where(seamed, half, 0)[owner[~done]])
     whose = owner[~done][single]
     bands, fitted = grown(lines, whose, np.abs(distances[whose]))
     if not fitted.all():  # a map that shrinks the ground very much
@@ -100,14 +107,14 @@ def _buffered(
 
 
 def _in_planes(
-    singles: Geometries, space: Space, distances: Floats, resolution: int, folds: bool
+    singles: Geometries, cartesian: CartesianFrame, distances: Floats, resolution: int, wraps: bool
 ) -> tuple[Geometries, Mask]:
     """The buffers, or None for one that cannot be drawn; and which were small enough to try."""
     result, small = np.full(len(singles), None), np.ones(len(singles), bool)
     if not len(singles):
         return result, small
     own = coordinates_of(singles)
-    planes, feature = planes_of(own, space, distances), owners(own.paths[own.features])
+    planes, feature = planes_of(own, cartesian, distances), owners(own.paths[own.features])
     flat = planes.flat(own.xy, feature)
     small[feature[np.hypot(*flat.T) > WIDEST]] = False
     tried = np.setdiff1d(np.flatnonzero(small), feature[np.isnan(flat[:, 0])])
@@ -121,7 +128,7 @@ def _in_planes(
     dense, flat, new, _ = followed(own, flat, planes, from_map=True)
     shapes = _flat_buffers(dense._replace(xy=flat), new, distances[tried], resolution)
     empty, anchors = shapely.is_empty(shapes), own.xy[own.paths[own.features[:-1]], 0]
-    result[tried] = on_the_map(blanked(shapes, empty), planes, anchors, folds)
+    result[tried] = on_the_map(blanked(shapes, empty), planes, anchors, wraps)
     result[tried[empty]] = shapely.Polygon()
     return result, small
 
@@ -145,14 +152,16 @@ def _flat_buffers(flat: Coordinates, new: Mask, distances: Floats, resolution: i
     return np.where(shapely.is_missing(result), shapely.Polygon(), result)
 
 
-def _stretches(singles: Geometries, space: Space, seams: Floats) -> tuple[Geometries, Ints]:
+def _stretches(
+    singles: Geometries, cartesian: CartesianFrame, seams: Floats
+) -> tuple[Geometries, Ints]:
     """Outlines as lines that each fit in a plane, and whose each is.
 
     Edges along a feature's `seam` of ±180°, or along a pole, are no part of its outline.
     """
     if not len(singles):
         return singles, np.empty(0, np.int64)
-    own, unit = coordinates_of(singles), ground_unit(space.crs)
+    own, unit = coordinates_of(singles), ground_unit(cartesian.crs)
     dense = subdivide(own, STRETCH / unit)
     edge, owner = edges(dense)
     ends = np.stack([dense.xy[edge], dense.xy[edge + 1]], axis=1)
@@ -160,8 +169,8 @@ def _stretches(singles: Geometries, space: Space, seams: Floats) -> tuple[Geomet
         (np.abs(np.abs(ends[:, :, 0]) - seams[owner, None]) < antimeridian.ROUNDING).all(axis=1)
         & (seams[owner] > 0)
     )
-    if is_lonlat(space.crs):
-        real &= (np.abs(ends[:, :, 1]) < half_turn(space.crs) / 2 - antimeridian.ROUNDING).any(
+    if is_lonlat(cartesian.crs):
+        real &= (np.abs(ends[:, :, 1]) < half_turn(cartesian.crs) / 2 - antimeridian.ROUNDING).any(
             axis=1
         )
     edge, owner, ends = edge[real], owner[real], ends[real]

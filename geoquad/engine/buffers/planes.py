@@ -20,7 +20,7 @@ from geoquad.geometry.coordinates import (
 )
 from geoquad.geometry.repair import repair
 from geoquad.geometry.validity import is_valid
-from geoquad.layer.space import Space
+from geoquad.layer.cartesian import CartesianFrame
 
 STRAY, LEAST_STRAY = 3e-4, 1e-5  # how far an edge may bend: of the distance, and in metres
 HALVINGS = 12  # of one edge; if it still bends then, it crosses the edge of the map
@@ -30,27 +30,29 @@ HALVINGS = 12  # of one edge; if it still bends then, it crosses the edge of the
 class Planes:
     """One for each of some features."""
 
-    space: Space
+    cartesian: CartesianFrame
     middles: Floats  # in degrees
     strays: Floats
 
     def take(self, rows: Ints) -> "Planes":
-        return Planes(self.space, self.middles[rows], self.strays[rows])
+        return Planes(self.cartesian, self.middles[rows], self.strays[rows])
 
     def flat(self, xy: Floats, feature: Ints) -> Floats:
-        lonlat = self.space.degrees(self.space.points(xy))
-        azimuth, _, far = self.space.geod.inv(*_columns(np.hstack([self.middles[feature], lonlat])))
+        lonlat = self.cartesian.degrees(self.cartesian.points(xy))
+        azimuth, _, far = self.cartesian.geod.inv(
+            *_columns(np.hstack([self.middles[feature], lonlat]))
+        )
         angle = np.radians(azimuth)
         return np.stack([np.sin(angle), np.cos(angle)], axis=1) * np.asarray(far)[:, None]
 
     def mapped(self, flat: Floats, feature: Ints) -> Floats:
         polar = np.stack([np.degrees(np.arctan2(*flat.T)), np.hypot(*flat.T)], axis=1)
-        lonlat = self.space.geod.fwd(*_columns(np.hstack([self.middles[feature], polar])))[:2]
-        xy = self.space.coordinates(self.space.from_degrees(np.stack(lonlat, axis=1)))
-        if is_lonlat(self.space.crs):
+        lonlat = self.cartesian.geod.fwd(*_columns(np.hstack([self.middles[feature], polar])))[:2]
+        xy = self.cartesian.coordinates(self.cartesian.from_degrees(np.stack(lonlat, axis=1)))
+        if is_lonlat(self.cartesian.crs):
             return xy
         # PROJ's way back from some maps is a millimetre off its way there.
-        miss = xy - self.space.coordinates(self.space.points(xy))
+        miss = xy - self.cartesian.coordinates(self.cartesian.points(xy))
         return xy + np.where(np.abs(miss) < 1, miss, 0)
 
 
@@ -59,11 +61,13 @@ def _columns(table: Floats) -> Any:
     return table.T.tolist() if len(table) < 2 else list(table.T)
 
 
-def planes_of(coordinates: Coordinates, space: Space, distances: Floats) -> Planes:
+def planes_of(coordinates: Coordinates, cartesian: CartesianFrame, distances: Floats) -> Planes:
     starts = coordinates.paths[coordinates.features[:-1]]
-    points = space.points(coordinates.xy)
+    points = cartesian.points(coordinates.xy)
     middles = (np.minimum.reduceat(points, starts) + np.maximum.reduceat(points, starts)) / 2
-    return Planes(space, space.degrees(middles), np.maximum(STRAY * np.abs(distances), LEAST_STRAY))
+    return Planes(
+        cartesian, cartesian.degrees(middles), np.maximum(STRAY * np.abs(distances), LEAST_STRAY)
+    )
 
 
 def _bending(
@@ -88,7 +92,11 @@ def followed(
     """
     xy, paths, edge = shapes.xy, shapes.paths, edges(shapes)[0]
     feature, new = owners(paths[shapes.features]), np.zeros(len(xy), bool)
-    turn = 2 * half_turn(planes.space.crs) if is_lonlat(planes.space.crs) and not from_map else 0
+    turn = (
+        2 * half_turn(planes.cartesian.crs)
+        if is_lonlat(planes.cartesian.crs) and not from_map
+        else 0
+    )
     for _ in range(HALVINGS):
         edge = edge[_bending(planes, xy, flat, edge, feature, turn)]
         if not len(edge):
@@ -108,9 +116,9 @@ def followed(
     return shapes._replace(xy=xy, paths=paths), flat, new, torn
 
 
-def on_the_map(shapes: Geometries, planes: Planes, anchors: Floats, folds: bool) -> Geometries:
+def on_the_map(shapes: Geometries, planes: Planes, anchors: Floats, wraps: bool) -> Geometries:
     """Polygons in their planes, on the map; None if it cannot show one. `anchors` are x nearby."""
-    crs, flat = planes.space.crs, coordinates_of(shapes)
+    crs, flat = planes.cartesian.crs, coordinates_of(shapes)
     assert crs is not None
     xy = planes.mapped(flat.xy, owners(flat.paths[flat.features]))
     drawn, _, _, torn = followed(flat._replace(xy=xy), flat.xy, planes, from_map=False)
@@ -126,7 +134,10 @@ def on_the_map(shapes: Geometries, planes: Planes, anchors: Floats, folds: bool)
         base, some = geodetic_of(crs.srs), np.full(len(shapes), None)
         some[torn] = shapes[torn]
         lonlat = on_the_map(
-            some, replace(planes, space=Space(base, planes.space.globe)), 0 * anchors, True
+            some,
+            replace(planes, cartesian=CartesianFrame(base, planes.cartesian.globe)),
+            0 * anchors,
+            True,
         )
         moved = reproject(GeometryColumn.from_shapely(lonlat[torn]), base, crs)
         result[torn] = moved.geometry.shapely()
@@ -134,4 +145,4 @@ def on_the_map(shapes: Geometries, planes: Planes, anchors: Floats, folds: bool)
             result[torn[rows]] = None
     invalid = ~is_valid(result) & shapely.is_geometry(result)
     result[invalid] = repair(result[invalid])
-    return antimeridian.wrap(result, shapely.bounds(result), half) if folds else result
+    return antimeridian.wrap(result, shapely.bounds(result), half) if wraps else result

@@ -6,7 +6,7 @@ import shapely
 from geoquad._arrays import Geometries, Ints, Mask, firsts, offsets, owners, ranges
 from geoquad._threads import weighted_spans
 from geoquad.engine.clean.pieces import Change, Edges, united
-from geoquad.engine.clean.shares import Gaps, shares_of
+from geoquad.engine.clean.shares import GapBorders, shares_of
 from geoquad.engine.clean.snap import snap
 from geoquad.geometry import parts
 from geoquad.geometry.coordinates import (
@@ -16,9 +16,9 @@ from geoquad.geometry.coordinates import (
     of_paths,
 )
 from geoquad.geometry.overlay.outlines import twins
+from geoquad.layer.cartesian import CartesianFrame
 from geoquad.layer.indexed import IndexedLayer
 from geoquad.layer.pairing import LayerPair
-from geoquad.layer.space import Space
 
 TASK_EDGES = 1000
 
@@ -48,13 +48,13 @@ def filled(
     boxes, starts = shapely.bounds(faces[gaps]), rings.paths[rings.features]
     order = np.lexsort(boxes.T)  # so that the same gaps share a task, whatever the order of rows
     gaps, boxes, counts = gaps[order], boxes[order], np.diff(starts)[gaps[order]]
-    scales = Space.of(layers).scales((boxes[:, :2] + boxes[:, 2:]) / 2)
+    scales = CartesianFrame.of(layers).scales((boxes[:, :2] + boxes[:, 2:]) / 2)
 
     def share(rows: slice) -> tuple[Geometries, Ints]:
         own, gap = ranges(starts[gaps[rows]], counts[rows]), owners(offsets(counts[rows]))
         own, gap = own[across[own] >= 0], gap[across[own] >= 0]
         ends = rings.xy[np.c_[own, own + 1]]
-        return shares_of(Gaps(faces[gaps[rows]], scales[rows], ends, gap, across[own]))
+        return shares_of(GapBorders(faces[gaps[rows]], scales[rows], ends, gap, across[own]))
 
     done = layer.pool.map(share, weighted_spans(counts, TASK_EDGES), "sharing gaps")
     pieces, owner = map(np.concatenate, zip(*done, strict=True))

@@ -7,9 +7,9 @@ from geoquad.engine.clean.pieces import Change, Edges, longest, united
 from geoquad.engine.faces.decompose import Faces, decompose
 from geoquad.geometry.coordinates import coordinates_of
 from geoquad.geometry.overlay.area import classify_pairs
+from geoquad.layer.cartesian import CartesianFrame
 from geoquad.layer.indexed import IndexedLayer
 from geoquad.layer.pairing import LayerPair
-from geoquad.layer.space import Space
 
 NESTED_SHARE = 0.9  # of a feature; an enclave that is drawn a little over the border is one still
 
@@ -21,7 +21,7 @@ def shared_out(layers: LayerPair, pairs: Ints, rank: Ints, smallest_first: Ints 
     """
     layer = layers.left
     if smallest_first is not None:
-        space, nested = Space.of(layers), _nested(layer, pairs, smallest_first)
+        cartesian, nested = CartesianFrame.of(layers), _nested(layer, pairs, smallest_first)
 
     def rebuild(faces: Faces, own: Ints) -> tuple[Ints, Geometries]:
         winner = _first_holders(faces, rank)
@@ -29,7 +29,7 @@ def shared_out(layers: LayerPair, pairs: Ints, rank: Ints, smallest_first: Ints 
             smallest = _first_holders(faces, smallest_first)
             settled = (smallest >= 0) & nested[smallest]
             winner[settled] = smallest[settled]
-            _by_border(faces, winner, settled, rank, space)
+            _by_border(faces, winner, settled, rank, cartesian)
         own, kept = np.sort(own), np.isin(winner, own)
         return own, united(faces.polygons[kept], winner[kept], own)
 
@@ -55,13 +55,15 @@ def _first_holders(faces: Faces, rank: Ints) -> Ints:
     return holder
 
 
-def _by_border(faces: Faces, winner: Ints, settled: Mask, rank: Ints, space: Space) -> None:
+def _by_border(
+    faces: Faces, winner: Ints, settled: Mask, rank: Ints, cartesian: CartesianFrame
+) -> None:
     """Each other overlap goes to the holder that has most of its border, the shallowest first."""
     depth = np.bincount(faces.face, minlength=len(winner))
     edges = Edges.of(coordinates_of(faces.polygons))
     edge, face, across = edges.shared()
     inward = (depth[face] > np.maximum(depth[across], 1)) & ~settled[face]
-    face, across, lengths = face[inward], across[inward], edges.lengths(edge[inward], space)
+    face, across, lengths = face[inward], across[inward], edges.lengths(edge[inward], cartesian)
     held = faces.face * len(rank) + faces.feature
     for level in np.unique(depth[face]):
         rows = np.flatnonzero((depth[face] == level) & (winner[across] >= 0))

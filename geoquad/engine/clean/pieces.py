@@ -15,7 +15,7 @@ from geoquad.geometry.overlay.cancelling import without_inner_borders
 from geoquad.geometry.overlay.outlines import twins
 from geoquad.geometry.overlay.robust import made_valid
 from geoquad.geometry.overlay.union import union_by_group
-from geoquad.layer.space import Space
+from geoquad.layer.cartesian import CartesianFrame
 
 TIE = 1e-6  # lengths that differ by a smaller share are equal
 
@@ -54,9 +54,9 @@ class Edges:
         edge, twin = np.r_[later, self.first[later]], np.r_[self.first[later], later]
         return edge, self.feature[edge], self.feature[twin]
 
-    def lengths(self, edges: Ints, space: Space) -> Floats:
+    def lengths(self, edges: Ints, cartesian: CartesianFrame) -> Floats:
         xy = self.coordinates.xy
-        return np.linalg.norm(space.points(xy[edges + 1]) - space.points(xy[edges]), axis=1)
+        return np.linalg.norm(cartesian.points(xy[edges + 1]) - cartesian.points(xy[edges]), axis=1)
 
 
 def united(pieces: Geometries, owner: Ints, features: Ints) -> Geometries:

@@ -8,7 +8,7 @@ import shapely
 
 from geoquad._arrays import Floats, Geometries, Ints, Mask, firsts
 from geoquad.engine.clean.pieces import Edges, longest, united
-from geoquad.engine.clean.sites import Borders, as_places, as_xy, sites_along, walls_between
+from geoquad.engine.clean.sites import Borders, as_places, as_xy, sites_along, voronoi_edges
 from geoquad.geometry.coordinates import coordinates_of
 from geoquad.geometry.tolerance import width_tolerance
 
@@ -18,24 +18,24 @@ HAIRLINE = 1e-7  # of its perimeter; rounding would draw the cuts of a thinner g
 SMOOTHING = 0.06  # of the gap's width times the sites' spacing: a smaller wiggle is dropped
 
 
-class Gaps(NamedTuple):
+class GapBorders(NamedTuple):
     polygons: Geometries
     scales: Floats  # for each, the matrix that turns steps in its coordinates into metres
     ends: Floats  # `(n, 2, 2)`, of the edges round them
     gap: Ints  # each edge's
     owner: Ints  # the feature across each edge
 
-    def only(self, kept: Mask) -> "Gaps":
+    def only(self, kept: Mask) -> "GapBorders":
         rows, gap = kept[self.gap], (np.cumsum(kept) - 1)[self.gap]
-        return Gaps(
+        return GapBorders(
             self.polygons[kept], self.scales[kept], self.ends[rows], gap[rows], self.owner[rows]
         )
 
-    def in_order(self) -> "Gaps":
+    def in_order(self) -> "GapBorders":
         """With the edges sorted, so that the cuts do not depend on the order of rows."""
         rows = np.lexsort((*self.ends.reshape(-1, 4).T[::-1], self.gap))
         polygons = shapely.normalize(self.polygons)
-        return Gaps(polygons, self.scales, self.ends[rows], self.gap[rows], self.owner[rows])
+        return GapBorders(polygons, self.scales, self.ends[rows], self.gap[rows], self.owner[rows])
 
     def borders(self) -> Borders:
         origins = self.ends[firsts(self.gap), 0]
@@ -46,7 +46,7 @@ class Gaps(NamedTuple):
         return Borders(start, end, self.gap, side, before)
 
 
-def shares_of(gaps: Gaps) -> tuple[Geometries, Ints]:
+def shares_of(gaps: GapBorders) -> tuple[Geometries, Ints]:
     """The gaps' pieces, and whose each is. One that cannot be cut goes to its longest side."""
     gaps, count = gaps.in_order(), len(gaps.polygons)
     borders = gaps.borders()
@@ -73,13 +73,15 @@ def shares_of(gaps: Gaps) -> tuple[Geometries, Ints]:
     ]
 
 
-def _pieces(gaps: Gaps, width: Floats, spacing: Floats) -> tuple[Geometries, Ints, Mask]:
+def _pieces(gaps: GapBorders, width: Floats, spacing: Floats) -> tuple[Geometries, Ints, Mask]:
     """Pieces, their owners, and which gaps came apart soundly."""
     borders, count = gaps.borders(), len(gaps.polygons)
-    places, wall, gap = walls_between(sites_along(borders, width, spacing))
+    places, wall, gap = voronoi_edges(sites_along(borders, width, spacing))
     xy = np.einsum("ik,ikl->il", as_xy(places), np.linalg.inv(gaps.scales)[gap])
     walls = shapely.linestrings(xy + gaps.ends[firsts(gaps.gap), 0][gap], indices=wall)
-    pieces, gap = _cut(gaps, walls, gap[firsts(wall)], borders.side != borders.side[borders.before])
+    pieces, gap = _split_gaps(
+        gaps, walls, gap[firsts(wall)], borders.side != borders.side[borders.before]
+    )
     areas = np.bincount(gap, shapely.area(pieces), count)
     sound = np.isclose(areas, shapely.area(gaps.polygons), rtol=1e-3, atol=0)
     side = _sides(pieces, gap, gaps, borders.side)
@@ -96,7 +98,9 @@ def _pieces(gaps: Gaps, width: Floats, spacing: Floats) -> tuple[Geometries, Int
     return pieces, gaps.owner[edge], sound
 
 
-def _cut(gaps: Gaps, walls: Geometries, gap: Ints, at_corner: Mask) -> tuple[Geometries, Ints]:
+def _split_gaps(
+    gaps: GapBorders, walls: Geometries, gap: Ints, at_corner: Mask
+) -> tuple[Geometries, Ints]:
     """The faces that the walls make inside their gaps, and the gap of each."""
     tolerance = 16 * width_tolerance(shapely.bounds(gaps.polygons))
     lines = np.full(len(gaps.polygons), shapely.MultiLineString())
@@ -114,7 +118,7 @@ def _cut(gaps: Gaps, walls: Geometries, gap: Ints, at_corner: Mask) -> tuple[Geo
     return faces[inside], gap[inside]
 
 
-def _sides(pieces: Geometries, gap: Ints, gaps: Gaps, side: Ints) -> Ints:
+def _sides(pieces: Geometries, gap: Ints, gaps: GapBorders, side: Ints) -> Ints:
     """The side that each piece has most of; or for one that has none, that of a piece beside it."""
     edges, whose = Edges.of(coordinates_of(pieces)), np.full(len(pieces), -1)
     xy, outer = edges.coordinates.xy, np.flatnonzero(edges.is_outer)

@@ -110,7 +110,7 @@ def _distinct(places: Places, group: Ints) -> Ints:
     return order[firsts(places[order]) | firsts(group[order])]
 
 
-def walls_between(sites: Sites) -> tuple[Places, Ints, Ints]:
+def voronoi_edges(sites: Sites) -> tuple[Places, Ints, Ints]:
     """The walls between two sides' cells, as lines: the vertices, their lines and their gaps.
 
     They join the centres of Delaunay triangles: GEOS's cells can overlap where sites are in rows.

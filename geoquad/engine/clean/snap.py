@@ -10,7 +10,7 @@ from geoquad._threads import Pool
 from geoquad.engine.clean.pieces import Change, Edges, crosses
 from geoquad.geometry.coordinates import Coordinates, geometries_of, select, vertex_counts
 from geoquad.geometry.overlay.borders import near_ends
-from geoquad.geometry.overlay.noding import weld
+from geoquad.geometry.overlay.noding import snap_edges
 from geoquad.geometry.tolerance import width_tolerance
 from geoquad.index.build import build
 from geoquad.index.join import pair_batches
@@ -40,10 +40,10 @@ def snap(edges: Edges, reach: Floats, recut: Mask, pool: Pool) -> tuple[Change, 
         crossing = crosses(xy, i, j)
         crossing = feature[np.stack([i[crossing], j[crossing]])]
         crossings.append(crossing[:, crossing[0] != crossing[1]])
-    return _welded(edges, np.concatenate(misses)), np.concatenate(crossings, axis=1)
+    return _snapped(edges, np.concatenate(misses)), np.concatenate(crossings, axis=1)
 
 
-def _welded(edges: Edges, misses: Ints) -> Change:
+def _snapped(edges: Edges, misses: Ints) -> Change:
     if not len(misses):
         return Change(misses[:, 0], np.full(0, None), 0)
     coordinates, (vertex, edge, twin) = edges.coordinates, misses.T
@@ -52,7 +52,7 @@ def _welded(edges: Edges, misses: Ints) -> Change:
     near = np.flatnonzero(np.isin(places.real, moving.real))
     near = near[np.isin(places[near], moving)]
     features = np.unique(edges.feature[np.r_[near, edge[twin < 0]]])
-    before, after = (select(x, features) for x in (coordinates, weld(coordinates, misses)))
+    before, after = (select(x, features) for x in (coordinates, snap_edges(coordinates, misses)))
     changed = vertex_counts(before) != vertex_counts(after)
     same = np.flatnonzero(~changed)
     a, b = select(before, same), select(after, same)

@@ -4,7 +4,7 @@ import numpy as np
 import shapely
 
 from geoquad._arrays import Ints
-from geoquad.engine.room import check_room, has_room, sample_of, scaled_up
+from geoquad.engine.memory_estimate import check_memory, fits_in_memory, sample_of, scaled_up
 from geoquad.geometry import parts
 from geoquad.geometry.overlay.robust import attempt
 from geoquad.layer.pairing import LayerPair
@@ -13,10 +13,10 @@ FACE_BYTES, ID_BYTES = 500, 48  # floors
 PLACES = 8  # on each border of the sample
 
 
-def check_room_for_faces(layers: LayerPair, pairs: Ints) -> None:
+def check_faces_fit(layers: LayerPair, pairs: Ints) -> None:
     """Each place where two borders cross adds a face, as deep as the pile is there."""
     shapes, degrees = layers.left.main_parts.shapely(), np.bincount(pairs.ravel())
-    if has_room(8 * (degrees * (FACE_BYTES + ID_BYTES * degrees)).sum()):
+    if fits_in_memory(8 * (degrees * (FACE_BYTES + ID_BYTES * degrees)).sum()):
         return
     linked, counts = np.flatnonzero(degrees), []
     for feature in sample_of(linked):
@@ -31,7 +31,7 @@ def check_room_for_faces(layers: LayerPair, pairs: Ints) -> None:
         faces = len(places) / max(len(some), 1) / passing
         counts.append((faces.sum(), faces @ shapely.contains(others, some).sum(axis=1)))
     faces, ids = (scaled_up(column, len(linked)) for column in np.array(counts).T)
-    check_room(
+    check_memory(
         layers,
         f"{faces:,.0f} pieces with {ids:,.0f} ids",
         faces * FACE_BYTES + ids * ID_BYTES,

@@ -14,7 +14,7 @@ from geoquad.geometry.edge_index import EdgeIndex, index_edges
 from geoquad.geometry.groups import components
 from geoquad.geometry.overlay.area import BORDERS, classify_pairs
 from geoquad.geometry.overlay.borders import near_misses
-from geoquad.geometry.overlay.noding import faces_of, linework, weld
+from geoquad.geometry.overlay.noding import faces_of, linework, snap_edges
 from geoquad.geometry.overlay.points import locate_points
 from geoquad.geometry.overlay.predicates import APART
 from geoquad.geometry.overlay.robust import first_right
@@ -45,7 +45,7 @@ def padded(shapes: EdgeIndex) -> EdgeIndex:
     return shapes._replace(boxes=shapes.boxes + margin * np.array([-1, -1, 1, 1]))
 
 
-def welded(layer: IndexedLayer, used: Mask, pool: Pool) -> tuple[Coordinates, Ints]:
+def snapped_coordinates(layer: IndexedLayer, used: Mask, pool: Pool) -> tuple[Coordinates, Ints]:
     """The layer with no cracks between the `used` features, and the pairs whose borders meet."""
     shapes, misses, meeting = padded(layer.edge_index), [], []
     for pairs in pair_batches(build_some(shapes.boxes, used), None, pool):
@@ -57,7 +57,7 @@ def welded(layer: IndexedLayer, used: Mask, pool: Pool) -> tuple[Coordinates, In
         for some, met in pool.map(work, pool.shares(pairs.shape[1], most=4096), "finding borders"):
             misses.append(some)
             meeting.append(met)
-    return weld(shapes.coordinates, np.concatenate(misses)), np.concatenate(meeting, axis=1)
+    return snap_edges(shapes.coordinates, np.concatenate(misses)), np.concatenate(meeting, axis=1)
 
 
 def tiles(layer: IndexedLayer, pairs: Ints, largest: float) -> Iterator[Ints]:
@@ -78,14 +78,14 @@ def tiles(layer: IndexedLayer, pairs: Ints, largest: float) -> Iterator[Ints]:
         )
 
 
-def cut(
+def polygonize(
     layer: IndexedLayer,
     coordinates: Coordinates,
     features: Ints,
     own: Mask,
     outlines_only: bool = False,
 ) -> Faces:
-    """The faces of some features' welded boundaries. Each `own` feature must add up from them.
+    """The faces of some features' snapped boundaries. Each `own` feature must add up from them.
 
     `features` ascend, unless `outlines_only`.
     """
@@ -134,7 +134,9 @@ def decompose(
     """`use(faces, own)` for tiles that between them own each feature of the `pairs` once."""
     if not pairs.size:
         return []
-    coordinates, _ = welded(layer, np.bincount(pairs.ravel(), minlength=len(layer)) > 0, pool)
+    coordinates, _ = snapped_coordinates(
+        layer, np.bincount(pairs.ravel(), minlength=len(layer)) > 0, pool
+    )
     source, target = pairs.ravel(), pairs[::-1].ravel()
     neighbours = target[np.argsort(source, kind="stable")]
     degree = np.bincount(source, minlength=len(layer))
@@ -142,6 +144,6 @@ def decompose(
 
     def work(members: Ints) -> Result:
         features = np.union1d(members, neighbours[ranges(starts[members], degree[members])])
-        return use(cut(layer, coordinates, features, np.isin(features, members)), members)
+        return use(polygonize(layer, coordinates, features, np.isin(features, members)), members)
 
     return pool.map(work, list(tiles(layer, pairs, LARGEST_GROUP)), "cutting")

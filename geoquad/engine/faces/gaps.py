@@ -6,7 +6,7 @@ import numpy as np
 import shapely
 
 from geoquad._arrays import Floats, Geometries, Ints, firsts
-from geoquad.engine.faces.decompose import cut, padded, tiles, welded
+from geoquad.engine.faces.decompose import padded, polygonize, snapped_coordinates, tiles
 from geoquad.engine.faces.unions import naming, without_piles
 from geoquad.engine.overlaps.exact import exact_overlaps
 from geoquad.engine.overlaps.rows import OverlapOptions
@@ -37,10 +37,12 @@ def find_gaps(layers: LayerPair, sliver_width: float) -> Gaps:
     pool = layers.pool
     layer, _ = without_piles(layers.left, np.zeros(len(layers.left), np.int64))
     ground = layers.between(layer).in_the_plane()
-    coordinates, meeting = welded(layer, layer.dimensions == 2, pool)
+    coordinates, meeting = snapped_coordinates(layer, layer.dimensions == 2, pool)
 
     def uncovered(features: Ints) -> Geometries:
-        faces = cut(layer, coordinates, features, np.ones(len(features), bool), outlines_only=True)
+        faces = polygonize(
+            layer, coordinates, features, np.ones(len(features), bool), outlines_only=True
+        )
         open_ground = ~faces.thin
         open_ground[faces.face] = False
         return faces.polygons[open_ground]

@@ -6,7 +6,7 @@ import shapely
 from geoquad._arrays import Geometries, Ints, Mask
 from geoquad.crs.identify import half_turn, is_lonlat
 from geoquad.errors import counted, warn
-from geoquad.geometry.antimeridian import the_short_way
+from geoquad.geometry.antimeridian import split_edges_at_antimeridian
 from geoquad.geometry.ordinates import with_ordinates
 from geoquad.layer.indexed import IndexedLayer
 from geoquad.options import Options
@@ -21,7 +21,7 @@ def reshaped(
     rules = source.under(options.rules)
     period = 2 * half_turn(source.crs) if is_lonlat(source.crs) else 0.0
     if rules.antimeridian == "cross" and period:
-        given = the_short_way(given, period / 2)
+        given = split_edges_at_antimeridian(given, period / 2)
     result = np.where(changed | repaired, polygons, given)
     result[changed & shapely.is_missing(result)] = shapely.Polygon()
     if rules.invalid == "repair":  # what had no area is nothing, and a line of no length a point

@@ -67,7 +67,7 @@ def trim(layers: LayerPair, rank: Ints) -> Trimmed:
             exact = np.concatenate([exact, exact_blocks])
         if not len(found.left):
             break
-        losers, geometries, lost, plain = _cut(layers, layer, cutters, found)
+        losers, geometries, lost, plain = _subtract(layers, layer, cutters, found)
         plain &= ~np.isin(losers, found.left[~exact[found.right]])
         removed[losers] += lost
         changed[losers], layer = True, layer.replaced(losers, geometries)
@@ -124,7 +124,7 @@ def _united_in_twos(layer: IndexedLayer, level: Overlay) -> Overlay:
     return Overlay(concat_coordinates([each.coordinates for each in done]), plain)
 
 
-def _cut(
+def _subtract(
     layers: LayerPair, layer: IndexedLayer, cutters: EdgeIndex, found: OverlapRows
 ) -> tuple[Ints, Geometries, Floats, Mask]:
     """The losers, what is left of each, the area that it lost, and whether its cut was plain."""
@@ -168,8 +168,10 @@ def _near_part(cutters: EdgeIndex, winner: Ints, losers: EdgeIndex, loser: Ints)
         coordinates_of(frames_around(cutters, winner[large], losers.boxes[loser[large]]))
     )
     contacts = contacts_of(cutters, frames, winner[large], np.arange(large.sum()))
-    cut = overlay_pairs(shapely.intersection, cutters, frames, contacts).coordinates
-    return select(concat_coordinates([small, cut]), np.argsort(np.argsort(large, kind="stable")))
+    polygonize = overlay_pairs(shapely.intersection, cutters, frames, contacts).coordinates
+    return select(
+        concat_coordinates([small, polygonize]), np.argsort(np.argsort(large, kind="stable"))
+    )
 
 
 def without_noise(polygons: Coordinates) -> Coordinates:

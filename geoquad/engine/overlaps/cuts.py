@@ -43,7 +43,9 @@ def local_geometries(
         )
         large[large] = np.bincount(own[large])[own[large]] >= CROWD
         if large.any():
-            geometries[large] = _cut(layers, layer, own[large], other.boxes[theirs[large]])
+            geometries[large] = _within_windows(
+                layers, layer, own[large], other.boxes[theirs[large]]
+            )
         both.append(parts.unprepared(geometries))
     return both[0], both[1]
 
@@ -55,7 +57,9 @@ def frames_around(index: EdgeIndex, features: Ints, boxes: Floats) -> Geometries
     return shapely.box(*(boxes + padding[:, None] * np.array([-1, -1, 1, 1])).T)
 
 
-def _cut(layers: LayerPair, layer: IndexedLayer, features: Ints, windows: Floats) -> Geometries:
+def _within_windows(
+    layers: LayerPair, layer: IndexedLayer, features: Ints, windows: Floats
+) -> Geometries:
     tile_of, tiles, owners = np.empty(len(features), np.int64), [], []
     order = np.argsort(features, kind="stable")
     count = 0
@@ -73,11 +77,11 @@ def _cut(layers: LayerPair, layer: IndexedLayer, features: Ints, windows: Floats
     frames = frames_around(layer.edge_index, owner, np.concatenate(tiles))
     uncut = layer.main_parts.shapely(owner)
 
-    def cut(rows: slice) -> Geometries:
+    def clip_batch(rows: slice) -> Geometries:
         pieces = parts.of_dimension(
             robust.attempt(shapely.intersection, uncut[rows], frames[rows]), 2
         )
         return np.where(is_valid(pieces), pieces, uncut[rows])
 
     tasks = layers.pool.shares(count, least=1)
-    return np.concatenate(layers.pool.map(cut, tasks, "cutting"))[tile_of]
+    return np.concatenate(layers.pool.map(clip_batch, tasks, "cutting"))[tile_of]

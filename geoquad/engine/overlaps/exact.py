@@ -15,6 +15,7 @@ import numpy as np
 
 from geoquad._arrays import Ints, stable_order
 from geoquad.engine.join import PairTest, join
+from geoquad.engine.memory_estimate import check_overlaps_fit
 from geoquad.engine.overlaps import undecided
 from geoquad.engine.overlaps.collections import overlaps_by_members
 from geoquad.engine.overlaps.kernels import Verdicts, run_kernels
@@ -30,7 +31,6 @@ from geoquad.engine.overlaps.rows import (
     relation_of,
 )
 from geoquad.engine.overlaps.touching import touching_polygons
-from geoquad.engine.room import check_room_for_overlaps
 from geoquad.geometry.column import GeometryColumn
 from geoquad.geometry.overlay.predicates import CROSSING, NESTED, NO_INTERIOR, UNDECIDED
 from geoquad.layer.pairing import LayerPair
@@ -46,7 +46,7 @@ def exact_overlaps(
 ) -> Exact:
     """All overlaps, or those `among` some batches of `(2, k)` positions."""
     if among is None:
-        check_room(layers, options)
+        check_result_fits(layers, options)
     inner = CONTAINS if 2 in layers.left.kinds else WITHIN
     test = PairTest(
         lambda pairs: overlaps_among(layers, pairs[0], pairs[1], options),
@@ -70,10 +70,10 @@ def exact_overlaps(
     return Exact(every, candidates)
 
 
-def check_room(layers: LayerPair, options: OverlapOptions) -> None:
+def check_result_fits(layers: LayerPair, options: OverlapOptions) -> None:
     """Raise if the overlaps plainly cannot fit in memory."""
     sample = partial(overlaps_among, layers.in_the_plane(), options=options)
-    check_room_for_overlaps(layers, sample)
+    check_overlaps_fit(layers, sample)
 
 
 def overlaps_among(

@@ -6,8 +6,8 @@ import shapely
 from geoquad._arrays import Ints, Mask, firsts
 from geoquad._threads import weighted_spans
 from geoquad.engine.join import PairTest, join
+from geoquad.engine.memory_estimate import ROW_BYTES, check_memory
 from geoquad.engine.overlaps.undecided import CALL_COST, TASK_COST
-from geoquad.engine.room import ROW_BYTES, check_room
 from geoquad.geometry import parts
 from geoquad.geometry.coordinates import vertex_counts
 from geoquad.geometry.overlay.predicates import NO, YES
@@ -40,7 +40,7 @@ def pairs_where(layers: LayerPair, predicate: str | None) -> Ints:
     for pairs, _ in join(layers, test):
         several.append(pairs)
         count += pairs.shape[1]
-        check_room(layers, f"{count:,} pairs", count * ROW_BYTES, "Drop repeated features.")
+        check_memory(layers, f"{count:,} pairs", count * ROW_BYTES, "Drop repeated features.")
     pairs = np.concatenate(several, axis=1)
     if layers.right.retained is not None and INNER.get(str(predicate)) == 1:
         pairs = pairs[:, layers.right.retained[pairs[1]] == 1]

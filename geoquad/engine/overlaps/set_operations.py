@@ -14,7 +14,7 @@ from geoquad._threads import weighted_spans
 from geoquad.engine.faces.unions import naming
 from geoquad.engine.join import PairTest, join
 from geoquad.engine.overlaps.cuts import local_geometries
-from geoquad.engine.overlaps.exact import check_room
+from geoquad.engine.overlaps.exact import check_result_fits
 from geoquad.engine.overlaps.kernels import Verdicts, run_kernels
 from geoquad.engine.overlaps.rows import OverlapOptions
 from geoquad.engine.overlaps.undecided import CALL_COST, TASK_COST
@@ -89,7 +89,7 @@ def meeting_pairs(layers: LayerPair, build: bool) -> MeetingPairs:
         figures = found.areas, np.nan_to_num(found.area_errors), plain, only_touch, touches
         return MeetingPairs(found.left, found.right, *figures, polygons).take(~apart)
 
-    check_room(layers, OverlapOptions(geometry=build))
+    check_result_fits(layers, OverlapOptions(geometry=build))
     test = PairTest(lambda pairs: run_kernels(layers, pairs[0], pairs[1], use, ALL_CONTACTS))
     *columns, polygons = zip(
         *(part for done, _ in join(layers, test) for part in done), strict=True

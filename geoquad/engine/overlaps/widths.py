@@ -6,16 +6,16 @@ import shapely
 from geoquad._arrays import Floats, Geometries, Mask
 from geoquad.engine.buffers.flat import flat_buffers
 from geoquad.geometry.overlay.robust import made_valid
+from geoquad.layer.cartesian import CartesianFrame
 from geoquad.layer.pairing import LayerPair
-from geoquad.layer.space import Space
 
 
 def are_wide(layers: LayerPair, polygons: Geometries, width: float) -> Mask:
     """Whether a circle `width` across fits in each."""
-    space = Space.of(layers)
+    cartesian = CartesianFrame.of(layers)
 
     def work(shapes: Geometries) -> Mask:
-        shapes = _in_metres(shapes, space)
+        shapes = _in_metres(shapes, cartesian)
         areas = shapely.area(shapes)
         wide = (2 * areas >= width * shapely.length(shapes)) & (areas > 0)
         unsure = ~wide & (areas > np.pi * width**2 / 4)
@@ -26,10 +26,10 @@ def are_wide(layers: LayerPair, polygons: Geometries, width: float) -> Mask:
     return layers.pool.rowwise(work, polygons, label="measuring")
 
 
-def _in_metres(shapes: Geometries, space: Space) -> Geometries:
+def _in_metres(shapes: Geometries, cartesian: CartesianFrame) -> Geometries:
     """Each by the map's scale at its own middle."""
     boxes = np.nan_to_num(shapely.bounds(shapes))
     middles: Floats = (boxes[:, :2] + boxes[:, 2:]) / 2
     xy, owner = shapely.get_coordinates(shapes, return_index=True)
-    moved = np.einsum("ij,ijk->ik", xy - middles[owner], space.scales(middles)[owner])
+    moved = np.einsum("ij,ijk->ik", xy - middles[owner], cartesian.scales(middles)[owner])
     return shapely.set_coordinates(shapes.copy(), moved)

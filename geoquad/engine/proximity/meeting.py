@@ -8,7 +8,7 @@ import shapely
 from geoquad._arrays import Floats, Geometries, Ints, Mask, owners
 from geoquad.engine.join import PairTest, join
 from geoquad.engine.overlaps.cuts import local_geometries
-from geoquad.engine.overlaps.exact import check_room
+from geoquad.engine.overlaps.exact import check_result_fits
 from geoquad.engine.overlaps.kernels import Verdicts, run_kernels
 from geoquad.engine.overlaps.rows import OverlapOptions
 from geoquad.geometry.coordinates import Coordinates
@@ -29,7 +29,7 @@ def meeting_places(layers: LayerPair, with_places: bool, k: int | None) -> Met:
     if a.kinds | b.kinds <= {0}:
         return several[0][0], several[0][1], np.empty((0, 2 * with_places))
     if k is None:
-        check_room(layers, OverlapOptions(geometry=False))
+        check_result_fits(layers, OverlapOptions(geometry=False))
 
     def decide(pairs: Ints) -> Met:
         done = run_kernels(layers, pairs[0], pairs[1], partial(_by_kernels, layers), ALL_CONTACTS)

@@ -12,15 +12,15 @@ import numpy as np
 
 from geoquad._arrays import Floats, Ints, firsts, offsets, stable_order
 from geoquad.crs.identify import ground_unit, unit_size
-from geoquad.engine.proximity.meeting import meeting_places
-from geoquad.engine.room import (
+from geoquad.engine.memory_estimate import (
     GEOMETRY_BYTES,
     ROW_BYTES,
-    check_room,
-    has_room,
+    check_memory,
+    fits_in_memory,
     sample_of,
     scaled_up,
 )
+from geoquad.engine.proximity.meeting import meeting_places
 from geoquad.errors import CRSError
 from geoquad.geometry import parts
 from geoquad.geometry.coordinates import coordinates_of, subdivide
@@ -45,9 +45,9 @@ from geoquad.geometry.measure.outlines import (
     tree_of,
 )
 from geoquad.index.build import build
+from geoquad.layer.cartesian import CartesianFrame
 from geoquad.layer.indexed import IndexedLayer
 from geoquad.layer.pairing import LayerPair
-from geoquad.layer.space import Space
 
 # In metres. On the globe an edge under STRAIGHT is its chord, one up to CUBIC is a cubic, and a
 # longer one is cut up. Both keep within STRAY of the edge, and the distance is then taken on it.
@@ -77,13 +77,16 @@ def searcher(
     layers: LayerPair, distance: float, nearest: bool, lines: bool
 ) -> tuple[Ints, Measure]:
     """The left features in the best order to ask in, and the search among the right's outlines."""
-    space, pool = Space.of(layers), layers.pool
-    radius, e2 = space.globe or (0.0, 0.0)
+    cartesian, pool = CartesianFrame.of(layers), layers.pool
+    radius, e2 = cartesian.globe or (0.0, 0.0)
 
     def index(side: int) -> tuple[Outlines, RunTree | None, Ints | None]:
         layer, is_right = layers.distinct[side], side or layers.alone
-        key = space.globe, layer.crs and layer.crs.srs, bool(layer.has_extra_parts.any())
-        outlines, asking = layer.cache.get(("outlines", key), lambda: _outlines(layer, space)), None
+        key = cartesian.globe, layer.crs and layer.crs.srs, bool(layer.has_extra_parts.any())
+        outlines, asking = (
+            layer.cache.get(("outlines", key), lambda: _outlines(layer, cartesian)),
+            None,
+        )
         # Features that are near each other walk the same nodes, while those are cached.
         if side == 0:
             asking = np.flatnonzero(layer.dimensions >= 0)
@@ -97,8 +100,8 @@ def searcher(
     both = pool.map(index, range(len(layers.distinct)), "indexing")
     (a, _, asking), (b, tree, _) = both[0], both[-1]
     assert asking is not None and tree is not None
-    scale = 1.0 if space.globe else unit_size(layers.crs)
-    reach = min(distance / scale * (1 + 1e-12) + (STRAY if space.globe else 0), 1e150)
+    scale = 1.0 if cartesian.globe else unit_size(layers.crs)
+    reach = min(distance / scale * (1 + 1e-12) + (STRAY if cartesian.globe else 0), 1e150)
     among = ANY if not layers.alone else ALL_OTHERS if nearest else LATER_ONLY
 
     def measure(features: Ints, k: int) -> Nearby:
@@ -110,13 +113,13 @@ def searcher(
         # On the globe, the figure for a place on an edge is only near the mark.
         rough = (
             np.flatnonzero((figures[:, LEFT_SHARE:] % 1).any(axis=1) | (distances > LAMBERT))
-            if space.globe
+            if cartesian.globe
             else ()
         )
         if lines:
             ends = np.hstack([_on_edges(x, rows, figures, k) for k, x in enumerate((a, b))])
         if len(rough):
-            distances[rough], refined = _refined(space, (a, b), rows[rough], figures[rough])
+            distances[rough], refined = _refined(cartesian, (a, b), rows[rough], figures[rough])
             ends[rough] = refined[:, : ends.shape[1]]
         found = Nearby(rows[:, LEFT], rows[:, RIGHT], distances, ends)
         return (
@@ -140,7 +143,7 @@ def nearby(layers: LayerPair, distance: float, k: int | None, lines: bool) -> tu
     def measure(features: Ints) -> Nearby:
         return search(features, k or 0)
 
-    _check_room(layers, asking, min(k or 0, len(layers.right)), lines, measure)
+    _check_neighbours_fit(layers, asking, min(k or 0, len(layers.right)), lines, measure)
     left, right, places = meeting_places(layers, lines, k)
     several = [Nearby(left, right, np.zeros(len(left)), np.tile(places, 2))]
     if k is not None and len(left):  # a feature that meets `k` others has no need to search
@@ -166,19 +169,19 @@ def _nearest(found: Nearby, k: int) -> Ints:
     return np.delete(np.arange(len(found.left)), order[rank >= k])
 
 
-def _check_room(
+def _check_neighbours_fit(
     layers: LayerPair, asking: Ints, k: int, lines: bool, measure: Callable[[Ints], Nearby]
 ) -> None:
     size = ROW_BYTES + GEOMETRY_BYTES * lines
-    if not has_room(len(asking) * (k or len(layers.right)) * size):
+    if not fits_in_memory(len(asking) * (k or len(layers.right)) * size):
         counts = np.array([len(measure(one).left) for one in sample_of(asking)[:, None]])
         rows = scaled_up(counts, len(asking))
-        check_room(
+        check_memory(
             layers, f"{rows:,.0f} pairs", rows * size, "Give a shorter distance, or a lower k."
         )
 
 
-def _outlines(layer: IndexedLayer, space: Space) -> Outlines:
+def _outlines(layer: IndexedLayer, cartesian: CartesianFrame) -> Outlines:
     coordinates, bends = layer.coordinates, np.empty((0, 7))
     if layer.has_extra_parts.any():
         singles, owner = parts.explode(layer.geometries.shapely())
@@ -187,16 +190,16 @@ def _outlines(layer: IndexedLayer, space: Space) -> Outlines:
             offsets(np.bincount(owner, minlength=len(layer))),
         )
         coordinates = coordinates._replace(features=coordinates.features[starts])
-    if not space.globe:
+    if not cartesian.globe:
         points = np.zeros((len(coordinates.xy), 3))
         points[:, :2] = coordinates.xy
         return outlines_of(coordinates, points, bends)
     has_edges, unit = len(coordinates.paths) <= len(coordinates.xy), ground_unit(layer.crs)
     if has_edges:
         coordinates = subdivide(coordinates, CUBIC / unit)
-    points = space.points(coordinates.xy)
+    points = cartesian.points(coordinates.xy)
     if has_edges:
-        bends = bends_of(coordinates, points, space.points, STRAIGHT / unit)
+        bends = bends_of(coordinates, points, cartesian.points, STRAIGHT / unit)
     outlines = outlines_of(coordinates, points, bends)
     if np.isnan(points.sum() + bends.sum()):
         lost = np.isnan(points.sum(axis=1) + (bends.sum(axis=1) if len(bends) else 0)).argmax()
@@ -218,11 +221,11 @@ def _on_edges(outlines: Outlines, rows: Ints, figures: Floats, side: int) -> Flo
 
 
 def _refined(
-    space: Space, sides: tuple[Outlines, Outlines], rows: Ints, figures: Floats
+    cartesian: CartesianFrame, sides: tuple[Outlines, Outlines], rows: Ints, figures: Floats
 ) -> tuple[Floats, Floats]:
     """Distances on the globe, and their ends, between places on the edges themselves."""
     xy = [_on_edges(outlines, rows, figures, side) for side, outlines in enumerate(sides)]
-    points = [space.points(each) for each in xy]
+    points = [cartesian.points(each) for each in xy]
     for side, outlines in enumerate(sides):
         # A step of Newton's method along the edge, kept where it brings the two nearer.
         inner = np.flatnonzero(figures[:, LEFT_SHARE + side] % 1)
@@ -232,7 +235,7 @@ def _refined(
         with np.errstate(invalid="ignore", divide="ignore"):
             share = share + np.nan_to_num((miss * chord).sum(1) / (chord * chord).sum(1))[:, None]
         moved = start + share.clip(0, 1) * (outlines.xy[edge + 1] - start)
-        there = space.points(moved)
+        there = cartesian.points(moved)
         better = ((points[1 - side][inner] - there) ** 2).sum(1) < (miss * miss).sum(1)
         xy[side][inner[better]], points[side][inner[better]] = moved[better], there[better]
-    return space.distances(*points), np.hstack(xy)
+    return cartesian.distances(*points), np.hstack(xy)

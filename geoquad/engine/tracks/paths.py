@@ -9,9 +9,9 @@ from geoquad._arrays import Floats, Geometries, Ints, Mask, firsts, offsets, own
 from geoquad.crs.identify import half_turn, is_lonlat
 from geoquad.geometry.antimeridian import ROUNDING
 from geoquad.geometry.coordinates import geometries_of, of_paths
+from geoquad.layer.cartesian import CartesianFrame
 from geoquad.layer.pairing import LayerPair
 from geoquad.layer.samples import Samples
-from geoquad.layer.space import Space
 
 STRAY = 0.05  # metres; an edge that keeps this close to the true way is never halved
 
@@ -50,25 +50,27 @@ class Stretches(NamedTuple):
 
 def paths_of(layers: LayerPair, samples: Samples, leeway: float) -> Paths:
     """With enough vertices that no edge strays from the geodesic by over `leeway` of its length."""
-    count, space = len(samples.rows), samples.space
+    count, cartesian = len(samples.rows), samples.cartesian
     paths = Paths(
         samples.xy, samples.seconds, np.arange(count), samples.onward, np.zeros(count, bool)
     )
-    if space.globe is None or not count:
+    if cartesian.globe is None or not count:
         return paths
-    turn = 2 * half_turn(space.crs) if is_lonlat(space.crs) else 0.0
+    turn = 2 * half_turn(cartesian.crs) if is_lonlat(cartesian.crs) else 0.0
     points, edges = samples.points, np.flatnonzero(paths.onward)
     while len(edges):
         start, end = points[edges], points[edges + 1]
         lengths = np.linalg.norm(end - start, axis=1)
-        drawn = space.points((paths.xy[edges] + _ends(paths, edges, turn)) / 2)
-        strays = np.linalg.norm(drawn - space.from_degrees(space.degrees(start + end)), axis=1)
+        drawn = cartesian.points((paths.xy[edges] + _ends(paths, edges, turn)) / 2)
+        strays = np.linalg.norm(
+            drawn - cartesian.from_degrees(cartesian.degrees(start + end)), axis=1
+        )
         astray = ~(strays <= np.maximum(leeway * lengths, STRAY))
         paths.torn[edges[astray & (lengths <= STRAY)]] = True
         edges = edges[astray & (lengths > STRAY)]
-        middles = _halfway(space, points[edges], points[edges + 1])
+        middles = _halfway(cartesian, points[edges], points[edges + 1])
         seconds = (paths.seconds[edges] + paths.seconds[edges + 1]) / 2
-        paths = paths.with_vertices(edges, space.coordinates(middles), seconds, False)
+        paths = paths.with_vertices(edges, cartesian.coordinates(middles), seconds, False)
         points = np.insert(points, edges + 1, middles, axis=0)
         edges = ranges(edges + np.arange(len(edges)), np.full(len(edges), 2))
     return _cut_at_the_seam(paths, _west_of(layers, turn), turn) if turn else paths
@@ -82,11 +84,11 @@ def _ends(paths: Paths, edges: Ints, turn: float) -> Floats:
     return ends
 
 
-def _halfway(space: Space, start: Floats, end: Floats) -> Floats:
-    a, b = space.degrees(start).T.tolist(), space.degrees(end).T.tolist()
-    heading, _, length = space.geod.inv(*a, *b)
-    lon, lat, _ = space.geod.fwd(a[0], a[1], heading, (np.array(length) / 2).tolist())
-    return space.from_degrees(np.stack([lon, lat], axis=1))
+def _halfway(cartesian: CartesianFrame, start: Floats, end: Floats) -> Floats:
+    a, b = cartesian.degrees(start).T.tolist(), cartesian.degrees(end).T.tolist()
+    heading, _, length = cartesian.geod.inv(*a, *b)
+    lon, lat, _ = cartesian.geod.fwd(a[0], a[1], heading, (np.array(length) / 2).tolist())
+    return cartesian.from_degrees(np.stack([lon, lat], axis=1))
 
 
 def _west_of(layers: LayerPair, turn: float) -> float:

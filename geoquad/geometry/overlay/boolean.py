@@ -29,7 +29,7 @@ from geoquad.geometry.overlay.area import (
     classify_pairs,
 )
 from geoquad.geometry.overlay.borders import near_misses
-from geoquad.geometry.overlay.noding import weld
+from geoquad.geometry.overlay.noding import snap_edges
 from geoquad.geometry.overlay.rings import intersection_rings
 from geoquad.geometry.overlay.robust import Operation, checked_overlay, made_valid, untrustworthy
 from geoquad.geometry.tolerance import width_tolerance
@@ -75,7 +75,7 @@ def overlay_pairs(
     result = _reversed(traced.coordinates) if reverse[0] else traced.coordinates
     plain = traced.done & ~traced.pinched
     if len(rest := np.flatnonzero(~plain)):
-        one, other = _welded(
+        one, other = _snapped(
             select(a.coordinates, found.left[rest]), select(b.coordinates, found.right[rest])
         )
         pieces, right = checked_overlay(operation, one, other, areas[rest], errors[rest])
@@ -153,15 +153,15 @@ def _seen_reversed(
     )
 
 
-def _welded(a: Coordinates, b: Coordinates) -> tuple[Geometries, Geometries]:
+def _snapped(a: Coordinates, b: Coordinates) -> tuple[Geometries, Geometries]:
     """Pairs as valid geometries, with the borders that only rounding parts made one.
 
     Otherwise a difference would keep a spike of no width there, and a union a crack.
     """
     both, n = index_edges(concat_coordinates([a, b])), len(a.dimensions)
     misses = near_misses(both, classify_pairs(both, both, np.arange(n), n + np.arange(n), BORDERS))
-    welded = weld(both.coordinates, misses)
-    geometries, unsure = geometries_of(welded), ~plainly_valid(welded)
+    snapped = snap_edges(both.coordinates, misses)
+    geometries, unsure = geometries_of(snapped), ~plainly_valid(snapped)
     geometries[unsure] = made_valid(geometries[unsure])
     geometries[shapely.is_missing(geometries)] = shapely.Polygon()
     return geometries[:n], geometries[n:]

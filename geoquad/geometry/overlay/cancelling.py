@@ -16,7 +16,7 @@ from geoquad.geometry.edge_index import EdgeIndex, index_edges
 from geoquad.geometry.groups import grouped_tree, pairs_in_groups, side_by_side
 from geoquad.geometry.overlay.area import classify_pairs
 from geoquad.geometry.overlay.borders import near_ends
-from geoquad.geometry.overlay.noding import weld
+from geoquad.geometry.overlay.noding import snap_edges
 from geoquad.geometry.overlay.outlines import outlines, uncancelled
 from geoquad.geometry.overlay.points import locate_each
 from geoquad.geometry.overlay.predicates import MAYBE, YES
@@ -37,7 +37,7 @@ def united_by_cancelling(index: EdgeIndex, features: Ints, group: Ints) -> Geome
     of_vertex = group.repeat(vertex_counts(polygons))
     edge, is_first = uncancelled(polygons, of_vertex)
     if len(misses := _near_misses(polygons, edge, group, WELD_SHARE * widths)):
-        polygons = weld(polygons, misses)
+        polygons = snap_edges(polygons, misses)
         of_vertex = group.repeat(vertex_counts(polygons))
         edge, is_first = uncancelled(polygons, of_vertex)
     edges = np.bincount(group, vertex_counts(polygons) - np.diff(polygons.features))

@@ -20,10 +20,10 @@ from geoquad.geometry.overlay.predicates import (
     Point,
     crossing,
     float_step,
-    lies,
     locate_in,
+    orient2d,
+    point_on_segment,
     same,
-    turn,
     vertex_at,
 )
 from geoquad.geometry.overlay.substrings import SHARE, VERTEX, Substrings, X, Y
@@ -134,13 +134,13 @@ def _contact(
     """Write where the edge `p` meets the edge `q`. Returns POINT, with GRAZED or not, or else 0."""
     begins, ends, touches = (2.0, 0.0, 0.0), (-1.0, 0.0, 0.0), False
     for point, start, end in (p0, q0, q1), (p1, q0, q1), (q0, p0, p1), (q1, p0, p1):
-        if lies(start, end, point, margin) != CLEAR:
+        if point_on_segment(start, end, point, margin) != CLEAR:
             here, touches = _share_at(p0, p1, point, slack), True
             begins = here if here[0] < begins[0] else begins
             ends = here if here[0] > ends[0] else ends
     if not touches:
-        s0, s1 = turn(q0, q1, p0), turn(q0, q1, p1)
-        if (s0 > 0) == (s1 > 0) or (turn(p0, p1, q0) > 0) == (turn(p0, p1, q1) > 0):
+        s0, s1 = orient2d(q0, q1, p0), orient2d(q0, q1, p1)
+        if (s0 > 0) == (s1 > 0) or (orient2d(p0, p1, q0) > 0) == (orient2d(p0, p1, q1) > 0):
             return 0
         x, y = crossing(p0, p1, q0, q1)
         begins = ends = s0 / (s0 - s1), x, y
@@ -289,4 +289,4 @@ def _trace(
     return len(left), count
 
 
-# Built with other files' code, as of abc43c55. See `_jit`.
+# Built with other files' code, as of a74f641d. See `_jit`.

@@ -29,7 +29,7 @@ from geoquad.geometry.overlay.substrings import (
 from geoquad.geometry.tolerance import margins
 
 
-class Shared(NamedTuple):
+class SharedParts(NamedTuple):
     """A row for each pair. The first of a pair has no more dimensions than the second."""
 
     verdicts: Codes
@@ -38,7 +38,7 @@ class Shared(NamedTuple):
     by_allowance: Mask  # whether they may meet only by the allowance for rounding
 
 
-def shared_by(a: EdgeIndex, b: EdgeIndex, left: Ints, right: Ints, touching: bool) -> Shared:
+def shared_by(a: EdgeIndex, b: EdgeIndex, left: Ints, right: Ints, touching: bool) -> SharedParts:
     """For pairs that all have the same two dimensions, the lower one on the left."""
     first, second = a.dimensions[left].max(initial=0), b.dimensions[right].max(initial=0)
     if first == 0:
@@ -84,7 +84,7 @@ def _are_drawn(verdicts: Codes, touching: bool) -> Mask:
 
 def _lines_in_polygons(
     a: EdgeIndex, b: EdgeIndex, left: Ints, right: Ints, touching: bool
-) -> Shared:
+) -> SharedParts:
     traced, none = trace(a, b, left, right), np.zeros(len(left), bool)
     inside, has_length = traced.seen & INSIDE > 0, traced.seen & (INSIDE | ALONG) > 0
     nested = inside & (traced.seen & OUTSIDE == 0)
@@ -97,10 +97,10 @@ def _lines_in_polygons(
         found = concat_substrings([found, points])
         found = found.take(np.argsort(found.owner, kind="stable"))
     pieces = drawn(a.xy, found, has_length.astype(np.int64))
-    return Shared(verdicts, np.stack([none, nested], axis=1), pieces, none)
+    return SharedParts(verdicts, np.stack([none, nested], axis=1), pieces, none)
 
 
-def _two_lines(a: EdgeIndex, b: EdgeIndex, left: Ints, right: Ints, touching: bool) -> Shared:
+def _two_lines(a: EdgeIndex, b: EdgeIndex, left: Ints, right: Ints, touching: bool) -> SharedParts:
     """What they share is drawn even where one holds the other, since that may retrace itself."""
     traced, covers = trace(a, b, left, right), np.zeros((len(left), 2), bool)
     seen, along = traced.seen, traced.seen & ALONG > 0
@@ -114,7 +114,7 @@ def _two_lines(a: EdgeIndex, b: EdgeIndex, left: Ints, right: Ints, touching: bo
         lines = without_retraces(drawn(a.xy, traced.of_kind(ALONG), np.ones(len(left), np.int64)))
         rows = np.arange(len(left)) + len(left) * along
         pieces = select(concat_coordinates([pieces, lines]), rows)
-    return Shared(verdicts, covers, pieces, seen & GRAZED > 0)
+    return SharedParts(verdicts, covers, pieces, seen & GRAZED > 0)
 
 
 def _points_of(index: EdgeIndex, features: Ints) -> tuple[Ints, Floats]:
@@ -134,7 +134,7 @@ def _any(pair: Ints, flags: Mask, count: int) -> Mask:
     return result
 
 
-def _points_on(a: EdgeIndex, b: EdgeIndex, left: Ints, right: Ints, touching: bool) -> Shared:
+def _points_on(a: EdgeIndex, b: EdgeIndex, left: Ints, right: Ints, touching: bool) -> SharedParts:
     """Points against lines or polygons."""
     (pair, xy), n = _points_of(a, left), len(left)
     places = locate_each(xy, b, right[pair])
@@ -143,10 +143,12 @@ def _points_on(a: EdgeIndex, b: EdgeIndex, left: Ints, right: Ints, touching: bo
     verdicts = _verdicts(on_border, inside, nested)
     kept = (places != NO) & _are_drawn(verdicts, touching)[pair]
     covers = np.stack([np.zeros(n, bool), nested], axis=1)
-    return Shared(verdicts, covers, _as_points(pair[kept], xy[kept], n), b.dimensions[right] == 1)
+    return SharedParts(
+        verdicts, covers, _as_points(pair[kept], xy[kept], n), b.dimensions[right] == 1
+    )
 
 
-def _two_points(a: EdgeIndex, b: EdgeIndex, left: Ints, right: Ints, _: bool) -> Shared:
+def _two_points(a: EdgeIndex, b: EdgeIndex, left: Ints, right: Ints, _: bool) -> SharedParts:
     (own, xy), (other, other_xy), n = _points_of(a, left), _points_of(b, right), len(left)
     allowed = _margins(a, b, left, right)
     if len(own) == len(other) == n:  # single points need no sorting
@@ -161,7 +163,7 @@ def _two_points(a: EdgeIndex, b: EdgeIndex, left: Ints, right: Ints, _: bool) ->
     covers = ~np.stack([_any(other, ~other_found, n), _any(own, ~found, n)], axis=1)
     verdicts = _verdicts(meet, meet, covers[:, 0] | covers[:, 1])
     kept = found & (verdicts == CROSSING)[own]
-    return Shared(verdicts, covers, _as_points(own[kept], xy[kept], n), inexact)
+    return SharedParts(verdicts, covers, _as_points(own[kept], xy[kept], n), inexact)
 
 
 def _margins(a: EdgeIndex, b: EdgeIndex, left: Ints, right: Ints) -> Floats:

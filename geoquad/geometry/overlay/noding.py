@@ -13,7 +13,7 @@ _MIXERS = np.array(
 )
 
 
-def weld(coordinates: Coordinates, misses: Ints) -> Coordinates:
+def snap_edges(coordinates: Coordinates, misses: Ints) -> Coordinates:
     """Close the cracks that rounding leaves between neighbours, given their `near_misses`.
 
     Vertices that are all but equal become equal, and an edge gets each vertex that is all but on

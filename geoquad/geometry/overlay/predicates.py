@@ -34,15 +34,15 @@ def same(p: Point, q: Point) -> bool:
 
 
 @helper
-def turn(p: Point, q: Point, r: Point) -> float:
+def orient2d(p: Point, q: Point, r: Point) -> float:
     """Positive if `r` is left of the line from `p` to `q`."""
     return (q[0] - p[0]) * (r[1] - p[1]) - (q[1] - p[1]) * (r[0] - p[0])
 
 
 @helper
-def lies(p: Point, q: Point, r: Point, margin: float) -> int:
+def point_on_segment(p: Point, q: Point, r: Point, margin: float) -> int:
     """Where `r` is on the edge from `p` to `q`."""
-    if abs(turn(p, q, r)) > margin * (abs(q[0] - p[0]) + abs(q[1] - p[1])):
+    if abs(orient2d(p, q, r)) > margin * (abs(q[0] - p[0]) + abs(q[1] - p[1])):
         return CLEAR
     if same(r, p) or same(r, q):
         return AT_START if same(r, p) else AT_END
@@ -58,7 +58,7 @@ def lies(p: Point, q: Point, r: Point, margin: float) -> int:
 def along(corner: Point, p: Point, q: Point) -> bool:
     """Whether two edges leave a corner together. Any that only nearly do have been given up."""
     ahead = (p[0] - corner[0]) * (q[0] - corner[0]) + (p[1] - corner[1]) * (q[1] - corner[1]) > 0
-    return ahead and turn(corner, p, q) == 0
+    return ahead and orient2d(corner, p, q) == 0
 
 
 @helper
@@ -66,8 +66,8 @@ def enters(before: Point, corner: Point, after: Point, towards: Point) -> bool:
     """Whether a step from a ring's corner goes strictly inside its polygon."""
     if along(corner, towards, before) or along(corner, towards, after):
         return False
-    past_in, past_out = turn(corner, before, towards) < 0, turn(corner, after, towards) > 0
-    return past_in and past_out if turn(before, corner, after) > 0 else past_in or past_out
+    past_in, past_out = orient2d(corner, before, towards) < 0, orient2d(corner, after, towards) > 0
+    return past_in and past_out if orient2d(before, corner, after) > 0 else past_in or past_out
 
 
 @helper
@@ -79,7 +79,7 @@ def crossing(p0: Point, p1: Point, q0: Point, q1: Point) -> Point:
     q_length = abs(q1[0] - q0[0]) + abs(q1[1] - q0[1])
     if q_length < p_length or (q_length == p_length and q0 < p0):
         p0, p1, q0, q1 = q0, q1, p0, p1
-    d0, d1 = turn(q0, q1, p0), turn(q0, q1, p1)
+    d0, d1 = orient2d(q0, q1, p0), orient2d(q0, q1, p1)
     x = p0[0] + (p1[0] - p0[0]) * d0 / (d0 - d1)
     y = p0[1] + (p1[1] - p0[1]) * d0 / (d0 - d1)
     return min(max(x, q0[0]), q1[0]), min(max(y, min(q0[1], q1[1])), max(q0[1], q1[1]))

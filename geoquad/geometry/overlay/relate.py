@@ -19,8 +19,8 @@ from geoquad.geometry.overlay.predicates import (
     Point,
     float_step,
     locate_in,
+    orient2d,
     same,
-    turn,
     vertex_at,
 )
 from geoquad.geometry.tolerance import FLOAT_STEPS
@@ -51,7 +51,7 @@ def relate_pairs(a: EdgeIndex, b: EdgeIndex, left: Ints, right: Ints, any_place:
 @helper
 def _sides(p0: Point, p1: Point, q0: Point, q1: Point, margin: float) -> int:
     """Whether the edge `q` has its ends on the two sides of the line through `p`."""
-    s0, s1 = turn(p0, p1, q0), turn(p0, p1, q1)
+    s0, s1 = orient2d(p0, p1, q0), orient2d(p0, p1, q1)
     clear = margin * (abs(p1[0] - p0[0]) + abs(p1[1] - p0[1]))
     if (min(s0, s1) > clear) | (max(s0, s1) < -clear):
         return NO
@@ -167,4 +167,4 @@ def _relate(
                     out.all_inside[k, 1 - side], out.some_inside[k] = False, True
 
 
-# Built with other files' code, as of f9c2da45. See `_jit`.
+# Built with other files' code, as of e4cb37c9. See `_jit`.

@@ -26,9 +26,9 @@ from geoquad.geometry.overlay.predicates import (
     along,
     crossing,
     enters,
-    lies,
+    orient2d,
+    point_on_segment,
     same,
-    turn,
     vertex_at,
 )
 
@@ -121,13 +121,13 @@ def _find_nodes(
             vertex_at(b.xy, j),
             vertex_at(b.xy, j + 1),
         )
-        p0_lies, p1_lies = lies(q0, q1, p0, margin), lies(q0, q1, p1, margin)
-        q0_lies, q1_lies = lies(p0, p1, q0, margin), lies(p0, p1, q1, margin)
-        closest, first = max(p0_lies, p1_lies, q0_lies, q1_lies), n
+        p0_on, p1_on = point_on_segment(q0, q1, p0, margin), point_on_segment(q0, q1, p1, margin)
+        q0_on, q1_on = point_on_segment(p0, p1, q0, margin), point_on_segment(p0, p1, q1, margin)
+        closest, first = max(p0_on, p1_on, q0_on, q1_on), n
         if closest == GRAZING:
             return GIVE_UP
         # A vertex's node is made by the edges that go on from it, and so only once.
-        for at, is_node in (p0, p0_lies >= AT_START), (q0, q0_lies == ON):
+        for at, is_node in (p0, p0_on >= AT_START), (q0, q0_on == ON):
             if is_node:
                 p_before, places[n, 0] = _arrival(a, i, pa, at)
                 q_before, places[n, 1] = _arrival(b, j, pb, at)
@@ -136,8 +136,8 @@ def _find_nodes(
                 places[n, X], places[n, Y] = at
                 n += 1
         # Edges that cross well away from their ends make a node too.
-        s0, s1 = turn(q0, q1, p0), turn(q0, q1, p1)
-        t0, t1 = turn(p0, p1, q0), turn(p0, p1, q1)
+        s0, s1 = orient2d(q0, q1, p0), orient2d(q0, q1, p1)
+        t0, t1 = orient2d(p0, p1, q0), orient2d(p0, p1, q1)
         if closest == CLEAR and (s0 > 0) != (s1 > 0) and (t0 > 0) != (t1 > 0):
             if s0 == 0 or s1 == 0 or t0 == 0 or t1 == 0 or (s1 > 0) == (t1 > 0):
                 return GIVE_UP
@@ -239,7 +239,7 @@ def _measure(xy: Floats, start: int, stop: int, figures: Floats, row: int) -> No
     area = length = 0.0
     x0, y0 = x1, y1 = vertex_at(xy, start)
     for i in range(start + 1, stop):
-        area += turn(vertex_at(xy, start), vertex_at(xy, i - 1), vertex_at(xy, i)) / 2
+        area += orient2d(vertex_at(xy, start), vertex_at(xy, i - 1), vertex_at(xy, i)) / 2
         dx, dy = xy[i, 0] - xy[i - 1, 0], xy[i, 1] - xy[i - 1, 1]
         length += math.sqrt(dx * dx + dy * dy)
         x0, y0, x1, y1 = min(x0, xy[i, 0]), min(y0, xy[i, 1]), max(x1, xy[i, 0]), max(y1, xy[i, 1])
@@ -275,7 +275,7 @@ def _find_shells(
                 rings[first + shell, FIRST_VERTEX], rings[first + shell + 1, FIRST_VERTEX] - 1
             ):
                 if (xy[i, 0] > x) != (xy[i + 1, 0] > x):
-                    inside ^= (turn((x, y), vertex_at(xy, i), vertex_at(xy, i + 1)) > 0) == (
+                    inside ^= (orient2d((x, y), vertex_at(xy, i), vertex_at(xy, i + 1)) > 0) == (
                         xy[i, 0] > x
                     )
             best = shell if inside else best
@@ -357,4 +357,4 @@ def _trace_rings(
     return len(which), 0
 
 
-# Built with other files' code, as of 74af5a04. See `_jit`.
+# Built with other files' code, as of eee4f0f9. See `_jit`.

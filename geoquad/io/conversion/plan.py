@@ -12,7 +12,7 @@ CROSSINGS = (None, "as_drawn", "cross")
 
 
 @dataclass(frozen=True)
-class Plan:
+class ConversionPlan:
     to_crs: Any
     precision: int | None
     invalid: str

@@ -15,7 +15,7 @@ import numpy as np
 from geoquad._threads import bar_start, new_bar
 from geoquad.errors import OptionError, WriteError, counted
 from geoquad.io import registry
-from geoquad.io.conversion.plan import Plan
+from geoquad.io.conversion.plan import ConversionPlan
 from geoquad.io.conversion.steps import converted
 from geoquad.io.dataset import Dataset
 from geoquad.io.files.atomic import is_packed, located, output_format
@@ -31,7 +31,7 @@ Show = Callable[[str, int], None]  # told what is being done, and to how many fe
 log = logging.getLogger("geoquad")
 
 
-def run(source: Scan, target: Target, plan: Plan, progress: bool | None) -> None:
+def run(source: Scan, target: Target, plan: ConversionPlan, progress: bool | None) -> None:
     with _progress(progress) as show:
         if (source.paths or source.is_merged) and _names_a_folder(target, source.is_merged):
             length = _to_folder(source, target, plan, show)
@@ -64,7 +64,7 @@ def _progress(wanted: bool | None) -> Iterator[Show]:
         yield show
 
 
-def _to_file(source: Scan, target: Target, plan: Plan, show: Show) -> int:
+def _to_file(source: Scan, target: Target, plan: ConversionPlan, show: Show) -> int:
     plan, own = replace(plan, lonlat=target.kind in registry.JSON_FORMATS), source.options
     needs_geometry = plan.geometry or own.selection.boxes or plan.invalid != "keep"
     source = source.using(
@@ -105,7 +105,7 @@ def _names_a_folder(target: Target, several: bool) -> bool:
     return several and target.format is not None and not Path(name).suffix
 
 
-def _to_folder(source: Scan, target: Target, plan: Plan, show: Show) -> int:
+def _to_folder(source: Scan, target: Target, plan: ConversionPlan, show: Show) -> int:
     if target.format is None:
         raise OptionError(
             f"{target.name} is a folder. Say what to write there, as with --format gpkg."

@@ -8,7 +8,7 @@ from geoquad.crs.identify import is_lonlat, same_crs, wgs84
 from geoquad.geometry.rounding import rounded
 from geoquad.io import georef, jsontext
 from geoquad.io.conversion import rfc7946
-from geoquad.io.conversion.plan import Plan
+from geoquad.io.conversion.plan import ConversionPlan
 from geoquad.io.dataset import Dataset, Request
 from geoquad.io.invalid import treat_batch, treated
 from geoquad.io.tables import keep_columns
@@ -16,7 +16,10 @@ from geoquad.io.wkb import decode_geometry
 
 
 def converted(
-    batches: Iterable[Dataset], request: Request, plan: Plan, columns: Sequence[str] | None
+    batches: Iterable[Dataset],
+    request: Request,
+    plan: ConversionPlan,
+    columns: Sequence[str] | None,
 ) -> Iterator[Dataset]:
     def drawn(data: Dataset) -> Dataset:
         decode_geometry(data, request)
@@ -46,7 +49,7 @@ def _choose_columns(data: Dataset, names: Sequence[str]) -> None:
         data.originals = [bytes(memoryview(jsontext.dumps(each))) for each in features]
 
 
-def _cross(data: Dataset, plan: Plan, request: Request) -> None:
+def _cross(data: Dataset, plan: ConversionPlan, request: Request) -> None:
     """Before validity is judged, since a shape that jumps the antimeridian is invalid as drawn."""
     guesses = plan.rfc7946 and plan.antimeridian is None
     if (
@@ -57,14 +60,14 @@ def _cross(data: Dataset, plan: Plan, request: Request) -> None:
         rfc7946.cut_long_edges(data, guesses, request)
 
 
-def _redraw(data: Dataset, plan: Plan, request: Request) -> None:
+def _redraw(data: Dataset, plan: ConversionPlan, request: Request) -> None:
     if data.geometry is None:
         return
     before = data.crs
     if plan.rfc7946 or plan.to_crs is not None:
-        georef.move_to(data, wgs84() if plan.rfc7946 else plan.to_crs, request)
+        georef.reproject_to(data, wgs84() if plan.rfc7946 else plan.to_crs, request)
     elif plan.lonlat and data.crs:
-        georef.move_to(data, wgs84(), request)
+        georef.reproject_to(data, wgs84(), request)
     if plan.invalid == "repair" and not same_crs(before, data.crs):
         treat_batch(data, "repair", request)  # moving bends edges, and a hairline may then cross
     if plan.rfc7946:

@@ -39,7 +39,7 @@ PANDAS_INDEX = "__index_level_0__"  # where pandas saves an index that has no na
 About = dict[str, Any]  # a column's entry in GeoParquet's `geo` metadata, as JSON gave it
 
 
-class Layout:
+class SchemaLayout:
     """What the columns of a schema mean. `sample` gives a column's first values."""
 
     def __init__(
@@ -54,7 +54,10 @@ class Layout:
         self._schema, self._request = schema, request
         geo = dict(jsontext.loads(metadata.get(b"geo", b"{}")))
         self._shapes: dict[str, About] = geo.get("columns") or typed or _named_so(schema, sample)
-        choices = [*request.placed_by[: len(request.placed_by) % 2], geo.get("primary_column")]
+        choices = [
+            *request.geometry_columns[: len(request.geometry_columns) % 2],
+            geo.get("primary_column"),
+        ]
         choices += ["geometry", *self._shapes] * (not geo)
         there = self._shapes.keys() & schema.names
         self.primary: str | None = next((name for name in choices if name in there), None)
@@ -129,7 +132,7 @@ def read(request: Request) -> Iterator[Dataset]:
         if typed:  # which follow a query, where the schema's own metadata may be left behind
             metadata.pop(b"geo", None)
         length = sum(map(len, request.stream())) if b"pandas" in metadata else None
-        layout = Layout(table.schema, metadata, request, lambda x: table[x], typed, length)
+        layout = SchemaLayout(table.schema, metadata, request, lambda x: table[x], typed, length)
         while table is not None:
             yield layout.dataset(table, first)
             first, table = first + len(table), next(tables, None)

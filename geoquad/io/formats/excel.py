@@ -50,7 +50,7 @@ def layers(request: Request) -> dict[str, bool]:
             if sample := _as_text(list(islice(_rows(book, name), SAMPLE))):
                 filled.append(name)
                 with suppress(GeoquadError):
-                    find({",": sample}, request.placed_by)
+                    find({",": sample}, request.geometry_columns)
                     placed.append(name)
     return dict.fromkeys(placed or filled, True)
 
@@ -58,7 +58,7 @@ def layers(request: Request) -> dict[str, bool]:
 def read(request: Request) -> Iterator[Dataset]:
     with _opened(_with_errors_as_text(request)) as book:
         rows = list(_rows(book, str(request.layer)))
-    layout = find({",": (sample := _as_text(rows[:SAMPLE]))}, request.placed_by)
+    layout = find({",": (sample := _as_text(rows[:SAMPLE]))}, request.geometry_columns)
     layout.warn_of_rows_above(sample, request)
     headings, body = layout.headings, [row for row in rows if row[0] > layout.header[0]]
     data = Dataset(len(body), {}, None, default="lon/lat if it fits")

@@ -12,7 +12,7 @@ from matplotlib.patches import Patch
 from matplotlib.path import Path
 
 from geoquad._arrays import Floats, Geometries
-from geoquad.viz.outlines import LINE, POINT, RING, Outlines, outlines, spots
+from geoquad.viz.outlines import LINE, POINT, RING, DrawnOutlines, outlines, spots
 
 VISIBLE = 4.0  # points; a shape that is smaller on the page gets a marker
 THIN = 4  # a shape too thin to have an inside must be this many times longer
@@ -91,7 +91,7 @@ class Markers(Line2D):
         super().draw(renderer)
 
 
-def _paths(runs: Outlines, kind: int) -> list[Path]:
+def _paths(runs: DrawnOutlines, kind: int) -> list[Path]:
     chosen = (runs.kinds == kind) & (runs.counts > 0)
     if not chosen.any():
         return []

@@ -45,7 +45,7 @@ Row = tuple[int, list[str]]  # the line on which it starts, and its cells
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableLayout:
     separator: str
     header: Row
     geometry: tuple[int, ...]  # one column of WKT, or two of x and y
@@ -130,10 +130,10 @@ def geometry_columns(names: list[str], body: list[Row] | None = None) -> tuple[i
     return pairs[0] if len(pairs) == 1 else ()
 
 
-def find(samples: dict[str, list[Row]], named: tuple[str, ...] = ()) -> Layout:
+def find(samples: dict[str, list[Row]], named: tuple[str, ...] = ()) -> TableLayout:
     """From the first rows under each separator. `named` are the geometry's columns, if given."""
 
-    def fit(layout: Layout) -> tuple[float, int]:
+    def fit(layout: TableLayout) -> tuple[float, int]:
         return _fit([row for row in samples[layout.separator] if row[0] >= layout.header[0]])
 
     for method in [partial(_by_given, named)] if named else [_by_names, _by_content]:
@@ -167,15 +167,15 @@ def _fit(sample: list[Row]) -> tuple[float, int]:
     return sum(len(cells) == width for _, cells in sample) / max(len(sample), 1), width
 
 
-def _by_given(named: tuple[str, ...], sample: list[Row], separator: str) -> Layout | None:
+def _by_given(named: tuple[str, ...], sample: list[Row], separator: str) -> TableLayout | None:
     for row in sample:
         names = [each.strip() for each in row[1]]
         if set(named) <= set(names):
-            return Layout(separator, row, tuple(map(names.index, named)))
+            return TableLayout(separator, row, tuple(map(names.index, named)))
     return None
 
 
-def _by_names(sample: list[Row], separator: str) -> Layout | None:
+def _by_names(sample: list[Row], separator: str) -> TableLayout | None:
     for position, (_, cells) in enumerate(sample):
         if any(WKT.match(each) for each in cells):
             break
@@ -183,11 +183,11 @@ def _by_names(sample: list[Row], separator: str) -> Layout | None:
         if len(cells) == 1 and re.search(r"[,;\t|]", cells[0]):
             continue
         if geometry := geometry_columns(cells, sample[position + 1 :]):
-            return Layout(separator, sample[position], geometry)
+            return TableLayout(separator, sample[position], geometry)
     return None
 
 
-def _by_content(sample: list[Row], separator: str) -> Layout | None:
+def _by_content(sample: list[Row], separator: str) -> TableLayout | None:
     """WKT under any name. The header is the first of the fullest rows above it."""
     for position, (_, cells) in enumerate(sample):
         places = [
@@ -197,5 +197,5 @@ def _by_content(sample: list[Row], separator: str) -> Layout | None:
             filled = [sum(map(bool, row)) for _, row in sample[:position]]
             if len(places) > 1 or not filled:
                 return None
-            return Layout(separator, sample[filled.index(max(filled))], (places[0],))
+            return TableLayout(separator, sample[filled.index(max(filled))], (places[0],))
     return None

@@ -22,7 +22,7 @@ from geoquad.io.dataset import Column, Dataset, Request, named_columns
 from geoquad.io.files.encoding import as_utf8
 from geoquad.io.formats.csv.coordinates import Axes
 from geoquad.io.formats.csv.geometry import shapes
-from geoquad.io.formats.csv.layout import SAMPLE, SEPARATORS, Layout, Row, find, likeliest
+from geoquad.io.formats.csv.layout import SAMPLE, SEPARATORS, Row, TableLayout, find, likeliest
 from geoquad.io.formats.csv.rows import CsvFile
 from geoquad.io.formats.csv.values import (
     NUMBERS,
@@ -80,7 +80,7 @@ def read(request: Request) -> Iterator[Dataset]:
             yield data
 
 
-def _opened(request: Request) -> tuple[CsvFile, Layout]:
+def _opened(request: Request) -> tuple[CsvFile, TableLayout]:
     path = as_utf8(request)
     files = {separator: CsvFile(path, separator) for separator in SEPARATORS}
     samples: dict[str, list[Row]] = {separator: [] for separator in files}
@@ -88,7 +88,7 @@ def _opened(request: Request) -> tuple[CsvFile, Layout]:
         with suppress(ReadError):  # it is reported later, if this is the separator
             samples[separator].extend(islice(file.head(), SAMPLE))
     try:
-        layout = find(samples, request.placed_by)
+        layout = find(samples, request.geometry_columns)
     except ReadError:
         list(islice(files[likeliest(samples)].head(), SAMPLE))  # a stray quotation mark comes first
         raise
@@ -96,7 +96,9 @@ def _opened(request: Request) -> tuple[CsvFile, Layout]:
     return files[layout.separator], layout
 
 
-def _batches(file: CsvFile, layout: Layout, request: Request) -> Iterator[tuple[pa.Table, Ints]]:
+def _batches(
+    file: CsvFile, layout: TableLayout, request: Request
+) -> Iterator[tuple[pa.Table, Ints]]:
     """At least one table of text, with the line of each row."""
     blocks = file.tables(layout.header)
     if not request.streamed:

@@ -58,7 +58,7 @@ class Features:
 
     def add(self, batch: list[Any], size: int = 0, lines: Sequence[int] = ()) -> list[Dataset]:
         """`size` is that of the batch's text. Returns the dataset that need not wait, if any."""
-        ready = self._cut() if batch and self._is_full() else []
+        ready = self._end_batch() if batch and self._is_full() else []
         self._lines += lines
         batch = [self._tidied(each, row) for row, each in enumerate(batch, self.count)]
         self._geometry.add([each["geometry"] for each in batch])
@@ -76,7 +76,7 @@ class Features:
     def _is_full(self) -> bool:
         return self.request.is_full(self.count - self._first, self._size)
 
-    def _cut(self, last: bool = False) -> list[Dataset]:
+    def _end_batch(self, last: bool = False) -> list[Dataset]:
         data = Dataset(self.count - self._first, {}, self._geometry.finish(), None, "lon/lat")
         data.originals = self._originals if self.request.verbatim else None
         data.is_part = not last or self._first > 0
@@ -90,7 +90,7 @@ class Features:
             self._given = [self.crs()]
             return [replace(data, crs=self._given[0])]
         self.request.progress(self.count)
-        self._spool.append(data, self._table.cut(alone=not data.is_part))
+        self._spool.append(data, self._table.take_batch(alone=not data.is_part))
         return []
 
     def _tidied(self, feature: Any, row: int) -> dict[str, Any]:
@@ -162,7 +162,7 @@ class Features:
         """`members` are the collection's foreign ones."""
         for message in self._repairs.messages():
             self.request.warn(message)
-        self._cut(last=True)
+        self._end_batch(last=True)
         self._table.check_size()
         crs, attrs = self.crs(), {}
         if isinstance(members.get("geoquad"), dict):

@@ -36,7 +36,7 @@ class Properties:
                 values[name].append(value)
         self._cells.ids += ids
 
-    def cut(self, alone: bool) -> Cells:
+    def take_batch(self, alone: bool) -> Cells:
         """The cells since the last cut. `alone` says that they are the whole file."""
         cells, self._cells = self._cells, Cells()
         self._length += len(cells.ids)

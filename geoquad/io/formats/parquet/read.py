@@ -19,7 +19,7 @@ from geoquad.io.formats.arrow import (
     DEFAULT_CRS,
     SIDES,
     About,
-    Layout,
+    SchemaLayout,
     covering_of,
     crs_described,
     geoarrow_columns,
@@ -52,7 +52,7 @@ def read(request: Request) -> Iterator[Dataset]:
 
         schema, about = file.schema_arrow, file.metadata
         typed = _native_columns(file) or geoarrow_columns(schema)
-        layout = Layout(schema, about.metadata or {}, request, sample, typed, about.num_rows)
+        layout = SchemaLayout(schema, about.metadata or {}, request, sample, typed, about.num_rows)
         groups = RowGroups(about, layout)
         chosen = request.choose(groups) if request.choose else np.ones(len(groups.rows), bool)
         skipped = None
@@ -94,7 +94,7 @@ def _batches(file: pq.ParquetFile, groups: "RowGroups", chosen: Ints) -> Iterato
 class RowGroups:
     """What a file's footer says of each row group."""
 
-    def __init__(self, about: pq.FileMetaData, layout: Layout) -> None:
+    def __init__(self, about: pq.FileMetaData, layout: SchemaLayout) -> None:
         self.layout, self._groups = layout, [*map(about.row_group, range(about.num_row_groups))]
         self._places = {about.schema.column(k).path: k for k in range(about.num_columns)}
         self.rows: Ints = np.array([group.num_rows for group in self._groups], np.int64)

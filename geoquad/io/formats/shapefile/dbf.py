@@ -170,7 +170,7 @@ def _padded(field: Field, rows: slice) -> list[bytes]:
     return [each.ljust(field.width) for each in field.cells[rows]]
 
 
-def _cut(text: str, size: int) -> str:
+def _truncated(text: str, size: int) -> str:
     return text.encode()[:size].decode(errors="ignore")
 
 
@@ -180,10 +180,10 @@ def _short_names(names: list[str]) -> list[str]:
     short = {}
     for name in sorted(names, key=lambda name: len(name.encode()) > NAME_BYTES):
         clean = "".join(each if each.isprintable() else "_" for each in name.strip()) or "unnamed"
-        candidate, number = _cut(clean, NAME_BYTES).strip(), 0
+        candidate, number = _truncated(clean, NAME_BYTES).strip(), 0
         while candidate.casefold() in taken:
             number += 1
-            candidate = f"{_cut(clean, NAME_BYTES - 1 - len(str(number)))}_{number}"
+            candidate = f"{_truncated(clean, NAME_BYTES - 1 - len(str(number)))}_{number}"
         taken.add(candidate.casefold())
         short[name] = candidate
     return [short[name] for name in names]

@@ -72,7 +72,7 @@ def transfers(layers: LayerPair, changed: Ints) -> Transfers:
     )
 
 
-def account(layers: LayerPair, after: IndexedLayer, changed: Ints) -> tuple[Floats, Floats]:
+def area_change(layers: LayerPair, after: IndexedLayer, changed: Ints) -> tuple[Floats, Floats]:
     """For each feature of the left layer, the area added and the area removed."""
     found, (added, removed) = differences(layers.left, after, changed), np.zeros((2, len(after)))
     areas = layers.ruler.areas(coordinates_of(found.polygons), np.arange(len(found.feature)))

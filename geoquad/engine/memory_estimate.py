@@ -31,12 +31,12 @@ def scaled_up(counts: Ints, features: int) -> float:
     return float(np.sort(counts)[:-OUTLIERS].sum()) * features / len(counts)
 
 
-def has_room(size: float) -> bool:
+def fits_in_memory(size: float) -> bool:
     return size < 1e8 or size <= usable_memory()
 
 
-def check_room(layers: LayerPair, what: str, size: float, cure: str) -> None:
-    if not has_room(size):
+def check_memory(layers: LayerPair, what: str, size: float, cure: str) -> None:
+    if not fits_in_memory(size):
         names = " and ".join(dict.fromkeys(layer.source.name for layer in layers.distinct))
         raise TooLargeError(
             f"{names}: about {what} would take over {size / 1e9:.3g} GB of memory, and there is "
@@ -44,14 +44,12 @@ def check_room(layers: LayerPair, what: str, size: float, cure: str) -> None:
         )
 
 
-def check_room_for_overlaps(
-    layers: LayerPair, overlaps: Callable[[Ints, Ints], OverlapRows]
-) -> None:
+def check_overlaps_fit(layers: LayerPair, overlaps: Callable[[Ints, Ints], OverlapRows]) -> None:
     swap = len(layers.left) < len(layers.right)
     large, small = (layers.right, layers.left) if swap else (layers.left, layers.right)
     vertices = min(len(x.edge_index.xy) / max(len(x), 1) for x in (large, small))
     most = ROW_BYTES + GEOMETRY_BYTES + 2 * VERTEX_BYTES * vertices  # a row is seldom more
-    if has_room(len(large) * len(small) * most):
+    if fits_in_memory(len(large) * len(small) * most):
         return
     features = np.flatnonzero(large.dimensions >= 0)
     some = sample_of(features)
@@ -59,13 +57,13 @@ def check_room_for_overlaps(
     pairs = np.concatenate(list(pair_batches(asked, layers.trees(small)[0], Pool(1))), axis=1)
     counts = np.bincount(pairs[0], minlength=len(some))
     candidates = scaled_up(counts, len(features)) / (1 + layers.alone)
-    if has_room(candidates * most):
+    if fits_in_memory(candidates * most):
         return
     i, j = pairs[:, np.random.default_rng(0).integers(pairs.shape[1], size=SAMPLED_PAIRS)]
     found = overlaps(j, some[i]) if swap else overlaps(some[i], j)
     sizes = shapely.get_num_coordinates(found.geometry.shapely())
     size = (ROW_BYTES + GEOMETRY_BYTES * (sizes > 0) + VERTEX_BYTES * sizes).sum()
-    check_room(
+    check_memory(
         layers,
         f"{candidates * len(sizes) / SAMPLED_PAIRS:,.0f} overlapping pairs",
         candidates * size / SAMPLED_PAIRS,

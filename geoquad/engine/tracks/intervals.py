@@ -1,4 +1,4 @@
-"""From timed positions to the spells in which two tracks are close.
+"""From timed positions to the intervals in which two tracks are close.
 
 Time is cut into slabs in which each moving object has a leg or two. The slabs are laid side by
 side in one plane, so that one quadtree pairs only legs that are near in both space and time.
@@ -10,11 +10,11 @@ import numpy as np
 
 from geoquad._arrays import Floats, Ints, firsts, offsets, owners, ranges
 from geoquad._threads import Pool, weighted_spans
-from geoquad.geometry.motion import Legs, close_spells, merge_spells, swept_boxes
+from geoquad.geometry.motion import Legs, close_intervals, merge_intervals, swept_boxes
 from geoquad.index.build import build
 from geoquad.index.join import pair_batches
+from geoquad.layer.cartesian import CartesianFrame
 from geoquad.layer.samples import Samples
-from geoquad.layer.space import Space
 
 LEGS_PER_SLAB = 1.5  # for each object under way
 TREE_BOXES = 100_000  # slabs are joined this many boxes at a time
@@ -28,11 +28,11 @@ def legs_of(samples: Samples) -> Legs:
     return Legs(samples.track[start], samples.seconds[ends], samples.points[ends])
 
 
-def along_geodesics(legs: Legs, space: Space, distance: float) -> Legs:
+def along_geodesics(legs: Legs, cartesian: CartesianFrame, distance: float) -> Legs:
     """Cut long legs on the globe into chords that stay close under its surface."""
-    if space.globe is None:
+    if cartesian.globe is None:
         return legs
-    longest = math.sqrt(8 * space.globe[0] * DIP * min(max(distance, 1.0), 10_000))
+    longest = math.sqrt(8 * cartesian.globe[0] * DIP * min(max(distance, 1.0), 10_000))
     chords = np.linalg.norm(legs.points[:, 1] - legs.points[:, 0], axis=1)
     counts = np.maximum(np.ceil(chords / longest), 1).astype(np.int64)
     if not (counts > 1).any():
@@ -42,21 +42,21 @@ def along_geodesics(legs: Legs, space: Space, distance: float) -> Legs:
     times, points = legs.times[leg], legs.points[leg]
     inner = np.flatnonzero(~firsts(leg))
     leg, share = leg[inner], (inner - starts[leg[inner]]) / counts[leg[inner]]
-    start, end = (space.degrees(legs.points[leg, k]).T.tolist() for k in (0, 1))
-    heading, _, length = space.geod.inv(*start, *end)
-    lon, lat, _ = space.geod.fwd(start[0], start[1], heading, (length * share).tolist())
-    points[inner, 0] = points[inner - 1, 1] = space.from_degrees(np.stack([lon, lat], axis=1))
+    start, end = (cartesian.degrees(legs.points[leg, k]).T.tolist() for k in (0, 1))
+    heading, _, length = cartesian.geod.inv(*start, *end)
+    lon, lat, _ = cartesian.geod.fwd(start[0], start[1], heading, (length * share).tolist())
+    points[inner, 0] = points[inner - 1, 1] = cartesian.from_degrees(np.stack([lon, lat], axis=1))
     times[inner, 0] = times[inner - 1, 1] = (
         legs.times[leg, 0] + share * np.diff(legs.times[leg])[:, 0]
     )
     return Legs(legs.track.repeat(counts), times, points)
 
 
-def find_spells(
-    legs: Legs, tracks: int, space: Space, distance: float, pool: Pool
+def find_intervals(
+    legs: Legs, tracks: int, cartesian: CartesianFrame, distance: float, pool: Pool
 ) -> tuple[Ints, Floats]:
     """Each meeting's key, `left * tracks + right`, and its row as `motion` lays it out."""
-    reach, axes = space.chord(distance), np.array(space.axes(legs.points[:, 0]))
+    reach, axes = cartesian.chord(distance), np.array(cartesian.axes(legs.points[:, 0]))
     borders = _slab_borders(legs)
     first = np.searchsorted(borders, legs.times[:, 0], side="right") - 1
     last = np.searchsorted(borders, legs.times[:, 1], side="right") - 1
@@ -86,7 +86,7 @@ def find_spells(
         boxes = swept_boxes(legs, leg, borders[slab], borders[slab + 1], axes)
         tree = build(_side_by_side(boxes, slab - span.start, reach))
         found = [
-            merge_spells(*close_spells(legs, leg[i], leg[j], reach, tracks))
+            merge_intervals(*close_intervals(legs, leg[i], leg[j], reach, tracks))
             for i, j in pair_batches(tree, None, Pool(1), most=1)
         ]
         return _merged(found)
@@ -96,7 +96,7 @@ def find_spells(
 
 def _merged(found: list[tuple[Ints, Floats]]) -> tuple[Ints, Floats]:
     keys, rows = map(np.concatenate, zip(*found, strict=True))
-    return merge_spells(keys, rows)
+    return merge_intervals(keys, rows)
 
 
 def _slab_borders(legs: Legs) -> Floats:

@@ -5,12 +5,12 @@ import numpy as np
 from geoquad._arrays import Ints, firsts
 from geoquad.engine.clean.pieces import Change, Edges, longest, united
 from geoquad.geometry.coordinates import exploded, geometries_of, select
+from geoquad.layer.cartesian import CartesianFrame
 from geoquad.layer.indexed import IndexedLayer
 from geoquad.layer.pairing import LayerPair
-from geoquad.layer.space import Space
 
 
-def joined(
+def eliminate_small_parts(
     layers: LayerPair, layer: IndexedLayer, edges: Edges, min_area: float, rank: Ints
 ) -> tuple[Change, int]:
     """The change, and how many such parts stay. A feature's largest part is never one."""
@@ -21,11 +21,11 @@ def joined(
 
     edges = Edges(singles, edges.first, edges.is_outer)
     edge, part, across = edges.shared()
-    rows = small[part] & ~small[across]  # one among other crumbs waits until they have joined
-    lengths = edges.lengths(edge[rows], Space.of(layers))
-    crumbs, hosts = longest(part[rows], owner[across[rows]], lengths, rank)
-    features = np.union1d(owner[crumbs], hosts)
+    rows = small[part] & ~small[across]  # one among other small parts waits until they have joined
+    lengths = edges.lengths(edge[rows], CartesianFrame.of(layers))
+    eliminated, hosts = longest(part[rows], owner[across[rows]], lengths, rank)
+    features = np.union1d(owner[eliminated], hosts)
     some = np.flatnonzero(np.isin(owner, features))
-    owner[crumbs] = hosts
+    owner[eliminated] = hosts
     polygons = united(geometries_of(select(singles, some)), owner[some], features)
-    return Change(features, polygons, len(crumbs)), int(small.sum()) - len(crumbs)
+    return Change(features, polygons, len(eliminated)), int(small.sum()) - len(eliminated)

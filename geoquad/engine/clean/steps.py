@@ -12,10 +12,10 @@ import numpy as np
 from geoquad._arrays import Ints, Mask
 from geoquad.crs.identify import ground_unit
 from geoquad.engine.clean.bends import fragile, pinned
-from geoquad.engine.clean.crumbs import joined
 from geoquad.engine.clean.gaps import filled
 from geoquad.engine.clean.overlaps import shared_out
 from geoquad.engine.clean.pieces import Edges
+from geoquad.engine.clean.small_parts import eliminate_small_parts
 from geoquad.engine.clean.snap import snap
 from geoquad.engine.faces.trim import NO_GEOMETRY, trim
 from geoquad.engine.faces.unions import piled
@@ -36,14 +36,14 @@ class CleanOptions(NamedTuple):
     smallest_first: Ints | None  # a second rank, if overlaps go by border
 
 
-class Mended(NamedTuple):
+class CleanedLayer(NamedTuple):
     layer: IndexedLayer
     changed: Mask
     counts: Counter[str]
     unsettled: Ints  # features that were still changing when the steps ran out
 
 
-def mend(layers: LayerPair, rules: CleanOptions) -> Mended:
+def clean_coverage(layers: LayerPair, rules: CleanOptions) -> CleanedLayer:
     layer, counts = layers.left, Counter[str]()
     changed, recut = np.zeros(len(layer), bool), layer.invalid.copy()
     layer = _polygons_only(layer)
@@ -80,7 +80,7 @@ def mend(layers: LayerPair, rules: CleanOptions) -> Mended:
         if not change.faults and rules.min_area:
             step, (change, counts["parts_left"]) = (
                 "parts",
-                joined(layers, layer, edges, rules.min_area, rules.rank),
+                eliminate_small_parts(layers, layer, edges, rules.min_area, rules.rank),
             )
         if not change.faults:
             step, change = "pinned", pinned(layer, edges, recut | changed, reach)
@@ -91,7 +91,7 @@ def mend(layers: LayerPair, rules: CleanOptions) -> Mended:
         sharings[change.features] += step == "shared"
         recut[change.features] |= step not in ("snapped", "pinned")
         layer = _polygons_only(layer.replaced(change.features, change.polygons))
-    return Mended(layer, changed, counts, change.features)
+    return CleanedLayer(layer, changed, counts, change.features)
 
 
 def _reach(layer: IndexedLayer) -> float:

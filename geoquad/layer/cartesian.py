@@ -1,6 +1,6 @@
-"""Coordinates as points in space, where distances need no antimeridian and no poles.
+"""Coordinates as x, y and z in metres, where distances need no antimeridian and no poles.
 
-On the globe a point is a vector from the ellipsoid's centre; in a plane its third ordinate is 0.
+On the ellipsoid the frame is geocentric; in a plane z is 0.
 """
 
 from dataclasses import dataclass
@@ -20,12 +20,12 @@ NEARBY = 50_000.0  # metres; up to here a chord gives its geodesic to 1e-7
 
 
 @dataclass(frozen=True)
-class Space:
+class CartesianFrame:
     crs: pyproj.CRS | None
     globe: tuple[float, float] | None  # the radius and squared eccentricity, unless in a plane
 
     @classmethod
-    def of(cls, layers: LayerPair) -> "Space":
+    def of(cls, layers: LayerPair) -> "CartesianFrame":
         curved = layers.ruler.name == "ellipsoid"
         return cls(layers.crs, ellipsoid_of(layers.crs) if curved else None)
 
