@@ -18,7 +18,7 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 BAR_DELAY = 1.0  # seconds of a run before a bar shows by default
-BRIEF = 0.3  # seconds; a stage that is over sooner gets none, which would only flicker
+BRIEF = 0.3  # seconds; a stage that is over before this gets none, which would only flicker
 BRIEF_RUN = 400_000  # vertices; no one call takes so long that Ctrl-C must get past it
 LIGHT_WORK = 20_000  # vertices or rows; one pass over fewer is done before threads would start
 POLL = 0.1  # seconds between looks at the tasks' progress

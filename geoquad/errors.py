@@ -9,7 +9,7 @@ from types import FrameType, ModuleType
 
 
 class GeoquadError(Exception):
-    """Something that the user can mend. The message names the thing, the cause and the cure."""
+    """Something that the user can fix. The message names the thing, the cause and the cure."""
 
 
 class OptionError(GeoquadError, ValueError):

@@ -62,7 +62,7 @@ class Question:
     rules: Rules = AS_DEFINED
     # With these, features of a lower dimension are refused, and such parts of others set aside.
     least_dimensions: tuple[int, int] | None = None
-    distances: bool = False  # it is about distances, so "auto" goes by their distortion
+    distances: bool = False  # it is about distances, so "auto" depends on their distortion
     whole_right: bool = False  # right features matter however far they are from the left source
     only_near: bool = False  # far features of the larger source are not even checked
     cure: str = "Leave those out, or buffer them."  # for features of too low a dimension

@@ -18,7 +18,7 @@ def warm_up(only: Literal["collisions"] | None = None) -> None:
     Parameters
     ----------
     only : "collisions", optional
-        Just `World` and `QuadTree`, which is sooner and imports no GeoPandas: for a game's loading
+        Just `World` and `QuadTree`, which is faster and imports no GeoPandas: for a game's loading
         screen.
 
     Examples

@@ -73,7 +73,7 @@ def apportion(
         Polygons, lines or points, such as houses. Values are spread over these instead, by area,
         length or count. A source feature that meets none falls back to its area, with a warning.
     weight_column : str, optional
-        A column of `weights` to go by, such as floor space.
+        The column of `weights` to use, such as floor space.
     id, columns, geometry, measure, crs, invalid, threads, progress, layer, encoding,
     arrow, output, overwrite
         As in `overlaps`. `columns` are those of `target`.

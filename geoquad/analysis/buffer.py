@@ -127,6 +127,6 @@ def _column(source: Layer, name: Hashable) -> Floats:
     if len(blank := np.flatnonzero(~np.isfinite(distances) & (source.geometry.types >= 0))):
         raise OptionError(
             f"{source.name}: column {name!r} is missing or infinite in "
-            f"{counted(len(blank), 'feature')} ({source.named(blank)}). Mend or remove those."
+            f"{counted(len(blank), 'feature')} ({source.named(blank)}). Fix or remove those."
         )
     return np.nan_to_num(distances)

@@ -47,7 +47,7 @@ def clean(
     geometry: bool = True,
     **shared: Unpack[OfOneLayer],
 ) -> Answer:
-    """Mend overlaps and narrow gaps, so that neighbours share their borders vertex for vertex.
+    """Fix overlaps and narrow gaps, so that neighbours share their borders vertex for vertex.
 
     Parameters
     ----------
@@ -71,8 +71,8 @@ def clean(
     -------
     GeoDataFrame
         The same rows, index and attributes, with `added_area` and `removed_area`. A valid feature
-        with no fault near it keeps its geometry to the bit. One that loses everything stays, empty,
-        with a warning. ``attrs["geoquad"]`` counts the `overlaps`, `gaps` and `parts` mended, and
+        with no fault near it keeps its geometry bit for bit. One that loses all stays, empty,
+        with a warning. ``attrs["geoquad"]`` counts the `overlaps`, `gaps` and `parts` fixed, and
         the `gaps_left` and `parts_left`.
 
     Examples

@@ -1,4 +1,4 @@
-"""`geopandas.clip`, sooner."""
+"""`geopandas.clip`, faster."""
 
 from dataclasses import replace
 from numbers import Real
@@ -88,7 +88,7 @@ def clip(
         sources = [first, Layer("the mask", shape, first.crs, pd.RangeIndex(1))]
     else:
         sources = open_layers([gdf, mask], options)
-    if keep:  # that goes by every feature, however far
+    if keep:  # that depends on every feature, however far
         options = replace(options, question=replace(CLIP, only_near=False))
 
     def clip_rows(layers: LayerPair) -> Result:

@@ -1,4 +1,4 @@
-"""`GeoDataFrame.dissolve`, sooner."""
+"""`GeoDataFrame.dissolve`, faster."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -204,7 +204,7 @@ def _aggregated(
 
 
 def _connected(layers: LayerPair, group: Ints) -> tuple[Ints, int]:
-    """Each feature's linked set, and how many there are. They go by group, then first feature."""
+    """Each feature's linked set, and how many there are. In order of group, then feature."""
     own = np.where(layers.left.dimensions >= 0, group, -1)
     among = pairs_in_groups(grouped_tree(with_margins(layers.left.boxes), own), own, layers.pool)
     found, _ = exact_overlaps(layers, OverlapOptions(geometry=False, touching=True), among)

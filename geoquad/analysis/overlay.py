@@ -1,4 +1,4 @@
-"""`geopandas.overlay`, sooner."""
+"""`geopandas.overlay`, faster."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import replace

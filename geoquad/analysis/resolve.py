@@ -55,7 +55,7 @@ def resolve(
     -------
     GeoDataFrame
         The same rows, index and attributes, with `removed_area`. A valid feature that loses
-        nothing keeps its geometry to the bit. One that loses everything stays, empty.
+        nothing keeps its geometry bit for bit. One that loses everything stays, empty.
 
     Examples
     --------

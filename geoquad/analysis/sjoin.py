@@ -1,4 +1,4 @@
-"""`geopandas.sjoin`, sooner."""
+"""`geopandas.sjoin`, faster."""
 
 from collections.abc import Hashable
 from itertools import product

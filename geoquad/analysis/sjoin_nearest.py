@@ -1,4 +1,4 @@
-"""`geopandas.sjoin_nearest`, sooner, and on the ground where a CRS has no distances."""
+"""`geopandas.sjoin_nearest`, faster, and on the ground where a CRS has no distances."""
 
 from dataclasses import replace
 from typing import Any
@@ -70,7 +70,7 @@ def sjoin_nearest(
     distance_col : str, optional
         A column to add for the distance.
     exclusive : bool
-        Pass over features that are equal to the one asking.
+        Ignore features that are equal to the one asking.
     crs, threads, progress, layer, encoding, xy, geometry_column, arrow, output, overwrite
         As in `overlaps`.
 

@@ -71,7 +71,7 @@ def summarize(
         Columns of `features`, for a row for each zone and class. An empty zone has one row.
     sum, mean, min, max : str or list of str
         Columns of numbers. A sum is shared out by the part of each feature that is inside, and a
-        mean is weighted by that part's size. Missing values are passed over.
+        mean is weighted by that part's size. Missing values are ignored.
     wide : bool
         With `by`, one row for each zone: the totals, and then a column for each figure and class.
     id, columns, geometry, measure, crs, invalid, threads, progress, layer, encoding,

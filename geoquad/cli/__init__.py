@@ -20,7 +20,7 @@ VERBS = {
     },
     "Check and compare": {
         "check": "Find duplicates, overlaps, slivers, gaps and invalid shapes.",
-        "clean": "Mend overlaps and narrow gaps, to a valid coverage.",
+        "clean": "Fix overlaps and narrow gaps, to a valid coverage.",
         "resolve": "Remove a layer's overlaps, by a rule.",
         "compare": "List what changed between two editions of a layer.",
         "match": "Pair predicted polygons with true ones, and score them.",

@@ -130,7 +130,7 @@ columns = click.option(
     help="Attributes to carry; '' for none. Give it twice for a list per source.  [default: all]",
 )
 geometry = click.option(
-    "--geometry/--no-geometry", default=True, help="Without geometry, the same rows come sooner."
+    "--geometry/--no-geometry", default=True, help="Without geometry, the same rows come faster."
 )
 measure = click.option(
     "--measure",

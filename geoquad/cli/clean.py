@@ -38,7 +38,7 @@ from geoquad.errors import counted
 @_options.columns
 @_options.analysis
 def clean(source: str, **options: Any) -> None:
-    """Mend overlaps and narrow gaps, to a valid coverage.
+    """Fix overlaps and narrow gaps, to a valid coverage.
 
     Neighbours in SOURCE come to share their borders vertex for vertex. Each row gains added_area
     and removed_area (m²). A feature with no fault near it is left as it is.
@@ -52,14 +52,14 @@ def _summary(table: Any) -> str:
     def listed(**nouns: str) -> str:
         return ", ".join(counted(notes[key], noun) for key, noun in nouns.items() if notes[key])
 
-    said = "nothing to mend"
+    said = "nothing to fix"
     if notes["changed"]:
-        mended = listed(overlaps="overlap", gaps="gap", parts="part") or "borders that nearly met"
+        fixed = listed(overlaps="overlap", gaps="gap", parts="part") or "borders that nearly met"
         added, removed = (
             quantity(table, table[x].sum(), 2) for x in ("added_area", "removed_area")
         )
         emptied = f" ({notes['emptied']:,} emptied)" if notes["emptied"] else ""
         account = f"{notes['changed']:,} changed{emptied}, {added} added, {removed} removed"
-        said = f"mended {mended}; {account}"
+        said = f"fixed {fixed}; {account}"
     left = listed(gaps_left="wider gap", parts_left="small part")
     return f"{said}; left {left}" if left else said

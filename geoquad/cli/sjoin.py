@@ -43,7 +43,7 @@ BY_DISTANCE = "max_distance", "distance_col", "exclusive"
 @click.option(
     "--distance-col", metavar="NAME", help="For --nearest: a column to add for the distance."
 )
-@click.option("--exclusive", is_flag=True, help="For --nearest: pass over equal features.")
+@click.option("--exclusive", is_flag=True, help="For --nearest: ignore equal features.")
 @click.option("--lsuffix", default="left", show_default=True, help="For columns that both have.")
 @click.option("--rsuffix", default="right", show_default=True)
 @_options.output

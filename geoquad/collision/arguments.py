@@ -91,7 +91,7 @@ def as_shapes(shapes: Any) -> Geometries:
     if len(bad := np.flatnonzero(~is_valid(array))):
         raise GeometryError(
             f"shape {bad[0]} is not valid: {shapely.is_valid_reason(array[bad[0]])}. "
-            "Mend it, as with shapely.make_valid."
+            "Fix it, as with shapely.make_valid."
         )
     if len(bad := np.flatnonzero((np.abs(shapely.bounds(array)) > FURTHEST).any(axis=1))):
         raise GeometryError(f"shape {bad[0]} reaches past {FURTHEST:g}. Use larger units.")

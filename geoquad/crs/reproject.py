@@ -1,4 +1,4 @@
-"""Bring geometries to another CRS, and mend or name what that breaks."""
+"""Bring geometries to another CRS, and fix or name what that breaks."""
 
 from typing import NamedTuple
 

@@ -151,7 +151,7 @@ def split(geometry: shapely.Geometry, half: float) -> shapely.Geometry:
     def inside(ring: shapely.Geometry) -> shapely.Geometry:
         vertices = unwrapped(ring)
         if abs(winding := vertices[-1, 0] - vertices[0, 0]) > half:
-            # Its two ends must be a turn apart to the bit, or a crack would be left between them.
+            # Its two ends must be a turn apart bit for bit, or a crack would be left between them.
             start = np.round(vertices[0, 0] * 2**40) / 2**40
             vertices[[0, -1], 0] = start, start + np.copysign(2 * half, winding)
             pole = vertices[[-1, 0]]

@@ -73,7 +73,7 @@ def _unwrapped(xy: Floats, boxes: Floats, period: float) -> Floats:
 
 
 def _between(start: Floats, end: Floats, share: Floats) -> Floats:
-    """At either end it is that end's value to the bit, even if the other is NaN."""
+    """At either end it is that end's value bit for bit, even if the other is NaN."""
     return np.where(share == 0, start, np.where(share == 1, end, start + share * (end - start)))
 
 

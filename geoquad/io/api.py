@@ -186,7 +186,7 @@ def write(
     overwrite : bool
         Replace the file, or the GeoPackage's layer, if it exists.
     format : str, optional
-        A suffix, such as ``"csv"``, to go by instead. Standard output is GeoJSON by default.
+        A suffix, such as ``"csv"``, to use instead. Standard output is GeoJSON by default.
     bom : bool
         Start a CSV with a byte-order mark, without which Excel garbles accented letters.
 

@@ -55,7 +55,7 @@ def treat_batch(data: Dataset, invalid: str, request: Request) -> dict[int, str]
     for row in rows if invalid == "raise" else rows[not_finite(shapes[rows])]:
         count = f"{len(rows):,} invalid {'so far' if request.streamed else 'in all'}"
         raise GeometryError(
-            f"{data.feature(row)} is invalid: {faults[row]} ({count}). Mend it, or set invalid to "
+            f"{data.feature(row)} is invalid: {faults[row]} ({count}). Fix it, or set invalid to "
             "keep or skip"
         )
     if len(rows):

@@ -28,7 +28,7 @@ _OUTLINE = bytes(
     for char in map(chr, range(256))
 )
 _LONG_INTEGERS = (b" " + b"0" * 20, b"-" + b"0" * 19)
-SHORT = 2000  # bytes; in fewer, the outline is searched sooner than NumPy starts
+SHORT = 2000  # bytes; in fewer, the outline is searched faster than NumPy starts
 LAST_TOKEN = 32  # letters; a fault this near the end may be only a word or number cut in two
 
 
@@ -104,7 +104,7 @@ def _syntax_error(error: json.JSONDecodeError, first_line: int) -> BadSyntax:
     if "end of data" in error.msg or not error.doc[error.pos :].strip():
         return BadSyntax(f"the JSON is cut short at {place}. Copy or export it again")
     near = error.doc[max(error.pos - 20, 0) : error.pos + 20].strip()
-    fault = BadSyntax(f"{place} is not valid JSON: {error.msg}, near {near!r}. Mend that line")
+    fault = BadSyntax(f"{place} is not valid JSON: {error.msg}, near {near!r}. Fix that line")
     fault.has_more = "after document" in error.msg or error.msg == "Extra data"
     near_end = len(error.doc) - error.pos < LAST_TOKEN or error.msg.startswith("Unterminated")
     fault.at_end = near_end and not fault.has_more

@@ -232,7 +232,7 @@ class Reading:
         return chosen
 
     def _merged(self, step: Step, near: Near | None) -> Iterator[Dataset]:
-        """The columns and their types go by all the files."""
+        """The columns and their types depend on all the files."""
         options, first = self.options, 0
 
         def fitted(batches: Iterator[Dataset], request: Request) -> Iterator[Dataset]:

@@ -21,7 +21,7 @@ def place_rows(data: Dataset, request: Request) -> None:
     def place(row: int) -> str:
         return data.feature(row)
 
-    # What is refused or noted goes by positions in the file, and these rows follow one another.
+    # What is refused or noted depends on positions in the file, and these rows follow one another.
     request = replace(request, first=sum(data.positions(slice(1))))
 
     names = [str(name) for name in request.geometry_columns]

@@ -213,8 +213,8 @@ def parsed(
                 except shapely.errors.GEOSException as error:
                     fault = f"{place(row)} has a geometry that cannot be read: {str(error).strip()}"
                     if refuse is None:
-                        raise ReadError(f"{fault}. Mend or remove it") from None
-                    refuse(row, f"{fault}. Mend or remove it")
+                        raise ReadError(f"{fault}. Fix or remove it") from None
+                    refuse(row, f"{fault}. Fix or remove it")
                     failed[row] = False
     return geometry, failed
 

@@ -71,7 +71,7 @@ def with_unpaired(
 ) -> tuple[Ints, Ints, Ints]:
     """Rows for the pairs and for the features in none, and each one's pair; -1 where there is none.
 
-    They go by left position, with lone right features last. Skipped features count with `every`.
+    In order of left position, with lone right features last. Skipped features count with `every`.
     """
     a, b = (
         np.flatnonzero((np.bincount(rows, minlength=len(x)) == 0) & (every | (x.dimensions >= 0)))

@@ -144,7 +144,7 @@ def _concluded(
 
 
 def _digest(plan: TiledPlan, content: list[str], budget: grid.Budget, scratch: Path) -> str:
-    """Of all that a tile depends on. It goes by the sources' content, as file times can mislead."""
+    """Of all that a tile depends on. It hashes the sources' content, as file times can mislead."""
     sides = [
         (
             x.name,

@@ -83,7 +83,7 @@ def classify(
         quiet, colours = 0, [PLAIN, *_scale(len(labels) - 1, palette, closest_first)]
     elif bins is not None:
         raise OptionError(
-            f"bins are for numbers and times, and the colours go by {name!r}, which has neither. "
+            f"bins are for numbers and times, and the colours show {name!r}, which has neither. "
             "Give another column, or leave bins out."
             if name is not None
             else "bins need a column of numbers or times to colour by. Give column."

@@ -23,7 +23,7 @@ IN_ALL, GROUND_IN_ALL = Total("sum", None, "{} in all"), Total("ground", None, "
 class Subject:
     """How one question's table is drawn and described.
 
-    The unit of each column that is named here goes by its last word: see `figures.UNITS`.
+    The unit of each column that is named here is told by its last word: see `figures.UNITS`.
     """
 
     question: str

@@ -26,7 +26,7 @@ TASK_EDGES = 1000
 def filled(
     layers: LayerPair, layer: IndexedLayer, edges: Edges, gap_width: float, changed: Mask
 ) -> tuple[Change, int]:
-    """The change to `layer`, which is the left one as mended so far; and how many gaps stay."""
+    """The change to `layer`, which is the left one as fixed so far; and how many gaps stay."""
     faces = _faces(edges)
     rings = coordinates_of(faces)
     across, face = _across(edges, rings), Edges.of(rings).feature

@@ -23,7 +23,7 @@ TIE = 1e-6  # lengths that differ by a smaller share are equal
 class Change(NamedTuple):
     features: Ints
     polygons: Geometries  # None where nothing is left; perhaps invalid
-    faults: int  # how many this mends
+    faults: int  # how many this fixes
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ def united(pieces: Geometries, owner: Ints, features: Ints) -> Geometries:
 
 
 def longest(group: Ints, choice: Ints, lengths: Floats, rank: Ints) -> tuple[Ints, Ints]:
-    """The groups, and for each the choice whose lengths add up to most. A tie goes by `rank`."""
+    """The groups, and for each the choice whose lengths add up to most. `rank` breaks a tie."""
     keys, place = np.unique(group * len(rank) + choice, return_inverse=True)
     (group, choice), sums = np.divmod(keys, len(rank)), np.bincount(place, lengths)
     most = np.zeros(group.max(initial=0) + 1)

@@ -1,6 +1,6 @@
 """Make borders that all but coincide the same, vertex for vertex; and find those that cross.
 
-Edges that two polygons already share are passed over, so a sound layer has little to look at.
+Edges that two polygons already share are ignored, so a sound layer has little to look at.
 """
 
 import numpy as np

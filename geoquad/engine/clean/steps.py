@@ -33,7 +33,7 @@ class CleanOptions(NamedTuple):
     gap_width: float
     min_area: float
     rank: Ints
-    smallest_first: Ints | None  # a second rank, if overlaps go by border
+    smallest_first: Ints | None  # a second rank, if the longest border decides overlaps
 
 
 class CleanedLayer(NamedTuple):

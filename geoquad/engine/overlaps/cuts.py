@@ -27,7 +27,7 @@ PADDING = math.pi / 1000  # of a cut's size, so that it falls on no round coordi
 def local_geometries(
     layers: LayerPair, left: Ints, right: Ints, all_parts: bool = False
 ) -> tuple[Geometries, Geometries]:
-    """For each pair, geometries that are the features' own, to the bit, where their boxes meet.
+    """For each pair, geometries that are the features' own, bit for bit, where their boxes meet.
 
     A mixed collection is given as its main parts, unless `all_parts`.
     """

@@ -388,7 +388,7 @@ def _classify(
                 if stop + na + nb >= len(contacts):
                     return k, stop + na + nb
 
-                # What is noise goes by these two parts, however far apart the others are.
+                # What is noise depends on these two parts, however far apart the others are.
                 noise = share * (x1 - x0) * (y1 - y0)
                 area, tolerance, real = (
                     area + shared,

@@ -289,4 +289,4 @@ def _trace(
     return len(left), count
 
 
-# Built with other files' code, as of a74f641d. See `_jit`.
+# Built with other files' code, as of e42d8cb4. See `_jit`.

@@ -17,7 +17,7 @@ def snap_edges(coordinates: Coordinates, misses: Ints) -> Coordinates:
     """Close the cracks that rounding leaves between neighbours, given their `near_misses`.
 
     Vertices that are all but equal become equal, and an edge gets each vertex that is all but on
-    it. A border that is shared within rounding is then shared to the bit.
+    it. A border that is shared within rounding is then shared bit for bit.
     """
     if not len(misses):
         return coordinates

@@ -10,7 +10,7 @@ from geoquad.geometry.hierarchy import next_meeting
 # What a kernel makes of a pair. NO_INTERIOR: they touch at most. CROSSING: a partial overlap.
 APART, NO_INTERIOR, NESTED, CROSSING, UNDECIDED = range(5)
 NO, YES, MAYBE = range(3)
-# Where a vertex is, to an edge. ON is to the bit, which only a level or upright edge can tell.
+# Where a vertex is, to an edge. ON is exact, which only a level or upright edge can tell.
 CLEAR, AT_END, AT_START, ON, GRAZING = range(5)
 EPSILON = 2.0**-52
 
@@ -72,7 +72,7 @@ def enters(before: Point, corner: Point, after: Point, towards: Point) -> bool:
 
 @helper
 def crossing(p0: Point, p1: Point, q0: Point, q1: Point) -> Point:
-    """Where two edges cross; to the bit the same whichever comes first, and either way round."""
+    """Where two edges cross; bit for bit the same whichever comes first, and either way round."""
     p0, p1 = (p1, p0) if p1 < p0 else (p0, p1)
     q0, q1 = (q1, q0) if q1 < q0 else (q0, q1)
     p_length = abs(p1[0] - p0[0]) + abs(p1[1] - p0[1])

@@ -1,7 +1,7 @@
 """Trace the rings of the overlap of two polygons whose boundaries cross plainly.
 
 This is the clipping of Weiler and Atherton (1977), kept to the cases that rounding cannot change:
-edges cross well away from their ends, share a vertex to the bit, or have a vertex exactly on a
+edges cross well away from their ends, share a vertex bit for bit, or have a vertex exactly on a
 level or upright edge. Such a meeting is a node. From each node the overlap's boundary goes on along
 whichever polygon is inside the other, so following nodes gives its rings. Any other meeting gives
 the pair up to GEOS, and so does an area that differs from the one that `area` found by its method.
@@ -357,4 +357,4 @@ def _trace_rings(
     return len(which), 0
 
 
-# Built with other files' code, as of eee4f0f9. See `_jit`.
+# Built with other files' code, as of 34029dcd. See `_jit`.

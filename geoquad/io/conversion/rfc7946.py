@@ -57,7 +57,7 @@ def bring_onto_the_map(data: Dataset) -> None:
     assert data.geometry is not None
     shapes, boxes = data.geometry.copy(), shapely.bounds(data.geometry)
     for row in np.flatnonzero(impossible_sides(boxes).any(axis=1)):
-        raise CRSError(f"{data.feature(row)} has {why_impossible(boxes[row])}. Mend it, or {SKIP}")
+        raise CRSError(f"{data.feature(row)} has {why_impossible(boxes[row])}. Fix it, or {SKIP}")
     beyond = (np.abs(boxes[:, ::2]) > 180 + antimeridian.ROUNDING).any(axis=1)
     if beyond.any():
         shapes[beyond] = wrapped(shapes[beyond], 180)

@@ -74,7 +74,7 @@ def _inside(name: Any) -> list[Listed]:
             raise ReadError("it is a folder with no file that geoquad reads. Name the files")
     if deeper:
         passed = f"{counted(len(deeper), 'folder')} in it ({first_few(deeper)})"
-        warn(f"{spelled(name)}: passed over {passed}. Name those as sources too.")
+        warn(f"{spelled(name)}: ignored {passed}. Name those as sources too.")
     return found
 
 

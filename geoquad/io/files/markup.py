@@ -39,7 +39,7 @@ def parse(text: str, parser: Any = None) -> str:
         for piece in spans(len(text), CHUNK):
             parser.Parse(text[piece], piece.stop == len(text))
     except expat.ExpatError as error:
-        raise ReadError(f"it is cut short or is not valid XML ({error}). Mend that line") from None
+        raise ReadError(f"it is cut short or is not valid XML ({error}). Fix that line") from None
     return text
 
 

@@ -91,7 +91,7 @@ def _restore_exact(data: Dataset, first: int | Ints) -> None:
 
 
 def write(batches: Iterator[Dataset], job: Job) -> None:
-    """What the layer can hold goes by all its rows, so those wait in a spool."""
+    """What the layer can hold depends on all its rows, so those wait in a spool."""
     table, codes = gdal_write.FlatTable(job, ROW_ID), set[int]()
     length, is_irregular = 0, False
     with Spool() as spool:

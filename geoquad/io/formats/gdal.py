@@ -268,7 +268,7 @@ def straightened(wkb: Any, request: Request, rows: Ints) -> Any:
         pyogrio.write_arrow(pa.table({"wkb": wkb}), path, geometry_name="wkb", **options)
         straight = pa.array(pyogrio.raw.read(path)[2], wkb.type)
     if len(lost := np.flatnonzero(np.asarray(straight.is_null()) & np.asarray(wkb.is_valid()))):
-        raise ReadError(f"{feature_at(rows[lost[0]])} has a damaged geometry. Mend or remove it")
+        raise ReadError(f"{feature_at(rows[lost[0]])} has a damaged geometry. Fix or remove it")
     request.warn("its curves or surfaces were read as lines and polygons with straight edges")
     return straight
 

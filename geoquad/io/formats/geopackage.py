@@ -223,7 +223,7 @@ class _RowIds:
 
 
 def write(batches: Iterator[Dataset], job: Job) -> None:
-    """A layer's types go by all its rows, so those wait in a spool."""
+    """A layer's types depend on all its rows, so those wait in a spool."""
     if (layer := _allowed(job.layer)) != job.layer:
         job.changes.append(f"the layer is called {layer!r}, since its own name is reserved")
     table, ids, codes = gdal_write.FlatTable(job), _RowIds(), set[int]()

@@ -52,7 +52,7 @@ def layers(request: Request) -> dict[str, bool]:
 def read(request: Request) -> Iterator[Dataset]:
     if typo := TYPO.search(text := read_xml(request)):
         line = text.count("\n", 0, typo.end()) + 1
-        raise ReadError(f"line {line} has a coordinate that is not a number. Mend it")
+        raise ReadError(f"line {line} has a coordinate that is not a number. Fix it")
     root = tree(text)
     links = [{"rel": "next"}] if root.get("next") else []
     check_whole({**root.attrib, "links": links}, _members(root), request)

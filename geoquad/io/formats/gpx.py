@@ -47,7 +47,7 @@ def _with_sound_places(text: str, request: Request) -> str:
         line = text.count("\n", 0, bad[0]) + 1
         fault = f"line {line} has a point whose lat or lon is not a number"
         if not request.lenient:
-            raise ReadError(f"{fault}. Mend it, or {SKIP}")
+            raise ReadError(f"{fault}. Fix it, or {SKIP}")
         request.warn(f"skipped {counted(len(bad), 'point')}: {fault}")
     return sound
 

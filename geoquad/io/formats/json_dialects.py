@@ -53,11 +53,11 @@ def _with_shapes(
     decode_geometry(shapes, request)
     if shapes.length != data.length:
         raise ReadError(
-            f"only {shapes.length:,} of its {data.length:,} features can be read. Mend it"
+            f"only {shapes.length:,} of its {data.length:,} features can be read. Fix it"
         )
     for row in np.flatnonzero(drawn).tolist():
         if shapes.geometry is None or shapes.geometry[row] is None:
-            request.refuse(row, f"{feature_at(row)} has bad coordinates. Mend them")
+            request.refuse(row, f"{feature_at(row)} has bad coordinates. Fix them")
     return replace(shapes, columns=data.columns, id=data.id)
 
 

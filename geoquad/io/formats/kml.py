@@ -56,7 +56,7 @@ def read(request: Request) -> Iterator[Dataset]:
     if request.layer and "time" in data.columns:
         data.columns["time"] = as_times(data.columns["time"])
     if unread := sum(each.tag in UNREAD for each in root.iter()):
-        request.warn(f"passed over {counted(unread, 'network link or image overlay')}")
+        request.warn(f"ignored {counted(unread, 'network link or image overlay')}")
     if any(FOURTH.search(each.text or "") for each in root.iter("coordinates")):
         request.warn("the fourth number of its positions was left out")
     data.crs = wgs84()
@@ -184,7 +184,7 @@ def _checked(build: Callable[[], Shape | None], row: int, request: Request) -> S
     try:
         return build()
     except ValueError as error:
-        request.refuse(row, f"{feature_at(row)} has bad coordinates ({str(error)[:80]}). Mend them")
+        request.refuse(row, f"{feature_at(row)} has bad coordinates ({str(error)[:80]}). Fix them")
         return None
 
 

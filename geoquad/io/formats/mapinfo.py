@@ -52,7 +52,7 @@ def read_mif(request: Request) -> Iterator[Dataset]:
     if typo := TYPO.search(text):
         line = text.count("\n", 0, typo.start()) + 1
         raise ReadError(
-            f"line {line} has {typo[0].strip()[:40]!r}, which is not an x and a y. Mend it"
+            f"line {line} has {typo[0].strip()[:40]!r}, which is not an x and a y. Fix it"
         )
     objects = [
         each.lower() for each in OBJECT.findall(re.split(r"(?im)^data\s*$", text, maxsplit=1)[-1])

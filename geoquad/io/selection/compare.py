@@ -60,7 +60,7 @@ NUMBER = Kind(
     pa.float64(),
     _number,
     r"^-?\d+([,.' ]\d{3})*([.,]\d+)?$",
-    "Mend it with replace(name, ',', ''), take the digits that it starts with by CAST(name AS "
+    "Fix it with replace(name, ',', ''), take the digits that it starts with by CAST(name AS "
     "REAL), or compare text by putting the number in quotes",
 )
 LOCAL_TIME = Kind(

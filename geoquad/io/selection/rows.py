@@ -50,9 +50,7 @@ class Selection:
             data.keep(met_by(condition, data, request))
         for box in self.boxes:
             if data.geometry is None and data.wkb is None:
-                raise OptionError(
-                    "it is a plain table, so bbox has no geometry to go by. Use where"
-                )
+                raise OptionError("it is a plain table, so bbox has no geometry to test. Use where")
             georef.follow_geodesics(straight := replace(data), request)
             boxes = boxes_of(straight, compiled=seen > LONG)
             extents.append(extent_of(boxes))

@@ -74,7 +74,7 @@ def _spans(node: exp.Expr, kind: pa.DataType) -> list[tuple[exp.Expr | None, exp
 
 
 def _keeps_order(constant: exp.Expr, kind: pa.DataType) -> bool:
-    """Whether it is compared with such values in the order that their statistics go by."""
+    """Whether it is compared with such values in the order that their statistics use."""
     if is_text(kind):  # beside digits, text is read as a number or a time
         return constant.is_string and constant.name[:1].isalpha()
     if pa.types.is_date(kind) or pa.types.is_timestamp(kind):  # local clocks go back in autumn

@@ -275,5 +275,5 @@ def test_features_in_several_crss_are_refused(tmp_path, plots):
 def test_a_coordinate_that_is_no_number_is_an_error(tmp_path, name, number, typed):
     save(tmp_path / "parcels.mid", (FIELD / "parcels.mid").read_text())
     path = save(tmp_path / name, (FIELD / name).read_text().replace(number, typed))
-    with pytest.raises(geoquad.ReadError, match="Mend"):
+    with pytest.raises(geoquad.ReadError, match="Fix"):
         geoquad.read(path)

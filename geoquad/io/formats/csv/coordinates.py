@@ -63,7 +63,7 @@ def _checked(xy: Floats, is_lonlat: bool, place: Place, request: Request) -> Flo
     x, y = xy.T
     located = np.isfinite(x) & np.isfinite(y)
     for row in np.flatnonzero(~located & ~(np.isnan(x) & np.isnan(y))).tolist():
-        request.refuse(row, f"{place(row)} has only one of its two coordinates. Mend or clear it")
+        request.refuse(row, f"{place(row)} has only one of its two coordinates. Fix or clear it")
     unknown = (x == 181) & (y == 91) & is_lonlat  # AIS's "position not available"
     if unknown.any():
         request.note(

@@ -46,11 +46,9 @@ def shapes(column: Texts, place: Place, request: Request) -> tuple[Geometries, C
             try:
                 objects[row] = jsontext.loads(cell)
             except (ReadError, ValueError):
-                request.refuse(row, f"{place(row)} has GeoJSON that is not valid JSON. Mend it")
+                request.refuse(row, f"{place(row)} has GeoJSON that is not valid JSON. Fix it")
         elif cell.lower() not in NO_VALUE:
-            request.refuse(
-                row, f"{place(row)} has {cell[:40]!r} in place of WKT. Mend or remove it"
-            )
+            request.refuse(row, f"{place(row)} has {cell[:40]!r} in place of WKT. Fix or remove it")
     try:
         geometry, closed = parsed(shapely.from_wkt, texts, place, request.refuse)
         decoded, also_closed = parsed(shapely.from_wkb, binary, place, request.refuse)
@@ -66,9 +64,7 @@ def shapes(column: Texts, place: Place, request: Request) -> tuple[Geometries, C
         builder.add(objects)
         geometry = np.where(shapely.is_missing(geometry), builder.finish(), geometry)
     for row in np.flatnonzero(batched(not_finite, geometry)).tolist():
-        request.refuse(
-            row, f"{place(row)} has a coordinate that is not a number. Mend or remove it"
-        )
+        request.refuse(row, f"{place(row)} has a coordinate that is not a number. Fix or remove it")
         geometry[row] = None
     codes = (codes | set(shapely.get_srid(decoded).tolist())) - {0, -1}
     if len(codes) > 1:

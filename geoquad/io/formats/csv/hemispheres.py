@@ -59,7 +59,7 @@ class Hemispheres:
                 wrong |= is_minus & np.asarray(has_plus)
             for row in np.flatnonzero(wrong).tolist():
                 fault = f"{place(row)} has a coordinate whose hemisphere is not that in {name!r}"
-                request.refuse(row, f"{fault}. Mend it, or rename that column if it gives no sign")
+                request.refuse(row, f"{fault}. Fix it, or rename that column if it gives no sign")
             xy[wrong] = np.nan
             self._signed = self._signed or _first(numbers < 0, place)
             if self._unsigned and self._signed:

@@ -84,7 +84,7 @@ class CsvFile:
                 if rest and not (more and self._start_of_row.fullmatch(rest)):
                     raise ReadError(
                         f"line {line} has a quotation mark that is not closed or not doubled. "
-                        "Mend it"
+                        "Fix it"
                     )
                 if not more:
                     return

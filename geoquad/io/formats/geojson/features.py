@@ -37,7 +37,7 @@ class Features:
         self.count = 0
         self.crs_members: list[Any] = []
         self._repairs = Tally[str]()
-        self._geometry = Builder(self._refuse, self._mend)
+        self._geometry = Builder(self._refuse, self._repair)
         self._foreign: dict[str, None] = {}
         self._tabulates = not request.verbatim or request.columns is not None
         self._table = Properties(request)
@@ -53,7 +53,7 @@ class Features:
     def _refuse(self, row: int, fault: str) -> None:
         self.request.refuse(row, f"{self._place(row)}: {fault}")
 
-    def _mend(self, row: int, how: str) -> None:
+    def _repair(self, row: int, how: str) -> None:
         self._repairs.add(f"{how} in {{features}}", [row])
 
     def add(self, batch: list[Any], size: int = 0, lines: Sequence[int] = ()) -> list[Dataset]:
@@ -116,7 +116,7 @@ class Features:
             return {"type": "Feature", "properties": {}, "geometry": value}
         if not isinstance(value, dict):
             shown = "null" if value is None else repr(value)[:30]
-            raise ReadError(f"{place} is {shown}, not a Feature object. Mend or remove it")
+            raise ReadError(f"{place} is {shown}, not a Feature object. Fix or remove it")
         if kind != "feature" and ("type" in value or not {"geometry", "properties"} <= set(value)):
             found = f"the type {str(value['type'])[:30]!r}" if "type" in value else "no type"
             raise ReadError(f"{place} has {found}. GeoJSON needs a Feature or a geometry there")
@@ -128,7 +128,7 @@ class Features:
                     'right one, or add "geometry": null'
                 )
             value["geometry"] = None
-            self._mend(row, "took a missing geometry as null")
+            self._repair(row, "took a missing geometry as null")
         # PHP writes an empty object as an empty array.
         if value.setdefault("properties", {}) == []:
             value["properties"] = {}

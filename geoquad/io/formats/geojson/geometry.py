@@ -1,7 +1,7 @@
 """GeoJSON geometry objects as Shapely geometries.
 
 Regular objects of one type are flattened and built in one call. A batch with anything unusual in
-it goes one object at a time through WKB, where each fault can be mended or named.
+it goes one object at a time through WKB, where each fault can be fixed or named.
 """
 
 import struct
@@ -42,9 +42,9 @@ class Builder:
     """Takes a few objects at a time, so that their lists die young, and builds many at once."""
 
     def __init__(
-        self, refuse: Callable[[int, str], None], mend: Callable[[int, str], None]
+        self, refuse: Callable[[int, str], None], repair: Callable[[int, str], None]
     ) -> None:
-        self._refuse, self._mend = refuse, mend
+        self._refuse, self._repair = refuse, repair
         self._built: list[NDArray[Any]] = []
         self._start = 0  # the first row that is not built yet
         self._waiting: list[Any] = []  # from there on: None, or an unusual object's geometry
@@ -52,7 +52,7 @@ class Builder:
         self._packed: dict[tuple[str, int], tuple[list[int], bytearray, list[list[int]]]] = {}
 
     def add(self, objects: list[Any]) -> None:
-        """Each is an object or None. Objects are mended in place, and `mend` is told."""
+        """Each is an object or None. Objects are fixed in place, and `repair` is told."""
         groups, first = defaultdict(list), len(self._waiting)
         for row, each in enumerate(objects, first):
             if each is not None:
@@ -72,7 +72,7 @@ class Builder:
                 self._refuse(self._start + row, str(error))
                 continue
             for repair in sorted(encoder.repairs):
-                self._mend(self._start + row, repair)
+                self._repair(self._start + row, repair)
         if len(self._waiting) >= BATCH:
             self._build()
 
@@ -129,7 +129,7 @@ class _Encoder:
 
     def geometry(self, member: Any, depth: int = 0) -> bytes:
         if not isinstance(member, dict):
-            raise ReadError(f"a geometry is {str(member)[:30]!r}, not an object. Mend or remove it")
+            raise ReadError(f"a geometry is {str(member)[:30]!r}, not an object. Fix or remove it")
         kind = SPELLINGS.get(str(member.get("type")).strip().lower())
         if kind is None:
             raise ReadError(
@@ -166,15 +166,15 @@ class _Encoder:
             raise misnested
         if not kinds <= {float}:
             for position in items:
-                self._mend_numbers(position)
+                self._repair_numbers(position)
         widths = set(map(len, items))
         if min(widths, default=2) < 2:
-            raise ReadError(f"a position of the {kind} has fewer than two coordinates. Mend it")
+            raise ReadError(f"a position of the {kind} has fewer than two coordinates. Fix it")
         if max(widths, default=2) > max(WKB_DIMENSIONS):
             self.repairs.add("used only the first four coordinates of each position")
         return items
 
-    def _mend_numbers(self, position: list[Any]) -> None:
+    def _repair_numbers(self, position: list[Any]) -> None:
         while len(position) > 2 and position[-1] is None:
             position.pop()
             self.repairs.add("left out null heights")
@@ -185,7 +185,7 @@ class _Encoder:
                 usable = False
             if not usable:
                 shown = "null or NaN" if value is None else repr(value)[:30]
-                raise ReadError(f"a coordinate is {shown}, not a number. Mend or remove it")
+                raise ReadError(f"a coordinate is {shown}, not a number. Fix or remove it")
             if type(value) is str:
                 position[axis] = float(value)
                 self.repairs.add("read quoted coordinates as numbers")
@@ -198,7 +198,7 @@ class _Encoder:
             return head + self._path(content, least=2)
         if code == TYPES["Polygon"][0]:
             if content and not content[0] and any(content):
-                raise ReadError("a polygon has holes and an empty outer ring. Mend or remove it")
+                raise ReadError("a polygon has holes and an empty outer ring. Fix or remove it")
             parts = [self._ring(ring) for ring in content if ring]
         else:
             parts = [self._shape(code - SINGLE_FROM_MULTI, part) for part in content]

@@ -1,4 +1,4 @@
-"""Features' ids and properties as columns, whose types go by the whole file."""
+"""Features' ids and properties as columns, whose types depend on the whole file."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace

@@ -71,7 +71,7 @@ def _check_coordinates(data: Dataset, job: Job) -> None:
         return
     if (row := first_not_finite(data.geometry)) is not None:
         raise GeometryError(
-            f"{data.feature(row)} has a NaN or infinite coordinate, which JSON cannot hold. Mend it"
+            f"{data.feature(row)} has a NaN or infinite coordinate, which JSON cannot hold. Fix it"
         )
     if (data.crs is None or is_wgs84(data.crs)) and (misfit := georef.not_degrees(data)):
         raise CRSError(

@@ -1,4 +1,4 @@
-"""Writing GeoParquet as the batches come. Its metadata goes by all of them, and comes last."""
+"""Writing GeoParquet as the batches come. Its metadata depends on all of them, and comes last."""
 
 from base64 import b64encode
 from collections.abc import Iterator

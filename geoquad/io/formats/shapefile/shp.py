@@ -39,7 +39,7 @@ AGAIN = "Copy or export it again"
 
 
 def read(request: Request) -> Iterator[Dataset]:
-    """The attributes are read whole, since their encoding and types go by all the rows."""
+    """The attributes are read whole, since their encoding and types depend on all the rows."""
     parts = _parts(request.path)
     index, has_points, has_rings = _records(request.path, parts.get(".shx"))
     if ".dbf" in parts:
@@ -170,7 +170,7 @@ def _text_of(sidecar: Path | None) -> str:
 
 
 def write(batches: Iterator[Dataset], job: Job) -> None:
-    """The layer is held whole, since the width of each field goes by all its values."""
+    """The layer is held whole, since the width of each field depends on all its values."""
     data = concatenated(list(batches))
     geometry, kind = _of_one_type(data, job)
     note_lost_members(job, data.feature_members, data.members)
@@ -213,7 +213,7 @@ def _of_one_type(data: Dataset, job: Job) -> tuple[NDArray[Any], str]:
             f"{', '.join(names)}. Use .gpkg, .fgb, .parquet or .geojson"
         )
     if (row := first_not_finite(geometry)) is not None:
-        raise WriteError(f"{data.feature(row)} has a NaN or infinite coordinate. Mend or remove it")
+        raise WriteError(f"{data.feature(row)} has a NaN or infinite coordinate. Fix or remove it")
     job.note_features(data, empty, "an empty geometry became null")
     kind = "MultiPoint" if "MultiPoint" in names else families.pop() if families else "Point"
     if kind == "MultiPoint":

@@ -10,7 +10,7 @@ function writeAddress(view) {
   }
 }
 
-// An address can be edited or cut short: a part that is not as it was written is passed over.
+// An address can be edited or cut short: a part that is not as it was written is ignored.
 function readAddress() {
   const parts = new URLSearchParams(location.hash.slice(1));
   const part = (name, isSound, otherwise) => {
