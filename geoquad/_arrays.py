@@ -43,7 +43,7 @@ def owners(starts: Ints) -> Ints:
     return np.repeat(np.arange(len(starts) - 1), np.diff(starts))
 
 
-def firsts(keys: Ints) -> Mask:
+def firsts(keys: NDArray[np.generic]) -> Mask:
     """Which items start a run of equal keys."""
     return np.concatenate([np.ones(min(len(keys), 1), bool), keys[1:] != keys[:-1]])
 

@@ -12,7 +12,7 @@ from typing import Any, Literal, NamedTuple, ParamSpec, TypedDict, TypeVar, cast
 import numpy as np
 
 from geoquad._threads import Pool
-from geoquad.crs.identify import given_crs
+from geoquad.crs.identify import CrsLike, GivenCrs, given_crs
 from geoquad.errors import OptionError
 from geoquad.io.dataset import geometry_names
 from geoquad.io.save import Target
@@ -88,7 +88,7 @@ class Options:
     layer: tuple[Any, Any]
     encoding: tuple[Any, Any]
     measure: str
-    crs: Any  # a CRS, None, or False for plain numbers
+    crs: GivenCrs
     geometry_columns: tuple[
         tuple[Any, ...], tuple[Any, ...]
     ]  # a table's columns of x and y, or of shapes
@@ -121,7 +121,7 @@ class Delivery(TypedDict, total=False):
 
 class _Common(TypedDict, total=False):
     measure: Measure
-    crs: Any
+    crs: CrsLike
     invalid: Invalid
     threads: int | None
     progress: bool | None

@@ -11,6 +11,7 @@ import shapely
 
 from geoquad._arrays import Ints
 from geoquad.analysis.overlay import given_types, operands_of
+from geoquad.crs.identify import CrsLike
 from geoquad.engine.faces.clip import clipped
 from geoquad.errors import OptionError, warn
 from geoquad.geometry import parts
@@ -45,7 +46,7 @@ def clip(
     keep_geom_type: bool = False,
     sort: bool = False,
     *,
-    crs: Any = None,
+    crs: CrsLike = None,
     threads: int | None = None,
     progress: bool | None = None,
     layer: Names = None,

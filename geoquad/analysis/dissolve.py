@@ -12,6 +12,7 @@ from pandas.api.typing import DataFrameGroupBy
 from geoquad._arrays import Geometries, Ints, offsets
 from geoquad._cache import Cache
 from geoquad.analysis.overlay import operands_of
+from geoquad.crs.identify import CrsLike
 from geoquad.engine.faces.unions import naming, united
 from geoquad.engine.overlaps.exact import exact_overlaps
 from geoquad.engine.overlaps.rows import TOUCHES, OverlapOptions
@@ -60,7 +61,7 @@ def dissolve(
     grid_size: float | None = None,
     *,
     connected: bool = False,
-    crs: Any = None,
+    crs: CrsLike = None,
     threads: int | None = None,
     progress: bool | None = None,
     layer: str | None = None,

@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from geoquad._arrays import Codes, Floats, Ints, firsts
+from geoquad.crs.identify import CrsLike
 from geoquad.engine.overlaps.exact import exact_overlaps
 from geoquad.engine.overlaps.lines import sizes_against
 from geoquad.engine.overlaps.rows import (
@@ -62,7 +63,7 @@ def overlaps(
     keep: Literal["all", "largest"] = "all",
     geometry: bool = True,
     measure: Measure = "auto",
-    crs: Any = None,
+    crs: CrsLike = None,
     invalid: Invalid = "repair",
     threads: int | None = None,
     progress: bool | None = None,

@@ -3,12 +3,13 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import shapely
 
 from geoquad._arrays import Geometries, Ints, Mask
+from geoquad.crs.identify import CrsLike
 from geoquad.engine.overlaps import set_operations
 from geoquad.errors import GeometryError
 from geoquad.geometry import parts
@@ -66,7 +67,7 @@ def overlay(
     keep_geom_type: bool | None = None,
     make_valid: bool = True,
     *,
-    crs: Any = None,
+    crs: CrsLike = None,
     threads: int | None = None,
     progress: bool | None = None,
     layer: Names = None,

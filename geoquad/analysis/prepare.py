@@ -2,9 +2,9 @@
 
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
-from typing import Any
 
 from geoquad._cache import Cache
+from geoquad.crs.identify import CrsLike
 from geoquad.layer.layer import Layer
 from geoquad.layer.open import Source, open_layers
 from geoquad.layer.pairing import pair
@@ -18,7 +18,7 @@ def prepare(
     *,
     id: str | None = None,
     columns: Iterable[Hashable] | None = None,
-    crs: Any = None,
+    crs: CrsLike = None,
     invalid: Invalid = "repair",
     antimeridian: Antimeridian = None,
     threads: int | None = None,

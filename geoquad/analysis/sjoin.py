@@ -9,7 +9,7 @@ import pandas as pd
 
 from geoquad._arrays import Ints, firsts
 from geoquad.analysis.overlaps import largest as largest_rows
-from geoquad.crs.identify import is_lonlat
+from geoquad.crs.identify import CrsLike, is_lonlat
 from geoquad.engine.overlaps.exact import exact_overlaps
 from geoquad.engine.overlaps.predicates import PREDICATES, pairs_where
 from geoquad.engine.overlaps.rows import OverlapOptions
@@ -55,7 +55,7 @@ def sjoin(
     on_attribute: Any = None,
     *,
     largest: bool = False,
-    crs: Any = None,
+    crs: CrsLike = None,
     threads: int | None = None,
     progress: bool | None = None,
     layer: Names = None,

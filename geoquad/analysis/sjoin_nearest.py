@@ -7,7 +7,7 @@ import numpy as np
 
 from geoquad.analysis.near import check_sight
 from geoquad.analysis.sjoin import HOWS, How
-from geoquad.crs.identify import is_lonlat
+from geoquad.crs.identify import CrsLike, is_lonlat
 from geoquad.engine.proximity.exact import nearest_with_ties
 from geoquad.engine.proximity.nearby import Nearby
 from geoquad.errors import OptionError
@@ -45,7 +45,7 @@ def sjoin_nearest(
     distance_col: str | None = None,
     exclusive: bool = False,
     *,
-    crs: Any = None,
+    crs: CrsLike = None,
     threads: int | None = None,
     progress: bool | None = None,
     layer: Names = None,

@@ -80,7 +80,7 @@ def as_groups(groups: Any) -> tuple[int, int]:
     return low, high
 
 
-def as_shapes(shapes: Any) -> Geometries:
+def as_shapes(shapes: shapely.Geometry | ArrayLike) -> Geometries:
     """Valid geometries."""
     array = np.atleast_1d(np.asarray(shapes, object))
     if array.ndim > 1 or not shapely.is_geometry(array).all():

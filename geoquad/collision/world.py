@@ -1,7 +1,6 @@
 """The public world: a shell that checks its arguments, over the kernels beside it."""
 
 from collections import Counter
-from typing import Any
 
 import numpy as np
 import shapely
@@ -74,7 +73,9 @@ class World:
         )
         return self._add(circles(radii), centres, as_group(group))
 
-    def add(self, shapes: Any, positions: ArrayLike, group: int = 0) -> Ints:
+    def add(
+        self, shapes: shapely.Geometry | ArrayLike, positions: ArrayLike, group: int = 0
+    ) -> Ints:
         """Add Shapely polygons or lines, and return an array of their ids.
 
         Each is drawn about its own origin, which is put at its position and is what it turns about.
@@ -204,7 +205,7 @@ class World:
         rows[rows >= 0] = self._roster.ids[rows[rows >= 0]]
         return rows, distances
 
-    def query(self, shape: Any) -> Ints:
+    def query(self, shape: shapely.Geometry) -> Ints:
         """The ids of the bodies that meet a point `(x, y)` or a Shapely geometry, sorted.
 
         >>> world = World()

@@ -1,8 +1,9 @@
 """Which CRS this is, and what its numbers mean."""
 
 import math
+from collections.abc import Mapping
 from functools import cache, lru_cache
-from typing import Any, NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 import pyproj
 from pyproj import CRS
@@ -10,6 +11,9 @@ from pyproj import CRS
 from geoquad.errors import CRSError
 
 EARTH_RADIUS = 6_378_137.0  # WGS 84
+
+GivenCrs: TypeAlias = CRS | Literal[False] | None  # False for plain numbers
+CrsLike: TypeAlias = GivenCrs | str | int | Mapping[str, object]  # as a user may write one
 
 
 class Ellipsoid(NamedTuple):
@@ -40,7 +44,7 @@ def wgs84() -> CRS:
     return CRS.from_epsg(4326)
 
 
-def parse_crs(value: Any) -> CRS:
+def parse_crs(value: object) -> CRS:
     """A CRS from anything that names one. Here x always comes first, so CRS84 is EPSG:4326."""
     try:
         parsed = CRS.from_user_input(value)
@@ -51,7 +55,7 @@ def parse_crs(value: Any) -> CRS:
     return wgs84() if parsed.equals(wgs84(), ignore_axis_order=True) else parsed
 
 
-def given_crs(value: Any) -> Any:
+def given_crs(value: CrsLike) -> GivenCrs:
     """The `crs` option: a CRS, None if it is not given, or False for plain numbers."""
     if value is False or (isinstance(value, str) and value.lower() == "none"):
         return False
@@ -64,8 +68,8 @@ def _code(definition: str) -> str | None:
     return ":".join(code) if code else None
 
 
-def crs_name(crs: CRS) -> str:
-    return _code(crs.srs) or crs.name
+def crs_name(crs: CRS | None) -> str:
+    return "no CRS" if crs is None else _code(crs.srs) or crs.name
 
 
 def same_crs(a: CRS | None, b: CRS | None) -> bool:

@@ -1,6 +1,6 @@
 """Which features in one CRS lie far from an extent in another, so that they need no transform."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import shapely
@@ -36,7 +36,7 @@ class Window(NamedTuple):
         across = min(up / np.cos(latitude), self.turn)
         return self._replace(box=(west - across, south - up, east + across, north + up))
 
-    def area(self) -> Any:
+    def area(self) -> shapely.Geometry:
         west, south, east, north = self.box
         return shapely.union_all(shapely.box(west + self.shifts, south, east + self.shifts, north))
 

@@ -1,7 +1,5 @@
 """Rings that are in the wrong order or wound the wrong way, nested by which holds which."""
 
-from typing import Any
-
 import numpy as np
 import shapely
 
@@ -27,7 +25,7 @@ def holders(rings: Geometries) -> tuple[Ints, Ints]:
     return np.bincount(inner, minlength=len(rings)), parents
 
 
-def nested(rings: Geometries, depths: Ints, parents: Ints) -> Any:
+def nested(rings: Geometries, depths: Ints, parents: Ints) -> shapely.Geometry:
     """A polygon, or several. A ring that an even number of others hold is a shell."""
     is_shell = depths % 2 == 0
     shell = np.where(is_shell, np.arange(len(rings)), parents)
@@ -36,7 +34,7 @@ def nested(rings: Geometries, depths: Ints, parents: Ints) -> Any:
     return parts[0] if len(parts) == 1 else shapely.multipolygons(parts)
 
 
-def renested(polygon: Any) -> Any:
+def renested(polygon: shapely.Polygon) -> shapely.Geometry:
     """A polygon of which a hole holds another ring, the outer one or an island, put right."""
     rings = shapely.get_rings(polygon)
     rings = rings[~shapely.is_empty(rings)]

@@ -1,7 +1,7 @@
 """Make geometries fit for exact tests: flat, valid, and of one dimension where they can be."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import shapely
@@ -190,7 +190,7 @@ def _with_rings_nested(geometries: Geometries) -> Geometries:
     return geometries
 
 
-def _around_sound_holes(polygon: Any) -> Any:
+def _around_sound_holes(polygon: shapely.Polygon) -> shapely.Geometry:
     """Repair a polygon without the holes that meet no other ring, then put those back.
 
     That saves uniting and subtracting them all. None if a hole turns out to lie outside.

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from geoquad.crs.identify import parse_crs
+from geoquad.crs.identify import CrsLike, GivenCrs, parse_crs
 from geoquad.errors import OptionError, ReadError, WriteError, first_few
 from geoquad.io import georef
 from geoquad.io.dataset import Dataset, Request, concatenated, unused
@@ -32,7 +32,7 @@ def read(
     path: object,
     *,
     layer: str | None = None,
-    crs: Any = None,
+    crs: CrsLike = None,
     encoding: str | None = None,
     columns: Iterable[str] | None = None,
     where: str | None = None,
@@ -118,7 +118,7 @@ def read(
 
 
 def placed_frame(
-    frame: "DataFrame", name: str, crs: Any, geometry_columns: tuple[Any, ...], lenient: bool
+    frame: "DataFrame", name: str, crs: GivenCrs, geometry_columns: tuple[Any, ...], lenient: bool
 ) -> tuple["GeoDataFrame", bool, dict[int, str]]:
     """A plain DataFrame, with a geometry from the columns that `geometry_columns` names.
 
@@ -221,8 +221,8 @@ def convert(
     path: PathName,
     *,
     layer: str | None = None,
-    crs: Any = None,
-    to_crs: Any = None,
+    crs: CrsLike = None,
+    to_crs: CrsLike = None,
     overwrite: bool = False,
     encoding: str | None = None,
     to_layer: str | None = None,

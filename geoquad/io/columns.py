@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from geoquad._arrays import Floats, Mask
 from geoquad.io import jsontext
-from geoquad.io.dataset import Column
+from geoquad.io.dataset import ArrowArray, Column
 
 EXACT_INTEGERS = 2**53  # a float holds every integer up to here
 NULL = type(None)
@@ -81,12 +81,12 @@ def spread(column: Column, rows: list[int], length: int) -> Column:
     return replace(column, values=values)
 
 
-def filled_out(table: Any, names: list[str]) -> list[Any]:
+def filled_out(table: pa.Table, names: list[str]) -> list[ArrowArray]:
     """The columns of these names, with an empty one for each that was not read."""
     return [table[name] if name in table.column_names else pa.nulls(len(table)) for name in names]
 
 
-def storage_of(values: Any) -> Any:
+def storage_of(values: ArrowArray) -> ArrowArray:
     """A chunked array without its extension type."""
     if isinstance(values.type, pa.BaseExtensionType):
         return pa.chunked_array([each.storage for each in values.chunks], values.type.storage_type)
@@ -127,19 +127,19 @@ def as_json(column: Column) -> Column:
     return replace(_json_column(to_values(column)), sparse=column.sparse)
 
 
-def is_text(kind: Any) -> bool:
+def is_text(kind: pa.DataType) -> bool:
     return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind))
 
 
-def is_binary(kind: Any) -> bool:
+def is_binary(kind: pa.DataType) -> bool:
     return bool(pa.types.is_binary(kind) or pa.types.is_large_binary(kind))
 
 
-def is_number(kind: Any) -> bool:
+def is_number(kind: pa.DataType) -> bool:
     return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind))
 
 
-def is_json_scalar(kind: Any) -> bool:
+def is_json_scalar(kind: pa.DataType) -> bool:
     return is_text(kind) or is_number(kind) or pa.types.is_boolean(kind)
 
 
@@ -170,7 +170,7 @@ def as_text(column: Column) -> Column:
     return Column(pa.array(texts, pa.large_string()), sparse=column.sparse)
 
 
-def matches(values: Any, pattern: str) -> bool:
+def matches(values: ArrowArray, pattern: str) -> bool:
     """Whether any text in the array matches the regular expression."""
     import pyarrow.compute as pc
 

@@ -4,13 +4,14 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import compress
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
+from pyproj import CRS
 
-from geoquad._arrays import Floats, Mask
+from geoquad._arrays import Floats, Geometries, Mask
 from geoquad.errors import GeoquadError, OptionError, ReadError, counted, first_few, warn
 from geoquad.io.tally import Tally
 
@@ -35,9 +36,12 @@ class Skipped(NamedTuple):
     types: frozenset[str]  # as in GeoParquet's `geometry_types`; empty if they are not known
 
 
+ArrowArray: TypeAlias = pa.Array | pa.ChunkedArray
+
+
 @dataclass(frozen=True)
 class Column:
-    values: Any  # an Arrow array, chunked or not
+    values: ArrowArray
     json: bool = False  # each value is JSON text, since no Arrow type holds them all
     sparse: bool = False  # a null stands for a property that its feature doesn't have
     whole: bool = False  # the whole numbers among these floats were written as integers
@@ -49,8 +53,8 @@ class Dataset:
 
     length: int
     columns: dict[str, Column]
-    geometry: NDArray[Any] | None  # None for a plain table, or while it is `wkb`
-    crs: Any = None  # a pyproj.CRS
+    geometry: Geometries | None  # None for a plain table, or while it is `wkb`
+    crs: CRS | None = None
     # What coordinates are taken for when no CRS is stated.
     default: Literal["lon/lat", "lon/lat if it fits", "unknown"] = "unknown"
     axes: tuple[str, ...] = ()  # the columns of x and y that its points were made from
@@ -61,7 +65,7 @@ class Dataset:
     originals: list[bytes] | None = None  # GeoJSON features as written, in place of `columns`
     moved: bool = False  # `geometry` has been changed since it was read
     parquet: dict[str, Any] = field(default_factory=dict)  # GeoParquet's `edges` and `epoch`
-    wkb: Any = None  # the geometry as Arrow binary, for whoever needs it to decode
+    wkb: ArrowArray | None = None  # the geometry as Arrow binary, for whoever needs it to decode
     rows: NDArray[Any] | None = None  # each feature's position in its file, if not 0, 1, 2, ...
     is_part: bool = False  # a text file has other batches, whose coordinates may fit better
     own_winding: bool = True  # the direction of its rings is the user's, and not a format's
@@ -107,7 +111,7 @@ class Dataset:
                 setattr(some, name, values[rows])
         return some
 
-    def redraw(self, geometry: NDArray[Any]) -> None:
+    def redraw(self, geometry: Geometries) -> None:
         """Give it other shapes, which the boxes in the file no longer describe."""
         self.geometry, self.moved = geometry, True
         self.forget_box()
@@ -128,7 +132,7 @@ def concatenated(batches: list[Dataset]) -> Dataset:
     if batches[0].wkb is None and len(batches) == 1:
         return batches[0]
 
-    def joined(arrays: list[Any]) -> Any:
+    def joined(arrays: list[ArrowArray]) -> ArrowArray:
         chunks = [chunk for each in arrays for chunk in getattr(each, "chunks", [each])]
         return pa.chunked_array(chunks, arrays[0].type)
 

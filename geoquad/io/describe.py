@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import shapely
 
-from geoquad.crs.identify import crs_name
+from geoquad.crs.identify import CrsLike, crs_name
 from geoquad.io.columns import type_name
 from geoquad.io.dataset import Dataset
 from geoquad.io.invalid import treated
@@ -22,7 +22,7 @@ def describe(
     source: object,
     *,
     layer: str | None = None,
-    crs: Any = None,
+    crs: CrsLike = None,
     encoding: str | None = None,
     xy: Any = None,
     geometry_column: str | None = None,

@@ -89,7 +89,7 @@ def series_of(column: Column, has_nulls: bool = False) -> pd.Series:
     return column.values.to_pandas()
 
 
-def from_frame(frame: Any) -> Dataset:
+def from_frame(frame: pd.DataFrame) -> Dataset:
     if isinstance(frame, geopandas.GeoSeries):
         frame = geopandas.GeoDataFrame(geometry=frame.rename("geometry"))
     if not isinstance(frame, pd.DataFrame):
@@ -143,7 +143,7 @@ def _name(label: Any) -> str:
     return str(label)
 
 
-def _geometry_place(frame: Any) -> int | None:
+def _geometry_place(frame: pd.DataFrame) -> int | None:
     """The active geometry column, or else the first."""
     places = [place for place, kind in enumerate(frame.dtypes) if kind.name == "geometry"]
     active = frame.active_geometry_name if isinstance(frame, geopandas.GeoDataFrame) else None

@@ -10,10 +10,11 @@ import shapely
 from numpy.typing import NDArray
 from pyproj import CRS
 
+from geoquad._arrays import Geometries
 from geoquad._threads import spans
 from geoquad.crs.datum import SAMPLES, rough_shift
 from geoquad.crs.densify import along_geodesics
-from geoquad.crs.identify import half_turn, is_lonlat, parse_crs, same_crs, wgs84
+from geoquad.crs.identify import GivenCrs, half_turn, is_lonlat, parse_crs, same_crs, wgs84
 from geoquad.crs.range import first_misfit, past_a_pole, past_a_turn
 from geoquad.crs.reproject import reproject
 from geoquad.errors import CRSError
@@ -42,7 +43,7 @@ def _defined(definition: str) -> CRS:
     return parse_crs(definition)
 
 
-def stated(description: Any, request: Request) -> Any:
+def stated(description: Any, request: Request) -> CRS | None:
     """The CRS that a file describes. Only codes and definitions count: no link is followed."""
     if description is None:
         return None
@@ -65,7 +66,7 @@ def stated(description: Any, request: Request) -> Any:
     )
 
 
-def from_member(member: Any, request: Request) -> Any:
+def from_member(member: Any, request: Request) -> CRS | None:
     """The CRS in a `crs` member, as GeoJSON had them before RFC 7946."""
     if isinstance(member, dict):
         inner = member.get("properties")
@@ -79,7 +80,7 @@ def from_member(member: Any, request: Request) -> Any:
     return stated(str(member), request) if member else None
 
 
-def to_member(crs: Any) -> dict[str, Any]:
+def to_member(crs: CRS) -> dict[str, Any]:
     code = crs.to_authority(min_confidence=100)
     name = f"urn:ogc:def:crs:{code[0]}::{code[1]}" if code else crs.to_wkt()
     return {"type": "name", "properties": {"name": name}}
@@ -94,7 +95,7 @@ def not_degrees(data: Dataset) -> str | None:
     return f"{data.feature(row)} has {misfit}"
 
 
-def assign_crs(data: Dataset, crs: Any, request: Request) -> None:
+def assign_crs(data: Dataset, crs: GivenCrs, request: Request) -> None:
     """Give a dataset that states no CRS the caller's, or else its format's default."""
     if data.crs is not None or crs is not None:
         data.crs = None if crs is False else data.crs or crs
@@ -135,7 +136,7 @@ def assign_crs(data: Dataset, crs: Any, request: Request) -> None:
         request.warn(NO_CRS)
 
 
-def _some_vertices(geometry: NDArray[Any]) -> NDArray[Any]:
+def _some_vertices(geometry: Geometries) -> NDArray[Any]:
     """Of features from all over, and of those that reach furthest."""
     boxes = np.nan_to_num(shapely.bounds(geometry) * [-1, -1, 1, 1], nan=-np.inf)
     furthest = boxes.argmax(axis=0) if len(boxes) else []
@@ -143,7 +144,7 @@ def _some_vertices(geometry: NDArray[Any]) -> NDArray[Any]:
     return shapely.get_coordinates(some)
 
 
-def wrapped(geometry: NDArray[Any], half: float) -> NDArray[Any]:
+def wrapped(geometry: Geometries, half: float) -> NDArray[Any]:
     """Cut at the antimeridian, for which a geometry must be valid."""
     geometry, invalid = geometry.copy(), ~shapely.is_valid(geometry)
     if invalid.any():
@@ -158,12 +159,12 @@ def follow_geodesics(data: Dataset, request: Request) -> None:
     if (edges := data.parquet.get("edges", "planar")) == "planar":
         return
     data.parquet = {key: each for key, each in data.parquet.items() if key != "edges"}
-    if is_lonlat(data.crs):
+    if data.crs is not None and is_lonlat(data.crs):
         decode_geometry(data, request)
         data.redraw(along_geodesics(np.asarray(data.geometry), data.crs, edges == "spherical"))
 
 
-def reproject_to(data: Dataset, target: Any, request: Request) -> None:
+def reproject_to(data: Dataset, target: CRS, request: Request) -> None:
     """Reproject. What then crosses the antimeridian is cut there."""
     if data.geometry is None:
         return

@@ -53,14 +53,14 @@ class Merger:
         self._labels, self._labelled = labels, labelled
         self._columns: dict[str, _Seen] = defaultdict(_Seen)
         self._crs: dict[str, Any] = {}  # of each file that has coordinates
-        self._any_crs: Any = None
+        self._any_crs: CRS | None = None
         self._members: list[dict[str, Any]] = []
         self._parquet: list[dict[str, Any]] = []  # of each batch that has coordinates
         self._of_features: dict[str, None] = {}
         self._spatial, self._states_crs = False, True
         self._settled: dict[str, Column] = {}
         self._id: str | None = None
-        self.crs: Any = None
+        self.crs: CRS | None = None
 
     def see(self, data: Dataset, request: Request, is_footer: bool = False) -> None:
         """A batch that `is_footer` has no rows, and stands for any values of its types."""

@@ -247,6 +247,7 @@ class Reading:
         def moved(batches: Iterator[Dataset], request: Request) -> Iterator[Dataset]:
             for data in batches:
                 if not options.keeps_crs and not same_crs(data.crs, merger.crs):
+                    assert merger.crs is not None
                     decode_geometry(data, request)
                     georef.reproject_to(data, merger.crs, request)
                 yield data

@@ -12,7 +12,7 @@ from pyproj import CRS
 
 from geoquad._arrays import Mask
 from geoquad._threads import spans
-from geoquad.crs.identify import given_crs
+from geoquad.crs.identify import CrsLike, given_crs
 from geoquad.errors import OptionError, ReadError
 from geoquad.io import fragments, registry, remote
 from geoquad.io.dataset import Dataset, Request, batch_rows, geometry_names
@@ -187,7 +187,7 @@ def scan(
     source: object,
     *,
     layer: str | None = None,
-    crs: object = None,
+    crs: CrsLike = None,
     encoding: str | None = None,
     columns: Iterable[str] | None = None,
     where: str | None = None,

@@ -10,12 +10,12 @@ import pyarrow.compute as pc
 import shapely
 from numpy.typing import NDArray
 
-from geoquad._arrays import Floats, Ints, Mask, offsets
+from geoquad._arrays import Floats, Geometries, Ints, Mask, offsets
 from geoquad._threads import spans
 from geoquad.errors import ReadError
 from geoquad.geometry.parts import COLLECTION, MULTIPOINT, POLYGON
 from geoquad.io.columns import bitmap
-from geoquad.io.dataset import BATCH, Dataset, Request, feature_at
+from geoquad.io.dataset import BATCH, ArrowArray, Dataset, Request, feature_at
 
 # By Shapely's type id. Files know a LinearRing as a LineString.
 TYPE_NAMES = (
@@ -41,12 +41,12 @@ def nulls(length: int) -> NDArray[Any]:
     return np.full(length, None, dtype=object)
 
 
-def type_names(geometry: NDArray[Any]) -> list[str]:
+def type_names(geometry: Geometries) -> list[str]:
     kinds = np.unique(shapely.get_type_id(geometry)).tolist()
     return list(dict.fromkeys(TYPE_NAMES[kind] for kind in kinds if kind >= 0))
 
 
-def one_of_each_kind(geometry: NDArray[Any]) -> NDArray[Any]:
+def one_of_each_kind(geometry: Geometries) -> NDArray[Any]:
     """The positions of a few that show all the types and dimensions."""
     kinds = (
         4 * shapely.get_type_id(geometry) + 2 * shapely.has_z(geometry) + shapely.has_m(geometry)
@@ -117,18 +117,18 @@ def is_iso(wkb: pa.Array | pa.ChunkedArray) -> bool:
     return all(code < 4000 and code % 1000 in WKB_NAMES for code in type_codes(wkb))
 
 
-def type_codes(wkb: Any) -> set[int]:
+def type_codes(wkb: ArrowArray) -> set[int]:
     if _flat_points(wkb):
         return {1}
     heads = pc.binary_slice(wkb, 0, 5).drop_null().unique().to_pylist()
     return {int.from_bytes(head[1:], "little" if head[:1] == b"\1" else "big") for head in heads}
 
 
-def to_wkb(geometry: NDArray[Any]) -> Any:
+def to_wkb(geometry: Geometries) -> ArrowArray:
     return pa.chunked_array([_wkb(geometry[rows]) for rows in spans(len(geometry), BATCH)])
 
 
-def _wkb(geometry: NDArray[Any]) -> Any:
+def _wkb(geometry: Geometries) -> ArrowArray:
     """A flat polygon of one ring is a header and a copy of its coordinates. GEOS does the rest."""
     counts = shapely.get_num_coordinates(geometry)
     plain = (shapely.get_type_id(geometry) == POLYGON) & (counts > 0) & (counts <= PLAIN_VERTICES)
@@ -153,13 +153,13 @@ def _binary(content: NDArray[Any], sizes: Ints, valid: Mask | None = None) -> pa
     return pa.Array.from_buffers(pa.binary(), len(sizes), buffers)
 
 
-def to_wkt(geometry: NDArray[Any]) -> NDArray[Any]:
+def to_wkt(geometry: Geometries) -> NDArray[Any]:
     with np.errstate(invalid="ignore"):
         return batched(shapely.to_wkt, geometry, rounding_precision=ALL_DIGITS)
 
 
 def from_wkb(
-    column: Any, first: int | Ints = 0, refuse: Refuse | None = None
+    column: ArrowArray, first: int | Ints = 0, refuse: Refuse | None = None
 ) -> tuple[NDArray[Any], NDArray[Any]]:
     """`parsed`, for Arrow binary. `first` is the position in its file of the first row, or each."""
     places = first + np.arange(len(column)) if np.ndim(first) == 0 else np.asarray(first)
@@ -219,7 +219,7 @@ def parsed(
     return geometry, failed
 
 
-def irregular(geometry: NDArray[Any]) -> NDArray[Any]:
+def irregular(geometry: Geometries) -> NDArray[Any]:
     """Which are empty, have an empty part, or hold a collection. Libraries mishandle these."""
     found: NDArray[Any] = shapely.is_empty(geometry)
     several = np.flatnonzero(shapely.get_type_id(geometry) >= MULTIPOINT)
@@ -230,7 +230,7 @@ def irregular(geometry: NDArray[Any]) -> NDArray[Any]:
     return found
 
 
-def first_not_finite(geometry: NDArray[Any]) -> int | None:
+def first_not_finite(geometry: Geometries) -> int | None:
     for rows in spans(len(geometry), BATCH):
         points, owners = shapely.get_coordinates(geometry[rows], return_index=True)
         if not np.isfinite(points).all():
@@ -238,7 +238,7 @@ def first_not_finite(geometry: NDArray[Any]) -> int | None:
     return None
 
 
-def extent(geometry: NDArray[Any]) -> list[float] | None:
+def extent(geometry: Geometries) -> list[float] | None:
     boxes = shapely.bounds(geometry)
     boxes = boxes[np.isfinite(boxes).all(axis=1)]
     if not len(boxes):

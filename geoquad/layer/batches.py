@@ -52,6 +52,7 @@ def layer_of(data: Dataset, name: str, lenient: bool) -> Layer:
                 raise ReadError(f"{data.name}: {fault}, or {SKIP}.")
             unreadable[int(rows[k])] = fault.partition(". ")[0]
 
+        assert data.wkb is not None
         encoded = data.wkb.take(rows).to_numpy(zero_copy_only=False)
         shapes, closed = parsed(shapely.from_wkb, encoded, lambda k: data.feature(rows[k]), refuse)
         faults["open ring"] = Fault(rows[closed])

@@ -30,14 +30,14 @@ from geoquad.tiled.scratch import Piece, save
 MOST_TILES = 6  # that a polygon may meet and stay whole; one on a corner meets four
 
 
-def route(table: Any, tiles: Floats) -> Ints:
+def route(table: pa.Table, tiles: Floats) -> Ints:
     vast, met = _vast(table, tiles)
     whole = np.flatnonzero(~vast)
     owner_tiles = np.stack([whole, grid.owner_tiles(boxes_of(table)[whole], tiles)])
     return np.concatenate([owner_tiles, met[:, vast[met[0]]]], axis=1)
 
 
-def reach(table: Any, tiles: Floats) -> Floats:
+def reach(table: pa.Table, tiles: Floats) -> Floats:
     (row, tile), vast = route(table, tiles), _vast(table, tiles)[0]
     boxes, cut = with_margins(boxes_of(table)[row]), vast[row]
     boxes[cut] = _clipped(boxes[cut], tiles[tile[cut]])
@@ -48,14 +48,14 @@ def json_columns(plan: TiledPlan) -> set[str]:
     return set(plan.sides[0].json | plan.sides[1].json & {plan.options.settings["by"]})
 
 
-def schema_of(plan: TiledPlan) -> Any:
+def schema_of(plan: TiledPlan) -> pa.Schema:
     layers = plan.layers(plan.rows(0, []), plan.rows(1, []))
     nothing = Covered(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
     return _table(plan, layers, nothing, _classes(plan, layers)[1]).schema
 
 
 def answer(
-    path: Path, plan: TiledPlan, schema: Any, tiles: Floats, k: int, pieces: list[list[Piece]]
+    path: Path, plan: TiledPlan, schema: pa.Schema, tiles: Floats, k: int, pieces: list[list[Piece]]
 ) -> dict[str, Any]:
     left, right = plan.rows(0, pieces[0]), plan.rows(1, pieces[1])
     layers, vast = plan.layers(left, right), _vast(left, tiles)[0]
@@ -91,7 +91,7 @@ def answer(
 
 
 def merge_shared(
-    path: Path, plan: TiledPlan, schema: Any, k: int, own: list[Piece], shared: list[Piece]
+    path: Path, plan: TiledPlan, schema: pa.Schema, k: int, own: list[Piece], shared: list[Piece]
 ) -> dict[str, Any]:
     """Add up the pieces of the zones that start in tile `k` and were cut."""
     sums, left = sent_to(k, shared), plan.rows(0, own)
@@ -109,7 +109,7 @@ def merge_shared(
     return {"parts": write_part(path, [_table(plan, layers, found, classes)], schema)}
 
 
-def _vast(table: Any, tiles: Floats) -> tuple[Mask, Ints]:
+def _vast(table: pa.Table, tiles: Floats) -> tuple[Mask, Ints]:
     met = grid.tiles_met(boxes_of(table), tiles)
     many = np.bincount(met[0], minlength=len(table)) > MOST_TILES
     return many & table[POLYGON].to_numpy(zero_copy_only=False), met
@@ -124,7 +124,7 @@ def _classes(plan: TiledPlan, layers: LayerPair) -> tuple[Ints, Classes]:
     return classes_by(layers.right.source, keys_of(plan.options))
 
 
-def _table(plan: TiledPlan, layers: LayerPair, found: Covered, classes: Classes) -> Any:
+def _table(plan: TiledPlan, layers: LayerPair, found: Covered, classes: Classes) -> pa.Table:
     return to_table(coverage_result(layers, found, classes, plan.options), plan)
 
 

@@ -3,9 +3,10 @@
 A tile holds its west and south edges, and not the other two. The outer tiles reach to `FAR`.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from geoquad._arrays import Floats, Ints, Mask
 from geoquad._threads import Pool
@@ -30,7 +31,7 @@ class Budget(NamedTuple):
     def of(cls, memory: float, features: int | None) -> "Budget":
         return cls(min(memory * MEMORY_SHARE, MOST_BYTES), features)
 
-    def weights(self, table: Any) -> Floats:
+    def weights(self, table: pa.Table) -> Floats:
         """The share of a tile that each row takes."""
         import pyarrow.compute as pc
 

@@ -5,20 +5,21 @@ tile happens to hold.
 """
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from pyproj import CRS
 
 from geoquad._arrays import Floats
 from geoquad._threads import spans
 from geoquad.errors import OptionError, ReadError, warn
 from geoquad.io.columns import is_text
-from geoquad.io.dataset import STREAM, Column, Dataset, unused
+from geoquad.io.dataset import STREAM, ArrowArray, Column, Dataset, unused
 from geoquad.io.scan import Scan
 from geoquad.io.wkb import to_wkb
 from geoquad.layer.attribute import Attribute
@@ -46,17 +47,17 @@ class Side:
     """All that is known of a source, but its rows."""
 
     name: str
-    crs: Any
+    crs: CRS | None
     states_crs: bool
-    schema: Any  # of the attributes, and of LABEL if the index is not the row number
+    schema: pa.Schema  # of the attributes, and of LABEL if the index is not the row number
     json: frozenset[str]  # attributes that hold JSON text
-    index_name: Any = None
+    index_name: Hashable = None
     geometry_name: str = "geometry"
-    id: Any = None
-    columns: Any = None
+    id: Hashable = None
+    columns: Sequence[Hashable] | None = None
     feature_ids: str | None = None  # the attribute that holds them
 
-    def conformed(self, table: Any) -> Any:
+    def conformed(self, table: pa.Table) -> pa.Table:
         """Rows with all the attributes in their final types, whichever file they came from."""
         arrays = {
             field.name: table[field.name].cast(field.type)
@@ -66,7 +67,7 @@ class Side:
         }
         return pa.table(arrays | {ROW: table[ROW], WKB: table[WKB]})
 
-    def layer(self, table: Any, chunk: Chunk | None = None, lenient: bool = True) -> Layer:
+    def layer(self, table: pa.Table, chunk: Chunk | None = None, lenient: bool = True) -> Layer:
         """Some rows. Those of a `chunk` are named by their place in its file."""
         columns = {x.name: Column(table[x.name].cast(x.type)) for x in self.schema}
         labels = columns.pop(LABEL, None)
@@ -89,13 +90,13 @@ class Side:
             retained=table[RETAINED].to_numpy() if RETAINED in table.column_names else None,
         )
 
-    def no_rows(self) -> Any:
+    def no_rows(self) -> pa.Table:
         own = {ROW: pa.int64(), WKB: pa.large_binary()}
         own |= {POLYGON: pa.bool_(), **dict.fromkeys(BOX, pa.float64())}
         return pa.schema([*self.schema, *own.items()]).empty_table()
 
 
-def boxes_of(table: Any) -> Floats:
+def boxes_of(table: pa.Table) -> Floats:
     return np.column_stack([table[name].to_numpy() for name in BOX])
 
 
@@ -126,10 +127,9 @@ def read_side(
         side = replace(side, feature_ids=data.id)
         json = side.json | {key for key, column in columns.items() if column.json}
         side = replace(side, crs=data.crs, states_crs=data.states_crs, schema=schema, json=json)
-        rows, wkb = (
-            np.asarray(data.rows),
-            data.wkb if data.geometry is None else to_wkb(data.geometry),
-        )
+        rows = np.asarray(data.rows)
+        wkb = data.wkb if data.geometry is None else to_wkb(data.geometry)
+        assert wkb is not None
         arrays[ROW], arrays[WKB] = pa.array(data.first + rows), wkb.cast(pa.large_binary())
         length += data.length
         if data.length:
@@ -155,7 +155,7 @@ def _of_layer(layer: Layer) -> Iterator[Dataset]:
         yield data
 
 
-def _plain(values: Any) -> Any:
+def _plain(values: ArrowArray) -> ArrowArray:
     """In a type that Parquet gives back as it was, and whose rows Arrow can pick."""
     kind = values.type
     if pa.types.is_dictionary(kind) and is_text(kind.value_type):
@@ -167,7 +167,7 @@ def _plain(values: Any) -> Any:
     return values.cast(pa.large_binary()) if pa.types.is_binary_view(kind) else values
 
 
-def _widened(schema: Any, other: Any, name: str) -> Any:
+def _widened(schema: pa.Schema, other: pa.Schema, name: str) -> pa.Schema:
     try:
         return pa.unify_schemas([schema, other], promote_options="permissive")
     except pa.ArrowException as error:

@@ -22,7 +22,7 @@ from geoquad.tiled.scratch import Piece, atomic_stream, load, writer
 OWNER = "geoquad:owner"  # the column of shared rows that says which tile finishes them
 
 
-def to_table(result: Result, plan: TiledPlan) -> Any:
+def to_table(result: Result, plan: TiledPlan) -> pa.Table:
     arrays = {
         str(name): x.wkb().cast(pa.binary())
         if isinstance(x, GeometryColumn)
@@ -36,7 +36,7 @@ def to_table(result: Result, plan: TiledPlan) -> Any:
     return pa.table(arrays)
 
 
-def write_part(path: Path, tables: Iterable[Any], schema: Any) -> list[Piece]:
+def write_part(path: Path, tables: Iterable[pa.Table], schema: pa.Schema) -> list[Piece]:
     pieces: list[Piece] = []
     with atomic_stream(path) as stream, writer(stream, schema) as file:
         for table in filter(len, tables):
@@ -47,7 +47,7 @@ def write_part(path: Path, tables: Iterable[Any], schema: Any) -> list[Piece]:
 
 def publish(
     pieces: Sequence[Piece],
-    schema: Any,
+    schema: pa.Schema,
     output: Path,
     overwrite: bool,
     scratch: Path,
@@ -71,7 +71,7 @@ def publish(
             progress.show("writing", done, len(pieces))
 
 
-def described(schema: Any, plan: TiledPlan, counts: dict[str, Any]) -> Any:
+def described(schema: pa.Schema, plan: TiledPlan, counts: dict[str, Any]) -> pa.Schema:
     """The schema, with what GeoPandas, pandas and `geoquad.read` need to know of the file."""
     left, metadata, geometry = plan.sides[0], {}, "geometry"
     if plan.tiling.keeps_rows:
@@ -94,11 +94,11 @@ def described(schema: Any, plan: TiledPlan, counts: dict[str, Any]) -> Any:
     return schema.with_metadata(metadata)
 
 
-def json_columns(schema: Any, plan: TiledPlan) -> list[str]:
+def json_columns(schema: pa.Schema, plan: TiledPlan) -> list[str]:
     return [name for name in schema.names if name in plan.tiling.json_columns(plan)]
 
 
-def sent_to(k: int, shared: list[Piece]) -> Any:
+def sent_to(k: int, shared: list[Piece]) -> pa.Table:
     """The rows that tiles have left for tile `k` to finish."""
     tables = (load([piece]) for piece in shared)
     return pa.concat_tables([x.filter(x[OWNER].to_numpy() == k) for x in tables])

@@ -31,11 +31,11 @@ PAIR_BYTES, VERTEX_BYTES = 400, 24
 RANKS = [f"geoquad:{name}" for name in OverlapRows._fields[:5]]
 
 
-def route(table: Any, tiles: Floats) -> Ints:
+def route(table: pa.Table, tiles: Floats) -> Ints:
     return grid.tiles_met(with_margins(boxes_of(table)), tiles)
 
 
-def schema_of(plan: TiledPlan) -> Any:
+def schema_of(plan: TiledPlan) -> pa.Schema:
     layers = plan.layers(plan.rows(0, []), plan.rows(1, []))
     return _table(plan, layers, no_rows()).schema
 
@@ -47,7 +47,7 @@ def json_columns(plan: TiledPlan) -> set[str]:
 
 
 def answer(
-    path: Path, plan: TiledPlan, schema: Any, tiles: Floats, k: int, pieces: list[list[Piece]]
+    path: Path, plan: TiledPlan, schema: pa.Schema, tiles: Floats, k: int, pieces: list[list[Piece]]
 ) -> dict[str, Any]:
     left = plan.rows(0, pieces[0])
     right = left if plan.alone else plan.rows(1, pieces[1])
@@ -96,7 +96,7 @@ def answer(
 
 
 def merge_shared(
-    path: Path, plan: TiledPlan, schema: Any, k: int, own: list[Piece], shared: list[Piece]
+    path: Path, plan: TiledPlan, schema: pa.Schema, k: int, own: list[Piece], shared: list[Piece]
 ) -> dict[str, Any]:
     """Choose the largest overlap of each feature that starts in tile `k` and reaches past it."""
     table = sent_to(k, shared)
@@ -133,7 +133,7 @@ def _contenders(found: OverlapRows) -> OverlapRows:
     return found.take(keys == np.minimum.accumulate(keys))
 
 
-def _table(plan: TiledPlan, layers: LayerPair, found: OverlapRows) -> Any:
+def _table(plan: TiledPlan, layers: LayerPair, found: OverlapRows) -> pa.Table:
     return to_table(overlap_result(layers, found, plan.options), plan)
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from geoquad._arrays import Floats
 from geoquad._threads import weighted_spans
@@ -22,7 +23,7 @@ from geoquad.tiled.scratch import Piece, Stored, atomic_stream, load, writer
 FAN = 64
 
 
-def placed(table: Any, wraps: bool) -> Any:
+def placed(table: pa.Table, wraps: bool) -> pa.Table:
     """Surveyed rows, with the one set of boxes that holds for this run."""
     wrapped_boxes = [WRAPPED + name for name in BOX]
     if wrapped_boxes[0] not in table.column_names:

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+from pyproj import CRS
 
 from geoquad._arrays import Floats, Ints
 from geoquad.layer.pairing import Choices, LayerPair, paired
@@ -14,14 +16,15 @@ from geoquad.tiled.ingest import ROW, Side
 from geoquad.tiled.scratch import Piece, load
 
 # From rows, and the tiles, to `(2, k)` positions of rows and of the tiles that need them.
-Route = Callable[[Any, Floats], Ints]
+Route = Callable[[pa.Table, Floats], Ints]
+Reach = Callable[[pa.Table, Floats], Floats]
 
 
 @dataclass(frozen=True)
 class Tiling:
     """How a question is answered in tiles. It is all that a run knows of the question."""
 
-    schema: Callable[["TiledPlan"], Any]  # of the result
+    schema: Callable[["TiledPlan"], pa.Schema]  # of the result
     json_columns: Callable[["TiledPlan"], set[str]]  # those of the result that hold JSON text
     route: Route  # for left rows
     # Each gives its `parts` of the result. `answer` may leave rows that are `shared` with other
@@ -30,7 +33,7 @@ class Tiling:
     merge_shared: Callable[..., dict[str, Any]]
     # From left rows, and the tiles, to rows of a tile and a box in which it needs right rows. By
     # default that is the tile itself.
-    reach: Callable[[Any, Floats], Floats] | None = None
+    reach: Reach | None = None
     keeps_rows: bool = False  # the result has every left row, under its index
     totals: tuple[str, ...] = ()  # counts that `answer` gives, to add up for the description
 
@@ -44,14 +47,14 @@ class TiledPlan:
     choices: Choices | None = None  # once the sources are surveyed
 
     @property
-    def crs(self) -> Any:
+    def crs(self) -> CRS | None:
         return self.sides[0].crs
 
     @property
     def wraps(self) -> bool:
         return bool(self.choices and self.choices.wraps)
 
-    def rows(self, k: int, pieces: Sequence[Piece]) -> Any:
+    def rows(self, k: int, pieces: Sequence[Piece]) -> pa.Table:
         """One side's rows in a tile, in the order of the source."""
         if not pieces:
             return self.sides[k].no_rows()
@@ -59,7 +62,7 @@ class TiledPlan:
         rows = table[ROW].to_numpy()
         return table if (np.diff(rows) > 0).all() else table.take(np.argsort(rows))
 
-    def layers(self, left: Any, right: Any) -> LayerPair:
+    def layers(self, left: pa.Table, right: pa.Table) -> LayerPair:
         """The survey has brought both sides to one CRS."""
         assert self.choices
         layers = [self.sides[0].layer(left)]

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from geoquad import __version__
 from geoquad._arrays import Floats, Ints
@@ -33,7 +34,7 @@ from geoquad.tiled.cluster import Cluster, cluster_of
 from geoquad.tiled.ingest import BOX, POLYGON, WRAPPED, Chunk, boxes_of, read_side
 from geoquad.tiled.merge import described, json_columns, publish
 from geoquad.tiled.partition import placed, shuffle
-from geoquad.tiled.plan import Route, TiledPlan, Tiling
+from geoquad.tiled.plan import Reach, Route, TiledPlan, Tiling
 from geoquad.tiled.progress import Progress
 from geoquad.tiled.scratch import Piece, Stored, load, run_folder, scratch_for
 from geoquad.tiled.survey import survey
@@ -165,7 +166,7 @@ def _answers(
     cluster: Cluster,
     folder: Path,
     plan: TiledPlan,
-    schema: Any,
+    schema: pa.Schema,
     tiles: Stored,
     surveyed: list[list[Piece]],
 ) -> list[dict[str, Any]]:
@@ -203,7 +204,7 @@ def _answers(
     )
 
 
-def _reach(path: Path, reach: Any, piece: Piece, tiles: Floats, wraps: bool) -> Any:
+def _reach(path: Path, reach: Reach, piece: Piece, tiles: Floats, wraps: bool) -> Any:
     table = placed(load([piece], [*BOX, *(WRAPPED + name for name in BOX), POLYGON]), wraps)
     return _around(reach(table, tiles)).tolist()
 
@@ -214,7 +215,7 @@ def _around(rows: Floats) -> Floats:
     return np.asarray(groups.agg({1: "min", 2: "min", 3: "max", 4: "max"}), float)
 
 
-def _within_reach(stored: Stored, table: Any, tiles: Floats) -> Ints:
+def _within_reach(stored: Stored, table: pa.Table, tiles: Floats) -> Ints:
     reaches = stored.load()
     row, which = grid.tiles_met(boxes_of(table), reaches[:, 1:])
     return np.stack([row, reaches[which, 0].astype(np.int64)])

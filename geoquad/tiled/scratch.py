@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -84,26 +84,26 @@ def run_folder(scratch: Path, digest: str) -> Path:
 
 
 @contextmanager
-def atomic_stream(path: Path) -> Iterator[Any]:
+def atomic_stream(path: Path) -> Iterator[BinaryIO]:
     """A stream whose file appears only when complete, even if two workers write it at once."""
     with staged(path, "", overwrite=True, sync=False) as draft, draft.open("wb") as stream:
         yield stream
 
 
-def writer(stream: Any, schema: Any) -> Any:
+def writer(stream: BinaryIO, schema: pa.Schema) -> pq.ParquetWriter:
     """Scratch is read once or twice, so packing it would cost more time than it saves."""
     return pq.ParquetWriter(
         stream, schema, compression="none", use_dictionary=False, write_statistics=False
     )
 
 
-def save(path: Path, table: Any) -> Piece:
+def save(path: Path, table: pa.Table) -> Piece:
     with atomic_stream(path) as stream, writer(stream, table.schema) as file:
         file.write_table(table, max(len(table), 1))
     return Piece(str(path), 0, table.nbytes)
 
 
-def load(pieces: Sequence[Piece], columns: list[str] | None = None) -> Any:
+def load(pieces: Sequence[Piece], columns: list[str] | None = None) -> pa.Table:
     tables = []
     for piece in pieces:
         with open(piece.path, "rb") as stream:

@@ -1,9 +1,8 @@
 """Which part of the ground a map shows."""
 
-from typing import Any
-
 import numpy as np
 import shapely
+from pyproj import CRS
 
 from geoquad._arrays import Floats, Geometries, Mask
 from geoquad.crs.identify import is_lonlat, unit_size
@@ -22,14 +21,14 @@ def longer_side(box: Floats) -> float:
     return float((box[2:] - box[:2]).max())
 
 
-def aspect(box: Floats, crs: Any) -> float:
+def aspect(box: Floats, crs: CRS | None) -> float:
     """How much longer a unit of y is than one of x."""
     if not is_lonlat(crs):
         return 1.0
     return 1 / max(float(np.cos((box[1] + box[3]) / 2 * unit_size(crs))), 0.1)
 
 
-def padded(box: Floats, share: float, crs: Any, least: float = 0.5) -> Floats:
+def padded(box: Floats, share: float, crs: CRS | None, least: float = 0.5) -> Floats:
     """`box` with a margin, and no thinner than `least` of its length. A point gets about 100 m."""
     stretch = np.array([1, aspect(box, crs)])
     sides = (box[2:] - box[:2]) * stretch

@@ -11,6 +11,8 @@ from pathlib import Path
 from shutil import copyfileobj
 from typing import Any
 
+import geopandas as gpd
+
 from geoquad.errors import GeoquadWarning, WriteError, needs
 from geoquad.io.files.atomic import check_place, located
 from geoquad.viz.plot import save
@@ -63,7 +65,7 @@ class Pictures:
             finally:
                 sys.stdin = piped
 
-    def write(self, table: Any) -> None:
+    def write(self, table: gpd.GeoDataFrame) -> None:
         """Call within `keeping_input`."""
         if "-" in self.sources:
             sys.stdin.buffer.seek(0)

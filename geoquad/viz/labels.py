@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+import geopandas as gpd
 import numpy as np
 import pandas as pd
 
@@ -20,7 +21,7 @@ SIDES, SUFFIXES = ("left_id", "right_id"), ("_left", "_right")
 class Labels:
     """Names, units and figures for one table."""
 
-    def __init__(self, table: Any) -> None:
+    def __init__(self, table: gpd.GeoDataFrame) -> None:
         self.table = table
         self.notes: dict[str, Any] = table.attrs.get("geoquad", {})
         self.options: dict[str, Any] = self.notes.get("options", {})

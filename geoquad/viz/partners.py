@@ -149,7 +149,7 @@ def _score(scene: Scene, side: int, naming: _Naming) -> float:
     return float(np.mean(hits)) if hits else 1
 
 
-def _meeting(features: Geometries, group: Ints, shape: Any) -> Ints:
+def _meeting(features: Geometries, group: Ints, shape: shapely.Geometry) -> Ints:
     """Those of `group` that hold `shape`, or failing that, that reach it."""
     if shape is None:
         return group[:0]

@@ -126,7 +126,9 @@ def plot(
     return _drawn(scene, ax or pyplot.subplots(**_figure())[1], options)
 
 
-def save(table: Any, path: str, backdrops: Sequence[Backdrop], overwrite: bool) -> None:
+def save(
+    table: gpd.GeoDataFrame, path: str, backdrops: Sequence[Backdrop], overwrite: bool
+) -> None:
     """Write the map to a file, with no window and no display."""
     figure = needs("matplotlib.figure", "plot").Figure(**_figure())
     from geoquad.viz.figure.palette import palette

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pyproj
 import shapely
+from pyproj import CRS
 
 from geoquad._arrays import Floats, Geometries, Ints
 from geoquad.crs.identify import crs_name, half_turn, is_lonlat, same_crs, unit_size
@@ -32,7 +33,7 @@ SCALE_HOLDS = 1_500_000  # metres; one scale bar misleads on a wider map
 class Scene:
     words: Labels
     classes: ColourClasses
-    crs: Any
+    crs: CRS | None
     shapes: Geometries  # for each row; None where there is nothing to draw
     backdrops: list[Backdrop]
     layers: list[Geometries]  # for each backdrop
@@ -129,7 +130,8 @@ class Scene:
         to_globe = pyproj.Transformer.from_crs(self.crs, globe, always_xy=True)
         line = ([x, x], [y, y + step]) if up else ([x, x + step], [y, y])
         ends = np.degrees(np.array(to_globe.transform(*line)) * unit_size(globe))
-        length = self.crs.get_geod().line_length(*ends)
+        geod = self.crs.get_geod()
+        length = geod.line_length(*ends) if geod else 0
         return length / step if 0 < 100 * length < SCALE_HOLDS else None
 
     def undrawn(self) -> list[str]:
@@ -139,10 +141,10 @@ class Scene:
 
 
 def stage(
-    table: Any,
+    table: gpd.GeoDataFrame,
     sources: Sequence[Source | Backdrop | None],
     column: Hashable,
-    crs: Any = None,
+    crs: CRS | None = None,
     labels: Any = None,
     as_given: bool = False,
     **colouring: Any,
@@ -219,7 +221,7 @@ def _own_labels(labels: Any, sources: int, known: list[Any]) -> dict[Any, str]:
     return dict(labels)
 
 
-def _placed(frame: gpd.GeoDataFrame, assumed: Any, crs: Any) -> Geometries:
+def _placed(frame: gpd.GeoDataFrame, assumed: CRS | None, crs: CRS | None) -> Geometries:
     column = frame.geometry if frame.crs is not None else frame.geometry.set_crs(assumed)
     if not same_crs(column.crs, crs):
         try:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import geopandas as gpd
+from pyproj import CRS
 
 from geoquad.crs.identify import crs_name
 from geoquad.errors import CRSError
@@ -45,7 +46,10 @@ def opened(paths: Sequence[str], shared: Shared, id: Any) -> list[Backdrop]:
 
 
 def backdrops(
-    given: Sequence[Source | Backdrop], roles: Sequence[str], crs: Any, labels: Mapping[Any, str]
+    given: Sequence[Source | Backdrop],
+    roles: Sequence[str],
+    crs: CRS | None,
+    labels: Mapping[Any, str],
 ) -> list[Backdrop]:
     """`labels` has the user's own names for "left" and "right"."""
     roles = ["the layer"] if len(given) == 1 and "left" in roles[0] else roles
@@ -59,7 +63,7 @@ def backdrops(
     ]
 
 
-def _backdrop(given: Source | Backdrop, role: str, crs: Any) -> Backdrop:
+def _backdrop(given: Source | Backdrop, role: str, crs: CRS | None) -> Backdrop:
     if isinstance(given, Backdrop):
         return given
     try:

@@ -4,12 +4,13 @@ Each site has a partner straight across its gap, so that a few find the middle o
 Places are complex numbers: metres from a corner of their own gap.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import shapely
+from numpy.typing import NDArray
 
-from geoquad._arrays import Floats, Ints, firsts, offsets, owners
+from geoquad._arrays import Floats, Ints, Rows, firsts, offsets, owners
 from geoquad._jit import kernel
 from geoquad._threads import Pool
 from geoquad.index.build import build
@@ -17,7 +18,7 @@ from geoquad.index.join import all_pairs
 
 FINEST = 1 / 64  # of the gap's width; sites of one side that are closer are one
 
-Places = Any  # an array of points as complex numbers
+Places = NDArray[np.complex128]  # points as complex numbers
 
 
 class Borders(NamedTuple):
@@ -35,8 +36,8 @@ class Sites(NamedTuple):
     gap: Ints
     side: Ints
 
-    def take(self, rows: Any) -> "Sites":
-        return Sites(*(x[rows] for x in self))
+    def take(self, rows: Rows) -> "Sites":
+        return Sites(self.places[rows], self.gap[rows], self.side[rows])
 
 
 def as_places(xy: Floats) -> Places:

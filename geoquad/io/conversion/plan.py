@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any
+
+from pyproj import CRS
 
 from geoquad.crs.identify import crs_name, is_wgs84
 from geoquad.errors import OptionError
@@ -13,7 +14,7 @@ CROSSINGS = (None, "as_drawn", "cross")
 
 @dataclass(frozen=True)
 class ConversionPlan:
-    to_crs: Any
+    to_crs: CRS | None
     precision: int | None
     invalid: str
     rfc7946: bool

@@ -64,8 +64,8 @@ def _redraw(data: Dataset, plan: ConversionPlan, request: Request) -> None:
     if data.geometry is None:
         return
     before = data.crs
-    if plan.rfc7946 or plan.to_crs is not None:
-        georef.reproject_to(data, wgs84() if plan.rfc7946 else plan.to_crs, request)
+    if target := wgs84() if plan.rfc7946 else plan.to_crs:
+        georef.reproject_to(data, target, request)
     elif plan.lonlat and data.crs:
         georef.reproject_to(data, wgs84(), request)
     if plan.invalid == "repair" and not same_crs(before, data.crs):

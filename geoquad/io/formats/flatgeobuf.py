@@ -14,7 +14,7 @@ import pyogrio
 import shapely
 from numpy.typing import NDArray
 
-from geoquad._arrays import Ints
+from geoquad._arrays import Geometries, Ints
 from geoquad.errors import ReadError, WriteError
 from geoquad.geometry.parts import COLLECTION, explode
 from geoquad.io.columns import is_binary
@@ -102,8 +102,9 @@ def write(batches: Iterator[Dataset], job: Job) -> None:
             if data.wkb is not None:
                 codes |= type_codes(data.wkb)
             else:
-                data = replace(data, geometry=nulls(data.length)) if data.geometry is None else data
-                regular, changed = _regular(data.geometry)
+                shapes = nulls(data.length) if data.geometry is None else data.geometry
+                data = replace(data, geometry=shapes)
+                regular, changed = _regular(shapes)
                 codes |= type_codes(to_wkb(regular[one_of_each_kind(regular)]))
                 is_irregular = is_irregular or bool(changed.any())
             length += data.length
@@ -140,7 +141,7 @@ def write(batches: Iterator[Dataset], job: Job) -> None:
         raise WriteError("not all of it reached the disk. Check that the disk has room")
 
 
-def _regular(geometry: Any) -> tuple[NDArray[Any], NDArray[Any]]:
+def _regular(geometry: Geometries) -> tuple[NDArray[Any], NDArray[Any]]:
     """With no empty part or inner collection; and which had one."""
     held, changed = geometry.copy(), irregular(geometry)
     for row in np.flatnonzero(changed):
@@ -149,7 +150,7 @@ def _regular(geometry: Any) -> tuple[NDArray[Any], NDArray[Any]]:
     return held, changed
 
 
-def _holdable(geometry: NDArray[Any], is_flat: bool) -> tuple[NDArray[Any], NDArray[Any]]:
+def _holdable(geometry: Geometries, is_flat: bool) -> tuple[NDArray[Any], NDArray[Any]]:
     """The nearest geometries that the format holds, and which of them differ."""
     held, changed = _regular(geometry)
     raised = shapely.has_z(held) | shapely.has_m(held)

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyogrio
+from pyproj import CRS
 
 from geoquad._arrays import Ints
 from geoquad._warnings import library_warnings
@@ -22,6 +23,7 @@ from geoquad.io import georef
 from geoquad.io.columns import as_times, filled_out, is_text, matches, storage_of
 from geoquad.io.dataset import (
     BATCH,
+    ArrowArray,
     Box,
     Column,
     Dataset,
@@ -122,7 +124,7 @@ def describe(path: Address, request: Request, **options: str) -> dict[str, Any]:
         return {**pyogrio.read_info(path, layer=request.layer, **options), "options": options}
 
 
-def crs_of(info: dict[str, Any], request: Request) -> Any:
+def crs_of(info: dict[str, Any], request: Request) -> CRS | None:
     crs = georef.stated(info["crs"], request)
     return None if crs is None or crs.name.lower().startswith("undefined") else crs
 
@@ -245,7 +247,7 @@ def _tables(
             yield table
 
 
-def _as_stored(table: Any, raw_text: bool) -> Any:
+def _as_stored(table: pa.Table, raw_text: bool) -> pa.Table:
     """A column with a coded-value domain comes as labels, indexed by the codes that are stored."""
     for place, (name, values) in enumerate(zip(table.column_names, table.columns, strict=True)):
         if pa.types.is_dictionary(values.type):
@@ -256,7 +258,7 @@ def _as_stored(table: Any, raw_text: bool) -> Any:
     return table
 
 
-def straightened(wkb: Any, request: Request, rows: Ints) -> Any:
+def straightened(wkb: ArrowArray, request: Request, rows: Ints) -> ArrowArray:
     """WKB without curves or surfaces. GDAL makes lines and polygons of them, but not in Arrow."""
     with suppress(NotImplementedError, ReadError):
         if any((code & 0xFFFF) % 1000 >= WKB_COLLECTION for code in type_codes(wkb)):

@@ -12,6 +12,7 @@ from typing import Any
 
 import pyarrow as pa
 import pyogrio
+from pyproj import CRS
 
 from geoquad.errors import GeoquadError, WriteError
 from geoquad.io.columns import (
@@ -25,6 +26,7 @@ from geoquad.io.columns import (
 )
 from geoquad.io.dataset import (
     BATCH,
+    ArrowArray,
     Column,
     Dataset,
     unused,
@@ -120,13 +122,15 @@ def _flat(column: Column) -> Column:
     return as_text(column)
 
 
-def write(job: Job, pieces: Iterable[tuple[dict[str, Any], Any]], crs: Any, **options: Any) -> None:
+def write(
+    job: Job, pieces: Iterable[tuple[dict[str, Any], Any]], crs: CRS | None, **options: Any
+) -> None:
     """Write one layer to `job.path`, and check that all its rows arrived.
 
     Each piece is some rows' arrays, and their WKB or None.
     """
 
-    def as_table(arrays: dict[str, Any], wkb: Any) -> Any:
+    def as_table(arrays: dict[str, Any], wkb: ArrowArray) -> pa.Table:
         arrays = {name: _in_utc(values) for name, values in arrays.items()}
         if wkb is not None:
             options["geometry_name"] = name = unused("wkb_geometry", arrays)
@@ -181,7 +185,7 @@ def _is_whole(path: Path, length: int, spatial: bool, options: dict[str, Any]) -
     )
 
 
-def _in_utc(values: Any) -> Any:
+def _in_utc(values: ArrowArray) -> ArrowArray:
     if pa.types.is_timestamp(values.type) and values.type.tz:
         return values.cast(pa.timestamp(values.type.unit, "UTC"))
     return values

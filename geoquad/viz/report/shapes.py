@@ -11,6 +11,7 @@ import geopandas as gpd
 import numpy as np
 import orjson
 import shapely
+from pyproj import CRS
 
 from geoquad import io
 from geoquad._arrays import Floats, Geometries, Ints
@@ -72,7 +73,9 @@ class ShapeStore:
                 return packed, bits, kept | (self._vertices == 0)
 
 
-def whole(shapes: Geometries, crs: Any, room: int, notes: list[str]) -> dict[str, Any] | None:
+def whole(
+    shapes: Geometries, crs: CRS | None, room: int, notes: list[str]
+) -> dict[str, Any] | None:
     """The rows' own geometries as GeoJSON, for a download, if there is room for them."""
     firsts, numbers = distinct(shapes)
     pack, why = partial(_as_geojson, crs=crs), "The exact shapes do not fit in this page"
@@ -89,7 +92,7 @@ def whole(shapes: Geometries, crs: Any, room: int, notes: list[str]) -> dict[str
     return None
 
 
-def _as_geojson(shapes: Geometries, crs: Any) -> str:
+def _as_geojson(shapes: Geometries, crs: CRS | None) -> str:
     """By way of a file, so that they are what `write` gives: in lon/lat, and cut at 180°."""
     with np.errstate(invalid="ignore"):
         usable = np.isfinite(shapely.bounds(shapes).sum(axis=1) + shapely.length(shapes))

@@ -72,7 +72,7 @@ def shapes(column: Texts, place: Place, request: Request) -> tuple[Geometries, C
     return geometry, georef.stated(f"EPSG:{codes.pop()}", request) if codes else None
 
 
-def _part_by_part(wkt: str) -> Any:
+def _part_by_part(wkt: str) -> shapely.Geometry:
     """GEOS writes a collection whose parts differ in dimension, but refuses to read one."""
     found = RAISED_COLLECTION.match(wkt)
     if not found or not wkt.rstrip().endswith(")"):

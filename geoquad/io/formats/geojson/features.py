@@ -6,6 +6,8 @@ from functools import cache
 from itertools import islice
 from typing import Any
 
+from pyproj import CRS
+
 from geoquad.crs.identify import crs_name, same_crs, wgs84
 from geoquad.errors import CRSError, ReadError, first_few
 from geoquad.io import georef, jsontext
@@ -148,7 +150,7 @@ class Features:
             self.crs_members.append(member)
             self.crs()
 
-    def crs(self) -> Any:
+    def crs(self) -> CRS | None:
         found = [georef.from_member(each, self.request) for each in self.crs_members]
         found = [each for each in found if each is not None]
         if other := next((each for each in found if not same_crs(each, found[0])), None):

@@ -7,8 +7,8 @@ import numpy as np
 import orjson
 import pyarrow as pa
 import shapely
-from numpy.typing import NDArray
 
+from geoquad._arrays import Geometries
 from geoquad._threads import spans
 from geoquad.crs.identify import is_wgs84
 from geoquad.errors import CRSError, GeometryError
@@ -129,7 +129,7 @@ def _features(
     ]
 
 
-def _geometries(geometry: NDArray[Any]) -> list[bytes]:
+def _geometries(geometry: Geometries) -> list[bytes]:
     # GEOS writes no M, no rings, null for a missing height, and an empty polygon as `[[]]`.
     special = irregular(geometry) | shapely.has_m(geometry)
     special |= shapely.get_type_id(geometry) == shapely.GeometryType.LINEARRING
@@ -140,7 +140,7 @@ def _geometries(geometry: NDArray[Any]) -> list[bytes]:
     ]
 
 
-def _object(shape: Any) -> dict[str, Any] | None:
+def _object(shape: shapely.Geometry) -> dict[str, Any] | None:
     if shape is None:
         return None
     kind = TYPE_NAMES[shapely.get_type_id(shape)]
@@ -149,7 +149,7 @@ def _object(shape: Any) -> dict[str, Any] | None:
     return {"type": kind, "coordinates": _coordinates(shape)}
 
 
-def _coordinates(shape: Any) -> list[Any]:
+def _coordinates(shape: shapely.Geometry) -> list[Any]:
     if shape.geom_type.startswith("Multi"):
         parts = [_coordinates(part) for part in shapely.get_parts(shape)]
         return list(filter(None, parts)) if shape.geom_type == "MultiPoint" else parts
