@@ -61,6 +61,8 @@ class _Grouped(click.Group):
 def command() -> None:
     """What overlaps what, where, and by how much.
 
+    A source is a file, a folder of files, - for standard input, or the URL of GeoParquet.
+
     Exit status: 0 when done, 1 when `check` finds faults, 2 on an error.
     """
     # Geometries and parsed JSON have no cycles, and the search for them would outlast making them.

@@ -5,18 +5,23 @@ import sys
 import time
 import warnings
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from inspect import signature
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 import geoquad
 from geoquad.cli._digest import Digest
-from geoquad.cli._terminal import show
-from geoquad.errors import OptionError, counted
+from geoquad.cli._sources import scanned
+from geoquad.cli._terminal import Head
+from geoquad.errors import counted
+
+if TYPE_CHECKING:
+    from geoquad.io.dataset import Dataset
+    from geoquad.io.save import Target
 
 log = logging.getLogger("geoquad")
 
@@ -25,80 +30,93 @@ def answer(
     function: str,
     sources: Sequence[str | None],
     options: dict[str, Any],
-    summary: Callable[[Any], str],
-    tidy: Callable[[Any], Any] | None = None,
-    digest: Sequence[str] | None = None,
-) -> Any:
-    """Run `geoquad.<function>(*sources, **options)`, deliver its table, and return it.
+    summary: Callable[[Digest], str],
+    digest: Digest | None = None,
+    tidy: Callable[["Dataset"], None] | None = None,
+) -> Digest:
+    """Run `geoquad.<function>(*sources, **options)`, write its rows as they come, and sum them up.
 
-    `options` includes those of `_options.output` and `_options.running`. With the columns for a
-    `digest`, rows are written as they come, and the `Digest` stands in for the table.
+    `options` includes those of `_options.output`, `_options.running` and `_options.choosing`.
+    `digest` gathers what `summary` needs. `tidy` fits each batch to the output, in place.
     """
-    from geoquad import io
-    from geoquad.io.api import write_frame
-    from geoquad.io.save import Target
+    from geoquad.io.scan import scan
 
-    started = time.monotonic()
-    files = [source for source in sources if source is not None]
-    check_streams(sources, options)
+    started, digest, head = time.monotonic(), digest or Digest(), Head()
     output = options.pop("output") or ("-" if options["format"] else None)
-    settings = {name: options.pop(name) for name in ("overwrite", "format")}
-    settings["layer"] = options.pop("to_layer")
-    report, plot, pictures = options.pop("report"), options.pop("plot"), None
-    if output is not None:
-        io.check_output(output, inputs=[*files, options.get("weights")], **settings)
-    if report is not None or plot is not None:
-        from geoquad.viz.files import Pictures
+    report, plot = options.pop("report"), options.pop("plot")
+    target = _target(output, options)
 
-        pictures = Pictures(report, plot, files, dict(options), settings["overwrite"])
-        pictures.check(output)
-    flags = click.get_current_context().meta
-    settings["format"] = settings["format"] if output else "csv"
-    target = Target(output or "-", **settings, bom=flags.get("bom", False))
-    keeps_geometry = output is not None and options.get("geometry", not flags.get("no_geometry"))
+    def watch(data: "Dataset | None") -> None:
+        if data is None:
+            digest.reset()
+            head.reset()
+            return
+        if tidy:
+            tidy(data)
+        digest.add(data)
+        if not target.writes:
+            head.add(data)
+
+    target = replace(target, watch=watch)
     if "geometry" in options:
-        options["geometry"] = keeps_geometry or pictures is not None
-    analysis = getattr(geoquad, function)
-    if next(iter(signature(analysis).parameters)) == "layer":  # the source has that name
-        options["layer_name"] = options.pop("layer")
-
-    shows, totals = output is None and sys.stdout.isatty(), Digest(digest or ())
-    if digest is not None and not (pictures or shows):
-
-        def watch(data: Any) -> None:
-            totals.add(data.length, {name: each.values for name, each in data.columns.items()})
-
-        with warnings_held():
-            target = replace(target, geometry=bool(keeps_geometry), watch=watch)
-            totals.attrs["geoquad"] = analysis(*sources, **options, output=target)
-    else:
-        with warnings_held(), pictures.keeping_input() if pictures else nullcontext():
-            table = analysis(*sources, **options)
-            table = tidy(table) if tidy else table
-            if pictures:
-                pictures.write(table)
-        if shows:
-            show(_without_geometry(table), [x for x in _named_in(options) if x in table.columns])
+        options["geometry"] = target.geometry or report is not None or plot is not None
+    quiet_progress(options)
+    with warnings_held(), scanned(sources, options) as scans:
+        inputs = [path for each in scans for path in each.paths]
+        if options.get("weights") is not None:
+            options["weights"] = scan(options["weights"])
+            inputs += options["weights"].paths
+        target.check(inputs)
+        analysis, given = getattr(geoquad, function), dict(options)
+        if next(iter(signature(analysis).parameters)) == "layer":  # the source has that name
+            given["layer_name"] = given.pop("layer")
+        if report is None and plot is None:
+            digest.notes = analysis(*scans, **given, output=target)
         else:
-            rows = table if keeps_geometry else _without_geometry(table)
-            write_frame(rows, target, own_winding=False)
-        totals.add(len(table), table)
-        totals.attrs = table.attrs
-    table = table if digest is None else totals
+            from geoquad.viz.files import Pictures
 
-    notes = table.attrs.get("geoquad", {})
+            pictures = Pictures(report, plot, scans, options, target.overwrite)
+            pictures.check(output, inputs)
+            table = analysis(*scans, **given)  # a picture is of the whole table
+            pictures.write(table)
+            _write(table, target)
+            digest.notes = table.attrs["geoquad"]
+    head.show(digest.rows, _named_in(options))
+
     made = ", ".join(path for path in (output, report, plot) if path not in (None, "-"))
     written = f" Wrote {made}." if made else ""
-    log.info("%s%s.%s", f"{features_read(notes)}: " if notes else "", summary(table), written)
-    details = ", ".join(f"{key} {value}" for key, value in notes.items())
+    log.info("%s: %s.%s", features_read(digest.notes), summary(digest), written)
+    details = ", ".join(f"{key} {value}" for key, value in digest.notes.items())
     log.debug("%s; %.2f s", details, time.monotonic() - started)
-    return table
+    return digest
 
 
-def check_streams(sources: Sequence[str | None], options: dict[str, Any]) -> None:
-    """Refuse to read standard input twice, and let --quiet hide a bar that was not asked for."""
-    if sources.count("-") > 1:
-        raise OptionError("standard input can be only one of the sources.")
+def _target(output: str | None, options: dict[str, Any]) -> "Target":
+    """Takes its settings out of `options`. With no output, a pipe gets CSV and a terminal none."""
+    from geoquad.io.save import Target
+
+    flags, format = click.get_current_context().meta, options.pop("format")
+    return Target(
+        output or "-",
+        format if output else "csv",
+        options.pop("to_layer"),
+        options.pop("overwrite"),
+        bom=flags.get("bom", False),
+        geometry=output is not None and options.get("geometry", not flags.get("no_geometry")),
+        writes=output is not None or not sys.stdout.isatty(),
+    )
+
+
+def _write(table: Any, target: "Target") -> None:
+    from geoquad.io.api import write_frame
+
+    if not target.geometry:
+        table = table.loc[:, (table.dtypes != "geometry").to_numpy()]
+    write_frame(table, target, own_winding=False)
+
+
+def quiet_progress(options: dict[str, Any]) -> None:
+    """Let --quiet hide a bar that was not asked for."""
     if not log.isEnabledFor(logging.INFO):
         options["progress"] = bool(options["progress"])
 
@@ -118,10 +136,10 @@ def features_read(notes: dict[str, Any]) -> str:
     return counted(notes.get("features", 0), "feature") + (f" ({asides})" if asides else "")
 
 
-def quantity(table: Any, value: float, power: int) -> str:
+def quantity(digest: Digest, value: float, power: int) -> str:
     """A length (power 1) or an area (power 2), in a unit that suits it."""
     squared = "²" if power == 2 else ""
-    if table.attrs["geoquad"]["unit"] is None:
+    if digest.notes["unit"] is None:
         unit = f"units{squared}"
     elif value >= 1000**power:
         value, unit = value / 1000**power, f"km{squared}"
@@ -137,7 +155,7 @@ def largest(digest: Digest, **powers: int) -> str:
     return f", the largest {said}" if said else ""
 
 
-def tally(column: Any) -> str:
+def tally(column: Iterable[str] | Mapping[str, int]) -> str:
     """`3 partial, 1 within`: the commonest first."""
     return ", ".join(f"{count:,} {word}" for word, count in Counter(column).most_common())
 
@@ -145,10 +163,6 @@ def tally(column: Any) -> str:
 def _named_in(options: dict[str, Any]) -> list[Any]:
     named = [options.get(key) for key in ("id", "by", "extensive", "intensive")]
     return [x for each in named for x in (each if isinstance(each, list | tuple) else [each])]
-
-
-def _without_geometry(table: Any) -> Any:
-    return table.loc[:, (table.dtypes != "geometry").to_numpy()]
 
 
 def holds_one_type(options: dict[str, Any]) -> bool:

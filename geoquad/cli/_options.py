@@ -129,6 +129,52 @@ columns = click.option(
     callback=_for_each_side(lambda given: [split(text) for text in given]),
     help="Attributes to carry; '' for none. Give it twice for a list per source.  [default: all]",
 )
+
+
+def _all_of(context: click.Context, parameter: click.Parameter, given: tuple[str, ...]) -> Any:
+    return " AND ".join(f"({x})" for x in given) if len(given) > 1 else next(iter(given), None)
+
+
+def _filters(given: tuple[str, ...]) -> list[str | None]:
+    """An empty one stands for none only beside another. Alone, it may be an unset variable."""
+    return [text or None for text in given] if len(given) > 1 else list(given)
+
+
+def _boxes(given: tuple[str, ...]) -> list[list[str] | None]:
+    return [None if text is None else text.replace(",", " ").split() for text in _filters(given)]
+
+
+def _one_box(context: click.Context, parameter: click.Parameter, given: tuple[str, ...]) -> Any:
+    if len(given) > 1:
+        raise click.BadParameter("give one box.")
+    return next(iter(_boxes(given)), None)
+
+
+def _choosing(conditions: Callable[..., Any], boxes: Callable[..., Any], more: str) -> Decorator:
+    return together(
+        click.option(
+            "--where",
+            metavar="SQL",
+            multiple=True,
+            callback=conditions,
+            help=f"Read only the rows that meet this, such as 'height > 20'.{more}",
+        ),
+        click.option(
+            "--bbox",
+            metavar="XMIN,YMIN,XMAX,YMAX",
+            multiple=True,
+            callback=boxes,
+            help=f"Read only the features that meet this box, in the source's coordinates.{more}",
+        ),
+    )
+
+
+choosing = _choosing(_all_of, _one_box, "")
+choosing_each = _choosing(
+    _for_each_side(_filters),
+    _for_each_side(_boxes),
+    " One is for both sources; give it twice for each, with '' for none.",
+)
 geometry = click.option(
     "--geometry/--no-geometry", default=True, help="Without geometry, the same rows come faster."
 )

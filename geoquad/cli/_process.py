@@ -3,6 +3,7 @@
 import io
 import logging
 import os
+import re
 import signal
 import sys
 import warnings
@@ -35,6 +36,11 @@ def _show_warning(message: Warning | str, *details: object, **more: object) -> N
 
 
 def _fail(message: str) -> int:
+    for url in re.findall(r"\w+://[^\0]+", "\0".join(sys.argv[1:])):
+        from geoquad.io.files.open import shown
+
+        # Click quotes an argument that it cannot place, and a URL's query may be a credential.
+        message = message.replace(url, shown(url))
     click.echo(f"error: {message}", err=True)
     return ERROR
 

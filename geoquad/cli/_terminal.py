@@ -3,11 +3,14 @@
 import re
 import shutil
 from collections.abc import Collection
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from geoquad.errors import counted
+
+if TYPE_CHECKING:
+    from geoquad.io.dataset import Dataset
 
 SHOWN_ROWS = 10
 GAP = "  "
@@ -21,13 +24,38 @@ ANSWERS = re.compile(
 DETAILS = ("closest_time", "end", "width", "group")
 
 
-def show(table: Any, asked: Collection[Any] = ()) -> None:
+class Head:
+    """The first rows of a result that comes in batches."""
+
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self._batches: list[Dataset] = []
+
+    def add(self, data: "Dataset") -> None:
+        if wanted := min(SHOWN_ROWS - sum(each.length for each in self._batches), data.length):
+            self._batches.append(data.sliced(slice(0, wanted)))
+
+    def show(self, rows: int, asked: Collection[Any]) -> None:
+        if not self._batches:
+            return
+        import pandas as pd
+
+        from geoquad.io.dataset import concatenated
+        from geoquad.io.frames import series_of
+
+        data = concatenated(self._batches)
+        columns = {k: series_of(x, bool(x.values.null_count)) for k, x in data.columns.items()}
+        head = pd.DataFrame(columns, pd.RangeIndex(data.length))
+        show(head, [name for name in asked if name in columns], rows - data.length)
+
+
+def show(head: Any, asked: Collection[Any] = (), more_rows: int = 0) -> None:
     """`asked` are the columns that the command's options name, such as its --id."""
-    if not len(table):
-        return
-    head, width = table.head(SHOWN_ROWS), shutil.get_terminal_size().columns
+    width = shutil.get_terminal_size().columns
     columns = [_Column(name, values) for name, values in head.items()]
-    ranks = [_rank(place, table, asked) for place in range(len(columns))]
+    ranks = [_rank(place, head, asked) for place in range(len(columns))]
 
     def room(places: list[int], most: int) -> int:
         return sum(columns[k].width(most) + len(GAP) for k in places) - len(GAP)
@@ -41,7 +69,7 @@ def show(table: Any, asked: Collection[Any] = ()) -> None:
             shown.append(place)
     for cells in zip(*(columns[place].padded(most) for place in sorted(shown)), strict=True):
         click.echo(GAP.join(cells).rstrip())
-    more = [(len(table) - len(head), "more row"), (len(columns) - len(shown), "more column")]
+    more = [(more_rows, "more row"), (len(columns) - len(shown), "more column")]
     if left_out := " and ".join(counted(count, noun) for count, noun in more if count):
         click.echo(f"... and {left_out}. Add -o FILE for the whole table.")
 

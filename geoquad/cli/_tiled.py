@@ -8,8 +8,9 @@ from typing import Any
 import click
 
 import geoquad
-from geoquad.cli._answer import check_streams, features_read, warnings_held
+from geoquad.cli._answer import features_read, quiet_progress, warnings_held
 from geoquad.cli._options import together
+from geoquad.cli._sources import scanned
 from geoquad.errors import OptionError, counted
 
 FLAGS = ("workers", "memory_limit", "scheduler", "tile_size")
@@ -36,12 +37,12 @@ def answered(function: str, sources: Sequence[str | None], options: dict[str, An
     format = (options.pop("format") or "parquet").lower().lstrip(".")
     if options["output"] in (None, "-") or format not in ("parquet", "geoparquet"):
         raise OptionError("a tiled run writes a GeoParquet file. Name it with -o OUT.parquet.")
-    check_streams(sources, options)
+    quiet_progress(options)
     gc.enable()  # a long run on Dask does make cycles
     tiling["client"] = tiling.pop("scheduler")
 
-    with warnings_held():
-        notes = getattr(geoquad.tiled, function)(*sources, **options, **tiling)
+    with warnings_held(), scanned(sources, options) as scans:
+        notes = getattr(geoquad.tiled, function)(*scans, **options, **tiling)
     log.info(
         "%s in %s: %s. Wrote %s.",
         features_read(notes),

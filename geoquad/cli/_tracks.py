@@ -1,13 +1,17 @@
 """What the verbs on timed positions share."""
 
 from collections.abc import Callable
-from typing import Any
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from geoquad.cli import _options
 from geoquad.cli._answer import holds_one_type
 from geoquad.errors import counted, warn
+
+if TYPE_CHECKING:
+    from geoquad.io.dataset import Dataset
 
 id = click.option(
     "--id", required=True, metavar="COLUMN", help="The column that names the objects."
@@ -40,36 +44,37 @@ timing = _options.together(
 columns = _options.column_list("--columns", "Attributes of the samples to carry.  [default: none]")
 
 
-def to_milliseconds(table: Any) -> Any:
+def to_milliseconds(data: "Dataset") -> None:
     """GeoPackage and FlatGeobuf hold no finer dates, and would get the times as text."""
-    for name in {"start", "end", "closest_time"} & set(table.columns):
-        if table[name].dtype.kind == "M":  # by a difference, since local times can be ambiguous
-            table[name] -= (table[name].dt.microsecond % 1000).to_numpy().astype("m8[us]")
-    return table
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    for name in {"start", "end", "closest_time"} & set(data.columns):
+        column = data.columns[name]
+        if pa.types.is_timestamp(kind := column.values.type):
+            in_utc = column.values.cast(pa.timestamp(kind.unit))  # local times can be ambiguous
+            floored = pc.floor_temporal(in_utc, unit="millisecond")
+            data.columns[name] = replace(column, values=floored.cast(kind))
 
 
-def for_file(options: dict[str, Any]) -> Callable[[Any], Any]:
-    """What fits a table of tracks or visits to its output."""
-    if holds_one_type(options):
-        return lambda table: _as_lines(to_milliseconds(table))
-    return to_milliseconds
+def for_file(options: dict[str, Any]) -> Callable[["Dataset"], None]:
+    """What fits tracks or visits to their output."""
+    return _for_shapefile if holds_one_type(options) else to_milliseconds
 
 
-def _as_lines(table: Any) -> Any:
-    """A shapefile cannot hold the point of an object that stood still beside the others' lines."""
-    if "geometry" not in table:
-        return table
+def _for_shapefile(data: "Dataset") -> None:
+    """It cannot hold the point of an object that stood still beside the others' lines."""
     import shapely
 
-    shapes = table.geometry.to_numpy().copy()
+    to_milliseconds(data)
+    if (shapes := data.geometry) is None:
+        return
     points = shapely.get_type_id(shapes) == shapely.GeometryType.POINT
     if points.all() or not points.any():
-        return table
-    shapes[points] = shapely.linestrings(
-        shapely.get_coordinates(shapes[points])[:, None].repeat(2, 1)
-    )
+        return
+    places = shapely.get_coordinates(shapes[points])
+    shapes[points] = shapely.linestrings(places[:, None].repeat(2, 1))
     warn(
         f"a shapefile holds one type of shape, so {counted(int(points.sum()), 'point')} became "
         "lines of no length. A .gpkg keeps them as they are."
     )
-    return table.set_geometry(shapes, crs=table.crs)

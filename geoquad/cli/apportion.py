@@ -19,6 +19,7 @@ from geoquad.errors import counted
 )
 @click.option("--weight-column", metavar="COLUMN", help="Of the weights.  [default: area or count]")
 @_options.output
+@_options.choosing_each
 @_options.id
 @_options.columns
 @_options.analysis
@@ -30,5 +31,4 @@ def apportion(source: str, target: str, **options: Any) -> None:
         [source, target],
         options,
         lambda digest: f"moved {moved} to {counted(digest.rows, 'target')}",
-        digest=(),
     )

@@ -27,6 +27,7 @@ from geoquad.errors import counted
     help="The edges in a quarter of a circle.",
 )
 @_options.output
+@_options.choosing
 @_options.id
 @_options.columns
 @_options.measure
@@ -37,4 +38,4 @@ from geoquad.errors import counted
 @_options.running
 def buffer(source: str, **options: Any) -> None:
     """Grow the features of SOURCE by a distance on the ground."""
-    answer("buffer", [source], options, lambda x: counted(x.rows, "buffer"), digest=())
+    answer("buffer", [source], options, lambda x: counted(x.rows, "buffer"))

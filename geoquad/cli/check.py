@@ -1,12 +1,16 @@
 """`geoquad check`."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from geoquad.cli import _options
 from geoquad.cli._answer import answer, holds_one_type, tally
+from geoquad.cli._digest import Digest
 from geoquad.errors import counted, warn
+
+if TYPE_CHECKING:
+    from geoquad.io.dataset import Dataset
 
 MARK = 0.1  # metres
 
@@ -23,6 +27,7 @@ MARK = 0.1  # metres
 )
 @click.option("--gaps/--no-gaps", default=True, help="Look for enclosed gaps.  [default: gaps]")
 @_options.output
+@_options.choosing
 @_options.id
 @click.option(
     "--columns",
@@ -39,30 +44,29 @@ def check(source: str, **options: Any) -> None:
     Exits with 1 if there are any, so it can guard a data pipeline.
     """
     finish = _as_polygons if holds_one_type(options) else None
-    if len(answer("check", [source], options, _summary, finish)):
+    if answer("check", [source], options, _summary, Digest("problem"), finish).rows:
         raise click.exceptions.Exit(1)
 
 
-def _as_polygons(table: Any) -> Any:
+def _as_polygons(data: "Dataset") -> None:
     """A shapefile cannot hold the points that mark invalid shapes beside the other faults."""
-    from geoquad.crs.identify import ground_unit
-
-    if "geometry" not in table:
-        return table
     import shapely
 
-    places = table.geometry.to_numpy().copy()
+    from geoquad.crs.identify import ground_unit
+
+    if (places := data.geometry) is None:
+        return
     dimensions = shapely.get_dimensions(places)
     if len(set(dimensions.tolist()) - {-1}) < 2:
-        return table
+        return
     marks = (dimensions == 0) | (dimensions == 1)
-    places[marks] = shapely.buffer(places[marks], MARK / ground_unit(table.crs), quad_segs=2)
+    places[marks] = shapely.buffer(places[marks], MARK / ground_unit(data.crs), quad_segs=2)
     warn(
         f"a shapefile holds one type of shape, so {counted(int(marks.sum()), 'place')} that had "
         f"no area became polygons, grown by {MARK:g} m. A .gpkg keeps them as they are."
     )
-    return table.set_geometry(places, crs=table.crs)
 
 
-def _summary(table: Any) -> str:
-    return f"{counted(len(table), 'fault')} ({tally(table.problem)})" if len(table) else "no faults"
+def _summary(digest: Digest) -> str:
+    problems = tally(digest.counts["problem"])
+    return f"{counted(digest.rows, 'fault')} ({problems})" if digest.rows else "no faults"

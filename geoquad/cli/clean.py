@@ -6,6 +6,7 @@ import click
 
 from geoquad.cli import _options
 from geoquad.cli._answer import answer, quantity
+from geoquad.cli._digest import Digest
 from geoquad.errors import counted
 
 
@@ -34,6 +35,7 @@ from geoquad.errors import counted
     help="Who gets an overlap: border (who has most of it), first, larger, smaller, or a column.",
 )
 @_options.output
+@_options.choosing
 @_options.id
 @_options.columns
 @_options.analysis
@@ -43,11 +45,11 @@ def clean(source: str, **options: Any) -> None:
     Neighbours in SOURCE come to share their borders vertex for vertex. Each row gains added_area
     and removed_area (m²). A feature with no fault near it is left as it is.
     """
-    answer("clean", [source], options, _summary)
+    answer("clean", [source], options, _summary, Digest("added_area", "removed_area"))
 
 
-def _summary(table: Any) -> str:
-    notes = table.attrs["geoquad"]
+def _summary(digest: Digest) -> str:
+    notes = digest.notes
 
     def listed(**nouns: str) -> str:
         return ", ".join(counted(notes[key], noun) for key, noun in nouns.items() if notes[key])
@@ -55,11 +57,10 @@ def _summary(table: Any) -> str:
     said = "nothing to fix"
     if notes["changed"]:
         fixed = listed(overlaps="overlap", gaps="gap", parts="part") or "borders that nearly met"
-        added, removed = (
-            quantity(table, table[x].sum(), 2) for x in ("added_area", "removed_area")
-        )
+        added = quantity(digest, digest.total["added_area"], 2)
+        removed = quantity(digest, digest.most.get("removed_area", 0), 2)
         emptied = f" ({notes['emptied']:,} emptied)" if notes["emptied"] else ""
-        account = f"{notes['changed']:,} changed{emptied}, {added} added, {removed} removed"
-        said = f"fixed {fixed}; {account}"
+        account = f"{notes['changed']:,} changed{emptied}, {added} added"
+        said = f"fixed {fixed}; {account}, up to {removed} removed from one"
     left = listed(gaps_left="wider gap", parts_left="small part")
     return f"{said}; left {left}" if left else said

@@ -14,8 +14,9 @@ from geoquad.errors import counted
 @click.argument("mask")
 @click.option("--keep-geom-type", is_flag=True, help="Drop what only touches the mask.")
 @_options.output
+@_options.choosing_each
 @_options.reading
 @_options.running
 def clip(source: str, mask: str, **options: Any) -> None:
     """Cut SOURCE to the polygons of MASK."""
-    answer("clip", [source, mask], options, lambda x: counted(x.rows, "row"), digest=())
+    answer("clip", [source, mask], options, lambda x: counted(x.rows, "row"))

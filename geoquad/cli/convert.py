@@ -1,6 +1,5 @@
 """`geoquad convert`."""
 
-import logging
 import os
 from pathlib import Path
 from typing import Any
@@ -8,18 +7,11 @@ from typing import Any
 import click
 
 from geoquad.cli import _options
-
-
-def _box(context: click.Context, parameter: click.Parameter, given: str | None) -> Any:
-    return None if given is None else given.replace(",", " ").split()
+from geoquad.cli._answer import quiet_progress
 
 
 def _names(context: click.Context, parameter: click.Parameter, given: tuple[str, ...]) -> Any:
     return [name for text in given for name in _options.split(text)] if given else None
-
-
-def _all_of(context: click.Context, parameter: click.Parameter, given: tuple[str, ...]) -> Any:
-    return " AND ".join(f"({x})" for x in given) if len(given) > 1 else next(iter(given), None)
 
 
 def _are_alike(paths: list[str]) -> bool:
@@ -37,19 +29,7 @@ def _are_alike(paths: list[str]) -> bool:
     callback=_names,
     help="Attributes to keep; '' for none.  [default: all]",
 )
-@click.option(
-    "--where",
-    metavar="SQL",
-    multiple=True,
-    callback=_all_of,
-    help="Keep the rows that meet this, such as 'height > 20'.",
-)
-@click.option(
-    "--bbox",
-    metavar="XMIN,YMIN,XMAX,YMAX",
-    callback=_box,
-    help="Keep the features that meet this box, in the source's coordinates.",
-)
+@_options.choosing
 @click.option("--precision", type=int, metavar="N", help="Round coordinates to N decimals.")
 @click.option(
     "--rfc7946", is_flag=True, help="Lon/lat, the right-hand rule, and cuts at the antimeridian."
@@ -91,7 +71,7 @@ def convert(paths: tuple[str, ...], output: str | None, **options: Any) -> None:
     In and out: .geojson .geojsonl .csv .tsv, each also as .gz
                 .shp .zip .gpkg .fgb .parquet .xlsx
     In only:    .topojson .kml .kmz .gdb .gml .gpx .mif .tab, Esri JSON, JSON-FG
-    - is standard input or output.
+    - is standard input or output. GeoParquet may also be read from a URL.
 
     GeoJSON is written in longitude and latitude, unless --to-crs says otherwise.
     """
@@ -99,6 +79,7 @@ def convert(paths: tuple[str, ...], output: str | None, **options: Any) -> None:
     if output is None and len(sources) < 2:
         raise click.UsageError("Missing argument 'OUT'.", click.get_current_context())
     from geoquad import io
+    from geoquad.io.scan import scan
 
     is_meant = output is not None or options["overwrite"] or options["to_layer"]
     if not is_meant and len(sources) > 2 and _are_alike(sources):
@@ -107,6 +88,5 @@ def convert(paths: tuple[str, ...], output: str | None, **options: Any) -> None:
             "output after it; or if it is the output, give it with -o."
         )
     output = sources.pop() if output is None else output
-    if not logging.getLogger("geoquad").isEnabledFor(logging.INFO):
-        options["progress"] = bool(options["progress"])
-    io.convert(sources[0] if len(sources) == 1 else sources, output, **options)
+    quiet_progress(options)
+    io.convert(scan(sources[0] if len(sources) == 1 else sources), output, **options)

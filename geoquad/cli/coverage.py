@@ -23,6 +23,7 @@ from geoquad.errors import counted
     help="A column of COVER: a row for each zone and class. Give it again for more columns.",
 )
 @_options.output
+@_options.choosing_each
 @_options.id
 @_options.columns
 @_options.analysis
@@ -33,8 +34,8 @@ def coverage(zones: str, cover: str, **options: Any) -> None:
     Ground that is covered twice counts once.
     """
     if not _tiled.answered("coverage", [zones, cover], options):
-        columns = "covered_share", "covered_area", "covered_length"
-        answer("coverage", [zones, cover], options, _summary, digest=columns)
+        digest = Digest("covered_share", "covered_area", "covered_length")
+        answer("coverage", [zones, cover], options, _summary, digest)
 
 
 def _summary(digest: Digest) -> str:

@@ -35,15 +35,16 @@ def _aggfunc(context: click.Context, parameter: click.Parameter, given: str) -> 
     help="Leave out features with no value in --by.  [default: leave out]",
 )
 @_options.output
+@_options.choosing
 @_options.reading
 @_options.running
 def dissolve(source: str, **options: Any) -> None:
     """Merge the features of SOURCE into one for each group."""
     options |= {"by": options["by"] or None, "as_index": not options["by"]}
-    answer("dissolve", [source], options, _summary, digest=())
+    answer("dissolve", [source], options, _summary)
 
 
 def _summary(digest: Digest) -> str:
-    left_out = digest.attrs["geoquad"]["ungrouped"]
+    left_out = digest.notes["ungrouped"]
     note = f"; left out {left_out:,} with no value to group by, which --no-dropna keeps"
     return counted(digest.rows, "group") + note * bool(left_out)

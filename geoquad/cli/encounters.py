@@ -6,6 +6,7 @@ import click
 
 from geoquad.cli import _options, _tracks
 from geoquad.cli._answer import answer, quantity
+from geoquad.cli._digest import Digest
 from geoquad.errors import counted
 
 
@@ -16,18 +17,21 @@ from geoquad.errors import counted
 @_options.distance
 @_tracks.columns
 @_options.output
+@_options.choosing
 @_options.analysis
 def encounters(points: str, **options: Any) -> None:
     """List each time that two moving objects came within a distance.
 
     POINTS has a row for each sample, such as a CSV of id, time, longitude and latitude.
     """
-    answer("encounters", [points], options, _summary, _tracks.to_milliseconds)
+    answer(
+        "encounters", [points], options, _summary, Digest("min_distance"), _tracks.to_milliseconds
+    )
 
 
-def _summary(table: Any) -> str:
-    among = f"among {counted(table.attrs['geoquad']['tracks'], 'track')}"
-    if not len(table):
+def _summary(digest: Digest) -> str:
+    among = f"among {counted(digest.notes['tracks'], 'track')}"
+    if not digest.rows:
         return f"no encounters {among}"
-    closest = quantity(table, table.min_distance.min(), 1)
-    return f"{counted(len(table), 'encounter')} {among}, the closest at {closest}"
+    closest = quantity(digest, digest.least["min_distance"], 1)
+    return f"{counted(digest.rows, 'encounter')} {among}, the closest at {closest}"

@@ -11,6 +11,7 @@ from geoquad.cli import _options
 @click.command()
 @click.argument("files", metavar="FILE...", nargs=-1, required=True)
 @click.option("--layer", metavar="NAME", help="Describe only this layer.")
+@_options.choosing
 @_options.crs
 @_options.encoding
 @_options.placing
@@ -24,13 +25,14 @@ def info(files: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """
     from geoquad.io.describe import describe
     from geoquad.io.files.listing import Listed, for_each, is_folder, listed
+    from geoquad.io.scan import scan
 
     if files.count("-") > 1:
         raise click.UsageError("standard input can be only one of the sources.")
     several, found = len(files) > 1 or is_folder(files[0]), []
 
     def tell(file: Listed) -> None:
-        found.append(facts := describe(file.path, **options))
+        found.append(facts := describe(scan(file.path, **options)))
         if not as_json:
             title = f"{'file':<10}{facts['file']}\n" if several else ""
             paragraphs = "\n\n".join(title + _paragraph(layer) for layer in facts["layers"])

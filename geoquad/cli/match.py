@@ -6,6 +6,7 @@ import click
 
 from geoquad.cli import _options
 from geoquad.cli._answer import answer, tally
+from geoquad.cli._digest import Digest
 
 
 @click.command()
@@ -22,14 +23,15 @@ from geoquad.cli._answer import answer, tally
 @_options.column_list("--on", "Columns that must be equal, such as the image.")
 @click.option("--score", metavar="COLUMN", help="Of PREDICTED: the highest chooses first.")
 @_options.output
+@_options.choosing_each
 @_options.id
 @_options.columns
 @_options.analysis
 def match(truth: str, predicted: str, **options: Any) -> None:
     """Pair PREDICTED polygons with the TRUTH, one to one, for precision and recall."""
-    answer("match", [truth, predicted], options, _summary)
+    answer("match", [truth, predicted], options, _summary, Digest("status"))
 
 
-def _summary(table: Any) -> str:
-    rates = "precision {precision:.3f}, recall {recall:.3f}, F1 {f1:.3f}".format(**table.attrs)
-    return f"{tally(table.status) or 'no features'}; {rates}"
+def _summary(digest: Digest) -> str:
+    rates = "precision {precision:.3f}, recall {recall:.3f}, F1 {f1:.3f}".format(**digest.notes)
+    return f"{tally(digest.counts['status']) or 'no features'}; {rates}"

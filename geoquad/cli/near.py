@@ -16,6 +16,7 @@ from geoquad.errors import counted
 @click.option("--distance", type=_options.distance_or_column, metavar="M", help=_options.IN_METRES)
 @click.option("-k", "--k", type=int, metavar="N", help="Keep each left feature's N nearest.")
 @_options.output
+@_options.choosing_each
 @_options.id
 @_options.columns
 @_options.analysis
@@ -24,7 +25,7 @@ def near(left: str, right: str | None, **options: Any) -> None:
 
     Give --distance for all within it, -k for the nearest however far, or both.
     """
-    answer("near", [left, right], options, _summary, digest=["distance"])
+    answer("near", [left, right], options, _summary, Digest("distance"))
 
 
 def _summary(digest: Digest) -> str:

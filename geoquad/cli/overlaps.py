@@ -14,6 +14,7 @@ from geoquad.errors import counted
 @click.argument("left")
 @click.argument("right", required=False)
 @_options.output
+@_options.choosing_each
 @_options.id
 @_options.columns
 @_options.minimums
@@ -33,8 +34,8 @@ def overlaps(left: str, right: str | None, **options: Any) -> None:
     and geometry. Without -o, a terminal shows the first rows and a pipe gets them all as CSV.
     """
     if not _tiled.answered("overlaps", [left, right], options):
-        columns = "relation", "overlap_area", "overlap_length"
-        answer("overlaps", [left, right], options, _summary, digest=columns)
+        digest = Digest("relation", "overlap_area", "overlap_length")
+        answer("overlaps", [left, right], options, _summary, digest)
 
 
 def _summary(digest: Digest) -> str:
@@ -42,6 +43,6 @@ def _summary(digest: Digest) -> str:
         return "no overlaps"
     relations = digest.counts["relation"]
     size = largest(digest, overlap_area=2, overlap_length=1)
-    measure = f"{size} ({digest.attrs['geoquad']['measure']})" if size else ""
+    measure = f"{size} ({digest.notes['measure']})" if size else ""
     noun = "pair" if relations["touches"] else "overlap"
     return f"{counted(digest.rows, noun)} ({tally(relations)}){measure}"

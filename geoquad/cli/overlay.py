@@ -27,8 +27,9 @@ from geoquad.errors import counted
     "--make-valid/--no-make-valid", default=True, help="Repair invalid polygons, or stop."
 )
 @_options.output
+@_options.choosing_each
 @_options.reading
 @_options.running
 def overlay(left: str, right: str, **options: Any) -> None:
     """Overlay LEFT and RIGHT, as GeoPandas does."""
-    answer("overlay", [left, right], options, lambda x: counted(x.rows, "row"), digest=())
+    answer("overlay", [left, right], options, lambda x: counted(x.rows, "row"))

@@ -6,6 +6,7 @@ import click
 
 from geoquad.cli import _options
 from geoquad.cli._answer import answer, quantity
+from geoquad.cli._digest import Digest
 
 
 @click.command()
@@ -18,14 +19,17 @@ from geoquad.cli._answer import answer, quantity
     help="Who keeps shared ground: first, larger, smaller, or a column (the highest wins).",
 )
 @_options.output
+@_options.choosing
 @_options.id
 @_options.columns
 @_options.analysis
 def resolve(source: str, **options: Any) -> None:
     """Remove the overlaps in SOURCE, by a rule. Rows, attributes and covered ground stay."""
-    answer("resolve", [source], options, _summary)
+    answer("resolve", [source], options, _summary, Digest("removed_area"))
 
 
-def _summary(table: Any) -> str:
-    notes, area = table.attrs["geoquad"], quantity(table, table.removed_area.sum(), 2)
-    return f"{notes['trimmed']:,} trimmed, {notes['emptied']:,} emptied, {area} removed"
+def _summary(digest: Digest) -> str:
+    """With no total, which would count ground twice where several features lost it."""
+    counts = "{trimmed:,} trimmed, {emptied:,} emptied".format(**digest.notes)
+    most = digest.most.get("removed_area", 0)
+    return f"{counts}, up to {quantity(digest, most, 2)} removed from one" if most else counts

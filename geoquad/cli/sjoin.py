@@ -47,6 +47,7 @@ BY_DISTANCE = "max_distance", "distance_col", "exclusive"
 @click.option("--lsuffix", default="left", show_default=True, help="For columns that both have.")
 @click.option("--rsuffix", default="right", show_default=True)
 @_options.output
+@_options.choosing_each
 @_options.reading
 @_options.placing
 @_options.running
@@ -60,4 +61,4 @@ def sjoin(left: str, right: str, nearest: bool, **options: Any) -> None:
     if not nearest and options["predicate"] is None:
         options["predicate"] = "intersects" if options["distance"] is None else "dwithin"
     function = "sjoin_nearest" if nearest else "sjoin"
-    answer(function, [left, right], options, lambda x: counted(x.rows, "row"), digest=())
+    answer(function, [left, right], options, lambda x: counted(x.rows, "row"))

@@ -20,12 +20,13 @@ from geoquad.errors import counted
 @_options.column_list("--min", "Columns to take the least of.")
 @_options.column_list("--max", "Columns to take the greatest of.")
 @_options.output
+@_options.choosing_each
 @_options.id
 @_options.columns
 @_options.analysis
 def summarize(zones: str, features: str, **options: Any) -> None:
     """Count and measure the FEATURES in each of ZONES, be they points, lines or polygons."""
-    answer("summarize", [zones, features], options, _summary, digest=["feature_count"])
+    answer("summarize", [zones, features], options, _summary, Digest("feature_count"))
 
 
 def _summary(digest: Digest) -> str:

@@ -6,6 +6,7 @@ import click
 
 from geoquad.cli import _options, _tracks
 from geoquad.cli._answer import answer, quantity
+from geoquad.cli._digest import Digest
 from geoquad.errors import counted
 
 
@@ -15,15 +16,16 @@ from geoquad.errors import counted
 @_tracks.timing
 @_tracks.columns
 @_options.output
+@_options.choosing
 @_options.analysis
 def tracks(points: str, **options: Any) -> None:
     """Join timed positions into lines.
 
     POINTS has a row for each sample, such as a CSV of id, time, longitude and latitude.
     """
-    answer("tracks", [points], options, _summary, _tracks.for_file(options))
+    answer("tracks", [points], options, _summary, Digest("track_length"), _tracks.for_file(options))
 
 
-def _summary(table: Any) -> str:
-    objects, length = table.attrs["geoquad"]["tracks"], quantity(table, table.track_length.sum(), 1)
-    return f"{counted(len(table), 'track')} of {counted(objects, 'object')}, {length} in all"
+def _summary(digest: Digest) -> str:
+    objects, length = digest.notes["tracks"], quantity(digest, digest.total["track_length"], 1)
+    return f"{counted(digest.rows, 'track')} of {counted(objects, 'object')}, {length} in all"

@@ -6,7 +6,10 @@ import click
 
 from geoquad.cli import _options, _tracks
 from geoquad.cli._answer import answer
+from geoquad.cli._digest import Digest
 from geoquad.errors import counted
+
+OBJECTS, ZONES = ("left_id",), ("right_id",)
 
 
 @click.command()
@@ -27,6 +30,7 @@ from geoquad.errors import counted
     help="Attributes to carry. Give it twice for a list per source.  [default: the zones']",
 )
 @_options.output
+@_options.choosing_each
 @_options.analysis
 def visits(points: str, zones: str, **options: Any) -> None:
     """List each stay of a moving object in a zone.
@@ -41,12 +45,14 @@ def visits(points: str, zones: str, **options: Any) -> None:
         )
     if lists:
         options["columns"] = lists[0] if len(lists) == 1 else tuple(lists)
-    answer("visits", [points, zones], options, _summary, _tracks.for_file(options))
+    digest = Digest(distinct=[OBJECTS, ZONES])
+    answer("visits", [points, zones], options, _summary, digest, _tracks.for_file(options))
 
 
-def _summary(table: Any) -> str:
-    objects = counted(table.attrs["geoquad"]["tracks"], "object")
-    if not len(table):
+def _summary(digest: Digest) -> str:
+    objects = counted(digest.notes["tracks"], "object")
+    if not digest.rows:
         return f"no visits by {objects}"
-    zones = counted(table.right_id.nunique(), "zone")
-    return f"{counted(len(table), 'visit')} to {zones}, by {table.left_id.nunique():,} of {objects}"
+    zones = counted(len(digest.distinct[ZONES]), "zone")
+    visitors = len(digest.distinct[OBJECTS])
+    return f"{counted(digest.rows, 'visit')} to {zones}, by {visitors:,} of {objects}"

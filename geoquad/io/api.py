@@ -213,6 +213,8 @@ def write_frame(frame: "DataFrame", target: Target, **fields: Any) -> None:
 
     with blaming(target.name, WriteError):
         data = replace(from_frame(frame), **fields)
+    if target.watch:
+        target.watch(data)
     save([data], target)
 
 

@@ -8,34 +8,18 @@ from typing import Any
 import numpy as np
 import shapely
 
-from geoquad.crs.identify import CrsLike, crs_name
+from geoquad.crs.identify import crs_name
 from geoquad.io.columns import type_name
 from geoquad.io.dataset import Dataset
 from geoquad.io.invalid import treated
-from geoquad.io.scan import local, scan
+from geoquad.io.scan import Scan
 from geoquad.io.wkb import TYPE_NAMES, batched, extent, nulls
 
 MOST_REASONS = 5
 
 
-def describe(
-    source: object,
-    *,
-    layer: str | None = None,
-    crs: CrsLike = None,
-    encoding: str | None = None,
-    xy: Any = None,
-    geometry_column: str | None = None,
-) -> dict[str, Any]:
+def describe(found: Scan) -> dict[str, Any]:
     """The format, and the facts about one layer or each, as values that JSON holds."""
-    found = scan(
-        local(source),
-        layer=layer,
-        crs=crs,
-        encoding=encoding,
-        xy=xy,
-        geometry_column=geometry_column,
-    )
     found, layers = found.using(doubts_crs=True), []
     layer, titles = found.options.layer, dict[str, dict[str, None]]()
     for fragment in found.fragments:

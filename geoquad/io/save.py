@@ -32,13 +32,20 @@ class Target:
     bom: bool = False
     flows: bool = True  # or else standard output gets nothing until all is written
     geometry: bool = True  # whether a result's is written
-    watch: Callable[[Dataset], None] | None = None  # is shown each batch of a result
+    # Is shown each batch of a result, which it may change; and None if the result starts again.
+    watch: Callable[[Dataset | None], None] | None = None
+    writes: bool = True  # or else the batches are only for `watch`
 
     def __post_init__(self) -> None:
         if self.bom and self.kind not in (registry.CSV, registry.TSV):
             raise OptionError(
                 f"a byte-order mark is for CSV, not {self.kind.title}. Leave out bom."
             )
+
+    def check(self, inputs: Iterable[object]) -> None:
+        check_output(
+            self.path, inputs=inputs, layer=self.layer, overwrite=self.overwrite, format=self.format
+        )
 
     @property
     def kind(self) -> registry.Format:
@@ -86,6 +93,8 @@ def save(batches: Iterable[Dataset], target: Target, keep_crs: bool = False) -> 
 
     Their `attrs` are stored as the last batch has them once there are no more.
     """
+    if not target.writes:
+        return sum(data.length for data in batches)
     kind, length = target.kind, 0
     about = Request(target.name, Path(), Path(), streamed=True)
 

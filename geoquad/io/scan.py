@@ -1,7 +1,7 @@
 """A source with its reading options: the one way in, for `read`, `convert` and every analysis."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Set, ValuesView
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set, ValuesView
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
@@ -44,6 +44,7 @@ class Scan:
     fragments: tuple[Fragment, ...] = field(default=(), repr=False)
     is_merged: bool = field(default=False, repr=False)  # it is a folder or a list, if only of one
     options: ReadOptions = field(default_factory=ReadOptions, repr=False)
+    watch: Callable[[Dataset], None] | None = field(default=None, repr=False)  # sees each batch
     _said: set[str] = field(default_factory=set, init=False, repr=False, compare=False)
 
     def with_defaults(
@@ -124,6 +125,8 @@ class Scan:
         wanted = replace(request, compared=())
         for data in batches:
             check_spatial(data)
+            if self.watch:
+                self.watch(data)
             if (columns := self.options.columns) is not None:
                 keep_columns(data, columns, with_id=True)
                 data.stored = list(data.columns)

@@ -1,20 +1,16 @@
 """The pictures that the command writes beside a table."""
 
-import sys
-import tempfile
 import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
-from io import TextIOWrapper
 from pathlib import Path
-from shutil import copyfileobj
 from typing import Any
 
 import geopandas as gpd
 
 from geoquad.errors import GeoquadWarning, WriteError, needs
 from geoquad.io.files.atomic import check_place, located
+from geoquad.io.scan import Scan
 from geoquad.viz.plot import save
 from geoquad.viz.report.page import leaflet, report
 from geoquad.viz.sources import opened
@@ -26,11 +22,11 @@ SUFFIXES = {"--report": (".html", ".htm"), "--plot": (".png", ".svg", ".pdf", ".
 class Pictures:
     report: str | None
     plot: str | None
-    sources: Sequence[str]
+    sources: Sequence[Scan]
     options: dict[str, Any]  # the verb's own
     overwrite: bool
 
-    def check(self, output: str | None) -> None:
+    def check(self, output: str | None, inputs: Sequence[str]) -> None:
         """Raise now for whatever would stop `write`."""
         for (option, suffixes), path in zip(
             SUFFIXES.items(), (self.report, self.plot), strict=True
@@ -43,32 +39,13 @@ class Pictures:
                 )
             if output is not None and located(output) == located(path):
                 raise WriteError(f"{path}: both -o and {option} name it. Give each its own file.")
-            check_place(path, inputs=self.sources, overwrite=self.overwrite)
+            check_place(path, inputs=inputs, overwrite=self.overwrite)
         if self.report is not None:
             leaflet()
         if self.plot is not None:
             needs("matplotlib", "plot")
 
-    @contextmanager
-    def keeping_input(self) -> Iterator[None]:
-        """Hold standard input in a file, since the analysis and the pictures each read it."""
-        if "-" not in self.sources or sys.stdin is None or sys.stdin.isatty():
-            yield
-            return
-        piped = sys.stdin
-        with tempfile.TemporaryFile() as kept:
-            copyfileobj(piped.buffer, kept)
-            kept.seek(0)
-            sys.stdin = TextIOWrapper(kept)
-            try:
-                yield
-            finally:
-                sys.stdin = piped
-
     def write(self, table: gpd.GeoDataFrame) -> None:
-        """Call within `keeping_input`."""
-        if "-" in self.sources:
-            sys.stdin.buffer.seek(0)
         option = self.options.get
         names = "crs", "layer", "encoding", "xy", "geometry_column"
         shared: Any = {name: option(name) for name in names} | {"invalid": "skip"}

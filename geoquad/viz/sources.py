@@ -31,12 +31,12 @@ class Backdrop:
     frame: gpd.GeoDataFrame
 
 
-def opened(paths: Sequence[str], shared: Shared, id: Any) -> list[Backdrop]:
+def opened(scans: Sequence[Source], shared: Shared, id: Any) -> list[Backdrop]:
     """Files, read as an analysis with these options reads them, and indexed by their ids."""
     options = gather(PICTURE, shared, id=id)
     found = []
     for source, name, layer in zip(
-        open_layers(paths, options), options.id, options.layer, strict=False
+        open_layers(scans, options), options.id, options.layer, strict=False
     ):
         frame, path = _as_frame(source), Path(source.name)
         if name in frame.columns:

@@ -74,3 +74,9 @@ def test_a_summary_counts_no_ground_twice(command, tmp_path, verb, said):
     run = command(verb, "twice.gpkg", "twice.gpkg")
     assert run.returncode == 0 and said in run.stderr
     assert run.stderr.count("m²") == said.count("m²")
+
+
+@pytest.mark.parametrize("verb", ["resolve", "clean"])
+def test_ground_that_two_features_lose_is_not_added_up(command, tmp_path, verb):
+    series(*[(0, 0, 100, 100)] * 3, crs=32633).translate(5e5, 5e6).to_file(tmp_path / "thrice.gpkg")
+    assert "up to 10,000 m² removed from one" in command(verb, "thrice.gpkg").stderr

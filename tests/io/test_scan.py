@@ -163,7 +163,7 @@ class TestFolders:
         (tmp_path / "in" / "_SUCCESS").touch()
         assert_geodataframe_equal(geoquad.read("in"), self.FRAME, check_like=True)
         assert numbers(geoquad.scan("in", where="city = 'Caen'").batches()) == [*range(20, 30)]
-        assert [x["count"] for x in describe("in")["layers"]] == [40]
+        assert [x["count"] for x in describe(geoquad.scan("in"))["layers"]] == [40]
         geoquad.convert("in", "all.parquet", where="n >= 38")
         assert geoquad.read("all.parquet").city.tolist() == ["Dax"] * 2
         geoquad.convert("in", "out/", format="fgb")
