@@ -10,15 +10,18 @@ from typing import Any, TypeVar
 
 import numba
 import numpy as np
-from numba.core import event
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils, event
+from numba.extending import lower_builtin, type_callable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Numba compiles a helper once more for each literal that it is passed, unless that has a type.
 ZERO: Any = np.int64(0)
 
-# Numba has no public way to compile without reference counts. These releases were tested with its
-# private options. Any other gets kernels that give the same answers, more slowly.
+# Numba has no public way to compile without reference counts, or to prefetch. These releases were
+# tested with its private parts. Any other gets kernels that give the same answers, more slowly.
 TESTED = (0, 61) <= numba.version_info.short <= (0, 68)
 _PUBLIC = {"nogil": True, "error_model": "numpy"}
 _COUNTED = {"_nrt": True, "no_cfunc_wrapper": True}
@@ -27,7 +30,16 @@ _UNCOUNTED = {"_nrt": False, "no_cfunc_wrapper": True, "no_cpython_wrapper": Tru
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls: cached on disk, and run without the GIL."""
-    options = _PUBLIC | (_COUNTED if TESTED else {})
+    return _cached(function, _COUNTED)
+
+
+def lean_kernel(function: Function) -> Function:
+    """A kernel that allocates nothing, and so goes without reference counts, as a `helper` does."""
+    return _cached(function, _COUNTED | {"_nrt": False})
+
+
+def _cached(function: Function, private: dict[str, bool]) -> Function:
+    options = _PUBLIC | (private if TESTED else {})
     try:
         return numba.njit(cache=True, **options)(function)
     except RuntimeError:  # neither the package's folder nor the user's cache can be written
@@ -41,6 +53,28 @@ def helper(function: Function) -> Function:
     otherwise queue for its count at every call.
     """
     return numba.njit(forceinline=True, **_PUBLIC, **(_UNCOUNTED if TESTED else {}))(function)
+
+
+def prefetch(array: np.ndarray, row: int) -> None:
+    """In a kernel, start to load a row into the cache. Nothing is read, so any row is safe."""
+
+
+@lower_builtin(prefetch, types.Array, types.Integer)
+def _emit_prefetch(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    if not TESTED:
+        return context.get_dummy_value()
+    array = context.make_array(signature.args[0])(context, builder, arguments[0])
+    row = context.cast(builder, arguments[1], signature.args[1], types.intp)
+    offset = builder.mul(row, builder.extract_value(array.strides, 0))
+    address = cgutils.pointer_add(builder, array.data, offset, cgutils.voidptr_t)
+    for_reading, keep, as_data = map(cgutils.int32_t, (0, 3, 1))
+    kind = ir.FunctionType(ir.VoidType(), [address.type, *[cgutils.int32_t] * 3])
+    function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
+    builder.call(function, [address, for_reading, keep, as_data])
+    return context.get_dummy_value()
+
+
+type_callable(prefetch)(lambda context: lambda array, row: types.none)
 
 
 class _CompileNotice(event.Listener):

@@ -18,7 +18,8 @@ def compiled(tree):
         node
         for node in tree.body
         if isinstance(node, ast.FunctionDef)
-        and {"kernel", "helper"} & {ast.unparse(each) for each in node.decorator_list}
+        and {"kernel", "lean_kernel", "helper"}
+        & {ast.unparse(each) for each in node.decorator_list}
     ]
 
 
@@ -56,7 +57,7 @@ def borrowed(path):
 def stamps():
     """Each file of kernels, and the line that it must have."""
     for path in sorted(PACKAGE.rglob("*.py")):
-        if re.search(r"^@kernel$", path.read_text(encoding="utf-8"), re.M):
+        if re.search(r"^@(?:lean_)?kernel$", path.read_text(encoding="utf-8"), re.M):
             words = "".join(re.findall(r"[^\s()'\"]", "".join(borrowed(path))))
             digest = hashlib.sha256(words.encode()).hexdigest()[:8]
             yield path, f"# Built with other files' code, as of {digest}. See `_jit`."
@@ -75,7 +76,9 @@ def test_after_warm_up_no_kernel_is_left_to_compile():
     kernels = [
         (".".join(path.relative_to(ROOT).with_suffix("").parts), name)
         for path, _ in stamps()
-        for name in re.findall(r"^@kernel\ndef (\w+)", path.read_text(encoding="utf-8"), re.M)
+        for name in re.findall(
+            r"^@(?:lean_)?kernel\ndef (\w+)", path.read_text(encoding="utf-8"), re.M
+        )
     ]
     script = f"""
 import importlib, sys, geoquad

@@ -158,4 +158,4 @@ def cross(p: Point, q: Point) -> float:
     return p[0] * q[1] - p[1] * q[0]
 
 
-# Built with other files' code, as of c0f1f13f. See `_jit`.
+# Built with other files' code, as of f841ac58. See `_jit`.

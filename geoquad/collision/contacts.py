@@ -55,4 +55,4 @@ def changes(old: Ints, new: Ints) -> tuple[Ints, Ints]:
     return began[:, :gained], ended[:, :lost]
 
 
-# Built with other files' code, as of 5c3766bc. See `_jit`.
+# Built with other files' code, as of 349c17fb. See `_jit`.

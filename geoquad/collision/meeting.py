@@ -114,4 +114,4 @@ def meeting_keys(a: Bodies, b: Bodies, pairs: Ints) -> Ints:
     return keys[:count]
 
 
-# Built with other files' code, as of ba4467bf. See `_jit`.
+# Built with other files' code, as of 0f2d28ac. See `_jit`.

@@ -134,4 +134,4 @@ def contacts_of(
     return pairs, normals, depths
 
 
-# Built with other files' code, as of aa52e23e. See `_jit`.
+# Built with other files' code, as of 772b8873. See `_jit`.

@@ -212,4 +212,4 @@ def cast(
     return rows, distances
 
 
-# Built with other files' code, as of d2106221. See `_jit`.
+# Built with other files' code, as of 71e1cb2e. See `_jit`.

@@ -49,4 +49,4 @@ def _gather(bodies: Bodies, rows: Ints, frame: int, boxes: Floats) -> None:
             )
 
 
-# Built with other files' code, as of 51a5b326. See `_jit`.
+# Built with other files' code, as of 71bedf02. See `_jit`.

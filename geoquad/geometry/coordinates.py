@@ -16,11 +16,12 @@ import shapely
 from numpy.typing import NDArray
 
 from geoquad._arrays import Codes, Floats, Geometries, Ints, Mask, offsets, owners, ranges
-from geoquad._jit import kernel
+from geoquad._jit import helper, kernel, prefetch
 from geoquad.geometry.parts import DIMENSION_OF_TYPE, MULTI, NOTHING, POLYGON
 
 MOST_PIECES = 100_000  # of one edge; only coordinates far off any map ask for more
 MANY_PATHS = 64  # a feature with more has them in the order of their places
+AHEAD = 2  # turns of a kernel's loop, in which a load from memory arrives
 
 
 class Coordinates(NamedTuple):
@@ -36,6 +37,21 @@ def vertex_counts(coordinates: Coordinates, which: Ints | None = None) -> Ints:
     if which is None:
         return np.diff(paths[features])
     return paths[features[which + 1]] - paths[features[which]]
+
+
+@helper
+def prefetch_vertices(xy: Floats, paths: Ints, features: Ints, which: Ints, k: int) -> None:
+    """At turn `k` of a loop over some features, start to load the first vertices of the next few.
+
+    A small feature takes longer to fetch than to test. Each array leads to the next, so each is
+    asked for some turns before that one.
+    """
+    if k + 3 * AHEAD < len(which):
+        prefetch(features, which[k + 3 * AHEAD])
+        prefetch(paths, features[which[k + 2 * AHEAD]])
+        first = paths[features[which[k + AHEAD]]]
+        for vertex in range(0, 24, 4):  # four to a cache line
+            prefetch(xy, first + vertex)
 
 
 def coordinates_of(geometries: Geometries, types: Ints | None = None) -> Coordinates:
@@ -153,6 +169,7 @@ def with_paths(coordinates: Coordinates, paths: Ints, then: Floats | None = None
 def _copied(xy: Floats, then: Floats, first: Ints, starts: Ints) -> Floats:
     result = np.empty((starts[-1], 2))
     for path in range(len(first)):
+        prefetch(xy, first[min(path + 4 * AHEAD, len(first) - 1)])
         source, i = (xy, first[path]) if first[path] < len(xy) else (then, first[path] - len(xy))
         for k in range(starts[path], starts[path + 1]):
             result[k, 0], result[k, 1], i = source[i, 0], source[i, 1], i + 1
@@ -267,4 +284,4 @@ def subdivide(coordinates: Coordinates, longest: float, multiple: int = 1) -> Co
     return coordinates._replace(xy=xy[edge] + steps[edge] * share[:, None], paths=starts[paths])
 
 
-# Built with other files' code, as of 5c3766bc. See `_jit`.
+# Built with other files' code, as of 0a798e15. See `_jit`.

@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from geoquad._arrays import Codes, Floats, Ints, Mask
-from geoquad._jit import ZERO, kernel
-from geoquad.geometry.coordinates import Coordinates
+from geoquad._jit import ZERO, helper, kernel, prefetch
+from geoquad.geometry.coordinates import AHEAD, Coordinates, prefetch_vertices
 from geoquad.geometry.hierarchy import enclose, fill_blocks, rows_for
 
 RUN = 16
@@ -66,6 +66,24 @@ def index_edges(coordinates: Coordinates, boxes: Floats | None = None) -> EdgeIn
     )
 
 
+@helper
+def prefetch_features(index: EdgeIndex, which: Ints, k: int) -> None:
+    """`prefetch_vertices`, with the features' boxes and runs."""
+    prefetch_vertices(index.xy, index.paths, index.features, which, k)
+    if k + 3 * AHEAD < len(which):
+        feature = which[k + 3 * AHEAD]
+        prefetch(index.first_part, feature)
+        prefetch(index.boxes, feature)
+        prefetch(index.areas, feature)
+        prefetch(index.lengths, feature)
+        part = index.first_part[which[k + 2 * AHEAD]]
+        prefetch(index.first_run, part)
+        prefetch(index.part_boxes, part)
+        run = index.first_run[index.first_part[which[k + AHEAD]]]
+        prefetch(index.runs, run)
+        prefetch(index.run_boxes, run)
+
+
 @kernel
 def _fill(index: EdgeIndex, with_boxes: bool) -> int:
     """Returns the count of parts."""
@@ -106,4 +124,4 @@ def _fill(index: EdgeIndex, with_boxes: bool) -> int:
     return part
 
 
-# Built with other files' code, as of 537113b5. See `_jit`.
+# Built with other files' code, as of 08f34823. See `_jit`.

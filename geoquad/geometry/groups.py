@@ -62,4 +62,4 @@ def components(count: int, first: Ints, second: Ints) -> Ints:
     return lowest
 
 
-# Built with other files' code, as of 5c3766bc. See `_jit`.
+# Built with other files' code, as of 349c17fb. See `_jit`.

@@ -119,4 +119,4 @@ def _merge(keys: Ints, rows: Floats, order: Ints, out_keys: Ints, out: Floats) -
     return last + 1
 
 
-# Built with other files' code, as of e41f2004. See `_jit`.
+# Built with other files' code, as of 2db3b88b. See `_jit`.

@@ -84,4 +84,4 @@ def _find_nearest(index: EdgeIndex, xy: Floats, features: Ints, found: Nearest) 
         found.edges[k], found.shares[k], found.distances[k] = edge, share, distance
 
 
-# Built with other files' code, as of ede2af19. See `_jit`.
+# Built with other files' code, as of 9fc0448c. See `_jit`.

@@ -138,4 +138,4 @@ def _from_surface(
             values[k, column] += change / total
 
 
-# Built with other files' code, as of 584e4c58. See `_jit`.
+# Built with other files' code, as of 8b8d7968. See `_jit`.

@@ -9,7 +9,7 @@ import numpy as np
 import shapely
 
 from geoquad._arrays import Floats, Geometries, Ints, Mask
-from geoquad._jit import ZERO, helper, kernel
+from geoquad._jit import ZERO, helper, kernel, lean_kernel
 from geoquad._warnings import library_warnings
 from geoquad.geometry.coordinates import Coordinates, vertex_counts
 from geoquad.geometry.hierarchy import box_at, enclose, fill_blocks, next_meeting, rows_for
@@ -147,7 +147,7 @@ def _is_inside(
     return 1.0 * inside
 
 
-@kernel
+@lean_kernel
 def _prove(
     coordinates: Coordinates,
     chains: Ints,
@@ -218,4 +218,4 @@ def _prove(
             proven[k] &= depth == hole
 
 
-# Built with other files' code, as of 9d2cf41a. See `_jit`.
+# Built with other files' code, as of 6996cdb9. See `_jit`.

@@ -12,8 +12,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from geoquad._arrays import Codes, Floats, Ints, Mask
-from geoquad._jit import ZERO, helper, kernel
-from geoquad.geometry.coordinates import Coordinates
+from geoquad._jit import ZERO, helper, kernel, lean_kernel
+from geoquad.geometry.coordinates import Coordinates, prefetch_vertices
 
 POINT, LINE, POLYGON = 1, 2, 3  # WKB's codes, which are 1 more than the dimension
 MULTI = 3  # a multi-geometry's code is this far above its parts'
@@ -163,7 +163,7 @@ def _parse_row(data: Bytes, at: int, end: int, code: int, out: Coordinates, path
     return path if parts >= 0 else -1
 
 
-@kernel
+@lean_kernel
 def _parse(data: Bytes, present: Mask, out: Coordinates, codes: Codes, extras: Codes) -> None:
     for k in range(len(present)):
         at, end, first = data.starts[k], data.starts[k + 1], out.features[k]
@@ -191,11 +191,12 @@ def _put_count(out: Bytes, at: int, count: int) -> int:
     return at + 4
 
 
-@kernel
+@lean_kernel
 def _write(coordinates: Coordinates, which: Ints, out: Bytes) -> None:
     xy, paths, features, dimensions, is_hole = coordinates
     at = ZERO
     for row in range(len(which)):
+        prefetch_vertices(xy, paths, features, which, row)
         k = which[row]
         code, parts, stop = dimensions[k] + 1, 0, features[k + 1]
         for path in range(features[k], stop):
@@ -282,4 +283,4 @@ def _rewrite(
         out.starts[k + 1] = to
 
 
-# Built with other files' code, as of 68b995dc. See `_jit`.
+# Built with other files' code, as of 45e23f6f. See `_jit`.

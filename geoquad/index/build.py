@@ -249,4 +249,4 @@ def fit(boxes: Floats, links: Ints, bounds: Floats) -> None:
         bounds[node, 0], bounds[node, 1], bounds[node, 2], bounds[node, 3] = x0, y0, x1, y1
 
 
-# Built with other files' code, as of e41f2004. See `_jit`.
+# Built with other files' code, as of 2db3b88b. See `_jit`.

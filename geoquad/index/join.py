@@ -162,4 +162,4 @@ def _join(left: Nodes, groups: Ints, right: Nodes, same: bool, found: Ints) -> t
     return count, len(groups)
 
 
-# Built with other files' code, as of 2c9a4b29. See `_jit`.
+# Built with other files' code, as of 7d793015. See `_jit`.

@@ -154,4 +154,4 @@ def first_unusable(boxes: Floats) -> int:
     return -1
 
 
-# Built with other files' code, as of 512b7af3. See `_jit`.
+# Built with other files' code, as of d1d35293. See `_jit`.

@@ -237,4 +237,4 @@ def girth(bounds: Floats, nodes: Ints) -> float:
     return total
 
 
-# Built with other files' code, as of e41f2004. See `_jit`.
+# Built with other files' code, as of 2db3b88b. See `_jit`.

@@ -266,4 +266,4 @@ def _check(
     return right
 
 
-# Built with other files' code, as of 588ad31d. See `_jit`.
+# Built with other files' code, as of 4addf935. See `_jit`.

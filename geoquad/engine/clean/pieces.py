@@ -99,4 +99,4 @@ def crosses(xy: Floats, i: Ints, j: Ints) -> Mask:
     return found
 
 
-# Built with other files' code, as of e41f2004. See `_jit`.
+# Built with other files' code, as of 2db3b88b. See `_jit`.

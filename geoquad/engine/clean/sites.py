@@ -169,4 +169,4 @@ def _chains(walls: Ints, nodes: int) -> tuple[Ints, Ints]:
     return path[:count], chain[:count]
 
 
-# Built with other files' code, as of 5c3766bc. See `_jit`.
+# Built with other files' code, as of 349c17fb. See `_jit`.

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geoquad._arrays import Floats, Ints
-from geoquad._jit import helper, kernel
+from geoquad._jit import helper, lean_kernel
 from geoquad.geometry.measure.outlines import FEATURE, FIRST, LAST, SAG, Outlines, RunTree
 from geoquad.index.build import CHILDREN, FIRST_CHILD, START, STOP
 
@@ -190,7 +190,7 @@ def _along_the_ground(p: Vector, q: Vector, chord: float, radius: float, f: floa
     return chord * arc / (2 * half_sine * (1 - f * north))
 
 
-@kernel
+@lean_kernel
 def _search(
     a: Outlines,
     b: Outlines,
@@ -302,4 +302,4 @@ def _search(
     return len(features), count
 
 
-# Built with other files' code, as of 3a01f000. See `_jit`.
+# Built with other files' code, as of 53ac731f. See `_jit`.

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geoquad._arrays import Floats, Ints, offsets
-from geoquad._jit import kernel
+from geoquad._jit import kernel, lean_kernel
 from geoquad.geometry.coordinates import Coordinates
 from geoquad.index.build import CHILDREN, FIRST_CHILD, START, STOP, build
 
@@ -113,7 +113,7 @@ def tree_of(outlines: Outlines, radius: float) -> RunTree:
     return tree
 
 
-@kernel
+@lean_kernel
 def _fit(tree: RunTree) -> None:
     links, bounds = tree.links, tree.bounds
     for node in range(len(links) - 1, -1, -1):
@@ -132,4 +132,4 @@ def _fit(tree: RunTree) -> None:
         tree.earliest[node] = earliest
 
 
-# Built with other files' code, as of d4ca21ec. See `_jit`.
+# Built with other files' code, as of 297d7450. See `_jit`.

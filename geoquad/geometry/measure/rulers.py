@@ -8,7 +8,7 @@ import numpy as np
 
 from geoquad._arrays import Floats, Ints
 from geoquad._jit import helper, kernel
-from geoquad.geometry.coordinates import Coordinates
+from geoquad.geometry.coordinates import Coordinates, prefetch_vertices
 
 STEP = 0.02  # radians of latitude over which the rules below are good to about 1e-8
 GAUSS = 0.5 / math.sqrt(3)  # the two-point rule samples this far either side of the middle
@@ -109,6 +109,7 @@ def _ring_area(xy: Floats, start: int, stop: int, radians: float, e2: float) -> 
 def _areas(coordinates: Coordinates, which: Ints, radians: float, e2: float) -> Floats:
     areas = np.empty(len(which))
     for k in range(len(which)):
+        prefetch_vertices(coordinates.xy, coordinates.paths, coordinates.features, which, k)
         area = 0.0
         for path in range(coordinates.features[which[k]], coordinates.features[which[k] + 1]):
             area += _ring_area(
@@ -144,4 +145,4 @@ def _lengths(coordinates: Coordinates, which: Ints, radians: float, e2: float) -
     return lengths
 
 
-# Built with other files' code, as of 68b995dc. See `_jit`.
+# Built with other files' code, as of 5670d6c6. See `_jit`.

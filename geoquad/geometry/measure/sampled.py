@@ -172,4 +172,4 @@ def _integrate(
     return sizes[:, SIZE] * (side / 2 if lengths else side * side / 2)
 
 
-# Built with other files' code, as of c17494cf. See `_jit`.
+# Built with other files' code, as of 7cce4028. See `_jit`.

@@ -16,8 +16,8 @@ from typing import NamedTuple
 import numpy as np
 
 from geoquad._arrays import Codes, Floats, Ints
-from geoquad._jit import ZERO, helper, kernel
-from geoquad.geometry.edge_index import END, FIRST_EDGE, PATH, RUN, EdgeIndex
+from geoquad._jit import ZERO, helper, kernel, lean_kernel
+from geoquad.geometry.edge_index import END, FIRST_EDGE, PATH, RUN, EdgeIndex, prefetch_features
 from geoquad.geometry.hierarchy import Box, box_at, next_meeting
 from geoquad.geometry.overlay.predicates import (
     APART,
@@ -325,7 +325,7 @@ def _covered(
     return NO if rest > min(error + thin, area + error) else MAYBE
 
 
-@kernel
+@lean_kernel
 def _classify(
     a: EdgeIndex,
     b: EdgeIndex,
@@ -339,6 +339,8 @@ def _classify(
     (steps, share), (edges, names, _), contacts = tolerances, scratch, out.contacts
     borders, parts_a, parts_b = mode == BORDERS, len(a.first_run) - 1, len(b.first_run) - 1
     for k in range(resume, len(out.left)):
+        prefetch_features(a, out.left, k)
+        prefetch_features(b, out.right, k)
         i, j = out.left[k], out.right[k]
         out.first_contact[k + 1] = used = out.first_contact[k]
         margin = out.margins[k] = steps * max(float_step(a.boxes, i), float_step(b.boxes, j))
@@ -455,4 +457,4 @@ def enclose_edges(index: EdgeIndex, features: Ints, boxes: Floats) -> Floats:
     return grown
 
 
-# Built with other files' code, as of 4e86cdd7. See `_jit`.
+# Built with other files' code, as of 60e60716. See `_jit`.

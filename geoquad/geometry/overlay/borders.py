@@ -115,4 +115,4 @@ def _near_ends(xy: Floats, pairs: Ints, margins: Floats, rows: Ints) -> int:
     return count
 
 
-# Built with other files' code, as of 36d80cae. See `_jit`.
+# Built with other files' code, as of e7fef9b6. See `_jit`.

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geoquad._arrays import Codes, Floats, Ints, Mask
-from geoquad._jit import ZERO, helper, kernel
+from geoquad._jit import ZERO, helper, lean_kernel
 from geoquad.geometry.edge_index import END, FIRST_EDGE, PATH, RUN, EdgeIndex
 from geoquad.geometry.hierarchy import Box, box_at, misses, next_meeting
 from geoquad.geometry.overlay.predicates import (
@@ -195,7 +195,7 @@ def _append(out: Output, count: int, pair: int, kind: int, start: Location, end:
     return last + 1
 
 
-@kernel
+@lean_kernel
 def _trace(
     a: EdgeIndex,
     b: EdgeIndex,
@@ -289,4 +289,4 @@ def _trace(
     return len(left), count
 
 
-# Built with other files' code, as of e42d8cb4. See `_jit`.
+# Built with other files' code, as of 669333f8. See `_jit`.

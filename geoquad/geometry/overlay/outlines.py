@@ -90,4 +90,4 @@ def _match(xy: Floats, bits: Ints, paths: Ints, group: Ints) -> tuple[Ints, Code
     return first, seen, surplus
 
 
-# Built with other files' code, as of 5c3766bc. See `_jit`.
+# Built with other files' code, as of 349c17fb. See `_jit`.

@@ -155,4 +155,4 @@ def _locate_each(xy: Floats, index: EdgeIndex, features: Ints, steps: float, pla
             places[k] = YES
 
 
-# Built with other files' code, as of ae55c8a6. See `_jit`.
+# Built with other files' code, as of 9a4fe996. See `_jit`.

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geoquad._arrays import Codes, Floats, Ints, Mask
-from geoquad._jit import helper, kernel
+from geoquad._jit import helper, lean_kernel
 from geoquad.geometry.edge_index import END, FIRST_EDGE, PATH, EdgeIndex
 from geoquad.geometry.hierarchy import box_at, misses, next_meeting
 from geoquad.geometry.overlay.predicates import (
@@ -124,7 +124,7 @@ def _paths_inside(a: EdgeIndex, i: int, b: EdgeIndex, j: int, margin: float) -> 
             count += here == YES
 
 
-@kernel
+@lean_kernel
 def _relate(
     a: EdgeIndex,
     b: EdgeIndex,
@@ -167,4 +167,4 @@ def _relate(
                     out.all_inside[k, 1 - side], out.some_inside[k] = False, True
 
 
-# Built with other files' code, as of e4cb37c9. See `_jit`.
+# Built with other files' code, as of 9f91a94a. See `_jit`.

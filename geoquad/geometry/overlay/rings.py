@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from geoquad._arrays import Floats, Ints, Mask
-from geoquad._jit import ZERO, helper, kernel
-from geoquad.geometry.coordinates import Coordinates, of_paths, with_paths
+from geoquad._jit import ZERO, helper, lean_kernel
+from geoquad.geometry.coordinates import Coordinates, of_paths, prefetch_vertices, with_paths
 from geoquad.geometry.hierarchy import enclose, misses
 from geoquad.geometry.overlay.area import EDGES, PATHS, Classification
 from geoquad.geometry.overlay.predicates import (
@@ -67,9 +67,10 @@ def intersection_rings(
     scratch = nodes, order, np.empty((most, 4)), np.empty((2 * most, 6))
     xy, rings = np.empty((16 * total, 2)), np.empty((2 * total + 1, 2), np.int64)
     rings[0, FIRST_VERTEX], slot = 0, 0
+    pairs = which, found.left[which], found.right[which]
     while True:
         out = xy, rings, features, figures, done
-        slot, room = _trace_rings(a, b, found, which, -1.0 if inverted else 1.0, slot, scratch, out)
+        slot, room = _trace_rings(a, b, found, pairs, -1.0 if inverted else 1.0, slot, scratch, out)
         used = rings[features[slot], FIRST_VERTEX]
         if slot == n:
             break
@@ -285,22 +286,25 @@ def _find_shells(
     return True
 
 
-@kernel
+@lean_kernel
 def _trace_rings(
     a: Coordinates,
     b: Coordinates,
     found: Classification,
-    which: Ints,
+    pairs: tuple[Ints, Ints, Ints],
     sign: float,
     resume: int,
     scratch: tuple[Ints, Ints, Floats, Floats],
     out: tuple[Floats, Ints, Ints, Floats, Mask],
 ) -> tuple[int, int]:
     """Returns the pairs finished, and the vertices that there must be room for to go on."""
+    which, left, right = pairs
     nodes, order, places, sizes = scratch
     xy, rings, features, figures, done = out
     for slot in range(resume, len(which)):
         k, first = which[slot], features[slot]
+        prefetch_vertices(a.xy, a.paths, a.features, left, slot)
+        prefetch_vertices(b.xy, b.paths, b.features, right, slot)
         features[slot + 1] = count = first
 
         # Find the nodes, and chain them along each polygon's rings.
@@ -311,7 +315,7 @@ def _trace_rings(
             linked = linked and _link(nodes[side], places[:, side], n, order[side])
         if not linked:
             continue
-        used, i, j = rings[first, FIRST_VERTEX], found.left[k], found.right[k]
+        used, i, j = rings[first, FIRST_VERTEX], left[slot], right[slot]
         room = used + 4 * n + a.paths[a.features[i + 1]] - a.paths[a.features[i]]
         room += b.paths[b.features[j + 1]] - b.paths[b.features[j]]
         if room > len(xy):
@@ -357,4 +361,4 @@ def _trace_rings(
     return len(which), 0
 
 
-# Built with other files' code, as of 34029dcd. See `_jit`.
+# Built with other files' code, as of c2172293. See `_jit`.
