@@ -6,8 +6,9 @@ import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing, contextmanager
 from itertools import chain, count, islice, pairwise
 from typing import Any, TypeVar
 
@@ -70,6 +71,11 @@ class Pool:
         self.threads = threads or usable_cores()
         self._patience = 0 if progress else BRIEF
         self._bar_from, self._brief = bar_start(progress), False
+
+    def at_most(self, threads: int) -> "Pool":
+        pool = copy.copy(self)
+        pool.threads = min(self.threads, threads)
+        return pool
 
     def for_work(self, vertices: float) -> "Pool":
         """The pool for a run on this many vertices. With few, a lone task is not worth a thread."""
@@ -149,6 +155,33 @@ class Pool:
         finally:
             crew.shutdown(wait=False, cancel_futures=True)
 
+    def read_ahead(self, items: Generator[Task, None, None]) -> Generator[Task, None, None]:
+        """The items, each made in a thread while the one before it is in use.
+
+        The first may take a pass over a whole file, so it is made here, where Ctrl-C reaches it.
+        """
+        with closing(items), ThreadPoolExecutor(1) as reader:
+            if self.threads == 1:
+                yield from items
+            held = list(islice(items, 1))
+            while held:
+                coming = reader.submit(list, islice(items, 1))
+                yield held.pop()
+                held = coming.result()
+
+    @contextmanager
+    def counting(self, label: str, total: int | None) -> Iterator[Callable[[int], object]]:
+        """A bar of the rows done of all, and the time left. It gives a function to add to them."""
+        if self._bar_from == np.inf:
+            yield lambda rows: None
+            return
+        from tqdm import tqdm
+
+        delay = max(self._bar_from - time.monotonic(), 0)
+        looks = {"leave": False, "unit": " rows", "unit_scale": True}
+        with tqdm(desc=label, total=total, delay=delay, **looks) as bar:
+            yield bar.update
+
     def shares(self, length: int, least: int = 64, most: int = 16384) -> list[slice]:
         """Cut rows into enough tasks that a slow one leaves no thread idle for long."""
         return spans(length, min(max(length // (8 * self.threads), least), most))
@@ -162,6 +195,18 @@ class Pool:
             return function(*(array[rows] for array in arrays))
 
         return np.concatenate(self.map(work, self.shares(len(arrays[0])), label))
+
+
+class _OneThread(Pool):
+    """For work that is already in a thread, or is too brief for one."""
+
+    def map(
+        self, work: Callable[[Task], Result], tasks: Sequence[Task], label: str = "working"
+    ) -> list[Result]:
+        return [work(task) for task in tasks]
+
+
+ONE_THREAD = _OneThread(1)
 
 
 def new_bar(label: str, total: int) -> Any:

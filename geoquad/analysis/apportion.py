@@ -108,7 +108,7 @@ def apportion(
         extensive=counts,
         intensive=rates,
     )
-    sources = open_layers([source, target], options)
+    sources = open_layers([source, target], options, streams=(0, 1) if weights is None else ())
     for name in counts + rates:
         sources[0].numbers(name, NO_LABELS)
 

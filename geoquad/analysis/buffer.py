@@ -87,7 +87,7 @@ def buffer(
     given = distance if named else length("distance", distance, signed=True)
     carried, used = names(columns), [distance] if named else []
     options = gather(BUFFER, shared, id=id, columns=(carried, []), uses=(used, ()), distance=given)
-    sources = open_layers([layer], options)
+    sources = open_layers([layer], options, streams=[0])
 
     def rows(layers: LayerPair) -> Result:
         source = layers.left.source

@@ -26,7 +26,8 @@ class Classes(NamedTuple):
 
 def classes_by(layer: Layer, keys: Sequence[Hashable]) -> tuple[Ints, Classes]:
     """Each feature's class, as a position among the classes."""
-    return classes_of({key: layer.attribute(key) for key in keys}, len(layer), layer.name)
+    columns = {key: layer.attribute(key) for key in keys}
+    return layer.cache.get(("classes", *keys), lambda: classes_of(columns, len(layer), layer.name))
 
 
 def classes_of(columns: dict[Hashable, Attribute], length: int, name: str) -> tuple[Ints, Classes]:

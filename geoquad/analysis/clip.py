@@ -84,11 +84,11 @@ def clip(
     is_numbers = isinstance(mask, list | tuple | np.ndarray) and all(map(_is_number, mask))
     if is_numbers or isinstance(mask, shapely.Geometry):
         box = None if isinstance(mask, shapely.Polygon | shapely.MultiPolygon) else _box(mask)
-        (first,) = open_layers([gdf], options)
+        (first,) = open_layers([gdf], options, streams=[0])
         shape = GeometryColumn.from_shapely(np.array([mask if box is None else shapely.box(*box)]))
         sources = [first, Layer("the mask", shape, first.crs, pd.RangeIndex(1))]
     else:
-        sources = open_layers([gdf, mask], options)
+        sources = open_layers([gdf, mask], options, streams=(0, 1))
     if keep:  # that depends on every feature, however far
         options = replace(options, question=replace(CLIP, only_near=False))
 

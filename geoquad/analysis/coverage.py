@@ -78,7 +78,7 @@ def coverage(
         kinds, classes = classes_by(layers.right.source, keys_of(options))
         return coverage_result(layers, covered(layers, kinds), classes, options)
 
-    sources = open_layers([zones, cover], options)
+    sources = open_layers([zones, cover], options, streams=(0, 1))
     for key in keys_of(options):
         sources[1].attribute(key)
     return answer(Rows(rows, keeps_rows=True), sources, options)

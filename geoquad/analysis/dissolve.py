@@ -104,8 +104,11 @@ def dissolve(
     shared = shared_among(locals())
     key = by if isinstance(by, str) else None
     options = gather(DISSOLVE, shared, by=key, connected=flag("connected", connected))
-    sources, keyed = open_layers([df], options), by is not None or level is not None
-    keys = [x for x in (by if isinstance(by, list) else [by]) if isinstance(x, str)]
+    keyed, listed = by is not None or level is not None, by if isinstance(by, list) else [by]
+    keys = [x for x in listed if isinstance(x, str)]
+    # Unions on a grid depend on their order, and other keys than names on the rows' positions.
+    is_whole = connected or grid_size or level is not None or (keyed and len(keys) < len(listed))
+    sources = open_layers([df], options, streams=() if is_whole else [0])
     how = {"by": by, "level": level, "sort": sort, "observed": observed, "dropna": dropna}
     how = how if keyed else {}
 
@@ -143,7 +146,7 @@ def dissolve(
         notes: dict[str, object] = {"ungrouped": int((group < 0).sum())}
         return Result(columns, labels if as_index else None, source.crs, layout, notes)
 
-    return answer(Totals(unite, _combined, rows), sources, options)
+    return answer(Totals(unite, _combined, rows, shrinks=False), sources, options)
 
 
 class _Pieces(NamedTuple):

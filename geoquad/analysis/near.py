@@ -8,7 +8,7 @@ import numpy as np
 from geoquad.engine.proximity.nearby import Nearby, nearby
 from geoquad.errors import CRSError, OptionError
 from geoquad.layer.cartesian import CartesianFrame
-from geoquad.layer.open import Source, open_layers
+from geoquad.layer.open import Source, open_one_or_two
 from geoquad.layer.pairing import LayerPair
 from geoquad.layer.reproject import SIGHT
 from geoquad.options import (
@@ -97,7 +97,7 @@ def near(
         return [np.stack(nearby(layers, reach, k, lines=False)[0][:2])]
 
     plan = Rows(rows, pairwise=k is None, reach=reach, partners=partners)
-    return answer(plan, open_layers([left] if right is None else [left, right], options), options)
+    return answer(plan, open_one_or_two(left, right, options), options)
 
 
 def check_sight(layers: LayerPair, found: Nearby, distance: float, k: int | None) -> None:

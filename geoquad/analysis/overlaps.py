@@ -19,7 +19,7 @@ from geoquad.engine.overlaps.rows import (
     OverlapRows,
     concat_rows,
 )
-from geoquad.layer.open import Source, open_layers
+from geoquad.layer.open import Source, open_one_or_two
 from geoquad.layer.pairing import LayerPair
 from geoquad.options import (
     Antimeridian,
@@ -143,8 +143,7 @@ def overlaps(
     plan = Rows(partial(_rows, options), pairwise=keep == "all")
     if keep == "largest":
         plan = replace(plan, partners=lambda x: [np.stack(_found(x, options, False)[0][:2])])
-    sources = [left] if right is None else [left, right]
-    return answer(plan, open_layers(sources, options), options)
+    return answer(plan, open_one_or_two(left, right, options), options)
 
 
 def _found(layers: LayerPair, options: Options, geometry: bool) -> tuple[OverlapRows, int]:

@@ -107,7 +107,7 @@ def overlay(
     shared["invalid"] = "repair" if flag("make_valid", make_valid) else "raise"
     question = replace(OVERLAY, whole_right=how in ("union", "symmetric_difference"))
     options = gather(question, shared, how=how, keep_geom_type=keep)
-    sources = open_layers([df1, df2], options)
+    sources = open_layers([df1, df2], options, () if question.whole_right else (0, 1))
 
     def plan(*blocks: str) -> Rows:
         compute = partial(_rows, how=how, blocks=blocks, keep=keep, warns=keep_geom_type is None)

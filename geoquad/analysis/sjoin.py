@@ -119,7 +119,10 @@ def sjoin(
     options = gather(
         question, shared, how=how, predicate=predicate, distance=reach, largest=largest
     )
-    sources = open_layers([left_df, right_df], options)
+    # Distances for each row go by position, and the largest overlap needs all of a row's partners.
+    is_whole = np.ndim(distance) or (largest and how == "right")
+    streams = () if is_whole else (1, 0) if how == "right" else (0, 1)
+    sources = open_layers([left_df, right_df], options, streams)
     for source, key in product(sources, keys):
         source.attribute(key)
 

@@ -90,7 +90,7 @@ def sjoin_nearest(
         raise OptionError("max_distance must be greater than 0.")
     shared = shared_among(locals())
     options = gather(NEAREST, shared, how=how, distance=most, distance_col=distance_col)
-    sides = open_layers([left_df, right_df], options)
+    sides = open_layers([left_df, right_df], options, (1, 0) if how == "right" else (0, 1))
     if distance_col == sides[how == "right"].layout.geometry_name:
         raise OptionError(f"distance_col cannot be {distance_col!r}, which holds the geometry.")
     on_ground = isinstance(most, Metres) or is_lonlat(sides[0].crs)

@@ -111,13 +111,16 @@ def summarize(
         by=keys,
         wide=wide,
     )
-    sources, summary = (
-        open_layers([zones, features], options),
-        _Summary(metrics, keys, wide, geometry),
-    )
+    sources = open_layers([zones, features], options, streams=(1, 0))
+    summary = _Summary(metrics, keys, wide, geometry)
     summary.values_of(sources[1])
     plan = Totals(
-        summary.add_up, summary.combine, summary.rows, keeps_rows=True, reach=np.inf if wide else 0
+        summary.add_up,
+        summary.combine,
+        summary.rows,
+        keeps_rows=True,
+        pairwise=True,
+        reach=np.inf if wide else 0,
     )
     return answer(plan, sources, options)
 

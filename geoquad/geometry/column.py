@@ -20,14 +20,13 @@ import shapely
 
 from geoquad._arrays import Codes, Floats, Geometries, Ints, Mask, Rows, firsts, offsets
 from geoquad._cache import Cache
-from geoquad._threads import Pool, spans
+from geoquad._threads import ONE_THREAD, Pool, spans
 
 if TYPE_CHECKING:
     from geoquad.geometry.coordinates import Coordinates
     from geoquad.geometry.parsed import Parsed
 
 ROWS_AT_ONCE = 8192  # Shapely's converters are deaf to Ctrl-C
-ONE_THREAD = Pool(1).for_work(0)
 
 
 class Store(Protocol):

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
+import shapely
 from numpy.typing import NDArray
 from pyproj import CRS
 
@@ -77,6 +78,14 @@ class Dataset:
     stored: list[str] = field(default_factory=list)  # all the source's columns, read or not
     unreadable: dict[int, str] = field(default_factory=dict)  # why, by position in this batch
     skipped: Skipped | None = None
+
+    @property
+    def nbytes(self) -> int:
+        """About the size of its attributes and geometry."""
+        size: int = sum(column.values.nbytes for column in self.columns.values())
+        if self.geometry is not None:
+            return size + 16 * int(shapely.get_num_coordinates(self.geometry).sum())
+        return size + (0 if self.wkb is None else int(self.wkb.nbytes))
 
     def positions(self, rows: Any) -> list[int]:
         """Where these features are in their file. `rows` is a mask, or has positions here."""

@@ -1,7 +1,16 @@
 """A source with its reading options: the one way in, for `read`, `convert` and every analysis."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set, ValuesView
+from collections.abc import (
+    Callable,
+    Generator,
+    Iterable,
+    Iterator,
+    Mapping,
+    Sequence,
+    Set,
+    ValuesView,
+)
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
@@ -84,6 +93,11 @@ class Scan:
     def reading(self) -> Reading:
         return Reading(self.name, self.fragments, self.is_merged, self.options, self._said)
 
+    @property
+    def can_skip(self) -> bool:
+        """Whether `batches` may leave rows unread for not being near."""
+        return not self.options.selection and all(each.is_parquet for each in self.fragments)
+
     def size(self) -> Size:
         """From metadata and the sizes of files. A stream is taken in, and waits to be read."""
         sizes = [self._size_of(fragment) for fragment in self.fragments]
@@ -113,7 +127,7 @@ class Scan:
                 sizes = np.array([(0, 0), *((len(batch), batch.nbytes) for batch in stream)])
             return Size(*sizes.sum(axis=0).tolist())
 
-    def batches(self, near: Near | None = None) -> Iterator[Dataset]:
+    def batches(self, near: Near | None = None) -> Generator[Dataset, None, None]:
         """At least one. All have the same columns, types and CRS.
 
         `near` is given the boxes of row groups, and says which may matter. The rest may be left
@@ -141,10 +155,7 @@ class Scan:
 
 def _in_batches(data: Dataset) -> Iterator[Dataset]:
     """A dataset of any size, as batches."""
-    size = sum(column.values.nbytes for column in data.columns.values())
-    if data.wkb is None:
-        size += 16 * int(shapely.get_num_coordinates(data.geometry).sum())
-    most = batch_rows(data.length, size + (0 if data.wkb is None else data.wkb.nbytes))
+    most = batch_rows(data.length, data.nbytes)
     # A reader that aims at the same size is not left with a remainder each time.
     count = max(-(-data.length // most), 1)
     for rows in spans(data.length, max(-(-data.length // count), 1)):

@@ -21,6 +21,8 @@ class Attribute:
     has_nulls: bool = False
     was: pa.DataType | None = None  # the type of nested values, before they were put in a frame
     name: Hashable = None  # for messages
+    # What a frame's values were taken from, and where. Their Arrow type depends on all of that.
+    origin: "tuple[Attribute, Ints] | None" = None
 
     @classmethod
     def of_column(cls, column: Column) -> "Attribute":
@@ -40,13 +42,15 @@ class Attribute:
     def as_arrow(self) -> Column:
         if isinstance(self.values, Column):
             return self.values
+        if self.origin:
+            return self.origin[0].pick(self.origin[1])
         column = column_of(as_series(self.values).rename(self.name), self.was)
         return replace(column, values=pickable(column.values))
 
     def take(self, rows: Ints) -> "Attribute":
         if isinstance(self.values, Column):
             return replace(self, values=self.pick(rows))
-        return replace(self, values=self.values.take(rows))
+        return replace(self, values=self.values.take(rows), origin=(self, rows))
 
     def copy(self) -> "Attribute":
         """One that changes to its frame do not reach."""
@@ -68,7 +72,7 @@ class Attribute:
         first, has_nulls = several[0], any(each.has_nulls for each in several)
         if not isinstance(first.values, Column):
             values = pd.concat([as_series(each.as_pandas) for each in several]).array
-            return replace(first, values=values)
+            return replace(first, values=values, origin=None)
         arrays = [each.as_arrow.values for each in several]
         chunks = [chunk for array in arrays for chunk in getattr(array, "chunks", [array])]
         column = replace(first.values, values=pa.chunked_array(chunks, arrays[0].type))

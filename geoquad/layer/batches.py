@@ -14,7 +14,8 @@ from geoquad.errors import ReadError, warn
 from geoquad.geometry.column import GeometryColumn
 from geoquad.io.dataset import SKIP, Dataset
 from geoquad.io.frames import beside_geometry
-from geoquad.io.scan import Scan
+from geoquad.io.passes import Passes, regrouped
+from geoquad.io.scan import Scan, Size
 from geoquad.io.wkb import parsed
 from geoquad.layer.attribute import Attribute
 from geoquad.layer.layer import Layer, Layout
@@ -23,23 +24,52 @@ from geoquad.options import Options
 
 # These are floors, so that no run that would fit is refused.
 FEATURE_BYTES, COPIES = 150, 2  # a feature's boxes and index; its bytes as read, and as arrays
+HEAD_ROWS = 4096  # of a source that streams, to check options against and to size its batches
 
 
-def least_memory(rows: int, size: int) -> int:
-    """The bytes that a layer takes, of so many rows and of this size as stored."""
-    return COPIES * size + FEATURE_BYTES * rows
+def least_memory(size: Size) -> int:
+    """The bytes that a source takes as a layer."""
+    return COPIES * size.bytes + FEATURE_BYTES * (size.rows or 0)
 
 
-def read_layer(scan: Scan, options: Options) -> Layer:
+def read_layer(scan: Scan, size: Size, options: Options) -> Layer:
     """The whole source. Its batches are parsed as they come."""
-    rows, size = scan.size()
-    check_fit(scan.name, least_memory(rows or 0, size), options.question.if_too_large)
+    check_fit(scan.name, least_memory(size), options.question.if_too_large)
     lenient = options.rules.skips_impossible
     parts = options.pool.stream(lambda data: layer_of(data, scan.name, lenient), scan.batches())
-    layer = concat_layers(list(parts))
+    return _opened(concat_layers(list(parts)))
+
+
+def read_head(scan: Scan, size: Size, options: Options) -> Layer:
+    """The first rows of a source, with `passes` for all of them if there are more."""
+    passes = Passes(scan, size, HEAD_ROWS)
+    head = (
+        passes.head if passes.is_whole else next(regrouped(_some(passes.head), HEAD_ROWS, np.inf))
+    )
+    layer = _opened(batch_layer(head, scan.name, options.rules.skips_impossible))
+    return layer if passes.is_whole else replace(layer, passes=passes)
+
+
+def _some(batches: Sequence[Dataset]) -> list[Dataset]:
+    """The last, and no other, may be large; those before it have too few rows to judge by."""
+    return list(batches[-1:]) if batches[-1].length >= HEAD_ROWS else list(batches)
+
+
+def _opened(layer: Layer) -> Layer:
     if displaced := layer.layout.displaced:
-        warn(f"{scan.name}: its attribute 'geometry' is in the column {displaced!r}.")
+        warn(f"{layer.name}: its attribute 'geometry' is in the column {displaced!r}.")
     return replace(layer, layout=layer.layout._replace(is_empty_file=not len(layer)))
+
+
+def batch_layer(batches: Sequence[Dataset], name: str, lenient: bool) -> Layer:
+    return concat_layers([layer_of(data, name, lenient) for data in batches])
+
+
+def as_dataset(layer: Layer, rows: Ints) -> Dataset:
+    """A copy of some rows of a layer that was read, from which `layer_of` gives them back."""
+    columns = {str(name): values.pick(rows) for name, values in layer.attributes}
+    wkb = layer.geometry.take(rows).wkb()
+    return Dataset(len(rows), columns, None, wkb=wkb, rows=layer.row_numbers[rows])
 
 
 def layer_of(data: Dataset, name: str, lenient: bool) -> Layer:
@@ -78,9 +108,8 @@ def layer_of(data: Dataset, name: str, lenient: bool) -> Layer:
 
 
 def _index_of(numbers: Ints) -> pd.Index:
-    """For row numbers that rise."""
     start = int(numbers[0]) if len(numbers) else 0
-    unbroken = not len(numbers) or numbers[-1] - start == len(numbers) - 1
+    unbroken = (np.diff(numbers) == 1).all()
     return pd.RangeIndex(start, start + len(numbers)) if unbroken else pd.Index(numbers)
 
 

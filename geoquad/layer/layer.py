@@ -16,6 +16,7 @@ from geoquad.crs.identify import crs_name, same_crs
 from geoquad.crs.window import Window
 from geoquad.errors import OptionError, counted, first_few
 from geoquad.geometry.column import GeometryColumn
+from geoquad.io.passes import Passes
 from geoquad.io.tally import NAMED, Count
 from geoquad.layer.attribute import Attribute, as_series
 from geoquad.layer.indexed import IndexedLayer
@@ -64,6 +65,7 @@ class Layer:
     faults: Mapping[str, Fault] = field(default_factory=dict)  # found in reading it
     unreadable: Mapping[int, str] = field(default_factory=dict)  # why some have no geometry
     retained: Floats | None = None  # in a tile; see `IndexedLayer`
+    passes: Passes | None = None  # over the whole source, if these are only its first rows
     # Of a prepared layer: the options that it was given, and the faults that were warned of then.
     own_id: Hashable = None
     own_invalid: str | None = None
@@ -165,7 +167,10 @@ class Layer:
         return as_series(self.attribute(name).as_pandas, self.index).rename(name)
 
     def numbers(self, name: Hashable, cure: str) -> Floats:
-        """A column as floats, with NaN where a value is missing."""
+        """A column as floats, with NaN where a value is missing. It must not be changed."""
+        return self.cache.get(("numbers", name), lambda: self._numbers(name, cure))
+
+    def _numbers(self, name: Hashable, cure: str) -> Floats:
         values = self.column(name)
         if values.dtype == object and pd.api.types.infer_dtype(values) in NUMBERS:
             values = pd.to_numeric(values)

@@ -17,11 +17,14 @@ from geoquad.geometry.column import GeometryColumn
 from geoquad.io.api import placed_frame
 from geoquad.io.frames import DISPLACED, ID, nested_types, parquet_of
 from geoquad.io.save import check_output
-from geoquad.io.scan import Scan, as_scan
+from geoquad.io.scan import Scan, Size, as_scan
 from geoquad.layer.attribute import Attribute
-from geoquad.layer.batches import read_layer
+from geoquad.layer.batches import least_memory, read_head, read_layer
 from geoquad.layer.layer import Layer, Layout
 from geoquad.options import Options
+
+STREAMS_FROM = 64e6  # bytes as a layer; a smaller source is about one batch anyway
+ALIKE = 0.5  # a source that is easier to stream is chosen down to this share of the other's size
 
 Source: TypeAlias = (
     pd.DataFrame
@@ -36,8 +39,14 @@ Source: TypeAlias = (
 )
 
 
-def open_layers(sources: Sequence[Source], options: Options) -> list[Layer]:
-    """One source or two, each with its ids and the attributes to carry."""
+def open_layers(
+    sources: Sequence[Source], options: Options, streams: Sequence[int] = ()
+) -> list[Layer]:
+    """One source or two, each with its ids and the attributes to carry.
+
+    `streams` are the sides that the question can take in batches, the easiest first. Of a large
+    source on one of them, only the head is read.
+    """
     named = [source_of(sources, side, options) for side in range(len(sources))]
     scans = [each for each in named if isinstance(each, Scan)]
     if target := options.output:
@@ -49,8 +58,28 @@ def open_layers(sources: Sequence[Source], options: Options) -> list[Layer]:
             overwrite=target.overwrite,
             format=target.format,
         )
-    layers = [read_layer(x, options) if isinstance(x, Scan) else x for x in named]
-    return checked(layers, options)
+    sizes = {side: each.size() for side, each in enumerate(named) if isinstance(each, Scan)}
+    streamed = _side_to_stream(sizes, streams)
+
+    def read(side: int, source: Layer | Scan) -> Layer:
+        if isinstance(source, Layer):
+            return source
+        return (read_head if side == streamed else read_layer)(source, sizes[side], options)
+
+    return checked([read(side, source) for side, source in enumerate(named)], options)
+
+
+def open_one_or_two(left: Source, right: Source | None, options: Options) -> list[Layer]:
+    """For pairs of features. Those within one source need all of it at hand."""
+    if right is None:
+        return open_layers([left], options)
+    return open_layers([left, right], options, streams=(0, 1))
+
+
+def _side_to_stream(sizes: Mapping[int, Size], streams: Sequence[int]) -> int | None:
+    needs = {side: least_memory(sizes[side]) for side in streams if side in sizes}
+    large = [side for side in needs if needs[side] >= STREAMS_FROM]
+    return next((side for side in large if needs[side] >= ALIKE * max(needs.values())), None)
 
 
 def checked(layers: Sequence[Layer], options: Options) -> list[Layer]:

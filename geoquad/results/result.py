@@ -2,20 +2,24 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import shapely
 from pandas.api.extensions import ExtensionArray
 from pyproj import CRS
 
 from geoquad._arrays import Codes, Ints
+from geoquad._threads import emptying
 from geoquad.geometry.column import GeometryColumn
 from geoquad.io.dataset import Column
 from geoquad.io.frames import column_of
 from geoquad.layer.attribute import Attribute, as_series
 from geoquad.layer.layer import Layout
+
+GEOMETRY_BYTES, VERTEX_BYTES = 200, 24  # the least that Shapely takes
 
 Gaps: TypeAlias = Literal["nullable", "float"] | None
 
@@ -89,6 +93,53 @@ class Result:
     def without_geometry(self) -> "Result":
         columns = [(name, x) for name, x in self.columns if not isinstance(x, GeometryColumn)]
         return replace(self, columns=columns, index=self.labels)
+
+
+def detached(result: Result) -> Result:
+    """Ready for a frame, and holding on to nothing else of the batch that it came from."""
+
+    def alone(values: Values) -> Values:
+        if isinstance(values, GeometryColumn):
+            return GeometryColumn.from_shapely(values.take(slice(None)).shapely())
+        return values.fetched() if isinstance(values, Taken) else values
+
+    return replace(result, columns=[(name, alone(values)) for name, values in result.columns])
+
+
+def frame_bytes(result: Result) -> int:
+    """About the memory of a `detached` result."""
+
+    def size(values: Values) -> int:
+        if isinstance(values, GeometryColumn):
+            vertices = int(shapely.get_num_coordinates(values.shapely()).sum())
+            return GEOMETRY_BYTES * len(values) + VERTEX_BYTES * vertices
+        own = values.attribute.values if isinstance(values, Taken) else values
+        return int((own.values if isinstance(own, Column) else own).nbytes)
+
+    return sum(size(values) for _, values in result.columns)
+
+
+def concat_results(parts: list[Result]) -> Result:
+    """The `detached` results of one question's batches. Each column of theirs is let go in turn."""
+    first, names = parts[0], [name for name, _ in parts[0].columns]
+    indexes = [part.labels for part in parts if len(part)] or [first.labels]
+    index = None if first.index is None else indexes[0].append(indexes[1:])
+    pieces = list(zip(*([x for _, x in part.columns] for part in emptying(parts)), strict=True))
+    first = replace(first, columns=(), index=index)
+    return replace(first, columns=[*zip(names, map(_concat, emptying(pieces)), strict=True)])
+
+
+def _concat(pieces: Sequence[Any]) -> Values:
+    if isinstance(pieces[0], GeometryColumn):
+        return GeometryColumn.from_shapely(np.concatenate([each.shapely() for each in pieces]))
+    if isinstance(pieces[0], np.ndarray):
+        return np.concatenate(pieces)
+    attribute = Attribute.concat([each.attribute for each in pieces])
+    if not (gaps := next((each.gaps for each in pieces if each.gaps), None)):
+        return Taken(attribute)
+    there = [np.ones(len(x.attribute), bool) if x.rows is None else x.rows >= 0 for x in pieces]
+    present = np.concatenate(there)
+    return Taken(attribute, np.where(present, np.cumsum(present) - 1, -1), gaps)
 
 
 def to_pandas(values: np.ndarray | ExtensionArray | Taken) -> np.ndarray | ExtensionArray:

@@ -8,7 +8,6 @@ import numpy as np
 import pyarrow as pa
 
 from geoquad.io.dataset import Dataset
-from geoquad.io.registry import PARQUET
 from geoquad.io.save import save
 from geoquad.layer.layer import Layer
 from geoquad.layer.pairing import LayerPair
@@ -37,7 +36,7 @@ def deliver(result: Result, layers: LayerPair, options: Options) -> Answer:
 
 
 def as_batch(result: Result, report: Report, options: Options) -> Dataset:
-    as_wkb = options.output is None or options.output.kind is PARQUET
+    as_wkb = options.output is None or options.output.kind.takes_wkb
     if options.output and not options.output.geometry:
         result = result.without_geometry()
     return to_dataset(result, options.pool, as_wkb, report.say)
@@ -48,7 +47,7 @@ def written(batches: Iterable[Dataset], description: Description, options: Optio
     target = options.output
 
     def described() -> Iterator[Dataset]:
-        for data in batches:
+        for data in _with_rows(batches):
             data.attrs = description
             if target and target.watch:
                 target.watch(data)
@@ -58,6 +57,18 @@ def written(batches: Iterable[Dataset], description: Description, options: Optio
         return to_table(list(described()))
     save(described(), target)
     return description
+
+
+def _with_rows(batches: Iterable[Dataset]) -> Iterator[Dataset]:
+    """Those that have rows, or else one."""
+    empty, has_rows = list[Dataset](), False
+    for data in batches:
+        if data.length:
+            has_rows = True
+            yield data
+        else:
+            empty = [data]
+    yield from () if has_rows else empty
 
 
 def describe(

@@ -17,11 +17,11 @@ Part = TypeVar("Part")
 class Plan:
     lead: int = 0  # the side whose order the result's rows are in
     keeps_rows: bool = False  # a feature of that side has a row even if it meets nothing
-    # How many metres apart two features may be and still matter to each other. With None, every
-    # feature matters wherever it is.
-    reach: float | None = 0.0
+    reach: float = 0.0  # how many metres apart two features may be and still matter to each other
     # Batches of `(2, k)` positions, among which are all the pairs that matter.
     partners: Callable[[LayerPair], Iterable[Ints]] = candidate_pairs
+    needs_extent: bool = False  # `Choices.extent` must be the whole one from the first batch
+    pairwise: bool = False  # each row, or each part of a total, depends on only one pair
 
 
 @dataclass(frozen=True)
@@ -29,9 +29,7 @@ class Rows(Plan):
     """The rows of a leading feature depend only on itself and its partners."""
 
     compute: Callable[[LayerPair], Result]
-    pairwise: bool = False  # and each row only on one partner
     in_turn: tuple["Rows", ...] = ()  # if the rows come in blocks, a plan for each
-    needs_extent: bool = False  # `Choices.extent` must be the whole one from the first batch
 
 
 @dataclass(frozen=True)
@@ -44,3 +42,8 @@ class Totals(Plan, Generic[Part]):
     compute: Callable[[LayerPair], Part]
     combine: Callable[[Sequence[Part]], Part]
     finish: Callable[[LayerPair, Layer, Part], Result]  # the rows of some leading features
+    shrinks: bool = True  # combined parts are smaller, so it pays to combine them on the way
+
+    def whole(self, layers: LayerPair) -> Result:
+        """For leading features that have all their partners beside them."""
+        return self.finish(layers, layers.distinct[self.lead].source, self.compute(layers))

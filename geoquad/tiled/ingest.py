@@ -107,7 +107,7 @@ def read_side(
     source = source_of(given, k, options)
     side = Side(source.name, None, False, None, frozenset())
     if isinstance(source, Scan):
-        batches = source.batches()
+        batches: Iterator[Dataset] = source.batches()
     else:
         batches, layout = _of_layer(source), source.layout
         side = replace(side, index_name=source.index.name, geometry_name=str(layout.geometry_name))

@@ -9,9 +9,9 @@ from typing import Any
 import geopandas as gpd
 from pyproj import CRS
 
+from geoquad._threads import ONE_THREAD
 from geoquad.crs.identify import crs_name
 from geoquad.errors import CRSError
-from geoquad.geometry.column import ONE_THREAD
 from geoquad.layer.layer import Layer
 from geoquad.layer.open import Source, open_layers
 from geoquad.options import Question, Shared, gather

@@ -14,9 +14,9 @@ import numpy as np
 import shapely
 
 from geoquad._arrays import Floats, Geometries, Ints, Mask, firsts, offsets
-from geoquad._threads import Pool, weighted_spans
+from geoquad._threads import ONE_THREAD, Pool, weighted_spans
 from geoquad.geometry import parts
-from geoquad.geometry.column import ONE_THREAD, GeometryColumn
+from geoquad.geometry.column import GeometryColumn
 from geoquad.geometry.coordinates import (
     Coordinates,
     concat_coordinates,
