@@ -147,7 +147,10 @@ def overlaps(
 
 
 def _found(layers: LayerPair, options: Options, geometry: bool) -> tuple[OverlapRows, int]:
-    found, candidates = exact_overlaps(layers, replace(overlap_options(options), geometry=geometry))
+    is_frame = options.output is None and not options.arrow
+    as_shapely = geometry and is_frame and options.settings["keep"] == "all"
+    wanted = replace(overlap_options(options), geometry=geometry, as_shapely=as_shapely)
+    found, candidates = exact_overlaps(layers, wanted)
     if options.settings["keep"] == "largest":
         found = largest(concat_rows([found, found.swapped()]) if layers.alone else found)
     return found, candidates

@@ -48,10 +48,13 @@ def exact_overlaps(
     if among is None:
         check_result_fits(layers, options)
     inner = CONTAINS if 2 in layers.left.kinds else WITHIN
-    test = PairTest(
-        lambda pairs: overlaps_among(layers, pairs[0], pairs[1], options),
-        lambda pairs: overlap_rows(pairs[0], pairs[1], inner, 0),
-    )
+
+    def decide(pairs: Ints) -> OverlapRows:
+        if options.as_shapely:  # objects are faster to use and to free in the order of their making
+            pairs = pairs.take(stable_order(pairs[0] * len(layers.right) + pairs[1]), axis=1)
+        return overlaps_among(layers, pairs[0], pairs[1], options)
+
+    test = PairTest(decide, lambda pairs: overlap_rows(pairs[0], pairs[1], inner, 0))
     parts, candidates = [], 0
     for rows, count in join(layers, test, among):
         parts.append(rows)
@@ -134,12 +137,14 @@ def _decided(
         size = layers.ruler.sizes(pieces, real)
         perimeter = layers.ruler.lengths(pieces, real) if options.perimeters else np.nan
         if options.geometry:
-            geometry, invalid = found.geometries(not layers.left.given.is_shapely)
+            geometry, invalid = found.geometries(layers)
             geometry = geometry.take(real)
             if len(again := np.flatnonzero(invalid[real])):  # its metrics hold, and GEOS draws it
                 pairs = undecided.undecided_among(found, which[again])
                 by_geos = GeometryColumn.from_shapely(undecided.geos_intersections(layers, pairs))
                 geometry = geometry.replaced(again, by_geos)
+            if options.as_shapely:  # here, another thread is in a kernel while this one has the GIL
+                geometry = GeometryColumn.from_shapely(geometry.shapely())
         figures = pieces.dimensions[real], size, perimeter, geometry
         parts.append(overlap_rows(left[which], right[which], relation[which], *figures))
     unsure = np.flatnonzero(verdicts == UNDECIDED)

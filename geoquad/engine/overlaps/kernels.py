@@ -15,7 +15,7 @@ from geoquad.geometry.overlay.lower import shared_by
 from geoquad.geometry.overlay.predicates import APART, CROSSING, UNDECIDED
 from geoquad.geometry.overlay.rings import intersection_rings
 from geoquad.geometry.tolerance import AREA_TOLERANCE, too_thin
-from geoquad.geometry.validity import is_valid, plainly_valid
+from geoquad.geometry.validity import WORTH_PROVING, is_valid, plainly_valid
 from geoquad.layer.pairing import LayerPair
 
 # A task's worth of work, in runs of edges: a few milliseconds, so that Python's part is small.
@@ -40,11 +40,12 @@ class Verdicts(NamedTuple):
     touches: Mask  # polygons also touch outside their overlap
     classification: Classification | None = None  # of polygons
 
-    def geometries(self, always_prove: bool) -> tuple[GeometryColumn, Mask]:
+    def geometries(self, layers: LayerPair) -> tuple[GeometryColumn, Mask]:
         """The pieces, and which are not valid: a ring may touch itself at a shared vertex."""
         column, invalid = GeometryColumn.from_coordinates(self.pieces), self.pieces.dimensions == 2
         if invalid.any():
-            invalid &= ~plainly_valid(self.pieces, always_prove)
+            is_large = len(layers.left.edge_index.xy) >= WORTH_PROVING
+            invalid &= ~plainly_valid(self.pieces, is_large or not layers.left.given.is_shapely)
             invalid[invalid] = ~is_valid(column.shapely(invalid))
         return column, invalid
 

@@ -25,6 +25,7 @@ class OverlapOptions:
     min_width: float = 0.0  # needs `perimeters`
     perimeters: bool = False
     area_tolerance: float = AREA_TOLERANCE
+    as_shapely: bool = False  # every piece will be needed as a Shapely object
 
 
 class OverlapRows(NamedTuple):

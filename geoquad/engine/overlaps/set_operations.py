@@ -83,7 +83,7 @@ def meeting_pairs(layers: LayerPair, build: bool) -> MeetingPairs:
             only_touch[drawn] = plain[drawn] & (found.pieces.dimensions < 0)
             apart = only_touch & ~touches
             if build:
-                pieces, invalid = found.geometries(not layers.left.given.is_shapely)
+                pieces, invalid = found.geometries(layers)
                 polygons = polygons.replaced(drawn, pieces)
                 plain[drawn] &= ~invalid
         figures = found.areas, np.nan_to_num(found.area_errors), plain, only_touch, touches
