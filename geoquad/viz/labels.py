@@ -121,7 +121,7 @@ class Labels:
         for total in self.subject.totals:
             if (name := total.column or self.size) is None:
                 continue
-            if total.how in ("sum", "ground", "min"):
+            if total.how in ("sum", "ground", "min", "max"):
                 values = self.table[name].to_numpy(float, na_value=np.nan)
             else:
                 equal = self.table[name].isin([total.value]).to_numpy()
@@ -135,7 +135,8 @@ class Labels:
         for total, unit, values in self.totals():
             if not (known := ~np.isnan(values)).any():
                 continue
-            value, bound = values[known].min() if total.how == "min" else values[known].sum(), ""
+            reduce = {"min": np.min, "max": np.max}.get(total.how, np.sum)
+            value, bound = reduce(values[known]), ""
             if total.how == "ground" and self.ground is not None:
                 # Of rows that share ground, only the largest counts.
                 value, bound = pd.Series(values).groupby(self.ground).max().sum(), "at least "

@@ -10,13 +10,15 @@ class Total:
     """A figure in a headline. A report works it out again for the rows that pass its filters."""
 
     # "ground" is a sum over rows that may lie on each other. The last two count rows by `value`.
-    how: Literal["sum", "ground", "min", "is", "is not"]
+    how: Literal["sum", "ground", "min", "max", "is", "is not"]
     column: str | None  # None for the first of the subject's `sizes` that is not all zero
     words: str  # with {} for the figure
     value: str = ""
 
 
 IN_ALL, GROUND_IN_ALL = Total("sum", None, "{} in all"), Total("ground", None, "{} in all")
+# Several features may have lost the same ground.
+MOST_REMOVED = Total("max", "removed_area", "up to {} removed from one")
 
 
 @dataclass(frozen=True)
@@ -312,7 +314,7 @@ SUBJECTS = (
         "The features of {left}, with each overlap given to one of them.",
         "removed_area",
         ("removed_area",),
-        totals=(Total("sum", None, "{} removed"),),
+        totals=(MOST_REMOVED,),
         options=RULES,
         terms={"removed_area": "The ground that the feature lost to others."},
         quiet=0,
@@ -325,7 +327,7 @@ SUBJECTS = (
         "The features of {left}, with no overlaps and no narrow gaps.",
         "added_area",
         ("added_area", "removed_area"),
-        totals=(Total("sum", "added_area", "{} added"), Total("sum", "removed_area", "{} removed")),
+        totals=(Total("sum", "added_area", "{} added"), MOST_REMOVED),
         options=CLEANING,
         terms={
             "added_area": "The ground that the feature gained, from gaps or from others.",

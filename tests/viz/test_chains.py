@@ -26,7 +26,7 @@ def test_an_overlay_of_overlaps_does_not_quote_their_old_area(tmp_path):
 @pytest.mark.filterwarnings("ignore:.*_original")
 def test_the_last_analysis_gives_the_headline():
     resolved = geoquad.resolve(geoquad.coverage(PLOTS, PLOTS))
-    assert Labels(resolved).headline() == "2 features, 4 units² removed"
+    assert Labels(resolved).headline() == "2 features, up to 4 units² removed from one"
     assert Labels(geoquad.coverage(resolved, PLOTS)).headline() == "2 zones, 16 units² covered"
     moved = geoquad.apportion(resolved.assign(people=1), resolved, extensive="people")
     assert Labels(moved).subject.colour == "people"

@@ -184,7 +184,7 @@ def test_a_cleaned_layer_with_its_source_shows_who_got_what_from_whom():
     assert pieces.name_right.equals(pieces.right_id)
     assert geoquad.plot(cleaned, plots).get_title("left") == "4 pieces, 22.2 units² changed hands"
     title = geoquad.plot(cleaned).get_title("left")
-    assert title == "Cleaned: 3 features, 2.2 units² added, 21 units² removed"
+    assert title == "Cleaned: 3 features, 2.2 units² added, up to 21 units² removed from one"
     assert len(stage(geoquad.clean(plots[:1]), [plots[:1]], None).words.table) == 0
     with pytest.raises(geoquad.OptionError, match="not those of"):
         geoquad.plot(cleaned, plots.reset_index())

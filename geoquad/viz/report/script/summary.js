@@ -44,7 +44,7 @@ class Summary {
       if (!known.length) continue;
       const sized = known.filter((row) => values[row] > 0);
       const parts = how === "ground" && ground ? largestOfEach(ground, values, sized) : known.map((row) => values[row]);
-      const total = how === "min" ? parts.reduce((a, b) => Math.min(a, b)) : parts.reduce((a, b) => a + b, 0);
+      const total = how === "min" || how === "max" ? parts.reduce((a, b) => Math[how](a, b)) : parts.reduce((a, b) => a + b, 0);
       const bound = parts.length < sized.length ? "at least " : "";
       said.push(words.replace("{}", bound + (total ? figure(total, unit, multiples) : `0 ${unit}`.trim())));
     }
