@@ -5,7 +5,7 @@ from typing import Unpack
 
 import numpy as np
 
-from geoquad.engine.proximity.nearby import Nearby, nearby
+from geoquad.engine.proximity.nearby import Nearby, within_rounding
 from geoquad.errors import CRSError, OptionError
 from geoquad.layer.cartesian import CartesianFrame
 from geoquad.layer.open import Source, open_one_or_two
@@ -84,7 +84,7 @@ def near(
     reach = float(distance)
 
     def rows(layers: LayerPair) -> Result:
-        found, layers.report.counts["candidates"] = nearby(layers, reach, k, geometry)
+        found, layers.report.counts["candidates"] = within_rounding(layers, reach, k, geometry)
         check_sight(layers, found, reach, k)
         lines = (
             CartesianFrame.of(layers).lines(found.ends[:, :2], found.ends[:, 2:])
@@ -94,7 +94,7 @@ def near(
         return pair_rows(layers, found.left, found.right, {"distance": found.distance}, lines)
 
     def partners(layers: LayerPair) -> list[np.ndarray]:
-        return [np.stack(nearby(layers, reach, k, lines=False)[0][:2])]
+        return [np.stack(within_rounding(layers, reach, k, lines=False)[0][:2])]
 
     plan = Rows(rows, pairwise=k is None, reach=reach, partners=partners)
     return answer(plan, open_one_or_two(left, right, options), options)

@@ -217,3 +217,25 @@ def test_a_feature_off_the_map_is_named(call, lacks):
 def test_a_planar_measure_takes_a_distorting_map_as_it_is():
     points = gpd.GeoSeries.from_xy([0, 300], [8e6, 8e6 + 400], crs=3857)
     assert geoquad.near(points, k=1, measure="planar")["distance"].tolist() == [500, 500]
+
+
+@pytest.mark.parametrize(
+    ("crs", "start", "step", "metres"),
+    [(32633, 500_000.1, 0.1, 0.1), (2263, 1e6, 10, 12000 / 3937)],
+)
+def test_a_row_of_posts_is_all_within_its_spacing(crs, start, step, metres):
+    posts = gpd.GeoSeries(shapely.points(start + step * np.arange(100), 2e5), crs=crs)
+    table = geoquad.near(posts, distance=metres, measure="planar")
+    assert table.left_id.tolist() == list(range(99)) and table["distance"].max() <= metres
+    assert geoquad.near(posts, distance=metres - 1e-6, measure="planar").empty
+
+
+@pytest.mark.parametrize(
+    ("crs", "ends"),
+    [(32633, [(5e5, 5e6), (500_030, 5_000_070)]), (4326, [(10, 50), (10.001, 50.002)])],
+)
+def test_points_that_were_placed_on_a_line_are_at_no_distance(crs, ends):
+    line = shapely.LineString(ends)
+    points = shapely.line_interpolate_point(line, np.linspace(0, 1, 50), normalized=True)
+    sides = gpd.GeoSeries(points, crs=crs), gpd.GeoSeries([line], crs=crs)
+    assert geoquad.near(*sides, distance=0)["distance"].tolist() == [0] * 50

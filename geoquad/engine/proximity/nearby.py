@@ -12,6 +12,7 @@ import numpy as np
 
 from geoquad._arrays import Floats, Ints, firsts, offsets, stable_order
 from geoquad.crs.identify import ground_unit, unit_size
+from geoquad.crs.range import extent_of
 from geoquad.engine.memory_estimate import (
     GEOMETRY_BYTES,
     ROW_BYTES,
@@ -44,6 +45,7 @@ from geoquad.geometry.measure.outlines import (
     outlines_of,
     tree_of,
 )
+from geoquad.geometry.tolerance import margins
 from geoquad.index.build import build
 from geoquad.layer.cartesian import CartesianFrame
 from geoquad.layer.indexed import IndexedLayer
@@ -53,6 +55,7 @@ from geoquad.layer.pairing import LayerPair
 # longer one is cut up. Both keep within STRAY of the edge, and the distance is then taken on it.
 STRAIGHT, CUBIC, STRAY = 300.0, 100_000.0, 0.1
 LAMBERT = 1e6  # metres; the search's own figure for the geodesic serves up to here
+GLOBE_MARGIN = 1e-7  # metres; `margins` at the Earth's radius
 SORT_FROM = 50_000  # runs; among fewer, the order of the questions saves no time
 
 
@@ -159,6 +162,31 @@ def nearby(layers: LayerPair, distance: float, k: int | None, lines: bool) -> tu
     order = stable_order(keys)
     found = found.take(order[firsts(keys[order])] if len(left) else order)
     return found if k is None or not len(left) else found.take(_nearest(found, k)), candidates
+
+
+def within_rounding(
+    layers: LayerPair, distance: float, k: int | None, lines: bool
+) -> tuple[Nearby, int]:
+    """`nearby`, where a pair that only rounding puts past the distance is at that distance."""
+    if math.isinf(distance):
+        return nearby(layers, distance, k, lines)
+    globe = CartesianFrame.of(layers).globe
+
+    def allowance(boxes: Floats) -> Floats:
+        """In metres. On the globe, coordinates are rounded again on their way into space."""
+        if globe:
+            return np.maximum(margins(boxes) * ground_unit(layers.crs), GLOBE_MARGIN)
+        return margins(boxes) * unit_size(layers.crs)
+
+    extents = np.array([extent_of(layer.boxes) for layer in layers.distinct])
+    most = allowance(np.nan_to_num(extents, posinf=0, neginf=0)).max()
+    found, candidates = nearby(layers, distance + most, k, lines)
+    if len(past := np.flatnonzero(found.distance > distance)):
+        boxes = layers.left.boxes[found.left[past]], layers.right.boxes[found.right[past]]
+        too_far = past[found.distance[past] > distance + np.maximum(*map(allowance, boxes))]
+        found.distance[past] = distance
+        found = found.take(np.delete(np.arange(len(found.left)), too_far))
+    return found, candidates
 
 
 def _nearest(found: Nearby, k: int) -> Ints:
