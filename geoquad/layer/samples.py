@@ -7,17 +7,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from shapely import GeometryType
 
 from geoquad._arrays import Floats, Ints, Mask
 from geoquad.errors import CRSError, GeometryError, OptionError, counted, warn
 from geoquad.io.dataset import SKIP
 from geoquad.layer.cartesian import CartesianFrame
 from geoquad.layer.indexed import IndexedLayer
+from geoquad.layer.layer import Layer
 from geoquad.layer.open import Source, open_layers
 from geoquad.layer.pairing import LayerPair, pair
 from geoquad.layer.times import Clock, duration, read_clock, time_columns
 from geoquad.options import Options, Question, Shared, choice, gather
 
+LINES = GeometryType.LINESTRING, GeometryType.MULTILINESTRING
 SAME_PLACE = 1e-7  # metres; 180° east and 180° west differ by less
 
 
@@ -71,6 +74,7 @@ def open_samples(
     ids = None, zone_id  # a message names a sample by its row
     options = gather(question, shared, columns=columns, id=ids, uses=(used, ()), **settings)
     sides = open_layers(given, options)
+    _check_not_joined(sides[0])
     track, names = _tracks(sides[0].column(id))
     clock = read_clock(sides[0], time, timing.time_format)
     layers = pair(sides, options)
@@ -93,6 +97,18 @@ def open_samples(
         notes,
         options,
     )
+
+
+def _check_not_joined(source: Layer) -> None:
+    """KML's tracks are lines, with their `times` as lists, unless its other layer is chosen."""
+    is_kml = source.name.lower().endswith((".kml", ".kmz"))
+    has_times = "times" in (source.layout.stored or ())
+    if is_kml and has_times and np.isin(source.geometry.types, LINES).any():
+        raise GeometryError(
+            f"{source.name}: its tracks are lines here, and their samples are in the layer "
+            "track_points. Give --layer track_points --id track_fid --time time (layer=, id= "
+            "and time= in Python)."
+        )
 
 
 def _onward(name: str, track: Ints, seconds: Floats, max_gap: float) -> Mask:

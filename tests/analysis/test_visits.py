@@ -193,3 +193,16 @@ def test_the_ships_that_pass_a_gate_in_new_york_are_those_whose_tracks_cross_it(
     assert len(crossed) > 5 and set(geoquad.visits(path, gate, **keys).left_id) == crossed
     lengths = geoquad.tracks(path, **keys).track_length.to_numpy()
     assert lengths == pytest.approx(list(map(GEOD.geometry_length, ways)), abs=1e-3)
+
+
+@pytest.mark.parametrize("time", ["time", "times"])
+def test_the_error_for_kml_tracks_names_the_layer_of_their_samples(tmp_path, time):
+    fixes = "".join(
+        f"<when>2020-01-01T00:0{k}:00Z</when><coord>1.{k} 2 0</coord>" for k in range(2)
+    )
+    path = tmp_path / "a.kml"
+    path.write_text(f"<kml><Placemark><name>a</name><Track>{fixes}</Track></Placemark></kml>")
+    with pytest.raises(geoquad.GeometryError, match="--layer track_points --id track_fid"):
+        geoquad.tracks(path, id="name", time=time)
+    table = geoquad.tracks(path, layer="track_points", id="track_fid", time="time")
+    assert table.duration.tolist() == [60]
