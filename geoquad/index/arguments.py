@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from geoquad._arrays import Box, Floats, Ints
-from geoquad.errors import GeometryError, OptionError, warn
+from geoquad.errors import GeometryError, OptionError
 from geoquad.index.search import first_unusable
 
 MOST = 1 << 60  # for an id or a count
@@ -46,8 +46,8 @@ def as_boxes(boxes: ArrayLike) -> Floats:
         raise GeometryError(f"{shape}, not one of shape {array.shape}.")
     first = boxes[0] if isinstance(boxes, list | tuple) and boxes else None
     if hasattr(boxes, "bottomright") or hasattr(first, "bottomright"):
-        warn(
-            "A pygame Rect is (x, y, width, height), and was taken as (xmin, ymin, xmax, ymax). "
+        raise GeometryError(
+            "A pygame Rect is (x, y, width, height), but a box is (xmin, ymin, xmax, ymax). "
             "Pass (*rect.topleft, *rect.bottomright)."
         )
     # A read-only array is another type to Numba, and would compile every kernel again.

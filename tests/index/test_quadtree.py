@@ -285,12 +285,12 @@ def test_the_nearest_to_many_boxes_come_as_rows():
     assert tree.nearest(asked[:0], 3).shape == (0, 3) and QuadTree().nearest(asked).shape == (40, 0)
 
 
-def test_a_pygame_rect_gets_a_warning():
+def test_a_pygame_rect_is_refused():
     class Rect(tuple):
         bottomright = 60, 60
 
     for rects in Rect((10, 10, 50, 50)), [Rect((10, 10, 50, 50))]:
-        with pytest.warns(UserWarning, match="rect.topleft"):
+        with pytest.raises(ValueError, match=r"rect\.topleft"):
             QuadTree().insert(rects)
 
 

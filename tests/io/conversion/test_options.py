@@ -291,9 +291,11 @@ def test_a_condition_on_an_empty_file_keeps_nothing(through, towns):
     assert through(towns[:0], first="geojson", where="people > 1").empty
 
 
-def test_lines_that_name_no_crs_among_those_that_do_are_told_of(tmp_path):
+def test_lines_that_name_no_crs_among_those_that_do_need_crs(tmp_path):
     named = feature(point(5e5, 6e6), crs={"type": "name", "properties": {"name": "EPSG:32633"}})
     lines = [named, feature(point(15, 54)), feature(point(15, 55))]
     path = save(tmp_path / "a.geojsonl", "\n".join(map(json.dumps, lines)))
-    with pytest.warns(GeoquadWarning, match="2 features, from line 2, named no CRS"):
-        assert geoquad.read(path).crs == 32633
+    with pytest.raises(geoquad.CRSError, match="2 features, from line 2, named no CRS"):
+        geoquad.read(path)
+    with pytest.warns(GeoquadWarning, match="got that of the others"):
+        assert geoquad.read(path, crs=32633).crs == 32633

@@ -126,6 +126,15 @@ def test_rows_without_a_place_are_kept(tmp_path):
     assert frame.geometry.tolist() == [None, None, shapely.Point(1, 2)]
 
 
+def test_a_file_that_stops_within_a_line_is_refused(tmp_path):
+    text = "lon,lat,name\n7.5,47.25,a\n7.5,4"
+    with pytest.raises(ReadError, match="cut short: its last line, 3"):
+        geoquad.read(save(tmp_path / "a.csv", text))
+    for whole in text + "\n", text.replace(",a", ""):
+        with pytest.warns(GeoquadWarning, match="cells are missing"):
+            assert geoquad.read(save(tmp_path / "a.csv", whole)).geometry.y.tolist() == [47.25, 4]
+
+
 def test_wkt_is_lonlat_only_if_it_fits(tmp_path):
     with pytest.warns(GeoquadWarning, match="taken as lon/lat"):
         assert geoquad.read(save(tmp_path / "a.csv", "WKT\nPOINT (1 2)")).crs == "EPSG:4326"

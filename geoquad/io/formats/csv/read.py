@@ -60,6 +60,12 @@ def read(request: Request) -> Iterator[Dataset]:
             spool.append(data, (xy, {k: table.column(k) for k in types if request.wants(names[k])}))
             request.progress(first := first + data.length)
         if short := file.short_lines:
+            # Where other lines are short too, their writer leaves out the last cells if empty.
+            if list(short) == list(lines[-1:]) and not file.ends_in_a_line_break:
+                raise ReadError(
+                    f"it is cut short: its last line, {short[0]}, lacks cells. Fetch it again; or "
+                    "if that line is whole, end it with a line break"
+                )
             request.warn(
                 f"cells are missing from {counted(len(short), 'line')} ({first_few(short)}), and "
                 "were taken to be the last ones, and empty"

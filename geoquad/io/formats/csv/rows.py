@@ -4,6 +4,7 @@ Arrow's parser is given whole rows, a block at a time. Left to itself it takes a
 mark for the start of a long value, counts no lines, and drops a newline that starts a block.
 """
 
+import os
 import re
 from array import array
 from collections.abc import Iterator
@@ -132,6 +133,12 @@ class CsvFile:
             csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.large_string())),
         )
         return table, widths
+
+    @property
+    def ends_in_a_line_break(self) -> bool:
+        with self._path.open("rb") as file:
+            file.seek(-1, os.SEEK_END)
+            return file.read() in b"\r\n"
 
     def _squared(self, row: bytes, width: int, line: int, names: list[str]) -> bytes:
         """A row of `width` cells, as one with a cell for each name."""

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from geoquad.crs.identify import crs_name, same_crs, wgs84
-from geoquad.errors import ReadError, counted
+from geoquad.errors import CRSError, ReadError, counted
 from geoquad.io import jsontext
 from geoquad.io.dataset import BATCH, Dataset, Request
 from geoquad.io.files.encoding import as_utf8, blocks, holds
@@ -190,7 +190,10 @@ def _sequence(path: Path, request: Request) -> Iterator[Dataset]:
             )
         yield from features.finish(members)
         if bare and (crs := features.crs()) is not None and not same_crs(crs, wgs84()):
-            request.warn(
-                f"{counted(bare, 'feature')}, from line {first_bare}, named no CRS, and got that "
-                f"of the others, {crs_name(crs)}. If they are in lon/lat, split the file"
-            )
+            lines_say = f"{counted(bare, 'feature')}, from line {first_bare}, named no CRS"
+            if not request.has_crs:
+                raise CRSError(
+                    f"{lines_say}, and the others {crs_name(crs)}. If all are in that, give it "
+                    "with --crs; if those are in lon/lat, split the file"
+                )
+            request.warn(f"{lines_say}, and got that of the others, {crs_name(crs)}")
