@@ -85,12 +85,6 @@ def _filtered(geometries: Geometries, dimension: int | None) -> Geometries:
     return collect(parts[kept], owner[kept], len(geometries))
 
 
-def below_polygons(geometries: Geometries) -> Geometries:
-    """Each geometry's lines and points, as a collection; None if it has neither."""
-    both = np.stack([_filtered(geometries, 1), _filtered(geometries, 0)], axis=1)
-    return blanked(shapely.geometrycollections(both), shapely.is_missing(both).all(axis=1))
-
-
 def unite_parts(geometries: Geometries) -> Geometries:
     """The union of each geometry's own lines and points. For polygons, see `overlay.union`."""
     return shapely.union_all(geometries[:, None], axis=1)

@@ -1,13 +1,17 @@
-"""Find the narrow gaps of polygons that share their borders exactly, and share them out."""
+"""Share out the narrow gaps of polygons that share their borders exactly.
+
+Matching edges tell who is beside a gap, which is much faster than the overlay that `check` needs.
+"""
 
 import numpy as np
 import shapely
 
-from geoquad._arrays import Geometries, Ints, Mask, firsts, offsets, owners, ranges
+from geoquad._arrays import Geometries, Ints, Mask, offsets, owners, ranges
 from geoquad._threads import weighted_spans
 from geoquad.engine.clean.pieces import Change, Edges, united
 from geoquad.engine.clean.shares import GapBorders, shares_of
 from geoquad.engine.clean.snap import snap
+from geoquad.engine.faces.gaps import counts_as_gap
 from geoquad.geometry import parts
 from geoquad.geometry.coordinates import (
     Coordinates,
@@ -15,6 +19,7 @@ from geoquad.geometry.coordinates import (
     coordinates_of,
     of_paths,
 )
+from geoquad.geometry.overlay.noding import faces_of, linework
 from geoquad.geometry.overlay.outlines import twins
 from geoquad.layer.cartesian import CartesianFrame
 from geoquad.layer.indexed import IndexedLayer
@@ -27,17 +32,16 @@ def filled(
     layers: LayerPair, layer: IndexedLayer, edges: Edges, gap_width: float, changed: Mask
 ) -> tuple[Change, int]:
     """The change to `layer`, which is the left one as fixed so far; and how many gaps stay."""
-    faces = _faces(edges)
+    faces = faces_of(linework(edges.coordinates, outlines_only=True))
     rings = coordinates_of(faces)
     across, face = _across(edges, rings), Edges.of(rings).feature
     every = np.arange(len(faces))
     widths = 2 * layers.ruler.areas(rings, every) / layers.ruler.lengths(rings, every)
 
-    # As in `check`, a hole of one feature is no gap, unless an enclave nearly fills it.
     on_shell = (across >= 0) & ~rings.is_hole.repeat(np.diff(rings.paths))
     keys = np.unique(face[on_shell] * len(layer) + across[on_shell])
     sides, narrow = np.bincount(keys // len(layer), minlength=len(faces)), widths < gap_width
-    is_gap = (sides > 1) | ((sides == 1) & narrow & (np.diff(rings.features) > 1))
+    is_gap = (sides > 0) & counts_as_gap(faces, sides == 1, narrow)
     hole, host = np.divmod(keys, len(layer))
     new = (sides == 1)[hole] & narrow[hole] & changed[host]
     is_gap[hole[new]] |= ~_were_holes(faces[hole[new]], layers.left.main_parts.shapely(host[new]))
@@ -65,25 +69,6 @@ def filled(
     noded, _ = snap(Edges.of(coordinates_of(shapes)), no_reach, no_reach > 0, layer.pool)
     shapes[noded.features] = noded.polygons
     return Change(features, united(shapes, np.r_[features, owner], features), len(gaps)), wide
-
-
-def _faces(edges: Edges) -> Geometries:
-    """The polygons that the outer edges enclose, covered or not."""
-    xy, outer = edges.coordinates.xy, np.flatnonzero(edges.is_outer)
-    if not len(outer):
-        return np.full(0, None)
-    # A line must end wherever another touches it.
-    _, place, uses = np.unique(
-        xy[outer].view(complex)[:, 0], return_inverse=True, return_counts=True
-    )
-    line = np.cumsum((np.diff(outer, prepend=-2) != 1) | (uses[place] > 1)) - 1
-    after = np.r_[np.flatnonzero(firsts(line))[1:], len(line)]
-    vertices, line = (
-        np.insert(outer, after, outer[after - 1] + 1),
-        np.insert(line, after, line[after - 1]),
-    )
-    lines = shapely.multilinestrings(shapely.linestrings(xy[vertices], indices=line))
-    return shapely.get_parts(shapely.polygonize([lines]))
 
 
 def _across(edges: Edges, faces: Coordinates) -> Ints:

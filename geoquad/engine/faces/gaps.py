@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
-from geoquad._arrays import Floats, Geometries, Ints, firsts
+from geoquad._arrays import Floats, Geometries, Ints, Mask, firsts
 from geoquad.engine.faces.decompose import padded, polygonize, snapped_coordinates, tiles
 from geoquad.engine.faces.unions import naming, without_piles
 from geoquad.engine.overlaps.exact import exact_overlaps
@@ -28,12 +28,17 @@ class Gaps(NamedTuple):
     perimeters: Floats
 
 
-def find_gaps(layers: LayerPair, sliver_width: float) -> Gaps:
-    """The gaps of the left layer.
+def counts_as_gap(faces: Geometries, one_sided: Mask, narrow: Mask) -> Mask:
+    """Which uncovered faces are gaps.
 
-    A hole that one feature draws is none, with or without islands. But one that is filled to
-    within `sliver_width` is an enclave that fits badly.
+    A hole that one feature draws is none, with or without islands. But a `narrow` one round an
+    island is an enclave that fits badly.
     """
+    return ~one_sided | (narrow & (shapely.get_num_interior_rings(faces) > 0))
+
+
+def find_gaps(layers: LayerPair, sliver_width: float) -> Gaps:
+    """The gaps of the left layer."""
     pool = layers.pool
     layer, _ = without_piles(layers.left, np.zeros(len(layers.left), np.int64))
     ground = layers.between(layer).in_the_plane()
@@ -53,11 +58,9 @@ def find_gaps(layers: LayerPair, sliver_width: float) -> Gaps:
     left, right, one_sided = _neighbours(layers, polygons)
     pieces, every = layer.derived(polygons), np.arange(len(polygons))
     areas, perimeters = layers.sizes(pieces, every), layers.perimeters(pieces, every)
-    misfit = (shapely.get_num_interior_rings(polygons) > 0) & (
-        2 * areas < sliver_width * perimeters
-    )
+    is_gap = counts_as_gap(polygons, one_sided, 2 * areas < sliver_width * perimeters)
     order = np.lexsort((-areas, right, left))
-    order = order[(~one_sided | misfit)[order]]
+    order = order[is_gap[order]]
     return Gaps(polygons[order], left[order], right[order], areas[order], perimeters[order])
 
 
@@ -86,7 +89,7 @@ def _without_islands(layers: LayerPair, polygons: Geometries) -> Geometries:
     return np.concatenate([np.delete(polygons, holding), pieces[outermost]])
 
 
-def _neighbours(layers: LayerPair, polygons: Geometries) -> tuple[Ints, Ints, np.ndarray]:
+def _neighbours(layers: LayerPair, polygons: Geometries) -> tuple[Ints, Ints, Mask]:
     """The two features with most of each outer ring, and whether the first has all of it."""
     layer, pool = layers.left, layers.pool
     rings = padded(layer.derived(shapely.polygons(shapely.get_exterior_ring(polygons))).edge_index)

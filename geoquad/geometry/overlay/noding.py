@@ -3,14 +3,11 @@
 import numpy as np
 import shapely
 
-from geoquad._arrays import Geometries, Ints, Mask
+from geoquad._arrays import Geometries, Ints
 from geoquad.geometry.coordinates import Coordinates, edges
 from geoquad.geometry.groups import components
+from geoquad.geometry.overlay.outlines import chains, twins
 from geoquad.geometry.overlay.robust import off_grid
-
-_MIXERS = np.array(
-    [0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0x165667B19E3779F9, 0xD6E8FEB86659FD93], np.uint64
-)
 
 
 def snap_edges(coordinates: Coordinates, misses: Ints) -> Coordinates:
@@ -38,37 +35,13 @@ def snap_edges(coordinates: Coordinates, misses: Ints) -> Coordinates:
 
 def linework(coordinates: Coordinates, *, outlines_only: bool = False) -> shapely.MultiLineString:
     """The rings' edges, each once. With `outlines_only`, not those with a polygon on both sides."""
-    edge, _ = edges(coordinates)
-    places = coordinates.xy.view(complex)[:, 0] + 0  # the sum makes -0.0 into 0.0
-    edge = edge[places[edge] != places[edge + 1]]
-    edge = edge[_needed(places[edge], places[edge + 1], outlines_only)]
-    ends_line = np.append(np.diff(edge) != 1, True)[: len(edge)]
-    after = np.flatnonzero(ends_line) + 1
-    line = np.cumsum(ends_line) - ends_line
-    vertices, line = (
-        np.insert(edge, after, edge[ends_line] + 1),
-        np.insert(line, after, line[ends_line]),
-    )
-    if not len(vertices):
+    (edge, _), xy = edges(coordinates), coordinates.xy
+    first, is_outer = twins(coordinates)
+    needed = (first[edge] == edge) & (xy[edge] != xy[edge + 1]).any(axis=1)
+    edge = edge[needed & is_outer[edge] if outlines_only else needed]
+    if not len(edge):
         return shapely.MultiLineString()
-    return shapely.multilinestrings(shapely.linestrings(coordinates.xy[vertices], indices=line))
-
-
-def _needed(start: np.ndarray, end: np.ndarray, outlines_only: bool) -> Mask:
-    """One of each set of equal edges. Sorting a hash brings them together, at a fifth the cost."""
-    backwards = end < start
-    ends = np.stack([np.minimum(start, end), np.maximum(start, end)], axis=1)
-    bits = ends.view(np.uint64)
-    order = np.argsort(((bits ^ (bits >> 29)) * _MIXERS).sum(axis=1), kind="stable")
-    ends, is_first = ends[order], np.ones(len(order), bool)
-    is_first[1:] = (ends[1:] != ends[:-1]).any(axis=1)
-    if outlines_only:
-        group = np.cumsum(is_first) - 1
-        against = np.bincount(group, backwards[order])
-        is_first[is_first] = (against == 0) | (against == np.bincount(group))
-    needed = np.zeros(len(order), bool)
-    needed[order[is_first]] = True
-    return needed
+    return shapely.multilinestrings(chains(xy, edge, np.zeros(len(edge), bool))[0])
 
 
 def faces_of(lines: shapely.MultiLineString, grid: float | None = None) -> Geometries:
