@@ -6,7 +6,8 @@ from pyproj import CRS
 
 from geoquad._arrays import Floats, Geometries, Mask
 from geoquad.crs.identify import is_lonlat, unit_size
-from geoquad.viz.outlines import singles, spots
+from geoquad.geometry.parts import explode
+from geoquad.viz.outlines import spots
 
 REMOTE = 0.05  # of the rows, at most, may be left off a map for lying far from the rest
 APART = 0.06  # of the map's side: a wider stretch of empty ground makes them remote
@@ -55,7 +56,7 @@ def mainland(shapes: Geometries) -> Floats | None:
     shapes = shapes[~shapely.is_missing(shapes)]
     if len(shapes) * REMOTE < 1:
         return None
-    centres, parts = spots(shapes)[0], shapely.bounds(singles(shapes)[0])
+    centres, parts = spots(shapes)[0], shapely.bounds(explode(shapes)[0])
     box, count = np.quantile(centres, [2 * REMOTE, 1 - 2 * REMOTE], axis=0).ravel(), 0
     while (close := meeting(parts, _grown(box, APART))).sum() > count:
         held = np.vstack([parts[close], box])

@@ -11,11 +11,12 @@ import shapely
 from geoquad._arrays import Geometries, Ints
 from geoquad.crs.identify import parse_crs
 from geoquad.errors import OptionError, counted, needs, warn
+from geoquad.geometry.parts import explode
 from geoquad.layer.open import Source
 from geoquad.viz.boxes import longer_side, padded
 from geoquad.viz.colours import LAYERS
 from geoquad.viz.figures import number, text
-from geoquad.viz.outlines import singles, spots
+from geoquad.viz.outlines import spots
 from geoquad.viz.scene import Scene, stage
 
 if TYPE_CHECKING:
@@ -123,7 +124,7 @@ def _add(view: Any, shapes: Geometries, tips: list[str] | None, style: dict[str,
     labels = np.array(tips or [""] * len(shapes), object)
     # folium gives a collection no tooltip.
     mixed = shapely.get_type_id(shapes) == shapely.GeometryType.GEOMETRYCOLLECTION
-    parts, owners = singles(shapes[mixed])
+    parts, owners = explode(shapes[mixed])
     shapes, labels = (
         np.append(shapes[~mixed], parts),
         np.append(labels[~mixed], labels[mixed][owners]),

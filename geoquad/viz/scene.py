@@ -15,12 +15,13 @@ from pyproj import CRS
 from geoquad._arrays import Floats, Geometries, Ints
 from geoquad.crs.identify import crs_name, half_turn, is_lonlat, same_crs, unit_size
 from geoquad.errors import CRSError, OptionError, counted, first_few
+from geoquad.geometry.parts import explode
 from geoquad.layer.open import Source
 from geoquad.viz.boxes import aspect, extent, longer_side, mainland, meeting
 from geoquad.viz.colours import LONGEST_LABEL, ColourClasses, classify
 from geoquad.viz.figures import text
 from geoquad.viz.labels import SIDES, SUFFIXES, Labels
-from geoquad.viz.outlines import distinct, singles
+from geoquad.viz.outlines import distinct
 from geoquad.viz.sources import Backdrop, backdrops
 from geoquad.viz.subjects import UNKNOWN
 from geoquad.viz.tracks import Tracks, joined
@@ -240,7 +241,7 @@ def _placed(frame: gpd.GeoDataFrame, assumed: CRS | None, crs: CRS | None) -> Ge
 
 def _together(every: list[Geometries], turn: float) -> list[Geometries]:
     """Move parts by whole turns, so that what lies across the antimeridian is in one piece."""
-    boxes = [shapely.bounds(singles(shapes)[0]) for shapes in every]
+    boxes = [shapely.bounds(explode(shapes)[0]) for shapes in every]
     leading = next((each for each in boxes if len(each)), None)
     if leading is None:
         return every
@@ -255,7 +256,7 @@ def _together(every: list[Geometries], turn: float) -> list[Geometries]:
         shifts = np.round((middle - (box[:, 0] + box[:, 2]) / 2) / turn) * turn
         if shifts.any():
             xy = shapely.get_coordinates(shapes)
-            xy[:, 0] += np.repeat(shifts, shapely.get_num_coordinates(singles(shapes)[0]))
+            xy[:, 0] += np.repeat(shifts, shapely.get_num_coordinates(explode(shapes)[0]))
             shapes = shapely.set_coordinates(shapes.copy(), xy)
         moved.append(shapes)
     return moved

@@ -11,9 +11,8 @@ import shapely
 
 from geoquad._arrays import Floats, Geometries
 from geoquad.errors import GeoquadWarning, OptionError
-from geoquad.layer.open import open_layers
-from geoquad.layer.times import read_clock
-from geoquad.options import gather
+from geoquad.layer.samples import Timing, open_samples
+from geoquad.options import Shared
 from geoquad.viz.labels import Labels
 from geoquad.viz.sources import PICTURE, Backdrop
 
@@ -25,7 +24,7 @@ class Tracks:
     backdrop: Backdrop  # indexed by the objects' ids
     lines: Geometries
     seconds: list[Floats]  # since `origin`, at each vertex of each line
-    origin: Any
+    origin: float | pd.Timestamp | pd.Timedelta
 
     def since(self, time: Any) -> float:
         """A time of the table in `seconds`; NaN if the table counts time another way."""
@@ -49,35 +48,34 @@ def joined(words: Labels, backdrop: Backdrop, points: Geometries, turn: float) -
 
     A step of over half a `turn` would be drawn the long way round the globe, so is left out.
     """
-    frame, there = backdrop.frame, ~shapely.is_missing(points)
+    there, option = ~shapely.is_missing(points), words.options.get
     if not there.any() or shapely.get_type_id(points[there]).any():
         return None
-    (source,) = open_layers([frame], gather(PICTURE, {}))
-    layout = words.options.get("time_format")
+    frame = backdrop.frame.copy(deep=False)
+    frame[frame.active_geometry_name] = points
+    timing = Timing(
+        words.id_column(0), option("time"), option("max_gap"), option("time_format"), "first"
+    )
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", GeoquadWarning)  # the analysis has given them
-            clock = read_clock(source, words.options.get("time"), layout)
-        track, names = pd.factorize(source.column(words.id_column(0)))
+            _, samples, _, _ = open_samples(
+                PICTURE, [frame], timing, Shared(crs=False, progress=False), ()
+            )
     except OptionError:
         return None
-    if "start" in words.table and (words.table["start"].dtype.kind in "iuf") != isinstance(
-        clock.origin, float
-    ):
+    rows, origin = samples.rows, samples.clock.origin
+    in_numbers = isinstance(origin, float)
+    if "start" in words.table and (words.table["start"].dtype.kind in "iuf") != in_numbers:
         return None  # the numbers were read as times by a format that is not known here
-    rows = np.flatnonzero(there & (track >= 0) & ~np.isnan(clock.seconds))
-    rows = rows[np.lexsort((clock.seconds[rows], track[rows]))]
     if not len(rows):
         return None
-    xy, seconds, track = shapely.get_coordinates(points[rows]), clock.seconds[rows], track[rows]
-    joins = (np.diff(track) == 0) & (np.abs(np.diff(xy[:, 0])) <= turn / 2)
-    joins &= np.diff(seconds) <= (words.options.get("max_gap") or np.inf)
+    joins = samples.onward[:-1] & (np.abs(np.diff(samples.xy[:, 0])) <= turn / 2)
     starts = np.r_[True, ~joins]
     alone = starts & np.r_[~joins, True]  # a line needs two vertices
     at = np.repeat(np.arange(len(rows)), 1 + alone)
-    stretch = (np.cumsum(starts) - 1)[at]
-    lines = shapely.linestrings(xy[at], indices=stretch)
+    lines = shapely.linestrings(samples.xy[at], indices=(np.cumsum(starts) - 1)[at])
     lines[alone[starts]] = points[rows[alone]]
-    stretches = gpd.GeoDataFrame(geometry=lines, index=pd.Index(names).take(track[starts]))
-    times = np.split(seconds, np.flatnonzero(starts)[1:])
-    return Tracks(replace(backdrop, frame=stretches), lines, times, clock.origin)
+    stretches = gpd.GeoDataFrame(geometry=lines, index=samples.names.take(samples.track[starts]))
+    times = np.split(samples.seconds, np.flatnonzero(starts)[1:])
+    return Tracks(replace(backdrop, frame=stretches), lines, times, origin)

@@ -35,6 +35,12 @@ def test_the_legend_of_every_analysis_counts_all_its_rows(name):
     assert sum(counts) == len(table)
 
 
+def test_a_ring_that_has_collapsed_to_a_point_does_not_stop_the_map():
+    plots = gpd.GeoSeries([Polygon([(1, 1)] * 4), box(0, 0, 4, 4), box(2, 0, 6, 4)])
+    ax = geoquad.plot(geoquad.overlaps(plots[1:]), plots)
+    assert colour_at(ax, 3, 2) != colour_at(ax, 1, 3) != WHITE
+
+
 def test_any_column_can_give_the_colours():
     table, _ = case("awkward")
     ax = pyplot.subplots()[1]

@@ -92,15 +92,15 @@ class Markers(Line2D):
 
 
 def _paths(runs: DrawnOutlines, kind: int) -> list[Path]:
-    chosen = (runs.kinds == kind) & (runs.counts > 0)
+    chosen = runs.kinds == kind
     if not chosen.any():
         return []
     xy, counts = runs.xy[np.repeat(chosen, runs.counts)], runs.counts[chosen]
     ends = np.cumsum(counts)
     codes = np.full(len(xy), Path.LINETO)
-    codes[ends - counts] = Path.MOVETO
     if kind == RING:
         codes[ends - 1] = Path.CLOSEPOLY
+    codes[ends - counts] = Path.MOVETO  # last, as a ring may have collapsed to one vertex
     # Cut between shapes only, so that a hole stays with its shell.
     starts = (ends - counts)[np.diff(runs.owners[chosen], prepend=-1) > 0]
     cuts = starts[1:][np.diff(starts // VERTICES_PER_PATH) > 0]
