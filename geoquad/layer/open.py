@@ -110,8 +110,8 @@ def source_of(sources: Sequence[Source], side: int, options: Options) -> Layer |
     if isinstance(source, gpd.GeoSeries):
         source = source.to_frame("geometry")
     elif (shapes := _as_geometries(source)) is not None:
-        geometry, rows = GeometryColumn.from_shapely(shapes), pd.RangeIndex(len(shapes))
-        return Layer(name, geometry, crs or None, rows, states_crs=False)
+        rows = source.index if isinstance(source, pd.Series) else pd.RangeIndex(len(shapes))
+        return Layer(name, GeometryColumn.from_shapely(shapes), crs or None, rows, states_crs=False)
     if isinstance(source, pd.DataFrame):
         return _of_frame(source, name, side, options)
     if (scan := as_scan(source, name)) is None:

@@ -118,6 +118,11 @@ def test_shapely_geometries_are_sources(frames):
         geoquad.overlaps(frames[0], b[0])
 
 
+def test_a_plain_series_of_geometries_is_named_by_its_index():
+    plots = pd.Series([shapely.box(0, 0, 2, 2), shapely.box(1, 0, 3, 2)], index=[7, 3])
+    assert geoquad.overlaps(plots)[["left_id", "right_id"]].to_numpy().tolist() == [[7, 3]]
+
+
 class TestFromFilesToArrow:
     """Few rows need GEOS, so few Shapely objects are made."""
 
