@@ -1,4 +1,4 @@
-"""Which side of a line a point is on, with a sign that rounding does not change.
+"""Which side of a line a point is on, in double-double where floats leave it in doubt.
 
 After Shewchuk, "Adaptive precision floating-point arithmetic and fast robust geometric
 predicates" (1997): plain floats where their error bound allows, and else twice the precision.
