@@ -17,11 +17,16 @@ from numpy.typing import NDArray
 
 from geoquad._arrays import Codes, Floats, Geometries, Ints, Mask, offsets, owners, ranges
 from geoquad._jit import helper, kernel, prefetch
-from geoquad.geometry.parts import DIMENSION_OF_TYPE, MULTI, NOTHING, POLYGON
+from geoquad.geometry.parts import DIMENSION_OF_TYPE, NOTHING, POLYGON
 
 MOST_PIECES = 100_000  # of one edge; only coordinates far off any map ask for more
 MANY_PATHS = 64  # a feature with more has them in the order of their places
 AHEAD = 2  # turns of a kernel's loop, in which a load from memory arrives
+
+_TYPES = [
+    [shapely.GeometryType[prefix + name] for name in ("POINT", "LINESTRING", "POLYGON")]
+    for prefix in ("", "MULTI")
+]
 
 
 class Coordinates(NamedTuple):
@@ -243,24 +248,25 @@ def concat_coordinates(several: Sequence[Coordinates]) -> Coordinates:
 
 def geometries_of(coordinates: Coordinates) -> Geometries:
     """Features of one dimension as Shapely's geometries; None for one with no paths."""
-    xy, paths, features, dimensions, is_hole = coordinates
-    result, dimension = np.full(len(dimensions), None), dimensions.max(initial=NOTHING)
-    if not len(xy):
-        return result
-    starts = np.flatnonzero(~is_hole)
-    owner = owners(features)[starts]
-    if dimension == 2:
-        layout = paths, np.append(starts, len(is_hole))
-        singles = shapely.from_ragged_array(shapely.GeometryType.POLYGON, xy, layout)
-    else:
-        singles = (
-            shapely.linestrings(xy, indices=owners(paths)) if dimension else shapely.points(xy)
-        )
-    several = np.bincount(owner)[owner] > 1
-    result[owner[~several]] = singles[~several]
-    if several.any():
-        MULTI[dimension](singles[several], indices=owner[several], out=result)
+    features, dimension = coordinates.features, coordinates.dimensions.max(initial=NOTHING)
+    counts = np.diff(offsets(~coordinates.is_hole)[features])
+    result = np.full(len(counts), None)
+    for multi, these in enumerate([counts == 1, counts > 1]):
+        if these.any():
+            some = coordinates if these.all() else select(coordinates, np.flatnonzero(these))
+            result[these] = _of_one_type(some, dimension, bool(multi))
     return result
+
+
+def _of_one_type(coordinates: Coordinates, dimension: int, multi: bool) -> Geometries:
+    xy, paths, features, _, is_hole = coordinates
+    layout = [paths] if dimension else []
+    if dimension == 2:
+        layout.append(np.append(np.flatnonzero(~is_hole), len(is_hole)))
+    if multi:
+        layout.append(offsets(~is_hole)[features])
+    kind = _TYPES[multi][dimension]
+    return shapely.from_ragged_array(kind, np.ascontiguousarray(xy), tuple(layout) or None)
 
 
 def edges(coordinates: Coordinates) -> tuple[Ints, Ints]:

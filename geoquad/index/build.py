@@ -22,6 +22,7 @@ CAPACITY = 16
 SHRINK = 0.125  # centres are kept at this scale, so that no square's side overflows a float
 GROUP = 48  # a join takes this many boxes down the other tree together
 CROWD = 64  # more boxes than this in the codes' finest cell get codes of their own
+EVERYWHERE = np.array([-np.inf, -np.inf, np.inf, np.inf])
 
 # Columns of `links`, and three more that a node has while it is built.
 START, STOP, FIRST_CHILD, CHILDREN = range(4)
@@ -62,7 +63,7 @@ def build(boxes: Floats, capacity: int = CAPACITY) -> Nodes:
     with np.errstate(over="ignore"):
         squares = squares[:count] / SHRINK
     stack_size = 3 * int(table[:count, LEVEL].max(initial=0)) + 5
-    groups = _groups(links, stack_size)
+    groups = _groups(links, bounds, stack_size, EVERYWHERE)
     return Nodes(
         packed, keys, bounds, links, groups, squares, table[:count, DEPTH].copy(), stack_size
     )
@@ -74,6 +75,11 @@ def build_some(boxes: Floats, used: Mask) -> Nodes:
         return build(boxes)
     nodes = build(boxes[used])
     return nodes._replace(ids=np.flatnonzero(used)[nodes.ids])
+
+
+def groups_meeting(tree: Nodes, box: Floats) -> Ints:
+    """Those of a tree's groups whose bounds meet a box. The rest are not visited."""
+    return _groups(tree.links, tree.bounds, tree.stack_size, box)
 
 
 @helper
@@ -213,12 +219,15 @@ def _split(
 
 
 @kernel
-def _groups(links: Ints, stack_size: int) -> Ints:
+def _groups(links: Ints, bounds: Floats, stack_size: int, box: Floats) -> Ints:
     stack, groups = np.zeros(stack_size, np.int64), np.empty(len(links), np.int64)
     top, count = min(len(links), 1), 0
     while top:
         top -= 1
         node = stack[top]
+        x0, y0, x1, y1 = bounds[node, 0], bounds[node, 1], bounds[node, 2], bounds[node, 3]
+        if x0 > box[2] or x1 < box[0] or y0 > box[3] or y1 < box[1]:
+            continue
         if links[node, STOP] - links[node, START] <= GROUP or links[node, CHILDREN] == 0:
             groups[count] = node
             count += 1

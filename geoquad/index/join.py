@@ -10,7 +10,7 @@ from geoquad._jit import helper, kernel
 from geoquad._memory import usable_memory
 from geoquad._threads import Pool, spans
 from geoquad.errors import TooLargeError
-from geoquad.index.build import CHILDREN, FIRST_CHILD, GROUP, START, STOP, Nodes
+from geoquad.index.build import CHILDREN, FIRST_CHILD, GROUP, START, STOP, Nodes, groups_meeting
 
 TASK_GROUPS = 512  # about a millisecond of work
 TASK_PAIRS = 1 << 16
@@ -31,17 +31,18 @@ def pair_batches(
     the work of `most` tasks.
     """
     target = left if right is None else right
+    within = groups_meeting(left, target.bounds[0]) if len(target.groups) else left.groups[:0]
 
     def join(groups: slice) -> tuple[Ints, int]:
         room, reached = TASK_PAIRS, 0
         while True:
             found = np.empty((2, room), np.int64)
-            count, reached = _join(left, left.groups[groups], target, right is None, found)
+            count, reached = _join(left, within[groups], target, right is None, found)
             if reached or groups.start == groups.stop:
                 return found[:, :count], groups.start + reached
             room *= 4
 
-    waiting = deque(spans(len(left.groups) if len(target.groups) else 0, TASK_GROUPS))
+    waiting = deque(spans(len(within), TASK_GROUPS))
     while waiting:
         tasks = [waiting.popleft() for _ in range(min(most, len(waiting)))]
         done = pool.map(join, tasks, "pairing") if len(tasks) > 1 else [join(tasks[0])]

@@ -43,6 +43,7 @@ EDGES, PATHS = 0, 2  # columns of a contact: the left's, and after each the righ
 # of edges has the same columns, and the rows of its members.
 X0, X1, Y0, Y1, FROM, TO, HEIGHT, SLOPE, SIGN = range(9)
 BLOCK = 8
+HALF = 32  # bits; a pair of gathered edges is listed as one integer
 FEW_EDGES = 48  # on either side; with no more, trying all pairs is quicker than making blocks
 
 
@@ -104,16 +105,15 @@ def classify_pairs(
 @helper
 def _set_line(edges: Floats, n: int, x0: float, y0: float, x1: float, y1: float, w: float) -> None:
     """Store the part of an edge that is over the floor, between the window's sides."""
-    edges[n, SIGN] = 1.0 if x1 < x0 else -1.0
-    if x1 < x0:
-        x0, y0, x1, y1 = x1, y1, x0, y0
+    leftward = x1 < x0
+    edges[n, SIGN] = 1.0 if leftward else -1.0
+    y0, y1 = (y1, y0) if leftward else (y0, y1)
+    x0, x1 = min(x0, x1), max(x0, x1)
     start, stop, slope = max(x0, 0.0), min(x1, w), (y1 - y0) / (x1 - x0)
-    if max(y0, y1) <= 0 or x0 == x1:
-        stop = start
-    elif y0 < 0:
-        start = max(start, x0 - y0 / slope)
-    elif y1 < 0:
-        stop = min(stop, x0 - y0 / slope)
+    at_floor = x0 - y0 / slope  # found for every edge, as a branch would cost more
+    start = max(start, at_floor) if y0 < 0 else start
+    stop = min(stop, at_floor) if y1 < 0 else stop
+    stop = start if (max(y0, y1) <= 0) | (x0 == x1) else stop
     edges[n, FROM], edges[n, TO] = start, stop
     edges[n, HEIGHT], edges[n, SLOPE] = y0 + slope * (start - x0), slope
 
@@ -174,16 +174,16 @@ def _under_both(ea: Floats, p: int, eb: Floats, q: int) -> float:
     """The signed area under the lower of two edges."""
     start, stop = max(ea[p, FROM], eb[q, FROM]), min(ea[p, TO], eb[q, TO])
     width = stop - start
-    if width <= 0:
-        return 0.0
     a0 = ea[p, HEIGHT] + ea[p, SLOPE] * (start - ea[p, FROM])
     b0 = eb[q, HEIGHT] + eb[q, SLOPE] * (start - eb[q, FROM])
     a1, b1 = a0 + ea[p, SLOPE] * width, b0 + eb[q, SLOPE] * width
     twice_height, d0, d1 = min(a0, b0) + min(a1, b1), a0 - b0, a1 - b1
-    if (d0 < 0) != (d1 < 0) and d0 != d1:  # they cross: add the triangle up to the crossing
-        t = d0 / (d0 - d1)
-        twice_height += a0 + t * (a1 - a0) - (1 - t) * min(a0, b0) - t * min(a1, b1)
-    return ea[p, SIGN] * eb[q, SIGN] * width * twice_height / 2
+    # If they cross, add the triangle up to the crossing. A branch would cost more than finding it.
+    t = d0 / (d0 - d1)
+    triangle = a0 + t * (a1 - a0) - (1 - t) * min(a0, b0) - t * min(a1, b1)
+    twice_height += triangle if (d0 < 0) != (d1 < 0) else 0.0
+    area = ea[p, SIGN] * eb[q, SIGN] * width * twice_height / 2
+    return 0.0 if width <= 0 else area
 
 
 @helper
@@ -243,7 +243,7 @@ def _partners(
     level_too: bool,
     found: Ints,
 ) -> int:
-    """List those of `n` edges, or their blocks, that lie above some of edge `p`.
+    """Pair edge `p` with those of `n` edges, or their blocks, that lie above some of it.
 
     With `level_too`, also those whose boxes meet its own. The end of `found` serves as a stack.
     """
@@ -260,9 +260,27 @@ def _partners(
                     top -= 1
                     found[top] = q
                 elif is_above | level_too:
-                    found[count] = q
+                    found[count] = p << HALF | q
                     count += 1
     return count
+
+
+@helper
+def _sharing_x(
+    own: Floats, p: int, n_own: int, other: Floats, n_other: int, found: Ints
+) -> tuple[int, int]:
+    """Pair edges from `p` on with all that share a stretch of x, while there is room.
+
+    Returns the count, and the next edge.
+    """
+    count = 0
+    while p < n_own and count + n_other < len(found):
+        x0, x1 = own[p, X0], own[p, X1]
+        for q in range(n_other):
+            found[count] = p << HALF | q
+            count += (x0 <= other[q, X1]) & (other[q, X0] <= x1)
+        p += 1
+    return count, p
 
 
 @helper
@@ -282,16 +300,15 @@ def _sum_trapezoids(
         own, other, members = edges[side], edges[1 - side], names[1 - side]
         n_own, n_other = (nb, na) if side else (na, nb)
         root = _make_blocks(other, members, n_other, height) if in_blocks else ZERO
-        for p in range(n_own):
+        done = ZERO
+        while done < n_own:
             if in_blocks:
-                count = _partners(own, p, other, members, n_other, root, turn == 0, found)
+                count = _partners(own, done, other, members, n_other, root, turn == 0, found)
+                done += 1
             else:
-                count, x0, x1 = 0, own[p, X0], own[p, X1]
-                for q in range(n_other):
-                    found[count] = q
-                    count += (x0 <= other[q, X1]) & (other[q, X0] <= x1)
+                count, done = _sharing_x(own, done, n_own, other, n_other, found)
             for k in range(count):
-                q = found[k]
+                p, q = found[k] >> HALF, found[k] & (1 << HALF) - 1
                 term = _under_both(own, p, other, q)
                 area, gross = area + term, gross + abs(term)
                 row = min(used, len(contacts) - 1)
