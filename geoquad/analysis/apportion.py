@@ -19,20 +19,9 @@ from geoquad.io.tally import Tally
 from geoquad.layer.layer import Layer
 from geoquad.layer.open import Source, open_layers
 from geoquad.layer.pairing import LayerPair, pair
-from geoquad.options import (
-    Columns,
-    Names,
-    Options,
-    Question,
-    Shared,
-    flag,
-    gather,
-    names,
-)
+from geoquad.options import Columns, Names, Options, Question, Shared, flag, gather, names
 from geoquad.results.result import Result, Values
-from geoquad.results.tables import (
-    own_rows,
-)
+from geoquad.results.tables import own_rows
 from geoquad.run.answer import answer
 from geoquad.run.deliver import Answer
 from geoquad.run.plans import Totals
@@ -262,18 +251,14 @@ def _all_shares(
     """Sources, targets and the share that each gets; and each source's share in none."""
     if spread:
         bare = layers.left.only(np.flatnonzero(spread.totals == 0))
-        layers, found = (
-            layers.between(bare, layers.right),
-            found.take(bare.dimensions[found.left] >= 0),
-        )
+        layers = layers.between(bare, layers.right)
+        found = found.take(bare.dimensions[found.left] >= 0)
     shares, outside, twice = _shares(layers, found)
     rows = found.left, found.right, shares
     if spread:
         rest = 1 - np.bincount(spread.source, spread.share, len(outside))
-        outside, twice = (
-            np.where(spread.totals > 0, rest * (rest > ROUNDING), outside),
-            twice | spread.twice,
-        )
+        outside = np.where(spread.totals > 0, rest * (rest > ROUNDING), outside)
+        twice = twice | spread.twice
         rows = (
             np.r_[found.left, spread.source],
             np.r_[found.right, spread.target],

@@ -30,9 +30,7 @@ from geoquad.options import (
     positive_integer,
 )
 from geoquad.results.result import Result
-from geoquad.results.tables import (
-    own_rows,
-)
+from geoquad.results.tables import own_rows
 from geoquad.run.answer import answer
 from geoquad.run.deliver import Answer
 from geoquad.run.plans import Rows
@@ -98,11 +96,9 @@ def buffer(
 
 
 def _grown(layers: LayerPair, distances: Floats, resolution: int, options: Options) -> Result:
-    source, unit, reach = (
-        layers.left.source,
-        unit_size(layers.crs),
-        np.abs(distances).max(initial=0),
-    )
+    source = layers.left.source
+    unit = unit_size(layers.crs)
+    reach = np.abs(distances).max(initial=0)
     if layers.ruler.name == "planar":  # it must be true as far as the buffers reach
         extent = layers.choices.extent + reach / unit * np.array([-1, -1, 1, 1])
         ruler = choose_ruler(layers.crs, extent, options.measure, source.name, distances=True)

@@ -28,9 +28,7 @@ from geoquad.options import (
     length,
 )
 from geoquad.results.result import categories
-from geoquad.results.tables import (
-    pair_rows,
-)
+from geoquad.results.tables import pair_rows
 from geoquad.run.deliver import Answer, deliver
 
 PROBLEMS = "duplicate", "nested", "overlap", "sliver", "gap", "invalid", "empty"

@@ -24,9 +24,7 @@ from geoquad.options import (
     length,
     names,
 )
-from geoquad.results.tables import (
-    own_rows,
-)
+from geoquad.results.tables import own_rows
 from geoquad.run.deliver import Answer, deliver
 
 CLEAN = Question(

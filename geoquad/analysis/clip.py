@@ -20,19 +20,9 @@ from geoquad.geometry.parts import COLLECTION, DIMENSION_OF_TYPE, POINT
 from geoquad.layer.layer import Layer
 from geoquad.layer.open import Source, open_layers
 from geoquad.layer.pairing import LayerPair
-from geoquad.options import (
-    AS_GEOPANDAS,
-    Names,
-    Output,
-    Question,
-    flag,
-    gather,
-    shared_among,
-)
+from geoquad.options import AS_GEOPANDAS, Names, Output, Question, flag, gather, shared_among
 from geoquad.results.result import Result
-from geoquad.results.tables import (
-    own_rows,
-)
+from geoquad.results.tables import own_rows
 from geoquad.run.answer import answer
 from geoquad.run.deliver import Answer
 from geoquad.run.plans import Rows

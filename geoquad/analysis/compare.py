@@ -28,22 +28,9 @@ from geoquad.geometry.overlay.robust import checked_overlay
 from geoquad.geometry.tolerance import width_tolerance
 from geoquad.layer.open import Source, open_layers
 from geoquad.layer.pairing import LayerPair, pair
-from geoquad.options import (
-    Columns,
-    Distance,
-    Names,
-    Question,
-    Shared,
-    flag,
-    gather,
-    length,
-)
+from geoquad.options import Columns, Distance, Names, Question, Shared, flag, gather, length
 from geoquad.results.result import categories
-from geoquad.results.tables import (
-    pair_rows,
-    shapes_of,
-    with_unpaired,
-)
+from geoquad.results.tables import pair_rows, shapes_of, with_unpaired
 from geoquad.run.deliver import Answer, deliver
 
 COMPARE = Question("compare", ("old", "new"), least_dimensions=(2, 2), whole_right=True)

@@ -9,19 +9,9 @@ from geoquad.analysis.classes import Classes, classes_by
 from geoquad.engine.faces.covered import Covered, covered
 from geoquad.layer.open import Source, open_layers
 from geoquad.layer.pairing import LayerPair
-from geoquad.options import (
-    Columns,
-    Options,
-    Question,
-    Shared,
-    flag,
-    gather,
-    names,
-)
+from geoquad.options import Columns, Options, Question, Shared, flag, gather, names
 from geoquad.results.result import Result
-from geoquad.results.tables import (
-    own_rows,
-)
+from geoquad.results.tables import own_rows
 from geoquad.run.answer import answer
 from geoquad.run.deliver import Answer
 from geoquad.run.plans import Rows

@@ -38,9 +38,7 @@ from geoquad.options import (
     shared_among,
 )
 from geoquad.results.result import Result
-from geoquad.results.tables import (
-    columns_of,
-)
+from geoquad.results.tables import columns_of
 from geoquad.run.answer import answer
 from geoquad.run.deliver import Answer
 from geoquad.run.plans import Totals

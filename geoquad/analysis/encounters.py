@@ -9,17 +9,8 @@ from geoquad.engine.tracks.intervals import along_geodesics, find_intervals, leg
 from geoquad.geometry import motion
 from geoquad.layer.open import Source
 from geoquad.layer.samples import Timing, open_samples
-from geoquad.options import (
-    Columns,
-    Distance,
-    Question,
-    Shared,
-    flag,
-    length,
-)
-from geoquad.results.tables import (
-    pair_rows,
-)
+from geoquad.options import Columns, Distance, Question, Shared, flag, length
+from geoquad.results.tables import pair_rows
 from geoquad.run.deliver import Answer, deliver
 
 ENCOUNTERS = Question("encounters", distances=True)
@@ -89,12 +80,10 @@ def encounters(
     layers, samples, notes, options = open_samples(
         ENCOUNTERS, [points], timing, shared, columns, distance=distance
     )
-    cartesian, clock, names, distance = (
-        samples.cartesian,
-        samples.clock,
-        samples.names,
-        float(distance),
-    )
+    cartesian = samples.cartesian
+    clock = samples.clock
+    names = samples.names
+    distance = float(distance)
     legs = along_geodesics(legs_of(samples), cartesian, distance)
     keys, found = find_intervals(legs, len(names), cartesian, distance, layers.pool)
 

@@ -22,9 +22,7 @@ from geoquad.options import (
     gather,
     length,
 )
-from geoquad.results.tables import (
-    new_rows,
-)
+from geoquad.results.tables import new_rows
 from geoquad.run.deliver import Answer, deliver
 
 FLATTEN = Question("flatten", least_dimensions=(2, 2))

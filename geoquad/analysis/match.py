@@ -16,22 +16,9 @@ from geoquad.errors import OptionError, counted
 from geoquad.layer.layer import Layer
 from geoquad.layer.open import Source, open_layers
 from geoquad.layer.pairing import pair
-from geoquad.options import (
-    Columns,
-    Names,
-    Question,
-    Shared,
-    amount,
-    flag,
-    gather,
-    names,
-)
+from geoquad.options import Columns, Names, Question, Shared, amount, flag, gather, names
 from geoquad.results.result import categories
-from geoquad.results.tables import (
-    pair_rows,
-    shapes_of,
-    with_unpaired,
-)
+from geoquad.results.tables import pair_rows, shapes_of, with_unpaired
 from geoquad.run.deliver import Answer, deliver
 
 MATCH = Question("match", least_dimensions=(2, 2), whole_right=True)

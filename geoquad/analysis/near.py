@@ -23,9 +23,7 @@ from geoquad.options import (
     positive_integer,
 )
 from geoquad.results.result import Result
-from geoquad.results.tables import (
-    pair_rows,
-)
+from geoquad.results.tables import pair_rows
 from geoquad.run.answer import answer
 from geoquad.run.deliver import Answer
 from geoquad.run.plans import Rows

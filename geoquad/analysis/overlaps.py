@@ -40,9 +40,7 @@ from geoquad.options import (
     shared_among,
 )
 from geoquad.results.result import Result, Taken, categories
-from geoquad.results.tables import (
-    pair_rows,
-)
+from geoquad.results.tables import pair_rows
 from geoquad.run.answer import answer
 from geoquad.run.deliver import Answer
 from geoquad.run.plans import Rows
@@ -228,10 +226,8 @@ def metrics(layers: LayerPair, found: OverlapRows) -> Metrics:
         layer, rows = (layers.left, found.left) if side == 0 else (layers.right, found.right)
         dimension, covered = layer.dimensions[rows], found.relation & (WITHIN, CONTAINS)[side] > 0
         # A feature is measured only if the overlap takes some, and not all, of its size.
-        shares, part = (
-            covered.astype(float),
-            np.flatnonzero((found.dimension == dimension) & ~covered),
-        )
+        shares = covered.astype(float)
+        part = np.flatnonzero((found.dimension == dimension) & ~covered)
         other, partners = (layers.right, found.right) if side == 0 else (layers.left, found.left)
         sizes = sizes_against(layers, layer, rows[part], other.dimensions[partners[part]])
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -244,10 +240,8 @@ def metrics(layers: LayerPair, found: OverlapRows) -> Metrics:
         layers.right.retained is not None
     ):  # the rest of a feature that was cut lies far from the left
         retained = layers.right.retained[found.right]
-        right_share, relation = (
-            right_share * retained,
-            np.where(retained < 1, relation & ~CONTAINS, relation),
-        )
+        right_share = right_share * retained
+        relation = np.where(retained < 1, relation & ~CONTAINS, relation)
     alike, iou = left_dimension == right_dimension, np.full(len(left_share), np.nan)
     with np.errstate(divide="ignore"):
         iou[alike] = 1 / (1 / left_share[alike] + 1 / right_share[alike] - 1)

@@ -31,10 +31,7 @@ from geoquad.options import (
     shared_among,
 )
 from geoquad.results.result import Result, Taken, Values
-from geoquad.results.tables import (
-    new_rows,
-    own_rows,
-)
+from geoquad.results.tables import new_rows, own_rows
 from geoquad.run.answer import answer
 from geoquad.run.deliver import Answer
 from geoquad.run.plans import Rows

@@ -7,18 +7,8 @@ from geoquad.engine.faces.reshape import reshaped
 from geoquad.engine.faces.trim import trim
 from geoquad.layer.open import Source, open_layers
 from geoquad.layer.pairing import pair
-from geoquad.options import (
-    Columns,
-    OfOneLayer,
-    Question,
-    first_is_layer,
-    flag,
-    gather,
-    names,
-)
-from geoquad.results.tables import (
-    own_rows,
-)
+from geoquad.options import Columns, OfOneLayer, Question, first_is_layer, flag, gather, names
+from geoquad.results.tables import own_rows
 from geoquad.run.deliver import Answer, deliver
 
 RESOLVE = Question("resolve", least_dimensions=(2, 2))

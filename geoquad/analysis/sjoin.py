@@ -119,7 +119,7 @@ def sjoin(
     options = gather(
         question, shared, how=how, predicate=predicate, distance=reach, largest=largest
     )
-    # Distances for each row go by position, and the largest overlap needs all of a row's partners.
+    # Distances for each row are positional, and the largest overlap needs all of a row's partners.
     is_whole = np.ndim(distance) or (largest and how == "right")
     streams = () if is_whole else (1, 0) if how == "right" else (0, 1)
     sources = open_layers([left_df, right_df], options, streams)

@@ -17,18 +17,9 @@ from geoquad.layer.attribute import Attribute, as_series
 from geoquad.layer.layer import Layer
 from geoquad.layer.open import Source, open_layers
 from geoquad.layer.pairing import LayerPair
-from geoquad.options import (
-    Columns,
-    Question,
-    Shared,
-    flag,
-    gather,
-    names,
-)
+from geoquad.options import Columns, Question, Shared, flag, gather, names
 from geoquad.results.result import Result
-from geoquad.results.tables import (
-    own_rows,
-)
+from geoquad.results.tables import own_rows
 from geoquad.run.answer import answer
 from geoquad.run.deliver import Answer
 from geoquad.run.plans import Totals

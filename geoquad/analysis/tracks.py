@@ -9,16 +9,9 @@ from geoquad._arrays import Ints, Mask
 from geoquad.engine.tracks.paths import Stretches, lines_of, paths_of
 from geoquad.layer.open import Source
 from geoquad.layer.samples import Timing, open_samples
-from geoquad.options import (
-    Question,
-    Shared,
-    flag,
-)
+from geoquad.options import Question, Shared, flag
 from geoquad.results.result import Taken, Values
-from geoquad.results.tables import (
-    layer_ids,
-    new_rows,
-)
+from geoquad.results.tables import layer_ids, new_rows
 from geoquad.run.deliver import Answer, deliver
 
 TRACKS = Question("tracks", distances=True)

@@ -10,15 +10,8 @@ from geoquad.engine.tracks.stays import find_stays
 from geoquad.errors import OptionError
 from geoquad.layer.open import Source
 from geoquad.layer.samples import Timing, open_samples
-from geoquad.options import (
-    Columns,
-    Question,
-    Shared,
-    flag,
-)
-from geoquad.results.tables import (
-    pair_rows,
-)
+from geoquad.options import Columns, Question, Shared, flag
+from geoquad.results.tables import pair_rows
 from geoquad.run.deliver import Answer, deliver
 
 VISITS = Question(

@@ -63,10 +63,8 @@ class Roster:
         rows, old = self.members(None), self.bodies
         spans = old.spans[rows]
         counts, box_counts = spans[:, COUNT], box_rows(spans[:, COUNT])
-        vertices, edge_boxes = (
-            ranges(spans[:, FIRST], counts),
-            ranges(spans[:, FIRST_BOX], box_counts),
-        )
+        vertices = ranges(spans[:, FIRST], counts)
+        edge_boxes = ranges(spans[:, FIRST_BOX], box_counts)
         kept = *[rows] * 3, *[vertices] * 3, edge_boxes
         self.bodies = Bodies(*(array[some] for array, some in zip(old, kept, strict=True)))
         self.bodies.spans[:, FIRST] = offsets(counts)[:-1]

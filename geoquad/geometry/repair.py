@@ -10,21 +10,14 @@ from geoquad._arrays import Codes, Geometries, Mask, blanked, firsts, owners
 from geoquad._threads import Pool, weighted_spans
 from geoquad.geometry import parts
 from geoquad.geometry.column import GeometryColumn
-from geoquad.geometry.coordinates import (
-    coordinates_of,
-)
+from geoquad.geometry.coordinates import coordinates_of
 from geoquad.geometry.nesting import renested
 from geoquad.geometry.ordinates import with_ordinates
 from geoquad.geometry.overlay.boolean import difference
 from geoquad.geometry.overlay.union import collected, union_by_group, union_of_parts
 from geoquad.geometry.overlay.winding import enclosed
 from geoquad.geometry.parsed import FEATURE_COST, SOUND
-from geoquad.geometry.parts import (
-    COLLECTION,
-    DIMENSION_OF_TYPE,
-    MULTIPOINT,
-    RING,
-)
+from geoquad.geometry.parts import COLLECTION, DIMENSION_OF_TYPE, MULTIPOINT, RING
 from geoquad.geometry.validity import is_invalid, is_valid, plainly_valid
 
 MANY_HOLES = 16

@@ -29,7 +29,7 @@ SOURCE_FILE = "source_file"
 
 
 @dataclass
-class _Seen:
+class _SeenColumn:
     """What the files have under one name."""
 
     # For each type that holds any value: an empty column of it, and the first file that has it.
@@ -51,7 +51,7 @@ class Merger:
     def __init__(self, labels: dict[str, str], labelled: bool) -> None:
         """`labels` has each file's, by its name. If `labelled`, they are a column."""
         self._labels, self._labelled = labels, labelled
-        self._columns: dict[str, _Seen] = defaultdict(_Seen)
+        self._columns: dict[str, _SeenColumn] = defaultdict(_SeenColumn)
         self._crs: dict[str, Any] = {}  # of each file that has coordinates
         self._any_crs: CRS | None = None
         self._members: list[dict[str, Any]] = []
@@ -101,7 +101,7 @@ class Merger:
         return same_crs(crs, next(iter(self._crs.values()), crs))
 
     @staticmethod
-    def _see_column(seen: _Seen, column: Column, label: str) -> None:
+    def _see_column(seen: _SeenColumn, column: Column, label: str) -> None:
         values, empty = column.values, replace(column, values=pa.nulls(0, column.values.type))
         seen.batches += 1
         seen.sparse = seen.sparse and (column.sparse or not values.null_count)
@@ -213,7 +213,7 @@ def _word(column: Column) -> str:
     return "mixed" if column.json else type_name(column)
 
 
-def _common(seen: _Seen) -> Column:
+def _common(seen: _SeenColumn) -> Column:
     """An empty column of the type that holds every file's values. JSON text holds any."""
     columns = [column for column, _ in seen.kinds.values()]
     types, json = [each.values.type for each in columns], any(each.json for each in columns)

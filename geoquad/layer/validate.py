@@ -76,10 +76,8 @@ def validate(
         given, far = moved.geometry, moved.far
 
     valid = repair_column(given, method, pool) if rules.repair else as_drawn(given, pool)
-    invalid, dimensions = (
-        valid.invalid | moved.invalid if moved else valid.invalid,
-        valid.dimensions,
-    )
+    invalid = valid.invalid | moved.invalid if moved else valid.invalid
+    dimensions = valid.dimensions
     note("not finite", valid.not_finite)
     if not rules.on_globe:  # GeoPandas lets lines be as they are
         flagged = np.flatnonzero(invalid)

@@ -1,6 +1,6 @@
 """The held layer a block at a time, each block with all that it meets of the source that streams.
 
-That is for a question whose rows, or whose parts of a total, go by the held layer. The rows of the
+That is for a question whose rows, or whose parts of a total, follow the held layer. The rows of the
 other that matter are dealt on disk into buckets, by the position of their partners.
 """
 

@@ -83,10 +83,8 @@ def answer(
     parts = write_part(path, [_table(plan, layers, largest(best.take(inside[best.left])))], schema)
     # A feature that reaches into other tiles may have a larger overlap there.
     best = best.take(~inside[best.left])
-    table, owner = (
-        _table(plan, layers, best).cast(schema),
-        grid.owner_tiles(boxes[0][best.left], tiles),
-    )
+    table = _table(plan, layers, best).cast(schema)
+    owner = grid.owner_tiles(boxes[0][best.left], tiles)
     ranks = left[ROW].take(best.left), right[ROW].take(best.right), *map(pa.array, best[2:5])
     for name, values in zip([*RANKS, OWNER], [*ranks, pa.array(owner)], strict=True):
         table = table.append_column(name, values)

@@ -161,10 +161,8 @@ def _by_amount(amounts: Amounts, nothing: Any, bins: Any) -> tuple[Ints, list[st
     values, nothing = amounts.values, np.nan if nothing is None else nothing
     given = None if bins is None or isinstance(bins, int) else _edges(bins, amounts)
     nothing = np.nan if given is not None and given[0] < nothing else nothing
-    some, most = (
-        ~np.isnan(values) & (values != nothing),
-        bins if isinstance(bins, int) else len(RAMP),
-    )
+    some = ~np.isnan(values) & (values != nothing)
+    most = bins if isinstance(bins, int) else len(RAMP)
     codes = np.full(len(values), -1)
     if given is not None:
         labels = [f"under {amounts.name(given[0])}", *amounts.ranges(given)]

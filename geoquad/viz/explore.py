@@ -125,10 +125,8 @@ def _add(view: Any, shapes: Geometries, tips: list[str] | None, style: dict[str,
     # folium gives a collection no tooltip.
     mixed = shapely.get_type_id(shapes) == shapely.GeometryType.GEOMETRYCOLLECTION
     parts, owners = explode(shapes[mixed])
-    shapes, labels = (
-        np.append(shapes[~mixed], parts),
-        np.append(labels[~mixed], labels[mixed][owners]),
-    )
+    shapes = np.append(shapes[~mixed], parts)
+    labels = np.append(labels[~mixed], labels[mixed][owners])
     features = [
         {"type": "Feature", "id": at, "geometry": json.loads(shape), "properties": {"tip": tip}}
         for at, (shape, tip) in enumerate(zip(shapely.to_geojson(shapes), labels, strict=True))

@@ -12,12 +12,7 @@ from geoquad.crs.identify import half_turn, is_lonlat
 from geoquad.crs.reproject import reproject
 from geoquad.geometry import antimeridian
 from geoquad.geometry.column import GeometryColumn
-from geoquad.geometry.coordinates import (
-    Coordinates,
-    coordinates_of,
-    edges,
-    geometries_of,
-)
+from geoquad.geometry.coordinates import Coordinates, coordinates_of, edges, geometries_of
 from geoquad.geometry.repair import repair
 from geoquad.geometry.validity import is_valid
 from geoquad.layer.cartesian import CartesianFrame

@@ -50,10 +50,8 @@ def transfers(layers: LayerPair, changed: Ints) -> Transfers:
     found = differences(before, after, changed)
     lost, gained = (before.derived(found.polygons[x]) for x in (~found.gained, found.gained))
     moved, _ = exact_overlaps(layers.between(lost, after), OverlapOptions())
-    giver, inner = (
-        found.feature[~found.gained][moved.left],
-        shapely.point_on_surface(moved.geometry.shapely()),
-    )
+    giver = found.feature[~found.gained][moved.left]
+    inner = shapely.point_on_surface(moved.geometry.shapely())
     was_shared = shapely.intersects(before.main_parts.shapely(moved.right), inner)
 
     # A gain is a gap, but for what some feature held.

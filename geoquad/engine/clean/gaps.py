@@ -8,17 +8,12 @@ import shapely
 
 from geoquad._arrays import Geometries, Ints, Mask, offsets, owners, ranges
 from geoquad._threads import weighted_spans
-from geoquad.engine.clean.pieces import Change, Edges, united
+from geoquad.engine.clean.pieces import Change, Edges, dissolve_pieces
 from geoquad.engine.clean.shares import GapBorders, shares_of
 from geoquad.engine.clean.snap import snap
 from geoquad.engine.faces.gaps import counts_as_gap
 from geoquad.geometry import parts
-from geoquad.geometry.coordinates import (
-    Coordinates,
-    concat_coordinates,
-    coordinates_of,
-    of_paths,
-)
+from geoquad.geometry.coordinates import Coordinates, concat_coordinates, coordinates_of, of_paths
 from geoquad.geometry.overlay.noding import faces_of, linework
 from geoquad.geometry.overlay.outlines import twins
 from geoquad.layer.cartesian import CartesianFrame
@@ -68,7 +63,9 @@ def filled(
     no_reach = np.zeros(len(shapes))
     noded, _ = snap(Edges.of(coordinates_of(shapes)), no_reach, no_reach > 0, layer.pool)
     shapes[noded.features] = noded.polygons
-    return Change(features, united(shapes, np.r_[features, owner], features), len(gaps)), wide
+    return Change(
+        features, dissolve_pieces(shapes, np.r_[features, owner], features), len(gaps)
+    ), wide
 
 
 def _across(edges: Edges, faces: Coordinates) -> Ints:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from geoquad._arrays import Geometries, Ints, Mask, firsts
-from geoquad.engine.clean.pieces import Change, Edges, longest, united
+from geoquad.engine.clean.pieces import Change, Edges, dissolve_pieces, longest
 from geoquad.engine.faces.decompose import Faces, decompose
 from geoquad.geometry.coordinates import coordinates_of
 from geoquad.geometry.overlay.area import classify_pairs
@@ -31,7 +31,7 @@ def shared_out(layers: LayerPair, pairs: Ints, rank: Ints, smallest_first: Ints 
             winner[settled] = smallest[settled]
             _by_border(faces, winner, settled, rank, cartesian)
         own, kept = np.sort(own), np.isin(winner, own)
-        return own, united(faces.polygons[kept], winner[kept], own)
+        return own, dissolve_pieces(faces.polygons[kept], winner[kept], own)
 
     features, polygons = map(
         np.concatenate, zip(*decompose(layer, pairs, layer.pool, rebuild), strict=True)

@@ -59,7 +59,7 @@ class Edges:
         return np.linalg.norm(cartesian.points(xy[edges + 1]) - cartesian.points(xy[edges]), axis=1)
 
 
-def united(pieces: Geometries, owner: Ints, features: Ints) -> Geometries:
+def dissolve_pieces(pieces: Geometries, owner: Ints, features: Ints) -> Geometries:
     """For each of the ascending `features`, the union of its pieces, which share edges exactly."""
     bundles = parts.bundled(pieces, features.searchsorted(owner), len(features))
     result = without_inner_borders(bundles)

@@ -7,7 +7,7 @@ import pandas as pd
 import shapely
 
 from geoquad._arrays import Floats, Geometries, Ints, Mask, firsts
-from geoquad.engine.clean.pieces import Edges, longest, united
+from geoquad.engine.clean.pieces import Edges, dissolve_pieces, longest
 from geoquad.engine.clean.sites import Borders, as_places, as_xy, sites_along, voronoi_edges
 from geoquad.geometry.coordinates import coordinates_of
 from geoquad.geometry.tolerance import width_tolerance
@@ -89,7 +89,7 @@ def _pieces(gaps: GapBorders, width: Floats, spacing: Floats) -> tuple[Geometrie
 
     pieces, side = pieces[sound[gap]], side[sound[gap]]
     edge = np.unique(borders.side, return_index=True)[1][np.unique(side)]
-    pieces, gap = shapely.normalize(united(pieces, side, np.unique(side))), gaps.gap[edge]
+    pieces, gap = shapely.normalize(dissolve_pieces(pieces, side, np.unique(side))), gaps.gap[edge]
     smoothing = np.sqrt(SMOOTHING * width * spacing / np.linalg.det(gaps.scales))
     starts = gap.searchsorted(np.arange(count + 1))
     for k in np.flatnonzero(sound):

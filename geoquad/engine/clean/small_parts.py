@@ -3,7 +3,7 @@
 import numpy as np
 
 from geoquad._arrays import Ints, firsts
-from geoquad.engine.clean.pieces import Change, Edges, longest, united
+from geoquad.engine.clean.pieces import Change, Edges, dissolve_pieces, longest
 from geoquad.geometry.coordinates import exploded, geometries_of, select
 from geoquad.layer.cartesian import CartesianFrame
 from geoquad.layer.indexed import IndexedLayer
@@ -27,5 +27,5 @@ def eliminate_small_parts(
     features = np.union1d(owner[eliminated], hosts)
     some = np.flatnonzero(np.isin(owner, features))
     owner[eliminated] = hosts
-    polygons = united(geometries_of(select(singles, some)), owner[some], features)
+    polygons = dissolve_pieces(geometries_of(select(singles, some)), owner[some], features)
     return Change(features, polygons, len(eliminated)), int(small.sum()) - len(eliminated)

@@ -89,10 +89,8 @@ def polygonize(
 
     `features` ascend, unless `outlines_only`.
     """
-    lines, shapes = (
-        linework(select(coordinates, features), outlines_only=outlines_only),
-        layer.edge_index,
-    )
+    lines = linework(select(coordinates, features), outlines_only=outlines_only)
+    shapes = layer.edge_index
     width = float(width_tolerance(shapes.boxes[features]).max())
 
     def attempt(grid: float | None, factor: float) -> Faces | None:

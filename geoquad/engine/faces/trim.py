@@ -138,10 +138,8 @@ def _subtract(
         rows = slice(starts[task.start], starts[task.stop])
         local = _near_part(cutters, winner[rows], index, loser[rows])
         union, every = unite_groups(local, loser[rows]), np.arange(task.stop - task.start)
-        a, b = (
-            index_edges(select(index.coordinates, loser[starts[task]])),
-            index_edges(union.coordinates),
-        )
+        a = index_edges(select(index.coordinates, loser[starts[task]]))
+        b = index_edges(union.coordinates)
         contacts = contacts_of(a, b, every, every)
         rest, lost = (
             overlay_pairs(x, a, b, contacts) for x in (shapely.difference, shapely.intersection)

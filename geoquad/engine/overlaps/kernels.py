@@ -123,11 +123,9 @@ def _lower(
         verdicts, covers, pieces, by_allowance = shared_by(a, b, left, right, touching)
     if mode != BY_AREA:
         verdicts[by_allowance & (verdicts != APART)] = UNDECIDED
-    every, no_area, none = (
-        np.arange(len(left)),
-        np.full(len(left), np.nan),
-        np.zeros(len(left), bool),
-    )
+    every = np.arange(len(left))
+    no_area = np.full(len(left), np.nan)
+    none = np.zeros(len(left), bool)
     return Verdicts(
         left, right, verdicts, covers.astype(np.int8), no_area, no_area, every, pieces, none, none
     )

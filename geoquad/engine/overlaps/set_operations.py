@@ -33,9 +33,7 @@ from geoquad.geometry.edge_index import index_edges
 from geoquad.geometry.ordinates import with_ordinates
 from geoquad.geometry.overlay import robust
 from geoquad.geometry.overlay.area import ALL_CONTACTS, classify_pairs
-from geoquad.geometry.overlay.boolean import (
-    unite_groups,
-)
+from geoquad.geometry.overlay.boolean import unite_groups
 from geoquad.geometry.overlay.outlines import twins
 from geoquad.geometry.overlay.predicates import APART, CROSSING
 from geoquad.geometry.overlay.robust import first_right, off_grid
@@ -244,10 +242,8 @@ def _have_shared_edges(layers: LayerPair, left: Ints, right: Ints) -> Mask:
         ]
     )
     first, _ = twins(both)
-    later, feature = (
-        np.flatnonzero(first != np.arange(len(first))),
-        owners(both.paths[both.features]),
-    )
+    later = np.flatnonzero(first != np.arange(len(first)))
+    feature = owners(both.paths[both.features])
     shares = np.bincount(feature[np.r_[later, first[later]]], minlength=len(a) + len(b)) > 0
     return shares[i] | shares[len(a) + j]
 

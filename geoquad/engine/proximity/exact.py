@@ -7,13 +7,7 @@ from geoquad._arrays import Floats, Ints, firsts, stable_order
 from geoquad.crs.identify import unit_size
 from geoquad.crs.range import extent_of
 from geoquad.engine.proximity.meeting import meeting_places
-from geoquad.engine.proximity.nearby import (
-    Nearby,
-    concat_nearby,
-    nearby,
-    searcher,
-    shares_of,
-)
+from geoquad.engine.proximity.nearby import Nearby, concat_nearby, nearby, searcher, shares_of
 from geoquad.geometry import parts
 from geoquad.geometry.tolerance import width_tolerance
 from geoquad.layer.pairing import LayerPair

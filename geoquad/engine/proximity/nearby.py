@@ -86,10 +86,8 @@ def searcher(
     def index(side: int) -> tuple[Outlines, RunTree | None, Ints | None]:
         layer, is_right = layers.distinct[side], side or layers.alone
         key = cartesian.globe, layer.crs and layer.crs.srs, bool(layer.has_extra_parts.any())
-        outlines, asking = (
-            layer.cache.get(("outlines", key), lambda: _outlines(layer, cartesian)),
-            None,
-        )
+        outlines = layer.cache.get(("outlines", key), lambda: _outlines(layer, cartesian))
+        asking = None
         # Features that are near each other walk the same nodes, while those are cached.
         if side == 0:
             asking = np.flatnonzero(layer.dimensions >= 0)
@@ -213,10 +211,8 @@ def _outlines(layer: IndexedLayer, cartesian: CartesianFrame) -> Outlines:
     coordinates, bends = layer.coordinates, np.empty((0, 7))
     if layer.has_extra_parts.any():
         singles, owner = parts.explode(layer.geometries.shapely())
-        coordinates, starts = (
-            coordinates_of(singles),
-            offsets(np.bincount(owner, minlength=len(layer))),
-        )
+        coordinates = coordinates_of(singles)
+        starts = offsets(np.bincount(owner, minlength=len(layer)))
         coordinates = coordinates._replace(features=coordinates.features[starts])
     if not cartesian.globe:
         points = np.zeros((len(coordinates.xy), 3))

@@ -103,10 +103,8 @@ def unite(
         united, whose = _two_at_a_time(index, pile, group[pile], pool)
         rest = np.setdiff1d(tree.ids, pile, assume_unique=True)
         both = concat_coordinates([select(index.coordinates, rest), coordinates_of(united)])
-        index, shapes = (
-            index_edges(both),
-            GeometryColumn.concat([shapes.take(rest), GeometryColumn.from_shapely(united)]),
-        )
+        index = index_edges(both)
+        shapes = GeometryColumn.concat([shapes.take(rest), GeometryColumn.from_shapely(united)])
         group = np.concatenate([group[rest], whose])
         tree = _tree(index, group)
 

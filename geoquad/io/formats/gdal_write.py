@@ -24,21 +24,10 @@ from geoquad.io.columns import (
     matches,
     simplified,
 )
-from geoquad.io.dataset import (
-    BATCH,
-    ArrowArray,
-    Column,
-    Dataset,
-    unused,
-)
+from geoquad.io.dataset import BATCH, ArrowArray, Column, Dataset, unused
 from geoquad.io.formats.gdal import guarded
 from geoquad.io.job import Job
-from geoquad.io.metadata import (
-    BECAME_JSON,
-    NOTES_KEY,
-    note_lost_members,
-    notes_for,
-)
+from geoquad.io.metadata import BECAME_JSON, NOTES_KEY, note_lost_members, notes_for
 from geoquad.io.wkb import WKB_NAMES
 
 MEASURED = {(False, False): "{}", (True, False): "{} Z", (True, True): "Measured 3D {}"}

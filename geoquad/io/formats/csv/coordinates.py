@@ -93,10 +93,8 @@ def _numbers(
     plain = pc.replace_substring(pc.utf8_ltrim(known(cells), "'"), ",", ".")
     is_decimal = full_matches(plain, DECIMAL).fill_null(True)
     numbers = np.array(pc.if_else(is_decimal, plain, None).cast(pa.float64()), float)
-    rows, is_angle = (
-        np.flatnonzero(~np.asarray(is_decimal)),
-        is_longitude(name) or is_latitude(name),
-    )
+    rows = np.flatnonzero(~np.asarray(is_decimal))
+    is_angle = is_longitude(name) or is_latitude(name)
     for row, text in zip(rows.tolist(), plain.take(rows).to_pylist(), strict=True):
         if (angle := _angle(text, sides, is_angle)) is not None:
             numbers[row] = angle
