@@ -6,7 +6,7 @@ import pytest
 import shapely
 
 import geoquad
-from geoquad.engine import room
+from geoquad.engine import memory_estimate
 from tests import shapes
 from tests.analysis.test_questions import KINDS, common, union
 from tests.conftest import CASES
@@ -91,7 +91,7 @@ def test_rectangles_that_converge_on_one_place():
 
 @pytest.fixture
 def little_memory(monkeypatch):
-    monkeypatch.setattr(room, "usable_memory", lambda: 2e8)
+    monkeypatch.setattr(memory_estimate, "usable_memory", lambda: 2e8)
 
 
 @pytest.mark.slow
