@@ -38,6 +38,7 @@ class Course(NamedTuple):
 class Densified(NamedTuple):
     geometry: GeometryColumn  # in the source's CRS
     torn: Mask  # an edge leaps across the new map, however short its pieces
+    image: Floats  # x and y of each vertex, in the target's CRS
 
 
 def long_steps(vertices: Floats, crs: CRS, metres: float = SHORT_EDGE) -> Mask:
@@ -66,15 +67,18 @@ def has_wild_edge(column: GeometryColumn, course: Course) -> Mask:
     return np.bincount(owner[wild], minlength=len(column)) > 0
 
 
-def densified(column: GeometryColumn, course: Course) -> Densified:
-    """A new vertex takes its Z and M from its edge. All coordinates must be finite."""
+def densified(column: GeometryColumn, course: Course, image: Floats | None = None) -> Densified:
+    """A new vertex takes its Z and M from its edge. All coordinates must be finite.
+
+    An `image` of the vertices saves transforming them again.
+    """
     drawing = Drawing(column, as_wkb=True)
     vertices, starts = drawing.vertices, drawing.paths
-    image = course.forward(vertices[:, :2])
+    image = course.forward(vertices[:, :2]) if image is None else image
     edge = _edges(vertices, image, starts, course)
     ends, images = (np.stack([x[edge], x[edge + 1]]) for x in (vertices, image))
     along, step = np.zeros(len(edge)), 0.5  # where each piece starts on its edge, and its half
-    added, torn = [(edge[:0], along[:0], vertices[:0])], [edge[:0]]
+    added, torn = [(edge[:0], along[:0], vertices[:0], image[:0])], [edge[:0]]
     while len(edge):
         middle = course.middle(*ends)
         drawn = course.forward(middle[:, :2])
@@ -85,17 +89,18 @@ def densified(column: GeometryColumn, course: Course) -> Densified:
         torn.append(edge[halve & least & _is_wild(images[0], drawn, images[1], course.target)])
         halve &= ~least
         edge, along, middle, drawn = edge[halve], along[halve], middle[halve], drawn[halve]
-        added.append((edge, along + step, middle))
+        added.append((edge, along + step, middle, drawn))
         ends, images = _halves(ends[:, halve], middle), _halves(images[:, halve], drawn)
         edge, along, step = np.tile(edge, 2), np.concatenate([along, along + step]), step / 2
 
-    edge, along, new = map(np.concatenate, zip(*added, strict=True))
+    edge, along, new, new_image = map(np.concatenate, zip(*added, strict=True))
     is_torn, result = drawing.holding(np.concatenate(torn)), column
     if len(edge):
         order = np.lexsort((along, edge))
         vertices = np.insert(vertices, edge[order] + 1, new[order], axis=0)
+        image = np.insert(image, edge[order] + 1, new_image[order], axis=0)
         result = drawing.redrawn(vertices, starts + np.searchsorted(edge[order], starts))
-    return Densified(result, is_torn)
+    return Densified(result, is_torn, image)
 
 
 def _halves(ends: Floats, middle: Floats) -> Floats:

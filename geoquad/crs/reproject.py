@@ -6,7 +6,7 @@ import numpy as np
 import shapely
 from pyproj import CRS
 
-from geoquad._arrays import Floats, Ints, Mask
+from geoquad._arrays import Floats, Ints, Mask, ranges
 from geoquad.crs.datum import shifting
 from geoquad.crs.densify import SHORT_EDGE, WILD, Course, densified, has_wild_edge, long_steps
 from geoquad.crs.identify import crs_name, ground_unit, half_turn, is_lonlat
@@ -29,6 +29,13 @@ class _Image(NamedTuple):
     geometry: GeometryColumn
     lost: Mask  # a vertex has no coordinates in the new CRS
     has_long_step: Mask
+    xy: Floats | None  # of each vertex, unless heights had a part in it
+    features: Ints  # where each one's vertices start
+
+    def of(self, rows: Ints) -> Floats | None:
+        if self.xy is None:
+            return None
+        return self.xy.take(ranges(self.features[rows], np.diff(self.features)[rows]), axis=0)
 
 
 def reproject(given: GeometryColumn, source: CRS, target: CRS, follow: bool = False) -> Reprojected:
@@ -38,14 +45,19 @@ def reproject(given: GeometryColumn, source: CRS, target: CRS, follow: bool = Fa
     `to_crs`, unless that would make nonsense of a feature.
     """
     course, name = Course(source, target, shifting(source, target)), crs_name(target)
-    result, lost, has_long_step = _image(given, course, SHORT_EDGE if follow else WILD)
-    rows, torn = np.flatnonzero(has_long_step & ~lost), np.zeros(len(given), bool)
+    plain = _image(given, course, SHORT_EDGE if follow else WILD)
+    result, lost = plain.geometry, plain.lost
+    rows, torn = np.flatnonzero(plain.has_long_step & ~lost), np.zeros(len(given), bool)
     if not follow:
         rows = rows[has_wild_edge(given.take(rows), course)]
     if len(rows):
-        dense, torn[rows] = densified(given.take(rows), course)
-        followed, lost[rows], _ = _image(dense, course, np.inf)
-        result = result.replaced(rows, followed)
+        some = given.take(rows)
+        if follow:  # the kernels come next, and need no Shapely objects of the new rows
+            some = some.as_wkb()
+            result.parse()
+        dense, torn[rows], xy = densified(some, course, plain.of(rows))
+        followed = _image(dense, course, np.inf, xy)
+        result, lost[rows] = result.replaced(rows, followed.geometry), followed.lost
     result = result.without(lost)
 
     faults, crossing = {f"lies where {name} has no coordinates": lost}, rows[:0]
@@ -63,11 +75,12 @@ def reproject(given: GeometryColumn, source: CRS, target: CRS, follow: bool = Fa
     return Reprojected(result, found, crossing)
 
 
-def _image(given: GeometryColumn, course: Course, long: float) -> _Image:
-    """Vertex by vertex."""
+def _image(given: GeometryColumn, course: Course, long: float, xy: Floats | None = None) -> _Image:
+    """Vertex by vertex. Their new `xy` may be known already, and serves if they have no heights."""
     drawing = Drawing(given)
     vertices, ends = drawing.vertices, drawing.features
-    image = course.forward(vertices[:, :3])
+    is_flat = vertices.shape[1] == 2
+    image = xy if is_flat and xy is not None else course.forward(vertices[:, :3])
     has_long_step = np.zeros(len(given), bool)
     if len(vertices) > 1 and np.diff(ends).max() > 1 and long < np.inf:
         steps = long_steps(vertices, course.source, long) | long_steps(image, course.target, long)
@@ -76,7 +89,8 @@ def _image(given: GeometryColumn, course: Course, long: float) -> _Image:
     image[undrawn := np.flatnonzero(np.isnan(image[:, 0] + image[:, 1]))] = 0
     if vertices.shape[1] > 3:
         image = np.column_stack([image, vertices[:, 3]])
-    return _Image(drawing.redrawn(image), drawing.holding(undrawn), has_long_step)
+    lost = drawing.holding(undrawn)
+    return _Image(drawing.redrawn(image), lost, has_long_step, image if is_flat else None, ends)
 
 
 def span_of(boxes: Floats) -> Floats:

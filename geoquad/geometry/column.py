@@ -188,6 +188,9 @@ class GeometryColumn:
         """A copy that keeps no other geometry alive."""
         if self.is_shapely:
             return self.from_shapely(self.shapely().copy())
+        return self.as_wkb()
+
+    def as_wkb(self) -> GeometryColumn:
         from geoquad.geometry.stores import WkbStore
 
         return GeometryColumn([WkbStore(self.wkb())])
