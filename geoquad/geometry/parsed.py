@@ -124,7 +124,11 @@ def concat_parsed(several: Sequence[Parsed]) -> Parsed:
     if len(several) == 1:
         return several[0]
     coordinates, *columns = zip(*several, strict=True)
-    return Parsed(concat_coordinates(coordinates), *map(np.concatenate, columns))
+    if all(not x.types.any() and len(x.coordinates.xy) == len(x.types) for x in several):
+        joined = point_coordinates(np.concatenate([each.xy for each in coordinates]))
+    else:
+        joined = concat_coordinates(coordinates)
+    return Parsed(joined, *map(np.concatenate, columns))
 
 
 def spliced(old: Parsed, new: Parsed, order: Ints) -> Parsed:

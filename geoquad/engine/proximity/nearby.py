@@ -12,7 +12,6 @@ import numpy as np
 
 from geoquad._arrays import Floats, Ints, firsts, offsets, stable_order
 from geoquad.crs.identify import ground_unit, unit_size
-from geoquad.crs.range import extent_of
 from geoquad.engine.memory_estimate import (
     GEOMETRY_BYTES,
     ROW_BYTES,
@@ -92,8 +91,8 @@ def searcher(
         if side == 0:
             asking = np.flatnonzero(layer.dimensions >= 0)
             if len(layers.right.edge_index.xy) > SORT_FROM or nearest:
-                first_runs = outlines.boxes.take(outlines.first_run[asking], axis=0)
-                asking = asking[build(from_above(first_runs, radius), 4096).ids]
+                first_runs = from_above(outlines.boxes, outlines.first_run[asking], radius)
+                asking = asking[build(first_runs, 4096).ids]
         if not is_right:
             return outlines, None, asking
         return outlines, layer.cache.get(("runs", key), lambda: tree_of(outlines, radius)), asking
@@ -176,7 +175,7 @@ def within_rounding(
             return np.maximum(margins(boxes) * ground_unit(layers.crs), GLOBE_MARGIN)
         return margins(boxes) * unit_size(layers.crs)
 
-    extents = np.array([extent_of(layer.boxes) for layer in layers.distinct])
+    extents = np.array([layer.extent for layer in layers.distinct])
     most = allowance(np.nan_to_num(extents, posinf=0, neginf=0)).max()
     found, candidates = nearby(layers, distance + most, k, lines)
     if len(past := np.flatnonzero(found.distance > distance)):
@@ -216,7 +215,7 @@ def _outlines(layer: IndexedLayer, cartesian: CartesianFrame) -> Outlines:
         coordinates = coordinates._replace(features=coordinates.features[starts])
     if not cartesian.globe:
         points = np.zeros((len(coordinates.xy), 3))
-        points[:, :2] = coordinates.xy
+        points[:, 0], points[:, 1] = coordinates.xy.T
         return outlines_of(coordinates, points, bends)
     has_edges, unit = len(coordinates.paths) <= len(coordinates.xy), ground_unit(layer.crs)
     if has_edges:

@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from geoquad._arrays import Floats, Ints
-from geoquad._jit import helper, lean_kernel
+from geoquad._jit import helper, lean_kernel, prefetch
+from geoquad.geometry.coordinates import AHEAD
 from geoquad.geometry.measure.outlines import FEATURE, FIRST, LAST, SAG, Outlines, RunTree
 from geoquad.index.build import CHILDREN, FIRST_CHILD, START, STOP
 
@@ -190,6 +191,19 @@ def _along_the_ground(p: Vector, q: Vector, chord: float, radius: float, f: floa
     return chord * arc / (2 * half_sine * (1 - f * north))
 
 
+@helper
+def _prefetch_runs(side: Outlines, features: Ints, turn: int) -> None:
+    """Start to load the first runs of the features that come next."""
+    if turn + 3 * AHEAD < len(features):
+        prefetch(side.first_run, features[turn + 3 * AHEAD])
+        run = side.first_run[features[turn + 2 * AHEAD]]
+        prefetch(side.runs, run)
+        prefetch(side.boxes, run)
+        sooner = side.first_run[features[turn + AHEAD]]
+        if sooner < len(side.runs):
+            prefetch(side.points, side.runs[sooner, FIRST])
+
+
 @lean_kernel
 def _search(
     a: Outlines,
@@ -208,6 +222,7 @@ def _search(
     links, k, radius = tree.links, search.k, search.radius
     leeway = CURVATURE_RANGE / radius**2 if radius else 0.0
     for turn in range(resume, len(features)):
+        _prefetch_runs(a, features, turn)
         i, first = features[turn], count
         # Once there are `k` rows, `worst` is the one to beat.
         bound, worst, worst_squared, worst_feature = search.reach**2, -1, -1.0, 0
@@ -258,7 +273,8 @@ def _search(
 
                     # Measure the run, unless its feature has a row that it cannot improve.
                     closest = gap, a.runs[p, FIRST], tree.runs[q, FIRST], 0.0, 0.0
-                    row = row_of[j]  # never cleared, so it counts only if that row agrees
+                    # `row_of` is never cleared, so it counts only if that row agrees.
+                    row = first if k == 1 else row_of[j]
                     known = first <= row < count and rows[row, RIGHT] == j
                     limit = min(bound, figures[row, SQUARED]) if known else bound
                     if gap <= limit and not (
@@ -282,7 +298,11 @@ def _search(
                         if count == len(rows):
                             return turn, first
                         row, count = count, count + 1
-                    row_of[j], rows[row, LEFT], rows[row, RIGHT] = row, i, j
+                    if k == 1:
+                        prefetch(b.points, right_edge)  # for the next feature's guess
+                    else:
+                        row_of[j] = row
+                    rows[row, LEFT], rows[row, RIGHT] = i, j
                     rows[row, LEFT_EDGE], rows[row, RIGHT_EDGE] = left_edge, right_edge
                     figures[row, DISTANCE], figures[row, SQUARED] = distance, squared
                     figures[row, LEFT_SHARE], figures[row, RIGHT_SHARE] = s, t
@@ -302,4 +322,4 @@ def _search(
     return len(features), count
 
 
-# Built with other files' code, as of 53ac731f. See `_jit`.
+# Built with other files' code, as of f4156579. See `_jit`.

@@ -61,21 +61,31 @@ def bends_of(
 
 def outlines_of(coordinates: Coordinates, points: Floats, bends: Floats) -> Outlines:
     xy, paths, features = coordinates[:3]
-    per_path = np.maximum((np.diff(paths) + (RUN - 2)) // RUN, 1)
-    first_run = features if len(paths) > len(xy) else offsets(per_path)[features]
+    first_run = features
+    if len(paths) <= len(xy):  # not all are points
+        first_run = offsets(np.maximum((np.diff(paths) + (RUN - 2)) // RUN, 1))[features]
     runs, boxes = np.empty((first_run[-1], 3), np.int64), np.empty((first_run[-1], 6))
     result = Outlines(xy, points, bends, first_run, runs, boxes)
     _fill_runs(paths, features, result)
     return result
 
 
-@kernel
+@lean_kernel
 def _fill_runs(paths: Ints, features: Ints, out: Outlines) -> None:
     run = 0
     for feature in range(len(features) - 1):
         for path in range(features[feature], features[feature + 1]):
             last = paths[path + 1] - 1
-            for start in range(paths[path], max(last, paths[path] + 1), RUN):
+            if last == paths[path]:  # a point
+                out.runs[run, FIRST], out.runs[run, LAST], out.runs[run, FEATURE] = (
+                    last,
+                    last,
+                    feature,
+                )
+                for k in range(3):
+                    out.boxes[run, k] = out.boxes[run, k + 3] = out.points[last, k]
+                run += 1
+            for start in range(paths[path], last, RUN):
                 end, sag = min(start + RUN, last), 0.0
                 out.runs[run, FIRST], out.runs[run, LAST], out.runs[run, FEATURE] = (
                     start,
@@ -92,18 +102,23 @@ def _fill_runs(paths: Ints, features: Ints, out: Outlines) -> None:
                 run += 1
 
 
-def from_above(boxes: Floats, radius: float) -> Floats:
-    """Boxes' centres on a map that keeps neighbours together. With no `radius`, it is a plane."""
-    if not radius:
-        return boxes.take([0, 1, 3, 4], axis=1)
-    x, y, z = (boxes[:, :3] + boxes[:, 3:]).T
-    scale = 1 / (2 * radius + np.abs(z))  # each hemisphere in its own stereographic projection
-    x, y = x * scale + 2 * (z < 0), y * scale
-    return np.stack([x, y, x, y], axis=1)
+@kernel
+def from_above(boxes: Floats, which: Ints, radius: float) -> Floats:
+    """Some boxes on a map that keeps neighbours together. With no `radius`, it is a plane."""
+    flat = np.empty((len(which), 4))
+    for k, i in enumerate(which):
+        x0, y0, x1, y1 = boxes[i, 0], boxes[i, 1], boxes[i, 3], boxes[i, 4]
+        if radius:  # their centres, with each hemisphere in its own stereographic projection
+            z = boxes[i, 2] + boxes[i, 5]
+            scale = 1 / (2 * radius + abs(z))
+            x0 = x1 = (x0 + x1) * scale + 2 * (z < 0)
+            y0 = y1 = (y0 + y1) * scale
+        flat[k, 0], flat[k, 1], flat[k, 2], flat[k, 3] = x0, y0, x1, y1
+    return flat
 
 
 def tree_of(outlines: Outlines, radius: float) -> RunTree:
-    flat = build(from_above(outlines.boxes, radius), LEAF)
+    flat = build(from_above(outlines.boxes, np.arange(len(outlines.boxes)), radius), LEAF)
     runs, boxes = outlines.runs.take(flat.ids, axis=0), outlines.boxes.take(flat.ids, axis=0)
     nodes = len(flat.links)
     tree = RunTree(
