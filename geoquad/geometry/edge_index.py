@@ -47,13 +47,16 @@ def index_edges(coordinates: Coordinates, boxes: Floats | None = None) -> EdgeIn
     if coordinates.dimensions.max(initial=0) > 0:
         runs = int(((np.diff(coordinates.paths) + (RUN - 2)) // RUN).sum())
         parts = len(coordinates.is_hole)
+    # With no edges they all stay zero, and can share their memory.
+    zeros = np.zeros((4 if runs else 1, features + 1), np.int64)
+    areas, lengths, first_part, run_count = zeros if runs else [zeros[0]] * 4
     index = EdgeIndex(
         *coordinates,
         np.full((features, 4), np.nan) if boxes is None else np.ascontiguousarray(boxes),
-        np.zeros(features),
-        np.zeros(features),
-        np.zeros(features + 1, np.int64),
-        np.zeros(features, np.int64),
+        areas[:-1].view(float),
+        lengths[:-1].view(float),
+        first_part,
+        run_count[:-1],
         np.zeros(parts + 1, np.int64),
         np.empty((rows_for(parts), 4)),
         np.empty((runs, 3), np.int64),

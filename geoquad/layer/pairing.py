@@ -93,7 +93,7 @@ class LayerPair:
     def trees(self, *layers: IndexedLayer) -> list[Nodes]:
         """Of these layers, or else of the distinct ones, built side by side."""
         wanted = layers or self.distinct
-        pool = self.pool.for_one_pass(sum(map(len, wanted)))
+        pool = self.pool.for_one_pass(len(wanted) * min(map(len, wanted)))
         return pool.map(lambda layer: layer.tree, wanted, "indexing")
 
     def between(self, left: IndexedLayer, right: IndexedLayer | None = None) -> "LayerPair":
@@ -172,7 +172,9 @@ def paired(
         layer = layer.without_extra_parts() if options.question.least_dimensions else layer
         return replace(layer, pool=pool)
 
-    left, *others = pool.for_one_pass(vertices).map(finish, sides, "indexing")
+    # Threads pay only if each side has edges to index.
+    least = min(len(side.coordinates.xy) - len(side.coordinates.is_hole) for side in sides)
+    left, *others = pool.for_one_pass(least).map(finish, sides, "indexing")
     right = others[0] if others else replace(left, source=labelled(left.source, 1, options))
     return LayerPair(left, right, not others, choices.ruler, pool, choices, report)
 

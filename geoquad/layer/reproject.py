@@ -93,6 +93,7 @@ def _reprojected(
     """These rows in the new CRS, with no geometry in the others; and the faults."""
     size = min(max(len(rows) // (4 * pool.threads), 512), MOST_ROWS)
     tasks = [rows[share] for share in spans(len(rows), size)]
+    pool = pool.for_work(len(rows))  # a new thread takes PROJ longer to set up in than a lone task
     done = pool.map(lambda x: reproject(given.take(x), own, crs, follow=True), tasks, "projecting")
     faults: dict[str, Ints] = {}
     for task, each in zip(tasks, done, strict=True):
