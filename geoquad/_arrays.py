@@ -31,7 +31,7 @@ def appended(array: NDArray[Any], used: int, rows: NDArray[Any]) -> NDArray[Any]
     return array
 
 
-def offsets(counts: Ints) -> Ints:
+def offsets(counts: Ints | Mask) -> Ints:
     """Where each of several runs starts, and where the last one stops."""
     starts = np.zeros(len(counts) + 1, np.int64)
     np.cumsum(counts, out=starts[1:])

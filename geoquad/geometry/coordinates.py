@@ -249,7 +249,7 @@ def concat_coordinates(several: Sequence[Coordinates]) -> Coordinates:
 def geometries_of(coordinates: Coordinates) -> Geometries:
     """Features of one dimension as Shapely's geometries; None for one with no paths."""
     features, dimension = coordinates.features, coordinates.dimensions.max(initial=NOTHING)
-    counts = np.diff(offsets(~coordinates.is_hole)[features])
+    counts = np.bincount(owners(features)[~coordinates.is_hole], minlength=len(features) - 1)
     result = np.full(len(counts), None)
     for multi, these in enumerate([counts == 1, counts > 1]):
         if these.any():
