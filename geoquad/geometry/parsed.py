@@ -51,6 +51,13 @@ def _status(types: Codes, boxes: Floats) -> Codes:
 
 def parse_wkb(values: pa.LargeBinaryArray) -> tuple[Parsed, Ints]:
     """Also the rows that only GEOS can read, which are missing here."""
+    if (xy := wkb.plain_points(values)) is not None:
+        boxes, zeros = (
+            np.repeat(xy.view(complex), 2, axis=1).view(float),
+            np.zeros(len(xy), np.int8),
+        )
+        flags = zeros.astype(bool), np.ones(len(xy), bool)
+        return Parsed(point_coordinates(xy), boxes, zeros, zeros.copy(), *flags), np.empty(0, int)
     raw, codes, extras = wkb.parse(values)
     types, boxes = _TYPE_OF_CODE[codes], boxes_of(raw)
     exact = (extras == 0) & (raw.dimensions >= 0)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import compress
+from itertools import accumulate, compress
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -152,6 +152,9 @@ def concatenated(batches: list[Dataset]) -> Dataset:
         columns[name] = replace(column, values=values, json=json)
     wkb = None if first.wkb is None else joined([each.wkb for each in batches])
     whole = replace(first, length=sum(x.length for x in batches), columns=columns, wkb=wkb)
+    starts = accumulate((x.length for x in batches), initial=0)
+    places = zip(starts, batches, strict=False)
+    whole.unreadable = {k + row: why for k, x in places for row, why in x.unreadable.items()}
     if first.geometry is not None:
         whole.geometry = np.concatenate([x.geometry for x in batches if x.geometry is not None])
     if first.xy is not None:

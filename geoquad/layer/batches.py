@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import groupby
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from geoquad._cache import Cache
 from geoquad._memory import check_fit
 from geoquad.errors import ReadError, warn
 from geoquad.geometry.column import GeometryColumn
-from geoquad.io.dataset import SKIP, Dataset
+from geoquad.io.dataset import SKIP, Dataset, concatenated
 from geoquad.io.frames import beside_geometry
 from geoquad.io.passes import Passes, regrouped
 from geoquad.io.scan import Scan, Size
@@ -62,7 +63,9 @@ def _opened(layer: Layer) -> Layer:
 
 
 def batch_layer(batches: Sequence[Dataset], name: str, lenient: bool) -> Layer:
-    return concat_layers([layer_of(data, name, lenient) for data in batches])
+    """Neighbours from one file are parsed together, which spares joining all their arrays."""
+    runs = groupby(batches, lambda x: (x.name, x.first) if x.geometry is None else id(x))
+    return concat_layers([layer_of(concatenated(list(run)), name, lenient) for _, run in runs])
 
 
 def as_dataset(layer: Layer, rows: Ints) -> Dataset:

@@ -1,5 +1,6 @@
 """How a question splits. The runners know these kinds, and never a question by name."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
@@ -22,6 +23,10 @@ class Plan:
     partners: Callable[[LayerPair], Iterable[Ints]] = candidate_pairs
     needs_extent: bool = False  # `Choices.extent` must be the whole one from the first batch
     pairwise: bool = False  # each row, or each part of a total, depends on only one pair
+
+    def needs_all(self, side: int) -> bool:
+        """Whether the features on a side matter however far they are from the other's."""
+        return self.reach == math.inf or (self.keeps_rows and self.lead == side)
 
 
 @dataclass(frozen=True)

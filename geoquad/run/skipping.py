@@ -1,4 +1,4 @@
-"""Which files and row groups of the source that streams can matter, by the other source's boxes."""
+"""Which row groups and rows of the source that streams can matter, by the other source's boxes."""
 
 from collections.abc import Callable, Iterable, Sequence
 
@@ -14,11 +14,15 @@ from geoquad.crs.window import window_around
 from geoquad.geometry.tolerance import with_margins
 from geoquad.index.build import build_some
 from geoquad.index.join import pair_batches
+from geoquad.index.occupancy import Occupancy
 from geoquad.layer.indexed import IndexedLayer
 from geoquad.layer.layer import Layer
+from geoquad.layer.pairing import LayerPair
 from geoquad.options import Options
 from geoquad.run.plans import Plan
 
+FEW = 0.25  # of the rows; to take more out of their batch costs more than it saves
+OUTWARDS = 1.001 * np.array([-1, -1, 1, 1])
 SAMPLE = 1000  # features
 DIMENSIONS = {"Point": 0, "LineString": 1, "Polygon": 2}
 
@@ -27,8 +31,7 @@ def may_matter(
     layers: Sequence[Layer], side: int, plan: Plan, options: Options
 ) -> Callable[[Floats, CRS | None], Mask] | None:
     """A test for boxes in the CRS of the layer on a `side`; None if all of that layer matters."""
-    keeps_rows = plan.keeps_rows and plan.lead == side
-    if len(layers) == 1 or keeps_rows or plan.reach == np.inf or options.invalid == "raise":
+    if len(layers) == 1 or plan.needs_all(side) or options.invalid == "raise":
         return None
     held, crs = layers[1 - side], layers[side].crs
     theirs = held.geometry.boxes
@@ -47,6 +50,36 @@ def may_matter(
     return test
 
 
+def occupancy_of(layers: LayerPair, side: int, plan: Plan) -> Occupancy | None:
+    """Where a feature on a `side` may matter, if that rules out most of those at hand."""
+    if layers.alone or plan.needs_all(side) or layers.choices.wraps:
+        return None
+    held, own = layers.distinct[1 - side], layers.distinct[side]
+    boxes = with_margins(held.boxes[held.dimensions >= 0])
+    if plan.reach and layers.crs and is_lonlat(layers.crs):
+        boxes = _grown_on_the_globe(boxes, plan.reach, layers.crs)
+    elif plan.reach and layers.ruler.name != "planar":
+        return None
+    else:
+        boxes = boxes + OUTWARDS * plan.reach / min(unit_size(layers.crs), 1)
+    if not len(boxes) or not np.abs(boxes).max() < 1e150 or held.retained is not None:
+        return None
+    occupancy = Occupancy(boxes)
+    return occupancy if occupancy.may_meet(own.boxes).mean() < FEW else None
+
+
+def _grown_on_the_globe(boxes: Floats, metres: float, crs: CRS) -> Floats:
+    """One that comes to a pole or to the antimeridian goes right round."""
+    half, body = half_turn(crs), crs.ellipsoid
+    radius = body.semi_minor_metre**2 / body.semi_major_metre  # where it curves the most
+    angle = metres / radius
+    latitudes = np.abs(boxes[:, 1::2]).max(axis=1) * np.pi / half + angle
+    across = angle / np.cos(np.minimum(latitudes, np.pi / 2))
+    grown = boxes + OUTWARDS * half / np.pi * np.c_[across, [angle] * len(boxes)][:, [0, 1, 0, 1]]
+    grown[(np.abs(grown[:, ::2]) >= half).any(axis=1), ::2] = -2 * half, 2 * half
+    return np.asarray(grown)
+
+
 def _may_wrap(boxes: Floats, crs: CRS | None) -> Mask:
     """Which may be meant elsewhere than they are drawn."""
     if not is_lonlat(crs):
@@ -58,7 +91,7 @@ def _may_wrap(boxes: Floats, crs: CRS | None) -> Mask:
 def _meet(boxes: Floats, held: IndexedLayer, reach: float) -> Mask:
     """Which boxes come within a distance of a feature's, in the plane; or a turn away from one."""
     turn, near = 2 * half_turn(held.crs) if is_lonlat(held.crs) else 0, np.zeros(len(boxes), bool)
-    grown = with_margins(boxes) + 1.001 * reach * np.array([-1, -1, 1, 1])
+    grown = with_margins(boxes) + OUTWARDS * reach
     # A box that meets most of a large layer is settled by a sample, and is spared all its pairs.
     some = held.boxes[:: len(held) // SAMPLE + 1]
     for tree in build_some(some, np.isfinite(some.sum(axis=1))), held.unprojected_tree:

@@ -38,7 +38,7 @@ from geoquad.layer.pairing import (
 from geoquad.layer.report import Report
 from geoquad.options import Options
 from geoquad.run.plans import Plan
-from geoquad.run.skipping import dimensions_of, may_matter
+from geoquad.run.skipping import FEW, dimensions_of, may_matter, occupancy_of
 
 BATCH_BYTES = 100e6  # about what the work on one batch may take
 FEATURE_BYTES, VERTEX_BYTES, PAIR_BYTES = 150, 60, 120
@@ -95,6 +95,7 @@ class Stream:
         self.choices = self._choose()
         self.first = paired(sides, self.choices, Report(), options)
         self.rows_at_once = self._batch_size()
+        self.occupancy = occupancy_of(self.first, self.side, self.plan)
 
     @property
     def held(self) -> IndexedLayer:
@@ -122,6 +123,11 @@ class Stream:
         """`task` for each batch beside the held layer, in order. With `every`, none is skipped."""
 
         def work(shapes: IndexedLayer) -> Made:
+            if self.occupancy and not every:
+                near = self.occupancy.may_meet(shapes.boxes, not shapes.source.geometry.types.any())
+                if np.count_nonzero(near) < FEW * len(near):
+                    some = shapes.source.take(np.flatnonzero(near))
+                    shapes = self.shapes(some, self.side, self.in_thread)
             held = [] if self.first.alone else [self.held]
             return task(self.pair([*held[: self.side], shapes, *held[self.side :]]))
 
