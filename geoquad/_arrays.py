@@ -60,3 +60,23 @@ def stable_order(keys: Ints) -> Ints:
     if keys.max(initial=0) >> 63 - bits:
         return np.argsort(keys, kind="stable")
     return np.sort(keys << bits | np.arange(len(keys))) & (1 << bits) - 1
+
+
+class Growing:
+    """An array that rows are added to. It grows in place, so that they are never held twice."""
+
+    def __init__(self, first: NDArray[Any]) -> None:
+        self._array, self.length = first.copy(), len(first)
+
+    def add(self, rows: NDArray[Any]) -> None:
+        start, self.length = self.length, self.length + len(rows)
+        if self.length > len(self._array):
+            self._resize(self.length + self.length // 16)
+        self._array[start : self.length] = rows
+
+    def done(self) -> NDArray[Any]:
+        self._resize(self.length)
+        return self._array
+
+    def _resize(self, length: int) -> None:
+        self._array.resize((length, *self._array.shape[1:]), refcheck=False)

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from itertools import product
+from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 
 from geoquad._arrays import Ints, firsts
 from geoquad.analysis.overlaps import largest as largest_rows
-from geoquad.crs.identify import CrsLike, is_lonlat
+from geoquad.crs.identify import CrsLike, is_lonlat, unit_size
 from geoquad.engine.overlaps.exact import exact_overlaps
 from geoquad.engine.overlaps.predicates import PREDICATES, pairs_where
 from geoquad.engine.overlaps.rows import OverlapOptions
@@ -138,12 +139,16 @@ def sjoin(
             pairs = pairs[:, _are_equal(layers, pairs, key)]
         return _largest(layers, pairs) if largest else pairs
 
+    if reach is not None and not on_ground and isinstance(distance, Real):
+        farthest = max(float(distance), 0) * max(unit_size(sources[0].crs), 1)
+    else:
+        farthest = reach or 0
     plan = Rows(
         lambda layers: joined(layers, matches(layers), how, (lsuffix, rsuffix), keys),
         pairwise=not largest,
         lead=int(how == "right"),
         keeps_rows=how != "inner",
-        reach=reach or 0,
+        reach=farthest,
         partners=lambda layers: [matches(layers)],
     )
     return answer(plan, sources, options)

@@ -10,7 +10,7 @@ conversion between files mostly needs none.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Protocol
 
@@ -87,6 +87,8 @@ class GeometryColumn:
         wkb = wkb.cast(pa.large_binary())
         wkb = wkb.combine_chunks() if isinstance(wkb, pa.ChunkedArray) else wkb
         parsed, rejected = parse_wkb(wkb)
+        if parsed.exact.all():
+            return cls([])._with_parsed(parsed)
         rest = np.flatnonzero(~parsed.exact)  # only these need their bytes kept
         store = WkbStore(wkb if len(rest) == len(wkb) else wkb.take(rest))
         column = cls([store], np.cumsum(~parsed.exact) - 1)._with_parsed(parsed)
@@ -106,6 +108,22 @@ class GeometryColumn:
         from geoquad.geometry.parsed import concat_parsed
 
         return joined._with_parsed(concat_parsed(parsed))
+
+    @classmethod
+    def gathered(cls, columns: Iterable[GeometryColumn]) -> GeometryColumn:
+        """`concat` for columns that come one by one, and that would not fit in memory twice."""
+        from geoquad.geometry.parsed import gather_parsed
+
+        rest = []
+
+        def taken(column: GeometryColumn) -> Parsed:
+            exact = (parsed := column.parse()).exact
+            places = np.where(exact, -1, column._places())
+            rest.append(cls.missing(len(column)) if exact.all() else column._pruned(places))
+            return parsed
+
+        parsed = gather_parsed(map(taken, columns))
+        return cls._joined(rest)._with_parsed(parsed)
 
     @classmethod
     def _joined(cls, columns: Sequence[GeometryColumn]) -> GeometryColumn:

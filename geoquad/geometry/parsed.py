@@ -1,13 +1,13 @@
 """A column's x and y as arrays for the kernels, with what is known of each row."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import shapely
 
-from geoquad._arrays import Codes, Floats, Geometries, Ints, Mask, blanked, owners
+from geoquad._arrays import Codes, Floats, Geometries, Growing, Ints, Mask, blanked, owners
 from geoquad._threads import Pool, weighted_spans
 from geoquad.geometry import parts, wkb
 from geoquad.geometry.coordinates import (
@@ -20,6 +20,7 @@ from geoquad.geometry.coordinates import (
     tidied,
     vertex_counts,
 )
+from geoquad.geometry.points import flat_points, point_boxes
 from geoquad.geometry.validity import plainly_valid
 
 # A row's status. One that is SOUND is valid or is nothing, and its coordinates are all of it.
@@ -51,13 +52,11 @@ def _status(types: Codes, boxes: Floats) -> Codes:
 
 def parse_wkb(values: pa.LargeBinaryArray) -> tuple[Parsed, Ints]:
     """Also the rows that only GEOS can read, which are missing here."""
-    if (xy := wkb.plain_points(values)) is not None:
-        boxes, zeros = (
-            np.repeat(xy.view(complex), 2, axis=1).view(float),
-            np.zeros(len(xy), np.int8),
-        )
-        flags = zeros.astype(bool), np.ones(len(xy), bool)
-        return Parsed(point_coordinates(xy), boxes, zeros, zeros.copy(), *flags), np.empty(0, int)
+    if (xy := flat_points(values)) is not None:
+        types, status = np.zeros((2, len(xy)), np.int8)
+        flags = np.zeros(len(xy), bool), np.ones(len(xy), bool)
+        parsed = Parsed(point_coordinates(xy), point_boxes(xy), types, status, *flags)
+        return parsed, np.empty(0, np.int64)
     raw, codes, extras = wkb.parse(values)
     types, boxes = _TYPE_OF_CODE[codes], boxes_of(raw)
     exact = (extras == 0) & (raw.dimensions >= 0)
@@ -136,6 +135,26 @@ def concat_parsed(several: Sequence[Parsed]) -> Parsed:
     else:
         joined = concat_coordinates(coordinates)
     return Parsed(joined, *map(np.concatenate, columns))
+
+
+def gather_parsed(several: Iterator[Parsed]) -> Parsed:
+    """`concat_parsed`, letting go of each as it is copied."""
+    arrays = [*map(Growing, _arrays_of(next(several)))]
+    for parsed in several:
+        coordinates = parsed.coordinates
+        paths = coordinates.paths[1:] + arrays[0].length
+        features = coordinates.features[1:] + arrays[1].length - 1
+        shifted = coordinates._replace(paths=paths, features=features)
+        for array, rows in zip(
+            arrays, _arrays_of(parsed._replace(coordinates=shifted)), strict=True
+        ):
+            array.add(rows)
+    done = [array.done() for array in arrays]
+    return Parsed(Coordinates(*done[: len(Coordinates._fields)]), *done[len(Coordinates._fields) :])
+
+
+def _arrays_of(parsed: Parsed) -> list[np.ndarray]:
+    return [*parsed.coordinates, *parsed[1:]]
 
 
 def spliced(old: Parsed, new: Parsed, order: Ints) -> Parsed:

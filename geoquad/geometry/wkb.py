@@ -19,7 +19,6 @@ POINT, LINE, POLYGON = 1, 2, 3  # WKB's codes, which are 1 more than the dimensi
 MULTI = 3  # a multi-geometry's code is this far above its parts'
 HAS_Z, HAS_M = 1, 2  # their sum is the thousands of a code
 NULL, REJECTED = 0, -1  # in place of a code
-POINT_ROW = np.dtype([("order", "u1"), ("code", "<u4"), ("xy", "V16")])
 
 
 class Bytes(NamedTuple):
@@ -67,23 +66,6 @@ def _as_arrow(written: Bytes, present: Mask) -> pa.LargeBinaryArray:
 
 def _present(wkb: pa.LargeBinaryArray) -> Mask:
     return np.array(wkb.is_valid()) if wkb.null_count else np.ones(len(wkb), bool)
-
-
-def plain_points(wkb: pa.LargeBinaryArray) -> Floats | None:
-    """x and y, if every row is a flat and finite point. They are then a table of fixed width."""
-    if wkb.null_count or not len(wkb):
-        return None
-    _, ends, content = wkb.buffers()
-    starts = np.frombuffer(ends, np.int64)[wkb.offset : wkb.offset + len(wkb) + 1]
-    if (
-        starts[-1] - starts[0] != POINT_ROW.itemsize * len(wkb)
-        or (np.diff(starts) != POINT_ROW.itemsize).any()
-    ):
-        return None
-    rows = np.frombuffer(content, POINT_ROW, len(wkb), starts[0])
-    xy = rows["xy"].copy().view(np.float64).reshape(-1, 2)
-    is_plain = (rows["order"] == 1).all() and (rows["code"] == POINT).all()
-    return xy if is_plain and np.isfinite(xy).all() else None
 
 
 def parse(wkb: pa.LargeBinaryArray) -> tuple[Coordinates, Codes, Codes]:

@@ -14,6 +14,7 @@ from geoquad._arrays import Floats, Geometries, Ints, Mask, offsets
 from geoquad._threads import spans
 from geoquad.errors import ReadError
 from geoquad.geometry.parts import COLLECTION, MULTIPOINT, POLYGON
+from geoquad.geometry.points import flat_points, point_boxes, points_wkb
 from geoquad.io.columns import bitmap
 from geoquad.io.dataset import BATCH, ArrowArray, Dataset, Request, feature_at
 
@@ -27,7 +28,6 @@ WKB_COLLECTION = 7  # the types after it are curves and surfaces, and it may hol
 PLAIN_VERTICES = 4096  # so that a batch of such polygons stays within Arrow's 32-bit offsets
 ALL_DIGITS = 30  # more decimals than a float has, so GEOS writes the shortest exact text
 OPEN_RINGS = "closed the open rings of {features}"
-POINT = np.dtype([("order", "u1"), ("type", "<u4"), ("xy", "<f8", 2)])  # little-endian WKB
 
 Refuse = Callable[[int, str], None]  # told of a row whose geometry cannot be read, and why
 
@@ -62,25 +62,9 @@ def _content(chunk: pa.Array) -> tuple[NDArray[np.uint8], Ints]:
     return np.frombuffer(content or b"", np.uint8), ends
 
 
-def _flat_points(wkb: pa.Array | pa.ChunkedArray) -> list[NDArray[np.void]] | None:
-    """Each chunk as `POINT` records, with no copy, if all rows are such."""
-    found = []
-    for chunk in filter(len, getattr(wkb, "chunks", [wkb])):
-        content, ends = _content(chunk)
-        if chunk.null_count or (np.diff(ends) != POINT.itemsize).any():
-            return None
-        found.append(points := content[ends[0] : ends[-1]].view(POINT))
-        if (points["type"] != 1).any():  # which is another number in the other byte order
-            return None
-    return found
-
-
 def set_points(data: Dataset, xy: Floats) -> None:
     """Give it these points as its geometry. NaN is none."""
-    points = np.ones(len(xy), POINT)
-    points["xy"] = xy
-    wkb = _binary(points, np.full(len(xy), POINT.itemsize), ~np.isnan(xy[:, 0]))
-    data.wkb, data.xy = pa.chunked_array([wkb]), xy
+    data.wkb, data.xy = pa.chunked_array([points_wkb(xy)]), xy
 
 
 def boxes_of(data: Dataset, compiled: bool = True) -> Floats:
@@ -99,9 +83,8 @@ def plain_boxes(wkb: pa.Array | pa.ChunkedArray, compiled: bool = True) -> Float
 
     Only points can do without the `compiled` kernels, which take most of a second to load.
     """
-    if (points := _flat_points(wkb)) is not None:
-        x, y = (np.concatenate([[], *(each["xy"][:, k] for each in points)]) for k in (0, 1))
-        return None if np.isnan(x).any() else np.array([x, y, x, y]).T
+    if (xy := flat_points(wkb)) is not None:
+        return point_boxes(xy)
     if not compiled:
         return None
     from geoquad.geometry.parsed import parse_wkb
@@ -118,7 +101,7 @@ def is_iso(wkb: pa.Array | pa.ChunkedArray) -> bool:
 
 
 def type_codes(wkb: ArrowArray) -> set[int]:
-    if _flat_points(wkb):
+    if flat_points(wkb) is not None:
         return {1}
     heads = pc.binary_slice(wkb, 0, 5).drop_null().unique().to_pylist()
     return {int.from_bytes(head[1:], "little" if head[:1] == b"\1" else "big") for head in heads}

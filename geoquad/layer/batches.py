@@ -36,9 +36,19 @@ def least_memory(size: Size) -> int:
 def read_layer(scan: Scan, size: Size, options: Options) -> Layer:
     """The whole source. Its batches are parsed as they come."""
     check_fit(scan.name, least_memory(size), options.question.if_too_large)
-    lenient = options.rules.skips_impossible
-    parts = options.pool.stream(lambda data: layer_of(data, scan.name, lenient), scan.batches())
-    return _opened(concat_layers(list(parts)))
+    parts: list[Layer] = []
+
+    def parse(data: Dataset) -> Layer:
+        part = layer_of(data, scan.name, options.rules.skips_impossible)
+        part.geometry.parse(prove=options.rules.repair is not None)
+        return part
+
+    def geometry_of(part: Layer) -> GeometryColumn:
+        parts.append(replace(part, geometry=GeometryColumn.missing(len(part))))
+        return part.geometry
+
+    geometry = GeometryColumn.gathered(map(geometry_of, options.pool.stream(parse, scan.batches())))
+    return _opened(replace(concat_layers(parts), geometry=geometry))
 
 
 def read_head(scan: Scan, size: Size, options: Options) -> Layer:

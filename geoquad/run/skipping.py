@@ -70,8 +70,9 @@ def occupancy_of(layers: LayerPair, side: int, plan: Plan) -> Occupancy | None:
 
 def _grown_on_the_globe(boxes: Floats, metres: float, crs: CRS) -> Floats:
     """One that comes to a pole or to the antimeridian goes right round."""
-    half, body = half_turn(crs), crs.ellipsoid
-    radius = body.semi_minor_metre**2 / body.semi_major_metre  # where it curves the most
+    half, geod = half_turn(crs), crs.get_geod()
+    assert geod is not None
+    radius = geod.b**2 / geod.a  # where it curves the most
     angle = metres / radius
     latitudes = np.abs(boxes[:, 1::2]).max(axis=1) * np.pi / half + angle
     across = angle / np.cos(np.minimum(latitudes, np.pi / 2))

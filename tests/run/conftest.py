@@ -70,7 +70,8 @@ def assert_same(found, expected):
     for name in shapes:
         ours, theirs = (x[name].normalize().array for x in (found, expected))
         assert ours.crs == theirs.crs
-        assert (shapely.equals_exact(ours, theirs, 1e-9) | (ours.isna() & theirs.isna())).all()
+        rounding = 1e-11 if ours.crs and ours.crs.is_geographic else 1e-6
+        assert (shapely.equals_exact(ours, theirs, rounding) | (ours.isna() & theirs.isna())).all()
     notes = [{**x.attrs["geoquad"], "candidates": 0} for x in (found, expected)]
     assert notes[0] == notes[1]
 

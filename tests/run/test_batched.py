@@ -24,6 +24,7 @@ CASES = {
     "sjoin left": (asking("sjoin", how="left", predicate="within"), "places", "plots"),
     "sjoin right": (asking("sjoin", how="right"), "places", "plots"),
     "sjoin dwithin": (asking("sjoin", predicate="dwithin", distance="20m"), "places", "roads"),
+    "sjoin bare": (asking("sjoin", predicate="dwithin", distance=20, crs=False), "places", "roads"),
     "sjoin largest": (asking("sjoin", how="left", largest=True), "plots", "zones"),
     "sjoin_nearest": (asking("sjoin_nearest", distance_col="m"), "places", "roads"),
     "nearest right": (asking("sjoin_nearest", how="right", max_distance="25m"), "places", "roads"),

@@ -1,0 +1,39 @@
+"""WKB that is all flat points, which is a table of fixed width, and needs no kernel."""
+
+import numpy as np
+import pyarrow as pa
+
+from geoquad._arrays import Floats
+
+POINT_ROW = np.dtype([("order", "u1"), ("type", "<u4"), ("xy", "V16")])
+
+
+def flat_points(wkb: pa.Array | pa.ChunkedArray) -> Floats | None:
+    """x and y, if every row is a finite point with no Z or M."""
+    found = []
+    for chunk in filter(len, getattr(wkb, "chunks", [wkb])):
+        _, ends, content = chunk.cast(pa.large_binary()).buffers()
+        starts = np.frombuffer(ends, np.int64)[chunk.offset : chunk.offset + len(chunk) + 1]
+        if chunk.null_count or (np.diff(starts) != POINT_ROW.itemsize).any():
+            return None
+        rows = np.frombuffer(content, POINT_ROW, len(chunk), starts[0])
+        if (rows["order"] != 1).any() or (rows["type"] != 1).any():
+            return None
+        found.append(rows["xy"])
+    xy = np.concatenate(found).view(np.float64).reshape(-1, 2) if found else None
+    return xy if xy is not None and np.isfinite(xy).all() else None
+
+
+def point_boxes(xy: Floats) -> Floats:
+    boxes = np.empty((len(xy), 2), complex)  # so that x and y are copied as one
+    boxes[:, 0] = boxes[:, 1] = xy.view(complex)[:, 0]
+    return boxes.view(np.float64)
+
+
+def points_wkb(xy: Floats) -> pa.LargeBinaryArray:
+    """Null where x is NaN."""
+    rows, present = np.ones(len(xy), POINT_ROW), ~np.isnan(xy[:, 0])
+    rows["xy"] = np.ascontiguousarray(xy, np.float64).view("V16")[:, 0]
+    bits, starts = np.packbits(present, bitorder="little"), np.arange(len(xy) + 1) * rows.itemsize
+    buffers = [None if present.all() else pa.py_buffer(bits), *map(pa.py_buffer, (starts, rows))]
+    return pa.Array.from_buffers(pa.large_binary(), len(xy), buffers)
