@@ -11,8 +11,9 @@ POINT_ROW = np.dtype([("order", "u1"), ("type", "<u4"), ("xy", "V16")])
 def flat_points(wkb: pa.Array | pa.ChunkedArray) -> Floats | None:
     """x and y, if every row is a finite point with no Z or M."""
     found = []
-    for chunk in filter(len, getattr(wkb, "chunks", [wkb])):
-        _, ends, content = chunk.cast(pa.large_binary()).buffers()
+    large = wkb.cast(pa.large_binary())
+    for chunk in filter(len, getattr(large, "chunks", [large])):
+        _, ends, content = chunk.buffers()
         starts = np.frombuffer(ends, np.int64)[chunk.offset : chunk.offset + len(chunk) + 1]
         if chunk.null_count or (np.diff(starts) != POINT_ROW.itemsize).any():
             return None

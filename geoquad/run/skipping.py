@@ -65,7 +65,7 @@ def occupancy_of(layers: LayerPair, side: int, plan: Plan) -> Occupancy | None:
     if not len(boxes) or not np.abs(boxes).max() < 1e150 or held.retained is not None:
         return None
     occupancy = Occupancy(boxes)
-    return occupancy if occupancy.may_meet(own.boxes).mean() < FEW else None
+    return occupancy if np.count_nonzero(occupancy.may_meet(own.boxes)) < FEW * len(own) else None
 
 
 def _grown_on_the_globe(boxes: Floats, metres: float, crs: CRS) -> Floats:

@@ -19,7 +19,7 @@ CASES = {
     "largest": (asking("overlaps", keep="largest"), "plots", "zones"),
     "touching lines": (asking("overlaps", touching=True), "roads", "plots"),
     "near": (asking("near", distance=30), "places", "plots"),
-    "nearest": (asking("near", k=3), "places", "roads"),
+    "nearest": (asking("near", k=2), "zones", "places"),
     "sjoin": (asking("sjoin"), "places", "zones"),
     "sjoin left": (asking("sjoin", how="left", predicate="within"), "places", "plots"),
     "sjoin right": (asking("sjoin", how="right"), "places", "plots"),
@@ -62,7 +62,7 @@ def test_tiny_batches_give_the_answer_in_memory(tmp_path, batches, name, side, s
     assert_same(found, expected)
     description, saying = heard(call, *paths, output=tmp_path / "out.parquet")
     assert description == found.attrs["geoquad"] and saying == said
-    assert_same(*(geoquad.read(tmp_path / f"{x}.parquet") for x in ("out", "whole")))
+    assert_same(*(heard(geoquad.read, tmp_path / f"{x}.parquet")[0] for x in ("out", "whole")))
     if systems[0] == systems[1]:
         table, _ = heard(call, *paths, arrow=True)
         stored = pq.read_table(tmp_path / "out.parquet", columns=table.column_names)
