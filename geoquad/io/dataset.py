@@ -71,6 +71,7 @@ class Dataset:
     is_part: bool = False  # a text file has other batches, whose coordinates may fit better
     own_winding: bool = True  # the direction of its rings is the user's, and not a format's
     xy: Floats | None = None  # the points of `wkb`, where they were made from columns
+    rows_in_file: int | None = None  # as its header says
     # A `Scan` sets these.
     name: str = ""  # of its file, for messages
     first: int = 0  # the whole source's number for its file's row 0

@@ -11,6 +11,7 @@ from collections.abc import (
     Set,
     ValuesView,
 )
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
@@ -37,6 +38,9 @@ if TYPE_CHECKING:
     from geoquad.io.formats.parquet.read import RowGroups
 
 GZIP_RATIO = 5  # about how well GeoJSON and CSV pack
+
+COUNTED = registry.GEOPACKAGE, registry.FLATGEOBUF, registry.GEODATABASE  # by their headers
+WORTH_COUNTING = 2**25  # bytes of such a file
 
 
 class Size(NamedTuple):
@@ -121,11 +125,17 @@ class Scan:
             with blaming(fragment.name, ReadError), fragment.binary() as packed:
                 return Size(None, GZIP_RATIO * packed.seek(0, os.SEEK_END))
         with fragment.opened(reading.request()) as file:
-            if file.format is not registry.ARROW or not file.request.stream:
-                return Size(None, unpacked_size(file.request.path, file.format))
-            with file.request.stream() as stream:
-                sizes = np.array([(0, 0), *((len(batch), batch.nbytes) for batch in stream)])
-            return Size(*sizes.sum(axis=0).tolist())
+            if file.format is registry.ARROW and file.request.stream:
+                with file.request.stream() as stream:
+                    sizes = np.array([(0, 0), *((len(batch), batch.nbytes) for batch in stream)])
+                return Size(*sizes.sum(axis=0).tolist())
+            size = unpacked_size(file.request.path, file.format)
+        if size < WORTH_COUNTING or file.format not in COUNTED:
+            return Size(None, size)
+        # The layer may be one of many, and only some of its columns may be wanted.
+        with closing(reading.of_fragment(fragment, lambda batches, _: batches)) as batches:
+            rows = (head := next(batches)).rows_in_file
+        return Size(rows, head.nbytes * rows // head.length if rows and head.length else size)
 
     def batches(self, near: Near | None = None) -> Generator[Dataset, None, None]:
         """At least one. All have the same columns, types and CRS.

@@ -23,20 +23,28 @@ from geoquad.layer.layer import Layer, Layout
 from geoquad.layer.report import Fault
 from geoquad.options import Options
 
-# These are floors, so that no run that would fit is refused.
-FEATURE_BYTES, COPIES = 150, 2  # a feature's boxes and index; its bytes as read, and as arrays
+FEATURE_BYTES = (
+    150  # for its boxes and the index; a floor, so that no run that would fit is refused
+)
+GUESSED_ROW = 150  # bytes, where rows are not counted
 HEAD_ROWS = 4096  # of a source that streams, to check options against and to size its batches
 
 
 def least_memory(size: Size) -> int:
     """The bytes that a source takes as a layer."""
-    return COPIES * size.bytes + FEATURE_BYTES * (size.rows or 0)
+    return size.bytes + FEATURE_BYTES * (size.rows or size.bytes // GUESSED_ROW)
 
 
 def read_layer(scan: Scan, size: Size, options: Options) -> Layer:
     """The whole source. Its batches are parsed as they come."""
-    check_fit(scan.name, least_memory(size), options.question.if_too_large)
-    parts: list[Layer] = []
+    cure, parts, need = options.question.if_too_large, list[Layer](), 0
+    if size.rows is not None:  # or else it may be text, or mostly left out
+        check_fit(scan.name, least_memory(size), cure)
+
+    def fitting(data: Dataset) -> Dataset:
+        nonlocal need
+        check_fit(scan.name, need := need + least_memory(Size(data.length, data.nbytes)), cure)
+        return data
 
     def parse(data: Dataset) -> Layer:
         part = layer_of(data, scan.name, options.rules.skips_impossible)
@@ -47,7 +55,8 @@ def read_layer(scan: Scan, size: Size, options: Options) -> Layer:
         parts.append(replace(part, geometry=GeometryColumn.missing(len(part))))
         return part.geometry
 
-    geometry = GeometryColumn.gathered(map(geometry_of, options.pool.stream(parse, scan.batches())))
+    parsed = options.pool.stream(parse, map(fitting, scan.batches()))
+    geometry = GeometryColumn.gathered(map(geometry_of, parsed))
     return _opened(replace(concat_layers(parts), geometry=geometry))
 
 

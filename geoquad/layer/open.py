@@ -48,9 +48,9 @@ def open_layers(
     source on one of them, only the head is read.
     """
     named = [source_of(sources, side, options) for side in range(len(sources))]
-    scans = [each for each in named if isinstance(each, Scan)]
+    scans = {side: each for side, each in enumerate(named) if isinstance(each, Scan)}
     if target := options.output:
-        inputs = [path for scan in scans for path in scan.paths]
+        inputs = [path for scan in scans.values() for path in scan.paths]
         check_output(
             target.path,
             inputs=inputs,
@@ -58,15 +58,18 @@ def open_layers(
             overwrite=target.overwrite,
             format=target.format,
         )
-    sizes = {side: each.size() for side, each in enumerate(named) if isinstance(each, Scan)}
-    streamed = _side_to_stream(sizes, streams)
-
-    def read(side: int, source: Layer | Scan) -> Layer:
-        if isinstance(source, Layer):
-            return source
-        return (read_head if side == streamed else read_layer)(source, sizes[side], options)
-
-    return checked([read(side, source) for side, source in enumerate(named)], options)
+    sizes = {side: scan.size() for side, scan in scans.items()}
+    heads: dict[int, Layer] = {}
+    # A filter may leave so little of one that its head is all of it. The other can then stream.
+    while (side := _side_to_stream(sizes, [k for k in streams if k not in heads])) is not None:
+        heads[side] = read_head(scans[side], sizes[side], options)
+        if heads[side].passes:
+            break
+    layers = [
+        heads[k] if k in heads else read_layer(x, sizes[k], options) if isinstance(x, Scan) else x
+        for k, x in enumerate(named)
+    ]
+    return checked(layers, options)
 
 
 def open_one_or_two(left: Source, right: Source | None, options: Options) -> list[Layer]:

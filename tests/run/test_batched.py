@@ -1,5 +1,6 @@
 """A source that streams in tiny batches gives what it gives in memory, from either side."""
 
+import io
 import os
 
 import geopandas as gpd
@@ -184,3 +185,29 @@ class TestLimits:
         batches.stream(0)
         geoquad.sjoin(*saved(tmp_path, calls.places(400, 1), calls.plots(5, 2)), progress=True)
         assert "/400 [00:00<" in capsys.readouterr().err
+
+    def test_of_two_layers_in_one_file_the_larger_streams(self, tmp_path, batches, monkeypatch):
+        monkeypatch.setattr("geoquad.layer.open.STREAMS_FROM", 1000)
+        monkeypatch.setattr("geoquad.io.scan.WORTH_COUNTING", 0)
+        geoquad.write(calls.places(400, 1), path := tmp_path / "city.gpkg", layer="stops")
+        geoquad.write(calls.plots(20, 2), path, layer="wards")
+        geoquad.sjoin(path, path, layer=("wards", "stops"))
+        assert sum(batches[:40]) == 400
+
+    @pytest.mark.parametrize("suffix", ["parquet", "gpkg", "geojson"])
+    def test_a_source_that_will_not_fit_does_once_it_is_filtered(
+        self, tmp_path, monkeypatch, suffix
+    ):
+        (path,) = saved(tmp_path, calls.plots(2000, 1, 2), suffix=suffix)
+        monkeypatch.setattr("geoquad._memory.usable_memory", lambda: 200_000)
+        with pytest.raises(geoquad.TooLargeError, match="--where"):
+            geoquad.flatten(path)
+        assert len(geoquad.flatten(geoquad.scan(path, where="people > 90")))
+
+    def test_standard_input_can_be_read_twice(self, tmp_path, batches, monkeypatch):
+        left, right = saved(tmp_path, layer("places", 0), layer("zones", 1, 4326))
+        expected = geoquad.sjoin(left, right)
+        monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(left.read_bytes())))
+        batches.stream(0)
+        assert_same(geoquad.sjoin("-", right), expected)
+        assert sum(batches) == 2 * 50

@@ -172,6 +172,7 @@ def read(
             some = values.take(rows) if among else values[first : first + len(table)]
             table = table.set_column(table.column_names.index(name), name, some)
         data = Dataset(len(table), {}, None, crs, id=table.column_names[0] if fids else None)
+        data.rows_in_file = info["features"] if info["features"] > 0 else None
         if among:
             extent = np.array(info["total_bounds"] or [np.nan] * 4)
             data.rows, data.skipped = rows, Skipped(0, extent, frozenset())
