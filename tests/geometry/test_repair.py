@@ -105,3 +105,12 @@ def test_what_geopandas_method_leaves_invalid_is_repaired_by_ours():
     )
     (repaired,) = repair_as_geopandas(given)
     assert repaired.is_valid and repaired.area == pytest.approx(9 + 4 + 2)
+
+
+def test_a_spike_that_shapely_keeps_stays_for_distances():
+    x, y = 229982.64533707712, 905185.6820792316
+    spike = [(x, y), (229982.640433852, 905186.8305094888), (229982.64288546456, 905186.2562943595)]
+    drawn = shapely.Polygon([*spike, (x, y), (x + 1, y - 20), (x + 10, y - 20), (x + 10, y)])
+    expected = shapely.make_valid(drawn, method="structure", keep_collapsed=False)
+    (found,) = repair(np.array([drawn]))
+    assert found.bounds == expected.bounds == drawn.bounds and found.is_valid

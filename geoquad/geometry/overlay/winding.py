@@ -20,6 +20,8 @@ from geoquad.geometry.overlay.union import collected
 from geoquad.geometry.tolerance import too_thin, width_tolerance
 from geoquad.geometry.validity import is_valid
 
+STRUCTURE = partial(shapely.make_valid, method="structure", keep_collapsed=False)
+
 
 def enclosed(rings: Geometries) -> Geometries:
     """Each ring as a valid polygon, or several; None if it encloses no area."""
@@ -28,7 +30,7 @@ def enclosed(rings: Geometries) -> Geometries:
     if not len(broken):
         return polygons
     index = index_edges(coordinates_of(polygons[broken]))
-    widths = np.nan_to_num(width_tolerance(index.boxes))
+    widths, has_slivers = np.nan_to_num(width_tolerance(index.boxes)), np.zeros(len(broken), bool)
 
     def wound_faces(
         rows: Ints, grid: float | None = None, factor: float = 0.0
@@ -40,7 +42,9 @@ def enclosed(rings: Geometries) -> Geometries:
         faces = shapely.polygonize(off_grid(noded)[:, None], axis=1)
         faces, whose = shapely.get_parts(faces, return_index=True)
         pieces = index_edges(coordinates_of(faces))
-        real = np.flatnonzero(~too_thin(pieces.areas, pieces.lengths, pieces.boxes))
+        is_sliver = too_thin(pieces.areas, pieces.lengths, pieces.boxes)
+        has_slivers[rows[whose[is_sliver]]] = True
+        real = np.flatnonzero(~is_sliver)
         faces, whose, areas = faces[real], whose[real], pieces.areas[real]
         windings = np.round(classify_pairs(pieces, index, real, rows[whose]).areas / areas)
         lost = index.areas[rows] - np.bincount(whose, windings * areas, len(rows))
@@ -59,5 +63,11 @@ def enclosed(rings: Geometries) -> Geometries:
         if (more := first_right(on_grid, widths[row])) is None:
             raise untrustworthy("repair", *shapely.get_coordinates(rings[broken[row]])[0])
         faces, owner = np.concatenate([faces, more]), np.append(owner, np.full(len(more), row))
-    polygons[broken] = collected(faces, owner, len(broken))
+    ours, had_slivers = collected(faces, owner, len(broken)), np.flatnonzero(has_slivers)
+    # A face that is too thin to have a winding still counts for distances. GEOS says which stay.
+    by_geos = attempt(STRUCTURE, polygons[broken[had_slivers]])
+    differs = np.abs(shapely.area(by_geos) - shapely.area(ours[had_slivers]))
+    agrees = (differs <= (widths * index.lengths)[had_slivers]) & is_valid(by_geos)
+    ours[had_slivers[agrees]] = by_geos[agrees]
+    polygons[broken] = ours
     return polygons
