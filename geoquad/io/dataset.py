@@ -35,6 +35,7 @@ class Skipped(NamedTuple):
     rows: int
     extent: Floats
     types: frozenset[str]  # as in GeoParquet's `geometry_types`; empty if they are not known
+    with_nulls: frozenset[str] = frozenset()  # columns whose dtype a missing value there changes
 
 
 ArrowArray: TypeAlias = pa.Array | pa.ChunkedArray

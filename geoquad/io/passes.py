@@ -1,5 +1,6 @@
 """A source that is too large to hold, for one pass over it or several."""
 
+import weakref
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
@@ -15,6 +16,7 @@ class Passes:
 
     def __init__(self, scan: Scan, size: Size, rows: int) -> None:
         self.scan, self.size, self._rest = scan, size, scan.batches()
+        weakref.finalize(self, self._rest.close)  # as when an option is refused
         self.head: list[Dataset] = []
         self.is_whole = True  # the `head` is all that there is
         for data in self._rest:

@@ -110,8 +110,8 @@ def source_of(sources: Sequence[Source], side: int, options: Options) -> Layer |
     if isinstance(source, Layer):
         own = None if crs is False else source.crs or crs
         return replace(source, crs=own, name=name if source.name == "the source" else source.name)
-    if isinstance(source, gpd.GeoSeries):
-        source = source.to_frame("geometry")
+    if isinstance(getattr(source, "dtype", None), gpd.array.GeometryDtype):
+        source = gpd.GeoSeries(source).to_frame("geometry")
     elif (shapes := _as_geometries(source)) is not None:
         rows = source.index if isinstance(source, pd.Series) else pd.RangeIndex(len(shapes))
         return Layer(name, GeometryColumn.from_shapely(shapes), crs or None, rows, states_crs=False)
@@ -136,7 +136,7 @@ def source_of(sources: Sequence[Source], side: int, options: Options) -> Layer |
 def _as_geometries(source: object) -> np.ndarray | None:
     if isinstance(source, shapely.Geometry):
         source = [source]
-    if not isinstance(source, list | tuple | np.ndarray | pd.Series | gpd.array.GeometryArray):
+    if not isinstance(source, list | tuple | np.ndarray | pd.Series):
         return None
     shapes = np.fromiter(source, object, len(source))
     return shapes if shapely.is_valid_input(shapes).all() else None

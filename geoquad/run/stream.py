@@ -157,7 +157,13 @@ class Stream:
 
     def batch(self, datasets: Sequence[Dataset]) -> Layer:
         layer = batch_layer(datasets, self.head.name, self.options.rules.skips_impossible)
-        return replace(layer, id=self.head.id, columns=self.head.columns)
+        skipped = [x.skipped for x in datasets if x.skipped and self.passes.scan.can_skip]
+        with_nulls = {name for each in skipped for name in each.with_nulls}
+        attributes = [
+            (name, replace(values, has_nulls=True) if name in with_nulls else values)
+            for name, values in layer.attributes
+        ]
+        return replace(layer, attributes=attributes, id=self.head.id, columns=self.head.columns)
 
     def _inspect(self, layer: Layer, side: int, options: Options) -> tuple[IndexedLayer, _Seen]:
         report = Report()

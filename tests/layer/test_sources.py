@@ -256,3 +256,9 @@ class TestPrepare:
             for question, tables in zip(questions, pool.map(ask, questions), strict=True):
                 for table in tables:
                     assert_same(table, question(frames[1], calls.plots(300, 2).to_crs(4326)))
+
+
+def test_an_array_of_geometries_keeps_its_crs():
+    points = gpd.points_from_xy([1], [1], crs=4326)
+    zones = gpd.GeoSeries([shapely.box(0, 0, 2, 2)], crs=4326).to_crs(3857)
+    assert geoquad.overlaps(points, zones).relation.tolist() == ["within"]

@@ -16,7 +16,7 @@ def strip(monkeypatch):
     """200 squares from west to east, to be saved in row groups of 10."""
     monkeypatch.setattr("geoquad.io.formats.parquet.write.ROW_GROUP", 10)
     x, y = calls.ORIGIN[0] + 2000 * np.arange(-100, 100), calls.ORIGIN[1]
-    return calls.with_attributes(shapely.box(x, y, x + 90, y + 90), 1).drop(columns="floors")
+    return calls.with_attributes(shapely.box(x, y, x + 90, y + 90), 1)
 
 
 @pytest.mark.parametrize("systems", [(32633, 32633), (4326, 4326), (32633, 4326), (4326, 3035)])

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
-from itertools import groupby
+from itertools import compress, groupby
 from typing import IO
 
 import numpy as np
@@ -59,7 +59,10 @@ def read(request: Request) -> Iterator[Dataset]:
         if not chosen.all():
             types = frozenset(layout.about.get("geometry_types") or ())
             skipped = Skipped(
-                int(groups.rows[~chosen].sum()), extent_of(groups.boxes[~chosen]), types
+                int(groups.rows[~chosen].sum()),
+                extent_of(groups.boxes[~chosen]),
+                types,
+                groups.with_nulls(~chosen),
             )
         for data in _batches(file, groups, np.flatnonzero(chosen & (groups.rows > 0))):
             data.skipped, skipped = skipped, None
@@ -153,6 +156,17 @@ class RowGroups:
                     [x.max for x in found], kind
                 )
         return None
+
+    def with_nulls(self, among: Mask) -> frozenset[str]:
+        """Which columns of integers or booleans lack a value in some row groups."""
+        groups, found = list(compress(self._groups, among)), set()
+        for name, column in self.empty.columns.items():
+            kind = column.values.type
+            if name in self._places and (pa.types.is_integer(kind) or pa.types.is_boolean(kind)):
+                statistics = (group.column(self._places[name]).statistics for group in groups)
+                if any(each is not None and each.null_count for each in statistics):
+                    found.add(name)
+        return frozenset(found)
 
     def _statistics(self, group: pq.RowGroupMetaData, path: str) -> pq.Statistics | None:
         found = group.column(self._places[path]).statistics if path in self._places else None
