@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from geoquad._arrays import Floats, Ints, offsets
+from geoquad._arrays import Floats, Ints, Mask, offsets
 from geoquad.crs.range import extent_of
 from geoquad.errors import ReadError
 from geoquad.io import jsontext
