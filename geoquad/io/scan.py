@@ -1,6 +1,7 @@
 """A source with its reading options: the one way in, for `read`, `convert` and every analysis."""
 
 import os
+import re
 from collections.abc import (
     Callable,
     Generator,
@@ -179,6 +180,8 @@ def as_scan(source: object, name: str) -> Scan | None:
     """
     if isinstance(source, Scan):
         return source
+    if isinstance(source, str) and re.match(r'\s*\{\s*"', source):
+        raise OptionError(f"{name} is JSON text, and not a path. Give json.loads() of it.")
     if isinstance(source, str | os.PathLike):
         found = tuple(map(fragments.of_file, listed([source])))
         if is_folder(source):

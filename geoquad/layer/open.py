@@ -120,7 +120,7 @@ def source_of(sources: Sequence[Source], side: int, options: Options) -> Layer |
     if (scan := as_scan(source, name)) is None:
         raise OptionError(
             f"{name} is a {type(source).__name__}. Give a GeoDataFrame, a path, an Arrow table, "
-            "Shapely geometries or GeoJSON."
+            "Shapely geometries or GeoJSON. Of a lazy query, give what its collect() returns."
         )
     return scan.with_defaults(
         layer=options.layer[side],

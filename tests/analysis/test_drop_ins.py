@@ -310,3 +310,11 @@ def test_a_box_with_a_nan_holds_nothing_as_in_geopandas_but_with_a_warning():
     frame = gpd.GeoDataFrame(geometry=[shapely.box(0, 0, 1, 1)])
     with pytest.warns(geoquad.GeoquadWarning, match="has a NaN"):
         assert geoquad.clip(frame, (0, 0, np.nan, 1)).empty
+
+
+def test_cells_that_only_rounding_parts_are_connected():
+    x, y = np.mgrid[:20, :20].reshape(2, -1) * 0.001 + np.array([[2.1], [48.3]])
+    cells = gpd.GeoDataFrame(geometry=shapely.box(x, y, x + 0.001, y + 0.001), crs=4326)
+    assert len(cells.sindex.query(cells.geometry, "touches")[0]) < 2 * (2 * 19 * 20 + 2 * 19 * 19)
+    assert len(geoquad.dissolve(cells, connected=True)) == 1
+    assert (geoquad.overlaps(cells, touching=True).overlap_length > 0).sum() == 2 * 19 * 20

@@ -262,3 +262,10 @@ def test_an_array_of_geometries_keeps_its_crs():
     points = gpd.points_from_xy([1], [1], crs=4326)
     zones = gpd.GeoSeries([shapely.box(0, 0, 2, 2)], crs=4326).to_crs(3857)
     assert geoquad.overlaps(points, zones).relation.tolist() == ["within"]
+
+
+def test_geojson_as_text_is_refused_with_a_cure_that_works(frames):
+    text = frames[2].to_json()
+    with pytest.raises(geoquad.OptionError, match=r"^the source is JSON text.{,60}json\.loads"):
+        geoquad.near(text, k=1)
+    assert len(geoquad.near(json.loads(text), k=1, crs=32633)) == len(frames[2])

@@ -21,6 +21,7 @@ def touching_polygons(
         i, j = left[rows], right[rows]
         classified = classify_pairs(a.edge_index, b.edge_index, i, j, BORDERS)
         pieces, touch = borders(a.edge_index, b.edge_index, classified)
+        touch |= shapely.length(pieces) > 0  # be it across a crack that only rounding leaves
         ask = (classified.verdicts != APART) & ~touch
         touch[ask] = shapely.intersects(
             parts.unprepared(a.main_parts.shapely(i[ask])),

@@ -10,7 +10,8 @@ if TYPE_CHECKING:
 
 EXAMPLE = (
     """Write one such as "population > 1000 AND (use = 'farm' OR name LIKE 'Saint%')", with text """
-    "in single quotes, and a column's name in double quotes if it is a word of SQL's"
+    "in single quotes, a decimal point in numbers, and a column's name in double quotes if it has "
+    "a space or is a word of SQL's"
 )
 OPERATORS = "In SQL, write a OR b for || and |, a AND b for && and &, and 2 < n AND n < 10"
 BARE_DATE = re.compile(r"\d{4}([-/])[01]\d\1[0-3]\d|\d\d?([-/])\d\d?\2\d{4}")
