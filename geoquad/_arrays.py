@@ -63,20 +63,20 @@ def stable_order(keys: Ints) -> Ints:
 
 
 class Growing:
-    """An array that rows are added to. It grows in place, so that they are never held twice."""
+    """An array that rows are added to. Room that is never written to takes no memory."""
 
-    def __init__(self, first: NDArray[Any]) -> None:
-        self._array, self.length = first.copy(), len(first)
+    def __init__(self, first: NDArray[Any], times: float, most: int) -> None:
+        """`times` is about how many parts like the `first` there will be, in `most` bytes."""
+        self._array, self.length = first, len(first)
+        self._expected = min(int(1.25 * times * len(first)), most // max(first[:1].nbytes, 1))
 
     def add(self, rows: NDArray[Any]) -> None:
         start, self.length = self.length, self.length + len(rows)
         if self.length > len(self._array):
-            self._resize(self.length + self.length // 16)
+            room = self._expected if self._expected >= self.length else 2 * self.length
+            old, self._array = self._array, np.empty((room, *rows.shape[1:]), rows.dtype)
+            self._array[:start] = old[:start]
         self._array[start : self.length] = rows
 
     def done(self) -> NDArray[Any]:
-        self._resize(self.length)
-        return self._array
-
-    def _resize(self, length: int) -> None:
-        self._array.resize((length, *self._array.shape[1:]), refcheck=False)
+        return self._array[: self.length]

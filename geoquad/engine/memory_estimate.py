@@ -51,7 +51,7 @@ def check_overlaps_fit(layers: LayerPair, overlaps: Callable[[Ints, Ints], Overl
     most = ROW_BYTES + GEOMETRY_BYTES + 2 * VERTEX_BYTES * vertices  # a row is seldom more
     if fits_in_memory(len(large) * len(small) * most):
         return
-    features = np.flatnonzero(large.dimensions >= 0)
+    features = large.cache.get("features", lambda: np.flatnonzero(large.dimensions >= 0))
     some = sample_of(features)
     asked = build(large.projected(large.boxes[some]))
     pairs = np.concatenate(list(pair_batches(asked, layers.trees(small)[0], Pool(1))), axis=1)

@@ -110,8 +110,11 @@ class GeometryColumn:
         return joined._with_parsed(concat_parsed(parsed))
 
     @classmethod
-    def gathered(cls, columns: Iterable[GeometryColumn]) -> GeometryColumn:
-        """`concat` for columns that come one by one, and that would not fit in memory twice."""
+    def gathered(cls, columns: Iterable[GeometryColumn], rows: int, size: int) -> GeometryColumn:
+        """`concat` for columns that come one by one, and that would not fit in memory twice.
+
+        `rows` are expected in all, and about `size` bytes.
+        """
         from geoquad.geometry.parsed import gather_parsed
 
         rest = []
@@ -122,7 +125,7 @@ class GeometryColumn:
             rest.append(cls.missing(len(column)) if exact.all() else column._pruned(places))
             return parsed
 
-        parsed = gather_parsed(map(taken, columns))
+        parsed = gather_parsed(map(taken, columns), rows, size)
         return cls._joined(rest)._with_parsed(parsed)
 
     @classmethod

@@ -45,7 +45,7 @@ class Parsed(NamedTuple):
 def _status(types: Codes, boxes: Floats) -> Codes:
     status = np.where(types > parts.POINT, np.int8(UNCHECKED), np.int8(SOUND))
     status[_NEEDS_GEOS[types]] = NEEDS_GEOS
-    if not np.isfinite(boxes.sum()):
+    if not np.isfinite(boxes).all():
         status[~np.isfinite(boxes).all(axis=1) & (types >= 0)] = NEEDS_GEOS
     return status
 
@@ -87,7 +87,7 @@ def parse_shapely(geometries: Geometries, pool: Pool, proving: bool) -> Parsed:
     def work(rows: slice) -> Parsed:
         some = geometries[rows]
         types, boxes = shapely.get_type_id(some).astype(np.int8), shapely.bounds(some)
-        if not types.any() and np.isfinite(boxes.sum()):
+        if not types.any() and np.isfinite(boxes).all():
             coordinates = point_coordinates(boxes[:, :2])
         elif (collections := types == parts.COLLECTION).any():
             coordinates = coordinates_of(blanked(some, collections))
@@ -137,18 +137,20 @@ def concat_parsed(several: Sequence[Parsed]) -> Parsed:
     return Parsed(joined, *map(np.concatenate, columns))
 
 
-def gather_parsed(several: Iterator[Parsed]) -> Parsed:
-    """`concat_parsed`, letting go of each as it is copied."""
-    arrays = [*map(Growing, _arrays_of(next(several)))]
+def gather_parsed(several: Iterator[Parsed], rows: int, size: int) -> Parsed:
+    """`concat_parsed`, letting go of each as it is copied. See `GeometryColumn.gathered`."""
+    parsed = next(several)
+    times = rows / max(len(parsed.types), 1)
+    arrays = [Growing(array, times, 2 * size) for array in _arrays_of(parsed)]
     for parsed in several:
         coordinates = parsed.coordinates
         paths = coordinates.paths[1:] + arrays[0].length
         features = coordinates.features[1:] + arrays[1].length - 1
         shifted = coordinates._replace(paths=paths, features=features)
-        for array, rows in zip(
+        for array, more in zip(
             arrays, _arrays_of(parsed._replace(coordinates=shifted)), strict=True
         ):
-            array.add(rows)
+            array.add(more)
     done = [array.done() for array in arrays]
     return Parsed(Coordinates(*done[: len(Coordinates._fields)]), *done[len(Coordinates._fields) :])
 

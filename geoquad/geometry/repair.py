@@ -90,9 +90,9 @@ def as_drawn(given: GeometryColumn, pool: Pool) -> Repaired:
     """With no check of validity. What arrays cannot stand for is marked as having extra parts."""
     parsed, none = given.parse(pool), np.zeros(len(given), bool)
     geometries = given.flat() if parsed.has_z_or_m.any() else given
-    if not parsed.types.any() and np.isfinite(parsed.boxes.sum()):
+    if not parsed.types.any() and np.isfinite(parsed.boxes).all():
         return Repaired(geometries, geometries, none, none, none)
-    placed = np.isfinite(parsed.boxes.sum(axis=1))
+    placed = np.isfinite(parsed.boxes).all(axis=1)
     geometries = geometries.without(~placed & (parsed.types >= 0))
     unusual = (parsed.types == COLLECTION) & placed
     envelopes = GeometryColumn.from_shapely(shapely.envelope(geometries.shapely(unusual)))
@@ -107,7 +107,7 @@ def not_finite(column: GeometryColumn) -> Mask:
     """Which have a NaN or infinite x or y."""
     coordinates, result = column.parse().coordinates, column.types == COLLECTION
     result[result] = parts.not_finite(column.shapely(result))
-    if not np.isfinite(coordinates.xy.sum()):
+    if not np.isfinite(coordinates.xy).all():
         vertices = np.flatnonzero(~np.isfinite(coordinates.xy).all(axis=1))
         result[np.searchsorted(coordinates.paths[coordinates.features], vertices, "right") - 1] = (
             True

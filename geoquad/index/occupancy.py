@@ -17,8 +17,7 @@ class Occupancy:
         self._low, high = boxes[:, :2].min(axis=0), boxes[:, 2:].max(axis=0)
         self._sides = np.maximum((high - self._low) / (size - 8), np.spacing(abs(high)) * 16)
         self._low = self._low - 4 * self._sides  # the cells on the border stay empty
-        # A box is looked up by its lower corner, which may be a cell away, or two with rounding.
-        x0, y0 = (self._cells(boxes[:, k], k) - 2 for k in (0, 1))
+        x0, y0 = (self._cells(boxes[:, k], k) for k in (0, 1))
         x1, y1 = (self._cells(boxes[:, k + 2], k) + 1 for k in (0, 1))
         steps = np.zeros((size, size), np.int32)
         for x, y, step in (x0, y0, 1), (x1, y0, -1), (x0, y1, -1), (x1, y1, 1):
@@ -32,7 +31,11 @@ class Occupancy:
 
     def may_meet(self, boxes: Floats, are_points: bool = False) -> Mask:
         """False only for boxes that meet none. NaN meets none."""
-        near = self._used[self._cells(boxes[:, 0], 0) * self._size + self._cells(boxes[:, 1], 1)]
-        for axis in () if are_points else (0, 1):
-            near |= boxes[:, axis + 2] - boxes[:, axis] > self._sides[axis]
-        return near
+        x0, y0 = (self._cells(boxes[:, k], k) for k in (0, 1))
+        near = self._used[x0 * self._size + y0]
+        if are_points:
+            return near
+        x1, y1 = (self._cells(boxes[:, k + 2], k) for k in (0, 1))
+        for x, y in (x0, y1), (x1, y0), (x1, y1):
+            near |= self._used[x * self._size + y]
+        return np.asarray(near | (x1 - x0 > 1) | (y1 - y0 > 1))

@@ -17,7 +17,8 @@ from geoquad.errors import GeoquadError, OptionError, ReadError, counted, first_
 from geoquad.io.tally import Tally
 
 BATCH = 8192  # rows to a library call: few enough that Ctrl-C is seen between calls
-STREAM = 32_768  # the most rows in a batch
+STREAM = 32_768  # the most rows in a batch that is parsed from text
+ARROW_ROWS = 131_072  # and in any other, where a row costs far less
 STREAM_BYTES = 2**24  # and about how large one may be
 SKIP = "skip such features with --invalid skip (invalid= in Python)"
 
@@ -26,7 +27,7 @@ Box = tuple[float, float, float, float]
 
 def batch_rows(rows: int, size: float) -> int:
     """How many rows make a batch, if so many have this many bytes."""
-    return min(max(int(STREAM_BYTES * rows // max(size, 1)), 1), STREAM)
+    return min(max(int(STREAM_BYTES * rows // max(size, 1)), 1), ARROW_ROWS)
 
 
 class Skipped(NamedTuple):

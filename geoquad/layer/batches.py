@@ -56,7 +56,7 @@ def read_layer(scan: Scan, size: Size, options: Options) -> Layer:
         return part.geometry
 
     parsed = options.pool.stream(parse, map(fitting, scan.batches()))
-    geometry = GeometryColumn.gathered(map(geometry_of, parsed))
+    geometry = GeometryColumn.gathered(map(geometry_of, parsed), size.rows or 0, size.bytes)
     return _opened(replace(concat_layers(parts), geometry=geometry))
 
 

@@ -42,6 +42,7 @@ from geoquad.run.skipping import FEW, dimensions_of, may_matter, occupancy_of
 
 BATCH_BYTES = 100e6  # about what the work on one batch may take
 FEATURE_BYTES, VERTEX_BYTES, PAIR_BYTES = 150, 60, 120
+HELD_SHARE = 0.15
 MOST_THREADS = 8  # each has a batch; with more, the one reader cannot keep up
 
 Made = TypeVar("Made")
@@ -197,7 +198,12 @@ class Stream:
                 vertex_counts(self.held.coordinates, pairs[1 - self.side]), vertices
             )
             size += PAIR_BYTES * len(shared) + VERTEX_BYTES * shared.sum()
-        return max(int(BATCH_BYTES / max(size / len(self.head), FEATURE_BYTES)), 1)
+        # Each batch walks much of the held layer's tree, so beside a large one it is larger.
+        held = self.first.left if self.first.alone else self.held
+        most = max(
+            BATCH_BYTES, HELD_SHARE * (FEATURE_BYTES * len(held) + held.coordinates.xy.nbytes)
+        )
+        return max(int(most / max(size / len(self.head), FEATURE_BYTES)), 1)
 
     def _survey(self) -> None:
         """Learn the extent and the faults of the whole source."""

@@ -23,6 +23,7 @@ from geoquad.io import registry
 from geoquad.io.files.atomic import check_place, located
 from geoquad.io.files.open import spelled
 from geoquad.io.metadata import BECAME_JSON
+from geoquad.io.scan import Scan
 from geoquad.io.tally import Count
 from geoquad.layer.open import Source, checked, labelled
 from geoquad.layer.pairing import Facts, choose
@@ -99,10 +100,11 @@ def _checked_output(how: Running, given: Sequence[Source]) -> Path:
         raise WriteError(
             f"{name}: a tiled run writes GeoParquet. Name a file that ends in .parquet."
         )
-    check_place(name, inputs=given, overwrite=how.overwrite)
+    inputs = [x for each in given for x in (each.paths if isinstance(each, Scan) else [each])]
+    check_place(name, inputs=inputs, overwrite=how.overwrite)
     if any(
         isinstance(one, str | os.PathLike) and located(one) in located(name).parents
-        for one in given
+        for one in inputs
     ):
         raise WriteError(f"{name}: it is in a folder that is an input. Write it somewhere else.")
     return located(name)

@@ -7,6 +7,7 @@ def small_batches(monkeypatch):
 
     def shrink(rows=2):
         monkeypatch.setattr("geoquad.io.dataset.STREAM", rows)
+        monkeypatch.setattr("geoquad.io.dataset.ARROW_ROWS", rows)
         monkeypatch.setattr("geoquad.io.formats.gdal.BATCH", rows)
         monkeypatch.setattr("geoquad.io.jsontext.CHUNK", 1)
         monkeypatch.setattr("geoquad.io.formats.geojson.document.WINDOW", 300)

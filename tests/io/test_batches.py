@@ -27,6 +27,7 @@ def assert_same_as_whole(path):
 def test_batches_hold_what_a_whole_read_does(tmp_path, monkeypatch, suffix, length):
     monkeypatch.setattr("geoquad.io.formats.gdal.BATCH", 300)
     monkeypatch.setattr("geoquad.io.dataset.STREAM", 300)
+    monkeypatch.setattr("geoquad.io.dataset.ARROW_ROWS", 300)
     layer = scattered(700)
     layer.loc[450, "geometry"] = None
     geoquad.write(layer[:length], tmp_path / f"in.{suffix}")

@@ -50,9 +50,9 @@ def shapes(batches):
 def groups_read(monkeypatch):
     seen, original = [], pq.ParquetFile.iter_batches
 
-    def spy(self, size, row_groups=None, columns=None):
+    def spy(self, size, row_groups=None, columns=None, **options):
         seen.extend(row_groups or ())
-        return original(self, size, row_groups, columns)
+        return original(self, size, row_groups, columns, **options)
 
     monkeypatch.setattr(pq.ParquetFile, "iter_batches", spy)
     return seen

@@ -17,6 +17,7 @@ def batches(monkeypatch):
     """The lengths of the batches so far, which are tiny. `stream(side)` chooses the source."""
     monkeypatch.setattr("geoquad.layer.batches.HEAD_ROWS", 3)
     monkeypatch.setattr("geoquad.io.dataset.STREAM", 5)
+    monkeypatch.setattr("geoquad.io.dataset.ARROW_ROWS", 5)
     monkeypatch.setattr("geoquad.run.buckets.BUCKETS", 3)
     monkeypatch.setattr("geoquad.run.buckets.IN_MEMORY", 1)
     monkeypatch.setattr("geoquad.run.batched.PARTS_AT_ONCE", 3)

@@ -53,6 +53,7 @@ SYSTEMS = [(32633, 32633), pytest.param((4326, 3035), marks=pytest.mark.slow)]
 @pytest.mark.parametrize("systems", SYSTEMS, ids=["one CRS", "two"])
 def test_tiny_batches_give_the_answer_in_memory(tmp_path, batches, name, side, systems):
     call, *kinds = CASES[name]
+    systems = (systems[1],) * 2 if name == "sjoin bare" else systems  # its numbers have no CRS
     paths = saved(tmp_path, *(layer(kind, k, systems[k]) for k, kind in enumerate(kinds)))
     expected, said = heard(call, *paths)
     heard(call, *paths, output=tmp_path / "whole.parquet")

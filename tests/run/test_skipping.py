@@ -53,7 +53,7 @@ def test_far_rows_of_a_batch_are_left_out(tmp_path, batches, monkeypatch, crs, k
     call = asking("near", distance=distance) if distance else asking("overlaps")
     expected, pair, paired = call(*paths), stream.Stream.pair, []
     monkeypatch.setattr("geoquad.layer.batches.HEAD_ROWS", 200)
-    monkeypatch.setattr("geoquad.io.dataset.STREAM", 500)
+    monkeypatch.setattr("geoquad.io.dataset.ARROW_ROWS", 500)
     monkeypatch.setattr(stream.Stream, "_batch_size", lambda self: 1000)
     monkeypatch.setattr(stream.Stream, "pair", lambda x, y: paired.append(len(y[0])) or pair(x, y))
     batches.stream(0)

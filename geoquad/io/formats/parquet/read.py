@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from geoquad._arrays import Floats, Ints, Mask, offsets
+from geoquad._threads import usable_cores
 from geoquad.crs.range import extent_of
 from geoquad.errors import ReadError
 from geoquad.io import jsontext
@@ -28,6 +29,7 @@ from geoquad.io.metadata import NOTES_KEY
 
 # With a buffer, a row group is read a page at a time, however large it is.
 BUFFER, REMOTE_BUFFER = 2**20, 2**23
+FEW_CORES = 4  # with no more, the work on the batches takes them all, and Arrow's threads only cost
 
 
 @contextmanager
@@ -89,7 +91,9 @@ def _batches(file: pq.ParquetFile, groups: "RowGroups", chosen: Ints) -> Iterato
         run = [group for _, group in pairs]  # neighbours, so that a batch's rows count up
         rows = min(batch_rows(int(groups.rows[k]), int(groups.sizes[k])) for k in run)
         first = int(starts[run[0]])
-        for batch in file.iter_batches(rows, run, layout.wanted):
+        for batch in file.iter_batches(
+            rows, run, layout.wanted, use_threads=usable_cores() > FEW_CORES
+        ):
             yield layout.dataset(pa.Table.from_batches([batch]), first)
             first += len(batch)
 
