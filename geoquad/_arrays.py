@@ -62,6 +62,10 @@ def stable_order(keys: Ints) -> Ints:
     return np.sort(keys << bits | np.arange(len(keys))) & (1 << bits) - 1
 
 
+def are_finite(boxes: Floats) -> Mask:
+    return np.asarray(np.isfinite(boxes).all(axis=1))
+
+
 class Growing:
     """An array that rows are added to. Room that is never written to takes no memory."""
 

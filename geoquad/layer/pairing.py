@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from pyproj import CRS
 
-from geoquad._arrays import Floats, Ints
+from geoquad._arrays import Floats, Ints, are_finite
 from geoquad._threads import Pool, weighted_spans
 from geoquad.crs.identify import half_turn, is_lonlat, same_crs
 from geoquad.crs.range import extent_of
@@ -186,7 +186,7 @@ def near_part(layer: Layer, side: int, other: Layer, report: Report) -> Layer:
     boxes, theirs = layer.geometry.boxes, other.geometry.boxes
     extent, near = extent_of(theirs), np.asarray(np.isinf(boxes).any(axis=1))  # to be told of
     within = ((boxes[:, :2] <= extent[2:]) & (boxes[:, 2:] >= extent[:2])).all(axis=1) & ~near
-    tree = other.cache.get("boxes", lambda: build_some(theirs, np.isfinite(theirs).all(axis=1)))
+    tree = other.cache.get("boxes", lambda: build_some(theirs, are_finite(theirs)))
     for pairs in pair_batches(build_some(boxes, within), tree, Pool(1)):
         near[pairs[0]] = True
     report.faults.count(("features", side), Count(int((~near).sum()), []))

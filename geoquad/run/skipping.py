@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 from pyproj import CRS
 
-from geoquad._arrays import Floats, Mask
+from geoquad._arrays import Floats, Mask, are_finite
 from geoquad._threads import ONE_THREAD
 from geoquad.crs.ellipsoid import geodetic_of
 from geoquad.crs.identify import ellipsoid_of, half_turn, is_lonlat, same_crs, unit_size
@@ -39,7 +39,7 @@ def may_matter(
         return None
 
     def test(boxes: Floats, _: CRS | None) -> Mask:
-        near = ~np.isfinite(boxes).all(axis=1) | _may_wrap(boxes, crs)
+        near = ~are_finite(boxes) | _may_wrap(boxes, crs)
         if same_crs(crs, held.crs):
             reach = 0 if is_lonlat(crs) else plan.reach / min(unit_size(crs), 1)
             near |= _meet(boxes, held.shapes(options.rules, crs, options.pool), reach)
@@ -95,10 +95,10 @@ def _meet(boxes: Floats, held: IndexedLayer, reach: float) -> Mask:
     grown = with_margins(boxes) + OUTWARDS * reach
     # A box that meets most of a large layer is settled by a sample, and is spared all its pairs.
     some = held.boxes[:: len(held) // SAMPLE + 1]
-    for tree in build_some(some, np.isfinite(some).all(axis=1)), held.unprojected_tree:
+    for tree in build_some(some, are_finite(some)), held.unprojected_tree:
         for shift in {-turn, 0, turn}:
             moved = grown + shift * np.array([1, 0, 1, 0])
-            asking = build_some(moved, np.isfinite(moved).all(axis=1) & ~near)
+            asking = build_some(moved, are_finite(moved) & ~near)
             for pairs in pair_batches(asking, tree, ONE_THREAD):
                 near[pairs[0]] = True
     return near
