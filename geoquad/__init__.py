@@ -6,5 +6,5 @@ imported on first use, so that `import geoquad` and `geoquad --help` are instant
 
 import lazy_loader
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
