@@ -6,10 +6,9 @@ import numpy as np
 import shapely
 
 from geoquad._arrays import Ints
-from geoquad._memory import usable_memory
+from geoquad._memory import check_fit, usable_memory
 from geoquad._threads import Pool
 from geoquad.engine.overlaps.rows import OverlapRows
-from geoquad.errors import TooLargeError
 from geoquad.index.build import build
 from geoquad.index.join import pair_batches
 from geoquad.layer.pairing import LayerPair
@@ -38,10 +37,7 @@ def fits_in_memory(size: float) -> bool:
 def check_memory(layers: LayerPair, what: str, size: float, cure: str) -> None:
     if not fits_in_memory(size):
         names = " and ".join(dict.fromkeys(layer.source.name for layer in layers.distinct))
-        raise TooLargeError(
-            f"{names}: about {what} would take over {size / 1e9:.3g} GB of memory, and there is "
-            f"{usable_memory() / 1e9:.3g} GB. {cure}"
-        )
+        check_fit(f"{names}: about {what}", size, cure)
 
 
 def check_overlaps_fit(layers: LayerPair, overlaps: Callable[[Ints, Ints], OverlapRows]) -> None:

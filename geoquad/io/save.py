@@ -11,6 +11,7 @@ from typing import Any
 
 import shapely
 
+from geoquad._threads import emptying
 from geoquad.crs.identify import is_wgs84, wgs84
 from geoquad.errors import GeoquadError, OptionError, WriteError, warn
 from geoquad.io import georef, registry
@@ -152,15 +153,10 @@ def _write(batches: Iterator[Dataset], target: Target) -> None:
             sys.stdout.flush()
             draft.touch()
         job = Job(draft, final, layer, target.bom, is_packed(target.path, target.format), stream)
-        registry.handler(str(kind.writer))(chain(_emptying(ahead), batches), job)
+        registry.handler(str(kind.writer))(chain(emptying(ahead), batches), job)
         # Before the rename, so that where warnings are errors, no changed data is left behind.
         if changes := job.all_changes():
             warn(f"{target.name}: {'; '.join(changes)}.")
-
-
-def _emptying(held: list[Dataset]) -> Iterator[Dataset]:
-    while held:
-        yield held.pop(0)
 
 
 @contextmanager

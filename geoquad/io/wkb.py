@@ -10,12 +10,11 @@ import pyarrow.compute as pc
 import shapely
 from numpy.typing import NDArray
 
-from geoquad._arrays import Floats, Geometries, Ints, Mask, offsets
+from geoquad._arrays import Floats, Geometries, Ints, offsets
 from geoquad._threads import spans
 from geoquad.errors import ReadError
 from geoquad.geometry.parts import COLLECTION, MULTIPOINT, POLYGON
 from geoquad.geometry.points import flat_points, point_boxes, points_wkb
-from geoquad.io.columns import bitmap
 from geoquad.io.dataset import BATCH, ArrowArray, Dataset, Request, feature_at
 
 # By Shapely's type id. Files know a LinearRing as a LineString.
@@ -52,14 +51,6 @@ def one_of_each_kind(geometry: Geometries) -> NDArray[Any]:
         4 * shapely.get_type_id(geometry) + 2 * shapely.has_z(geometry) + shapely.has_m(geometry)
     )
     return np.unique(kinds, return_index=True)[1]
-
-
-def _content(chunk: pa.Array) -> tuple[NDArray[np.uint8], Ints]:
-    """The bytes of an array of binary that has rows, and the offsets of its rows."""
-    _, starts, content = chunk.buffers()
-    kind = np.dtype(np.int32 if pa.types.is_binary(chunk.type) else np.int64)
-    ends = np.frombuffer(starts, kind, len(chunk) + 1, kind.itemsize * chunk.offset)
-    return np.frombuffer(content or b"", np.uint8), ends
 
 
 def set_points(data: Dataset, xy: Floats) -> None:
@@ -130,9 +121,8 @@ def _wkb(geometry: Geometries) -> ArrowArray:
     return pc.replace_with_mask(others, plain, pc.binary_join_element_wise(*halves, b""))
 
 
-def _binary(content: NDArray[Any], sizes: Ints, valid: Mask | None = None) -> pa.BinaryArray:
-    bits = None if valid is None else bitmap(valid)
-    buffers = [bits, pa.py_buffer(offsets(sizes).astype(np.int32)), pa.py_buffer(content.tobytes())]
+def _binary(content: NDArray[Any], sizes: Ints) -> pa.BinaryArray:
+    buffers = [None, pa.py_buffer(offsets(sizes).astype(np.int32)), pa.py_buffer(content.tobytes())]
     return pa.Array.from_buffers(pa.binary(), len(sizes), buffers)
 
 

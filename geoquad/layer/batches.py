@@ -23,9 +23,8 @@ from geoquad.layer.layer import Layer, Layout
 from geoquad.layer.report import Fault
 from geoquad.options import Options
 
-FEATURE_BYTES = (
-    150  # for its boxes and the index; a floor, so that no run that would fit is refused
-)
+# For a feature's boxes and the index. It is a floor, so that no run that would fit is refused.
+FEATURE_BYTES = 150
 GUESSED_ROW = 150  # bytes, where rows are not counted
 HEAD_ROWS = 4096  # of a source that streams, to check options against and to size its batches
 

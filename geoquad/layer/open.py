@@ -16,7 +16,6 @@ from geoquad.errors import CRSError, OptionError, warn
 from geoquad.geometry.column import GeometryColumn
 from geoquad.io.api import placed_frame
 from geoquad.io.frames import DISPLACED, ID, nested_types, parquet_of
-from geoquad.io.save import check_output
 from geoquad.io.scan import Scan, Size, as_scan
 from geoquad.layer.attribute import Attribute
 from geoquad.layer.batches import least_memory, read_head, read_layer
@@ -51,13 +50,7 @@ def open_layers(
     scans = {side: each for side, each in enumerate(named) if isinstance(each, Scan)}
     if target := options.output:
         inputs = [path for scan in scans.values() for path in scan.paths]
-        check_output(
-            target.path,
-            inputs=inputs,
-            layer=target.layer,
-            overwrite=target.overwrite,
-            format=target.format,
-        )
+        target.check(inputs)
     sizes = {side: scan.size() for side, scan in scans.items()}
     heads: dict[int, Layer] = {}
     # A filter may leave so little of one that its head is all of it. The other can then stream.

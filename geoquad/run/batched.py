@@ -49,14 +49,11 @@ class _Run:
 
     def deliver(self, plan: Rows | Totals[Part]) -> Answer:
         options, in_thread = self.options, self.stream.in_thread
-        if options.output:
+        if options.output or options.arrow:
             batches = self._results(plan, lambda x, report: as_batch(x, report, in_thread))
+            if not options.output:
+                batches = self._fitting(batches, lambda x: x.nbytes, plan)
             return written(batches, self.description, options)
-        if options.arrow:
-            batches = self._results(plan, lambda x, report: as_batch(x, report, in_thread))
-            return written(
-                self._fitting(batches, lambda x: x.nbytes, plan), self.description, options
-            )
         results = self._results(plan, lambda x, report: detached(x))
         whole = concat_results(list(self._fitting(results, frame_bytes, plan)))
         frame = to_frame(whole, options.pool)

@@ -22,7 +22,7 @@ from geoquad.geometry.coordinates import vertex_counts
 from geoquad.io.dataset import Dataset
 from geoquad.io.passes import regrouped
 from geoquad.io.tally import Count
-from geoquad.layer.batches import batch_layer
+from geoquad.layer.batches import FEATURE_BYTES, batch_layer
 from geoquad.layer.indexed import IndexedLayer
 from geoquad.layer.layer import Layer
 from geoquad.layer.pairing import (
@@ -41,7 +41,7 @@ from geoquad.run.plans import Plan
 from geoquad.run.skipping import FEW, dimensions_of, may_matter, occupancy_of
 
 BATCH_BYTES = 100e6  # about what the work on one batch may take
-FEATURE_BYTES, VERTEX_BYTES, PAIR_BYTES = 150, 60, 120
+VERTEX_BYTES, PAIR_BYTES = 60, 120
 HELD_SHARE = 0.15
 MOST_THREADS = 8  # each has a batch; with more, the one reader cannot keep up
 

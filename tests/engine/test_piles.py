@@ -92,6 +92,7 @@ def test_rectangles_that_converge_on_one_place():
 @pytest.fixture
 def little_memory(monkeypatch):
     monkeypatch.setattr(memory_estimate, "usable_memory", lambda: 2e8)
+    monkeypatch.setattr("geoquad._memory.usable_memory", lambda: 2e8)
 
 
 @pytest.mark.slow
