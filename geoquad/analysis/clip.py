@@ -130,9 +130,9 @@ def _off_the_border(
     others = ~polygons & ~(shapely.area(new) > 0)
     new[polygons] = parts.of_dimension(new[polygons], 2)
     new[others] = shapely.clip_by_rect(shapes.shapely(rows[at[others]]), *box)
-    kept = np.ones(len(rows), bool)
-    kept[at] = shapely.is_geometry(new) & ~shapely.is_empty(new)
-    return rows[kept], pieces.replaced(at, GeometryColumn.from_shapely(new)).take(kept)
+    keep = np.ones(len(rows), bool)
+    keep[at] = shapely.is_geometry(new) & ~shapely.is_empty(new)
+    return rows[keep], pieces.replaced(at, GeometryColumn.from_shapely(new)).take(keep)
 
 
 def _of_own_type(
@@ -147,5 +147,5 @@ def _of_own_type(
     if layers.anywhere("a piece is a collection", (pieces.types == COLLECTION).any()):
         singles, owner = parts.explode(pieces.shapely())
         rows, pieces = rows[owner], GeometryColumn.from_shapely(singles)
-    kept = np.isin(DIMENSION_OF_TYPE[pieces.types], dimensions)
-    return rows[kept], pieces.take(kept)
+    keep = np.isin(DIMENSION_OF_TYPE[pieces.types], dimensions)
+    return rows[keep], pieces.take(keep)

@@ -93,17 +93,17 @@ def flatten(
     ends = zip(starts[rows].tolist(), starts[rows + 1].tolist(), strict=True)
     ids = [tuple(labels[start:stop]) for start, stop in ends]
     columns = {"count": counts[rows], "ids": np.fromiter(ids, object), "area": areas[rows]}
-    drawn = polygons[rows] if geometry else None
+    built = polygons[rows] if geometry else None
     return deliver(
-        new_rows(layers, [*columns.items()], drawn, candidates=candidates), layers, options
+        new_rows(layers, [*columns.items()], built, candidates=candidates), layers, options
     )
 
 
 def _own_faces(faces: Faces, own: Ints) -> tuple[Geometries, Ints, Ints]:
     """The faces whose first feature is this tile's own, how many features each has, and which."""
     first = firsts(faces.face)
-    kept = np.zeros(len(faces.polygons), bool)
-    kept[faces.face[first]] = np.isin(faces.feature[first], own)
-    kept &= ~faces.thin
-    counts = np.bincount(faces.face, minlength=len(kept))
-    return faces.polygons[kept], counts[kept], faces.feature[kept[faces.face]]
+    keep = np.zeros(len(faces.polygons), bool)
+    keep[faces.face[first]] = np.isin(faces.feature[first], own)
+    keep &= ~faces.thin
+    counts = np.bincount(faces.face, minlength=len(keep))
+    return faces.polygons[keep], counts[keep], faces.feature[keep[faces.face]]

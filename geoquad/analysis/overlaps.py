@@ -94,7 +94,7 @@ def overlaps(
         "largest" keeps each left feature's largest overlap; a tie goes to the earlier row. In one
         layer, every feature that overlaps another then gets its own row.
     geometry : bool
-        False gives a plain DataFrame with the same rows and figures, faster.
+        False gives a plain DataFrame with the same rows and metrics, faster.
     measure : {"auto", "planar", "ellipsoid"}
         "auto" takes the ellipsoid for lon/lat and where a projection distorts size by over 0.5%.
     crs : optional

@@ -124,9 +124,9 @@ def _rows(layers: LayerPair, how: str, blocks: Sequence[str], keep: bool, warns:
     if keep and dimension is not None:
         mixed = shapely.get_type_id(geometry) == COLLECTION
         geometry[mixed] = parts.of_dimension(geometry[mixed], dimension)
-        kept = shapely.get_dimensions(geometry) == dimension
-        i, j, geometry = i[kept], j[kept], geometry[kept]
-        if (dropped := dropped + int((mixed | ~kept).sum())) and warns:
+        same_type = shapely.get_dimensions(geometry) == dimension
+        i, j, geometry = i[same_type], j[same_type], geometry[same_type]
+        if (dropped := dropped + int((mixed | ~same_type).sum())) and warns:
             layers.report.warnings.count(DROPPED, Count(dropped, []))
     if how == "difference":
         result = own_rows(layers, layers.left.source, {}, geometry, i)

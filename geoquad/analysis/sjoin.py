@@ -129,8 +129,8 @@ def sjoin(
 
     def matches(layers: LayerPair) -> Ints:
         if reach is None:
-            drawn = layers.between(*map(unrepaired, layers.distinct)) if largest else layers
-            pairs = pairs_where(drawn, predicate)
+            as_given = layers.between(*map(unrepaired, layers.distinct)) if largest else layers
+            pairs = pairs_where(as_given, predicate)
         elif on_ground:
             pairs = np.stack(nearby(layers, float(reach), None, lines=False)[0][:2])
         else:

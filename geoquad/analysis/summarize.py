@@ -49,7 +49,7 @@ def summarize(
     geometry: bool = True,
     **shared: Unpack[Shared],
 ) -> Answer:
-    """Every zone, with the count, length and area of the features in it, and their figures.
+    """Every zone, with the count, length and area of the features in it, and their statistics.
 
     Parameters
     ----------

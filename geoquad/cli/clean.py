@@ -60,7 +60,7 @@ def _summary(digest: Digest) -> str:
         added = quantity(digest, digest.total["added_area"], 2)
         removed = quantity(digest, digest.most.get("removed_area", 0), 2)
         emptied = f" ({notes['emptied']:,} emptied)" if notes["emptied"] else ""
-        account = f"{notes['changed']:,} changed{emptied}, {added} added"
-        said = f"fixed {fixed}; {account}, up to {removed} removed from one"
+        change = f"{notes['changed']:,} changed{emptied}, {added} added"
+        said = f"fixed {fixed}; {change}, up to {removed} removed from one"
     left = listed(gaps_left="wider gap", parts_left="small part")
     return f"{said}; left {left}" if left else said

@@ -81,16 +81,16 @@ def densified(column: GeometryColumn, course: Course, image: Floats | None = Non
     added, torn = [(edge[:0], along[:0], vertices[:0], image[:0])], [edge[:0]]
     while len(edge):
         middle = course.middle(*ends)
-        drawn = course.forward(middle[:, :2])
-        halve = _strays(ends, middle, images, drawn, course)
+        projected = course.forward(middle[:, :2])
+        halve = _strays(ends, middle, images, projected, course)
         if course.matters:
             halve &= course.matters(np.hstack([ends.min(axis=0)[:, :2], ends.max(axis=0)[:, :2]]))
         least = np.hypot(*(ends[1] - ends[0]).T[:2]) < LEAST_PIECE / ground_unit(course.source)
-        torn.append(edge[halve & least & _is_wild(images[0], drawn, images[1], course.target)])
+        torn.append(edge[halve & least & _is_wild(images[0], projected, images[1], course.target)])
         halve &= ~least
-        edge, along, middle, drawn = edge[halve], along[halve], middle[halve], drawn[halve]
-        added.append((edge, along + step, middle, drawn))
-        ends, images = _halves(ends[:, halve], middle), _halves(images[:, halve], drawn)
+        edge, along, middle, projected = edge[halve], along[halve], middle[halve], projected[halve]
+        added.append((edge, along + step, middle, projected))
+        ends, images = _halves(ends[:, halve], middle), _halves(images[:, halve], projected)
         edge, along, step = np.tile(edge, 2), np.concatenate([along, along + step]), step / 2
 
     edge, along, new, new_image = map(np.concatenate, zip(*added, strict=True))
@@ -107,16 +107,20 @@ def _halves(ends: Floats, middle: Floats) -> Floats:
     return np.stack([np.concatenate([ends[0], middle]), np.concatenate([middle, ends[1]])])
 
 
-def _strays(ends: Floats, middle: Floats, images: Floats, drawn: Floats, course: Course) -> Mask:
+def _strays(
+    ends: Floats, middle: Floats, images: Floats, projected: Floats, course: Course
+) -> Mask:
     """The quarters are tried too, since an edge that is bent like an S keeps its middle."""
     quarters = [course.forward(course.middle(end, middle)[:, :2]) for end in ends]
-    places = np.stack([*images, drawn, *quarters])
+    places = np.stack([*images, projected, *quarters])
     if is_lonlat(course.target):  # no piece may be so wide as to pass for a jump over 180°
         half = half_turn(course.target)
-        places[:, :, 0] -= 2 * half * np.round((places[:, :, 0] - drawn[:, 0]) / (2 * half))
+        places[:, :, 0] -= 2 * half * np.round((places[:, :, 0] - projected[:, 0]) / (2 * half))
         leaps = np.abs(places[1, :, 0] - places[0, :, 0]) > 0.9 * half
     else:  # as a meridian does towards the pole of a Mercator map
-        leaps = _is_wild(images[0], drawn, images[1], course.target) & ~np.isnan(drawn[:, 0])
+        leaps = _is_wild(images[0], projected, images[1], course.target) & ~np.isnan(
+            projected[:, 0]
+        )
     arm, off = (places[1] - places[0]) / 2, places[2:] - (places[0] + places[1]) / 2
     with np.errstate(invalid="ignore", divide="ignore"):
         along = np.nan_to_num((off * arm).sum(axis=2) / (arm * arm).sum(axis=1)).clip(-1, 1)

@@ -86,10 +86,10 @@ def _image(given: GeometryColumn, course: Course, long: float, xy: Floats | None
         steps = long_steps(vertices, course.source, long) | long_steps(image, course.target, long)
         steps[ends[(ends > 0) & (ends < len(vertices))] - 1] = False  # from one feature to the next
         has_long_step = drawing.holding(np.flatnonzero(steps)) & (given.types != parts.MULTIPOINT)
-    image[undrawn := np.flatnonzero(np.isnan(image[:, 0] + image[:, 1]))] = 0
+    image[unprojected := np.flatnonzero(np.isnan(image[:, 0] + image[:, 1]))] = 0
     if vertices.shape[1] > 3:
         image = np.column_stack([image, vertices[:, 3]])
-    lost = drawing.holding(undrawn)
+    lost = drawing.holding(unprojected)
     return _Image(drawing.redrawn(image), lost, has_long_step, image if is_flat else None, ends)
 
 

@@ -100,20 +100,20 @@ class Dataset:
     def feature(self, row: int | np.integer[Any]) -> str:
         return feature_at(int(row if self.rows is None else self.rows[row]))
 
-    def keep(self, kept: NDArray[Any]) -> None:
+    def keep(self, mask: NDArray[Any]) -> None:
         """Leave only the rows of this mask."""
         places = np.arange(self.length) if self.rows is None else self.rows
-        self.rows, self.length = places[kept], int(kept.sum())
-        mask = pa.Array.from_buffers(  # `pa.array` would import pandas
-            pa.bool_(), len(kept), [None, pa.py_buffer(np.packbits(kept, bitorder="little"))]
+        self.rows, self.length = places[mask], int(mask.sum())
+        bits = pa.Array.from_buffers(  # `pa.array` would import pandas
+            pa.bool_(), len(mask), [None, pa.py_buffer(np.packbits(mask, bitorder="little"))]
         )
         self.columns = {
-            k: replace(x, values=pickable(x.values).filter(mask)) for k, x in self.columns.items()
+            k: replace(x, values=pickable(x.values).filter(bits)) for k, x in self.columns.items()
         }
-        self.originals = self.originals and list(compress(self.originals, kept))
-        self.geometry = None if self.geometry is None else self.geometry[kept]
-        self.wkb = None if self.wkb is None else self.wkb.filter(mask)
-        self.xy = None if self.xy is None else self.xy[kept]
+        self.originals = self.originals and list(compress(self.originals, mask))
+        self.geometry = None if self.geometry is None else self.geometry[mask]
+        self.wkb = None if self.wkb is None else self.wkb.filter(bits)
+        self.xy = None if self.xy is None else self.xy[mask]
 
     def sliced(self, rows: slice) -> "Dataset":
         columns = {name: replace(x, values=x.values[rows]) for name, x in self.columns.items()}
@@ -178,7 +178,7 @@ class Request:
     encoding: str | None = None
     columns: list[str] | None = None  # a reader may leave the others empty
     has_crs: bool = False  # the caller gave a CRS, so one that cannot be understood is no error
-    for_analysis: bool = False  # figures will come of it, so what is in doubt is an error
+    for_analysis: bool = False  # metrics will come of it, so what is in doubt is an error
     shares_crs: bool = False  # the caller's CRS may be meant for another file
     verbatim: bool = False  # the target is GeoJSON, so `originals` serve best
     geometry_columns: tuple[Any, ...] = ()  # a table's columns of x and y, or its one of geometries
@@ -212,9 +212,9 @@ class Request:
             self.said.add(message)
             warn(message)
 
-    def note(self, words: str, rows: Sequence[int], example: str = "") -> None:
+    def note(self, message: str, rows: Sequence[int], example: str = "") -> None:
         """Warn of some features, as in `Tally.add`: now, or in a stream at `report`."""
-        self.tally.add(words, [self.first + row for row in rows], example)
+        self.tally.add(message, [self.first + row for row in rows], example)
         if not self.streamed:
             self.report()
 

@@ -312,7 +312,7 @@ class Reading:
 
     def _ruled_out(self) -> set[Fragment]:
         """The files whose partitions' keys fail a condition."""
-        keys, kept = [each.keys for each in self.fragments], np.ones(len(self.fragments), bool)
+        keys, keep = [each.keys for each in self.fragments], np.ones(len(self.fragments), bool)
 
         def ranges(name: str) -> tuple[pa.Array, pa.Array] | None:
             if not all(name in each for each in keys):
@@ -323,8 +323,8 @@ class Reading:
         for condition in self.options.selection.conditions:
             from geoquad.io.selection.statistics import may_hold
 
-            kept &= may_hold(condition, ranges, len(keys))
-        return set(compress(self.fragments, ~kept))
+            keep &= may_hold(condition, ranges, len(keys))
+        return set(compress(self.fragments, ~keep))
 
     def _from_rows(self, spool: Spool) -> tuple[Merger, list[Reader | int]]:
         """All are read before any is passed on."""

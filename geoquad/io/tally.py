@@ -29,17 +29,19 @@ class Tally(Generic[Kind]):
         for kind, count in other.counts.items():
             self.count(kind, count)
 
-    def add(self: "Tally[str]", words: str, features: Sequence[object], example: str = "") -> None:
-        """`words` may hold `{features}`, `{rows}`, and `{example}`, for the first one given."""
+    def add(
+        self: "Tally[str]", message: str, features: Sequence[object], example: str = ""
+    ) -> None:
+        """`message` may hold `{features}`, `{rows}`, and `{example}`, for the first one given."""
         if len(features):
-            self.count(words, Count(len(features), [*map(str, features[:NAMED])], example))
+            self.count(message, Count(len(features), [*map(str, features[:NAMED])], example))
 
     def messages(self: "Tally[str]") -> list[str]:
         """One for each wording. The tally is then empty."""
         counts, self.counts = self.counts, {}
         return [
-            words.replace("{features}", f"{counted(x.number, 'feature')} ({first_few(x.first)})")
+            message.replace("{features}", f"{counted(x.number, 'feature')} ({first_few(x.first)})")
             .replace("{rows}", counted(x.number, "row"))
             .replace("{example}", x.example)
-            for words, x in counts.items()
+            for message, x in counts.items()
         ]

@@ -122,16 +122,16 @@ def wrapped(layer: IndexedLayer, rules: Rules) -> IndexedLayer:
         return replace(made, given=layer.given, invalid=layer.invalid)
 
     past = antimeridian.reaches_past(layer.extent[None], half).any()
-    return _kept(layer, ("wrapped", rules), make) if past else layer
+    return _cached(layer, ("wrapped", rules), make) if past else layer
 
 
 def unrepaired(layer: IndexedLayer) -> IndexedLayer:
     """As it was drawn. If nothing had to be changed, it has the same index."""
     given = layer.given
-    return _kept(layer, "drawn", lambda: layer.with_geometry(given, as_drawn(given, layer.pool)))
+    return _cached(layer, "drawn", lambda: layer.with_geometry(given, as_drawn(given, layer.pool)))
 
 
-def _kept(layer: IndexedLayer, key: Hashable, make: Callable[[], IndexedLayer]) -> IndexedLayer:
+def _cached(layer: IndexedLayer, key: Hashable, make: Callable[[], IndexedLayer]) -> IndexedLayer:
     bare = replace(layer.source, cache=Cache())
     made = layer.source.cache.get(key, lambda: replace(make(), source=bare), layer.given)
     return replace(made, source=layer.source, pool=layer.pool)

@@ -1,1 +1,1 @@
-"""From positions and figures to a result, and from that to a frame, Arrow or a file."""
+"""From positions and metrics to a result, and from that to a frame, Arrow or a file."""

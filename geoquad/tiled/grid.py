@@ -42,9 +42,9 @@ class Budget(NamedTuple):
 
 def sample(boxes: Floats, weights: Floats, seed: int) -> Floats:
     """Lower left corners, each with the weight that it stands for."""
-    drawn = np.random.default_rng(seed).random(len(boxes)) < weights * SAMPLES
-    drawn &= ~np.isnan(boxes[:, 0])
-    return np.column_stack([boxes[drawn, :2], np.maximum(weights[drawn], 1 / SAMPLES)])
+    sampled = np.random.default_rng(seed).random(len(boxes)) < weights * SAMPLES
+    sampled &= ~np.isnan(boxes[:, 0])
+    return np.column_stack([boxes[sampled, :2], np.maximum(weights[sampled], 1 / SAMPLES)])
 
 
 def split(samples: Floats) -> Floats:

@@ -57,9 +57,9 @@ def with_bands(shapes: Geometries, bands: Geometries, owner: Ints, distances: Fl
 
 
 def _are_right(shapes: Geometries, buffers: Geometries, distances: Floats, resolution: int) -> Mask:
-    own, drawn = (index_edges(coordinates_of(each)) for each in (shapes, buffers))
-    right = are_accurate(own, drawn, distances, resolution) & shapely.is_geometry(buffers)
-    return right & ~is_invalid(buffers, plainly_valid(drawn.coordinates))
+    own, buffered = (index_edges(coordinates_of(each)) for each in (shapes, buffers))
+    right = are_accurate(own, buffered, distances, resolution) & shapely.is_geometry(buffers)
+    return right & ~is_invalid(buffers, plainly_valid(buffered.coordinates))
 
 
 def _by_stretches(shapes: Geometries, distances: Floats, resolution: int) -> Geometries:

@@ -116,13 +116,13 @@ def on_the_map(shapes: Geometries, planes: Planes, anchors: Floats, wraps: bool)
     crs, flat = planes.cartesian.crs, coordinates_of(shapes)
     assert crs is not None
     xy = planes.mapped(flat.xy, owners(flat.paths[flat.features]))
-    drawn, _, _, torn = followed(flat._replace(xy=xy), flat.xy, planes, from_map=False)
+    mapped, _, _, torn = followed(flat._replace(xy=xy), flat.xy, planes, from_map=False)
     if is_lonlat(crs):
-        half, x = half_turn(crs), drawn.xy[:, 0]
-        x -= 2 * half * np.round((x - anchors[owners(drawn.paths[drawn.features])]) / (2 * half))
-    result = geometries_of(drawn._replace(xy=np.nan_to_num(drawn.xy)))
+        half, x = half_turn(crs), mapped.xy[:, 0]
+        x -= 2 * half * np.round((x - anchors[owners(mapped.paths[mapped.features])]) / (2 * half))
+    result = geometries_of(mapped._replace(xy=np.nan_to_num(mapped.xy)))
     if is_lonlat(crs):
-        edge, owner = edges(drawn)
+        edge, owner = edges(mapped)
         for row in np.unique(owner[np.abs(x[edge + 1] - x[edge]) > half]):  # as round a pole
             result[row] = antimeridian.split(result[row], half)
     elif len(torn):  # by way of lon/lat, where it can be cut at the antimeridian

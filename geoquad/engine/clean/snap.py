@@ -63,9 +63,9 @@ def _snapped(edges: Edges, misses: Ints) -> Change:
 
 def _without_repeats(polygons: Coordinates) -> Geometries:
     """A ring that has collapsed keeps its vertices, for the repair to drop."""
-    kept = (polygons.xy != np.roll(polygons.xy, 1, axis=0)).any(axis=1)
-    kept[polygons.paths[:-1]] = True
-    kept |= (np.add.reduceat(kept, polygons.paths[:-1]) < 4).repeat(np.diff(polygons.paths))
+    keep = (polygons.xy != np.roll(polygons.xy, 1, axis=0)).any(axis=1)
+    keep[polygons.paths[:-1]] = True
+    keep |= (np.add.reduceat(keep, polygons.paths[:-1]) < 4).repeat(np.diff(polygons.paths))
     return geometries_of(
-        polygons._replace(xy=polygons.xy[kept], paths=offsets(kept)[polygons.paths])
+        polygons._replace(xy=polygons.xy[keep], paths=offsets(keep)[polygons.paths])
     )

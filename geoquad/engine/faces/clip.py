@@ -22,31 +22,31 @@ from geoquad.layer.pairing import LayerPair
 def clipped(layers: LayerPair, shapes: GeometryColumn) -> tuple[Ints, GeometryColumn]:
     """The left features that meet the mask, and their parts in it. `shapes` have their heights."""
     left, mask, points = layers.left, layers.right, shapes.types == parts.POINT
-    kept = np.zeros(len(shapes), bool)
+    keep = np.zeros(len(shapes), bool)
     if points.any():
         pairs = pairs_where(layers.between(left.only(np.flatnonzero(points)), mask), "intersects")
-        kept[pairs[0]] = True
+        keep[pairs[0]] = True
     rest = np.flatnonzero(~points & (left.dimensions >= 0))
     if len(rest):
         rest, partners = _keep_inside(
-            layers.between(left.only(np.flatnonzero(~points)), mask), kept
+            layers.between(left.only(np.flatnonzero(~points)), mask), keep
         )
     result = shapes.take(slice(None))
     if len(rest):
         union = _union(mask, partners)
         if union is not mask:
-            rest, _ = _keep_inside(layers.between(left.only(rest), union), kept)
+            rest, _ = _keep_inside(layers.between(left.only(rest), union), keep)
         features, pieces = _intersections(layers.between(left.only(rest), union), shapes)
-        kept[features], result = True, result.replaced(features, pieces)
-    return np.flatnonzero(kept), result.take(kept)
+        keep[features], result = True, result.replaced(features, pieces)
+    return np.flatnonzero(keep), result.take(keep)
 
 
-def _keep_inside(layers: LayerPair, kept: Mask) -> tuple[Ints, Ints]:
-    """Mark as `kept` the features that lie well inside one of the mask's.
+def _keep_inside(layers: LayerPair, keep: Mask) -> tuple[Ints, Ints]:
+    """Mark in `keep` the features that lie well inside one of the mask's.
 
     Returns the others that may meet the mask, and those of its features that they may meet.
     """
-    inside, several = np.zeros(len(kept), bool), []
+    inside, several = np.zeros(len(keep), bool), []
     for pairs in candidate_pairs(layers):
         found, usual = relations(layers, pairs)
         clear = usual & (found.contact == NO)
@@ -56,7 +56,7 @@ def _keep_inside(layers: LayerPair, kept: Mask) -> tuple[Ints, Ints]:
     lines = np.flatnonzero(inside & (layers.left.dimensions == 1))
     # As in GeoPandas, a stretch that a line retraces comes back once.
     inside[lines] = ~layers.pool.rowwise(partial(retraces, layers.left.edge_index), lines)
-    kept |= inside
+    keep |= inside
     return np.unique(left[~inside[left]]), np.unique(right[~inside[left]])
 
 

@@ -82,7 +82,7 @@ def check_result_fits(layers: LayerPair, options: OverlapOptions) -> None:
 def overlaps_among(
     layers: LayerPair, left: Ints, right: Ints, options: OverlapOptions
 ) -> OverlapRows:
-    """The overlaps among some pairs, unordered. Nested ones have no figures or geometry yet."""
+    """The overlaps among some pairs, unordered. Nested ones have no metrics or geometry yet."""
     mixed = layers.left.has_extra_parts[left] | layers.right.has_extra_parts[right]
     if not mixed.any():
         return _of_one_dimension(layers, left, right, options)
@@ -132,8 +132,8 @@ def _decided(
     if found.classification is None:
         has_piece |= options.touching & (verdicts == NO_INTERIOR)
         relation = np.where(verdicts == NO_INTERIOR, TOUCHES, relation_of(found.covers))
-    if len(real := np.flatnonzero(has_piece[found.drawn] & ~found.is_noise)):
-        which, pieces, geometry = found.drawn[real], found.pieces, None
+    if len(real := np.flatnonzero(has_piece[found.built] & ~found.is_noise)):
+        which, pieces, geometry = found.built[real], found.pieces, None
         size = layers.ruler.sizes(pieces, real)
         perimeter = layers.ruler.lengths(pieces, real) if options.perimeters else np.nan
         if options.geometry:
@@ -145,8 +145,8 @@ def _decided(
                 geometry = geometry.replaced(again, by_geos)
             if options.as_shapely:  # here, another thread is in a kernel while this one has the GIL
                 geometry = GeometryColumn.from_shapely(geometry.shapely())
-        figures = pieces.dimensions[real], size, perimeter, geometry
-        parts.append(overlap_rows(left[which], right[which], relation[which], *figures))
+        metrics = pieces.dimensions[real], size, perimeter, geometry
+        parts.append(overlap_rows(left[which], right[which], relation[which], *metrics))
     unsure = np.flatnonzero(verdicts == UNDECIDED)
     return concat_rows(parts), undecided.undecided_among(found, unsure)
 

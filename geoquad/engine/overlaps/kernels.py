@@ -33,8 +33,8 @@ class Verdicts(NamedTuple):
     covers: Codes  # (n, 2): whether the left covers the right, and the right the left
     areas: Floats  # NaN unless both are polygons
     area_errors: Floats
-    # The rest have a row for each of the pairs `drawn`. Those that are CROSSING have their overlap.
-    drawn: Ints
+    # The rest have a row for each of the pairs `built`. Those that are CROSSING have their overlap.
+    built: Ints
     pieces: Coordinates
     is_noise: Mask
     touches: Mask  # polygons also touch outside their overlap
@@ -105,11 +105,11 @@ def _polygons(
     a: EdgeIndex, b: EdgeIndex, left: Ints, right: Ints, mode: int, area_tolerance: float
 ) -> Verdicts:
     found = classify_pairs(a, b, left, right, mode, area_tolerance)
-    drawn = np.flatnonzero(found.verdicts == CROSSING)
-    rings = intersection_rings(a.coordinates, b.coordinates, found, drawn)
-    found.verdicts[drawn[~rings.done]] = UNDECIDED
+    built = np.flatnonzero(found.verdicts == CROSSING)
+    rings = intersection_rings(a.coordinates, b.coordinates, found, built)
+    found.verdicts[built[~rings.done]] = UNDECIDED
     is_noise = too_thin(rings.areas, rings.lengths, rings.boxes)
-    return Verdicts(*found[:6], drawn, rings.coordinates, is_noise, rings.touch_elsewhere, found)
+    return Verdicts(*found[:6], built, rings.coordinates, is_noise, rings.touch_elsewhere, found)
 
 
 def _lower(

@@ -17,9 +17,9 @@ from geoquad.geometry.overlay.substrings import (
     VERTEX,
     Substrings,
     concat_substrings,
-    drawn,
     joined,
     lowest_claims,
+    substring_coordinates,
     union,
 )
 from geoquad.geometry.parsed import FEATURE_COST, TASK_COST
@@ -39,7 +39,7 @@ class LinesInside(NamedTuple):
     substrings: Substrings  # whose owners are these rows, in order
 
     def coordinates(self, lines: IndexedLayer) -> Coordinates:
-        return drawn(lines.edge_index.xy, self.substrings, np.ones_like(self.line))
+        return substring_coordinates(lines.edge_index.xy, self.substrings, np.ones_like(self.line))
 
 
 def lines_covered(layers: LayerPair, kinds: Ints) -> LinesInside:
@@ -60,7 +60,9 @@ def lines_shared_out(layers: LayerPair, may_take: Choice | None = None) -> Lines
     rivals = np.isin(_lines_of(layers.left, inside), _lines_of(layers.left, along))
     along = lowest_claims(along, inside.take(rivals))
     index, each = layers.left.edge_index, np.arange(len(along.owner))
-    pieces = index_edges(drawn(index.xy, along._replace(owner=each), np.ones_like(each)))
+    pieces = index_edges(
+        substring_coordinates(index.xy, along._replace(owner=each), np.ones_like(each))
+    )
     real = pieces.lengths > _noise(layers.left, along)
     return _measured(layers, concat_substrings([inside, along.take(real)]))
 
@@ -117,7 +119,7 @@ def _measured(layers: LayerPair, found: Substrings) -> LinesInside:
     def lengths(rows: slice) -> Floats:
         each = np.arange(rows.stop - rows.start)
         some = Substrings(each, found.ends[rows])
-        pieces = drawn(layers.left.edge_index.xy, some, np.ones_like(each))
+        pieces = substring_coordinates(layers.left.edge_index.xy, some, np.ones_like(each))
         return layers.ruler.lengths(pieces, each)
 
     tasks = weighted_spans(FEATURE_COST + np.diff(found.ends[:, :, VERTEX])[:, 0], TASK_COST)

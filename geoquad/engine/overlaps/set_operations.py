@@ -74,18 +74,18 @@ def meeting_pairs(layers: LayerPair, build: bool) -> MeetingPairs:
     """With `build`, the overlaps of polygons that cross plainly are drawn."""
 
     def use(found: Verdicts) -> MeetingPairs:
-        n, drawn, apart = len(found.left), found.drawn, found.verdicts == APART
+        n, built, apart = len(found.left), found.built, found.verdicts == APART
         (plain, only_touch, touches), polygons = np.zeros((3, n), bool), GeometryColumn.missing(n)
         if found.classification is not None:
-            plain[drawn], touches[drawn] = found.verdicts[drawn] == CROSSING, found.touches
-            only_touch[drawn] = plain[drawn] & (found.pieces.dimensions < 0)
+            plain[built], touches[built] = found.verdicts[built] == CROSSING, found.touches
+            only_touch[built] = plain[built] & (found.pieces.dimensions < 0)
             apart = only_touch & ~touches
             if build:
                 pieces, invalid = found.geometries(layers)
-                polygons = polygons.replaced(drawn, pieces)
-                plain[drawn] &= ~invalid
-        figures = found.areas, np.nan_to_num(found.area_errors), plain, only_touch, touches
-        return MeetingPairs(found.left, found.right, *figures, polygons).take(~apart)
+                polygons = polygons.replaced(built, pieces)
+                plain[built] &= ~invalid
+        metrics = found.areas, np.nan_to_num(found.area_errors), plain, only_touch, touches
+        return MeetingPairs(found.left, found.right, *metrics, polygons).take(~apart)
 
     check_result_fits(layers, OverlapOptions(geometry=build))
     test = PairTest(lambda pairs: run_kernels(layers, pairs[0], pairs[1], use, ALL_CONTACTS))

@@ -72,11 +72,11 @@ def _by_kernels(layers: LayerPair, found: Verdicts) -> tuple[Met, Ints]:
     for inner, features, covered in (a, left, covers[:, 1]), (b, right, covers[:, 0]):
         rows = np.flatnonzero((verdicts == NESTED) & (covered > 0))
         places[rows] = _first_vertex(inner.coordinates, features[rows])
-    drawn, empty = verdicts[found.drawn] == CROSSING, found.pieces.dimensions < 0
-    places[found.drawn[drawn & ~empty]] = _first_vertex(
-        found.pieces, np.flatnonzero(drawn & ~empty)
+    built, empty = verdicts[found.built] == CROSSING, found.pieces.dimensions < 0
+    places[found.built[built & ~empty]] = _first_vertex(
+        found.pieces, np.flatnonzero(built & ~empty)
     )
-    apart[found.drawn[drawn & empty & ~found.touches]] = True
+    apart[found.built[built & empty & ~found.touches]] = True
     if (polygons := found.classification) is not None:  # neighbours mostly share a vertex
         i, j = polygons.contacts[:, EDGES], polygons.contacts[:, EDGES + 1]
         shared = (i >= 0) & (a.xy.view(complex)[i, 0] == b.xy.view(complex)[j, 0])

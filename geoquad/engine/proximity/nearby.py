@@ -108,18 +108,18 @@ def searcher(
         search = Search(
             k if k < len(layers.right) else 0, reach, among, radius, 1 - math.sqrt(1 - e2)
         )
-        rows, figures = neighbours(a, b, tree, features, search)
-        distances, ends = figures[:, DISTANCE] * scale, np.empty((len(rows), 0))
+        rows, metrics = neighbours(a, b, tree, features, search)
+        distances, ends = metrics[:, DISTANCE] * scale, np.empty((len(rows), 0))
         # On the globe, the figure for a place on an edge is only near the mark.
         rough = (
-            np.flatnonzero((figures[:, LEFT_SHARE:] % 1).any(axis=1) | (distances > LAMBERT))
+            np.flatnonzero((metrics[:, LEFT_SHARE:] % 1).any(axis=1) | (distances > LAMBERT))
             if cartesian.globe
             else ()
         )
         if lines:
-            ends = np.hstack([_on_edges(x, rows, figures, k) for k, x in enumerate((a, b))])
+            ends = np.hstack([_on_edges(x, rows, metrics, k) for k, x in enumerate((a, b))])
         if len(rough):
-            distances[rough], refined = _refined(cartesian, (a, b), rows[rough], figures[rough])
+            distances[rough], refined = _refined(cartesian, (a, b), rows[rough], metrics[rough])
             ends[rough] = refined[:, : ends.shape[1]]
         found = Nearby(rows[:, LEFT], rows[:, RIGHT], distances, ends)
         return (
@@ -234,9 +234,9 @@ def _outlines(layer: IndexedLayer, cartesian: CartesianFrame) -> Outlines:
     return outlines
 
 
-def _on_edges(outlines: Outlines, rows: Ints, figures: Floats, side: int) -> Floats:
+def _on_edges(outlines: Outlines, rows: Ints, metrics: Floats, side: int) -> Floats:
     """The coordinates of the closest places on one side."""
-    edge, share = rows[:, LEFT_EDGE + side], figures[:, LEFT_SHARE + side]
+    edge, share = rows[:, LEFT_EDGE + side], metrics[:, LEFT_SHARE + side]
     xy = outlines.xy.take(edge + (share == 1), axis=0)
     inner = np.flatnonzero(share % 1)
     xy[inner] += share[inner, None] * (outlines.xy[edge[inner] + 1] - xy[inner])
@@ -244,15 +244,15 @@ def _on_edges(outlines: Outlines, rows: Ints, figures: Floats, side: int) -> Flo
 
 
 def _refined(
-    cartesian: CartesianFrame, sides: tuple[Outlines, Outlines], rows: Ints, figures: Floats
+    cartesian: CartesianFrame, sides: tuple[Outlines, Outlines], rows: Ints, metrics: Floats
 ) -> tuple[Floats, Floats]:
     """Distances on the globe, and their ends, between places on the edges themselves."""
-    xy = [_on_edges(outlines, rows, figures, side) for side, outlines in enumerate(sides)]
+    xy = [_on_edges(outlines, rows, metrics, side) for side, outlines in enumerate(sides)]
     points = [cartesian.points(each) for each in xy]
     for side, outlines in enumerate(sides):
         # A step of Newton's method along the edge, kept where it brings the two nearer.
-        inner = np.flatnonzero(figures[:, LEFT_SHARE + side] % 1)
-        edge, share = rows[inner, LEFT_EDGE + side], figures[inner, LEFT_SHARE + side, None]
+        inner = np.flatnonzero(metrics[:, LEFT_SHARE + side] % 1)
+        edge, share = rows[inner, LEFT_EDGE + side], metrics[inner, LEFT_SHARE + side, None]
         start, chord = outlines.xy[edge], outlines.points[edge + 1] - outlines.points[edge]
         miss = points[1 - side][inner] - points[side][inner]
         with np.errstate(invalid="ignore", divide="ignore"):

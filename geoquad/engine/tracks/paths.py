@@ -61,9 +61,9 @@ def paths_of(layers: LayerPair, samples: Samples, leeway: float) -> Paths:
     while len(edges):
         start, end = points[edges], points[edges + 1]
         lengths = np.linalg.norm(end - start, axis=1)
-        drawn = cartesian.points((paths.xy[edges] + _ends(paths, edges, turn)) / 2)
+        middle_on_map = cartesian.points((paths.xy[edges] + _ends(paths, edges, turn)) / 2)
         strays = np.linalg.norm(
-            drawn - cartesian.from_degrees(cartesian.degrees(start + end)), axis=1
+            middle_on_map - cartesian.from_degrees(cartesian.degrees(start + end)), axis=1
         )
         astray = ~(strays <= np.maximum(leeway * lengths, STRAY))
         paths.torn[edges[astray & (lengths <= STRAY)]] = True

@@ -17,7 +17,7 @@ from geoquad.index.build import CHILDREN, FIRST_CHILD, START, STOP
 
 # Columns of a neighbour: the two features, and on each the first vertex of the closest edge.
 LEFT, RIGHT, LEFT_EDGE, RIGHT_EDGE = range(4)
-# And its figures: the distance along the ground, the squared chord, and the share of each edge.
+# And its metrics: the distance along the ground, the squared chord, and the share of each edge.
 DISTANCE, SQUARED, LEFT_SHARE, RIGHT_SHARE = range(4)
 ALL_OTHERS, LATER_ONLY, ANY = range(3)  # which features of one layer a feature may find
 FLAT_ENOUGH = 1e-3  # metres that a piece of a curve may sag and count as straight
@@ -42,17 +42,17 @@ def neighbours(
 ) -> tuple[Ints, Floats]:
     """Rows for each of `features` of `a` in turn."""
     room, finished, count = max(search.k, 2) * len(features) + 1, 0, 0
-    rows, figures = np.empty((room, 4), np.int64), np.empty((room, 4))
+    rows, metrics = np.empty((room, 4), np.int64), np.empty((room, 4))
     row_of, pieces = np.empty(len(b.first_run), np.int64), np.empty((256, 4))
     scratch = row_of, np.empty(tree.stack_size, np.int64), np.empty(tree.stack_size), pieces
     while len(tree.links):
         finished, count = _search(
-            a, b, tree, features, search, finished, count, scratch, rows, figures
+            a, b, tree, features, search, finished, count, scratch, rows, metrics
         )
         if finished == len(features):
             break
-        rows, figures = np.concatenate([rows, rows]), np.concatenate([figures, figures])
-    return rows[:count], figures[:count]
+        rows, metrics = np.concatenate([rows, rows]), np.concatenate([metrics, metrics])
+    return rows[:count], metrics[:count]
 
 
 @helper
@@ -199,9 +199,9 @@ def _prefetch_runs(side: Outlines, features: Ints, turn: int) -> None:
         run = side.first_run[features[turn + 2 * AHEAD]]
         prefetch(side.runs, run)
         prefetch(side.boxes, run)
-        sooner = side.first_run[features[turn + AHEAD]]
-        if sooner < len(side.runs):
-            prefetch(side.points, side.runs[sooner, FIRST])
+        ahead = side.first_run[features[turn + AHEAD]]
+        if ahead < len(side.runs):
+            prefetch(side.points, side.runs[ahead, FIRST])
 
 
 @lean_kernel
@@ -215,7 +215,7 @@ def _search(
     count: int,
     scratch: tuple[Ints, Ints, Floats, Floats],
     rows: Ints,
-    figures: Floats,
+    metrics: Floats,
 ) -> tuple[int, int]:
     """Returns the features that there was room for, and the count of rows."""
     row_of, stack, gaps, pieces = scratch
@@ -228,7 +228,7 @@ def _search(
         bound, worst, worst_squared, worst_feature = search.reach**2, -1, -1.0, 0
         # The last feature was close by, so its nearest is likely to be near, and bounds the search.
         if k == 1 and first and (search.among == ANY or rows[first - 1, RIGHT] != i):
-            there = _place(b, rows[first - 1, RIGHT_EDGE], figures[first - 1, RIGHT_SHARE])
+            there = _place(b, rows[first - 1, RIGHT_EDGE], metrics[first - 1, RIGHT_SHARE])
             step = _minus(_vector(a.points, a.runs[a.first_run[i], FIRST], 0), there)
             guess = (
                 math.sqrt(_dot(step, step))
@@ -276,7 +276,7 @@ def _search(
                     # `row_of` is never cleared, so it counts only if that row agrees.
                     row = first if k == 1 else row_of[j]
                     known = first <= row < count and rows[row, RIGHT] == j
-                    limit = min(bound, figures[row, SQUARED]) if known else bound
+                    limit = min(bound, metrics[row, SQUARED]) if known else bound
                     if gap <= limit and not (
                         is_point and tree.runs[q, FIRST] == tree.runs[q, LAST]
                     ):
@@ -291,7 +291,7 @@ def _search(
 
                     # It improves its own row, or takes the worst one, or adds one.
                     if not known and worst >= 0:
-                        if (distance, j) > (figures[worst, DISTANCE], worst_feature):
+                        if (distance, j) > (metrics[worst, DISTANCE], worst_feature):
                             continue
                         row = worst
                     elif not known:
@@ -304,17 +304,17 @@ def _search(
                         row_of[j] = row
                     rows[row, LEFT], rows[row, RIGHT] = i, j
                     rows[row, LEFT_EDGE], rows[row, RIGHT_EDGE] = left_edge, right_edge
-                    figures[row, DISTANCE], figures[row, SQUARED] = distance, squared
-                    figures[row, LEFT_SHARE], figures[row, RIGHT_SHARE] = s, t
+                    metrics[row, DISTANCE], metrics[row, SQUARED] = distance, squared
+                    metrics[row, LEFT_SHARE], metrics[row, RIGHT_SHARE] = s, t
                     if count - first == k:
                         worst = first
                         for row in range(first + 1, count):
-                            if (figures[row, DISTANCE], rows[row, RIGHT]) > (
-                                figures[worst, DISTANCE],
+                            if (metrics[row, DISTANCE], rows[row, RIGHT]) > (
+                                metrics[worst, DISTANCE],
                                 rows[worst, RIGHT],
                             ):
                                 worst = row
-                        worst_squared, worst_feature = figures[worst, SQUARED], rows[worst, RIGHT]
+                        worst_squared, worst_feature = metrics[worst, SQUARED], rows[worst, RIGHT]
                         # Squares that differ in their last digit may have one root.
                         bound = min(
                             search.reach**2, worst_squared * (1 + 1e-15 + leeway * worst_squared)

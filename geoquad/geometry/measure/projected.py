@@ -58,7 +58,7 @@ class ProjectionRuler(Ruler):
 
         local = (dense.xy - dense.xy[starts][ring]) * (self.metres / self.radius)
         twice = local[:-1, 0] * local[1:, 1] - local[1:, 0] * local[:-1, 1]
-        drawn = np.bincount(ring[:-1], twice, len(starts)) / 2
+        planar = np.bincount(ring[:-1], twice, len(starts)) / 2
         wide = np.minimum.reduceat(_dot(points, points[starts][ring]), starts) < -0.5
         apex = np.where(wide[:, None], FAR_APEX, points[starts])
 
@@ -69,11 +69,11 @@ class ProjectionRuler(Ruler):
             angles = 2 * np.arctan2(volume, 1 + _dot(a, b) + _dot(b, c) + _dot(c, a))
             return np.bincount(ring[i], angles, len(starts)).astype(float)
 
-        areas = (4 * fan(1) - fan(2)) / 3 * np.sign(drawn) * (-1 if self.mirrored else 1)
+        areas = (4 * fan(1) - fan(2)) / 3 * np.sign(planar) * (-1 if self.mirrored else 1)
         # A fan gives an area only up to whole spheres. The drawn area tells nothing from all.
-        floor = np.where(np.abs(drawn) > 1, 1e-4, -1e-4)
+        floor = np.where(np.abs(planar) > 1, 1e-4, -1e-4)
         areas += SPHERE * np.ceil((floor - areas) / SPHERE)
-        total = np.bincount(owners(dense.features), areas * np.sign(drawn), len(which))
+        total = np.bincount(owners(dense.features), areas * np.sign(planar), len(which))
         return np.maximum(total, 0) * self.radius**2 * self._q(np.float64(1)) / 2
 
     def _lengths(self, coordinates: Coordinates, which: Ints) -> Floats:

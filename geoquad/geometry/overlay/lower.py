@@ -22,8 +22,8 @@ from geoquad.geometry.overlay.substrings import (
     X,
     concat_substrings,
     difference,
-    drawn,
     joined,
+    substring_coordinates,
     whole_paths,
 )
 from geoquad.geometry.tolerance import margins
@@ -54,7 +54,7 @@ def without_retraces(lines: Coordinates) -> Coordinates:
         return lines
     paths = whole_paths(lines, owners(lines.features))
     once = difference(paths, again._replace(owner=which[again.owner]))
-    return drawn(lines.xy, once, np.ones(len(lines.dimensions), np.int64))
+    return substring_coordinates(lines.xy, once, np.ones(len(lines.dimensions), np.int64))
 
 
 def retraces(index: EdgeIndex, lines: Ints, earlier: Ints | None = None) -> Mask:
@@ -68,7 +68,7 @@ def lines_in(lines: Geometries, polygon: shapely.Geometry) -> Geometries:
     a, b = (index_edges(coordinates_of(each)) for each in (lines, np.array([polygon])))
     every = np.arange(len(lines))
     found = joined(trace(a, b, every, np.zeros_like(every)).of_kind(INSIDE | ALONG))
-    return geometries_of(drawn(a.xy, found, np.ones_like(every)))
+    return geometries_of(substring_coordinates(a.xy, found, np.ones_like(every)))
 
 
 def _verdicts(meet: Mask, interiors_meet: Mask, nested: Mask) -> Codes:
@@ -78,7 +78,7 @@ def _verdicts(meet: Mask, interiors_meet: Mask, nested: Mask) -> Codes:
     return verdicts
 
 
-def _are_drawn(verdicts: Codes, touching: bool) -> Mask:
+def _are_built(verdicts: Codes, touching: bool) -> Mask:
     return (verdicts == CROSSING) | (touching & (verdicts == NO_INTERIOR))
 
 
@@ -89,14 +89,14 @@ def _lines_in_polygons(
     inside, has_length = traced.seen & INSIDE > 0, traced.seen & (INSIDE | ALONG) > 0
     nested = inside & (traced.seen & OUTSIDE == 0)
     verdicts = _verdicts(has_length | (traced.seen & POINT > 0), inside, nested)
-    wanted = _are_drawn(verdicts, touching)
+    wanted = _are_built(verdicts, touching)
     found = joined(traced.of_kind(INSIDE | ALONG, wanted))
     if touching:
         points = traced.of_kind(POINT, wanted & ~has_length)
         points = points.take(_distinct(points.owner, points.ends[:, 0, X:], a, b, left, right))
         found = concat_substrings([found, points])
         found = found.take(np.argsort(found.owner, kind="stable"))
-    pieces = drawn(a.xy, found, has_length.astype(np.int64))
+    pieces = substring_coordinates(a.xy, found, has_length.astype(np.int64))
     return SharedParts(verdicts, np.stack([none, nested], axis=1), pieces, none)
 
 
@@ -105,13 +105,15 @@ def _two_lines(a: EdgeIndex, b: EdgeIndex, left: Ints, right: Ints, touching: bo
     traced, covers = trace(a, b, left, right), np.zeros((len(left), 2), bool)
     seen, along = traced.seen, traced.seen & ALONG > 0
     verdicts = _verdicts(seen & POINT > 0, along | (seen & INSIDE > 0), covers[:, 0])
-    points = traced.of_kind(POINT, _are_drawn(verdicts, touching) & ~along)
+    points = traced.of_kind(POINT, _are_built(verdicts, touching) & ~along)
     points = points.take(_distinct(points.owner, points.ends[:, 0, X:], a, b, left, right))
-    pieces = drawn(a.xy, points, np.zeros(len(left), np.int64))
+    pieces = substring_coordinates(a.xy, points, np.zeros(len(left), np.int64))
     if along.any():
         covers[along, 0] = trace(b, a, right[along], left[along]).seen & OUTSIDE == 0
         covers[along, 1] = seen[along] & OUTSIDE == 0
-        lines = without_retraces(drawn(a.xy, traced.of_kind(ALONG), np.ones(len(left), np.int64)))
+        lines = without_retraces(
+            substring_coordinates(a.xy, traced.of_kind(ALONG), np.ones(len(left), np.int64))
+        )
         rows = np.arange(len(left)) + len(left) * along
         pieces = select(concat_coordinates([pieces, lines]), rows)
     return SharedParts(verdicts, covers, pieces, seen & GRAZED > 0)
@@ -141,7 +143,7 @@ def _points_on(a: EdgeIndex, b: EdgeIndex, left: Ints, right: Ints, touching: bo
     inside, on_border = _any(pair, places == YES, n), _any(pair, places == MAYBE, n)
     nested = inside & ~_any(pair, places == NO, n)
     verdicts = _verdicts(on_border, inside, nested)
-    kept = (places != NO) & _are_drawn(verdicts, touching)[pair]
+    kept = (places != NO) & _are_built(verdicts, touching)[pair]
     covers = np.stack([np.zeros(n, bool), nested], axis=1)
     return SharedParts(
         verdicts, covers, _as_points(pair[kept], xy[kept], n), b.dimensions[right] == 1

@@ -38,7 +38,7 @@ EDGE, PATH, NEXT, WRAPS, LEAVES, FOLLOWED = range(6)
 # Columns of a node's position, after the share of each side's edge.
 X, Y = 2, 3
 FIRST_VERTEX, SHELL = range(2)  # columns of a ring
-# Columns of the figures of a ring or of a pair: its box, then these.
+# Columns of the metrics of a ring or of a pair: its box, then these.
 AREA, LENGTH, DEAD_ENDS, FORKS = range(4, 8)
 GIVE_UP = -1
 
@@ -62,14 +62,14 @@ def intersection_rings(
     """
     n, sizes = len(which), found.first_contact[which + 1] - found.first_contact[which]
     most, total = 2 * int(sizes.max(initial=0)) + 1, 2 * int(sizes.sum()) + 1  # nodes
-    done, figures, features = np.zeros(n, bool), np.zeros((n, 8)), np.zeros(n + 1, np.int64)
+    done, metrics, features = np.zeros(n, bool), np.zeros((n, 8)), np.zeros(n + 1, np.int64)
     nodes, order = np.empty((2, most, 6), np.int64), np.empty((2, most), np.int64)
     scratch = nodes, order, np.empty((most, 4)), np.empty((2 * most, 6))
     xy, rings = np.empty((16 * total, 2)), np.empty((2 * total + 1, 2), np.int64)
     rings[0, FIRST_VERTEX], slot = 0, 0
     pairs = which, found.left[which], found.right[which]
     while True:
-        out = xy, rings, features, figures, done
+        out = xy, rings, features, metrics, done
         slot, room = _trace_rings(a, b, found, pairs, -1.0 if inverted else 1.0, slot, scratch, out)
         used = rings[features[slot], FIRST_VERTEX]
         if slot == n:
@@ -83,9 +83,9 @@ def intersection_rings(
     coordinates = of_paths(xy[:used], paths, features, 2)._replace(is_hole=is_hole)
     if is_hole.any():
         coordinates = with_paths(coordinates, np.lexsort((is_hole, shells)))
-    areas, lengths, dead_ends, forks = figures[:, AREA:].T
+    areas, lengths, dead_ends, forks = metrics[:, AREA:].T
     return IntersectionRings(
-        done, coordinates, areas, lengths, figures[:, :4], dead_ends > 0, forks > 0
+        done, coordinates, areas, lengths, metrics[:, :4], dead_ends > 0, forks > 0
     )
 
 
@@ -236,7 +236,7 @@ def _has_node(nodes: Ints, order: Ints, n: int, path: int) -> bool:
 
 
 @helper
-def _measure(xy: Floats, start: int, stop: int, figures: Floats, row: int) -> None:
+def _measure(xy: Floats, start: int, stop: int, metrics: Floats, row: int) -> None:
     area = length = 0.0
     x0, y0 = x1, y1 = vertex_at(xy, start)
     for i in range(start + 1, stop):
@@ -244,8 +244,8 @@ def _measure(xy: Floats, start: int, stop: int, figures: Floats, row: int) -> No
         dx, dy = xy[i, 0] - xy[i - 1, 0], xy[i, 1] - xy[i - 1, 1]
         length += math.sqrt(dx * dx + dy * dy)
         x0, y0, x1, y1 = min(x0, xy[i, 0]), min(y0, xy[i, 1]), max(x1, xy[i, 0]), max(y1, xy[i, 1])
-    figures[row, 0], figures[row, 1], figures[row, 2], figures[row, 3] = x0, y0, x1, y1
-    figures[row, AREA], figures[row, LENGTH] = area, length
+    metrics[row, 0], metrics[row, 1], metrics[row, 2], metrics[row, 3] = x0, y0, x1, y1
+    metrics[row, AREA], metrics[row, LENGTH] = area, length
 
 
 @helper
@@ -300,7 +300,7 @@ def _trace_rings(
     """Returns the pairs finished, and the vertices that there must be room for to go on."""
     which, left, right = pairs
     nodes, order, places, sizes = scratch
-    xy, rings, features, figures, done = out
+    xy, rings, features, metrics, done = out
     for slot in range(resume, len(which)):
         k, first = which[slot], features[slot]
         prefetch_vertices(a.xy, a.paths, a.features, left, slot)
@@ -325,8 +325,8 @@ def _trace_rings(
         for start in range(2 * n):
             node, side = start >> 1, start & 1
             ways = nodes[0, node, LEAVES] + nodes[1, node, LEAVES]
-            figures[slot, DEAD_ENDS] += ways == 0
-            figures[slot, FORKS] += ways == 2
+            metrics[slot, DEAD_ENDS] += ways == 0
+            metrics[slot, FORKS] += ways == 2
             if used != GIVE_UP and nodes[side, node, LEAVES] and not nodes[side, node, FOLLOWED]:
                 count += 1
                 used = rings[count, FIRST_VERTEX] = _follow(
@@ -351,11 +351,11 @@ def _trace_rings(
             _measure(
                 xy, rings[ring, FIRST_VERTEX], rings[ring + 1, FIRST_VERTEX], sizes, ring - first
             )
-            figures[slot, AREA] += sizes[ring - first, AREA]
-            figures[slot, LENGTH] += sizes[ring - first, LENGTH]
+            metrics[slot, AREA] += sizes[ring - first, AREA]
+            metrics[slot, LENGTH] += sizes[ring - first, LENGTH]
         if count > first:
-            enclose(figures, slot, sizes, ZERO, count - first)
-        agrees = abs(figures[slot, AREA] - found.areas[k]) <= found.area_errors[k]
+            enclose(metrics, slot, sizes, ZERO, count - first)
+        agrees = abs(metrics[slot, AREA] - found.areas[k]) <= found.area_errors[k]
         if agrees and _find_shells(xy, rings, first, count - first, sizes, sign):
             done[slot], features[slot + 1] = True, count
     return len(which), 0

@@ -34,7 +34,7 @@ def whole_paths(lines: Coordinates, owner: Ints) -> Substrings:
     return Substrings(owner, np.dstack([vertices, np.zeros(vertices.shape), lines.xy[vertices]]))
 
 
-def drawn(xy: Floats, substrings: Substrings, dimensions: Ints) -> Coordinates:
+def substring_coordinates(xy: Floats, substrings: Substrings, dimensions: Ints) -> Coordinates:
     """A feature for each owner, of its `dimensions`: lines, or the points where they start.
 
     The substrings are in order of owner, and `xy` are the vertices of their lines.

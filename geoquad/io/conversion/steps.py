@@ -21,7 +21,7 @@ def converted(
     plan: ConversionPlan,
     columns: Sequence[str] | None,
 ) -> Iterator[Dataset]:
-    def drawn(data: Dataset) -> Dataset:
+    def reshaped(data: Dataset) -> Dataset:
         decode_geometry(data, request)
         if plan.rfc7946 or plan.antimeridian:
             georef.follow_geodesics(data, request)  # these take edges as straight
@@ -29,7 +29,7 @@ def converted(
             _cross(data, plan, request)
         return data
 
-    for data in treated(map(drawn, batches), plan.invalid, request):
+    for data in treated(map(reshaped, batches), plan.invalid, request):
         if columns is not None:
             _choose_columns(data, columns)
         if plan.geometry:

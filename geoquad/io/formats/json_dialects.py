@@ -45,9 +45,9 @@ def _parsed(request: Request) -> tuple[Object, list[Object]]:
 
 
 def _with_shapes(
-    data: Dataset, bare: Object, drawn: list[bool], driver: str, request: Request
+    data: Dataset, bare: Object, has_geometry: list[bool], driver: str, request: Request
 ) -> Dataset:
-    """`bare` is a document of shapes alone, and `drawn` says which of its features have one."""
+    """`bare` is a document of shapes alone, one for each feature that `has_geometry`."""
     path = gdal.private_text(jsontext.dumps(bare).decode(), "", ".json", request)
     shapes = gdal.read_whole(f"{driver}:{path}", replace(request, layer=None))
     decode_geometry(shapes, request)
@@ -55,7 +55,7 @@ def _with_shapes(
         raise ReadError(
             f"only {shapes.length:,} of its {data.length:,} features can be read. Fix it"
         )
-    for row in np.flatnonzero(drawn).tolist():
+    for row in np.flatnonzero(has_geometry).tolist():
         if shapes.geometry is None or shapes.geometry[row] is None:
             request.refuse(row, f"{feature_at(row)} has bad coordinates. Fix them")
     return replace(shapes, columns=data.columns, id=data.id)
@@ -78,8 +78,8 @@ def read_esri(request: Request) -> Iterator[Dataset]:
         ) from None
     bare = _only(document, "geometryType", "spatialReference", "hasZ", "hasM")
     bare["features"] = [{"attributes": {}, "geometry": each} for each in shapes]
-    drawn = [each is not None and any(map(each.get, SHAPES)) for each in shapes]
-    data = _with_shapes(data, bare, drawn, "ESRIJSON", request)
+    has_geometry = [each is not None and any(map(each.get, SHAPES)) for each in shapes]
+    data = _with_shapes(data, bare, has_geometry, "ESRIJSON", request)
     if data.geometry is not None:
         points = np.flatnonzero(["x" in (each.get("geometry") or ()) for each in features])
         data.geometry[points] = shapely.get_geometry(data.geometry[points], 0)
@@ -148,10 +148,10 @@ def read_fg(request: Request) -> Iterator[Dataset]:
     shapes = [_only(each, "geometry", "place", "coordRefSys", "measures") for each in features]
     bare = {"type": "FeatureCollection"} | _only(document, "conformsTo", "coordRefSys", "measures")
     bare["features"] = [{"type": "Feature", "properties": {}} | each for each in shapes]
-    drawn = [bool(each.get("place") or each.get("geometry")) for each in shapes]
+    has_geometry = [bool(each.get("place") or each.get("geometry")) for each in shapes]
     holders = [x for each in shapes for x in (each, each.get("place")) if isinstance(x, dict)]
     named = [str(each["coordRefSys"]) for each in (document, *holders) if "coordRefSys" in each]
-    yield gdal.check_one_crs(_with_shapes(data, bare, drawn, "JSONFG", request), named)
+    yield gdal.check_one_crs(_with_shapes(data, bare, has_geometry, "JSONFG", request), named)
 
 
 def _fg_times(time: object) -> Object:
