@@ -3,15 +3,20 @@
 import csv
 import logging
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import click
 
 IN_METRES = "In true metres, whatever the CRS; or with a unit: 5km, 100ft, 2mi, 1nmi."
+ON_INVALID = "What to do with invalid features. skip also skips impossible coordinates."
 BOM = "Start a CSV with a byte-order mark, so that Excel reads its accents."
 PATHS = ("output", "report", "plot", "weights")  # the options that name a file
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+
+_flag = partial(click.option, is_flag=True, expose_value=False)  # acts through its callback
 
 
 def together(*decorators: Decorator) -> Decorator:
@@ -53,27 +58,19 @@ def finished(verb: click.Command) -> click.Command:
             parameter.type = click.Path(readable=False)  # the library says what is wrong with one
     names = {parameter.name for parameter in verb.params}
     if "output" in names and "geometry" not in names:
-        flag: dict[str, Any] = {"is_flag": True, "expose_value": False, "callback": _remember}
-        verb.params.append(click.Option(["--no-geometry"], help="Write attributes only.", **flag))
+        _flag("--no-geometry", callback=_remember, help="Write attributes only.")(verb)
     return verb
 
 
 verbosity = together(
-    click.option(
+    _flag(
         "-q",
         "--quiet",
-        is_flag=True,
-        expose_value=False,
         callback=_log_from(logging.ERROR),
         help="Print errors only: no summary, warnings or progress.",
     ),
-    click.option(
-        "-v",
-        "--verbose",
-        is_flag=True,
-        expose_value=False,
-        callback=_log_from(logging.DEBUG),
-        help="Print details of the run too.",
+    _flag(
+        "-v", "--verbose", callback=_log_from(logging.DEBUG), help="Print details of the run too."
     ),
 )
 overwrite = click.option("--overwrite", is_flag=True, help="Replace the output if it exists.")
@@ -97,6 +94,18 @@ def column_list(name: str, help: str) -> Decorator:
         return [column for text in given for column in split(text)]
 
     return click.option(name, metavar="A,B,...", multiple=True, callback=callback, help=help)
+
+
+def length(name: str, help: str, default: str) -> Decorator:
+    return click.option(
+        name, type=distance_or_column, default=default, show_default=True, metavar="M", help=help
+    )
+
+
+def choice(name: str, choices: list[str], help: str | None = None) -> Decorator:
+    """The first is the default."""
+    kind = click.Choice(choices)
+    return click.option(name, type=kind, default=choices[0], show_default=True, help=help)
 
 
 def _for_each_side(parse: Callable[[tuple[str, ...]], list[Any]]) -> Callable[..., Any]:
@@ -184,13 +193,7 @@ measure = click.option(
     default="auto",
     help="auto takes the ellipsoid for lon/lat, and where a projection distorts area.",
 )
-invalid = click.option(
-    "--invalid",
-    type=click.Choice(["repair", "skip", "raise"]),
-    default="repair",
-    show_default=True,
-    help="What to do with invalid features. skip also skips impossible coordinates.",
-)
+invalid = choice("--invalid", ["repair", "skip", "raise"], ON_INVALID)
 placing = together(
     click.option(
         "--xy",
@@ -231,6 +234,14 @@ running = together(
     progress,
     verbosity,
 )
+to_layer = click.option(
+    "--to-layer", metavar="NAME", help="The layer to write, in a GeoPackage or zip."
+)
+format = click.option(
+    "--format",
+    metavar="SUFFIX",
+    help="The format to write, such as csv. By default that of OUT's suffix, or geojson for -.",
+)
 output = together(
     click.option(
         "-o",
@@ -238,20 +249,18 @@ output = together(
         metavar="OUT",
         help="The file to write, in the format of its suffix; - for standard output.",
     ),
-    click.option("--to-layer", metavar="NAME", help="The layer to write, in a GeoPackage or zip."),
-    click.option(
-        "--format",
-        metavar="SUFFIX",
-        help="The format to write, such as csv. By default that of OUT's suffix, or geojson for -.",
-    ),
+    to_layer,
+    format,
     click.option(
         "--report", metavar="FILE.html", help="Also write a report that opens in any browser."
     ),
     click.option("--plot", metavar="FILE.png", help="Also draw a map: PNG, SVG, PDF or JPEG."),
-    click.option("--bom", is_flag=True, expose_value=False, callback=_remember, help=BOM),
+    _flag("--bom", callback=_remember, help=BOM),
     overwrite,
 )
 analysis = together(geometry, measure, invalid, antimeridian, reading, placing, running)
+of_one_source = together(output, choosing, id, columns, analysis)
+of_two_sources = together(output, choosing_each, id, columns, analysis)
 distance = click.option(
     "--distance", type=distance_or_column, required=True, metavar="M", help=IN_METRES
 )

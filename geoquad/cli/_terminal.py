@@ -46,7 +46,7 @@ class Head:
         from geoquad.io.frames import series_of
 
         data = concatenated(self._batches)
-        columns = {k: series_of(x, bool(x.values.null_count)) for k, x in data.columns.items()}
+        columns = {k: series_of(x) for k, x in data.columns.items()}
         head = pd.DataFrame(columns, pd.RangeIndex(data.length))
         show(head, [name for name in asked if name in columns], rows - data.length)
 
@@ -79,8 +79,8 @@ def _rank(place: int, table: Any, asked: Collection[Any]) -> int:
     if name in ("left_id", "right_id", *asked) or not (place or asked):
         return NAME
     # Polygons have no length beside their area, and lines no area. Any other zero is an answer.
-    stem, _, figure = name.rpartition("_")
-    is_paired = figure in ("area", "length") and {f"{stem}_area", f"{stem}_length"} <= {*table}
+    stem, _, metric = name.rpartition("_")
+    is_paired = metric in ("area", "length") and {f"{stem}_area", f"{stem}_length"} <= {*table}
     if (is_paired and not values.fillna(0).any()) or values.isna().all():
         return BLANK
     if name in DETAILS or (name == "iou" and "left_share" in table):

@@ -33,12 +33,10 @@ timing = _options.together(
         metavar="FORMAT",
         help="Such as '%d/%m/%Y %H:%M:%S', if not plain; s, ms, us or ns since 1970; or excel.",
     ),
-    click.option(
+    _options.choice(
         "--duplicates",
-        type=click.Choice(["raise", "first", "mean"]),
-        default="raise",
-        show_default=True,
-        help="What to do where one object is in two places at one time.",
+        ["raise", "first", "mean"],
+        "What to do where one object is in two places at one time.",
     ),
 )
 columns = _options.column_list("--columns", "Attributes of the samples to carry.  [default: none]")

@@ -17,24 +17,13 @@ MARK = 0.1  # metres
 
 @click.command()
 @click.argument("source")
-@click.option(
-    "--sliver-width",
-    type=_options.distance_or_column,
-    default="0.5",
-    show_default=True,
-    metavar="M",
-    help="A thinner overlap is a sliver.",
-)
+@_options.length("--sliver-width", "A thinner overlap is a sliver.", default="0.5")
 @click.option("--gaps/--no-gaps", default=True, help="Look for enclosed gaps.  [default: gaps]")
 @_options.output
 @_options.choosing
 @_options.id
-@click.option(
-    "--columns",
-    metavar="A,B,...",
-    multiple=True,
-    callback=lambda _, __, given: [x for y in given for x in _options.split(y)],
-    help="Attributes to carry, in the table and in a report.  [default: none]",
+@_options.column_list(
+    "--columns", "Attributes to carry, in the table and in a report.  [default: none]"
 )
 @_options.minimums
 @_options.analysis

@@ -12,13 +12,10 @@ from geoquad.errors import counted
 
 @click.command()
 @click.argument("source")
-@click.option(
+@_options.length(
     "--gap-width",
-    type=_options.distance_or_column,
+    "Narrower gaps are shared among their neighbours. " + _options.IN_METRES,
     default="0.5",
-    show_default=True,
-    metavar="M",
-    help="Narrower gaps are shared among their neighbours. " + _options.IN_METRES,
 )
 @click.option(
     "--min-area",
@@ -34,11 +31,7 @@ from geoquad.errors import counted
     metavar="RULE",
     help="Who gets an overlap: border (who has most of it), first, larger, smaller, or a column.",
 )
-@_options.output
-@_options.choosing
-@_options.id
-@_options.columns
-@_options.analysis
+@_options.of_one_source
 def clean(source: str, **options: Any) -> None:
     """Fix overlaps and narrow gaps, to a valid coverage.
 

@@ -15,19 +15,8 @@ GROUPS = "group", "change"
 @click.command()
 @click.argument("old")
 @click.argument("new")
-@click.option(
-    "--tolerance",
-    type=_options.distance_or_column,
-    default="0.1",
-    show_default=True,
-    metavar="M",
-    help="A narrower overlap or difference doesn't count.",
-)
-@_options.output
-@_options.choosing_each
-@_options.id
-@_options.columns
-@_options.analysis
+@_options.length("--tolerance", "A narrower overlap or difference doesn't count.", default="0.1")
+@_options.of_two_sources
 def compare(old: str, new: str, **options: Any) -> None:
     """List what was split, merged, reshaped, added or removed between OLD and NEW."""
     answer("compare", [old, new], options, _summary, Digest(distinct=[GROUPS]))

@@ -41,23 +41,13 @@ def _are_alike(paths: list[str]) -> bool:
 )
 @click.option("--geometry/--no-geometry", default=True, help="Or write attributes only.")
 @click.option("--layer", metavar="NAME", help="The layer to read, where there are several.")
-@click.option("--to-layer", metavar="NAME", help="The layer to write, in a GeoPackage or zip.")
+@_options.to_layer
 @_options.crs
 @click.option("--to-crs", metavar="CRS", help="Reproject to this CRS, such as EPSG:2154.")
 @_options.encoding
 @_options.placing
-@click.option(
-    "--invalid",
-    type=click.Choice(["keep", "repair", "skip", "raise"]),
-    default="keep",
-    show_default=True,
-    help="What to do with invalid features. skip also skips impossible coordinates.",
-)
-@click.option(
-    "--format",
-    metavar="SUFFIX",
-    help="The format to write, such as csv. By default that of OUT's suffix, or geojson for -.",
-)
+@_options.choice("--invalid", ["keep", "repair", "skip", "raise"], _options.ON_INVALID)
+@_options.format
 @click.option("--bom", is_flag=True, help=_options.BOM)
 @_options.overwrite
 @_options.progress

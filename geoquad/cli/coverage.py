@@ -22,11 +22,7 @@ from geoquad.errors import counted
     ),
     help="A column of COVER: a row for each zone and class. Give it again for more columns.",
 )
-@_options.output
-@_options.choosing_each
-@_options.id
-@_options.columns
-@_options.analysis
+@_options.of_two_sources
 @_tiled.flags
 def coverage(zones: str, cover: str, **options: Any) -> None:
     """Give each of ZONES the area, or length, and the share that COVER covers.

@@ -22,11 +22,7 @@ from geoquad.cli._digest import Digest
 )
 @_options.column_list("--on", "Columns that must be equal, such as the image.")
 @click.option("--score", metavar="COLUMN", help="Of PREDICTED: the highest chooses first.")
-@_options.output
-@_options.choosing_each
-@_options.id
-@_options.columns
-@_options.analysis
+@_options.of_two_sources
 def match(truth: str, predicted: str, **options: Any) -> None:
     """Pair PREDICTED polygons with the TRUTH, one to one, for precision and recall."""
     answer("match", [truth, predicted], options, _summary, Digest("status"))

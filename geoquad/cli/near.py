@@ -15,11 +15,7 @@ from geoquad.errors import counted
 @click.argument("right", required=False)
 @click.option("--distance", type=_options.distance_or_column, metavar="M", help=_options.IN_METRES)
 @click.option("-k", "--k", type=int, metavar="N", help="Keep each left feature's N nearest.")
-@_options.output
-@_options.choosing_each
-@_options.id
-@_options.columns
-@_options.analysis
+@_options.of_two_sources
 def near(left: str, right: str | None, **options: Any) -> None:
     """List the features that are near each other, in LEFT or between LEFT and RIGHT.
 

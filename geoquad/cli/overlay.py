@@ -12,11 +12,8 @@ from geoquad.errors import counted
 @click.command()
 @click.argument("left")
 @click.argument("right")
-@click.option(
-    "--how",
-    default="intersection",
-    show_default=True,
-    type=click.Choice(["intersection", "union", "identity", "symmetric_difference", "difference"]),
+@_options.choice(
+    "--how", ["intersection", "union", "identity", "symmetric_difference", "difference"]
 )
 @click.option(
     "--keep-geom-type/--no-keep-geom-type",

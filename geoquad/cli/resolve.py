@@ -18,11 +18,7 @@ from geoquad.cli._digest import Digest
     metavar="RULE",
     help="Who keeps shared ground: first, larger, smaller, or a column (the highest wins).",
 )
-@_options.output
-@_options.choosing
-@_options.id
-@_options.columns
-@_options.analysis
+@_options.of_one_source
 def resolve(source: str, **options: Any) -> None:
     """Remove the overlaps in SOURCE, by a rule. Rows, attributes and covered ground stay."""
     answer("resolve", [source], options, _summary, Digest("removed_area"))

@@ -16,12 +16,10 @@ BY_DISTANCE = "max_distance", "distance_col", "exclusive"
 @click.command()
 @click.argument("left")
 @click.argument("right")
-@click.option(
+@_options.choice(
     "--how",
-    type=click.Choice(["inner", "left", "right"]),
-    default="inner",
-    show_default=True,
-    help="left and right keep that side's rows that have no partner.",
+    ["inner", "left", "right"],
+    "left and right keep that side's rows that have no partner.",
 )
 @click.option(
     "--predicate",
