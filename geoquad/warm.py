@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 import shapely
 
+from geoquad._jit import always_compile
 from geoquad.collision.world import World
 from geoquad.errors import OptionError
 from geoquad.index.quadtree import QuadTree
@@ -27,6 +28,7 @@ def warm_up(only: Literal["collisions"] | None = None) -> None:
     """
     if only not in (None, "collisions"):
         raise OptionError(f"only must be 'collisions' or None, not {only!r}.")
+    always_compile()
     _collisions()
     if only is None:
         _questions()

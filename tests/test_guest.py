@@ -72,8 +72,9 @@ def test_a_numba_that_was_not_tested_gets_only_public_options(tmp_path, monkeypa
 import numba
 numba.version_info = numba.version_info._replace(short=(9, 0))
 import geoquad
-from geoquad.index.join import _meet
-assert not any(name.startswith(("_", "no_")) for name in _meet.targetoptions)
+from geoquad.index.join import _join
+geoquad._jit.always_compile()
+assert not any(name.startswith(("_", "no_")) for name in _join.compiled.dispatcher.targetoptions)
 assert geoquad.QuadTree([(0, 0, 2, 2), (5, 5, 6, 6), (1, 1, 3, 3)]).pairs().tolist() == [[0], [2]]
 """
     subprocess.run([sys.executable, "-c", script], check=True, cwd=ROOT)

@@ -156,6 +156,3 @@ def dot(p: Point, q: Point) -> float:
 @helper
 def cross(p: Point, q: Point) -> float:
     return p[0] * q[1] - p[1] * q[0]
-
-
-# Built with other files' code, as of f841ac58. See `_jit`.

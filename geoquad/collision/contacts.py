@@ -53,6 +53,3 @@ def changes(old: Ints, new: Ints) -> tuple[Ints, Ints]:
         lost, gained = lost + (order < 0), gained + (order > 0)
         i, j = i + (order <= 0), j + (order >= 0)
     return began[:, :gained], ended[:, :lost]
-
-
-# Built with other files' code, as of 349c17fb. See `_jit`.

@@ -3,7 +3,7 @@
 import numpy as np
 
 from geoquad._arrays import Ints
-from geoquad._jit import helper, kernel
+from geoquad._jit import helper, kernel, square
 from geoquad.collision.bodies import (
     FILLED,
     FIRST,
@@ -49,7 +49,7 @@ def _holds(bodies: Bodies, row: int, point: Point) -> bool:
 def meets_circle(bodies: Bodies, row: int, centre: Point, radius: float) -> bool:
     if is_circle(bodies, row):
         apart = minus(centre, shifted(bodies.places, row, HERE))
-        return dot(apart, apart) <= (radius + bodies.places[row, RADIUS]) ** 2
+        return dot(apart, apart) <= square(radius + bodies.places[row, RADIUS])
     edge, box = bodies.spans[row, FIRST] - 1, box_around(centre, centre, radius * HAIR)
     while True:
         edge = next_edge(bodies, row, edge + 1, box)
@@ -57,10 +57,10 @@ def meets_circle(bodies: Bodies, row: int, centre: Point, radius: float) -> bool
             break
         p, q = shifted(bodies.xy, edge, HERE), shifted(bodies.xy, edge + 1, HERE)
         along, from_p, from_q = minus(q, p), minus(centre, p), minus(centre, q)
-        if min(dot(from_p, from_p), dot(from_q, from_q)) <= radius**2:
+        if min(dot(from_p, from_p), dot(from_q, from_q)) <= square(radius):
             return True
         beside = dot(from_p, along) > 0 > dot(from_q, along)
-        if beside and orientation(p, q, centre) ** 2 <= radius**2 * dot(along, along):
+        if beside and square(orientation(p, q, centre)) <= square(radius) * dot(along, along):
             return True
     return _holds(bodies, row, centre)
 
@@ -112,6 +112,3 @@ def meeting_keys(a: Bodies, b: Bodies, pairs: Ints) -> Ints:
         keys[count] = pairs[0, k] << 32 | pairs[1, k]
         count += meet(a, pairs[0, k], b, pairs[1, k], HERE)
     return keys[:count]
-
-
-# Built with other files' code, as of 0f2d28ac. See `_jit`.

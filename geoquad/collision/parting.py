@@ -132,6 +132,3 @@ def contacts_of(
         normals[k, 0], normals[k, 1] = normal[0] + 0.0, normal[1] + 0.0
         depths[k] = max(depth - dot(normal, rest), 0.0)
     return pairs, normals, depths
-
-
-# Built with other files' code, as of 772b8873. See `_jit`.

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from geoquad._arrays import Box, Floats, Ints
-from geoquad._jit import helper, kernel
+from geoquad._jit import helper, kernel, square
 from geoquad.collision.bodies import (
     FIRST,
     RADIUS,
@@ -38,7 +38,7 @@ ROUNDING = 2.0**-49  # of a coordinate, after a few sums
 def _to_circle(start: Point, way: Point, centre: Point, radius: float) -> float:
     """The multiple of `way` that takes a point from outside a circle onto it."""
     ahead = minus(centre, start)
-    room = radius**2 * dot(way, way) - cross(way, ahead) ** 2
+    room = square(radius) * dot(way, way) - square(cross(way, ahead))
     if room < 0 or dot(way, ahead) <= 0:
         return NEVER
     return max(dot(way, ahead) - math.sqrt(room), 0.0) / dot(way, way)
@@ -60,9 +60,8 @@ def _point_to_edge(start: Point, way: Point, p: Point, q: Point, slack: float) -
         return max(near, 0.0) if far >= 0 else NEVER
     area = orientation(p, q, start)
     share = min(max(area / (side_q - side_p), near), far)
-    is_at_it = share <= 0 <= far + slack / math.sqrt(dot(way, way)) and area**2 <= slack**2 * dot(
-        along, along
-    )
+    is_on_line = square(area) <= square(slack) * dot(along, along)
+    is_at_it = share <= 0 <= far + slack / math.sqrt(dot(way, way)) and is_on_line
     return share if share > 0 else 0.0 if is_at_it else NEVER
 
 
@@ -210,6 +209,3 @@ def cast(
                     best, hit = share, row
         rows[ray], distances[ray] = hit, min(best * pace, lengths[ray]) if hit >= 0 else np.inf
     return rows, distances
-
-
-# Built with other files' code, as of 71e1cb2e. See `_jit`.

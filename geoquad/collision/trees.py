@@ -47,6 +47,3 @@ def _gather(bodies: Bodies, rows: Ints, frame: int, boxes: Floats) -> None:
                 min(low, low - way[axis]),
                 max(high, high - way[axis]),
             )
-
-
-# Built with other files' code, as of 71bedf02. See `_jit`.

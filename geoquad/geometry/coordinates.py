@@ -288,6 +288,3 @@ def subdivide(coordinates: Coordinates, longest: float, multiple: int = 1) -> Co
     edge = owners(starts)
     share = (np.arange(len(edge)) - starts[edge]) / counts[edge]
     return coordinates._replace(xy=xy[edge] + steps[edge] * share[:, None], paths=starts[paths])
-
-
-# Built with other files' code, as of 0a798e15. See `_jit`.

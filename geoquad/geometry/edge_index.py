@@ -125,6 +125,3 @@ def _fill(index: EdgeIndex, with_boxes: bool) -> int:
     fill_blocks(boxes, run)
     fill_blocks(index.part_boxes, part)
     return part
-
-
-# Built with other files' code, as of 08f34823. See `_jit`.

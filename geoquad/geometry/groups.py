@@ -60,6 +60,3 @@ def components(count: int, first: Ints, second: Ints) -> Ints:
     for i in range(count):
         lowest[i] = lowest[lowest[i]]
     return lowest
-
-
-# Built with other files' code, as of 349c17fb. See `_jit`.

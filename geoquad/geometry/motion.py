@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geoquad._arrays import Floats, Ints
-from geoquad._jit import helper, kernel
+from geoquad._jit import helper, kernel, square
 
 # Columns of a meeting: its times, the least distance squared, and where the two were then.
 START, END, CLOSEST, SQUARED, LEFT_AT, RIGHT_AT, WIDTH = 0, 1, 2, 3, 4, 7, 10
@@ -60,7 +60,7 @@ def close_intervals(
                 _at(legs, i, t1, k) - _at(legs, j, t1, k),
             )
             at_start, at_end = at_start + d0 * d0, at_end + d1 * d1
-            speed, along = speed + (d1 - d0) ** 2, along - d0 * (d1 - d0)
+            speed, along = speed + square(d1 - d0), along - d0 * (d1 - d0)
         # The share of the time at which their lines are closest, and how close that is.
         middle, least = along / speed if speed else 0.0, 0.0
         for k in range(3):
@@ -68,7 +68,7 @@ def close_intervals(
                 _at(legs, i, t0, k) - _at(legs, j, t0, k),
                 _at(legs, i, t1, k) - _at(legs, j, t1, k),
             )
-            least += (d0 + middle * (d1 - d0)) ** 2
+            least += square(d0 + middle * (d1 - d0))
         squared = (
             at_start if middle <= 0 else at_end if middle >= 1 else min(least, at_start, at_end)
         )
@@ -117,6 +117,3 @@ def _merge(keys: Ints, rows: Floats, order: Ints, out_keys: Ints, out: Floats) -
             for k in range(CLOSEST, WIDTH):
                 out[last, k] = rows[i, k]
     return last + 1
-
-
-# Built with other files' code, as of 2db3b88b. See `_jit`.

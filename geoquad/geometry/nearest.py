@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geoquad._arrays import Floats, Ints
-from geoquad._jit import ZERO, helper, kernel
+from geoquad._jit import ZERO, helper, kernel, square
 from geoquad.geometry.edge_index import END, FIRST_EDGE, EdgeIndex
 from geoquad.geometry.hierarchy import Box, next_meeting
 
@@ -49,7 +49,7 @@ def foot(xy: Floats, edge: int, x: float, y: float) -> tuple[float, float]:
     px, py = x - xy[edge, 0], y - xy[edge, 1]
     along, whole = px * dx + py * dy, dx * dx + dy * dy
     share = 0.0 if along <= 0 else 1.0 if along >= whole else along / whole
-    return share, (px - share * dx) ** 2 + (py - share * dy) ** 2
+    return share, square(px - share * dx) + square(py - share * dy)
 
 
 @helper
@@ -82,6 +82,3 @@ def _find_nearest(index: EdgeIndex, xy: Floats, features: Ints, found: Nearest) 
             edge, share = index.paths[index.features[features[k]]], 0.0
         edge, share, distance = _nearest_edge(index, features[k], xy[k, 0], xy[k, 1], edge, share)
         found.edges[k], found.shares[k], found.distances[k] = edge, share, distance
-
-
-# Built with other files' code, as of 9fc0448c. See `_jit`.

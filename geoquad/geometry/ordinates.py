@@ -136,6 +136,3 @@ def _from_surface(
                 start, end = known[edges[ray], column], known[edges[ray] + 1, column]
                 change += weights[ray] * (start + shares[ray] * (end - start) - values[k, column])
             values[k, column] += change / total
-
-
-# Built with other files' code, as of 8b8d7968. See `_jit`.

@@ -216,6 +216,3 @@ def _prove(
                     inside = _is_inside(xy, vertex, chains, boxes, count, start, stop)
                     depth += -inside if is_hole[first + other] else inside
             proven[k] &= depth == hole
-
-
-# Built with other files' code, as of 6996cdb9. See `_jit`.

@@ -281,6 +281,3 @@ def _rewrite(
                         out.floats[to + width - 8] = values[i, 3]
                     to += width
         out.starts[k + 1] = to
-
-
-# Built with other files' code, as of 45e23f6f. See `_jit`.

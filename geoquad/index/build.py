@@ -256,6 +256,3 @@ def fit(boxes: Floats, links: Ints, bounds: Floats) -> None:
             x0, y0 = min(x0, inner[i, 0]), min(y0, inner[i, 1])
             x1, y1 = max(x1, inner[i, 2]), max(y1, inner[i, 3])
         bounds[node, 0], bounds[node, 1], bounds[node, 2], bounds[node, 3] = x0, y0, x1, y1
-
-
-# Built with other files' code, as of 2db3b88b. See `_jit`.

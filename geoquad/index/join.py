@@ -161,6 +161,3 @@ def _join(left: Nodes, groups: Ints, right: Nodes, same: bool, found: Ints) -> t
                     count += 1
                     bits &= bits - 1
     return count, len(groups)
-
-
-# Built with other files' code, as of 7d793015. See `_jit`.

@@ -152,6 +152,3 @@ def first_unusable(boxes: Floats) -> int:
         if not (wide and -np.inf < boxes[i, 1] <= boxes[i, 3] < np.inf):
             return i
     return -1
-
-
-# Built with other files' code, as of d1d35293. See `_jit`.

@@ -235,6 +235,3 @@ def girth(bounds: Floats, nodes: Ints) -> float:
     for node in nodes:
         total += max(bounds[node, 2] - bounds[node, 0] + bounds[node, 3] - bounds[node, 1], 0.0)
     return total
-
-
-# Built with other files' code, as of 2db3b88b. See `_jit`.

@@ -123,7 +123,8 @@ def test_help_imports_no_heavy_library():
 
 @pytest.mark.slow
 def test_kernels_compile_once_and_say_so(tmp_path):
-    line = [sys.executable, "-c", "import geoquad; geoquad.QuadTree()"]
+    job = "import geoquad, numpy; geoquad.QuadTree(numpy.arange(4e5).reshape(-1, 4))"
+    line = [sys.executable, "-c", job]
     environment = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path)}
     first, second = (
         subprocess.run(line, env=environment, capture_output=True, text=True, check=True, cwd=ROOT)

@@ -11,7 +11,7 @@ import math
 import numpy as np
 
 from geoquad._arrays import Floats, Mask
-from geoquad._jit import helper, kernel
+from geoquad._jit import helper, kernel, square
 from geoquad.geometry.coordinates import vertex_counts
 from geoquad.geometry.edge_index import END, FIRST_EDGE, EdgeIndex
 from geoquad.geometry.hierarchy import next_meeting
@@ -73,7 +73,7 @@ def _near_stretch(xy: Floats, edge: int, p: Point, q: Point, reach: float) -> tu
     squared = ux * ux + uy * uy
     for end in range(2):  # the discs round the edge's ends
         x, y = px - end * dx, py - end * dy
-        room = reach * reach * squared - (x * uy - y * ux) ** 2
+        room = reach * reach * squared - square(x * uy - y * ux)
         if room > 0:
             middle, half = -(x * ux + y * uy), math.sqrt(room)
             start, stop = (
@@ -144,7 +144,7 @@ def _borders_keep_their_distance(
         travelled = np.inf
         for i in range(buffers.paths[path], buffers.paths[path + 1] - 1):
             p, q = vertex_at(xy, i), vertex_at(xy, i + 1)
-            length = math.sqrt((q[0] - p[0]) ** 2 + (q[1] - p[1]) ** 2)
+            length = math.sqrt(square(q[0] - p[0]) + square(q[1] - p[1]))
             travelled += length
             if length < LONG * most and travelled < SPACING * most:
                 continue
@@ -264,6 +264,3 @@ def _check(
             offset = OFFSET * distances[k]
             right[k] &= _far_ground_is_unchanged(shapes, buffers, k, path, offset, reach, near)
     return right
-
-
-# Built with other files' code, as of 4addf935. See `_jit`.

@@ -97,6 +97,3 @@ def crosses(xy: Floats, i: Ints, j: Ints) -> Mask:
     for k in range(len(i)):
         found[k] = _straddles(xy, i[k], j[k]) and _straddles(xy, j[k], i[k])
     return found
-
-
-# Built with other files' code, as of 2db3b88b. See `_jit`.

@@ -167,6 +167,3 @@ def _chains(walls: Ints, nodes: int) -> tuple[Ints, Ints]:
                         wall = at[node, 0] + at[node, 1] - wall
                 chains += 1
     return path[:count], chain[:count]
-
-
-# Built with other files' code, as of 349c17fb. See `_jit`.

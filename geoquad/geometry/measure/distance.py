@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geoquad._arrays import Floats, Ints
-from geoquad._jit import helper, lean_kernel, prefetch
+from geoquad._jit import helper, lean_kernel, prefetch, square
 from geoquad.geometry.coordinates import AHEAD
 from geoquad.geometry.measure.outlines import FEATURE, FIRST, LAST, SAG, Outlines, RunTree
 from geoquad.index.build import CHILDREN, FIRST_CHILD, START, STOP
@@ -157,12 +157,12 @@ def _between_runs(
                 ends = _place(a, i, s0), _place(a, i, s1), _place(b, j, t0), _place(b, j, t1)
                 squared, s, t = _between_chords(*ends)
                 # Near one end of a cubic, a piece may sag twice its share.
-                sags = 2 * a_sag * (s1 - s0) ** 2, 2 * b_sag * (t1 - t0) ** 2
+                sags = 2 * a_sag * square(s1 - s0), 2 * b_sag * square(t1 - t0)
                 error = sags[0] + sags[1]
                 if error <= max(FLAT_ENOUGH, 1e-8 * math.sqrt(squared)):
                     if squared < best[0]:
                         best = squared, i, j, s0 + s * (s1 - s0), t0 + t * (t1 - t0)
-                elif max(math.sqrt(squared) - error, 0.0) ** 2 <= min(bound, best[0]):
+                elif square(max(math.sqrt(squared) - error, 0.0)) <= min(bound, best[0]):
                     column, nearer = (0, s > 0.5) if sags[0] >= sags[1] else (2, t > 0.5)
                     middle = (pieces[top, column] + pieces[top, column + 1]) / 2
                     for c in range(4):
@@ -181,12 +181,13 @@ def _along_the_ground(p: Vector, q: Vector, chord: float, radius: float, f: floa
     if not (radius and chord):
         return chord
     apart, middle = (p[2] - q[2]) / (1 - f) / radius, (p[2] + q[2]) / (1 - f) / radius
-    span = ((p[0] - q[0]) ** 2 + (p[1] - q[1]) ** 2) / radius**2 + apart**2  # on the unit sphere
+    # On the unit sphere.
+    span = (square(p[0] - q[0]) + square(p[1] - q[1])) / square(radius) + square(apart)
     if span < 1e-6:
         return chord * (1 + span / 24)
     half_sine, rest = min(math.sqrt(span) / 2, 1.0), max(4 - span, 1e-12)
     angle, sine = 2 * math.asin(half_sine), half_sine * math.sqrt(rest)
-    north, level = apart**2 / span, min(middle**2 / rest, 1.0)
+    north, level = square(apart) / span, min(square(middle) / rest, 1.0)
     arc = angle - f / 2 * ((angle - sine) * level + (angle + sine) * north)
     return chord * arc / (2 * half_sine * (1 - f * north))
 
@@ -220,21 +221,21 @@ def _search(
     """Returns the features that there was room for, and the count of rows."""
     row_of, stack, gaps, pieces = scratch
     links, k, radius = tree.links, search.k, search.radius
-    leeway = CURVATURE_RANGE / radius**2 if radius else 0.0
+    leeway = CURVATURE_RANGE / square(radius) if radius else 0.0
     for turn in range(resume, len(features)):
         _prefetch_runs(a, features, turn)
         i, first = features[turn], count
         # Once there are `k` rows, `worst` is the one to beat.
-        bound, worst, worst_squared, worst_feature = search.reach**2, -1, -1.0, 0
+        bound, worst, worst_squared, worst_feature = square(search.reach), -1, -1.0, 0
         # The last feature was close by, so its nearest is likely to be near, and bounds the search.
         if k == 1 and first and (search.among == ANY or rows[first - 1, RIGHT] != i):
             there = _place(b, rows[first - 1, RIGHT_EDGE], metrics[first - 1, RIGHT_SHARE])
             step = _minus(_vector(a.points, a.runs[a.first_run[i], FIRST], 0), there)
-            guess = (
+            guess = square(
                 math.sqrt(_dot(step, step))
                 + 1e-14 * (abs(there[0]) + abs(there[1]))
                 + 4 * FLAT_ENOUGH * (radius > 0)
-            ) ** 2
+            )
             bound = min(bound, guess * (1 + 1e-6 + leeway * guess))
         for p in range(a.first_run[i], a.first_run[i + 1]):
             low, high = _vector(a.boxes, p, 0), _vector(a.boxes, p, 3)
@@ -317,9 +318,7 @@ def _search(
                         worst_squared, worst_feature = metrics[worst, SQUARED], rows[worst, RIGHT]
                         # Squares that differ in their last digit may have one root.
                         bound = min(
-                            search.reach**2, worst_squared * (1 + 1e-15 + leeway * worst_squared)
+                            square(search.reach),
+                            worst_squared * (1 + 1e-15 + leeway * worst_squared),
                         )
     return len(features), count
-
-
-# Built with other files' code, as of f4156579. See `_jit`.

@@ -145,6 +145,3 @@ def _fit(tree: RunTree) -> None:
         for i in range(start, stop):
             earliest = min(earliest, tree.runs[i, FEATURE] if leaf else tree.earliest[i])
         tree.earliest[node] = earliest
-
-
-# Built with other files' code, as of 297d7450. See `_jit`.

@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from geoquad._arrays import Floats, Ints
-from geoquad._jit import helper, kernel
+from geoquad._jit import helper, kernel, square
 from geoquad.geometry.coordinates import Coordinates, prefetch_vertices
 
 STEP = 0.02  # radians of latitude over which the rules below are good to about 1e-8
@@ -65,7 +65,7 @@ class LonLatRuler(Ruler):
 def _density(latitude: float, e2: float) -> float:
     """Ground area for each unit of longitude × latitude, on an ellipsoid of radius 1."""
     cosine = math.cos(latitude)
-    return (1 - e2) * cosine / (1 - e2 * (1 - cosine * cosine)) ** 2
+    return (1 - e2) * cosine / square(1 - e2 * (1 - cosine * cosine))
 
 
 @helper
@@ -128,7 +128,7 @@ def _edge_length(y: float, dx: float, dy: float, radians: float, e2: float) -> f
         for t in (piece + 0.5 - GAUSS) / pieces, (piece + 0.5 + GAUSS) / pieces:
             cosine = math.cos((y + t * dy) * radians)
             w2 = 1 - e2 * (1 - cosine * cosine)
-            length += math.sqrt(((dx * cosine) ** 2 + (dy * (1 - e2) / w2) ** 2) / w2)
+            length += math.sqrt((square(dx * cosine) + square(dy * (1 - e2) / w2)) / w2)
     return length / (2 * pieces)
 
 
@@ -143,6 +143,3 @@ def _lengths(coordinates: Coordinates, which: Ints, radians: float, e2: float) -
                 length += _edge_length(xy[i, 1], dx, dy, radians, e2)
         lengths[k] = length
     return lengths
-
-
-# Built with other files' code, as of 5670d6c6. See `_jit`.

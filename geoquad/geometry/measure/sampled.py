@@ -170,6 +170,3 @@ def _integrate(
                     count = ZERO
     _add_up(polynomials, lengths, places, owner, count, sizes)
     return sizes[:, SIZE] * (side / 2 if lengths else side * side / 2)
-
-
-# Built with other files' code, as of 7cce4028. See `_jit`.

@@ -472,6 +472,3 @@ def enclose_edges(index: EdgeIndex, features: Ints, boxes: Floats) -> Floats:
                     grown[k, 0], grown[k, 1] = min(grown[k, 0], x0), min(grown[k, 1], y0)
                     grown[k, 2], grown[k, 3] = max(grown[k, 2], x1), max(grown[k, 3], y1)
     return grown
-
-
-# Built with other files' code, as of 60e60716. See `_jit`.

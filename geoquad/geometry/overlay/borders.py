@@ -113,6 +113,3 @@ def _near_ends(xy: Floats, pairs: Ints, margins: Floats, rows: Ints) -> int:
             rows[count, 0], rows[count, 1], rows[count, 2] = vertex, edge, twin
             count += 1
     return count
-
-
-# Built with other files' code, as of e7fef9b6. See `_jit`.

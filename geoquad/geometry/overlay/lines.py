@@ -287,6 +287,3 @@ def _trace(
                 edge = after
         places[k] = seen | OUTSIDE if skipped else seen
     return len(left), count
-
-
-# Built with other files' code, as of 669333f8. See `_jit`.

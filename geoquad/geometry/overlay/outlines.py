@@ -88,6 +88,3 @@ def _match(xy: Floats, bits: Ints, paths: Ints, group: Ints) -> tuple[Ints, Code
                         break
                 slot = (slot + 1) & (size - 1)
     return first, seen, surplus
-
-
-# Built with other files' code, as of 349c17fb. See `_jit`.

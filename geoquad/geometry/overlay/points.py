@@ -153,6 +153,3 @@ def _locate_each(xy: Floats, index: EdgeIndex, features: Ints, steps: float, pla
         on_line = places[k] == MAYBE and index.dimensions[feature] == 1
         if on_line and not is_end(index, feature, point, 3 * margin):
             places[k] = YES
-
-
-# Built with other files' code, as of 9a4fe996. See `_jit`.

@@ -165,6 +165,3 @@ def _relate(
                     whole = inside == own.features[m + 1] - own.features[m]
                     out.all_inside[k, side] = whole and not out.some_inside[k]
                     out.all_inside[k, 1 - side], out.some_inside[k] = False, True
-
-
-# Built with other files' code, as of 9f91a94a. See `_jit`.

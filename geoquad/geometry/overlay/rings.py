@@ -359,6 +359,3 @@ def _trace_rings(
         if agrees and _find_shells(xy, rings, first, count - first, sizes, sign):
             done[slot], features[slot + 1] = True, count
     return len(which), 0
-
-
-# Built with other files' code, as of c2172293. See `_jit`.

@@ -1,0 +1,102 @@
+"""Hand a kernel and its helpers to Numba."""
+
+import hashlib
+import inspect
+import logging
+from collections.abc import Callable, Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any, get_args
+
+import numba
+import numpy as np
+from numba.core import event
+
+from geoquad._jit import primitives
+from geoquad._jit.functions import globals_of, is_helper, with_globals
+
+# Numba has no public way to do what `internals` does. These releases were tested with it. Any other
+# gets kernels that give the same answers, more slowly.
+TESTED = (0, 61) <= numba.version_info.short <= (0, 68)
+if TESTED:
+    from geoquad._jit import internals
+
+_OPTIONS = {"nogil": True, "error_model": "numpy"}
+_SHAPE_THE_CODE = [Path(__file__).with_name(name) for name in ("internals.py", "primitives.py")]
+
+
+class Compiled:
+    """A kernel in Numba's hands. `dispatcher` loads or compiles it at its first call."""
+
+    def __init__(self, function: Callable[..., Any], allocates: bool) -> None:
+        own = _for_numba(function)
+        # Numba names its files after this, and would notice a change only in the kernel's own file.
+        own.__qualname__ = f"{function.__name__}_{_digest(function)}"
+        options = _OPTIONS | (internals.kernel_options(allocates) if TESTED else {})
+        try:
+            self.dispatcher = numba.njit(cache=True, **options)(own)
+        except RuntimeError:  # neither the package's folder nor the user's cache can be written
+            self.dispatcher = numba.njit(**options)(own)
+        self.is_on_disk = False
+        stats = getattr(self.dispatcher, "stats", None)  # none with NUMBA_DISABLE_JIT
+        if stats and stats.cache_path:
+            self.is_on_disk = any(Path(stats.cache_path).glob(f"*.{own.__qualname__}-*.nbc"))
+            if TESTED:
+                internals.check_cache(self.dispatcher)
+
+
+def _for_numba(function: Callable[..., Any]) -> Callable[..., Any]:
+    helpers = {name: _helper(f) for name, f in globals_of(function).items() if is_helper(f)}
+    return with_globals(function, helpers | primitives.BUILTINS)
+
+
+@cache
+def _helper(function: Callable[..., Any]) -> Callable[..., Any]:
+    options = _OPTIONS | (internals.HELPER_OPTIONS if TESTED else {})
+    return numba.njit(forceinline=True, **options)(_for_numba(function))
+
+
+def _digest(function: Callable[..., Any]) -> str:
+    """Changes with anything that the compiled code is made from."""
+    digest = hashlib.sha256(repr([numba.__version__, _OPTIONS, *_ingredients(function)]).encode())
+    for file in [Path(inspect.getfile(function)), *_SHAPE_THE_CODE]:
+        digest.update(file.read_bytes())
+    return digest.hexdigest()[:10]
+
+
+def _ingredients(value: Any) -> Iterator[object]:
+    """Of a function: its code, and the helpers, constants and tuples' fields that it uses."""
+    if inspect.isfunction(value):
+        code = value.__code__
+        yield code.co_code, code.co_names, [c for c in code.co_consts if not inspect.iscode(c)]
+        parts = [*globals_of(value).values(), *value.__annotations__.values()]
+    elif hasattr(value, "_fields"):
+        yield value._fields
+        parts = list(value.__annotations__.values())
+    elif isinstance(value, int | float | tuple | np.generic | np.ndarray):
+        yield repr(value)
+        parts = []
+    else:
+        parts = list(get_args(value))
+    for part in parts:
+        yield from _ingredients(part)
+
+
+class _CompileNotice(event.Listener):
+    """Says, once, why the first run is slow."""
+
+    said = False
+
+    def on_start(self, started: Any) -> None:
+        module = started.data["dispatcher"].py_func.__module__ or ""
+        if module.startswith("geoquad.") and not self.said:
+            self.said = True
+            logging.getLogger("geoquad").warning(
+                "geoquad: compiling kernels for this machine; later runs reuse them"
+            )
+
+    def on_end(self, ended: Any) -> None:
+        """Nothing to add when a kernel is ready."""
+
+
+event.register("numba:compile", _CompileNotice())
