@@ -11,6 +11,7 @@ import pandas as pd
 
 from geoquad._arrays import Floats, Ints, Mask
 from geoquad.analysis.coverage import CURE
+from geoquad.analysis.thresholds import Thresholds
 from geoquad.engine.faces.covered import covered, pieces
 from geoquad.engine.overlaps.rows import OverlapRows
 from geoquad.engine.overlaps.weighted import ROUNDING, Weighted, weighted
@@ -40,6 +41,8 @@ def apportion(
     intensive: str | Iterable[str] = (),
     weights: Source | None = None,
     weight_column: str | None = None,
+    min_area: float = 0,
+    min_share: float = 0,
     id: Names = None,
     columns: Columns = None,
     geometry: bool = True,
@@ -63,6 +66,10 @@ def apportion(
         length or count. A source feature that meets none falls back to its area, with a warning.
     weight_column : str, optional
         The column of `weights` to use, such as floor space.
+    min_area, min_share : float
+        The piece that a source feature has in a target does not count if it is under `min_area`
+        (m²), or under `min_share` (0 to 1) of that feature's area. Its part goes to the feature's
+        other pieces; if there are none, it is left outside.
     id, columns, geometry, measure, crs, invalid, threads, progress, layer, encoding,
     arrow, output, overwrite
         As in `overlaps`. `columns` are those of `target`.
@@ -88,6 +95,7 @@ def apportion(
     if weights is None and weight_column is not None:
         raise OptionError("weight_column is a column of weights. Give that layer too.")
     geometry = flag("geometry", geometry)
+    thresholds = Thresholds.checked(min_area, min_share)
     options = gather(
         APPORTION,
         shared,
@@ -96,6 +104,8 @@ def apportion(
         uses=(counts + rates, ()),
         extensive=counts,
         intensive=rates,
+        min_area=thresholds.min_area,
+        min_share=thresholds.min_share,
     )
     sources = open_layers([source, target], options, streams=(0, 1) if weights is None else ())
     for name in counts + rates:
@@ -106,7 +116,8 @@ def apportion(
         spread = (
             None if weights is None else _spread(layers, found, weights, weight_column, options)
         )
-        return _shared_out(layers, found, spread, counts, rates)
+        is_large = thresholds.are_met(layers, layers.left, found.left, found.size)
+        return _shared_out(layers, found, is_large, spread, counts, rates)
 
     plan = Totals(
         share_out,
@@ -117,6 +128,14 @@ def apportion(
         reach=np.inf,
     )
     return answer(plan, sources, options)
+
+
+class _Pieces(NamedTuple):
+    """What source features have in targets."""
+
+    source: Ints
+    target: Ints
+    amount: Floats  # an area, a weight or a share
 
 
 class _TargetSums(NamedTuple):
@@ -130,14 +149,27 @@ class _TargetSums(NamedTuple):
 def _shared_out(
     layers: LayerPair,
     found: OverlapRows,
+    is_large: Mask,
     spread: Weighted | None,
     counts: list[Hashable],
     rates: list[Hashable],
 ) -> _TargetSums:
     source, targets = layers.left.source, len(layers.right)
     sums, totals, outside = {}, {}, Tally[str]()
+    slivers = (found.left * targets + found.right)[~is_large]
+
+    def without_slivers(rows: _Pieces) -> _Pieces:
+        keep = ~np.isin(rows.source * targets + rows.target, slivers)
+        return _Pieces._make(column[keep] for column in rows)
+
+    ways = {"area": without_slivers(_Pieces(found.left, found.right, found.size))}
+    if spread:
+        ways["weight"] = without_slivers(_Pieces(spread.source, spread.target, spread.weight))
     if counts:
-        origin, goal, shares, rest = _all_shares(layers, found, spread)
+        given_out, rest = _all_shares(layers, found, spread)
+        if len(slivers):
+            given_out, rest = _handed_on(given_out, without_slivers(given_out), ways["area"], rest)
+        origin, goal, shares = given_out
         outside.count(OUTSIDE, source.counted(np.flatnonzero(rest)))
     for name in counts:
         values = source.numbers(name, NO_LABELS)
@@ -149,8 +181,6 @@ def _shared_out(
             np.abs(given) @ rest,
             given @ rest,
         )
-    ways = {"area": (found.left, found.right, found.size)}
-    ways |= {"weight": (spread.source, spread.target, spread.weight)} if spread else {}
     for name, (way, (origin, goal, weight)) in product(rates, ways.items()):
         values = source.numbers(name, NO_LABELS)[origin]
         known = ~np.isnan(values)
@@ -161,6 +191,27 @@ def _shared_out(
         np.array([*sums.values()], float).T, layers.right.source.row_numbers, labels
     )
     return _TargetSums(table, pd.DataFrame(totals, ["missing", "total", "lost", "amount"]), outside)
+
+
+def _handed_on(
+    shares: _Pieces, kept: _Pieces, areas: _Pieces, outside: Floats
+) -> tuple[_Pieces, Floats]:
+    """Give each source's `shares` to the pieces that are `kept`; and its share in none.
+
+    Where only slivers had any weight, the other pieces get the shares by their `areas`.
+    """
+    count = len(outside)
+    unweighted = np.bincount(kept.source, minlength=count)[areas.source] == 0
+    source, target, amount = (np.r_[x, y[unweighted]] for x, y in zip(kept, areas, strict=True))
+    before, after = (
+        np.bincount(shares.source, shares.amount, count),
+        np.bincount(source, amount, count),
+    )
+    amount = amount / after[source] * before[source]
+    some = amount > 0  # or a missing count would blank a target that gets none of it
+    return _Pieces(source[some], target[some], amount[some]), np.where(
+        (after == 0) & (before > 0), 1, outside
+    )
 
 
 def _combined(several: Sequence[_TargetSums]) -> _TargetSums:
@@ -201,7 +252,7 @@ def _report(layers: LayerPair, sums: _TargetSums) -> None:
         if targets := unknown[column, "count"]:
             blanks.append(
                 f"{column} is missing in {counted(int(missing), 'feature')}, so "
-                f"{counted(targets, 'target')} have no count"
+                f"{counted(targets, 'target')} {'has' if targets == 1 else 'have'} no count"
             )
     if left_out:
         features = sums.outside.counts[OUTSIDE]
@@ -247,19 +298,19 @@ def _spread(
 
 def _all_shares(
     layers: LayerPair, found: OverlapRows, spread: Weighted | None
-) -> tuple[Ints, Ints, Floats, Floats]:
-    """Sources, targets and the share that each gets; and each source's share in none."""
+) -> tuple[_Pieces, Floats]:
+    """The share that each piece gets; and each source's share in none."""
     if spread:
         bare = layers.left.only(np.flatnonzero(spread.totals == 0))
         layers = layers.between(bare, layers.right)
         found = found.take(bare.dimensions[found.left] >= 0)
     shares, outside, twice = _shares(layers, found)
-    rows = found.left, found.right, shares
+    rows = _Pieces(found.left, found.right, shares)
     if spread:
         rest = 1 - np.bincount(spread.source, spread.share, len(outside))
         outside = np.where(spread.totals > 0, rest * (rest > ROUNDING), outside)
         twice = twice | spread.twice
-        rows = (
+        rows = _Pieces(
             np.r_[found.left, spread.source],
             np.r_[found.right, spread.target],
             np.r_[shares, spread.share],
@@ -270,7 +321,7 @@ def _all_shares(
             "source. Their shares are scaled down, so that nothing is counted twice.",
             layers.left.source.counted(np.flatnonzero(twice)),
         )
-    return *rows, outside
+    return rows, outside
 
 
 def _shares(layers: LayerPair, found: OverlapRows) -> tuple[Floats, Floats, Mask]:

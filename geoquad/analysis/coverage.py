@@ -1,16 +1,22 @@
 """How much of each zone is covered."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
+from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
 
-from geoquad.analysis.classes import Classes, classes_by
-from geoquad.engine.faces.covered import Covered, covered
+from geoquad._arrays import Floats, Ints
+from geoquad.analysis.classes import Classes, classes_by, merged
+from geoquad.engine.faces.covered import Covered, covered, covered_by_any
+from geoquad.errors import OptionError
+from geoquad.layer.batches import batch_layer
+from geoquad.layer.further import RightLayers, open_several
+from geoquad.layer.layer import Layer
 from geoquad.layer.open import Source, open_layers
 from geoquad.layer.pairing import LayerPair
 from geoquad.options import Columns, Options, Question, Shared, flag, gather, names
-from geoquad.results.result import Result
+from geoquad.results.result import Result, Values
 from geoquad.results.tables import own_rows
 from geoquad.run.answer import answer
 from geoquad.run.deliver import Answer
@@ -23,9 +29,10 @@ COVERAGE = Question("coverage", ("zones", "cover"), least_dimensions=(1, 2), cur
 
 def coverage(
     zones: Source,
-    cover: Source,
+    cover: Source | Mapping[str, Source],
     *,
     by: str | list[str] | None = None,
+    wide: bool = False,
     id: str | None = None,
     columns: Columns = None,
     geometry: bool = True,
@@ -37,11 +44,14 @@ def coverage(
     ----------
     zones : GeoDataFrame, GeoSeries or path
         Polygons or lines. A line along the cover's border is covered.
-    cover : GeoDataFrame, GeoSeries or path
-        Polygons.
+    cover : GeoDataFrame, GeoSeries or path; or a dict of them
+        Polygons. Several covers, by name, each get `covered_area_<name>` and
+        `covered_share_<name>`, after the columns for all of them together.
     by : str or list, optional
         Columns of `cover`. There is then a row for each zone and each class that covers some of
         it; a zone that nothing covers has one row, with no class.
+    wide : bool
+        With `by`, one row for each zone, and columns for each class as for several covers.
     id, columns, geometry, measure, crs, invalid, threads, progress, layer, encoding,
     arrow, output, overwrite
         As in `overlaps`. `id` and `columns` are those of `zones`.
@@ -61,17 +71,90 @@ def coverage(
        covered_area  covered_share
     0           3.0           0.75
     1           0.0           0.00
+    >>> marsh = shapely.box(2, 0, 8.5, 1)
+    >>> coverage(parcels, {"flood": floods, "marsh": marsh}).filter(like="share")
+       covered_share  covered_share_flood  covered_share_marsh
+    0            1.0                 0.75                  0.5
+    1            0.5                 0.00                  0.5
     """
-    options = gather_coverage(shared, by, id, columns, geometry)
-
-    def rows(layers: LayerPair) -> Result:
-        kinds, classes = classes_by(layers.right.source, keys_of(options))
-        return coverage_result(layers, covered(layers, kinds), classes, options)
-
+    options, covers = gather_coverage(shared, by, id, columns, geometry), _named_covers(cover)
+    keys = keys_of(options)
+    if covers is not None:
+        if keys:
+            raise OptionError("by is for one cover. Leave it out, or ask of each cover in turn.")
+        options.settings["covers"] = list(covers)
+        sources, rights = open_several(zones, covers, options, streams=(0, 1))
+        rows, needs_extent = partial(_by_cover, options, rights), rights.needs_extent(sources[0])
+        return answer(Rows(rows, keeps_rows=True, needs_extent=needs_extent), sources, options)
+    if flag("wide", wide) and not keys:
+        raise OptionError("wide gives a column for each class, so it needs by.")
     sources = open_layers([zones, cover], options, streams=(0, 1))
-    for key in keys_of(options):
+    for key in keys:
         sources[1].attribute(key)
+    rows = partial(_long, options)
+    if wide:
+        options.settings["wide"] = True
+        rows = partial(_by_class, options, _all_classes(sources[1], options))
     return answer(Rows(rows, keeps_rows=True), sources, options)
+
+
+def _named_covers(cover: Source | Mapping[str, Source]) -> dict[str, Source] | None:
+    """None for one source, which may be a mapping too: that of GeoJSON."""
+    if not isinstance(cover, Mapping):
+        return None
+    if isinstance(cover.get("type"), str) or isinstance(cover.get("features"), list):
+        return None
+    covers = {str(name): source for name, source in cover.items()}
+    if not covers or len(covers) < len(cover) or "" in covers:
+        raise OptionError('give each cover a name of its own, as in {"flood": a, "marsh": b}.')
+    return covers
+
+
+def _all_classes(cover: Layer, options: Options) -> Classes:
+    """Each has columns in every batch, so a cover that streams is read once more for them."""
+    keys = keys_of(options)
+    classes = classes_by(cover, keys)[1]
+    classes.check_width(2, cover.name)
+    for data in cover.passes.batches(None) if cover.passes else ():
+        batch = batch_layer([data], cover.name, options.rules.skips_impossible)
+        classes = merged([classes, classes_by(batch, keys)[1]], cover.name)[1]
+        classes.check_width(2, cover.name)
+    return classes
+
+
+def _long(options: Options, layers: LayerPair) -> Result:
+    kinds, classes = classes_by(layers.right.source, keys_of(options))
+    return coverage_result(layers, covered(layers, kinds), classes, options)
+
+
+def _by_class(options: Options, every: Classes, layers: LayerPair) -> Result:
+    kinds, classes = classes_by(layers.right.source, keys_of(options))
+    places = merged([every, classes], layers.right.source.name)[0][1]
+    found = covered(layers, places[kinds])
+    together = covered_by_any(layers, [layers.right], found)
+    return _wide(layers, found, together, every.labels(), options)
+
+
+def _by_cover(options: Options, covers: RightLayers, layers: LayerPair) -> Result:
+    pairs = covers.pairs(layers)
+    rows = [covered(each, np.full(len(each.right), k)) for k, each in enumerate(pairs.values())]
+    found = Covered(*map(np.concatenate, zip(*rows, strict=True)))
+    first = next(iter(pairs.values()))
+    together = covered_by_any(first, [each.right for each in pairs.values()], found)
+    return _wide(first, found, together, list(pairs), options)
+
+
+def _wide(
+    layers: LayerPair, found: Covered, together: Floats, labels: list[str], options: Options
+) -> Result:
+    zones, every = layers.left, np.arange(len(layers.left))
+    sizes = np.zeros((len(labels), len(zones)))
+    sizes[found.kind, found.zone] = found.size
+    added: dict[Hashable, Values] = {**_metrics(layers, every, together)}
+    for metric, columns in _metrics(layers, every, sizes).items():
+        added |= {f"{metric}_{label}": x for label, x in zip(labels, columns, strict=True)}
+    shapes = zones.source.geometry if options.settings["geometry"] else None
+    return own_rows(layers, zones.source, added, shapes)
 
 
 def keys_of(options: Options) -> list[Hashable]:
@@ -98,15 +181,20 @@ def coverage_result(
     bare = np.flatnonzero(np.bincount(zone, minlength=len(zones)) == 0)
     at = np.searchsorted(zone, bare)
     zone, kind, size = np.insert(zone, at, bare), np.insert(kind, at, -1), np.insert(size, at, 0)
-    whole, dimensions = layers.sizes(zones, zone), zones.dimensions[zone]
-    size = np.where(size >= whole * WHOLE, whole, size)
-
-    added = classes.columns(kind)
-    if not layers.has(0, 1) or layers.has(0, 2):
-        added["covered_area"] = np.where(dimensions == 2, size, 0.0)
-    if layers.has(0, 1):
-        added["covered_length"] = np.where(dimensions == 1, size, 0.0)
-    with np.errstate(invalid="ignore"):
-        added["covered_share"] = size / whole
+    added = classes.columns(kind) | _metrics(layers, zone, size)
     shapes = zones.source.geometry.take(zone) if options.settings["geometry"] else None
     return own_rows(layers, zones.source, added, shapes, zone)
+
+
+def _metrics(layers: LayerPair, zone: Ints, size: Floats) -> dict[Hashable, Floats]:
+    """`size` is what is covered of each `zone`, or has such a row for each of several covers."""
+    whole, dimensions = layers.sizes(layers.left, zone), layers.left.dimensions[zone]
+    size = np.where(size >= whole * WHOLE, whole, size)
+    metrics: dict[Hashable, Floats] = {}
+    if not layers.has(0, 1) or layers.has(0, 2):
+        metrics["covered_area"] = np.where(dimensions == 2, size, 0.0)
+    if layers.has(0, 1):
+        metrics["covered_length"] = np.where(dimensions == 1, size, 0.0)
+    with np.errstate(invalid="ignore"):
+        metrics["covered_share"] = size / whole
+    return metrics

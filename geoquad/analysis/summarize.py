@@ -7,13 +7,12 @@ from typing import NamedTuple, Unpack
 import numpy as np
 import pandas as pd
 
-from geoquad._arrays import Floats, Ints, offsets
-from geoquad.analysis.classes import Classes, classes_by, classes_of
+from geoquad._arrays import Floats, Ints
+from geoquad.analysis.classes import Classes, classes_by, merged
 from geoquad.analysis.coverage import WHOLE
+from geoquad.analysis.thresholds import Thresholds
 from geoquad.engine.overlaps.inside import parts_inside
 from geoquad.errors import OptionError
-from geoquad.io.dataset import distinct
-from geoquad.layer.attribute import Attribute, as_series
 from geoquad.layer.layer import Layer
 from geoquad.layer.open import Source, open_layers
 from geoquad.layer.pairing import LayerPair
@@ -26,7 +25,6 @@ from geoquad.run.plans import Totals
 
 CURE = "Give the polygons first, and the features to count second; or buffer the zones."
 SUMMARIZE = Question("summarize", ("zones", "features"), least_dimensions=(2, 0), cure=CURE)
-MOST_COLUMNS = 2000  # of a wide table; a GeoPackage holds no more
 NOT_NUMBERS = "To count by it, give it as by."
 SIZES = {1: "length", 2: "area"}
 EXTREMES = {"min": np.fmin, "max": np.fmax}
@@ -44,6 +42,8 @@ def summarize(
     min: Listed = (),
     max: Listed = (),
     wide: bool = False,
+    min_area: float = 0,
+    min_share: float = 0,
     id: str | None = None,
     columns: Columns = None,
     geometry: bool = True,
@@ -65,6 +65,9 @@ def summarize(
         mean is weighted by that part's size. Missing values are ignored.
     wide : bool
         With `by`, one row for each zone: the totals, and then a column for each figure and class.
+    min_area, min_share : float
+        The part of a feature that is in a zone does not count there if it is a polygon's and under
+        `min_area` (m²), or if it is under `min_share` (0 to 1) of the whole feature.
     id, columns, geometry, measure, crs, invalid, threads, progress, layer, encoding,
     arrow, output, overwrite
         As in `overlaps`. `id` and `columns` are those of `zones`.
@@ -93,6 +96,7 @@ def summarize(
     taken = {"feature_count", "feature_length", "feature_area", "geometry"}
     if clash := (taken | {f"{name}_{kind}" for name, kind in metrics}) & set(keys):
         raise OptionError(f"the result has its own column {clash.pop()!r}. Rename that of by.")
+    thresholds = Thresholds.checked(min_area, min_share)
     options = gather(
         SUMMARIZE,
         shared,
@@ -101,9 +105,11 @@ def summarize(
         uses=((), [*keys, *(name for name, _ in metrics)]),
         by=keys,
         wide=wide,
+        min_area=thresholds.min_area,
+        min_share=thresholds.min_share,
     )
     sources = open_layers([zones, features], options, streams=(1, 0))
-    summary = _Summary(metrics, keys, wide, geometry)
+    summary = _Summary(metrics, keys, wide, geometry, thresholds)
     summary.values_of(sources[1])
     plan = Totals(
         summary.add_up,
@@ -152,6 +158,7 @@ class _Summary:
     keys: list[Hashable]
     wide: bool
     geometry: bool
+    thresholds: Thresholds
 
     def values_of(self, features: Layer) -> tuple[dict[Hashable, Floats], Ints, Classes]:
         values = {name: features.numbers(name, NOT_NUMBERS) for name, _ in self.metrics}
@@ -160,15 +167,15 @@ class _Summary:
         return values, kinds, classes
 
     def _check_width(self, classes: Classes, name: str) -> None:
-        if self.wide and classes.number * (3 + len(self.metrics)) > MOST_COLUMNS:
-            raise OptionError(
-                f"{name} has {classes.number:,} classes, which would pass the limit of "
-                f"{MOST_COLUMNS:,} columns. Leave out wide, for a row for each class."
-            )
+        if self.wide:
+            classes.check_width(3 + len(self.metrics), name)
 
     def add_up(self, layers: LayerPair) -> _ZoneSums:
         values, kinds, classes = self.values_of(layers.right.source)
         zone, feature, size = parts_inside(layers)
+        if any(self.thresholds):
+            counts = self.thresholds.are_met(layers, layers.right, feature, size)
+            zone, feature, size = zone[counts], feature[counts], size[counts]
         amounts: Amounts = {("feature", "count"): np.ones(len(zone))}
         for dimension in layers.right.kinds - {0}:
             amounts["feature", SIZES[dimension]] = size * (
@@ -195,10 +202,8 @@ class _Summary:
         )
 
     def combine(self, several: Sequence[_ZoneSums]) -> _ZoneSums:
-        starts = offsets(np.array([each.classes.number for each in several]))
-        columns = {k: Attribute.concat([x.classes.values[k] for x in several]) for k in self.keys}
-        places, classes = classes_of(columns, starts[-1], "the features")
-        kinds = np.concatenate([places[k + x.kind] for k, x in zip(starts, several, strict=False)])
+        places, classes = merged([each.classes for each in several], "the features")
+        kinds = np.concatenate([own[x.kind] for own, x in zip(places, several, strict=True)])
         amounts = {
             key: np.concatenate([x.amounts.get(key, np.zeros(len(x.zone))) for x in several])
             for key in {key for each in several for key in each.amounts}
@@ -227,7 +232,7 @@ class _Summary:
                 if not layers.has(1, dimension):
                     del each[f"feature_{name}"]
             for metric, column in each.items():
-                for k, label in enumerate(distinct(_labels(sums.classes))):
+                for k, label in enumerate(sums.classes.labels()):
                     added[f"{metric}_{label}"] = column[k * count : (k + 1) * count]
         shapes = zones.geometry.take(rows) if self.geometry else None
         return own_rows(layers, zones, added, shapes, rows)
@@ -250,9 +255,3 @@ class _Summary:
                 weight = column(name, "weight") if kind == "mean" else 1
                 added[f"{name}_{kind}"] = column(name, kind) / weight
         return added
-
-
-def _labels(classes: Classes) -> list[str]:
-    columns = (as_series(values.as_pandas) for values in classes.values.values())
-    texts = (values.astype(object).where(values.notna(), "missing") for values in columns)
-    return ["_".join(map(str, row)) for row in zip(*texts, strict=True)]

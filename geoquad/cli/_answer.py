@@ -22,6 +22,7 @@ from geoquad.errors import counted
 if TYPE_CHECKING:
     from geoquad.io.dataset import Dataset
     from geoquad.io.save import Target
+    from geoquad.io.scan import Scan
 
 log = logging.getLogger("geoquad")
 
@@ -33,11 +34,13 @@ def answer(
     summary: Callable[[Digest], str],
     digest: Digest | None = None,
     tidy: Callable[["Dataset"], None] | None = None,
+    arrange: Callable[[list["Scan"]], Sequence[object]] = list,
 ) -> Digest:
     """Run `geoquad.<function>(*sources, **options)`, write its rows as they come, and sum them up.
 
     `options` includes those of `_options.output`, `_options.running` and `_options.choosing`.
     `digest` gathers what `summary` needs. `tidy` fits each batch to the output, in place.
+    `arrange` makes the function's arguments of the sources.
     """
     from geoquad.io.scan import scan
 
@@ -71,13 +74,15 @@ def answer(
         if next(iter(signature(analysis).parameters)) == "layer":  # the source has that name
             given["layer_name"] = given.pop("layer")
         if report is None and plot is None:
-            digest.notes = analysis(*scans, **given, output=target)
+            digest.notes = analysis(*arrange(scans), **given, output=target)
         else:
             from geoquad.viz.files import Pictures
 
-            pictures = Pictures(report, plot, scans, options, target.overwrite)
+            pictures = Pictures(
+                report, plot, scans if len(scans) <= 2 else scans[:1], options, target.overwrite
+            )
             pictures.check(output, inputs)
-            table = analysis(*scans, **given)  # a picture is of the whole table
+            table = analysis(*arrange(scans), **given)  # a picture is of the whole table
             pictures.write(table)
             _write(table, target)
             digest.notes = table.attrs["geoquad"]

@@ -12,6 +12,7 @@ IN_METRES = "In true metres, whatever the CRS; or with a unit: 5km, 100ft, 2mi, 
 ON_INVALID = "What to do with invalid features. skip also skips impossible coordinates."
 BOM = "Start a CSV with a byte-order mark, so that Excel reads its accents."
 PATHS = ("output", "report", "plot", "weights")  # the options that name a file
+FOR_ANY_NUMBER = ("where", "bbox", "layer")  # of sources, once for each
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -113,9 +114,10 @@ def _for_each_side(parse: Callable[[tuple[str, ...]], list[Any]]) -> Callable[..
 
     def callback(context: click.Context, parameter: click.Parameter, given: tuple[str, ...]) -> Any:
         values = parse(given)
-        if len(values) > 2:
+        has_more_sources = any(each.nargs < 0 for each in context.command.params)
+        if len(values) > 2 and not (has_more_sources and parameter.name in FOR_ANY_NUMBER):
             raise click.BadParameter("give one for both sources, or one for each.")
-        return tuple(values) if len(values) == 2 else next(iter(values), None)
+        return tuple(values) if len(values) > 1 else next(iter(values), None)
 
     return callback
 
@@ -263,6 +265,16 @@ of_one_source = together(output, choosing, id, columns, analysis)
 of_two_sources = together(output, choosing_each, id, columns, analysis)
 distance = click.option(
     "--distance", type=distance_or_column, required=True, metavar="M", help=IN_METRES
+)
+thresholds = together(
+    click.option("--min-area", type=float, default=0, metavar="M2", help="Ignore smaller pieces."),
+    click.option(
+        "--min-share",
+        type=float,
+        default=0,
+        metavar="SHARE",
+        help="Ignore pieces that are less of their feature, such as 0.01.",
+    ),
 )
 minimums = together(
     click.option("--min-area", type=float, default=0, metavar="M2", help="Drop smaller areas."),

@@ -28,7 +28,7 @@ def scanned(arguments: Sequence[str | None], options: dict[str, Any]) -> Iterato
     if names.count("-") > 1:
         raise OptionError("standard input can be only one of the sources.")
     where, bbox = options.pop("where"), options.pop("bbox")
-    conditions, boxes = _by_source("--where", where, names), _by_source("--bbox", bbox, names)
+    conditions, boxes = by_source("--where", where, names), by_source("--bbox", bbox, names)
     scans = [
         scan(name, where=condition, bbox=box)
         for name, condition, box in zip(names, conditions, boxes, strict=True)
@@ -45,7 +45,7 @@ def scanned(arguments: Sequence[str | None], options: dict[str, Any]) -> Iterato
         raise
 
 
-def _by_source(flag: str, given: object, names: Sequence[str]) -> Sequence[Any]:
+def by_source(flag: str, given: object, names: Sequence[str]) -> Sequence[Any]:
     if not isinstance(given, tuple):
         return [given] * len(names)
     if len(names) == 1:
@@ -54,7 +54,12 @@ def _by_source(flag: str, given: object, names: Sequence[str]) -> Sequence[Any]:
             "the source twice.",
             click.get_current_context(),
         )
-    return given
+    if len(given) not in (2, len(names)):
+        raise click.UsageError(
+            f"{flag} is given {len(given)} times, but there are {len(names)} sources.",
+            click.get_current_context(),
+        )
+    return [*given, *given[-1:] * (len(names) - len(given))]  # the second is for all but the first
 
 
 def _in_one_crs(seen: dict[int, "CRS"], side: int, data: "Dataset") -> None:
@@ -64,8 +69,9 @@ def _in_one_crs(seen: dict[int, "CRS"], side: int, data: "Dataset") -> None:
     if data.crs is None or side in seen:
         return
     seen[side] = data.crs
-    if len(seen) == 2 and not same_crs(seen[0], seen[1]):
+    first, *others = (seen[k] for k in sorted(seen))
+    for other in (crs for crs in others if not same_crs(first, crs)):
         raise OptionError(
-            f"one --bbox is for both sources, but the first is in {crs_name(seen[0])} and the "
-            f"second in {crs_name(seen[1])}. {FOR_EACH.format('it')}"
+            f"one --bbox is for both sources, but the first is in {crs_name(first)} and the "
+            f"second in {crs_name(other)}. {FOR_EACH.format('it')}"
         )

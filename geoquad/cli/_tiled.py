@@ -14,7 +14,7 @@ from geoquad.cli._sources import scanned
 from geoquad.errors import OptionError, counted
 
 FLAGS = ("workers", "memory_limit", "scheduler", "tile_size")
-IN_MEMORY_ONLY = ("to_layer", "report", "plot")
+IN_MEMORY_ONLY = ("to_layer", "report", "plot", "wide")
 
 log = logging.getLogger("geoquad")
 

@@ -18,6 +18,7 @@ from geoquad.errors import counted
     "--weights", metavar="FILE", help="Polygons or points, such as houses, to spread over."
 )
 @click.option("--weight-column", metavar="COLUMN", help="Of the weights.  [default: area or count]")
+@_options.thresholds
 @_options.of_two_sources
 def apportion(source: str, target: str, **options: Any) -> None:
     """Move counts and rates from the zones of SOURCE to those of TARGET."""

@@ -1,18 +1,24 @@
 """`geoquad coverage`."""
 
-from typing import Any
+from collections.abc import Sequence
+from pathlib import PurePath
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from geoquad.cli import _options, _tiled
 from geoquad.cli._answer import answer, largest
 from geoquad.cli._digest import Digest
-from geoquad.errors import counted
+from geoquad.cli._sources import by_source
+from geoquad.errors import OptionError, counted
+
+if TYPE_CHECKING:
+    from geoquad.io.scan import Scan
 
 
 @click.command()
 @click.argument("zones")
-@click.argument("cover")
+@click.argument("covers", metavar="COVER...", nargs=-1, required=True)
 @click.option(
     "--by",
     metavar="COLUMN",
@@ -22,16 +28,48 @@ from geoquad.errors import counted
     ),
     help="A column of COVER: a row for each zone and class. Give it again for more columns.",
 )
+@click.option("--wide", is_flag=True, help="With --by, columns for each class instead.")
+@_options.column_list("--names", "For the covers' columns.  [default: the files' names]")
 @_options.of_two_sources
 @_tiled.flags
-def coverage(zones: str, cover: str, **options: Any) -> None:
+def coverage(zones: str, covers: tuple[str, ...], names: list[str], **options: Any) -> None:
     """Give each of ZONES the area, or length, and the share that COVER covers.
 
-    Ground that is covered twice counts once.
+    Ground that is covered twice counts once. Several covers each get columns of their own, after
+    those for all of them together.
     """
-    if not _tiled.answered("coverage", [zones, cover], options):
-        digest = Digest("covered_share", "covered_area", "covered_length")
-        answer("coverage", [zones, cover], options, _summary, digest)
+    sources, digest = [zones, *covers], Digest("covered_share", "covered_area", "covered_length")
+    layers = by_source("--layer", options["layer"], sources)
+    if len(covers) == 1 and not names:
+        if not _tiled.answered("coverage", sources, options):
+            answer("coverage", sources, options, _summary, digest)
+        return
+    names = _checked(names or _default_names(covers, layers[1:]), covers)
+    options["layer"] = layers[0], None
+
+    def arrange(scans: list["Scan"]) -> list[object]:
+        chosen = [x.with_defaults(layer=layer) for x, layer in zip(scans, layers, strict=True)]
+        return [chosen[0], dict(zip(names, chosen[1:], strict=True))]
+
+    if any(options.pop(flag) is not None for flag in _tiled.FLAGS):
+        raise OptionError("a tiled run takes one cover. Leave out its flags: large sources stream.")
+    answer("coverage", sources, options, _summary, digest, arrange=arrange)
+
+
+def _default_names(covers: Sequence[str], layers: Sequence[str | None]) -> list[str]:
+    files = [PurePath(cover.partition("?")[0].removesuffix(".gz")).stem for cover in covers]
+    if len(set(files)) == len(files):
+        return files
+    return [layer or file for layer, file in zip(layers, files, strict=True)]
+
+
+def _checked(names: list[str], covers: Sequence[str]) -> list[str]:
+    if not len(set(names)) == len(names) == len(covers):
+        raise OptionError(
+            f"each of the {len(covers)} covers needs a name of its own, and the names are "
+            f"{', '.join(names)}. Give them with --names, in the covers' order."
+        )
+    return names
 
 
 def _summary(digest: Digest) -> str:

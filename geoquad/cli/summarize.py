@@ -19,6 +19,7 @@ from geoquad.errors import counted
 @_options.column_list("--mean", "Columns to average, weighted by the part inside.")
 @_options.column_list("--min", "Columns to take the least of.")
 @_options.column_list("--max", "Columns to take the greatest of.")
+@_options.thresholds
 @_options.of_two_sources
 def summarize(zones: str, features: str, **options: Any) -> None:
     """Count and measure the FEATURES in each of ZONES, be they points, lines or polygons."""

@@ -83,6 +83,8 @@ class Report:
     faults: Tally[tuple[str, int]] = field(default_factory=Tally)
     warnings: Tally[str] = field(default_factory=Tally)
     counts: Counter[str] = field(default_factory=Counter)
+    # On layers that are held beside the two, by name. Every batch has the same, so they count once.
+    further: dict[str, Report] = field(default_factory=dict)
 
     def add(self, kind: str, side: int, layer: Layer, fault: Fault) -> None:
         if len(fault.rows) and (kind in COUNTED or kind not in layer.warned):
@@ -96,9 +98,11 @@ class Report:
         self.faults.merge(other.faults)
         self.warnings.merge(other.warnings)
         self.counts.update(other.counts)
+        self.further |= other.further
 
     def total(self, kind: str) -> int:
-        return sum(count.number for _, count in self._of(kind))
+        own = sum(count.number for _, count in self._of(kind))
+        return own + sum(report.total(kind) for report in self.further.values())
 
     @property
     def has_errors(self) -> bool:
@@ -128,6 +132,8 @@ class Report:
             for side, count in self._of(kind):
                 if kind != "impossible" or not question.rules.lists_invalid:
                     warn(_worded(text, names, side, count, question))
+        for name, report in self.further.items():
+            report.warn([names[0], name], question)
         for message in sorted(self.warnings.messages()):
             warn(message)
 

@@ -1,6 +1,7 @@
 """The shapes that the questions' results have: pairs, a source's own rows, or new ones."""
 
 from collections.abc import Hashable, Mapping
+from itertools import chain, count
 from typing import TypeVar
 
 import numpy as np
@@ -102,16 +103,15 @@ def own_rows(
 ) -> Result:
     """Some of a layer's own rows, in order, under its labels and with columns added.
 
-    A column that is already there under one of the new names stays, as `<name>_original`.
+    A column that is already there under one of the new names stays, as `<name>_original`;
+    or if that is taken, as `<name>_original_2` and so on.
     """
     rows = np.arange(len(layer)) if rows is None else rows
     columns = _own_columns(layer, rows, None if geometry is None else _as_column(geometry))
     names, renamed = {name for name, _ in columns}, dict[Hashable, str]()
     for name in filter(names.__contains__, added):
-        aside = f"{name}_original"
-        while aside in names or aside in added:
-            aside += "_"
-        renamed[name] = aside
+        asides = chain([f"{name}_original"], (f"{name}_original_{k}" for k in count(2)))
+        renamed[name] = next(x for x in asides if x not in names and x not in added)
     if renamed:
         kept = ", ".join(f"{old!r} as {new!r}" for old, new in renamed.items())
         layers.report.say(

@@ -19,6 +19,17 @@ def files(tmp_path):
     ("line", "column", "values"),
     [
         ("coverage plots.gpkg one.gpkg --by name", "covered_share", [1, 0.2]),
+        ("coverage plots.gpkg one.gpkg --by name --wide", "covered_share_a", [1, 0.2]),
+        ("coverage plots.gpkg one.gpkg plots.gpkg", "covered_share_one", [1, 0.2]),
+        ("coverage plots.gpkg one.gpkg --names wet", "covered_area_wet", [8, 2]),
+        (
+            "coverage plots.gpkg plots.gpkg plots.gpkg --names x,y --where= --where people=8 "
+            "--where people=10",
+            "covered_share_y",
+            [0.25, 1],
+        ),
+        ("apportion plots.gpkg one.gpkg --extensive people --min-share 0.3", "people", [8]),
+        ("summarize one.gpkg plots.gpkg --sum people --min-area 3", "people_sum", [8]),
         ("flatten plots.gpkg --id name --layer plots", "area", [6, 2, 8]),
         ("resolve plots.gpkg --priority people", "removed_area", [2, 0]),
         ("clean plots.gpkg --priority people --gap-width 1ft", "removed_area", [2, 0]),

@@ -372,6 +372,34 @@ def test_coverage_of_cells_and_routes(scene):
         assert got.to_numpy() == scene.areas((scene.in_a & scene.in_b[kind::3].any(axis=0)).sum(1))
 
 
+def test_several_covers_of_cells_and_routes(scene):
+    covers = {kind: scene.b[kind::3] for kind in range(3)}
+    cells = np.array([scene.in_b.any(axis=0), *(scene.in_b[k::3].any(axis=0) for k in covers)])
+    common = common_cells(scene.in_a, cells)
+    for given in {"cover": covers}, {"cover": scene.b, "by": "kind", "wide": True}:
+        table = geoquad.coverage(scene.a, **given)
+        assert table.filter(like="covered_area").to_numpy() == scene.areas(common)
+        if not scene.bent:
+            is_whole = common == scene.in_a.sum(axis=1, keepdims=True)
+            assert ((table.filter(like="covered_share") == 1) == is_whole).all(axis=None)
+    table = geoquad.coverage(scene.routes, covers)
+    assert table.filter(like="covered_length").to_numpy() == scene.lengths(scene.steps_in(cells))
+
+
+def test_thresholds_of_cells(scene):
+    common, people = common_cells(scene.in_a, scene.in_b), scene.in_a.sum(axis=1)
+    limits = {"min_area": 1.5 * scene.cell, "min_share": 0.21}
+    large = common * ((common > 1.5) & (common > 0.21 * scene.in_b.sum(axis=1)))
+    table = geoquad.summarize(scene.a, scene.b, **limits)
+    assert table.feature_area.to_numpy() == scene.areas(large.sum(axis=1))
+    assert table.feature_count.tolist() == (large > 0).sum(axis=1).tolist()
+    large = common * ((common > 1.5) & (common > 0.21 * people[:, None]))
+    source, reached = scene.a.assign(people=people), (scene.in_a & scene.in_b.any(axis=0)).sum(1)
+    table = quietly(geoquad.apportion, source, scene.b, extensive="people", **limits)
+    expected = (reached / large.sum(axis=1).clip(1)) @ large
+    assert table.people.to_numpy() == pytest.approx(expected, abs=10 * scene.noise)
+
+
 def test_summarize_of_cells_and_routes(scene):
     areas = geoquad.summarize(scene.a, scene.b).feature_area.to_numpy()
     assert areas == scene.areas(common_cells(scene.in_a, scene.in_b).sum(axis=1))

@@ -15,6 +15,11 @@ from geoquad.run import stream
 from tests import calls
 from tests.run.conftest import asking, assert_same, heard, layer, saved
 
+
+def _covers(zones, cover, **options):
+    return geoquad.coverage(zones, {"held": layer("plots", 7, 3857)[12:], "file": cover}, **options)
+
+
 CASES = {
     "overlaps": (asking("overlaps", id="code"), "plots", "zones"),
     "largest": (asking("overlaps", keep="largest"), "plots", "zones"),
@@ -39,6 +44,10 @@ CASES = {
     "summarize by": (asking("summarize", by=["use", "floors"], min="rate"), "plots", "places"),
     "summarize wide": (asking("summarize", by="use", wide=True), "plots", "roads"),
     "coverage": (asking("coverage", by="use"), "zones", "plots"),
+    "coverage wide": (asking("coverage", by="use", wide=True), "zones", "plots"),
+    "covers": (_covers, "zones", "plots"),
+    "summarize large": (asking("summarize", sum="people", min_share=0.3), "zones", "plots"),
+    "apportion large": (asking("apportion", extensive="people", min_area=200), "plots", "zones"),
     "apportion": (asking("apportion", extensive="people", intensive="rate"), "plots", "zones"),
     "buffer": (asking("buffer", distance="people"), "roads"),
     "dissolve": (asking("dissolve", by="use", aggfunc={"t": "median", "code": "last"}), "plots"),

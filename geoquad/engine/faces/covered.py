@@ -1,19 +1,24 @@
 """How much of each left feature the right polygons cover, with no ground counted twice."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from geoquad._arrays import Floats, Ints
+from geoquad._arrays import Floats, Ints, Mask
 from geoquad.crs.range import extent_of
 from geoquad.engine.faces.unions import united, without_piles
+from geoquad.engine.join import candidate_pairs
 from geoquad.engine.overlaps.exact import exact_overlaps, overlaps_among
 from geoquad.engine.overlaps.lines import lines_covered
 from geoquad.engine.overlaps.rows import OverlapOptions, OverlapRows
+from geoquad.geometry.column import GeometryColumn
 from geoquad.geometry.groups import components, grouped_tree, pairs_in_groups
-from geoquad.geometry.tolerance import with_margins
+from geoquad.geometry.tolerance import AREA_TOLERANCE, too_thin, with_margins
 from geoquad.layer.indexed import IndexedLayer
 from geoquad.layer.pairing import LayerPair
+
+NEARLY = 1e-6  # of a zone; no ruler's measures of its pieces add up to further than this from it
 
 
 class Covered(NamedTuple):
@@ -27,8 +32,67 @@ class Covered(NamedTuple):
 def covered(layers: LayerPair, kinds: Ints, found: OverlapRows | None = None) -> Covered:
     """One row for each zone and class, in that order. `kinds` numbers each right feature's class.
 
-    `found` is `pieces(layers)`, if that is at hand.
+    A zone that is wholly covered has exactly its own size. `found` is `pieces(layers)`, if that is
+    at hand.
     """
+    rows = _summed(layers, kinds, found)
+    whole = layers.sizes(layers.left, rows.zone)
+    size = np.minimum(rows.size, whole)
+    nearly = np.flatnonzero((size < whole) & (size > whole * (1 - NEARLY)))
+    is_whole = _is_all(layers, rows.zone[nearly], size[nearly] / whole[nearly])
+    if layers.ruler.name != "planar" and not is_whole.all():
+        # On the ellipsoid, a gap of a hectare in a country is within the error of the measures.
+        unsure = nearly[~is_whole]
+        is_whole[~is_whole] = _is_all_in_the_plane(
+            layers, kinds, rows.zone[unsure], rows.kind[unsure]
+        )
+    size[nearly[is_whole]] = whole[nearly[is_whole]]
+    return rows._replace(size=size)
+
+
+def covered_by_any(layers: LayerPair, covers: Sequence[IndexedLayer], each: Covered) -> Floats:
+    """For every zone, how much of it some layers cover together, given what `each` class does."""
+    zones, sizes = layers.left, np.zeros(len(layers.left))
+    np.maximum.at(sizes, each.zone, each.size)
+    shared = np.flatnonzero(np.bincount(each.zone, minlength=len(zones)) > 1)
+    shared = shared[sizes[shared] < layers.sizes(zones, shared)]
+    if not len(shared):
+        return sizes
+    zones = zones.only(shared)
+    cover = covers[0]
+    if len(covers) > 1:
+        near = [_candidates(layers.between(zones, layer)) for layer in covers]
+        cover = cover.derived(GeometryColumn.concat(near))
+    together = covered(layers.between(zones, cover), np.zeros(len(cover), np.int64))
+    sizes[together.zone] = np.maximum(sizes[together.zone], together.size)
+    return sizes
+
+
+def _candidates(layers: LayerPair) -> GeometryColumn:
+    """The right features whose boxes meet a left one's."""
+    is_near = np.zeros(len(layers.right), bool)
+    for pairs in candidate_pairs(layers):
+        is_near[pairs[1]] = True
+    return layers.right.main_parts.take(np.flatnonzero(is_near))
+
+
+def _is_all(layers: LayerPair, zone: Ints, share: Floats) -> Mask:
+    """Whether the rest of each of some left features is no more than rounding leaves."""
+    plane, zones = layers.in_the_plane(), layers.left
+    rest = (1 - share) * plane.sizes(zones, zone)
+    # A line's border is its two ends.
+    outline = np.where(zones.dimensions[zone] == 2, plane.perimeters(zones, zone), 2)
+    return (1 - share <= AREA_TOLERANCE) | too_thin(rest, outline, zones.boxes[zone])
+
+
+def _is_all_in_the_plane(layers: LayerPair, kinds: Ints, zone: Ints, kind: Ints) -> Mask:
+    plane = layers.in_the_plane().between(layers.left.only(np.unique(zone)), layers.right)
+    rows, count = _summed(plane, kinds, None), int(kinds.max()) + 1
+    is_all = _is_all(plane, rows.zone, rows.size / plane.sizes(plane.left, rows.zone))
+    return np.isin(zone * count + kind, (rows.zone * count + rows.kind)[is_all])
+
+
+def _summed(layers: LayerPair, kinds: Ints, found: OverlapRows | None) -> Covered:
     zones, count = layers.left, int(kinds.max(initial=0)) + 1
     # Cover that overlaps itself gives way to its union: first the piles, then what is left.
     cover, own = without_piles(near_part := _near(layers.right, zones), kinds)
