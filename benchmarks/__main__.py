@@ -16,6 +16,7 @@ SECTIONS = (
     "startup",
     "conversion",
     "proximity",
+    "roads",
     "questions",
     "plotting",
     "tiled",

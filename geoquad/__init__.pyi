@@ -1,5 +1,6 @@
 # The public names. `__init__.py` reads this list too.
 from . import tiled as tiled
+from .analysis.along import along as along
 from .analysis.apportion import apportion as apportion
 from .analysis.buffer import buffer as buffer
 from .analysis.check import check as check

@@ -1,24 +1,23 @@
 """The options that analyses share, checked once at the door."""
 
-import math
 import os
-import re
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import wraps
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any, Literal, NamedTuple, ParamSpec, TypedDict, TypeVar, cast
 
 import numpy as np
 
 from geoquad._threads import Pool
+from geoquad._units import WITH_UNIT as WITH_UNIT
+from geoquad._units import Metres as Metres
+from geoquad._units import amount as amount
+from geoquad._units import length as length
 from geoquad.crs.identify import CrsLike, GivenCrs, given_crs
 from geoquad.errors import OptionError
 from geoquad.io.dataset import geometry_names
 from geoquad.io.save import Target
-
-UNITS = {"m": 1.0, "km": 1000.0, "ft": 0.3048, "mi": 1609.344, "nmi": 1852.0}
-WITH_UNIT = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*([a-z]+)")
 
 Arguments = ParamSpec("Arguments")
 Table = TypeVar("Table")
@@ -230,33 +229,6 @@ def choice(name: str, value: Any, allowed: Collection[str]) -> str:
     if not isinstance(value, str) or value not in allowed:
         raise OptionError(f"{name} must be one of {', '.join(allowed)}, not {value!r}.")
     return value
-
-
-def amount(name: str, value: Any) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) < math.inf:
-        raise OptionError(f"{name} must be a finite number of 0 or more, not {value!r}.")
-    return float(value)
-
-
-class Metres(float):
-    """A distance that was given with a unit, and so is meant on the ground."""
-
-
-def length(name: str, value: Any, signed: bool = False) -> float:
-    """A number, or text with a unit such as "50m", which gives `Metres`."""
-    if not isinstance(value, str):
-        if not signed:
-            return amount(name, value)
-        if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
-            raise OptionError(f"{name} must be a finite number, or a column, not {value!r}.")
-        return float(value)
-    found = WITH_UNIT.fullmatch(value.strip().lower())
-    if not found or found[2] not in UNITS:
-        raise OptionError(
-            f"{name} must be a number, or text with a unit ({', '.join(UNITS)}) such as '50m', "
-            f"not {value!r}."
-        )
-    return Metres(length(name, float(found[1]), signed) * UNITS[found[2]])
 
 
 def positive_integer(name: str, value: Any) -> int:

@@ -80,6 +80,8 @@ def _questions() -> None:
     geoquad.resolve(layer(shapely.force_3d(shapely.box([0, 5], [0, 5], [9, 14], [9, 14]))))
     geoquad.dissolve(rings[:40]), geoquad.flatten(rings[:40])
     geoquad.coverage(rings, rings)
+    geoquad.overlaps(lines[:9], lines, tolerance=1)
+    geoquad.along(lines[:9], places, distance=9)
     geoquad.buffer(rings[:9], 5)
     geoquad.encounters(samples, id="id", time="time", distance=100)
     geoquad.visits(samples, rings, id="id", time="time")

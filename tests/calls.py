@@ -1,4 +1,4 @@
-"""The twenty calls, on small layers with attributes of many types."""
+"""Every call, on small layers with attributes of many types."""
 
 import geopandas as gpd
 import numpy as np
@@ -59,6 +59,7 @@ CALLS = {
     "compare": lambda a, b, p, **o: geoquad.compare(a, b, **o),
     "match": lambda a, b, p, **o: geoquad.match(a, b, min_iou=0.05, **o),
     "near": lambda a, b, p, **o: geoquad.near(p, a, k=2, **o),
+    "along": lambda a, b, p, **o: geoquad.along(roads(30, 4), b, **o),
     "encounters": lambda a, b, p, **o: geoquad.encounters(p, distance=60, **TIMED, **o),
     "tracks": lambda a, b, p, **o: geoquad.tracks(p, **TIMED, **o),
     "visits": lambda a, b, p, **o: geoquad.visits(p, b, **TIMED, **o),

@@ -5,6 +5,7 @@ import warnings
 
 import geopandas as gpd
 import numpy as np
+import pandas as pd
 import pytest
 import shapely
 
@@ -147,3 +148,55 @@ def by_strips(shape, distance):
         if distance > 0
         else shape.difference(band, grid_size=1e-6)
     )
+
+
+def edges_of(lines):
+    """Every edge as drawn: its ends, its line, and how far along that it starts."""
+    parts, owner = shapely.get_parts(lines, return_index=True)
+    xy, part = shapely.get_coordinates(parts, return_index=True)
+    real = (part[:-1] == part[1:]) & (xy[:-1] != xy[1:]).any(axis=1)
+    ends, line = np.stack([xy[:-1], xy[1:]], axis=1)[real], owner[part[:-1][real]]
+    lengths = np.hypot(*(ends[:, 1] - ends[:, 0]).T)
+    jumps = (ends[:, 0] != np.roll(ends[:, 1], 1, axis=0)).any(axis=1)  # which break a span
+    starts = (lengths + 1e-6 * jumps).cumsum() - lengths
+    return ends, line, starts - starts[np.searchsorted(line, line)]
+
+
+def merged_spans(spans, keys=("left", "right"), gap=1e-7):
+    """A table of `start` and `stop`, with those that meet made one."""
+    spans, keys = spans.sort_values([*keys, "start"]), list(keys)
+    reached = spans.assign(stop=spans.groupby(keys).stop.cummax()).groupby(keys).stop.shift()
+    run = (~(spans.start <= reached + gap)).cumsum().rename("run")
+    merged = spans.groupby([*keys, run]).agg({"start": "min", "stop": "max"}).reset_index()
+    return merged.assign(length=merged.stop - merged.start)
+
+
+def _spans_in(ends, line, starts, edge, polygons, right):
+    pieces, k = shapely.get_parts(
+        shapely.intersection(shapely.linestrings(ends[edge]), polygons), return_index=True
+    )
+    pieces, k = pieces[shapely.length(pieces) > 0], k[shapely.length(pieces) > 0]
+    origins = shapely.points(ends[edge[k], 0])
+    tips = [shapely.distance(origins, shapely.get_point(pieces, n)) for n in (0, -1)]
+    start, stop = np.sort(tips, axis=0) + starts[edge[k]]
+    spans = {"left": line[edge[k]], "right": right[k], "start": start, "stop": stop}
+    return merged_spans(pd.DataFrame(spans))
+
+
+def spans_inside(lines, polygons):
+    """From how far along to how far each line is in each polygon."""
+    ends, line, starts = edges_of(lines)
+    edge, j = shapely.STRtree(polygons).query(shapely.linestrings(ends), "intersects")
+    return _spans_in(ends, line, starts, edge, polygons[j], j)
+
+
+def spans_alongside(lines, others, tolerance):
+    """The same, for where each is in the buffer of an edge of another that is all but parallel."""
+    (ends, line, starts), (theirs, other, _) = edges_of(lines), edges_of(others)
+    near = shapely.linestrings(theirs)
+    edge, j = shapely.STRtree(near).query(shapely.linestrings(ends), "dwithin", tolerance)
+    a, b = ((x[:, 1] - x[:, 0]) @ [1, 1j] for x in (ends[edge], theirs[j]))
+    parallel = abs(np.sin(np.angle(a / b))) <= 0.5
+    edge, j = edge[parallel], j[parallel]
+    strips = shapely.buffer(near[j], tolerance, quad_segs=128)
+    return _spans_in(ends, line, starts, edge, strips, other[j])

@@ -109,6 +109,14 @@ def hexagons(side=8):
     return shapely.polygons(np.stack([x, y], axis=2))
 
 
+def wavy_cells(rng, side):
+    """A coverage of squares whose borders have many small bends."""
+    x, y = np.mgrid[:side, :side].reshape(2, -1)
+    cells, phase = shapely.segmentize(shapely.box(x, y, x + 1, y + 1), 1 / 32), rng.random(2)
+    waves = np.array([[11, 3], [2, 17]])
+    return shapely.transform(cells, lambda xy: xy + np.sin(xy @ waves + phase)[:, ::-1] / 30)
+
+
 def everything(rng, n=6):
     """Points, lines and polygons on one grid."""
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import replace
-from typing import Unpack
+from typing import Literal, Unpack
 
 import numpy as np
 import shapely
@@ -10,6 +10,7 @@ import shapely
 from geoquad._arrays import Floats
 from geoquad.crs.identify import unit_size
 from geoquad.engine.buffers.grow import buffered
+from geoquad.engine.buffers.styles import Style
 from geoquad.errors import OptionError, counted
 from geoquad.layer.cartesian import CartesianFrame
 from geoquad.layer.layer import Layer
@@ -23,7 +24,9 @@ from geoquad.options import (
     OfOneLayer,
     Options,
     Question,
+    choice,
     first_is_layer,
+    flag,
     gather,
     length,
     names,
@@ -38,6 +41,7 @@ from geoquad.run.plans import Rows
 BUFFER = Question("buffer", distances=True)
 FARTHEST = 5e6  # metres on the globe; a larger buffer could hold both poles
 MOST_RESOLUTION = 1024
+ONE_SIDE = "Leave the option out, or for a strip beside a polygon, give its boundary."
 
 
 @first_is_layer
@@ -46,6 +50,9 @@ def buffer(
     distance: Distance,
     *,
     resolution: int = 16,
+    cap_style: Literal["round", "square", "flat"] = "round",
+    join_style: Literal["round", "mitre", "bevel"] = "round",
+    single_sided: bool = False,
     id: str | None = None,
     columns: Columns = None,
     **shared: Unpack[OfOneLayer],
@@ -60,6 +67,10 @@ def buffer(
         Or the name of a column of such numbers. A negative distance shrinks polygons.
     resolution : int
         The edges in a quarter of a circle.
+    cap_style, join_style : str
+        The shape at the ends of lines and round points, and at corners, as in Shapely.
+    single_sided : bool
+        For lines: only their left side, or with a negative distance their right. Caps are flat.
     id, columns, measure, crs, invalid, threads, progress, encoding, arrow, output, overwrite
         As in `overlaps`. "auto" buffers in the plane only where that is true to 0.1%.
     layer_name : str, optional
@@ -81,6 +92,12 @@ def buffer(
     """
     if positive_integer("resolution", resolution) > MOST_RESOLUTION:
         raise OptionError(f"resolution must be {MOST_RESOLUTION:,} at most, not {resolution:,}.")
+    style = Style(
+        resolution,
+        choice("cap_style", getattr(cap_style, "name", cap_style), ("round", "square", "flat")),
+        choice("join_style", getattr(join_style, "name", join_style), ("round", "mitre", "bevel")),
+        flag("single_sided", single_sided),
+    )
     named = isinstance(distance, str) and not WITH_UNIT.fullmatch(distance.strip().lower())
     given = distance if named else length("distance", distance, signed=True)
     carried, used = names(columns), [distance] if named else []
@@ -90,12 +107,14 @@ def buffer(
     def rows(layers: LayerPair) -> Result:
         source = layers.left.source
         distances = _column(source, distance) if named else np.full(len(source), float(given))
-        return _grown(layers, distances, resolution, options)
+        if style.single_sided:
+            layers.left.check_are_lines("single_sided", ONE_SIDE)
+        return _grown(layers, distances, style, options)
 
     return answer(Rows(rows, keeps_rows=True, needs_extent=True), sources, options)
 
 
-def _grown(layers: LayerPair, distances: Floats, resolution: int, options: Options) -> Result:
+def _grown(layers: LayerPair, distances: Floats, style: Style, options: Options) -> Result:
     source = layers.left.source
     unit = unit_size(layers.crs)
     reach = np.abs(distances).max(initial=0)
@@ -113,7 +132,7 @@ def _grown(layers: LayerPair, distances: Floats, resolution: int, options: Optio
             f"a distance of {reach / 1000:,.0f} km is past the limit of {FARTHEST / 1000:,.0f} km. "
             "Check its unit."
         )
-    result = buffered(layers.left, cartesian, distances, resolution)
+    result = buffered(layers.left, cartesian, distances, style)
     result[shapely.is_missing(result) & (source.geometry.types >= 0)] = shapely.Polygon()
     return own_rows(layers, source, {}, result, measure=layers.ruler.name)
 

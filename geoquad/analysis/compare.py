@@ -1,6 +1,6 @@
 """What changed between two editions of a layer."""
 
-from typing import Unpack
+from typing import NamedTuple, Unpack
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,9 @@ import shapely
 from geoquad._arrays import Codes, Floats, Ints, Mask
 from geoquad.analysis.overlaps import metrics
 from geoquad.crs.identify import ground_unit
+from geoquad.engine.overlaps import tolerant
 from geoquad.engine.overlaps.exact import exact_overlaps
+from geoquad.engine.overlaps.line_links import linked_lines, unchanged_lines
 from geoquad.engine.overlaps.one_to_one import greedily
 from geoquad.engine.overlaps.rows import (
     EQUAL,
@@ -26,6 +28,7 @@ from geoquad.errors import warn
 from geoquad.geometry.groups import components
 from geoquad.geometry.overlay.robust import checked_overlay
 from geoquad.geometry.tolerance import width_tolerance
+from geoquad.layer.indexed import IndexedLayer
 from geoquad.layer.open import Source, open_layers
 from geoquad.layer.pairing import LayerPair, pair
 from geoquad.options import Columns, Distance, Names, Question, Shared, flag, gather, length
@@ -33,7 +36,8 @@ from geoquad.results.result import categories
 from geoquad.results.tables import pair_rows, shapes_of, with_unpaired
 from geoquad.run.deliver import Answer, deliver
 
-COMPARE = Question("compare", ("old", "new"), least_dimensions=(2, 2), whole_right=True)
+CURE = "To pair points, use near with k=1."
+COMPARE = Question("compare", ("old", "new"), least_dimensions=(1, 1), whole_right=True, cure=CURE)
 # The first four are 1 if a group has several new features, plus 2 if it has several old ones.
 CHANGES = "reshaped", "split", "merged", "regrouped", "unchanged", "added", "removed"
 REGROUPED, UNCHANGED, ADDED, REMOVED = range(3, 7)
@@ -59,9 +63,10 @@ def compare(
     Parameters
     ----------
     old, new : GeoDataFrame, GeoSeries or path
-        Polygons. Only their shapes are compared.
+        Polygons or lines. Only their shapes are compared.
     tolerance : float or str
-        An overlap or a difference that is nowhere as wide as this doesn't count. In metres.
+        An overlap or a difference that is nowhere as wide as this doesn't count, and lines
+        that run within it of each other overlap. In metres, or with a unit.
     id, columns, geometry, measure, crs, invalid, threads, progress, layer, encoding,
     arrow, output, overwrite
         As in `overlaps`.
@@ -69,9 +74,10 @@ def compare(
     Returns
     -------
     GeoDataFrame
-        `left_id` (old), `right_id` (new), `change`, `group`, `overlap_area`, `iou`, the attributes,
-        and the overlap or else the feature. `change` is "unchanged", "reshaped" (one to one),
-        "split", "merged", "regrouped" (several to several), "added" or "removed".
+        `left_id` (old), `right_id` (new), `change`, `group`, `overlap_area`, `overlap_length` if
+        there are lines, `iou`, the attributes, and the overlap or else the feature. `change` is
+        "unchanged", "reshaped" (one to one), "split", "merged", "regrouped" (several to several),
+        "added" or "removed".
 
     Examples
     --------
@@ -87,6 +93,47 @@ def compare(
     geometry, tolerance = flag("geometry", geometry), length("tolerance", tolerance)
     options = gather(COMPARE, shared, id=id, columns=columns, tolerance=tolerance)
     layers, tolerance = pair(open_layers([old, new], options), options), float(tolerance)
+    kinds = [_polygons(_of_dimension(layers, 2), tolerance)]
+    if has_lines := layers.has(0, 1) or layers.has(1, 1):
+        kinds.append(_lines(_of_dimension(layers, 1), tolerance))
+    blank = _blank_in_both(layers)
+    kinds.append(_Links(blank, np.zeros(len(blank.left)), np.ones(len(blank.left), bool)))
+    links = concat_rows([each.rows for each in kinds])
+    iou = np.concatenate([each.iou for each in kinds])
+    is_same = np.concatenate([each.is_same for each in kinds])
+
+    i, j, link = with_unpaired(layers, links.left, links.right, every=True)
+    group, change = _groups(layers, links, i, j)
+    change[np.append(is_same, False)[link]] = UNCHANGED
+    is_area = np.append(links.dimension == 2, False)[link]
+    drifted = is_area & (change == REGROUPED) & (np.append(iou, 0)[link] > ALIKE)
+    _warn_of_drift(layers, drifted, tolerance)
+    _warn_of_shift(layers, i[change == REMOVED], j[change == ADDED], tolerance)
+    sizes = np.append(links.size, 0.0)[link]
+    added = {"change": categories(change, CHANGES), "group": group}
+    added["overlap_area"] = np.where(is_area, sizes, 0.0)
+    if has_lines:
+        added["overlap_length"] = np.where(is_area, 0.0, sizes)
+    added["iou"] = np.append(iou, np.nan)[link]
+    shapes = shapes_of(layers, i, j, link, links.geometry) if geometry else None
+    return deliver(pair_rows(layers, i, j, added, shapes, unpaired=True), layers, options)
+
+
+class _Links(NamedTuple):
+    rows: OverlapRows
+    iou: Floats
+    is_same: Mask  # the two are unchanged
+
+
+def _of_dimension(layers: LayerPair, dimension: int) -> LayerPair:
+    def only(layer: IndexedLayer) -> IndexedLayer:
+        is_plain = layer.kinds <= {dimension}
+        return layer if is_plain else layer.only(np.flatnonzero(layer.dimensions == dimension))
+
+    return layers.between(only(layers.left), only(layers.right))
+
+
+def _polygons(layers: LayerPair, tolerance: float) -> _Links:
     found, _ = exact_overlaps(layers, OverlapOptions(perimeters=True))
     iou = metrics(layers, found).iou
     wide = _are_wide(layers, found, tolerance)
@@ -94,19 +141,36 @@ def compare(
     rows = np.flatnonzero(wide)[_are_unchanged(layers, found.take(wide), tolerance)]
     order = np.argsort(-iou[rows].round(DIGITS), kind="stable")
     same = found.take(rows[greedily(found.left[rows], found.right[rows], order)])
-    same = concat_rows([same, _same_slivers(layers, same, tolerance), _blank_in_both(layers)])
+    same = concat_rows([same, _same_slivers(layers, same, tolerance)])
     wide &= ~np.isin(found.left, same.left) & ~np.isin(found.right, same.right)
     links = concat_rows([same, found.take(wide)])
     iou = np.where(links.size > 0, metrics(layers, links).iou, 0)
+    return _Links(links, iou, np.arange(len(iou)) < len(same.left))
 
-    i, j, link = with_unpaired(layers, links.left, links.right, every=True)
-    group, change = _groups(layers, links, i, j)
-    change[(link >= 0) & (link < len(same.left))] = UNCHANGED
-    _warn_of_drift(layers, (change == REGROUPED) & (np.append(iou, 0)[link] > ALIKE), tolerance)
-    added = {"change": categories(change, CHANGES), "group": group}
-    added |= {"overlap_area": np.append(links.size, 0.0)[link], "iou": np.append(iou, np.nan)[link]}
-    shapes = shapes_of(layers, i, j, link, links.geometry) if geometry else None
-    return deliver(pair_rows(layers, i, j, added, shapes, unpaired=True), layers, options)
+
+def _lines(layers: LayerPair, tolerance: float) -> _Links:
+    same = unchanged_lines(layers, tolerance)
+    rests = (
+        layer.only(np.setdiff1d(np.flatnonzero(layer.dimensions == 1), paired))
+        for layer, paired in zip((layers.left, layers.right), same.pairs, strict=True)
+    )
+    found = tolerant.concat_side_by_side([same, linked_lines(layers.between(*rests), tolerance)])
+    links = tolerant.as_overlaps(layers, found, geometry=True)
+    iou = metrics(layers, links, found).iou
+    return _Links(links, iou, np.arange(len(iou)) < len(same.misfits))
+
+
+def _warn_of_shift(layers: LayerPair, removed: Ints, added: Ints, tolerance: float) -> None:
+    """Networks that lie further apart than the tolerance have next to nothing in common."""
+    for layer, rows in (layers.right, added), (layers.left, removed):
+        count = np.count_nonzero(layer.dimensions[rows] == 1)
+        if count <= max(np.count_nonzero(layer.dimensions == 1) / 2, MANY):
+            return
+    warn(
+        f"{layers.left.source.name}: {count:,} lines are removed, and most of the new ones are "
+        f"added. If they are the same but lie over {tolerance:g} apart, raise --tolerance "
+        "(tolerance= in Python)."
+    )
 
 
 def _warn_of_drift(layers: LayerPair, drifted: Mask, tolerance: float) -> None:
@@ -138,7 +202,8 @@ def _same_slivers(layers: LayerPair, paired: OverlapRows, tolerance: float) -> O
     i, j, *_ = nearby(layers.between(*sides), tolerance, None, lines=False)[0]
     shapes = layers.left.main_parts.shapely(i), layers.right.main_parts.shapely(j)
     moved = shapely.hausdorff_distance(*shapes) * ground_unit(layers.crs)
-    i, j, moved = (x[moved < tolerance] for x in (i, j, moved))
+    close = (moved < tolerance) & (sides[1].dimensions[j] == 2)
+    i, j, moved = i[close], j[close], moved[close]
     kept = greedily(i, j, np.argsort(moved, kind="stable"))
     i, j = i[kept], j[kept]
     found, _ = exact_overlaps(layers, OverlapOptions(), [np.stack([i, j])])

@@ -23,6 +23,7 @@ def encounters(
     time: str | Sequence[str],
     distance: Distance,
     max_gap: Any = None,
+    max_speed: float | None = None,
     time_format: str | None = None,
     duplicates: Literal["raise", "first", "mean"] = "raise",
     columns: Columns = (),
@@ -48,6 +49,9 @@ def encounters(
         no CRS.
     max_gap : float, timedelta or str, optional
         Samples further apart in time than this are not joined. Seconds, or such as "10min".
+    max_speed : float, optional
+        In metres a second. A sample that could only be reached and left faster is dropped, and any
+        other leg that is faster is a gap. One warning counts them.
     time_format : str, optional
         How times are written, as for `strptime`, where that is not plain. For numbers, "s", "ms",
         "us" or "ns" since 1970, or "excel" for a spreadsheet's days.
@@ -76,7 +80,7 @@ def encounters(
     0       a        b    6.0  14.0          10.0           3.0
     """
     distance, geometry = length("distance", distance), flag("geometry", geometry)
-    timing = Timing(id, time, max_gap, time_format, duplicates)
+    timing = Timing(id, time, max_gap, time_format, duplicates, max_speed)
     layers, samples, notes, options = open_samples(
         ENCOUNTERS, [points], timing, shared, columns, distance=distance
     )

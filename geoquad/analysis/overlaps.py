@@ -6,8 +6,9 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from geoquad._arrays import Codes, Floats, Ints, firsts
+from geoquad._arrays import Codes, Floats, Ints, firsts, stable_order
 from geoquad.crs.identify import CrsLike
+from geoquad.engine.overlaps import tolerant
 from geoquad.engine.overlaps.exact import exact_overlaps
 from geoquad.engine.overlaps.lines import sizes_against
 from geoquad.engine.overlaps.rows import (
@@ -19,6 +20,7 @@ from geoquad.engine.overlaps.rows import (
     OverlapRows,
     concat_rows,
 )
+from geoquad.errors import OptionError
 from geoquad.layer.open import Source, open_one_or_two
 from geoquad.layer.pairing import LayerPair
 from geoquad.options import (
@@ -57,6 +59,7 @@ def overlaps(
     columns: Columns = None,
     min_area: float = 0,
     min_width: Distance = 0,
+    tolerance: Distance = 0,
     touching: bool = False,
     keep: Literal["all", "largest"] = "all",
     geometry: bool = True,
@@ -88,6 +91,9 @@ def overlaps(
         The attributes to carry. By default, all.
     min_area, min_width : float
         Drop area overlaps smaller than this, in m² and m. Width is 2 × area / perimeter.
+    tolerance : float or str
+        Two lines overlap where they run within this distance of each other, at 30° or less. In true
+        metres, or with a unit. The overlap is that stretch of the left line.
     touching : bool
         Also report pairs that only touch.
     keep : {"all", "largest"}
@@ -137,33 +143,58 @@ def overlaps(
     0        0         1  partial           2.0         0.5
     """
     shared = shared_among(locals())
-    options = gather_overlaps(shared, id, columns, geometry, touching, min_area, min_width, keep)
+    options = gather_overlaps(
+        shared, id, columns, geometry, touching, min_area, min_width, keep, tolerance
+    )
     plan = Rows(partial(_rows, options), pairwise=keep == "all")
+    if reach := options.settings.get("tolerance"):
+        plan = replace(plan, reach=reach, partners=partial(tolerant.candidates, tolerance=reach))
     if keep == "largest":
-        plan = replace(plan, partners=lambda x: [np.stack(_found(x, options, False)[0][:2])])
+        plan = replace(plan, partners=lambda x: [np.stack(_found(x, options, False).rows[:2])])
     return answer(plan, open_one_or_two(left, right, options), options)
 
 
-def _found(layers: LayerPair, options: Options, geometry: bool) -> tuple[OverlapRows, int]:
+class _Found(NamedTuple):
+    rows: OverlapRows
+    candidates: int
+    lines: tolerant.SideBySide | None  # with a tolerance
+
+
+def _found(layers: LayerPair, options: Options, geometry: bool) -> _Found:
     is_frame = options.output is None and not options.arrow
-    as_shapely = geometry and is_frame and options.settings["keep"] == "all"
+    keeps_all, tolerance = options.settings["keep"] == "all", options.settings.get("tolerance")
+    as_shapely = geometry and is_frame and keeps_all
     wanted = replace(overlap_options(options), geometry=geometry, as_shapely=as_shapely)
-    found, candidates = exact_overlaps(layers, wanted)
-    if options.settings["keep"] == "largest":
-        found = largest(concat_rows([found, found.swapped()]) if layers.alone else found)
-    return found, candidates
+    among = tolerant.unless_both_lines(layers) if tolerance else None
+    found, candidates = exact_overlaps(layers, wanted, among)
+    if layers.alone and not keeps_all:
+        found = concat_rows([found, found.swapped()])
+    lines = None
+    if tolerance:
+        lines = tolerant.lines_overlapping(layers, tolerance, layers.alone and not keeps_all)
+        candidates += len(lines.misfits)
+        found = concat_rows([found, tolerant.as_overlaps(layers, lines, geometry)])
+        found = found.take(stable_order(found.left * len(layers.right) + found.right))
+    return _Found(found if keeps_all else largest(found), candidates, lines)
 
 
 def _rows(options: Options, layers: LayerPair) -> Result:
-    found, layers.report.counts["candidates"] = _found(
-        layers, options, options.settings["geometry"]
-    )
-    return overlap_result(layers, found, options)
+    found = _found(layers, options, options.settings["geometry"])
+    layers.report.counts["candidates"] = found.candidates
+    if found.lines is not None:
+        tolerant.warn_unless_lines(layers)
+    return overlap_result(layers, found.rows, options, found.lines)
 
 
-def overlap_result(layers: LayerPair, found: OverlapRows, options: Options) -> Result:
+def overlap_result(
+    layers: LayerPair,
+    found: OverlapRows,
+    options: Options,
+    lines: tolerant.SideBySide | None = None,
+) -> Result:
     shapes = found.geometry if options.settings["geometry"] else None
-    return pair_rows(layers, found.left, found.right, metrics(layers, found)._asdict(), shapes)
+    columns = metrics(layers, found, lines)._asdict()
+    return pair_rows(layers, found.left, found.right, columns, shapes)
 
 
 def gather_overlaps(
@@ -175,7 +206,15 @@ def gather_overlaps(
     min_area: float,
     min_width: Distance,
     keep: str,
+    tolerance: Distance = 0,
 ) -> Options:
+    tolerance = length("tolerance", tolerance)
+    if tolerance and touching:
+        raise OptionError(
+            "give tolerance or touching, but not both. For all that comes within a distance, "
+            "use near."
+        )
+    given: dict[str, Any] = {"tolerance": tolerance} if tolerance else {}
     return gather(
         OVERLAPS,
         shared,
@@ -186,11 +225,13 @@ def gather_overlaps(
         min_area=amount("min_area", min_area),
         min_width=length("min_width", min_width),
         keep=choice("keep", keep, ("all", "largest")),
+        **given,
     )
 
 
 def overlap_options(options: Options) -> OverlapOptions:
-    settings = {name: value for name, value in options.settings.items() if name != "keep"}
+    names = "geometry", "touching", "min_area", "min_width"
+    settings = {name: value for name, value in options.settings.items() if name in names}
     return OverlapOptions(**settings, perimeters=bool(settings["min_width"]))
 
 
@@ -221,12 +262,20 @@ class Metrics(NamedTuple):
     iou: Floats
 
 
-def metrics(layers: LayerPair, found: OverlapRows) -> Metrics:
+def metrics(
+    layers: LayerPair, found: OverlapRows, lines: tolerant.SideBySide | None = None
+) -> Metrics:
+    """Rows that are among `lines` take a stretch of each line, of its own length."""
+    known = None if lines is None else tolerant.shares_among(layers, lines, found)
+
     def share(side: int) -> tuple[Codes, Floats]:
         layer, rows = (layers.left, found.left) if side == 0 else (layers.right, found.right)
         dimension, covered = layer.dimensions[rows], found.relation & (WITHIN, CONTAINS)[side] > 0
         # A feature is measured only if the overlap takes some, and not all, of its size.
         shares = covered.astype(float)
+        if known is not None:
+            covered = covered | ~np.isnan(known[side])
+            shares = np.where(np.isnan(known[side]), shares, known[side])
         part = np.flatnonzero((found.dimension == dimension) & ~covered)
         other, partners = (layers.right, found.right) if side == 0 else (layers.left, found.left)
         sizes = sizes_against(layers, layer, rows[part], other.dimensions[partners[part]])

@@ -24,6 +24,7 @@ def tracks(
     id: str,
     time: str | Sequence[str],
     max_gap: Any = None,
+    max_speed: float | None = None,
     time_format: str | None = None,
     duplicates: Literal["raise", "first", "mean"] = "raise",
     columns: Iterable[Hashable] | None = (),
@@ -34,7 +35,7 @@ def tracks(
 
     Parameters
     ----------
-    points, id, time, max_gap, time_format, duplicates
+    points, id, time, max_gap, max_speed, time_format, duplicates
         As in `encounters`. A gap of over `max_gap` starts a new line.
     columns : list, optional
         Attributes to carry, from each line's first sample. None carries all.
@@ -60,7 +61,7 @@ def tracks(
     1  a  500.0  520.0      20.0           8.0
     """
     geometry = flag("geometry", geometry)
-    timing = Timing(id, time, max_gap, time_format, duplicates)
+    timing = Timing(id, time, max_gap, time_format, duplicates, max_speed)
     layers, samples, notes, options = open_samples(TRACKS, [points], timing, shared, columns)
     first, last = _ends(samples.onward)
     legs, lengths = np.flatnonzero(samples.onward), np.zeros(len(samples.onward))

@@ -29,6 +29,7 @@ def visits(
     id: str | tuple[str, str | None],
     time: str | Sequence[str],
     max_gap: Any = None,
+    max_speed: float | None = None,
     time_format: str | None = None,
     duplicates: Literal["raise", "first", "mean"] = "raise",
     columns: Columns = ((), None),
@@ -42,7 +43,7 @@ def visits(
 
     Parameters
     ----------
-    points, time, max_gap, time_format, duplicates
+    points, time, max_gap, max_speed, time_format, duplicates
         As in `encounters`. A gap of over `max_gap` ends a stay.
     zones : GeoDataFrame or path
         Polygons; or lines, such as gates, whose crossings take no time.
@@ -74,7 +75,7 @@ def visits(
     geometry, ids = flag("geometry", geometry), id if isinstance(id, tuple | list) else (id, None)
     if len(ids) != 2:
         raise OptionError("id must be the objects' column, or that and the zones'.")
-    timing = Timing(ids[0], time, max_gap, time_format, duplicates)
+    timing = Timing(ids[0], time, max_gap, time_format, duplicates, max_speed)
     layers, samples, notes, options = open_samples(
         VISITS, [points, zones], timing, shared, columns, ids[1]
     )

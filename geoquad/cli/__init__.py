@@ -17,6 +17,7 @@ VERBS = {
         "summarize": "Count and measure the features in each zone.",
         "apportion": "Move counts and rates from one set of zones to another.",
         "near": "List the features that are near each other.",
+        "along": "List what each route passes through, in order.",
     },
     "Check and compare": {
         "check": "Find duplicates, overlaps, slivers, gaps and invalid shapes.",

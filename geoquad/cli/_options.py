@@ -282,3 +282,6 @@ minimums = together(
         "--min-width", type=distance_or_column, default="0", metavar="M", help="Drop thinner areas."
     ),
 )
+tolerance = length(
+    "--tolerance", "Lines overlap where they run along each other this closely.", "0"
+)

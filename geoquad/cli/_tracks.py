@@ -29,6 +29,12 @@ timing = _options.together(
         "--max-gap", metavar="TIME", help="Don't join samples further apart: 90s, 10min, 2h."
     ),
     click.option(
+        "--max-speed",
+        type=float,
+        metavar="M/S",
+        help="Drop a sample that is reached and left faster; any other faster leg is a gap.",
+    ),
+    click.option(
         "--time-format",
         metavar="FORMAT",
         help="Such as '%d/%m/%Y %H:%M:%S', if not plain; s, ms, us or ns since 1970; or excel.",

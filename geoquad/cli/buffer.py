@@ -26,6 +26,13 @@ from geoquad.errors import counted
     metavar="N",
     help="The edges in a quarter of a circle.",
 )
+@_options.choice("--cap-style", ["round", "square", "flat"], "The shape at the ends of lines.")
+@_options.choice("--join-style", ["round", "mitre", "bevel"], "The shape at corners.")
+@click.option(
+    "--single-sided",
+    is_flag=True,
+    help="Only the left of lines; with a negative distance, the right.",
+)
 @_options.output
 @_options.choosing
 @_options.id

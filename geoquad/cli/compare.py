@@ -15,7 +15,9 @@ GROUPS = "group", "change"
 @click.command()
 @click.argument("old")
 @click.argument("new")
-@_options.length("--tolerance", "A narrower overlap or difference doesn't count.", default="0.1")
+@_options.length(
+    "--tolerance", "A narrower difference doesn't count; lines this close overlap.", default="0.1"
+)
 @_options.of_two_sources
 def compare(old: str, new: str, **options: Any) -> None:
     """List what was split, merged, reshaped, added or removed between OLD and NEW."""

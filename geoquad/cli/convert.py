@@ -31,6 +31,7 @@ def _are_alike(paths: list[str]) -> bool:
 )
 @_options.choosing
 @click.option("--precision", type=int, metavar="N", help="Round coordinates to N decimals.")
+@_options.length("--simplify", "Remove detail of this size. Neighbours keep common borders.", "0")
 @click.option(
     "--rfc7946", is_flag=True, help="Lon/lat, the right-hand rule, and cuts at the antimeridian."
 )

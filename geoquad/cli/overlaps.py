@@ -18,6 +18,7 @@ from geoquad.errors import counted
 @_options.id
 @_options.columns
 @_options.minimums
+@_options.tolerance
 @click.option("--touching", is_flag=True, help="Also report pairs that only touch.")
 @click.option(
     "--keep",
@@ -33,6 +34,8 @@ def overlaps(left: str, right: str | None, **options: Any) -> None:
     Each row has the two features, how they relate, and the overlap's area (m²), length (m), shares
     and geometry. Without -o, a terminal shows the first rows and a pipe gets them all as CSV.
     """
+    if not options["tolerance"]:
+        del options["tolerance"]
     if not _tiled.answered("overlaps", [left, right], options):
         digest = Digest("relation", "overlap_area", "overlap_length")
         answer("overlaps", [left, right], options, _summary, digest)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from geoquad._units import length
 from geoquad.crs.identify import CrsLike, GivenCrs, parse_crs
 from geoquad.errors import OptionError, ReadError, WriteError, first_few
 from geoquad.io import georef
@@ -236,6 +237,7 @@ def convert(
     where: str | None = None,
     bbox: Sequence[float] | None = None,
     precision: int | None = None,
+    simplify: float | str | None = None,
     rfc7946: bool = False,
     antimeridian: Literal["as_drawn", "cross"] | None = None,
     geometry: bool = True,
@@ -270,6 +272,10 @@ def convert(
     precision : int, optional
         Decimals to round the output's coordinates to. A valid shape stays valid. One that collapses
         loses its geometry, with a warning.
+    simplify : float or str, optional
+        Remove detail of about this size on the ground: metres, or with a unit. Neighbours keep
+        their common borders, lines their junctions, and a valid shape stays valid. The whole layer
+        is then held in memory.
     rfc7946 : bool
         Longitude and latitude, outer rings counter-clockwise, and cuts at the antimeridian.
     antimeridian : {"as_drawn", "cross"}, optional
@@ -297,7 +303,8 @@ def convert(
 
     check_choice(invalid)
     to_crs = None if to_crs is None else parse_crs(to_crs)
-    plan = ConversionPlan(to_crs, precision, invalid, rfc7946, antimeridian, geometry)
+    detail = 0.0 if simplify is None else length("simplify", simplify)
+    plan = ConversionPlan(to_crs, precision, invalid, rfc7946, antimeridian, geometry, detail)
     if hasattr(source, "iloc"):
         source = Scan("the frame", fragments=(of_frame(source, "the frame"),))
     how: dict[str, Any] = {

@@ -15,6 +15,7 @@ from geoquad._cache import Cache
 from geoquad._threads import Pool
 from geoquad.crs.ellipsoid import project_boxes
 from geoquad.crs.range import extent_of
+from geoquad.errors import GeometryError
 from geoquad.geometry.column import GeometryColumn
 from geoquad.geometry.coordinates import Coordinates
 from geoquad.geometry.edge_index import EdgeIndex, index_edges
@@ -101,6 +102,16 @@ class IndexedLayer:
         dimensions[features] = self.dimensions[features]
         cache.get("edges", lambda: self.edge_index._replace(dimensions=dimensions))
         return replace(self, dimensions=dimensions, cache=cache)
+
+    def check_are_lines(self, asker: str, cure: str) -> None:
+        """A line of no length, which was repaired to a point, may pass."""
+        wrong = np.flatnonzero((self.dimensions == 2) | ((self.dimensions == 0) & ~self.invalid))
+        if len(wrong):
+            kind = self.geometries.shapely(wrong[:1])[0].geom_type
+            raise GeometryError(
+                f"{self.source.name}: {asker} needs lines, but feature "
+                f"{self.source.named(wrong[:1])} is a {kind}. {cure}"
+            )
 
     def without_extra_parts(self) -> IndexedLayer:
         none = np.zeros(len(self), bool)

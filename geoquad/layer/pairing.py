@@ -198,6 +198,7 @@ def window_for(own: CRS | None, crs: CRS | None, extent: Floats, options: Option
     if own is None or crs is None or same_crs(own, crs) or options.question.whole_right:
         return None
     reach = options.settings["distance"] if options.question.distances else 0
+    reach = max(reach, options.settings.get("tolerance", 0))
     window = window_around(extent, crs, own)
     window = window and window.grown(min(reach, SIGHT))
     return window and window._replace(keeps_far=reach > SIGHT)

@@ -18,10 +18,11 @@ from geoquad.layer.layer import Layer
 from geoquad.layer.open import Source, open_layers
 from geoquad.layer.pairing import LayerPair, pair
 from geoquad.layer.times import Clock, duration, read_clock, time_columns
-from geoquad.options import Options, Question, Shared, choice, gather
+from geoquad.options import Options, Question, Shared, amount, choice, gather
 
 LINES = GeometryType.LINESTRING, GeometryType.MULTILINESTRING
 SAME_PLACE = 1e-7  # metres; 180° east and 180° west differ by less
+ROUNDING = 1 + 1e-9  # a leg of just `max_speed` is not too fast
 
 
 class Timing(NamedTuple):
@@ -32,6 +33,7 @@ class Timing(NamedTuple):
     max_gap: Any
     time_format: str | None
     duplicates: str
+    max_speed: float | None = None
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,10 @@ def open_samples(
     settings = {"time": time, **settings, "max_gap": max_gap}
     if timing.time_format is not None:
         settings["time_format"] = timing.time_format
+    if timing.max_speed is not None:
+        settings["max_speed"] = amount("max_speed", timing.max_speed)
+        if not timing.max_speed:
+            raise OptionError("max_speed must be over 0, in metres a second.")
     ids = None, zone_id  # a message names a sample by its row
     options = gather(question, shared, columns=columns, id=ids, uses=(used, ()), **settings)
     sides = open_layers(given, options)
@@ -86,16 +92,55 @@ def open_samples(
     rows, xy, points = _in_order(layer, rows, track, names, clock, cartesian, timing.duplicates)
     track, seconds = track[rows], clock.seconds[rows]
     onward = _onward(layer.source.name, track, seconds, max_gap)
+    samples = Samples(rows, track, seconds, xy, points, onward, names, clock, cartesian)
+    if "max_speed" in settings:
+        samples = _at_most(settings["max_speed"], samples, max_gap, layer.source)
     named = replace(layer, source=replace(layer.source, id=id))
     right = (
         replace(named, source=replace(layers.right.source, id=id)) if layers.alone else layers.right
     )
     layers = replace(layers, left=named, right=right)
-    return (
-        layers,
-        Samples(rows, track, seconds, xy, points, onward, names, clock, cartesian),
-        notes,
-        options,
+    return layers, samples, notes, options
+
+
+def _at_most(speed: float, samples: Samples, max_gap: float, source: Layer) -> Samples:
+    """Without the samples that could only be reached and left faster. Other such legs are gaps."""
+
+    def too_fast(start: Ints, end: Ints) -> Mask:
+        lengths = samples.cartesian.distances(samples.points[start], samples.points[end])
+        times = samples.seconds[end] - samples.seconds[start] + _slack(samples.seconds)
+        return (samples.track[start] == samples.track[end]) & (lengths > speed * times * ROUNDING)
+
+    every = np.arange(len(samples.rows))
+    fast = too_fast(every[:-1], every[1:])
+    strays = np.flatnonzero(fast[:-1] & fast[1:]) + 1
+    # Between two strays may lie a good sample, which fits the nearest that are not in doubt.
+    sound = np.delete(every, strays)
+    after = np.searchsorted(sound, strays)
+    strays = strays[too_fast(sound[after - 1], strays) | too_fast(strays, sound[after])]
+
+    kept = np.delete(every, strays)
+    track, seconds = samples.track[kept], samples.seconds[kept]
+    onward = _are_joined(track, seconds, max_gap)
+    gaps = np.flatnonzero(onward[:-1] & too_fast(kept[:-1], kept[1:]))
+    onward[gaps] = False
+    done = []
+    if len(strays):
+        named = source.named(samples.rows[strays])
+        done.append(f"dropped {counted(len(strays), 'sample')} ({named})")
+    if len(gaps):
+        named = source.named(samples.rows[kept[gaps]])
+        done.append(f"left {counted(len(gaps), 'gap')} (after {named})")
+    if done:
+        warn(f"{source.name}: for speeds over {speed:g}, {' and '.join(done)}")
+    return replace(
+        samples,
+        rows=samples.rows[kept],
+        track=track,
+        seconds=seconds,
+        xy=samples.xy[kept],
+        points=samples.points[kept],
+        onward=onward,
     )
 
 
@@ -111,10 +156,19 @@ def _check_not_joined(source: Layer) -> None:
         )
 
 
+def _slack(seconds: Floats) -> float:
+    """What rounding may add to a time, or take from it."""
+    return float(4 * np.spacing(seconds.max(initial=0)))
+
+
+def _are_joined(track: Ints, seconds: Floats, max_gap: float) -> Mask:
+    bridged = np.diff(seconds) <= max_gap + _slack(seconds)
+    return np.append((np.diff(track) == 0) & bridged, False)[: len(track)]
+
+
 def _onward(name: str, track: Ints, seconds: Floats, max_gap: float) -> Mask:
-    slack = 4 * np.spacing(seconds.max(initial=0))  # a gap of just `max_gap` is bridged
     same, steps = np.diff(track) == 0, np.diff(seconds)
-    onward = np.append(same & (steps <= max_gap + slack), False)[: len(track)]
+    onward = _are_joined(track, seconds, max_gap)
     if same.any() and not onward.any():
         warn(
             f"{name}: no two samples are joined, as the longest gap allowed is {max_gap:g} s and "

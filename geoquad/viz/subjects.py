@@ -72,7 +72,11 @@ CLEANING = {
     "min_area": "A detached part under {} joins its neighbour.",
     **RULES,
 }
-MAX_GAP = {"max_gap": "Samples more than {} apart are not joined."}
+MAX_GAP = {
+    "max_gap": "Samples more than {} apart are not joined.",
+    "max_speed": "Nothing is taken to move faster than {} m/s.",
+}
+ALONGSIDE = {"tolerance": "Lines overlap where they run within {} of each other."}
 ZONES = "the zones", "the cover"
 
 
@@ -120,6 +124,7 @@ SUBJECTS = (
         (GROUND_IN_ALL,),
         {
             **MINIMUMS,
+            **ALONGSIDE,
             "touching": "Features that only touch count too.",
             "keep=largest": "Each left feature has only its largest overlap.",
         },
@@ -163,6 +168,7 @@ SUBJECTS = (
         "What changed from {left} to {right}.",
         "change",
         others=("left_id", "group", "overlap_area", "iou"),
+        optional=("overlap_length",),
         totals=(Total("is not", "change", "{} with a change", "unchanged"),),
         options={"tolerance": "A difference narrower than {} does not count."},
         terms={
@@ -292,6 +298,20 @@ SUBJECTS = (
         ("left_id",),
         options={"distance": "Near is within {}.", "k": "Each has only its nearest {}."},
         terms={"distance": "The shortest way between the two, drawn as a line; 0 if they meet."},
+    ),
+    Subject(
+        "along",
+        "Along the routes",
+        "row",
+        "What each of {left} passes of {right}, in order.",
+        "from_distance",
+        others=("left_id", "to_distance"),
+        options={"distance": "A point counts within {}."},
+        terms={
+            "from_distance": "How far along the route the stretch begins, or the place is.",
+            "to_distance": "How far along it the stretch ends.",
+        },
+        roles=("the routes", "the features"),
     ),
     Subject(
         "flatten",

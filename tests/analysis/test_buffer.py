@@ -221,3 +221,58 @@ def test_real_layers_match_a_buffer_in_a_true_plane(real_layer):
             np.abs(ours.to_crs(crs).area - theirs.area)
             <= 2e-3 * abs(distance) * theirs.length + 1e-2
         ).all()
+
+
+@pytest.mark.parametrize(
+    ("shape", "distance", "style", "area"),
+    [
+        ("LINESTRING (0 0, 10 0, 10 10)", 1, {"cap_style": "flat", "join_style": "mitre"}, 40),
+        ("LINESTRING (0 0, 10 0, 10 10)", 1, {"cap_style": "square", "join_style": "bevel"}, 43.5),
+        ("LINESTRING (0 0, 10 0, 10 10)", 1, {"single_sided": True}, 19),
+        ("LINESTRING (0 0, 10 0, 10 10)", -1, {"single_sided": True, "join_style": "mitre"}, 21),
+        ("MULTILINESTRING ((0 0, 9 0), (0 5, 2 5))", 1, {"single_sided": True}, 11),
+        ("LINESTRING (0 0, 9 0)", 0, {"single_sided": True}, 0),
+        ("MULTIPOINT (0 0, 1 0)", 1, {"cap_style": shapely.BufferCapStyle.square}, 6),
+        ("POINT (0 0)", 1, {"cap_style": "flat"}, 0),
+        ((0, 0, 4, 4), 1, {"join_style": "mitre"}, 36),
+        ((0, 0, 4, 4), -3, {"join_style": "mitre"}, 0),
+    ],
+)
+def test_caps_joins_and_sides(shape, distance, style, area):
+    assert geoquad.buffer(series(shape), distance, **style).area[0] == pytest.approx(area)
+
+
+@pytest.mark.parametrize(("shape", "distance"), [(LOOP, 400), (BLUNT, -10), (DENTED, 5.87)])
+def test_sharp_corners_lose_no_more_than_round_ones(shape, distance):
+    (got,) = geoquad.buffer(series(shape), distance, join_style="mitre").geometry
+    expected = by_strips(shapely.from_wkt(shape), distance)
+    assert got.is_valid and got.intersection(expected).area > 0.97 * expected.area
+
+
+def test_one_side_of_a_line_that_crosses_itself_is_whole():
+    line = series("LINESTRING (0 0, 60 0, 60 20, 40 20, 40 -40)")
+    (got,) = geoquad.buffer(line, 1, single_sided=True).geometry
+    assert got.area == pytest.approx(160 - 3 - 1)  # less three corners and the crossing
+
+
+@pytest.mark.parametrize(
+    ("style", "sides", "ends"),
+    [
+        ({"cap_style": "flat"}, 2, 0),
+        ({"cap_style": "square"}, 2, 4),
+        ({"single_sided": True}, 1, 0),
+    ],
+)
+def test_a_line_too_long_for_one_plane_has_its_style_and_no_crack(style, sides, ends):
+    geod, line = pyproj.Geod(ellps="WGS84"), series("LINESTRING (0 0, 9 0, 9 9)", crs=4326)
+    (got,) = geoquad.buffer(line, -5e4 if sides == 1 else 5e4, join_style="mitre", **style).geometry
+    assert got.geom_type == "Polygon" and not got.interiors
+    expected = sides * 5e4 * geod.geometry_length(line[0]) + (ends + (sides == 1)) * 5e4**2
+    area = geod.geometry_area_perimeter(got.segmentize(0.01))[0]
+    assert abs(area) == pytest.approx(expected, rel=1e-3)
+    assert got.contains(shapely.Point(9.44, -0.44))
+
+
+def test_only_a_line_has_a_side():
+    with pytest.raises(geoquad.GeometryError, match="single_sided needs lines"):
+        geoquad.buffer(series((0, 0, 1, 1)), 1, single_sided=True)

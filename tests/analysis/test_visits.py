@@ -206,3 +206,30 @@ def test_the_error_for_kml_tracks_names_the_layer_of_their_samples(tmp_path, tim
         geoquad.tracks(path, id="name", time=time)
     table = geoquad.tracks(path, layer="track_points", id="track_fid", time="time")
     assert table.duration.tolist() == [60]
+
+
+def test_fixes_at_null_island_are_dropped_and_the_good_one_between_them_is_not():
+    xy = [(-74, 40.7), (0, 0), (-74, 40.701), (0, 0), (-74, 40.702)]
+    ship, zone = samples(xy, crs=4326), gpd.GeoSeries([shapely.box(-1, -1, 1, 1)], crs=4326)
+    with pytest.warns(geoquad.GeoquadWarning, match=r"dropped 2 samples \(1, 3\)$") as said:
+        table = geoquad.tracks(ship, max_speed=20, **KEYS)
+    assert len(said) == 1
+    assert table.track_length.tolist() == pytest.approx([GEOD.inv(*xy[0], *xy[4])[2]])
+    both = pd.concat([ship, samples([(0, 0)] * 5, ship="buoy", crs=4326)])
+    assert len(geoquad.encounters(both, distance=9, **KEYS)) == 2
+    with pytest.warns(geoquad.GeoquadWarning, match="dropped 2"):
+        assert geoquad.encounters(both, distance=9, max_speed=20, **KEYS).empty
+    with pytest.warns(geoquad.GeoquadWarning, match="dropped 2"):
+        assert geoquad.visits(ship, zone, max_speed=20, **KEYS).empty
+
+
+def test_a_jump_that_is_not_undone_is_a_gap_and_just_the_limit_is_none():
+    ship = samples([(0, 0), (10, 0), (500, 0), (510, 0)])
+    with pytest.warns(geoquad.GeoquadWarning, match=r"left 1 gap \(after 1\)"):
+        table = geoquad.tracks(ship, max_speed=1, **KEYS)
+    assert table[["start", "end"]].to_numpy().tolist() == [[0, 10], [20, 30]]
+    assert len(geoquad.tracks(ship, max_speed=49, **KEYS)) == 1
+    assert geoquad.tracks(ship[:0], max_speed=1, **KEYS).empty
+    for wrong in 0, -1, "fast":
+        with pytest.raises(geoquad.OptionError, match="max_speed"):
+            geoquad.tracks(ship, max_speed=wrong, **KEYS)

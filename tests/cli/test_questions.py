@@ -12,6 +12,7 @@ def files(tmp_path):
     plots = gpd.GeoDataFrame({"name": ["a", "b"], "people": [8, 10]}, geometry=shapes)
     plots.to_file(tmp_path / "plots.gpkg")
     (tmp_path / "gps.csv").write_text("bus,t,x,y\n7,0,499999,5000001\n7,100,500009,5000001\n")
+    plots.boundary.to_file(tmp_path / "fences.gpkg")
     plots[:1].to_file(tmp_path / "one.gpkg")
 
 
@@ -47,6 +48,8 @@ def files(tmp_path):
         ("dissolve plots.gpkg --by people", "people", [8, 10]),
         ("summarize one.gpkg plots.gpkg --sum people --by name --wide", "people_sum_b", [2]),
         ("buffer plots.gpkg --distance -1ft", "people", [8, 10]),
+        ("along fences.gpkg one.gpkg", "to_distance", [12, 10]),
+        ("overlaps fences.gpkg --tolerance 0.1m", "overlap_length", [2.2]),
         ("compare one.gpkg plots.gpkg", "overlap_area", [8, 0]),
         ("match plots.gpkg plots.gpkg --on name --score people", "iou", [1, 1]),
     ],

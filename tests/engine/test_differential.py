@@ -15,7 +15,7 @@ import shapely
 
 import geoquad
 from geoquad.geometry import validity
-from tests import shapes
+from tests import oracle, shapes
 from tests.oracle import assert_rows, brute_force, by_strips, passes, quietly
 
 # Each CRS with an origin and a unit. The units are powers of two, so what is on a grid stays on it.
@@ -229,6 +229,120 @@ def test_encounters(place):
     ]
     table = geoquad.encounters(layer, id="ship", time="t", distance=limit)
     assert table[["start", "end"]].to_numpy().ravel() == pytest.approx(changes, abs=1e-3)
+
+
+def test_lines_within_a_tolerance(place):
+    a, b = place.layer(shapes.lines, 0), place.layer(shapes.lines, 1)
+    one, other = (place.in_metres(x.geometry.to_numpy()) for x in (a, b))
+    tolerance = np.ptp(shapely.total_bounds(one)[::2]) / 97
+    there = oracle.spans_alongside(one, other, tolerance)
+    back = oracle.spans_alongside(other, one, tolerance)
+    own = there.groupby(["left", "right"]).length.agg(["sum", "max"])
+    theirs = back.groupby(["right", "left"]).length.agg(["sum", "max"]).reindex(own.index)
+    expected = own[np.minimum(own["max"], theirs["max"]) > 2 * tolerance]
+
+    table = geoquad.overlaps(a, b, tolerance=tolerance)
+    assert [*zip(table.left_id, table.right_id, strict=True)] == expected.index.tolist() != []
+    lengths = pytest.approx(expected["sum"].to_numpy(), abs=tolerance / 200)
+    assert table.overlap_length.to_numpy() == lengths
+    assert shapely.length(place.in_metres(table.geometry.to_numpy())) == lengths
+    assert (table.left_share * shapely.length(one)[table.left_id]).to_numpy() == lengths
+    assert (table.right_share * shapely.length(other)[table.right_id]).to_numpy() == pytest.approx(
+        theirs["sum"][expected.index].to_numpy(), abs=tolerance / 200
+    )
+
+
+def test_along(place):
+    routes, zones = place.layer(shapes.lines, 0), place.layer(shapes.blobs, 1)
+    stops = place.layer(shapes.points, 1)[:70]
+    lines, polygons, points = (
+        place.in_metres(x.geometry.to_numpy()) for x in (routes, zones, stops)
+    )
+    expected = oracle.spans_inside(lines, polygons).sort_values(["left", "right", "start"])
+    table = geoquad.along(routes, zones)
+    assert table.equals(table.sort_values(["left_id", "from_distance"], kind="stable"))
+    table = table.sort_values(["left_id", "right_id"], kind="stable")
+    assert table[["left_id", "right_id", "from_distance", "to_distance"]].to_numpy() == (
+        pytest.approx(expected[["left", "right", "start", "stop"]].to_numpy(), abs=1e-3)
+    )
+    drawn = shapely.length(place.in_metres(table.geometry.to_numpy()))
+    assert drawn == pytest.approx(expected.length.to_numpy(), abs=1e-3)
+
+    limit = np.ptp(shapely.total_bounds(lines)[::2]) / 20
+    far = shapely.distance(lines[:, None], points)
+    table = geoquad.along(routes, stops, distance=limit).sort_values(["left_id", "right_id"])
+    i, j = np.nonzero(far <= limit)
+    assert (table.left_id.tolist(), table.right_id.tolist()) == (i.tolist(), j.tolist())
+    places = place.in_metres(table.geometry.to_numpy())
+    assert shapely.distance(places, points[j]) == pytest.approx(far[i, j], abs=1e-3)
+    # Where one part ends and the next begins, a distance stands for two places.
+    reached = [
+        shapely.line_interpolate_point(lines[i], (table.from_distance + x).clip(0))
+        for x in (-2e-3, 2e-3)
+    ]
+    assert shapely.distance(reached, places).min(axis=0).max() < 4e-3
+
+
+@pytest.mark.parametrize(
+    "style",
+    [{"cap_style": "flat", "join_style": "mitre"}, {"cap_style": "square"}, {"single_sided": True}],
+    ids=str,
+)
+def test_buffer_in_a_style(place, style):
+    """Lines that bend gently have buffers that GEOS draws rightly."""
+
+    def bending(rng):
+        steps = np.exp(1j * (rng.random((9, 1)) * 7 + rng.uniform(-1, 1, (9, 4)).cumsum(axis=1)))
+        return shapely.linestrings((3 * steps).cumsum(axis=1)[..., None].view(float))
+
+    layer = place.layer(bending, 0)
+    lines = shapely.simplify(place.in_metres(layer.geometry.to_numpy()), 1e-3)
+    layer["far"] = shapely.length(lines) / 20 * np.where("single_sided" in style, [1, -1, 1] * 3, 1)
+    got = place.in_metres(geoquad.buffer(layer, "far", **style).geometry.to_numpy())
+    expected = shapely.buffer(lines, layer.far.to_numpy(), quad_segs=16, **style)
+    assert (shapely.hausdorff_distance(got, expected) < 3e-3 * abs(layer.far)).all()
+
+
+def test_max_speed(place):
+    """Against the rule, one sample at a time."""
+    layer = place.layer(shapes.points, 0).assign(ship=7, t=np.arange(100))
+    xy = shapely.get_coordinates(place.in_metres(layer.geometry.to_numpy())) @ [1, 1j]
+    limit = 1.001 * np.quantile(abs(np.diff(xy)), 0.6)
+
+    def fast(i, j):
+        return abs(xy[i] - xy[j]) > limit * abs(i - j)
+
+    sound = [k for k in range(100) if k in (0, 99) or not (fast(k - 1, k) and fast(k, k + 1))]
+    kept = [
+        k
+        for k in range(100)
+        if not fast(max(x for x in sound if x <= k), k)
+        and not fast(k, min(x for x in sound if x >= k))
+    ]
+    legs = [(i, j) for i, j in itertools.pairwise(kept) if not fast(i, j)]
+    with pytest.warns(geoquad.GeoquadWarning, match=f"dropped {100 - len(kept)} samples"):
+        table = geoquad.tracks(layer, id="ship", time="t", max_speed=limit)
+    assert table.start.tolist() == sorted(set(kept) - {j for _, j in legs})
+    assert table.track_length.sum() == close(sum(abs(xy[i] - xy[j]) for i, j in legs))
+
+
+def test_simplify(place, tmp_path):
+    """In true metres, Shapely keeps the same vertices."""
+    layer = place.layer(lambda rng: shapes.wavy_cells(rng, 4), 0)
+    given = layer.geometry.to_numpy()
+    true = shapely.transform(given, place.local, interleaved=False) if place.on_globe else None
+    true = place.in_metres(given) if true is None else true
+    distance = shapely.area(true).mean() ** 0.5 / 12
+    geoquad.write(layer, tmp_path / "a.parquet")
+    quietly(geoquad.convert, tmp_path / "a.parquet", tmp_path / "b.parquet", simplify=distance)
+    got, expected = (
+        gpd.read_parquet(tmp_path / "b.parquet"),
+        shapely.coverage_simplify(true, distance),
+    )
+    assert got.is_valid_coverage() and got.is_valid.all()
+    assert got.count_coordinates().tolist() == shapely.get_num_coordinates(expected).tolist()
+    assert got.count_coordinates().sum() < layer.count_coordinates().sum() / 2
+    assert place.area(got.geometry) == close(shapely.area(expected))
 
 
 # Areas and distances are true round this map's origin.

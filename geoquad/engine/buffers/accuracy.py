@@ -18,6 +18,7 @@ from geoquad.geometry.hierarchy import next_meeting
 from geoquad.geometry.nearest import foot, runs_of, squared_gap
 from geoquad.geometry.overlay.predicates import NO, Point, locate_in, orient2d, vertex_at
 from geoquad.geometry.tolerance import width_tolerance
+from geoquad.geometry.within import shares_within
 
 # In distances. GEOS smooths away bends of up to 1%, so only ground beyond FAR is surely outside.
 SMOOTHING, FAR, OFFSET = 0.011, 1.012, 1.02
@@ -42,45 +43,6 @@ def _all_start_inside(paths: EdgeIndex, polygons: EdgeIndex, k: int, inside: boo
         if (locate_in(polygons, k, vertex_at(paths.xy, paths.paths[path]), 0.0) != NO) != inside:
             return False
     return True
-
-
-@helper
-def _within(low: float, high: float, start: float, step: float) -> tuple[float, float]:
-    """The times at which `start + time * step` is between two values."""
-    if step == 0:
-        return (-np.inf, np.inf) if low <= start <= high else (np.inf, -np.inf)
-    first, second = (low - start) / step, (high - start) / step
-    return min(first, second), max(first, second)
-
-
-@helper
-def _near_stretch(xy: Floats, edge: int, p: Point, q: Point, reach: float) -> tuple[float, float]:
-    """The shares of the line from `p` to `q` between which it is within reach of an edge."""
-    ux, uy = q[0] - p[0], q[1] - p[1]
-    dx, dy = xy[edge + 1, 0] - xy[edge, 0], xy[edge + 1, 1] - xy[edge, 1]
-    px, py = p[0] - xy[edge, 0], p[1] - xy[edge, 1]
-    whole = dx * dx + dy * dy
-    across, sideways = px * dy - py * dx, ux * dy - uy * dx
-    clear = max(max(min(across, across + sideways), -max(across, across + sideways)), 0.0)
-    if clear * clear > reach * reach * whole:
-        return np.inf, -np.inf
-    width = reach * math.sqrt(whole)
-    beside = _within(-width, width, across, sideways)
-    abreast = _within(0.0, whole, px * dx + py * dy, ux * dx + uy * dy)
-    start, stop = max(beside[0], abreast[0]), min(beside[1], abreast[1])
-    if start > stop:
-        start, stop = np.inf, -np.inf
-    squared = ux * ux + uy * uy
-    for end in range(2):  # the discs round the edge's ends
-        x, y = px - end * dx, py - end * dy
-        room = reach * reach * squared - square(x * uy - y * ux)
-        if room > 0:
-            middle, half = -(x * ux + y * uy), math.sqrt(room)
-            start, stop = (
-                min(start, (middle - half) / squared),
-                max(stop, (middle + half) / squared),
-            )
-    return start, stop
 
 
 @helper
@@ -111,7 +73,8 @@ def _near_stretches(
                 dy = max(max(min(y0, y1) - box[3], box[1] - max(y0, y1)), 0.0)
                 if dx * dx + dy * dy > squared:
                     continue
-                start, stop = _near_stretch(xy, edge, p, q, reach)
+                first, step = (p[0] - x0, p[1] - y0), (q[0] - p[0], q[1] - p[1])
+                start, stop = shares_within(first, step, (x1 - x0, y1 - y0), reach)
                 if start <= 0 and stop >= 1:
                     return -1, edge
                 found[count, 0], found[count, 1] = start, stop

@@ -12,8 +12,9 @@ from geoquad._arrays import Floats, Geometries, Ints, Mask, blanked, firsts, own
 from geoquad._threads import weighted_spans
 from geoquad.crs.identify import ground_unit, half_turn, is_lonlat
 from geoquad.crs.range import extent_of
-from geoquad.engine.buffers.flat import flat_buffers, with_bands
+from geoquad.engine.buffers.flat import with_bands
 from geoquad.engine.buffers.planes import followed, on_the_map, planes_of
+from geoquad.engine.buffers.styles import Stretches, Style, stretches_of, styled_buffers
 from geoquad.engine.faces.unions import naming
 from geoquad.errors import CRSError
 from geoquad.geometry import antimeridian, parts
@@ -39,11 +40,11 @@ TASK_VERTICES = 20_000
 
 
 def buffered(
-    layer: IndexedLayer, cartesian: CartesianFrame, distances: Floats, resolution: int
+    layer: IndexedLayer, cartesian: CartesianFrame, distances: Floats, style: Style
 ) -> Geometries:
     """Polygons, or None where nothing is left. In the plane, distances are in its own units."""
     used = np.flatnonzero(layer.dimensions >= 0)
-    sizes = shapely.get_num_coordinates(layer.geometries.shapely(used)) + 4 * resolution
+    sizes = shapely.get_num_coordinates(layer.geometries.shapely(used)) + 4 * style.quad_segs
     west, _, east, _ = extent_of(layer.boxes)
     half = half_turn(cartesian.crs) if is_lonlat(cartesian.crs) else np.inf
     wraps = max(-west, east) <= half + antimeridian.ROUNDING < np.inf
@@ -52,9 +53,9 @@ def buffered(
         which = used[rows]
         flat = (distances[which] == 0) | (cartesian.globe is None)
         shapes = blanked(layer.geometries.shapely(which), ~flat)
-        result, which = flat_buffers(shapes, distances[which], resolution), which[~flat]
+        result, which = styled_buffers(shapes, distances[which], style), which[~flat]
         if len(which):
-            result[~flat] = _buffered(layer, which, cartesian, distances[which], resolution, wraps)
+            result[~flat] = _buffered(layer, which, cartesian, distances[which], style, wraps)
         return result
 
     result = np.full(len(layer), None)
@@ -69,17 +70,20 @@ def _buffered(
     which: Ints,
     cartesian: CartesianFrame,
     distances: Floats,
-    resolution: int,
+    style: Style,
     wraps: bool,
 ) -> Geometries:
     singles, owner = parts.explode(layer.geometries.shapely(which))
-    kept = (distances[owner] > 0) | (shapely.get_dimensions(singles) == 2)
+    grows = (distances > 0) | style.single_sided
+    kept = grows[owner] | (shapely.get_dimensions(singles) == 2)
     singles, owner = singles[kept], owner[kept]
     half, boxes = half_turn(cartesian.crs) if wraps else np.inf, layer.boxes[which]
     seamed = boxes[:, 2] - boxes[:, 0] >= 2 * half - antimeridian.ROUNDING
 
-    def grown(shapes: Geometries, feature: Ints, by: Floats) -> tuple[Geometries, Mask]:
-        result, done = _in_planes(shapes, cartesian, by, resolution, wraps)
+    def grown(
+        shapes: Geometries, feature: Ints, by: Floats, style: Style
+    ) -> tuple[Geometries, Mask]:
+        result, done = _in_planes(shapes, cartesian, by, style, wraps)
         if (lost := done & shapely.is_missing(result)).any():
             raise CRSError(
                 f"{layer.source.name}: the buffer of feature "
@@ -88,16 +92,21 @@ def _buffered(
             )
         return result, done
 
-    pieces, done = grown(singles, owner, distances[owner])
-    done &= ~(seamed & (distances < 0))[owner]
+    pieces, done = grown(singles, owner, distances[owner], style)
+    done &= ~(seamed & ~grows)[owner]
     pieces[~done] = np.where(shapely.get_dimensions(singles[~done]) == 2, singles[~done], None)
-    lines, single = _stretches(singles[~done], cartesian, np.where(seamed, half, 0)[owner[~done]])
-    whose = owner[~done][single]
-    bands, fitted = grown(lines, whose, np.abs(distances[whose]))
-    if not fitted.all():  # a map that shrinks the ground very much
-        raise CRSError(f"{layer.source.name} is too distorted in its CRS to buffer. Reproject it.")
+    bands, whose, large = pieces[:0], owner[:0], owner[~done]
+    for some in _stretches(singles[~done], cartesian, np.where(seamed, half, 0)[large], style):
+        more, fitted = grown(
+            some.lines, large[some.owner], some.widths(distances[large]), some.style
+        )
+        if not fitted.all():  # a map that shrinks the ground very much
+            raise CRSError(
+                f"{layer.source.name} is too distorted in its CRS to buffer. Reproject it."
+            )
+        bands, whose = np.r_[bands, more], np.r_[whose, large[some.owner]]
 
-    adds = distances[whose] > 0
+    adds = grows[whose]
     pieces, owner = np.r_[pieces, bands[adds]], np.r_[owner, whose[adds]]
     several = np.bincount(owner)[owner] > 1
     result = union_by_group(pieces[several], owner[several], len(which))
@@ -107,7 +116,7 @@ def _buffered(
 
 
 def _in_planes(
-    singles: Geometries, cartesian: CartesianFrame, distances: Floats, resolution: int, wraps: bool
+    singles: Geometries, cartesian: CartesianFrame, distances: Floats, style: Style, wraps: bool
 ) -> tuple[Geometries, Mask]:
     """The buffers, or None for one that cannot be drawn; and which were small enough to try."""
     result, small = np.full(len(singles), None), np.ones(len(singles), bool)
@@ -126,41 +135,41 @@ def _in_planes(
         planes.take(tried),
     )
     dense, flat, new, _ = followed(own, flat, planes, from_map=True)
-    shapes = _flat_buffers(dense._replace(xy=flat), new, distances[tried], resolution)
+    shapes = _flat_buffers(dense._replace(xy=flat), new, distances[tried], style)
     empty, anchors = shapely.is_empty(shapes), own.xy[own.paths[own.features[:-1]], 0]
     result[tried] = on_the_map(blanked(shapes, empty), planes, anchors, wraps)
     result[tried[empty]] = shapely.Polygon()
     return result, small
 
 
-def _flat_buffers(flat: Coordinates, new: Mask, distances: Floats, resolution: int) -> Geometries:
-    """GEOS would smooth away the slight bend at a `new` vertex, so outlines are broken there."""
+def _flat_buffers(flat: Coordinates, new: Mask, distances: Floats, style: Style) -> Geometries:
+    """GEOS would smooth away the slight bend at a `new` vertex, so round ones break there."""
     shapes, (edge, owner) = np.full(len(distances), None), edges(flat)
     for dimension in np.unique(flat.dimensions):
         these = np.flatnonzero(flat.dimensions == dimension)
         shapes[these] = geometries_of(select(flat, these))
     invalid = is_invalid(shapes, plainly_valid(flat) | (flat.dimensions < 2))
     shapes[invalid] = repair(shapes[invalid])
-    bent = np.bincount(owner, new[edge], len(shapes)) > 0
-    result = flat_buffers(blanked(shapes, bent), distances, resolution)
+    bent = (np.bincount(owner, new[edge], len(shapes)) > 0) & style.is_round
+    result = styled_buffers(blanked(shapes, bent), distances, style)
     if bent.any():
         edge, owner = edge[bent[owner]], owner[bent[owner]]
         lines, first = chains(flat.xy, edge, new[edge])
         broken = parts.collect(lines, owner[first], len(shapes))[bent]
-        bands = flat_buffers(broken, np.abs(distances[bent]), resolution)
+        bands = styled_buffers(broken, np.abs(distances[bent]), style)
         result[bent] = with_bands(shapes[bent], bands, np.arange(len(bands)), distances[bent])
     return np.where(shapely.is_missing(result), shapely.Polygon(), result)
 
 
 def _stretches(
-    singles: Geometries, cartesian: CartesianFrame, seams: Floats
-) -> tuple[Geometries, Ints]:
-    """Outlines as lines that each fit in a plane, and whose each is.
+    singles: Geometries, cartesian: CartesianFrame, seams: Floats, style: Style
+) -> list[Stretches]:
+    """Outlines as lines that each fit in a plane.
 
     Edges along a feature's `seam` of ±180°, or along a pole, are no part of its outline.
     """
     if not len(singles):
-        return singles, np.empty(0, np.int64)
+        return []
     own, unit = coordinates_of(singles), ground_unit(cartesian.crs)
     dense = subdivide(own, STRETCH / unit)
     edge, owner = edges(dense)
@@ -175,5 +184,5 @@ def _stretches(
         )
     edge, owner, ends = edge[real], owner[real], ends[real]
     travelled = np.cumsum(np.hypot(*(ends[:, 1] - ends[:, 0]).T)) * unit
-    lines, first = chains(dense.xy, edge, firsts((travelled // STRETCH).astype(np.int64)))
-    return lines, owner[first]
+    breaks = firsts((travelled // STRETCH).astype(np.int64))
+    return stretches_of(dense.xy, edge, owner, breaks, dense.dimensions, style)

@@ -97,7 +97,7 @@ def is_end(index: EdgeIndex, feature: int, point: Point, margin: float) -> bool:
 
 
 @helper
-def _edges_near(index: EdgeIndex, feature: int, box: Box, edges: Ints, boxes: Floats) -> int:
+def edges_near(index: EdgeIndex, feature: int, box: Box, edges: Ints, boxes: Floats) -> int:
     """List a feature's edges that meet `box`, with their boxes."""
     xy, runs, count = index.xy, index.runs, 0
     run = index.first_run[index.first_part[feature]] - 1
@@ -152,7 +152,7 @@ def _contact(
 
 
 @helper
-def _sort(contacts: Floats, count: int) -> None:
+def sort_contacts(contacts: Floats, count: int) -> None:
     """A Shell sort by where they begin."""
     gap = count
     while gap > 1:
@@ -176,7 +176,9 @@ def _is_before(a: Location, b: Location) -> bool:
 
 
 @helper
-def _append(out: Output, count: int, pair: int, kind: int, start: Location, end: Location) -> int:
+def append_substring(
+    out: Output, count: int, pair: int, kind: int, start: Location, end: Location
+) -> int:
     """Add a substring, or lengthen the last if this goes on from it. Returns their count."""
     labels, ends, last = out[0], out[1], count - 1
     goes_on = (
@@ -223,7 +225,7 @@ def _trace(
             first, skipped = a.runs[run, FIRST_EDGE], skipped - 1
             if first != reached:  # A path may start anywhere. After skipped runs, it is outside.
                 state = unsure if first == a.paths[a.runs[run, PATH]] else OUTSIDE
-            near = _edges_near(b, j, box_at(a.run_boxes, run, margin), edges, boxes)
+            near = edges_near(b, j, box_at(a.run_boxes, run, margin), edges, boxes)
             edge, reached = first, a.runs[run, END]
             while edge < reached:
                 # Find this edge's contacts. A run with nothing near it is taken in one step.
@@ -243,7 +245,7 @@ def _trace(
                         found, seen = found + 1, seen | met
                 if count + 2 * found + 1 > len(out[0]):
                     return k, before
-                _sort(contacts, found)
+                sort_contacts(contacts, found)
 
                 # Go from contact to contact, and then to the edge's end.
                 at, goal = (float(edge), 0.0, p0[0], p0[1]), (float(after), 0.0, p1[0], p1[1])
@@ -261,7 +263,7 @@ def _trace(
                             state = UNKNOWN if here == MAYBE else kind
                         seen |= kind
                         if kind != OUTSIDE:
-                            count = _append(out, count, k, kind, at, begins)
+                            count = append_substring(out, count, k, kind, at, begins)
                     if row == found:
                         break
 
@@ -274,7 +276,7 @@ def _trace(
                     at = goal if slack == 1 else _location(edge, contacts, furthest, ENDS)
                     is_long = contacts[furthest, ENDS] - contacts[earliest, BEGINS] > slack
                     kind = ALONG if is_long else POINT
-                    count, seen = _append(out, count, k, kind, begins, at), seen | kind
+                    count, seen = append_substring(out, count, k, kind, begins, at), seen | kind
                     crosses = row == earliest + 1 and contacts[earliest, CROSSES] > 0
                     if polygon and crosses and state != UNKNOWN:
                         state = INSIDE if state == OUTSIDE else OUTSIDE

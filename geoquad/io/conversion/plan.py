@@ -20,6 +20,7 @@ class ConversionPlan:
     rfc7946: bool
     antimeridian: str | None
     geometry: bool
+    simplify: float = 0.0
     lonlat: bool = False  # the output is GeoJSON, and so in lon/lat unless `to_crs` is given
 
     def __post_init__(self) -> None:

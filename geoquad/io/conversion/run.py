@@ -16,6 +16,7 @@ from geoquad._threads import bar_start, new_bar
 from geoquad.errors import OptionError, WriteError, counted
 from geoquad.io import registry
 from geoquad.io.conversion.plan import ConversionPlan
+from geoquad.io.conversion.simplify import simplify_all
 from geoquad.io.conversion.steps import converted
 from geoquad.io.dataset import Dataset
 from geoquad.io.files.atomic import is_packed, located, output_format
@@ -91,7 +92,10 @@ def _to_file(source: Scan, target: Target, plan: ConversionPlan, show: Show) -> 
 
     # Closed, so that an error in writing leaves no scratch files.
     with closing(source.reading.run(partial(converted, plan=plan, columns=columns))) as batches:
-        return save(counting(batches), target, keep_crs=plan.to_crs is not None)
+        rows = counting(batches)
+        if plan.simplify:
+            rows = simplify_all(rows, plan.simplify)
+        return save(rows, target, keep_crs=plan.to_crs is not None)
 
 
 def _names_a_folder(target: Target, several: bool) -> bool:

@@ -1,0 +1,194 @@
+"""Where lines run along other lines, within a tolerance.
+
+A place on an edge runs along another edge if it is within reach of it, and the two point much the
+same way or opposite ways. Both are judged on the ground, by the map's scale at that place.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from geoquad._arrays import Floats, Ints
+from geoquad._jit import ZERO, helper, lean_kernel, square
+from geoquad.geometry.edge_index import END, FIRST_EDGE, RUN, EdgeIndex
+from geoquad.geometry.hierarchy import Box, misses, next_meeting
+from geoquad.geometry.nearest import runs_of
+from geoquad.geometry.overlay.lines import (
+    ALONG,
+    BEGINS,
+    CROSSES,
+    ENDS,
+    PAIR,
+    Location,
+    Output,
+    append_substring,
+    edges_near,
+    sort_contacts,
+)
+from geoquad.geometry.overlay.predicates import Point, vertex_at
+from geoquad.geometry.overlay.substrings import Substrings
+from geoquad.geometry.within import shares_between, shares_within
+
+# In a misfit, lying a whole reach apart counts as much as this sine of an angle. Two editions often
+# lie apart and seldom askew, so a line that forks off must lose to one that is only shifted.
+APART = 0.1
+
+Matrix = tuple[float, float, float]  # a row of `GroundScales.matrices`
+
+
+class GroundScales(NamedTuple):
+    """How steps on the map become metres, along a layer's edges.
+
+    An edge is taken in equal pieces, each with a row `a, b, c`. There a step of `x, y` is one of
+    `a x + b y, c y` on the ground. If the map has only one scale, there are no `first_piece`.
+    """
+
+    first_piece: Ints  # for each vertex
+    matrices: Floats
+    spans: Floats  # for each feature, the most that a metre spans in x, and in y
+
+
+class Alongside(NamedTuple):
+    substrings: Substrings  # of the left lines: by pair, and then along the line
+    misfits: Floats  # for each pair, 0 where the two coincide, and 1 if they are nowhere abreast
+
+
+def run_along(
+    lines: EdgeIndex,
+    scales: GroundScales,
+    others: EdgeIndex,
+    pairs: Ints,
+    reach: Floats,
+    angle: float,
+) -> Alongside:
+    """For `(2, n)` positions, each with its reach in metres, and an `angle` in degrees."""
+    n, most = pairs.shape[1], RUN * int(others.run_count[pairs[1]].max(initial=0))
+    scratch = np.empty(most, np.int64), np.empty((most, 4)), np.empty((most, CROSSES + 1))
+    labels, ends = np.empty((2 * n + 64, 2), np.int64), np.empty((2 * n + 64, 2, 4))
+    asked = np.ascontiguousarray(pairs), np.ascontiguousarray(reach)
+    sine, misfits, done = math.sin(math.radians(angle)) + 1e-9, np.ones(n), (0, 0)
+    while True:
+        out = labels, ends
+        done = _run_along(lines, scales, others, asked, sine, done, scratch, misfits, out)
+        finished, count = done
+        if finished == n:
+            return Alongside(Substrings(labels[:count, PAIR], ends[:count]), misfits)
+        labels, ends = np.concatenate([labels, labels]), np.concatenate([ends, ends])
+
+
+@helper
+def _grown(box: Box, by: Point) -> Box:
+    return box[0] - by[0], box[1] - by[1], box[2] + by[0], box[3] + by[1]
+
+
+@helper
+def _box_of(boxes: Floats, i: int) -> Box:
+    return boxes[i, 0], boxes[i, 1], boxes[i, 2], boxes[i, 3]
+
+
+@helper
+def _on_ground(matrix: Matrix, start: Point, end: Point) -> Point:
+    x, y = end[0] - start[0], end[1] - start[1]
+    return matrix[0] * x + matrix[1] * y, matrix[2] * y
+
+
+@helper
+def _location(xy: Floats, edge: int, share: float) -> Location:
+    (x0, y0), (x1, y1) = vertex_at(xy, edge), vertex_at(xy, edge + 1)
+    if share >= 1:
+        return edge + 1.0, 0.0, x1, y1
+    return float(edge), share, x0 + share * (x1 - x0), y0 + share * (y1 - y0)
+
+
+@helper
+def _beside(
+    start: Point, step: Point, edge: Point, reach: float, sine: float
+) -> tuple[float, float, float, float]:
+    """The shares of a step between which it runs along an edge from the origin.
+
+    Also the length of that which is abreast of the edge, and its misfit.
+    """
+    own = math.sqrt(square(step[0]) + square(step[1]))
+    other = math.sqrt(square(edge[0]) + square(edge[1]))
+    sideways = step[0] * edge[1] - step[1] * edge[0]
+    if not own * other > 0 or abs(sideways) > sine * own * other:
+        return 1.0, 0.0, 0.0, 0.0
+    first, last = shares_within(start, step, edge, reach)
+    first, last = max(first, 0.0), min(last, 1.0)
+    ahead, onward = start[0] * edge[0] + start[1] * edge[1], step[0] * edge[0] + step[1] * edge[1]
+    low, high = shares_between(0.0, other * other, ahead, onward)
+    low, high = max(low, first), min(high, last)
+    if not low < high:
+        return first, last, 0.0, 0.0
+    apart = abs(start[0] * edge[1] - start[1] * edge[0] + sideways * (low + high) / 2) / other
+    return first, last, (high - low) * own, abs(sideways) / (own * other) + APART * apart / reach
+
+
+@lean_kernel
+def _run_along(
+    a: EdgeIndex,
+    scales: GroundScales,
+    b: EdgeIndex,
+    asked: tuple[Ints, Floats],
+    sine: float,
+    done: tuple[int, int],
+    scratch: tuple[Ints, Floats, Floats],
+    misfits: Floats,
+    out: Output,
+) -> tuple[int, int]:
+    """Go on from the pairs and substrings that are `done` while there is room. Returns those."""
+    (pairs, reaches), (edges, boxes, contacts), count = asked, scratch, done[1]
+    for k in range(done[0], len(reaches)):
+        i, j, reach, before = pairs[0, k], pairs[1, k], reaches[k], count
+        margin = reach * scales.spans[i, 0], reach * scales.spans[i, 1]
+        window, (run, stop) = _grown(_box_of(b.boxes, j), margin), runs_of(a, i)
+        abreast = misfit = 0.0
+        while True:
+            run = next_meeting(a.run_boxes, len(a.runs), run, stop, window)
+            if run >= stop:
+                break
+            near = edges_near(b, j, _grown(_box_of(a.run_boxes, run), margin), edges, boxes)
+            for edge in range(a.runs[run, FIRST_EDGE], a.runs[run, END] if near else ZERO):
+                first, pieces = ZERO, ZERO + 1
+                if len(scales.first_piece):
+                    first = scales.first_piece[edge]
+                    pieces = scales.first_piece[edge + 1] - first
+                for piece in range(pieces):
+                    # Find the stretch of this piece that each edge near it accounts for.
+                    p = _location(a.xy, edge, piece / pieces)[2:]
+                    q = _location(a.xy, edge, (piece + 1) / pieces)[2:]
+                    box = min(p[0], q[0]), min(p[1], q[1]), max(p[0], q[0]), max(p[1], q[1])
+                    box, row = _grown(box, margin), first + piece
+                    scale = scales.matrices
+                    matrix = scale[row, 0], scale[row, 1], scale[row, 2]
+                    step, found = _on_ground(matrix, p, q), ZERO
+                    for row in range(near):
+                        if misses(boxes, row, box):
+                            continue
+                        origin = vertex_at(b.xy, edges[row])
+                        other = _on_ground(matrix, origin, vertex_at(b.xy, edges[row] + 1))
+                        start = _on_ground(matrix, origin, p)
+                        begins, ends, length, off = _beside(start, step, other, reach, sine)
+                        if begins < ends:
+                            contacts[found, BEGINS], contacts[found, ENDS] = begins, ends
+                            found += 1
+                            abreast += length
+                            misfit += length * off
+                    if count + found > len(out[0]):
+                        return k, before
+
+                    # Those that overlap each other are one.
+                    sort_contacts(contacts, found)
+                    row = ZERO
+                    while row < found:
+                        begins, ends = contacts[row, BEGINS], contacts[row, ENDS]
+                        while row < found and contacts[row, BEGINS] <= ends:
+                            ends = max(ends, contacts[row, ENDS])
+                            row += 1
+                        at = _location(a.xy, edge, (piece + begins) / pieces)
+                        to = _location(a.xy, edge, (piece + ends) / pieces)
+                        count = append_substring(out, count, k, ALONG, at, to)
+            run += 1
+        misfits[k] = misfit / abreast if abreast > 0 else 1.0
+    return len(reaches), count

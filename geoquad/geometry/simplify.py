@@ -1,0 +1,83 @@
+"""Fewer vertices, with the borders of polygons and the junctions of lines kept in common.
+
+GEOS only chooses the places to keep. Its own results would lose M, give one neighbour the other's
+Z, and fail on a polygon with a spike.
+"""
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+
+from geoquad._arrays import Floats, Geometries, Ints, Mask, firsts, offsets, owners, ranges
+from geoquad.geometry import parts
+from geoquad.geometry.column import GeometryColumn
+from geoquad.geometry.validity import is_valid
+from geoquad.geometry.vertices import Drawing
+
+LEAST_RING = 4  # vertices
+
+
+def simplified(given: Geometries, for_areas: float, for_lines: float) -> Geometries:
+    """Each keeps its type, its parts and its rings. Tolerances are in the coordinates' units."""
+    drawing = Drawing(GeometryColumn.from_shapely(given), as_wkb=True)
+    places, place = np.unique(_as_keys(drawing.vertices), return_inverse=True)
+    was_valid = is_valid(given)
+    is_kept = np.isin(places, _chosen(given, was_valid, for_areas, for_lines))
+    path, feature = owners(drawing.paths), owners(drawing.features)
+    is_ring = place[drawing.paths[path]] == place[drawing.paths[path + 1] - 1]
+    least = np.minimum(np.diff(drawing.paths), LEAST_RING)
+    while True:
+        vertices, paths = _closed_again(drawing, is_kept[place])
+        spoiled = is_ring & (np.diff(paths) < least)[path]
+        if not spoiled.any():
+            result = drawing.redrawn(vertices, paths).shapely()
+            spoiled = (was_valid & ~is_valid(result))[feature]
+            if is_kept[place[spoiled]].all():
+                return result
+        is_kept[place[spoiled]] = True  # for its neighbours too
+
+
+def _as_keys(xy: Floats) -> NDArray[np.complex128]:
+    return np.asarray(xy[:, 0] + 1j * xy[:, 1])
+
+
+def _chosen(
+    given: Geometries, are_valid: Mask, for_areas: float, for_lines: float
+) -> NDArray[np.complex128]:
+    """The places that some feature keeps."""
+    singles, owner = parts.explode(shapely.force_2d(given))
+    dimensions = shapely.get_dimensions(singles)
+    broken = (dimensions == 2) & ~are_valid[owner]
+    singles[broken] = shapely.make_valid(singles[broken], method="structure", keep_collapsed=False)
+    kept = [shapely.get_coordinates(singles[dimensions == 0])]
+    if len(polygons := parts.explode(singles[dimensions == 2])[0]):
+        kept.append(shapely.get_coordinates(shapely.coverage_simplify(polygons, for_areas)))
+    if len(lines := singles[dimensions == 1]):
+        kept.append(shapely.get_coordinates(shapely.simplify(_between_junctions(lines), for_lines)))
+    return _as_keys(np.concatenate(kept))
+
+
+def _closed_again(drawing: Drawing, kept: Mask) -> tuple[Floats, Ints]:
+    """The kept vertices, and their paths. A ring that has lost its start gets another."""
+    vertices, paths = drawing.vertices[kept], offsets(kept)[drawing.paths]
+    opened = np.diff(paths) > 0
+    opened[opened] = ~kept[drawing.paths[:-1][opened]]
+    vertices = np.insert(vertices, paths[1:][opened], vertices[paths[:-1][opened]], axis=0)
+    return vertices, paths + offsets(opened)
+
+
+def _between_junctions(lines: Geometries) -> Geometries:
+    """Lines cut where one of them ends, and at each place that leads to other than two."""
+    xy, line = shapely.get_coordinates(lines, return_index=True)
+    places, place = np.unique(_as_keys(xy), return_inverse=True)
+    count, begins = len(places), firsts(line)
+    ends = np.sort(np.stack([place[:-1], place[1:]])[:, ~begins[1:]], axis=0)
+    edges = np.unique((ends[0] * count + ends[1])[ends[0] < ends[1]])
+    is_junction = np.bincount(np.concatenate(np.divmod(edges, count)), minlength=count) != 2
+    is_junction[place[begins | np.roll(begins, -1)]] = True
+
+    cuts = np.flatnonzero(is_junction[place])
+    goes_on = line[cuts[:-1]] == line[cuts[1:]]
+    starts, counts = cuts[:-1][goes_on], np.diff(cuts)[goes_on] + 1
+    vertices = xy[ranges(starts, counts)]
+    return np.asarray(shapely.linestrings(vertices, indices=owners(offsets(counts))))
