@@ -1,6 +1,7 @@
 """How much of each zone is covered."""
 
 from collections.abc import Hashable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any, Unpack
 
@@ -9,13 +10,24 @@ import numpy as np
 from geoquad._arrays import Floats, Ints
 from geoquad.analysis.classes import Classes, classes_by, merged
 from geoquad.engine.faces.covered import Covered, covered, covered_by_any
+from geoquad.engine.overlaps import tolerant
 from geoquad.errors import OptionError
 from geoquad.layer.batches import batch_layer
 from geoquad.layer.further import RightLayers, open_several
 from geoquad.layer.layer import Layer
 from geoquad.layer.open import Source, open_layers
 from geoquad.layer.pairing import LayerPair
-from geoquad.options import Columns, Options, Question, Shared, flag, gather, names
+from geoquad.options import (
+    Columns,
+    Distance,
+    Options,
+    Question,
+    Shared,
+    flag,
+    gather,
+    length,
+    names,
+)
 from geoquad.results.result import Result, Values
 from geoquad.results.tables import own_rows
 from geoquad.run.answer import answer
@@ -23,7 +35,10 @@ from geoquad.run.deliver import Answer
 from geoquad.run.plans import Rows
 
 WHOLE = 1 - 1e-12  # pieces that add up to this share of a zone are all of it
-CURE = "To count points or measure lines in zones, use summarize; to make areas of them, buffer."
+CURE = (
+    "To count points or measure lines in zones, use summarize; to make areas of them, buffer. "
+    "For lines that run along lines, give --tolerance (tolerance= in Python)."
+)
 COVERAGE = Question("coverage", ("zones", "cover"), least_dimensions=(1, 2), cure=CURE, tiles=True)
 
 
@@ -33,6 +48,7 @@ def coverage(
     *,
     by: str | list[str] | None = None,
     wide: bool = False,
+    tolerance: Distance = 0,
     id: str | None = None,
     columns: Columns = None,
     geometry: bool = True,
@@ -52,6 +68,8 @@ def coverage(
         it; a zone that nothing covers has one row, with no class.
     wide : bool
         With `by`, one row for each zone, and columns for each class as for several covers.
+    tolerance : float or str
+        With this, `cover` may have lines, which cover the lines that run that close along them.
     id, columns, geometry, measure, crs, invalid, threads, progress, layer, encoding,
     arrow, output, overwrite
         As in `overlaps`. `id` and `columns` are those of `zones`.
@@ -77,15 +95,17 @@ def coverage(
     0            1.0                 0.75                  0.5
     1            0.5                 0.00                  0.5
     """
-    options, covers = gather_coverage(shared, by, id, columns, geometry), _named_covers(cover)
-    keys = keys_of(options)
+    options = gather_coverage(shared, by, id, columns, geometry, tolerance)
+    keys, covers, reach = keys_of(options), _named_covers(cover), _tolerance(options)
+    partners = partial(tolerant.candidates, tolerance=reach)
+    plan = partial(Rows, keeps_rows=True, reach=reach, partners=partners)
     if covers is not None:
         if keys:
             raise OptionError("by is for one cover. Leave it out, or ask of each cover in turn.")
         options.settings["covers"] = list(covers)
         sources, rights = open_several(zones, covers, options, streams=(0, 1))
         rows, needs_extent = partial(_by_cover, options, rights), rights.needs_extent(sources[0])
-        return answer(Rows(rows, keeps_rows=True, needs_extent=needs_extent), sources, options)
+        return answer(plan(rows, needs_extent=needs_extent), sources, options)
     if flag("wide", wide) and not keys:
         raise OptionError("wide gives a column for each class, so it needs by.")
     sources = open_layers([zones, cover], options, streams=(0, 1))
@@ -95,7 +115,7 @@ def coverage(
     if wide:
         options.settings["wide"] = True
         rows = partial(_by_class, options, _all_classes(sources[1], options))
-    return answer(Rows(rows, keeps_rows=True), sources, options)
+    return answer(plan(rows), sources, options)
 
 
 def _named_covers(cover: Source | Mapping[str, Source]) -> dict[str, Source] | None:
@@ -122,25 +142,39 @@ def _all_classes(cover: Layer, options: Options) -> Classes:
     return classes
 
 
+def _tolerance(options: Options) -> float:
+    return float(options.settings.get("tolerance", 0))
+
+
+def _covered(layers: LayerPair, kinds: Ints, options: Options) -> Covered:
+    if tolerance := _tolerance(options):
+        tolerant.warn_unless_lines(layers)
+    return covered(layers, kinds, tolerance=tolerance)
+
+
 def _long(options: Options, layers: LayerPair) -> Result:
     kinds, classes = classes_by(layers.right.source, keys_of(options))
-    return coverage_result(layers, covered(layers, kinds), classes, options)
+    return coverage_result(layers, _covered(layers, kinds, options), classes, options)
 
 
 def _by_class(options: Options, every: Classes, layers: LayerPair) -> Result:
     kinds, classes = classes_by(layers.right.source, keys_of(options))
     places = merged([every, classes], layers.right.source.name)[0][1]
-    found = covered(layers, places[kinds])
-    together = covered_by_any(layers, [layers.right], found)
+    found = _covered(layers, places[kinds], options)
+    together = covered_by_any(layers, [layers.right], found, _tolerance(options))
     return _wide(layers, found, together, every.labels(), options)
 
 
 def _by_cover(options: Options, covers: RightLayers, layers: LayerPair) -> Result:
     pairs = covers.pairs(layers)
-    rows = [covered(each, np.full(len(each.right), k)) for k, each in enumerate(pairs.values())]
+    tolerance = _tolerance(options)
+    rows = [
+        covered(each, np.full(len(each.right), k), tolerance=tolerance)
+        for k, each in enumerate(pairs.values())
+    ]
     found = Covered(*map(np.concatenate, zip(*rows, strict=True)))
     first = next(iter(pairs.values()))
-    together = covered_by_any(first, [each.right for each in pairs.values()], found)
+    together = covered_by_any(first, [each.right for each in pairs.values()], found, tolerance)
     return _wide(first, found, together, list(pairs), options)
 
 
@@ -161,16 +195,21 @@ def keys_of(options: Options) -> list[Hashable]:
     return [key for key in options.uses[1] if key is not None]
 
 
-def gather_coverage(shared: Shared, by: Any, id: Any, columns: Columns, geometry: bool) -> Options:
+def gather_coverage(
+    shared: Shared, by: Any, id: Any, columns: Columns, geometry: bool, tolerance: Distance = 0
+) -> Options:
     keys = (names(by) or [None]) if isinstance(by, list) else [by]
+    tolerance = length("tolerance", tolerance)
+    given: dict[str, Any] = {"tolerance": tolerance} if tolerance else {}
     return gather(
-        COVERAGE,
+        replace(COVERAGE, least_dimensions=(1, 1)) if tolerance else COVERAGE,
         shared,
         id=(id, None),
         columns=(names(columns), []),
         uses=((), keys),
         by=keys if len(keys) > 1 else keys[0],
         geometry=flag("geometry", geometry),
+        **given,
     )
 
 

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 )
 @click.option("--wide", is_flag=True, help="With --by, columns for each class instead.")
 @_options.column_list("--names", "For the covers' columns.  [default: the files' names]")
+@_options.tolerance
 @_options.of_two_sources
 @_tiled.flags
 def coverage(zones: str, covers: tuple[str, ...], names: list[str], **options: Any) -> None:
@@ -39,6 +40,8 @@ def coverage(zones: str, covers: tuple[str, ...], names: list[str], **options: A
     those for all of them together.
     """
     sources, digest = [zones, *covers], Digest("covered_share", "covered_area", "covered_length")
+    if not options["tolerance"]:
+        del options["tolerance"]
     layers = by_source("--layer", options["layer"], sources)
     if len(covers) == 1 and not names:
         if not _tiled.answered("coverage", sources, options):

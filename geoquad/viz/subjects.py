@@ -90,7 +90,7 @@ def _coverage(size: str) -> Subject:
         (size,),
         optional=("covered_area", "covered_length"),
         totals=(Total("ground", None, "{} covered"),),
-        options={"by": "A zone has a row for each {}."},
+        options={"by": "A zone has a row for each {}.", **ALONGSIDE},
         terms={
             "covered_share": "The part of the zone that is covered, from 0 (none) to 1 (all).",
             size: "How much of the zone is covered, by however many features.",

@@ -63,6 +63,19 @@ def test_the_tolerance_is_true_on_the_ground_in_every_direction_and_across_two_c
             assert len(table) == count // 2
 
 
+def test_lines_and_polygons_cover_a_road_together_and_no_stretch_counts_twice():
+    covers = {
+        "bus": series("LINESTRING (0 0.6, 30 0.6)", "LINESTRING (20 -0.6, 40 -0.6)"),
+        "park": series((35, -5, 50, 5)),
+    }
+    table = geoquad.coverage(series(ROAD), covers, tolerance=1)
+    assert rows(table, "covered_length", "covered_length_bus", "covered_length_park") == [
+        [50, 40.8, 15]
+    ]
+    with pytest.raises(geoquad.GeometryError, match="give --tolerance"):
+        geoquad.coverage(series(ROAD), covers["bus"])
+
+
 def test_bad_options_name_their_cure():
     with pytest.raises(geoquad.OptionError, match="use near"):
         geoquad.overlaps(series(ROAD), tolerance=1, touching=True)
@@ -141,6 +154,12 @@ def test_two_editions_of_cambridge_give_back_their_changes_and_no_side_street(ed
     links = table.dropna(subset=["left_id", "right_id"])
     assert len(links) == (editions.origin >= 0).sum()
     assert links.left_id.tolist() == editions.origin[links.right_id.astype(int)].tolist()
+
+
+def test_the_roads_that_the_other_edition_covers_are_those_that_it_kept(editions):
+    shares = geoquad.coverage(editions.old.to_crs(4326), editions.new, tolerance=0.5).covered_share
+    assert set(np.flatnonzero(shares < 1)) == editions.removed
+    assert shares[[*editions.removed]].max() < 0.1
 
 
 def test_editions_further_apart_than_the_tolerance_get_a_warning(editions):

@@ -251,6 +251,11 @@ def test_lines_within_a_tolerance(place):
         theirs["sum"][expected.index].to_numpy(), abs=tolerance / 200
     )
 
+    covered = oracle.merged_spans(there, ["left"]).groupby("left").length.sum()
+    assert geoquad.coverage(a, b, tolerance=tolerance).covered_length.to_numpy() == pytest.approx(
+        covered.reindex(a.index, fill_value=0).to_numpy(), abs=tolerance / 200
+    )
+
 
 def test_along(place):
     routes, zones = place.layer(shapes.lines, 0), place.layer(shapes.blobs, 1)

@@ -27,6 +27,7 @@ CASES = {
     "near": (asking("near", distance=30), "places", "plots"),
     "nearest": (asking("near", k=2), "zones", "places"),
     "tolerance": (asking("overlaps", tolerance=9), "roads", "roads"),
+    "covered lines": (asking("coverage", tolerance=9), "roads", "roads"),
     "along": (asking("along"), "roads", "plots"),
     "along points": (asking("along", distance=25), "roads", "places"),
     "sjoin": (asking("sjoin"), "places", "zones"),

@@ -8,12 +8,13 @@ import numpy as np
 from geoquad._arrays import Floats, Ints, Mask
 from geoquad.crs.range import extent_of
 from geoquad.engine.faces.unions import united, without_piles
-from geoquad.engine.join import candidate_pairs
+from geoquad.engine.overlaps import tolerant
 from geoquad.engine.overlaps.exact import exact_overlaps, overlaps_among
 from geoquad.engine.overlaps.lines import lines_covered
 from geoquad.engine.overlaps.rows import OverlapOptions, OverlapRows
 from geoquad.geometry.column import GeometryColumn
 from geoquad.geometry.groups import components, grouped_tree, pairs_in_groups
+from geoquad.geometry.overlay.substrings import concat_substrings
 from geoquad.geometry.tolerance import AREA_TOLERANCE, too_thin, with_margins
 from geoquad.layer.indexed import IndexedLayer
 from geoquad.layer.pairing import LayerPair
@@ -29,13 +30,15 @@ class Covered(NamedTuple):
     size: Floats  # an area, or for a line a length
 
 
-def covered(layers: LayerPair, kinds: Ints, found: OverlapRows | None = None) -> Covered:
+def covered(
+    layers: LayerPair, kinds: Ints, found: OverlapRows | None = None, tolerance: float = 0.0
+) -> Covered:
     """One row for each zone and class, in that order. `kinds` numbers each right feature's class.
 
     A zone that is wholly covered has exactly its own size. `found` is `pieces(layers)`, if that is
-    at hand.
+    at hand. Right lines cover the left lines that run within a `tolerance` of them.
     """
-    rows = _summed(layers, kinds, found)
+    rows = _summed(layers, kinds, found, tolerance)
     whole = layers.sizes(layers.left, rows.zone)
     size = np.minimum(rows.size, whole)
     nearly = np.flatnonzero((size < whole) & (size > whole * (1 - NEARLY)))
@@ -50,7 +53,9 @@ def covered(layers: LayerPair, kinds: Ints, found: OverlapRows | None = None) ->
     return rows._replace(size=size)
 
 
-def covered_by_any(layers: LayerPair, covers: Sequence[IndexedLayer], each: Covered) -> Floats:
+def covered_by_any(
+    layers: LayerPair, covers: Sequence[IndexedLayer], each: Covered, tolerance: float = 0.0
+) -> Floats:
     """For every zone, how much of it some layers cover together, given what `each` class does."""
     zones, sizes = layers.left, np.zeros(len(layers.left))
     np.maximum.at(sizes, each.zone, each.size)
@@ -61,17 +66,18 @@ def covered_by_any(layers: LayerPair, covers: Sequence[IndexedLayer], each: Cove
     zones = zones.only(shared)
     cover = covers[0]
     if len(covers) > 1:
-        near = [_candidates(layers.between(zones, layer)) for layer in covers]
+        near = [_candidates(layers.between(zones, layer), tolerance) for layer in covers]
         cover = cover.derived(GeometryColumn.concat(near))
-    together = covered(layers.between(zones, cover), np.zeros(len(cover), np.int64))
+    alike = np.zeros(len(cover), np.int64)
+    together = covered(layers.between(zones, cover), alike, tolerance=tolerance)
     sizes[together.zone] = np.maximum(sizes[together.zone], together.size)
     return sizes
 
 
-def _candidates(layers: LayerPair) -> GeometryColumn:
-    """The right features whose boxes meet a left one's."""
+def _candidates(layers: LayerPair, tolerance: float) -> GeometryColumn:
+    """The right features whose boxes meet a left one's, or for lines come that close."""
     is_near = np.zeros(len(layers.right), bool)
-    for pairs in candidate_pairs(layers):
+    for pairs in tolerant.candidates(layers, tolerance):
         is_near[pairs[1]] = True
     return layers.right.main_parts.take(np.flatnonzero(is_near))
 
@@ -92,13 +98,17 @@ def _is_all_in_the_plane(layers: LayerPair, kinds: Ints, zone: Ints, kind: Ints)
     return np.isin(zone * count + kind, (rows.zone * count + rows.kind)[is_all])
 
 
-def _summed(layers: LayerPair, kinds: Ints, found: OverlapRows | None) -> Covered:
+def _summed(
+    layers: LayerPair, kinds: Ints, found: OverlapRows | None, tolerance: float = 0.0
+) -> Covered:
     zones, count = layers.left, int(kinds.max(initial=0)) + 1
     # Cover that overlaps itself gives way to its union: first the piles, then what is left.
     cover, own = without_piles(near_part := _near(layers.right, zones), kinds)
     rows = []
     if len(lines := np.flatnonzero(zones.dimensions == 1)):
-        along = lines_covered(layers.between(zones.only(lines), cover), own)
+        beside = tolerant.stretches_along(layers, tolerance) if tolerance else concat_substrings([])
+        beside = beside._replace(owner=kinds[beside.owner])
+        along = lines_covered(layers.between(zones.only(lines), cover), own, beside)
         rows.append(Covered(along.line, along.zone, along.length))
         zones = zones.only(np.flatnonzero(zones.dimensions == 2))
     if found is None or cover is not near_part:
@@ -125,9 +135,10 @@ def pieces(layers: LayerPair) -> OverlapRows:
 
 
 def _near(layer: IndexedLayer, other: IndexedLayer) -> IndexedLayer:
-    """Only the features whose boxes meet the other layer's extent."""
+    """Only the polygons whose boxes meet the other layer's extent."""
     boxes, extent = with_margins(layer.boxes), extent_of(other.boxes)
     near = ((boxes[:, :2] <= extent[2:]) & (boxes[:, 2:] >= extent[:2])).all(axis=1)
+    near &= layer.dimensions != 1
     return layer if near.all() else layer.only(np.flatnonzero(near))
 
 

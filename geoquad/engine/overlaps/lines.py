@@ -42,10 +42,13 @@ class LinesInside(NamedTuple):
         return substring_coordinates(lines.edge_index.xy, self.substrings, np.ones_like(self.line))
 
 
-def lines_covered(layers: LayerPair, kinds: Ints) -> LinesInside:
-    """What each class of right polygons covers of the left lines, borders included."""
+def lines_covered(layers: LayerPair, kinds: Ints, also: Substrings) -> LinesInside:
+    """What each class of right polygons covers of the left lines, borders included.
+
+    The classes that own some substrings `also` cover those.
+    """
     found = concat_substrings(_in_polygons(layers))
-    found = union(found._replace(owner=kinds[found.owner]))
+    found = union(concat_substrings([found._replace(owner=kinds[found.owner]), also]))
     return _measured(layers, joined(found, _noise(layers.left, found)))
 
 

@@ -136,8 +136,11 @@ def unless_both_lines(layers: LayerPair) -> Iterator[Ints]:
 
 def candidates(layers: LayerPair, tolerance: float) -> Iterator[Ints]:
     """Of every type."""
-    yield from unless_both_lines(layers)
-    yield from lines_within(layers, tolerance)
+    if tolerance:
+        yield from unless_both_lines(layers)
+        yield from lines_within(layers, tolerance)
+    else:
+        yield from candidate_pairs(layers)
 
 
 def shares_of(layers: LayerPair, found: SideBySide) -> Floats:
