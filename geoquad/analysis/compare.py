@@ -11,7 +11,7 @@ from geoquad.analysis.overlaps import metrics
 from geoquad.crs.identify import ground_unit
 from geoquad.engine.overlaps import tolerant
 from geoquad.engine.overlaps.exact import exact_overlaps
-from geoquad.engine.overlaps.line_links import linked_lines, unchanged_lines
+from geoquad.engine.overlaps.line_links import linked_lines, stub_links, unchanged_lines
 from geoquad.engine.overlaps.one_to_one import greedily
 from geoquad.engine.overlaps.rows import (
     EQUAL,
@@ -155,9 +155,13 @@ def _lines(layers: LayerPair, tolerance: float) -> _Links:
         for layer, paired in zip((layers.left, layers.right), same.pairs, strict=True)
     )
     found = tolerant.concat_side_by_side([same, linked_lines(layers.between(*rests), tolerance)])
+    stubs = stub_links(layers, tolerance, found.pairs)
+    found = tolerant.concat_side_by_side([found, stubs])
+    is_same = np.arange(len(found.misfits)) < len(same.misfits)
+    for lines, gaining in zip(found.pairs, stubs.pairs, strict=True):
+        is_same &= ~np.isin(lines, gaining)
     links = tolerant.as_overlaps(layers, found, geometry=True)
-    iou = metrics(layers, links, found).iou
-    return _Links(links, iou, np.arange(len(iou)) < len(same.misfits))
+    return _Links(links, metrics(layers, links, found).iou, is_same)
 
 
 def _warn_of_shift(layers: LayerPair, removed: Ints, added: Ints, tolerance: float) -> None:

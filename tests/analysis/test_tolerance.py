@@ -113,6 +113,15 @@ def test_compare_tells_each_kind_of_change_of_lines():
     ]
 
 
+def test_a_cut_near_the_end_of_a_road_is_a_split_and_adds_nothing():
+    whole = series(ROAD, "LINESTRING (100 0, 200 0)")
+    cut = series("LINESTRING (0 0, 99.4 0)", "LINESTRING (99.4 0, 100 0)", whole[1])
+    assert geoquad.compare(whole, cut, tolerance=1).change.tolist() == ["split"] * 2 + ["unchanged"]
+    assert geoquad.compare(cut, whole, tolerance=1).change.tolist() == ["merged"] * 2 + [
+        "unchanged"
+    ]
+
+
 class Editions:
     """The Cambridge streets, and a copy that is shifted, cut elsewhere, and changed a little."""
 

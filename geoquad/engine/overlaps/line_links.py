@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from geoquad._arrays import Floats, Ints, Mask
+from geoquad._arrays import Floats, Ints, Mask, firsts
 from geoquad.engine.overlaps.one_to_one import greedily
 from geoquad.engine.overlaps.tolerant import (
     ANY_WAY,
     WHOLE,
     SideBySide,
+    concat_side_by_side,
     lines_within,
     measured,
     only_meet,
@@ -19,6 +20,7 @@ from geoquad.geometry.overlay.substrings import concat_substrings, lowest_claims
 from geoquad.layer.pairing import LayerPair
 
 DIGITS = 6  # of a misfit; copies of one line differ in no more
+STUB = 4  # tolerances; on each side of a junction, a shift and a cut may each leave one
 
 
 def unchanged_lines(layers: LayerPair, tolerance: float) -> SideBySide:
@@ -53,6 +55,25 @@ def linked_lines(layers: LayerPair, tolerance: float) -> SideBySide:
         linked |= is_lone & real & (_totals(lines, claimed * real) > sizes / 2)
         linked |= is_lone & (_totals(lines, real) == 0) & (_totals(lines, claimed) >= WHOLE * sizes)
     return found.take(np.flatnonzero(linked))
+
+
+def stub_links(layers: LayerPair, tolerance: float, linked: Ints) -> SideBySide:
+    """For very short lines that have no link: the line that each best lies along, if some hold it.
+
+    A cut near a line's end leaves such a stub, beside a line that passes for unchanged.
+    """
+    several = []
+    for side, (own, other) in enumerate([(layers.left, layers.right), (layers.right, layers.left)]):
+        lone = np.setdiff1d(np.flatnonzero(own.dimensions == 1), linked[side])
+        stubs = own.only(lone[layers.sizes(own, lone) <= STUB * tolerance])
+        partners = layers.between(stubs, other.only(np.unique(linked[1 - side])))
+        found = side_by_side(partners, tolerance)
+        lines, claimed = found.pairs[0], _claimed(partners, found, 0)
+        held = np.flatnonzero(_totals(lines, claimed) >= WHOLE * layers.sizes(own, lines))
+        held = held[np.lexsort((-claimed[held], lines[held]))]
+        best = found.take(held[firsts(lines[held])])
+        several.append(best.swapped() if side else best)
+    return concat_side_by_side(several)
 
 
 def _best_first(found: SideBySide) -> Ints:
