@@ -30,7 +30,8 @@ def prepare(
 ) -> Layer:
     """A source that is read, checked and indexed, and that any call takes, on either side.
 
-    Any number of threads may use it at once. Later changes to a frame do not reach it.
+    Any number of threads may use it at once. Later changes to a frame do not reach it. Its
+    `locate` says which polygon holds a place. It can be pickled, for workers of the same version.
 
     Parameters
     ----------

@@ -1,28 +1,33 @@
 """A layer: geometry, attributes and a CRS. It knows no question and no partner."""
 
-from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+import pickle
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
+from typing import NamedTuple, overload
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from pyproj import CRS
 
+import geoquad
 from geoquad._arrays import Floats, Ints
 from geoquad._cache import Cache
 from geoquad._threads import Pool
-from geoquad.crs.identify import crs_name, same_crs
+from geoquad.crs.identify import crs_name, half_turn, is_lonlat, same_crs
 from geoquad.crs.window import Window
-from geoquad.errors import OptionError, counted, first_few
+from geoquad.errors import OptionError, ReadError, counted, first_few
 from geoquad.geometry.column import GeometryColumn
+from geoquad.geometry.overlay.locator import Locator
 from geoquad.io.passes import Passes
 from geoquad.io.tally import NAMED, Count
 from geoquad.layer.attribute import Attribute, as_series
 from geoquad.layer.indexed import IndexedLayer
 from geoquad.layer.report import Fault
 from geoquad.layer.validate import validate
-from geoquad.options import Rules
+from geoquad.options import AS_DEFINED, Rules
 
 NUMBERS = "integer", "floating", "mixed-integer-float", "decimal", "empty"
 
@@ -79,6 +84,62 @@ class Layer:
     def __repr__(self) -> str:
         where = crs_name(self.crs) if self.crs else "no CRS"
         return f"<geoquad.Layer of {counted(len(self), 'feature')} in {where}>"
+
+    def __reduce__(self) -> tuple[Callable[[str, bytes], "Layer"], tuple[str, bytes]]:
+        """As bytes, which another version need not open, and which no worker maps read-only."""
+        state = {each.name: getattr(self, each.name) for each in fields(self)}
+        return unpickled, (geoquad.__version__, pickle.dumps(state, pickle.HIGHEST_PROTOCOL))
+
+    @overload
+    def locate(self, x: float, y: float) -> Hashable: ...
+
+    @overload
+    def locate(self, x: ArrayLike, y: ArrayLike) -> Ints: ...
+
+    def locate(self, x: ArrayLike, y: ArrayLike) -> Hashable | Ints:
+        """Which polygon holds a place. A border counts as inside, and the earliest feature wins.
+
+        Parameters
+        ----------
+        x, y : float or array
+            In the layer's CRS, with the longitude first. That may run from 0 to 360.
+
+        Returns
+        -------
+        id or array
+            For two numbers, the feature's id, or None. For arrays, its position in the whole
+            source, or -1.
+
+        Examples
+        --------
+        >>> import geopandas, shapely
+        >>> wards = geopandas.GeoSeries(shapely.box([0, 2], 0, [2, 4], 2), index=["a", "b"])
+        >>> wards = geoquad.prepare(wards)
+        >>> wards.locate(3, 1), wards.locate([3, 2, 9], [1, 1, 1])
+        ('b', array([ 1,  0, -1]))
+        """
+        if not (isinstance(x, float) and isinstance(y, float)):
+            xy = _as_points(x, y)
+            if xy.ndim > 1:
+                found = self._locator.many(xy.reshape(-1, 2), Pool())
+                return self._positions[found].reshape(xy.shape[:-1])
+            x, y = xy.tolist()
+        return self._id_list[self._locator.one(x, y)]
+
+    @cached_property
+    def _locator(self) -> Locator:
+        turn = 2 * half_turn(self.crs) if is_lonlat(self.crs) else None
+        return Locator(self.shapes(AS_DEFINED, self.crs, Pool()).edge_index, turn)
+
+    @cached_property
+    def _id_list(self) -> list[Hashable]:
+        """For each answer of the locator."""
+        return [*as_series(self.ids(None).as_pandas).tolist(), None]
+
+    @cached_property
+    def _positions(self) -> Ints:
+        """For each answer of the locator."""
+        return np.append(self.row_numbers, -1)
 
     def shapes(
         self, rules: Rules, crs: CRS | None, pool: Pool, window: Window | None = None
@@ -207,3 +268,29 @@ class Layer:
     def named(self, rows: Ints) -> str:
         """The first few of some features, for a message."""
         return first_few(self.counted(rows).first)
+
+
+def unpickled(version: str, state: bytes) -> Layer:
+    """Pickles of every version call this by name, so it must stay where it is."""
+    if version != geoquad.__version__:
+        raise ReadError(
+            f"this layer was pickled by geoquad {version}, and this is {geoquad.__version__}. A "
+            "pickle is only for workers of the same version. Prepare the source again here."
+        )
+    return Layer(**pickle.loads(state))
+
+
+def _as_points(x: ArrayLike, y: ArrayLike) -> Floats:
+    """With x and y along the last axis, and NaN for what is missing."""
+    try:
+        xs, ys = (
+            each.astype(float).filled(np.nan) if np.ma.isMA(each) else np.asarray(each, float)
+            for each in (x, y)
+        )
+        xy = np.empty((*np.broadcast(xs, ys).shape, 2))
+    except (TypeError, ValueError) as error:
+        raise OptionError(
+            f"x and y must be two numbers, or arrays of numbers of one shape: {error}"
+        ) from None
+    xy[..., 0], xy[..., 1] = xs, ys
+    return xy

@@ -53,7 +53,7 @@ def locate_points(boxes: Floats, polygons: EdgeIndex, tree: Nodes) -> Located:
 
 
 @helper
-def _cast_rays(index: EdgeIndex, part: int, box: Box, margin: float, lanes: Floats, n: int) -> None:
+def cast_rays(index: EdgeIndex, part: int, box: Box, margin: float, lanes: Floats, n: int) -> None:
     """For `n` points in `box`, count the part's edges above each, and mark those near an edge."""
     xy, runs, (west, south, east, north) = index.xy, index.runs, box
     xs, ys, crossed, close = lanes[0], lanes[1], lanes[2], lanes[3]
@@ -129,7 +129,7 @@ def _locate_cells(
             part = next_meeting(index.part_boxes, len(index.first_run) - 1, part + 1, stop, window)
             if part >= stop:
                 break
-            _cast_rays(index, part, window, margin, lanes, n)
+            cast_rays(index, part, window, margin, lanes, n)
         for k in range(n):
             found[0, inside] = found[1, unsure] = chosen[k]
             inside += (lanes[3, k] == 0) & (int(lanes[2, k]) & 1)
