@@ -14,6 +14,7 @@ SECTIONS = (
     "tree",
     "collisions",
     "startup",
+    "service",
     "conversion",
     "proximity",
     "roads",

@@ -62,6 +62,7 @@ def prepare(
         index=opened.index.copy(deep=True),
         attributes=[(name, values.copy()) for name, values in kept],
         layout=opened.layout if columns is None else opened.layout._replace(geometry_place=None),
+        is_prepared=True,
         own_id=opened.id,
         own_invalid=opened.own_invalid if invalid == "repair" else invalid,
         own_antimeridian=antimeridian or opened.own_antimeridian,

@@ -6,8 +6,8 @@ import numpy as np
 from pyproj import CRS
 from pyproj.crs import GeographicCRS
 
-from geoquad._arrays import Floats
-from geoquad.crs.identify import EARTH_RADIUS, ellipsoid_of, unit_size
+from geoquad._arrays import Box, Floats
+from geoquad.crs.identify import EARTH_RADIUS, defined_by, ellipsoid_of, unit_size
 from geoquad.crs.transform import transformer
 
 EARTH_E2 = 0.0066943799901413165  # WGS 84's eccentricity, squared
@@ -36,12 +36,14 @@ def on_globe(lonlat: Floats, radius: float, e2: float) -> Floats:
     return np.stack([across * np.cos(lon), across * np.sin(lon), up], axis=1)
 
 
-def ground_scales(crs: CRS, extent: Floats) -> tuple[Floats, Floats]:
+@lru_cache(maxsize=32)  # a prepared layer's extent comes again with each question
+def ground_scales(definition: str, extent: Box) -> tuple[Floats, Floats]:
     """Ground over map, at a grid of places in `extent` that are on the map.
 
     Returns the scale of area, negative in a mirrored map, and the least and greatest scales of
     length. PROJ's own factors won't do: for Web Mercator they refer to a sphere.
     """
+    crs = defined_by(definition)
     shape = ellipsoid_of(crs)
     assert shape is not None
     x0, y0, x1, y1 = np.where(np.isfinite(extent), extent, 0)

@@ -29,9 +29,15 @@ class _Facts(NamedTuple):
 
 
 @lru_cache(maxsize=32)
+def defined_by(definition: str) -> CRS:
+    """For a function that is cached by a CRS's `srs`, since a `CRS` itself is slow to hash."""
+    return CRS(definition)
+
+
+@lru_cache(maxsize=32)
 def _facts(definition: str) -> _Facts:
     """Kept by definition, since pyproj builds a `CRS` anew in each thread that asks about it."""
-    crs, shape = CRS(definition), None
+    crs, shape = defined_by(definition), None
     if crs.ellipsoid is not None:
         radius = crs.ellipsoid.semi_major_metre
         shape = Ellipsoid(radius, 1 - (crs.ellipsoid.semi_minor_metre / radius) ** 2)
@@ -76,9 +82,14 @@ def same_crs(a: CRS | None, b: CRS | None) -> bool:
     """Whether coordinates mean the same in both, as they do in a .prj and its EPSG code."""
     if a is None or b is None:
         return a is b
-    if a.srs == b.srs or a.equals(b, ignore_axis_order=True):
+    return a.srs == b.srs or _mean_the_same(a.srs, b.srs)
+
+
+@lru_cache(maxsize=32)
+def _mean_the_same(a: str, b: str) -> bool:
+    if defined_by(a).equals(defined_by(b), ignore_axis_order=True):
         return True
-    return _code(a.srs) is not None and _code(a.srs) == _code(b.srs)
+    return _code(a) is not None and _code(a) == _code(b)
 
 
 def is_map(crs: CRS) -> bool:

@@ -81,6 +81,9 @@ class Attribute:
 
 def as_series(values: ExtensionArray | np.ndarray, index: pd.Index | None = None) -> pd.Series:
     """pandas would take an array of objects that are all text for its own text type."""
-    plain = isinstance(values, np.ndarray | pd.arrays.NumpyExtensionArray)
-    dtype = object if plain and values.dtype.kind == "O" else None
-    return pd.Series(values, index, dtype, copy=False)
+    return pd.Series(values, index, object if holds_objects(values) else None, copy=False)
+
+
+def holds_objects(values: ExtensionArray | np.ndarray) -> bool:
+    """Whether its dtype is NumPy's `object`, and not one of pandas's own."""
+    return type(values) in (np.ndarray, pd.arrays.NumpyExtensionArray) and values.dtype.kind == "O"

@@ -17,7 +17,7 @@ from geoquad.crs.ellipsoid import project_boxes
 from geoquad.crs.range import extent_of
 from geoquad.errors import GeometryError
 from geoquad.geometry.column import GeometryColumn
-from geoquad.geometry.coordinates import Coordinates
+from geoquad.geometry.coordinates import Coordinates, vertex_counts
 from geoquad.geometry.edge_index import EdgeIndex, index_edges
 from geoquad.geometry.repair import Repaired, RepairMethod, repair, repair_column
 from geoquad.geometry.tolerance import with_margins
@@ -93,6 +93,11 @@ class IndexedLayer:
         """Whether no feature has several points, lines or rings."""
         features = self.coordinates.features
         return self.cache.get("single", lambda: bool(np.diff(features).max(initial=0) <= 1))
+
+    @property
+    def most_vertices(self) -> int:
+        """Of any one feature."""
+        return self.cache.get("most", lambda: int(vertex_counts(self.coordinates).max(initial=0)))
 
     def only(self, features: Ints) -> IndexedLayer:
         """The layer with all other features skipped."""

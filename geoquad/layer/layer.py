@@ -72,6 +72,7 @@ class Layer:
     retained: Floats | None = None  # in a tile; see `IndexedLayer`
     passes: Passes | None = None  # over the whole source, if these are only its first rows
     # Of a prepared layer: the options that it was given, and the faults that were warned of then.
+    is_prepared: bool = False
     own_id: Hashable = None
     own_invalid: str | None = None
     own_antimeridian: str | None = None

@@ -145,14 +145,15 @@ def _of_frame(frame: pd.DataFrame, name: str, side: int, options: Options) -> La
             )
         lenient = options.rules.skips_impossible
         frame, states_crs, unreadable = placed_frame(frame, name, crs, geometry_columns, lenient)
-    shapes, active = frame.geometry.array, frame.active_geometry_name
+    active, columns = frame.active_geometry_name, [*pd.DataFrame(frame, copy=False).items()]
+    place = int(np.arange(len(columns))[frame.columns.get_loc(active)].ravel()[0])
+    shapes = columns[place][1].array
     geometries, own = np.asarray(shapes, dtype=object), shapes.crs
     edges = parquet_of(frame, own).get("edges", "planar")  # of the file that `read` had it from
     if edges != "planar" and is_lonlat(own):
         geometries = along_geodesics(geometries, own, edges == "spherical")
 
-    place = int(np.arange(frame.shape[1])[frame.columns.get_loc(active)].ravel()[0])
-    columns, types = [*pd.DataFrame(frame, copy=False).items()], nested_types(frame)
+    types = nested_types(frame)
     attributes: list[tuple[Hashable, Attribute]] = [
         (label, Attribute(values.array, was=types.get(str(label)), name=label))
         for label, values in columns[:place] + columns[place + 1 :]

@@ -30,6 +30,8 @@ from geoquad.layer.ruler import choose_ruler
 from geoquad.layer.validate import wrapped
 from geoquad.options import Options
 
+SMALL_QUESTION = 2000  # vertices; to start a thread for each step would be much of its time
+
 
 @dataclass(frozen=True)
 class Facts:
@@ -163,8 +165,7 @@ def paired(
     sides: Sequence[IndexedLayer], choices: Choices, report: Report, options: Options
 ) -> LayerPair:
     """`pair`, once the choices are made."""
-    vertices = sum(len(side.coordinates.xy) + FEATURE_COST * len(side) for side in sides)
-    pool = options.pool.for_work(vertices)
+    pool = options.pool.for_work(_work(sides))
 
     def finish(layer: IndexedLayer) -> IndexedLayer:
         layer = wrapped(layer, options.rules) if choices.wraps else layer
@@ -177,6 +178,15 @@ def paired(
     left, *others = pool.for_one_pass(least).map(finish, sides, "indexing")
     right = others[0] if others else replace(left, source=labelled(left.source, 1, options))
     return LayerPair(left, right, not others, choices.ruler, pool, choices, report)
+
+
+def _work(sides: Sequence[IndexedLayer]) -> int:
+    """In vertices. A small question to a prepared layer takes about its largest feature."""
+    costs = [len(side.coordinates.xy) + FEATURE_COST * len(side) for side in sides]
+    large = sides[costs.index(max(costs))]
+    if len(sides) == 2 and large.source.is_prepared and min(costs) < SMALL_QUESTION:
+        return large.most_vertices
+    return sum(costs)
 
 
 def near_part(layer: Layer, side: int, other: Layer, report: Report) -> Layer:

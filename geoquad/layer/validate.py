@@ -162,6 +162,8 @@ def _across_antimeridian(
         return given
     half, boxes = half_turn(crs), given.boxes
     wide = (boxes[:, 2] - boxes[:, 0] > half) & (DIMENSION_OF_TYPE[given.types] != 0)
+    if not wide.any():
+        return given
     shapes = given.shapely(rows := np.flatnonzero(wide))
     if rules.antimeridian == "cross":
         cut = antimeridian.split_edges_at_antimeridian(shapes, half)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -13,7 +14,7 @@ from geoquad.io import jsontext
 from geoquad.io.dataset import Column, Dataset, unused
 from geoquad.io.frames import dataset_of, frame_attrs
 from geoquad.io.metadata import NOTES_KEY, notes_for
-from geoquad.layer.attribute import as_series
+from geoquad.layer.attribute import as_series, holds_objects
 from geoquad.results.result import Result, Taken, Values, to_arrow, to_pandas
 
 
@@ -25,14 +26,19 @@ def to_frame(result: Result, pool: Pool) -> pd.DataFrame:
         if isinstance(values, GeometryColumn):
             return GeometryArray(values.take(slice(None)).shapely(pool=pool), crs=result.crs)
         array = to_pandas(values)
-        return as_series(array, rows) if array.dtype.kind == "O" else array
+        return as_series(array, rows) if holds_objects(array) else array
 
     arrays = pool.map(fetch, [values for _, values in result.columns], "labelling")
-    frame = pd.DataFrame(dict(enumerate(arrays)), rows, copy=False)
-    frame.columns = layout.labels([name for name, _ in result.columns])
+    names = [name for name, _ in result.columns]
+    active = [name for name, values in result.columns if isinstance(values, GeometryColumn)]
+    frame_type = gpd.GeoDataFrame if active else pd.DataFrame
+    frame = frame_type(dict(enumerate(arrays)), rows, copy=False)
+    frame.columns = layout.labels(names)
     frame.index = result.labels
-    for name, values in result.columns:
-        if isinstance(values, GeometryColumn):
+    for name in active:
+        if layout.frame_type is frame_type and names.count(name) == 1:
+            frame._geometry_column_name = name
+        else:  # a subclass may have more to do, and GeoPandas refuses a repeated name
             frame = layout.frame_type(frame, geometry=name, copy=False)
     types = {name: _nested_type(values) for name, values in result.columns}
     frame.attrs = frame_attrs(layout.feature_id, layout.displaced, types)

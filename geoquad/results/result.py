@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -154,7 +155,12 @@ def to_arrow(values: np.ndarray | ExtensionArray | Taken) -> Column:
 
 def categories(codes: Codes, vocabulary: tuple[str, ...]) -> Taken:
     """A text column from positions in `vocabulary`."""
-    return Taken(Attribute(pd.Index(vocabulary).array), codes.astype(np.int64))
+    return Taken(_as_attribute(vocabulary), codes.astype(np.int64))
+
+
+@lru_cache(maxsize=16)
+def _as_attribute(vocabulary: tuple[str, ...]) -> Attribute:
+    return Attribute(pd.Index(vocabulary).array)
 
 
 def nullable(values: ExtensionArray) -> ExtensionArray:

@@ -5,7 +5,6 @@ import shapely
 
 from geoquad._arrays import Floats, Ints, firsts, stable_order
 from geoquad.crs.identify import unit_size
-from geoquad.crs.range import extent_of
 from geoquad.engine.proximity.meeting import meeting_places
 from geoquad.engine.proximity.nearby import Nearby, concat_nearby, nearby, searcher, shares_of
 from geoquad.geometry import parts
@@ -85,7 +84,7 @@ def _for_each_left(found: Nearby, reduce: np.ufunc, values: np.ndarray) -> np.nd
 
 def _slack(layers: LayerPair) -> float:
     """How far rounding of the coordinates can move a distance."""
-    extents = [extent_of(layer.boxes) for layer in layers.distinct]
+    extents = [layer.extent for layer in layers.distinct]
     return float(width_tolerance(np.nan_to_num(extents, posinf=0, neginf=0)).max())
 
 

@@ -79,7 +79,7 @@ def searcher(
     layers: LayerPair, distance: float, nearest: bool, lines: bool
 ) -> tuple[Ints, Measure]:
     """The left features in the best order to ask in, and the search among the right's outlines."""
-    cartesian, pool = CartesianFrame.of(layers), layers.pool
+    cartesian = CartesianFrame.of(layers)
     radius, e2 = cartesian.globe or (0.0, 0.0)
 
     def index(side: int) -> tuple[Outlines, RunTree | None, Ints | None]:
@@ -97,6 +97,8 @@ def searcher(
             return outlines, None, asking
         return outlines, layer.cache.get(("runs", key), lambda: tree_of(outlines, radius)), asking
 
+    # Threads pay only if each side has much to index.
+    pool = layers.pool.for_one_pass(2 * min(len(x.edge_index.xy) for x in layers.distinct))
     both = pool.map(index, range(len(layers.distinct)), "indexing")
     (a, _, asking), (b, tree, _) = both[0], both[-1]
     assert asking is not None and tree is not None

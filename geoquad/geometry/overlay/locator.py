@@ -62,9 +62,12 @@ class Locator:
         found = np.full(len(xy), self._none)
 
         def work(rows: slice) -> None:
-            x, y = xy[rows].T
+            x, y = xy[rows].T.copy()
+            least, most = np.fmin.reduce(x, initial=np.inf), np.fmax.reduce(x, initial=-np.inf)
             possible = (self._south <= y) & (y <= self._north) & (np.abs(x) <= self._limit)
             for shift in self._shifts:
+                if most + shift < self._west or least + shift > self._east:
+                    continue
                 moved = x + shift
                 within = np.flatnonzero(possible & (self._west <= moved) & (moved <= self._east))
                 if len(within):
