@@ -20,11 +20,11 @@ from geoquad.crs.identify import crs_name, half_turn, is_lonlat, same_crs
 from geoquad.crs.window import Window
 from geoquad.errors import OptionError, ReadError, counted, first_few
 from geoquad.geometry.column import GeometryColumn
-from geoquad.geometry.overlay.locator import Locator
 from geoquad.io.passes import Passes
 from geoquad.io.tally import NAMED, Count
 from geoquad.layer.attribute import Attribute, as_series
 from geoquad.layer.indexed import IndexedLayer
+from geoquad.layer.locator import Locator
 from geoquad.layer.report import Fault
 from geoquad.layer.validate import validate
 from geoquad.options import AS_DEFINED, Rules
@@ -285,7 +285,9 @@ def _as_points(x: ArrayLike, y: ArrayLike) -> Floats:
     """With x and y along the last axis, and NaN for what is missing."""
     try:
         xs, ys = (
-            each.astype(float).filled(np.nan) if np.ma.isMA(each) else np.asarray(each, float)
+            np.ma.asarray(each, float).filled(np.nan)
+            if np.ma.isMA(each)
+            else np.asarray(each, float)
             for each in (x, y)
         )
         xy = np.empty((*np.broadcast(xs, ys).shape, 2))
