@@ -281,15 +281,16 @@ def unpickled(version: str, state: bytes) -> Layer:
     return Layer(**pickle.loads(state))
 
 
+def _as_floats(values: ArrayLike) -> Floats:
+    if isinstance(values, np.ma.MaskedArray):
+        values = values.astype(float).filled(np.nan)
+    return np.asarray(values, float)
+
+
 def _as_points(x: ArrayLike, y: ArrayLike) -> Floats:
     """With x and y along the last axis, and NaN for what is missing."""
     try:
-        xs, ys = (
-            np.ma.asarray(each, float).filled(np.nan)
-            if np.ma.isMA(each)
-            else np.asarray(each, float)
-            for each in (x, y)
-        )
+        xs, ys = map(_as_floats, (x, y))
         xy = np.empty((*np.broadcast(xs, ys).shape, 2))
     except (TypeError, ValueError) as error:
         raise OptionError(

@@ -4,7 +4,7 @@
     parts   for each of them, its feature and its part in an `EdgeIndex`
 
 A walk along a hierarchy needs no stack, so threads share all that there is. Many points go a
-quadtree cell at a time, as in `overlay/points`, and only those close to an edge are then taken singly.
+quadtree cell at a time, as in `overlay/points`, and only those close to an edge go singly.
 """
 
 import math
