@@ -36,13 +36,17 @@ def on_globe(lonlat: Floats, radius: float, e2: float) -> Floats:
     return np.stack([across * np.cos(lon), across * np.sin(lon), up], axis=1)
 
 
-@lru_cache(maxsize=32)  # a prepared layer's extent comes again with each question
-def ground_scales(definition: str, extent: Box) -> tuple[Floats, Floats]:
+def ground_scales(crs: CRS, extent: Floats) -> tuple[Floats, Floats]:
     """Ground over map, at a grid of places in `extent` that are on the map.
 
     Returns the scale of area, negative in a mirrored map, and the least and greatest scales of
     length. PROJ's own factors won't do: for Web Mercator they refer to a sphere.
     """
+    return _ground_scales(crs.srs, tuple(extent))
+
+
+@lru_cache(maxsize=32)  # a prepared layer's extent comes again with each question
+def _ground_scales(definition: str, extent: Box) -> tuple[Floats, Floats]:
     crs = defined_by(definition)
     shape = ellipsoid_of(crs)
     assert shape is not None

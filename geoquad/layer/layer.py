@@ -283,7 +283,7 @@ def unpickled(version: str, state: bytes) -> Layer:
 
 def _as_floats(values: ArrayLike) -> Floats:
     if isinstance(values, np.ma.MaskedArray):
-        values = values.astype(float).filled(np.nan)
+        values = np.ma.filled(values.astype(float), np.nan)
     return np.asarray(values, float)
 
 

@@ -51,7 +51,7 @@ def choose_ruler(
     if measure == "planar":
         return PlaneRuler(unit)
     try:
-        areas, lengths = ground_scales(crs.srs, tuple(extent))
+        areas, lengths = ground_scales(crs, extent)
     except CRSError:  # PROJ lacks a few old national projections, which are all but true to scale
         if measure == "auto":
             return PlaneRuler(unit)
