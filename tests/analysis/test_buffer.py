@@ -273,6 +273,11 @@ def test_a_line_too_long_for_one_plane_has_its_style_and_no_crack(style, sides, 
     assert got.contains(shapely.Point(9.44, -0.44))
 
 
+def test_a_sector_with_sharp_corners_grows_across_its_pole():
+    (got,) = geoquad.buffer(series((0, 80, 15, 90), crs=4326), 2e4, join_style="mitre").geometry
+    assert got.contains(shapely.Point(-172, 89.9))
+
+
 def test_only_a_line_has_a_side():
     with pytest.raises(geoquad.GeometryError, match="single_sided needs lines"):
         geoquad.buffer(series((0, 0, 1, 1)), 1, single_sided=True)

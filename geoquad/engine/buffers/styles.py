@@ -79,13 +79,15 @@ def stretches_of(
     corners = shapely.linestrings(xy[np.stack([before[joins], edge[joins], edge[joins] + 1], 1)])
     flat = style._replace(cap_style="flat")
     found = [Stretches(np.r_[lines, corners], owner[np.r_[first, joins]], flat)]
+
+    starts, stops = starts[~closed], stops[~closed]
+    tips, whose = xy[np.r_[edge[starts], edge[stops] + 1]], owner[np.r_[starts, stops]]
+    inwards = xy[np.r_[edge[starts] + 1, edge[stops]]] - tips
+    stubs = shapely.linestrings(np.stack([tips, tips + HAIR * inwards], axis=1))
+    of_ring = dimensions[whose] == 2  # which is open at a pole, or at the antimeridian
+    found.append(Stretches(stubs[of_ring], whose[of_ring], Style(style.quad_segs)))
     if style.cap_style != "flat" and not style.single_sided:
-        capped = ~closed & (dimensions[owner[starts]] == 1)
-        starts, stops = starts[capped], stops[capped]
-        tips = xy[np.r_[edge[starts], edge[stops] + 1]]
-        inwards = xy[np.r_[edge[starts] + 1, edge[stops]]] - tips
-        stubs = shapely.linestrings(np.stack([tips, tips + HAIR * inwards], axis=1))
-        found.append(Stretches(stubs, owner[np.r_[starts, stops]], style))
+        found.append(Stretches(stubs[~of_ring], whose[~of_ring], style))
     return found
 
 
