@@ -52,12 +52,16 @@ def emptying(held: list[Task]) -> Iterator[Task]:
         yield held.pop(0)
 
 
+def is_watched() -> bool:
+    """Whether this is a notebook or a terminal."""
+    return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+
+
 def bar_start(wanted: bool | None) -> float:
     """When a run that starts now may show a bar: never, by default, if no one is watching."""
     if wanted is not None:
         return time.monotonic() if wanted else np.inf
-    watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
-    return time.monotonic() + BAR_DELAY if watched else np.inf
+    return time.monotonic() + BAR_DELAY if is_watched() else np.inf
 
 
 class Pool:
@@ -209,8 +213,8 @@ class _OneThread(Pool):
 ONE_THREAD = _OneThread(1)
 
 
-def new_bar(label: str, total: int) -> Any:
+def new_bar(label: str, total: int | None) -> Any:
     from tqdm import tqdm
 
-    layout = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
+    layout = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}" if total else "{desc}"
     return tqdm(desc=label, total=total, leave=False, bar_format=layout)

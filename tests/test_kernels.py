@@ -1,4 +1,4 @@
-"""Kernels as Python and compiled, and the cache of the compiled ones."""
+"""Rules for every kernel."""
 
 import ast
 import subprocess
@@ -6,6 +6,8 @@ import sys
 
 import pytest
 
+import geoquad
+from tests.both_ways import BothWays
 from tests.conftest import ROOT
 
 
@@ -24,6 +26,16 @@ def test_no_kernel_takes_a_power_which_python_and_numba_round_differently():
         if any(isinstance(node, ast.Pow) for node in ast.walk(function))
     ]
     assert not powers, "use `square`"
+
+
+@pytest.mark.slow
+def test_every_kernel_gives_the_same_bits_as_python_and_compiled(monkeypatch):
+    check = BothWays(seconds=0.1)
+    check.patch(monkeypatch)
+    geoquad.warm_up()
+    assert not check.faults
+    kernels = {f"{module}.{function.name}" for module, function in marked("kernel", "lean_kernel")}
+    assert kernels == set(+check.agreed)
 
 
 @pytest.mark.slow

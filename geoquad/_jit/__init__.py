@@ -4,6 +4,15 @@
 """
 
 from geoquad._jit.dispatch import always_compile, kernel, lean_kernel
-from geoquad._jit.functions import ZERO, helper, prefetch, square
+from geoquad._jit.functions import ZERO, divide, helper, prefetch, square
 
-__all__ = ["ZERO", "always_compile", "helper", "kernel", "lean_kernel", "prefetch", "square"]
+__all__ = [
+    "ZERO",
+    "always_compile",
+    "divide",
+    "helper",
+    "kernel",
+    "lean_kernel",
+    "prefetch",
+    "square",
+]

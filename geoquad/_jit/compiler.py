@@ -2,24 +2,27 @@
 
 import hashlib
 import inspect
-import logging
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, get_args
 
 import numba
 import numpy as np
-from numba.core import event
 
-from geoquad._jit import primitives
-from geoquad._jit.functions import globals_of, is_helper, with_globals
+from geoquad._jit import notice, primitives
+from geoquad._jit.functions import globals_of, is_helper, with_globals, with_helpers
 
 # Numba has no public way to do what `internals` does. These releases were tested with it. Any other
 # gets kernels that give the same answers, more slowly.
 TESTED = (0, 61) <= numba.version_info.short <= (0, 68)
 if TESTED:
     from geoquad._jit import internals
+
+BYTECODE_A_SECOND = 2_500  # the bytes of it that Numba compiles, as measured on our kernels
+WRAPPER = 500  # what the passing of arguments costs, in such bytes
+TICK = 0.01  # seconds
 
 _OPTIONS = {"nogil": True, "error_model": "numpy"}
 _SHAPE_THE_CODE = [Path(__file__).with_name(name) for name in ("internals.py", "primitives.py")]
@@ -37,12 +40,29 @@ class Compiled:
             self.dispatcher = numba.njit(cache=True, **options)(own)
         except RuntimeError:  # neither the package's folder nor the user's cache can be written
             self.dispatcher = numba.njit(**options)(own)
-        self.is_on_disk = False
+        notice.follow(self.dispatcher)
+        self.wait = _seconds_to_compile(function)
+        self.is_on_disk, self.spent_before, self._tally = False, 0.0, None
         stats = getattr(self.dispatcher, "stats", None)  # none with NUMBA_DISABLE_JIT
         if stats and stats.cache_path:
-            self.is_on_disk = any(Path(stats.cache_path).glob(f"*.{own.__qualname__}-*.nbc"))
+            folder = Path(stats.cache_path)
+            self.is_on_disk = any(folder.glob(f"*.{own.__qualname__}-*.nbc"))
+            self._tally = folder / f"{own.__qualname__}.spent"
+            with suppress(OSError):
+                self.spent_before = self._tally.stat().st_size * TICK
             if TESTED:
                 internals.check_cache(self.dispatcher)
+
+    def note_spent(self, seconds: float) -> None:
+        """Tell later runs what Python cost, as a file's length, so that any can add to it."""
+        if self._tally and seconds > TICK:
+            with suppress(OSError), self._tally.open("ab") as tally:
+                tally.write(bytes(round(seconds / TICK)))
+
+
+def _seconds_to_compile(function: Callable[..., Any]) -> float:
+    bytecode = sum(len(each.__code__.co_code) for each in with_helpers(function))
+    return (bytecode + WRAPPER) / BYTECODE_A_SECOND
 
 
 def _for_numba(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -80,23 +100,3 @@ def _ingredients(value: Any) -> Iterator[object]:
         parts = list(get_args(value))
     for part in parts:
         yield from _ingredients(part)
-
-
-class _CompileNotice(event.Listener):
-    """Says, once, why the first run is slow."""
-
-    said = False
-
-    def on_start(self, started: Any) -> None:
-        module = started.data["dispatcher"].py_func.__module__ or ""
-        if module.startswith("geoquad.") and not self.said:
-            self.said = True
-            logging.getLogger("geoquad").warning(
-                "geoquad: compiling kernels for this machine; later runs reuse them"
-            )
-
-    def on_end(self, ended: Any) -> None:
-        """Nothing to add when a kernel is ready."""
-
-
-event.register("numba:compile", _CompileNotice())

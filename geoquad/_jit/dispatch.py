@@ -17,35 +17,41 @@ from geoquad._jit.interpreter import GaveUp, arrays_in, interpret
 if TYPE_CHECKING:
     from geoquad._jit.compiler import Compiled
 
-LOAD_SECONDS = 0.5  # to import Numba, and load a job's kernels from disk
-COMPILE_SECONDS = 1.0  # to compile an ordinary kernel
+LOAD_SECONDS = 0.4  # to import Numba, and load a job's kernels from disk
 ONE_JOB = 60  # calls of kernels; a program that makes more is likely to go on asking
-LARGE = 300_000  # values in an array; with more, Python is not even tried
+LARGE = 2_400_000  # bytes under an array; with more, Python is not even tried
+RUNS = 3  # all processes together give a kernel this many times the Python that one does
 
 
 @dataclass
-class _Spent:
-    """On running kernels as Python."""
+class _Process:
+    """What kernels as Python have cost it."""
 
     seconds: float = 0.0
     calls: int = 0
+    has_numba: bool = False
+    always_compiles: bool = False
 
 
-_process = _Spent()
-_always = False
+_process = _Process()
 
 
 def always_compile() -> None:
     """From now on, run no kernel as Python in this process."""
-    global _always
-    _always = True
+    _process.always_compiles = True
+
+
+def are_small(arguments: tuple[object, ...]) -> bool:
+    # The items of a view can overlap, as numbers in WKB do.
+    sizes = (a.size * (1 if a.strides == (1,) else a.itemsize) for a in arrays_in(arguments))
+    return all(size <= LARGE for size in sizes)
 
 
 class Kernel:
     def __init__(self, function: Callable[..., Any], allocates: bool) -> None:
         update_wrapper(self, function)
         self.function, self.allocates = function, allocates
-        self._spent = _Spent()
+        self._seconds = 0.0  # as Python
         self._run: Callable[..., Any] = self._choose
 
     def __call__(self, *arguments: Any) -> Any:
@@ -55,18 +61,23 @@ class Kernel:
     def compiled(self) -> "Compiled":
         from geoquad._jit.compiler import Compiled
 
-        _process.seconds += LOAD_SECONDS  # Numba is paid for now
+        _process.has_numba = True
         return Compiled(self.function, self.allocates)
 
     def _stays_python(self, seconds: float) -> bool:
         """Whether Python is still the better way, this far into a call."""
-        if _process.seconds + seconds < LOAD_SECONDS and _process.calls < ONE_JOB:
+        is_brief = _process.seconds + seconds < LOAD_SECONDS and _process.calls < ONE_JOB
+        if is_brief and not _process.has_numba:
             return True
-        return self._spent.seconds + seconds < COMPILE_SECONDS and not self.compiled.is_on_disk
+        compiled = self.compiled
+        return (
+            not compiled.is_on_disk
+            and self._seconds + seconds < compiled.wait
+            and compiled.spent_before < RUNS * compiled.wait
+        )
 
     def _choose(self, *arguments: Any) -> Any:
-        is_small = all(array.size <= LARGE for array in arrays_in(arguments))
-        if is_small and not _always and self._stays_python(0):
+        if not _process.always_compiles and are_small(arguments) and self._stays_python(0):
             with suppress(GaveUp):
                 return self._interpret(arguments)
         self._run = self.compiled.dispatcher
@@ -79,9 +90,12 @@ class Kernel:
                 self.function, arguments, lambda: self._stays_python(thread_time() - start)
             )
         finally:
-            for spent in (self._spent, _process):
-                spent.seconds += thread_time() - start
-                spent.calls += 1
+            seconds = thread_time() - start
+            self._seconds += seconds
+            _process.seconds += seconds
+            _process.calls += 1
+            if _process.has_numba:
+                self.compiled.note_spent(seconds)
 
 
 def kernel(function: Function) -> Function:

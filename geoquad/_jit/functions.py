@@ -1,5 +1,6 @@
 """What a kernel is built from: helpers, and a few primitives."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping
 from types import CodeType, FunctionType
 from typing import Any, TypeVar
@@ -37,6 +38,11 @@ def square(value: float) -> float:
     return value * value
 
 
+def divide(above: float, below: float) -> float:
+    """For a quotient in a kernel that may well be infinite or NaN, where Python would raise."""
+    return above / below if below else above * math.copysign(math.inf, below)
+
+
 def _names(code: CodeType) -> Iterator[str]:
     yield from code.co_names
     for constant in code.co_consts:
@@ -48,6 +54,12 @@ def globals_of(function: Callable[..., Any]) -> dict[str, Any]:
     """The names of its module that a function uses."""
     module = function.__globals__
     return {name: module[name] for name in _names(function.__code__) if name in module}
+
+
+def with_helpers(function: Callable[..., Any]) -> set[Callable[..., Any]]:
+    """A function, and all the helpers that it leads to."""
+    called = (with_helpers(each) for each in globals_of(function).values() if is_helper(each))
+    return {function}.union(*called)
 
 
 def with_globals(function: Callable[..., Any], names: Mapping[str, object]) -> FunctionType:

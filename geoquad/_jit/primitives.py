@@ -1,4 +1,4 @@
-"""The machine code for `prefetch` and `square`, and for `min` and `max` of numbers.
+"""The machine code for `prefetch`, `square` and `divide`, and for `min` and `max` of numbers.
 
 Numba's own `min` and `max` are functions that it compiles and links for each mix of types, which
 takes a tenth of a first run.
@@ -14,7 +14,7 @@ from numba.core import cgutils
 from numba.core.typing import signature
 from numba.extending import lower_builtin, type_callable
 
-from geoquad._jit.functions import prefetch, square
+from geoquad._jit.functions import divide, prefetch, square
 
 
 @lower_builtin(prefetch, types.Array, types.Integer)
@@ -35,6 +35,12 @@ def _emit_square(context: Any, builder: Any, call: Any, arguments: Any) -> Any:
     return builder.fmul(arguments[0], arguments[0])
 
 
+@lower_builtin(divide, types.Float, types.Float)
+def _emit_divide(context: Any, builder: Any, call: Any, arguments: Any) -> Any:
+    return builder.fdiv(*arguments)
+
+
+type_callable(divide)(lambda context: lambda above, below: types.float64)
 type_callable(prefetch)(lambda context: lambda array, row: types.none)
 type_callable(square)(lambda context: lambda value: value)
 

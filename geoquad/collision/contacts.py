@@ -36,10 +36,15 @@ class Contacts:
         return self.pairs.shape[1]
 
 
-@kernel
 def changes(old: Ints, new: Ints) -> tuple[Ints, Ints]:
     """The pairs that are only in `new`, and those only in `old`. Both are sorted."""
     began, ended = np.empty(new.shape, np.int64), np.empty(old.shape, np.int64)
+    gained, lost = _changes(old, new, began, ended)
+    return began[:, :gained], ended[:, :lost]
+
+
+@kernel
+def _changes(old: Ints, new: Ints, began: Ints, ended: Ints) -> tuple[int, int]:
     i = j = gained = lost = 0
     while i < old.shape[1] or j < new.shape[1]:
         if i == old.shape[1] or j == new.shape[1]:
@@ -52,4 +57,4 @@ def changes(old: Ints, new: Ints) -> tuple[Ints, Ints]:
             began[0, gained], began[1, gained] = new[0, j], new[1, j]
         lost, gained = lost + (order < 0), gained + (order > 0)
         i, j = i + (order <= 0), j + (order >= 0)
-    return began[:, :gained], ended[:, :lost]
+    return gained, lost

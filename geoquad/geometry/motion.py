@@ -75,16 +75,15 @@ def close_intervals(
         if squared > limit:
             continue
         half = math.sqrt(max(limit - least, 0.0) / speed) if speed else 0.0
-        row = rows[count]
-        row[CLOSEST] = t1 if middle >= 1 else min(t0 + max(middle, 0.0) * (t1 - t0), t1)
-        row[START] = t0 if at_start <= limit else t0 + max(middle - half, 0.0) * (t1 - t0)
-        row[END] = t1 if at_end <= limit else min(t0 + (middle + half) * (t1 - t0), t1)
-        row[START], row[END] = min(row[START], row[CLOSEST]), max(row[END], row[CLOSEST])
-        row[SQUARED] = squared
+        closest = t1 if middle >= 1 else min(t0 + max(middle, 0.0) * (t1 - t0), t1)
+        start = t0 if at_start <= limit else t0 + max(middle - half, 0.0) * (t1 - t0)
+        end = t1 if at_end <= limit else min(t0 + (middle + half) * (t1 - t0), t1)
+        rows[count, START], rows[count, END] = min(start, closest), max(end, closest)
+        rows[count, CLOSEST], rows[count, SQUARED] = closest, squared
         for k in range(3):
-            row[LEFT_AT + k], row[RIGHT_AT + k] = (
-                _at(legs, i, row[CLOSEST], k),
-                _at(legs, j, row[CLOSEST], k),
+            rows[count, LEFT_AT + k], rows[count, RIGHT_AT + k] = (
+                _at(legs, i, closest, k),
+                _at(legs, j, closest, k),
             )
         keys[count] = legs.track[i] * tracks + legs.track[j]
         count += 1

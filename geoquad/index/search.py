@@ -15,7 +15,12 @@ from geoquad.index.build import CHILDREN, FIRST_CHILD, START, STOP, Nodes
 
 
 @helper
-def _meets(boxes: Floats, i: int, box: Box | Floats) -> bool:
+def _box(boxes: Floats, i: int) -> Box:
+    return boxes[i, 0], boxes[i, 1], boxes[i, 2], boxes[i, 3]
+
+
+@helper
+def _meets(boxes: Floats, i: int, box: Box) -> bool:
     return (
         (boxes[i, 0] <= box[2])
         & (boxes[i, 2] >= box[0])
@@ -73,7 +78,7 @@ def query(
 
 
 @helper
-def _gap(boxes: Floats, i: int, box: Floats) -> float:
+def _gap(boxes: Floats, i: int, box: Box) -> float:
     dx = max(boxes[i, 0] - box[2], box[0] - boxes[i, 2], 0.0)
     dy = max(boxes[i, 1] - box[3], box[1] - boxes[i, 3], 0.0)
     return math.hypot(dx, dy)
@@ -92,7 +97,7 @@ def nearest(
         heap.clear()
         if len(bounds):
             heap.append((0.0, np.int64(-1)))
-        box, count, start, stop = places[row], 0, packed, len(boxes)
+        box, count, start, stop = _box(places, row), 0, packed, len(boxes)
         while count < k:
             for i in range(start, stop):
                 if not math.isnan(boxes[i, 0]):
@@ -126,12 +131,14 @@ def in_piles(
         tree.boxes,
     )
     for k in range(len(rows)):
-        box, own = boxes[rows[k]], classes[tree.ids[rows[k]]]
+        box, own = _box(boxes, rows[k]), classes[tree.ids[rows[k]]]
         enough = deepest * (box[2] - box[0]) * (box[3] - box[1])
         stack[0], top, count, cover = 0, 1, -1, 0.0
         while top and not piled[k]:
             top -= 1
-            start, stop, first, children = tree.links[stack[top]]
+            node = stack[top]
+            start, stop = tree.links[node, START], tree.links[node, STOP]
+            first, children = tree.links[node, FIRST_CHILD], tree.links[node, CHILDREN]
             for i in range(start, start if children else stop):
                 if _meets(boxes, i, box) and classes[tree.ids[i]] == own:
                     width = min(boxes[i, 2], box[2]) - max(boxes[i, 0], box[0])

@@ -137,7 +137,8 @@ def _locate_one(
 @kernel
 def _locate_cells(points: Nodes, index: EdgeIndex, boxes: Floats, parts: Ints, found: Ints) -> None:
     """The same for each of many points."""
-    lanes, chosen = np.empty((4, CELL)), np.empty(CELL, np.int64)
+    lanes = np.empty(CELL), np.empty(CELL), np.empty(CELL), np.empty(CELL)
+    (xs, ys, crossed, close), chosen = lanes, np.empty(CELL, np.int64)
     best = found[points.ids]
     for cell in range(len(points.links)):
         k = len(parts) if points.links[cell, CHILDREN] else ZERO
@@ -149,8 +150,8 @@ def _locate_cells(points: Nodes, index: EdgeIndex, boxes: Floats, parts: Ints, f
             # The cell's points that this polygon could win, side by side.
             feature, box, n = parts[k, FEATURE], box_at(boxes, k, 0.0), ZERO
             for row in range(points.links[cell, START], points.links[cell, STOP]):
-                lanes[0, n], lanes[1, n] = points.boxes[row, 0], points.boxes[row, 1]
-                lanes[2, n] = lanes[3, n] = 0.0
+                xs[n], ys[n] = points.boxes[row, 0], points.boxes[row, 1]
+                crossed[n] = close[n] = 0.0
                 chosen[n] = row
                 n += (feature < best[row]) & (not misses(points.boxes, row, box))
             if n:
@@ -161,9 +162,9 @@ def _locate_cells(points: Nodes, index: EdgeIndex, boxes: Floats, parts: Ints, f
             # The count of crossings decides, unless the point is close to an edge.
             start, stop = parts[k, FIRST_RUN], parts[k, STOP_RUN]
             for lane in range(n):
-                inside = int(lanes[2, lane]) & 1 == 1
-                if lanes[3, lane]:
-                    x, y = lanes[0, lane], lanes[1, lane]
+                inside = int(crossed[lane]) & 1 == 1
+                if close[lane]:
+                    x, y = xs[lane], ys[lane]
                     inside = _holds(index.xy, index.runs, index.run_boxes, start, stop, x, y)
                 best[chosen[lane]] = feature if inside else best[chosen[lane]]
             k += 1

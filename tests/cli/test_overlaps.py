@@ -119,15 +119,3 @@ def test_help_imports_no_heavy_library():
     run = subprocess.run(line, capture_output=True, text=True, check=True, cwd=ROOT)
     assert "--min-width" in run.stdout and "click" in run.stderr
     assert not any(name in run.stderr for name in ("geopandas", "numba", "numpy"))
-
-
-@pytest.mark.slow
-def test_kernels_compile_once_and_say_so(tmp_path):
-    job = "import geoquad, numpy; geoquad.QuadTree(numpy.arange(4e5).reshape(-1, 4))"
-    line = [sys.executable, "-c", job]
-    environment = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path)}
-    first, second = (
-        subprocess.run(line, env=environment, capture_output=True, text=True, check=True, cwd=ROOT)
-        for _ in range(2)
-    )
-    assert first.stderr.count("compiling") == 1 and second.stderr == ""

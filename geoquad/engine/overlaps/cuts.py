@@ -52,7 +52,8 @@ def local_geometries(
 
 def frames_around(index: EdgeIndex, features: Ints, boxes: Floats) -> Geometries:
     """Rectangles to cut features to. A cut edge shifts a little, so none in `boxes` may be cut."""
-    boxes = enclose_edges(index, features, boxes)
+    boxes = boxes.copy()
+    enclose_edges(index, features, boxes)
     padding = PADDING * (boxes[:, 2:] - boxes[:, :2]).max(axis=1) + 1e-9 * np.abs(boxes).max(axis=1)
     return shapely.box(*(boxes + padding[:, None] * np.array([-1, -1, 1, 1])).T)
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from geoquad._arrays import Floats, Ints
-from geoquad._jit import kernel, lean_kernel
+from geoquad._jit import lean_kernel
 from geoquad.geometry.coordinates import Coordinates, of_paths
 from geoquad.geometry.edge_index import END, FIRST_EDGE, PATH, EdgeIndex
 from geoquad.geometry.hierarchy import next_meeting
@@ -16,7 +16,9 @@ def distances_at_vertices(lines: Coordinates, ruler: Ruler) -> Floats:
     """How far each vertex is along its feature. The gap between two parts has no length."""
     ends = np.roll(lines.xy, 1, axis=0)
     ends[lines.paths[:-1]] = lines.xy[lines.paths[:-1]]
-    return _running_sums(_lengths(ends, lines.xy, ruler), lines.paths[lines.features])
+    distances = _lengths(ends, lines.xy, ruler)
+    _add_up(distances, lines.paths[lines.features])
+    return distances
 
 
 def distances_at(xy: Floats, at_vertices: Floats, locations: Floats, ruler: Ruler) -> Floats:
@@ -41,14 +43,12 @@ def _lengths(starts: Floats, ends: Floats, ruler: Ruler) -> Floats:
     return ruler.lengths(edges, steps[:-1])
 
 
-@kernel
-def _running_sums(values: Floats, starts: Ints) -> Floats:
-    """Each feature's own, so that none depends on what else is in its batch."""
-    sums = values.copy()
+@lean_kernel
+def _add_up(sums: Floats, starts: Ints) -> None:
+    """Running sums of each feature's own, so that none depends on what else is in its batch."""
     for feature in range(len(starts) - 1):
         for i in range(starts[feature] + 1, starts[feature + 1]):
             sums[i] += sums[i - 1]
-    return sums
 
 
 @lean_kernel

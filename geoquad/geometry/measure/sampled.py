@@ -82,9 +82,10 @@ def measure_paths(
             polynomials = fits(side, int(column), int(row))
             if not np.isnan(polynomials[AREA, 0, 0]):
                 square = (column + 0.5) * side, (row + 0.5) * side, side
-                some = left[rows]
+                some, places = left[rows], tuple(np.empty((7, PLACES)))
+                xy, starts = coordinates.xy, coordinates.paths
                 sizes[some] = _integrate(
-                    coordinates.xy, coordinates.paths, paths[some], square, polynomials, lengths
+                    xy, starts, paths[some], square, polynomials, lengths, places
                 )
         if not len(left := left[np.isnan(sizes[left])]):
             break
@@ -93,18 +94,15 @@ def measure_paths(
 
 @helper
 def _add_up(
-    polynomials: Floats, lengths: bool, places: Floats, owner: Ints, count: int, sizes: Floats
+    polynomials: Floats,
+    lengths: bool,
+    places: tuple[Floats, ...],
+    owner: Ints,
+    count: int,
+    sizes: Floats,
 ) -> None:
     """Add the integrand at some places to their paths' sizes. The loops compile to vector code."""
-    xs, ys, dxs, dys, row, value, total = (
-        places[0],
-        places[1],
-        places[2],
-        places[3],
-        places[4],
-        places[5],
-        places[6],
-    )
+    xs, ys, dxs, dys, row, value, total = places
     for term in range(XX if lengths else AREA, YY + 1 if lengths else XX):
         for k in range(count):
             value[k] = 0.0
@@ -141,14 +139,11 @@ def _integrate(
     square: tuple[float, float, float],
     polynomials: Floats,
     lengths: bool,
+    places: tuple[Floats, ...],
 ) -> Floats:
     """Along each path by Gauss's two-point rule: the metric, or for an area Green's integral."""
     (middle_x, middle_y, side), count = square, ZERO
-    sizes, places, owner = (
-        np.empty((len(paths), 2)),
-        np.empty((7, PLACES)),
-        np.empty(PLACES, np.int64),
-    )
+    sizes, owner = np.empty((len(paths), 2)), np.empty(PLACES, np.int64)
     for k in range(len(paths)):
         sizes[k, SIZE], sizes[k, LEVEL] = 0.0, np.nan
         for i in range(starts[paths[k]], starts[paths[k] + 1] - 1):
@@ -162,11 +157,14 @@ def _integrate(
                 dx, dy = dx / pieces, dy / pieces
             for node in range(2 * pieces):
                 t = (node >> 1) + (0.5 + GAUSS if node & 1 else 0.5 - GAUSS)
-                places[0, count], places[1, count] = x + t * dx, y + t * dy
-                places[2, count], places[3, count], owner[count] = dx, dy, k
+                places[0][count], places[1][count] = x + t * dx, y + t * dy
+                places[2][count], places[3][count], owner[count] = dx, dy, k
                 count += 1
                 if count == PLACES:
                     _add_up(polynomials, lengths, places, owner, count, sizes)
                     count = ZERO
     _add_up(polynomials, lengths, places, owner, count, sizes)
-    return sizes[:, SIZE] * (side / 2 if lengths else side * side / 2)
+    found = np.empty(len(paths))
+    for k in range(len(paths)):
+        found[k] = sizes[k, SIZE] * (side / 2 if lengths else side * side / 2)
+    return found

@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geoquad._arrays import Codes, Floats, Ints
-from geoquad._jit import ZERO, helper, kernel, lean_kernel
+from geoquad._jit import ZERO, divide, helper, kernel, lean_kernel
 from geoquad.geometry.edge_index import END, FIRST_EDGE, PATH, RUN, EdgeIndex, prefetch_features
 from geoquad.geometry.hierarchy import Box, box_at, next_meeting
 from geoquad.geometry.overlay.predicates import (
@@ -45,6 +45,10 @@ X0, X1, Y0, Y1, FROM, TO, HEIGHT, SLOPE, SIGN = range(9)
 BLOCK = 8
 HALF = 32  # bits; a pair of gathered edges is listed as one integer
 FEW_EDGES = 48  # on either side; with no more, trying all pairs is quicker than making blocks
+
+
+# The edges of each side in the window, their names, and the pairs of them that were found.
+Scratch = tuple[tuple[Floats, ...], tuple[Ints, ...], Ints]
 
 
 class Classification(NamedTuple):
@@ -87,11 +91,8 @@ def classify_pairs(
     )
     runs = max(a.run_count[left].max(initial=0), b.run_count[right].max(initial=0))
     rows = RUN * runs * BLOCK // (BLOCK - 1) + 32  # for the edges and their blocks
-    scratch = (
-        np.empty((2, rows, 9)),
-        np.empty((2, rows, 2), np.int64),
-        np.empty(rows + 256, np.int64),
-    )
+    edges, names = np.empty((2, rows, 9)), np.empty((2, rows, 2), np.int64)
+    scratch = tuple(edges), tuple(names), np.empty(rows + 256, np.int64)
     tolerances, finished = (float(FLOAT_STEPS), area_tolerance), 0
     while True:
         finished, room = _classify(a, b, mode, tolerances, finished, scratch, found)
@@ -109,8 +110,8 @@ def _set_line(edges: Floats, n: int, x0: float, y0: float, x1: float, y1: float,
     edges[n, SIGN] = 1.0 if leftward else -1.0
     y0, y1 = (y1, y0) if leftward else (y0, y1)
     x0, x1 = min(x0, x1), max(x0, x1)
-    start, stop, slope = max(x0, 0.0), min(x1, w), (y1 - y0) / (x1 - x0)
-    at_floor = x0 - y0 / slope  # found for every edge, as a branch would cost more
+    start, stop, slope = max(x0, 0.0), min(x1, w), divide(y1 - y0, x1 - x0)
+    at_floor = x0 - divide(y0, slope)  # found for every edge, as a branch would cost more
     start = max(start, at_floor) if y0 < 0 else start
     stop = min(stop, at_floor) if y1 < 0 else stop
     stop = start if (max(y0, y1) <= 0) | (x0 == x1) else stop
@@ -179,7 +180,7 @@ def _under_both(ea: Floats, p: int, eb: Floats, q: int) -> float:
     a1, b1 = a0 + ea[p, SLOPE] * width, b0 + eb[q, SLOPE] * width
     twice_height, d0, d1 = min(a0, b0) + min(a1, b1), a0 - b0, a1 - b1
     # If they cross, add the triangle up to the crossing. A branch would cost more than finding it.
-    t = d0 / (d0 - d1)
+    t = divide(d0, d0 - d1)
     triangle = a0 + t * (a1 - a0) - (1 - t) * min(a0, b0) - t * min(a1, b1)
     twice_height += triangle if (d0 < 0) != (d1 < 0) else 0.0
     area = ea[p, SIGN] * eb[q, SIGN] * width * twice_height / 2
@@ -285,7 +286,7 @@ def _sharing_x(
 
 @helper
 def _sum_trapezoids(
-    scratch: tuple[Floats, Ints, Ints], na: int, nb: int, height: float, contacts: Ints, used: int
+    scratch: Scratch, na: int, nb: int, height: float, contacts: Ints, used: int
 ) -> tuple[float, float, int]:
     """Sum over each two edges that share a stretch of x, and append those whose boxes meet.
 
@@ -319,15 +320,21 @@ def _sum_trapezoids(
 
 @helper
 def _name_contacts(
-    xya: Floats, xyb: Floats, names: Ints, margin: float, contacts: Ints, start: int, stop: int
+    xya: Floats,
+    xyb: Floats,
+    names: tuple[Ints, ...],
+    margin: float,
+    contacts: Ints,
+    start: int,
+    stop: int,
 ) -> int:
     """Keep the contacts that may be real, under their edges' and paths' own numbers."""
     used = start
     for row in range(start, stop):
         p, q = contacts[row, 0], contacts[row, 1]
-        i, j = names[0, p, 0], names[1, q, 0]
+        i, j = names[0][p, 0], names[1][q, 0]
         contacts[used, EDGES], contacts[used, EDGES + 1] = i, j
-        contacts[used, PATHS], contacts[used, PATHS + 1] = names[0, p, 1], names[1, q, 1]
+        contacts[used, PATHS], contacts[used, PATHS + 1] = names[0][p, 1], names[1][q, 1]
         used += not (_beside(xya, i, xyb, j, margin) | _beside(xyb, j, xya, i, margin))
     return used
 
@@ -349,7 +356,7 @@ def _classify(
     mode: int,
     tolerances: tuple[float, float],
     resume: int,
-    scratch: tuple[Floats, Ints, Ints],
+    scratch: Scratch,
     out: Classification,
 ) -> tuple[int, int]:
     """Returns the pairs finished, and the contacts that there must be room for to go on."""
@@ -424,7 +431,7 @@ def _classify(
                 for side in range(0 if borders else 2):
                     own, other = (b, a) if side else (a, b)
                     for row in range(nb if side else na):
-                        edge, path = names[side, row, 0], names[side, row, 1]
+                        edge, path = names[side][row, 0], names[side][row, 1]
                         if edge != own.paths[path]:
                             continue
                         (start, end), point = spans[1 - side], (own.xy[edge, 0], own.xy[edge, 1])
@@ -455,9 +462,9 @@ def _classify(
 
 
 @kernel
-def enclose_edges(index: EdgeIndex, features: Ints, boxes: Floats) -> Floats:
-    """Each box, grown to hold the whole of every edge of its feature that meets it."""
-    grown, xy, runs = boxes.copy(), index.xy, index.runs
+def enclose_edges(index: EdgeIndex, features: Ints, boxes: Floats) -> None:
+    """Grow each box to hold the whole of every edge of its feature that met it."""
+    xy, runs = index.xy, index.runs
     for k in range(len(boxes)):
         box, run = box_at(boxes, k, 0.0), index.first_run[index.first_part[features[k]]] - 1
         stop = index.first_run[index.first_part[features[k] + 1]]
@@ -469,6 +476,5 @@ def enclose_edges(index: EdgeIndex, features: Ints, boxes: Floats) -> Floats:
                 x0, x1 = min(xy[i, 0], xy[i + 1, 0]), max(xy[i, 0], xy[i + 1, 0])
                 y0, y1 = min(xy[i, 1], xy[i + 1, 1]), max(xy[i, 1], xy[i + 1, 1])
                 if x0 <= box[2] and x1 >= box[0] and y0 <= box[3] and y1 >= box[1]:
-                    grown[k, 0], grown[k, 1] = min(grown[k, 0], x0), min(grown[k, 1], y0)
-                    grown[k, 2], grown[k, 3] = max(grown[k, 2], x1), max(grown[k, 3], y1)
-    return grown
+                    boxes[k, 0], boxes[k, 1] = min(boxes[k, 0], x0), min(boxes[k, 1], y0)
+                    boxes[k, 2], boxes[k, 3] = max(boxes[k, 2], x1), max(boxes[k, 3], y1)

@@ -23,6 +23,9 @@ CELL = 48  # the most points in one
 CELLS_AT_ONCE = 4096
 
 
+Lanes = tuple[Floats, ...]  # of some points: x, y, the edges above each, and the edges close to it
+
+
 class Located(NamedTuple):
     """Each is `(2, k)` positions of points and polygons."""
 
@@ -37,15 +40,16 @@ def locate_points(boxes: Floats, polygons: EdgeIndex, tree: Nodes) -> Located:
     leaves = points.links[:, CHILDREN] == 0
     cells, bounds = points.links[leaves], points.bounds[leaves]
     inside, unsure, candidates = [], [], 0
-    found, lanes = np.empty((2, CELL * CELLS_AT_ONCE), np.int64), np.empty((4, CELL))
+    found = tuple(np.empty((2, CELL * CELLS_AT_ONCE), np.int64))
+    lanes = tuple(np.empty((4, CELL)))
     for batch in pair_batches(build(bounds), tree, Pool(1)):
         for rows in spans(batch.shape[1], CELLS_AT_ONCE):
             pairs = batch[0, rows], batch[1, rows]
             counts = _locate_cells(
                 points, cells, bounds, polygons, pairs, float(FLOAT_STEPS), lanes, found
             )
-            inside.append(found[0, : counts[0]].copy())
-            unsure.append(found[1, : counts[1]].copy())
+            inside.append(found[0][: counts[0]].copy())
+            unsure.append(found[1][: counts[1]].copy())
             candidates += counts[2]
     keys = (np.sort(np.concatenate(each)) for each in (inside, unsure))
     sure, not_sure = (np.stack(np.divmod(each, max(count, 1))) for each in keys)
@@ -53,10 +57,10 @@ def locate_points(boxes: Floats, polygons: EdgeIndex, tree: Nodes) -> Located:
 
 
 @helper
-def cast_rays(index: EdgeIndex, part: int, box: Box, margin: float, lanes: Floats, n: int) -> None:
+def cast_rays(index: EdgeIndex, part: int, box: Box, margin: float, lanes: Lanes, n: int) -> None:
     """For `n` points in `box`, count the part's edges above each, and mark those near an edge."""
     xy, runs, (west, south, east, north) = index.xy, index.runs, box
-    xs, ys, crossed, close = lanes[0], lanes[1], lanes[2], lanes[3]
+    xs, ys, crossed, close = lanes
     run, stop, over_all = index.first_run[part] - 1, index.first_run[part + 1], 0
     column = west, south, east, np.inf
     while True:
@@ -101,10 +105,11 @@ def _locate_cells(
     index: EdgeIndex,
     pairs: tuple[Ints, Ints],
     steps: float,
-    lanes: Floats,
-    found: Ints,
+    lanes: Lanes,
+    found: tuple[Ints, ...],
 ) -> tuple[int, int, int]:
     """Write `point * polygons + polygon` for those inside, and under them for those unsure."""
+    (xs, ys, crossed, close), (sure, not_sure) = lanes, found
     inside = unsure = candidates = 0
     for pair in range(len(pairs[0])):
         cell, feature = pairs[0][pair], pairs[1][pair]
@@ -112,10 +117,10 @@ def _locate_cells(
         box = box_at(index.boxes, feature, margin)
 
         # The cell's points that are in the polygon's box, side by side.
-        n, chosen = ZERO, found[1, unsure:]
+        n, chosen = ZERO, not_sure[unsure:]
         for row in range(cells[cell, START], cells[cell, STOP]):
-            lanes[0, n], lanes[1, n] = points.boxes[row, 0], points.boxes[row, 1]
-            lanes[2, n] = lanes[3, n] = 0.0
+            xs[n], ys[n] = points.boxes[row, 0], points.boxes[row, 1]
+            crossed[n] = close[n] = 0.0
             chosen[n] = points.ids[row] * len(index.dimensions) + feature
             n += not misses(points.boxes, row, box)
         candidates += n
@@ -131,9 +136,9 @@ def _locate_cells(
                 break
             cast_rays(index, part, window, margin, lanes, n)
         for k in range(n):
-            found[0, inside] = found[1, unsure] = chosen[k]
-            inside += (lanes[3, k] == 0) & (int(lanes[2, k]) & 1)
-            unsure += lanes[3, k] > 0
+            sure[inside] = not_sure[unsure] = chosen[k]
+            inside += (close[k] == 0) & (int(crossed[k]) & 1)
+            unsure += close[k] > 0
     return inside, unsure, candidates
 
 

@@ -63,7 +63,7 @@ def intersection_rings(
     n, sizes = len(which), found.first_contact[which + 1] - found.first_contact[which]
     most, total = 2 * int(sizes.max(initial=0)) + 1, 2 * int(sizes.sum()) + 1  # nodes
     done, metrics, features = np.zeros(n, bool), np.zeros((n, 8)), np.zeros(n + 1, np.int64)
-    nodes, order = np.empty((2, most, 6), np.int64), np.empty((2, most), np.int64)
+    nodes, order = np.empty((2, most, 6), np.int64), tuple(np.empty((2, most), np.int64))
     scratch = nodes, order, np.empty((most, 4)), np.empty((2 * most, 6))
     xy, rings = np.empty((16 * total, 2)), np.empty((2 * total + 1, 2), np.int64)
     rings[0, FIRST_VERTEX], slot = 0, 0
@@ -153,7 +153,7 @@ def _find_nodes(
 
 
 @helper
-def _link(nodes: Ints, shares: Floats, n: int, order: Ints) -> bool:
+def _link(nodes: Ints, places: Floats, side: int, n: int, order: Ints) -> bool:
     """Chain one side's nodes along its rings. False if two are at one place."""
     for i in range(n):
         order[i] = i
@@ -162,20 +162,25 @@ def _link(nodes: Ints, shares: Floats, n: int, order: Ints) -> bool:
         gap = (gap * 3) // 10 | 1
         for i in range(gap, n):
             node, j = order[i], i
-            key = nodes[node, EDGE], shares[node]
-            while j >= gap and (nodes[order[j - gap], EDGE], shares[order[j - gap]]) > key:
-                order[j] = order[j - gap]
-                j -= gap
+            key = nodes[side, node, EDGE], places[node, side]
+            while j >= gap:
+                before = order[j - gap]
+                if not (nodes[side, before, EDGE], places[before, side]) > key:
+                    break
+                order[j], j = before, j - gap
             order[j] = node
     first = 0
     for i in range(n):
         node = order[i]
-        last = i + 1 == n or nodes[order[i + 1], PATH] != nodes[node, PATH]
+        last = i + 1 == n or nodes[side, order[i + 1], PATH] != nodes[side, node, PATH]
         after = order[first if last else i + 1]
-        nodes[node, NEXT], nodes[node, WRAPS] = after, last
+        nodes[side, node, NEXT], nodes[side, node, WRAPS] = after, last
         if last:
             first = i + 1
-        elif nodes[node, EDGE] == nodes[after, EDGE] and shares[node] == shares[after]:
+        elif (
+            nodes[side, node, EDGE] == nodes[side, after, EDGE]
+            and places[node, side] == places[after, side]
+        ):
             return False
     return True
 
@@ -227,12 +232,12 @@ def _follow(
 
 
 @helper
-def _has_node(nodes: Ints, order: Ints, n: int, path: int) -> bool:
+def _has_node(nodes: Ints, side: int, order: Ints, n: int, path: int) -> bool:
     low, high = 0, n
     while low < high:
         middle = (low + high) // 2
-        low, high = (middle + 1, high) if nodes[order[middle], PATH] < path else (low, middle)
-    return low < n and nodes[order[low], PATH] == path
+        low, high = (middle + 1, high) if nodes[side, order[middle], PATH] < path else (low, middle)
+    return low < n and nodes[side, order[low], PATH] == path
 
 
 @helper
@@ -294,7 +299,7 @@ def _trace_rings(
     pairs: tuple[Ints, Ints, Ints],
     sign: float,
     resume: int,
-    scratch: tuple[Ints, Ints, Floats, Floats],
+    scratch: tuple[Ints, tuple[Ints, ...], Floats, Floats],
     out: tuple[Floats, Ints, Ints, Floats, Mask],
 ) -> tuple[int, int]:
     """Returns the pairs finished, and the vertices that there must be room for to go on."""
@@ -312,7 +317,7 @@ def _trace_rings(
         n = _find_nodes(a, b, contacts, found.margins[k], nodes, places)
         linked = n != GIVE_UP
         for side in range(2):
-            linked = linked and _link(nodes[side], places[:, side], n, order[side])
+            linked = linked and _link(nodes, places, side, n, order[side])
         if not linked:
             continue
         used, i, j = rings[first, FIRST_VERTEX], left[slot], right[slot]
@@ -338,7 +343,7 @@ def _trace_rings(
         for row in range(len(contacts)):
             side = int(contacts[row, PATHS + 1] >= 0)
             path = contacts[row, PATHS + side]
-            if contacts[row, EDGES] < 0 and not _has_node(nodes[side], order[side], n, path):
+            if contacts[row, EDGES] < 0 and not _has_node(nodes, side, order[side], n, path):
                 own = b if side else a
                 start, stop = own.paths[path], own.paths[path + 1]
                 count += 1
