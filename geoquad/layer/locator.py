@@ -139,7 +139,9 @@ def _locate_cells(points: Nodes, index: EdgeIndex, boxes: Floats, parts: Ints, f
     """The same for each of many points."""
     lanes = np.empty(CELL), np.empty(CELL), np.empty(CELL), np.empty(CELL)
     (xs, ys, crossed, close), chosen = lanes, np.empty(CELL, np.int64)
-    best = found[points.ids]
+    best = np.empty(len(points.ids), np.int64)
+    for row in range(len(best)):
+        best[row] = found[points.ids[row]]
     for cell in range(len(points.links)):
         k = len(parts) if points.links[cell, CHILDREN] else ZERO
         while True:
