@@ -36,7 +36,7 @@ def routes(count: int, side: int) -> np.ndarray:
 
 def sources(job: str, side: int) -> list[np.ndarray]:
     if job in ("overlaps", "coverage"):
-        old = streets(side)
+        old = streets(side // 2)
         return [old, shapely.transform(old, lambda xy: xy + np.array([0.18, 0.24]))]
     places = shapely.points(np.random.default_rng(2).random((side**2, 2)) * side * BLOCK + ORIGIN)
     zones = shapely.buffer(places, 50, quad_segs=4)
@@ -86,6 +86,13 @@ def alongside(old: np.ndarray, new: np.ndarray, by_pair: bool) -> Lengths:
     return lengths[lengths > 2 * TOLERANCE]
 
 
+def in_buffers(old: np.ndarray, new: np.ndarray) -> Lengths:
+    """The usual short cut, which is no answer: it takes side streets too."""
+    strips = shapely.buffer(new, TOLERANCE)
+    i, j = shapely.STRtree(strips).query(old, "intersects")
+    return shapely.length(shapely.intersection(old[i], strips[j]))
+
+
 def _along(*frames: gpd.GeoDataFrame) -> Lengths:
     found = geoquad.along(*frames, distance=DISTANCE, threads=1)
     lengths = found.to_distance - found.from_distance
@@ -98,12 +105,12 @@ JOBS: dict[str, tuple[str, Callable[..., Lengths], Callable[..., Lengths]]] = {
     "zones": ("`along`: 2,000 routes, 40,000 zones", along_zones, _along),
     "points": ("`along`: 2,000 routes, 40,000 points", along_points, _along),
     "overlaps": (
-        "`overlaps` with `tolerance`: two editions of 80,000 streets",
+        "`overlaps` with `tolerance`: two editions of 20,000 streets",
         lambda old, new: alongside(old, new, by_pair=True),
         lambda old, new: geoquad.overlaps(old, new, **WITHIN).overlap_length,
     ),
     "coverage": (
-        "`coverage` with `tolerance`: the same",
+        "`coverage` with `tolerance`",
         lambda old, new: alongside(old, new, by_pair=False),
         lambda old, new: geoquad.coverage(old, new, **WITHIN).covered_length,
     ),
@@ -112,13 +119,14 @@ JOBS: dict[str, tuple[str, Callable[..., Lengths], Callable[..., Lengths]]] = {
 
 def trial(job: str, contender: str, side: int = 200) -> Trial:
     _, peer, ours = JOBS[job]
+    peer = in_buffers if contender == "buffers" else peer
     shapes = sources(job, side)
     frames = [gpd.GeoDataFrame(geometry=each, crs=32633) for each in shapes]
 
     def run() -> Lengths:
-        return peer(*shapes) if contender == "shapely" else ours(*frames)
+        return ours(*frames) if contender == "geoquad" else peer(*shapes)
 
-    return Trial(run, lambda x: {"rows": len(x), "metres": float(x.sum())}, runs=2)
+    return Trial(run, lambda x: {"rows": len(x), "metres": float(x.sum())}, runs=3)
 
 
 def report() -> None:
@@ -127,4 +135,8 @@ def report() -> None:
         peer, ours = in_turns("roads", (job, "shapely"), (job, "geoquad"))
         ours = ours.checked(peer, 1e-4)
         rows.append([title, peer, ours, ratio(peer.seconds, ours.seconds)])
+        if job == "overlaps":
+            (short,) = in_turns("roads", (job, "buffers"))
+            title = "the same, against buffers alone, which take side streets too"
+            rows.append([title, short, ours, ratio(short.seconds, ours.seconds)])
     table("Roads and routes, on one thread", ["", "Shapely", "geoquad", "ratio"], rows)
