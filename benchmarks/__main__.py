@@ -19,6 +19,7 @@ SECTIONS = (
     "proximity",
     "roads",
     "questions",
+    "rasters",
     "plotting",
     "tiled",
 )

@@ -65,6 +65,7 @@ class Question:
     whole_right: bool = False  # right features matter however far they are from the left source
     only_near: bool = False  # far features of the larger source are not even checked
     cure: str = "Leave those out, or buffer them."  # for features of too low a dimension
+    takes_raster: bool = False  # as its right source
     tiles: bool = False  # `geoquad.tiled` has it too
 
     @property

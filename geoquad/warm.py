@@ -32,6 +32,7 @@ def warm_up(only: Literal["collisions"] | None = None) -> None:
     _collisions()
     if only is None:
         _questions()
+        _cells()
 
 
 def _collisions() -> None:
@@ -95,3 +96,13 @@ def _questions() -> None:
     # No small job enters this.
     index = index_edges(coordinates_of(discs))
     frames_around(index, np.arange(1), index.boxes[:1])
+
+
+def _cells() -> None:
+    """With no zones and no file, since rasterio is optional."""
+    from geoquad.geometry.cells import Rings, Runs, add_up, covered_runs
+
+    none, table = np.empty(0, np.int64), np.ones((3, 1))
+    rings = Rings(table, none, none, table, table, 1.0, 0.0, 0.0)
+    runs = Runs(*covered_runs(rings, none, (0, 0, 1, 1), table, table, 0))
+    add_up(runs, table, np.ones((1, 1), np.int32), 2, table, (0.0, 0.0), 0)

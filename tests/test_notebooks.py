@@ -7,7 +7,7 @@ from nbclient import NotebookClient
 from tests.conftest import ROOT
 
 FOLDER = ROOT / "notebooks"
-NAMES = ["1_tour", "2_quadtree", "3_cleaning_parcels", "4_encounters"]
+NAMES = ["1_tour", "2_quadtree", "3_cleaning_parcels", "4_encounters", "5_rasters"]
 
 
 def outputs(notebook):

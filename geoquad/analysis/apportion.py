@@ -15,8 +15,10 @@ from geoquad.analysis.thresholds import Thresholds
 from geoquad.engine.faces.covered import covered, pieces
 from geoquad.engine.overlaps.rows import OverlapRows
 from geoquad.engine.overlaps.weighted import ROUNDING, Weighted, weighted
+from geoquad.engine.raster.weights import weighted_by_cells
 from geoquad.errors import GeometryError, OptionError, counted, first_few, warn
 from geoquad.io.tally import Tally
+from geoquad.layer.indexed import IndexedLayer
 from geoquad.layer.layer import Layer
 from geoquad.layer.open import Source, open_layers
 from geoquad.layer.pairing import LayerPair, pair
@@ -30,7 +32,7 @@ from geoquad.run.plans import Totals
 NO_LABELS = 'It cannot be shared out. To carry a label, use overlaps with keep="largest".'
 OUTSIDE = "left outside the targets"
 APPORTION = Question("apportion", ("first", "target"), least_dimensions=(2, 2), cure=CURE)
-WEIGHTS = Question("apportion", ("first", "weights"))
+WEIGHTS = Question("apportion", ("first", "weights"), takes_raster=True)
 
 
 def apportion(
@@ -64,8 +66,9 @@ def apportion(
     weights : GeoDataFrame, GeoSeries or path, optional
         Polygons, lines or points, such as houses. Values are spread over these instead, by area,
         length or count. A source feature that meets none falls back to its area, with a warning.
+        Or a GeoTIFF, whose cells are polygons.
     weight_column : str, optional
-        The column of `weights` to use, such as floor space.
+        The column of `weights` to use, such as floor space, or a raster's `band_1`.
     min_area, min_share : float
         The piece that a source feature has in a target does not count if it is under `min_area`
         (m²), or under `min_share` (0 to 1) of that feature's area. Its part goes to the feature's
@@ -273,9 +276,27 @@ def _spread(
     valid = Layer(name, layers.left.main_parts, layers.crs, rows, states_crs=False)
     _, source = sides = open_layers([valid, weights], options)
     amounts = None if column is None else source.numbers(column, "Name a column of amounts.")
+    if source.raster:
+        spread = weighted_by_cells(
+            layers, source.raster, None if column is None else str(column), found
+        )
+    else:
+        spread = weighted(layers, _usable(sides, column, amounts, options), amounts, found)
+    if len(bare := np.flatnonzero((spread.totals == 0) & (layers.left.dimensions >= 0))):
+        warn(
+            f"{name}: {counted(len(bare), 'feature')} with no weight in them "
+            f"({layers.left.source.named(bare)}) were shared out by area."
+        )
+    return spread
+
+
+def _usable(
+    sides: list[Layer], column: Hashable, amounts: Floats | None, options: Options
+) -> IndexedLayer:
+    """The weights, in the CRS of the source."""
     both = pair(sides, options)
-    both.report.warn([name, source.name], WEIGHTS)
-    layer = both.right
+    both.report.warn([side.name for side in sides], WEIGHTS)
+    layer, source = both.right, sides[1]
     usable = True if amounts is None else (amounts >= 0) & np.isfinite(amounts)
     if len(wrong := np.flatnonzero((layer.dimensions >= 0) & np.logical_not(usable))):
         raise OptionError(
@@ -287,13 +308,7 @@ def _spread(
             f"{source.name}: weights must be all polygons, all lines or all points. Leave out "
             "the others, or buffer them."
         )
-    spread = weighted(layers, layer, amounts, found)
-    if len(bare := np.flatnonzero((spread.totals == 0) & (layers.left.dimensions >= 0))):
-        warn(
-            f"{name}: {counted(len(bare), 'feature')} with no weight in them "
-            f"({layers.left.source.named(bare)}) were shared out by area."
-        )
-    return spread
+    return layer
 
 
 def _all_shares(

@@ -8,10 +8,12 @@ from typing import Any, Unpack
 import numpy as np
 
 from geoquad._arrays import Floats, Ints
+from geoquad.analysis.cells import SIZE, CellTotals, OverCells
 from geoquad.analysis.classes import Classes, classes_by, merged
 from geoquad.engine.faces.covered import Covered, covered, covered_by_any
 from geoquad.engine.overlaps import tolerant
 from geoquad.errors import OptionError
+from geoquad.io.raster.file import is_raster
 from geoquad.layer.batches import batch_layer
 from geoquad.layer.further import RightLayers, open_several
 from geoquad.layer.layer import Layer
@@ -39,7 +41,14 @@ CURE = (
     "To count points or measure lines in zones, use summarize; to make areas of them, buffer. "
     "For lines that run along lines, give --tolerance (tolerance= in Python)."
 )
-COVERAGE = Question("coverage", ("zones", "cover"), least_dimensions=(1, 2), cure=CURE, tiles=True)
+COVERAGE = Question(
+    "coverage",
+    ("zones", "cover"),
+    least_dimensions=(1, 2),
+    cure=CURE,
+    takes_raster=True,
+    tiles=True,
+)
 
 
 def coverage(
@@ -62,7 +71,8 @@ def coverage(
         Polygons or lines. A line along the cover's border is covered.
     cover : GeoDataFrame, GeoSeries or path; or a dict of them
         Polygons. Several covers, by name, each get `covered_area_<name>` and
-        `covered_share_<name>`, after the columns for all of them together.
+        `covered_share_<name>`, after the columns for all of them together. One cover may be a
+        GeoTIFF, whose cells are the polygons, with the columns `band_1`, `band_2` and so on.
     by : str or list, optional
         Columns of `cover`. There is then a row for each zone and each class that covers some of
         it; a zone that nothing covers has one row, with no class.
@@ -102,18 +112,27 @@ def coverage(
     if covers is not None:
         if keys:
             raise OptionError("by is for one cover. Leave it out, or ask of each cover in turn.")
+        for name in (name for name, source in covers.items() if is_raster(source)):
+            raise OptionError(
+                f"the cover {name!r} is a raster, which cannot be one of several. Ask of it alone."
+            )
         options.settings["covers"] = list(covers)
         sources, rights = open_several(zones, covers, options, streams=(0, 1))
         rows, needs_extent = partial(_by_cover, options, rights), rights.needs_extent(sources[0])
         return answer(plan(rows, needs_extent=needs_extent), sources, options)
     if flag("wide", wide) and not keys:
         raise OptionError("wide gives a column for each class, so it needs by.")
-    sources = open_layers([zones, cover], options, streams=(0, 1))
+    # A raster's classes are those that all the zones meet.
+    sources = open_layers([zones, cover], options, () if wide and is_raster(cover) else (0, 1))
     for key in keys:
         sources[1].attribute(key)
-    rows = partial(_long, options)
     if wide:
         options.settings["wide"] = True
+    if sources[1].raster:
+        cells = OverCells(sources[1].name, partial(_of_cells, options), keys)
+        return answer(cells.plan(sources[0]), sources, options)
+    rows = partial(_long, options)
+    if wide:
         rows = partial(_by_class, options, _all_classes(sources[1], options))
     return answer(plan(rows), sources, options)
 
@@ -163,6 +182,14 @@ def _by_class(options: Options, every: Classes, layers: LayerPair) -> Result:
     found = _covered(layers, places[kinds], options)
     together = covered_by_any(layers, [layers.right], found, _tolerance(options))
     return _wide(layers, found, together, every.labels(), options)
+
+
+def _of_cells(options: Options, layers: LayerPair, cells: CellTotals) -> Result:
+    found = Covered(cells.zone, cells.kind, cells.amounts[SIZE])
+    if not options.settings.get("wide"):
+        return coverage_result(layers, found, cells.classes, options)
+    cells.classes.check_width(2, layers.right.source.name)
+    return _wide(layers, found, cells.ground[0], cells.classes.labels(), options)
 
 
 def _by_cover(options: Options, covers: RightLayers, layers: LayerPair) -> Result:

@@ -5,14 +5,16 @@ from dataclasses import dataclass
 from typing import NamedTuple, Unpack
 
 import numpy as np
-import pandas as pd
 
 from geoquad._arrays import Floats, Ints
+from geoquad.analysis.amounts import EXTREMES, Amounts, grouped
+from geoquad.analysis.cells import CellTotals, OverCells
 from geoquad.analysis.classes import Classes, classes_by, merged
 from geoquad.analysis.coverage import WHOLE
 from geoquad.analysis.thresholds import Thresholds
 from geoquad.engine.overlaps.inside import parts_inside
 from geoquad.errors import OptionError
+from geoquad.io.raster.file import is_raster
 from geoquad.layer.layer import Layer
 from geoquad.layer.open import Source, open_layers
 from geoquad.layer.pairing import LayerPair
@@ -24,10 +26,11 @@ from geoquad.run.deliver import Answer
 from geoquad.run.plans import Totals
 
 CURE = "Give the polygons first, and the features to count second; or buffer the zones."
-SUMMARIZE = Question("summarize", ("zones", "features"), least_dimensions=(2, 0), cure=CURE)
+SUMMARIZE = Question(
+    "summarize", ("zones", "features"), least_dimensions=(2, 0), cure=CURE, takes_raster=True
+)
 NOT_NUMBERS = "To count by it, give it as by."
 SIZES = {1: "length", 2: "area"}
-EXTREMES = {"min": np.fmin, "max": np.fmax}
 
 Listed = str | Iterable[str]
 
@@ -57,7 +60,8 @@ def summarize(
         Polygons.
     features : GeoDataFrame, GeoSeries or path
         Points, lines and polygons, mixed or not. What lies on a border counts once: for the
-        earliest zone, if it is inside none.
+        earliest zone, if it is inside none. Or a GeoTIFF, whose cells are the features, with the
+        columns `band_1`, `band_2` and so on.
     by : str or list of str, optional
         Columns of `features`, for a row for each zone and class. An empty zone has one row.
     sum, mean, min, max : str or list of str
@@ -108,9 +112,14 @@ def summarize(
         min_area=thresholds.min_area,
         min_share=thresholds.min_share,
     )
-    sources = open_layers([zones, features], options, streams=(1, 0))
+    # A raster's classes are those that all the zones meet.
+    streams = () if wide and is_raster(features) else (1, 0)
+    sources = open_layers([zones, features], options, streams)
     summary = _Summary(metrics, keys, wide, geometry, thresholds)
     summary.values_of(sources[1])
+    if sources[1].raster:
+        cells = OverCells(sources[1].name, summary.of_cells, keys, metrics, thresholds)
+        return answer(cells.plan(sources[0]), sources, options)
     plan = Totals(
         summary.add_up,
         summary.combine,
@@ -122,9 +131,6 @@ def summarize(
     return answer(plan, sources, options)
 
 
-Amounts = dict[tuple[Hashable, str], Floats]  # by a column's name, and what is taken of it
-
-
 class _ZoneSums(NamedTuple):
     """A row for each zone and class that has features, in that order."""
 
@@ -132,24 +138,6 @@ class _ZoneSums(NamedTuple):
     kind: Ints  # a position among the classes
     classes: Classes
     amounts: Amounts
-
-
-def _grouped(amounts: Amounts, keys: Ints) -> tuple[Ints, Amounts]:
-    """The distinct keys in order, and the amounts of each."""
-    if (size := keys.max(initial=-1) + 1) <= 4 * len(keys):
-        row, distinct = keys, np.flatnonzero(np.bincount(keys))
-        used = distinct
-    else:
-        row, distinct = pd.factorize(keys, sort=True)
-        size, used = len(distinct), np.arange(len(distinct))
-    totals = {}
-    for (name, kind), values in amounts.items():
-        if kind in EXTREMES:
-            EXTREMES[kind].at(total := np.full(size, np.nan), row, values)
-        else:
-            total = np.bincount(row, values, size).astype(float)
-        totals[name, kind] = total[used]
-    return distinct, totals
 
 
 @dataclass(frozen=True)
@@ -196,7 +184,7 @@ class _Summary:
             if kind == "mean":
                 amounts[name, "weight"] = weight * known
         count = classes.number or 1
-        keys, amounts = _grouped(amounts, zone * count + kinds[feature] if self.keys else zone)
+        keys, amounts = grouped(amounts, zone * count + kinds[feature] if self.keys else zone)
         return _ZoneSums(
             layers.left.source.row_numbers[keys // count], keys % count, classes, amounts
         )
@@ -209,8 +197,13 @@ class _Summary:
             for key in {key for each in several for key in each.amounts}
         }
         count, zones = classes.number or 1, np.concatenate([each.zone for each in several])
-        keys, amounts = _grouped(amounts, zones * count + kinds)
+        keys, amounts = grouped(amounts, zones * count + kinds)
         return _ZoneSums(keys // count, keys % count, classes, amounts)
+
+    def of_cells(self, layers: LayerPair, cells: CellTotals) -> Result:
+        zones = layers.left.source
+        sums = _ZoneSums(zones.row_numbers[cells.zone], cells.kind, cells.classes, cells.amounts)
+        return self.rows(layers, zones, sums)
 
     def rows(self, layers: LayerPair, zones: Layer, sums: _ZoneSums) -> Result:
         self._check_width(sums.classes, layers.right.source.name)
@@ -239,7 +232,7 @@ class _Summary:
 
     def _columns(self, amounts: Amounts, row: Ints, count: int) -> dict[Hashable, np.ndarray]:
         """For `count` rows, given the one that each of the amounts goes to."""
-        used, amounts = _grouped(amounts, row)
+        used, amounts = grouped(amounts, row)
 
         def column(name: Hashable, kind: str) -> Floats:
             values = np.full(count, np.nan if kind in EXTREMES else 0.0)

@@ -31,6 +31,7 @@ from geoquad.io.files.encoding import check_encoding
 from geoquad.io.files.listing import is_folder, listed
 from geoquad.io.files.open import blaming, shown, spelled
 from geoquad.io.files.size import unpacked_size
+from geoquad.io.files.sniff import RASTER
 from geoquad.io.fragments import Fragment
 from geoquad.io.reading import Near, Reading, ReadOptions
 from geoquad.io.tables import check_spatial, keep_columns
@@ -285,6 +286,8 @@ def local(source: object) -> Scan:
         source = list(source)  # as from `Path.glob`
     if isinstance(source, list | tuple) and not source:
         raise OptionError("no source is given. Name a file or a folder.")
+    if hasattr(source, "read_masks"):
+        raise ReadError(f"the source is a raster, which is not read here. {RASTER}.")
     if (found := as_scan(source, "the source")) is None:
         raise OptionError(
             "Expected the path of a file or a folder, a list of paths, an Arrow stream or a "

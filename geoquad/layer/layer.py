@@ -21,6 +21,7 @@ from geoquad.crs.window import Window
 from geoquad.errors import OptionError, ReadError, counted, first_few
 from geoquad.geometry.column import GeometryColumn
 from geoquad.io.passes import Passes
+from geoquad.io.raster.file import Raster
 from geoquad.io.tally import NAMED, Count
 from geoquad.layer.attribute import Attribute, as_series
 from geoquad.layer.indexed import IndexedLayer
@@ -71,6 +72,7 @@ class Layer:
     unreadable: Mapping[int, str] = field(default_factory=dict)  # why some have no geometry
     retained: Floats | None = None  # in a tile; see `IndexedLayer`
     passes: Passes | None = None  # over the whole source, if these are only its first rows
+    raster: Raster | None = None  # its cells stand for the features, of which it then has none
     # Of a prepared layer: the options that it was given, and the faults that were warned of then.
     is_prepared: bool = False
     own_id: Hashable = None

@@ -16,10 +16,12 @@ from geoquad.errors import CRSError, OptionError, warn
 from geoquad.geometry.column import GeometryColumn
 from geoquad.io.api import placed_frame
 from geoquad.io.frames import DISPLACED, ID, nested_types, parquet_of
+from geoquad.io.raster.file import is_raster
 from geoquad.io.scan import Scan, Size, as_scan
 from geoquad.layer.attribute import Attribute
 from geoquad.layer.batches import least_memory, read_head, read_layer
 from geoquad.layer.layer import Layer, Layout
+from geoquad.layer.raster import outweighs, raster_layer
 from geoquad.options import Options
 
 STREAMS_FROM = 64e6  # bytes as a layer; a smaller source is about one batch anyway
@@ -52,6 +54,8 @@ def open_layers(
         inputs = [path for scan in scans.values() for path in scan.paths]
         target.check(inputs)
     sizes = {side: scan.size() for side, scan in scans.items()}
+    if isinstance(named[-1], Layer) and (raster := named[-1].raster):
+        streams = [k for k in streams if k in sizes and outweighs(sizes[k], raster)]
     heads: dict[int, Layer] = {}
     # A filter may leave so little of one that its head is all of it. The other can then stream.
     while (side := _side_to_stream(sizes, [k for k in streams if k not in heads])) is not None:
@@ -103,6 +107,8 @@ def source_of(sources: Sequence[Source], side: int, options: Options) -> Layer |
     if isinstance(source, Layer):
         own = None if crs is False else source.crs or crs
         return replace(source, crs=own, name=name if source.name == "the source" else source.name)
+    if is_raster(source):
+        return raster_layer(source, name, side, options)
     if isinstance(getattr(source, "dtype", None), gpd.array.GeometryDtype):
         source = gpd.GeoSeries(source).to_frame("geometry")
     elif (shapes := _as_geometries(source)) is not None:

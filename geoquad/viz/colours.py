@@ -22,6 +22,7 @@ STRONG = (
 )
 RAMP = ("#fdc55b", "#f98e3c", "#e8502f", "#bd1f48", "#7d1466", "#35104f")
 RAMP_ON_DARK = ("#8f2d86", "#c43c75", "#f0605d", "#fb9565", "#fdc98c", "#fbf8bd")
+SHADES = ("#ffffff", 0), ("#ffffff", 0.55), ("#000000", 0.45), ("#ffffff", 0.3), ("#000000", 0.22)
 LONGEST_LABEL = 40
 MOST_STEPS = 20  # of a scale
 
@@ -73,8 +74,9 @@ def classify(
     name = subject.colour if column is None else column
     values = pd.Series(subject.noun, words.table.index) if name is None else words.column(name)
     amounts, own = Amounts.of(values, words.unit(name)), name == subject.colour
+    are_codes = name in words.by and values.dtype.kind in "iuf"
     quiet: int | None
-    if amounts is not None and (bins is not None or not palette.named):
+    if amounts is not None and (bins is not None or not (palette.named or are_codes)):
         if palette.named:
             raise OptionError("with bins, cmap must be a colour map or a list, not a dict.")
         nothing = subject.quiet if own else 0 if subject.quiet == 0 and words.unit(name) else None
@@ -91,14 +93,15 @@ def classify(
     else:
         amounts, ranked = None, _ranks(values)
         fixed = tuple(palette.named) or (subject.words if own else ()) or ranked
-        codes, labels = _by_name(values, fixed, shown)
+        choice = _shades() if are_codes else STRONG
+        codes, labels = _by_name(values, fixed, shown, len(choice))
         quiet = labels.index(str(subject.quiet)) if own and subject.quiet in labels else None
         if palette.named:
             quiet, colours = None, _named(name, values, palette.named)
         elif ranked and tuple(labels) == ranked:
             colours = _scale(len(labels), palette)
         else:
-            colours = [RAMP[1], *STRONG][name is not None :][: len(labels)]
+            colours = [RAMP[1], *choice][name is not None :][: len(labels)]
             used = [k for k in np.unique(codes).tolist() if k not in (-1, quiet)]
             for k, colour in zip(used, palette.pick(used, False) or (), strict=False):
                 colours[k] = colour
@@ -122,6 +125,11 @@ def border(colour: str) -> str:
     return mixed(colour, "#ffffff", 0.4) if is_dark(colour) else mixed(colour, "#000000", 0.3)
 
 
+def _shades() -> tuple[str, ...]:
+    """The strong colours, and then lighter and darker ones: enough for a legend of land cover."""
+    return tuple(mixed(colour, other, share) for other, share in SHADES for colour in STRONG)
+
+
 def _ranks(values: pd.Series) -> tuple[str, ...]:
     """The classes of a column that has them in an order, as from `pandas.cut`."""
     kind = values.dtype
@@ -140,7 +148,9 @@ def _named(name: Hashable, values: pd.Series, named: Mapping[str, str]) -> list[
     return [*named.values()]
 
 
-def _by_name(values: pd.Series, fixed: tuple[str, ...], rows: Any) -> tuple[Ints, list[str]]:
+def _by_name(
+    values: pd.Series, fixed: tuple[str, ...], rows: Any, most: int
+) -> tuple[Ints, list[str]]:
     """A word that an analysis uses has the same place, and so the same colour, on every map."""
     if values.dtype == object or isinstance(values.dtype, pd.ArrowDtype):
         values = values.map(text, na_action="ignore")  # lists and dicts cannot be counted
@@ -150,10 +160,10 @@ def _by_name(values: pd.Series, fixed: tuple[str, ...], rows: Any) -> tuple[Ints
         return np.array([*map(fixed.index, labels), -1])[codes], [*fixed]
     order = np.argsort(-np.bincount(codes[rows] + 1, minlength=len(found) + 1)[1:], kind="stable")
     rank = np.append(np.argsort(order), -1)[codes]
-    shown = [labels[each] for each in order[: len(STRONG)]]
-    if len(labels) > len(STRONG):
-        shown[-1] = f"{len(labels) - len(STRONG) + 1:,} others"
-    return np.minimum(rank, len(STRONG) - 1), shown
+    shown = [labels[each] for each in order[:most]]
+    if len(labels) > most:
+        shown[-1] = f"{len(labels) - most + 1:,} others"
+    return np.minimum(rank, most - 1), shown
 
 
 def _by_amount(amounts: Amounts, nothing: Any, bins: Any) -> tuple[Ints, list[str]]:

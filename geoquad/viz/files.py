@@ -10,6 +10,7 @@ import geopandas as gpd
 
 from geoquad.errors import GeoquadWarning, WriteError, needs
 from geoquad.io.files.atomic import check_place, located
+from geoquad.io.raster.file import is_raster
 from geoquad.io.scan import Scan
 from geoquad.viz.plot import save
 from geoquad.viz.report.page import leaflet, report
@@ -51,7 +52,9 @@ class Pictures:
         shared: Any = {name: option(name) for name in names} | {"invalid": "skip"}
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", GeoquadWarning)  # the analysis has given them
-            backdrops: list[Any] = opened(self.sources, shared, option("id"))
+            backdrops: list[Any] = opened(
+                [x for x in self.sources if not is_raster(x)], shared, option("id")
+            )
         if self.report is not None:
             report(table, self.report, *backdrops, overwrite=self.overwrite)
         if self.plot is not None:

@@ -16,6 +16,7 @@ from geoquad._arrays import Floats, Geometries, Ints
 from geoquad.crs.identify import crs_name, half_turn, is_lonlat, same_crs, unit_size
 from geoquad.errors import CRSError, OptionError, counted, first_few
 from geoquad.geometry.parts import explode
+from geoquad.io.raster.file import is_raster
 from geoquad.layer.open import Source
 from geoquad.viz.boxes import aspect, extent, longer_side, mainland, meeting
 from geoquad.viz.colours import LONGEST_LABEL, ColourClasses, classify
@@ -168,6 +169,7 @@ def stage(
         raise OptionError(
             "right was given without left. Give the sources as the analysis had them."
         )
+    sources = sources[:1] if is_raster(sources[-1]) else sources  # which is not drawn
     given, usual = [source for source in sources if source is not None], {}
     if given and column is None and not as_given and is_cleaned(table):
         (source, *_) = behind = backdrops(given, UNKNOWN.roles, table.crs, {})

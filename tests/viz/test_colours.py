@@ -87,3 +87,12 @@ def test_a_few_times_are_written_alike_and_numbers_are_no_limits_for_them():
     ]
     with pytest.raises(geoquad.OptionError, match="bins must be times"):
         geoquad.plot(grid(2, at=times), column="at", bins=[0, 10])
+
+
+def test_the_codes_of_classes_get_a_colour_each():
+    codes = 100 + 7 * np.arange(16)
+    table = geoquad.coverage(grid(4), grid(4).assign(code=codes), by="code")
+    ax = geoquad.plot(table, column="code")
+    assert sorted(legend(ax)) == [f"{code}  (1)" for code in codes]
+    assert len(set(fills(ax))) == 16
+    assert len(legend(geoquad.plot(table, column="code", bins=3))) <= 3

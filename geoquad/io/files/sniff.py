@@ -18,10 +18,14 @@ from geoquad.io.registry import Format
 HEAD = 2**16  # bytes that are enough to tell a format
 CONVERT = "Convert it first, as with ogr2ogr or QGIS"
 SAVE_AS = "Save it as .xlsx or .csv"
-RASTER = "geoquad reads only vector features"
+TIFF = rb"II[*+]\0|MM\0[*+]"
+RASTER = (
+    "A raster must be one local GeoTIFF, given as the cover in coverage, the features in "
+    "summarize, or the weights in apportion"
+)
 # What users bring that is not read: how it starts, what it is, and what to do.
 UNREAD = (
-    (rb"II[*+]\0|MM\0[*+]", "a TIFF image", RASTER),
+    (TIFF, "a TIFF image", RASTER),
     (rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|....jP  ", "an image", RASTER),
     (rb"CDF[\x01\x02\x05]|\x89HDF", "a NetCDF or HDF file", RASTER),
     (rb"%PDF-", "a PDF document", "Ask for the data that it was made from"),
@@ -72,7 +76,8 @@ def format_of(path: Path, suffixed: Format | None) -> Format:
         raise ReadError(f"it is only a part of {whole}")
     for magic, what, cure in UNREAD:
         if re.match(magic, head, re.S):
-            raise ReadError(f"it is {what}, which is not read. {cure}")
+            where = " here" if magic is TIFF else ""
+            raise ReadError(f"it is {what}, which is not read{where}. {cure}")
     if found := registry.by_magic(head):
         return registry.EXCEL if found is registry.ZIP and _is_workbook(path) else found
     start = decode(head, errors="ignore").lstrip("\ufeff\x1e \t\r\n")

@@ -1,0 +1,112 @@
+"""The plan for zones beside a raster: each window of cells adds a part to the zones' totals."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from geoquad._arrays import Floats, Ints, Mask
+from geoquad.analysis.amounts import Amounts, grouped
+from geoquad.analysis.classes import Classes, merged
+from geoquad.analysis.thresholds import SLACK, Thresholds
+from geoquad.engine.raster.kinds import Legend, check_count
+from geoquad.engine.raster.lines import cell_lengths
+from geoquad.engine.raster.sums import CellSums, cell_sums
+from geoquad.errors import OptionError
+from geoquad.geometry import cells
+from geoquad.io.dataset import Column
+from geoquad.io.files.open import blaming
+from geoquad.layer.attribute import Attribute
+from geoquad.layer.layer import Layer
+from geoquad.layer.pairing import LayerPair
+from geoquad.results.result import Result
+from geoquad.run.plans import Rows, Totals
+
+COUNT, SIZE = ("feature", "count"), ("feature", "area")
+TERMS = {"sum": cells.SUM, "mean": cells.WEIGHTED, "min": cells.LEAST, "max": cells.GREATEST}
+
+
+class CellTotals(NamedTuple):
+    """A row for each zone and class that meet, in that order."""
+
+    zone: Ints  # a position in the left layer
+    kind: Ints
+    classes: Classes
+    amounts: Amounts  # a line's `SIZE` is a length
+    ground: Floats  # as in `CellSums`
+    is_within: Mask
+
+
+@dataclass(frozen=True)
+class OverCells:
+    name: str  # the raster's
+    rows: Callable[[LayerPair, CellTotals], Result]
+    keys: Sequence[Hashable]
+    metrics: Sequence[tuple[Hashable, str]] = ()  # bands, and what is asked of each
+    thresholds: Thresholds = Thresholds(0.0, 0.0)  # noqa: RUF009
+
+    def plan(self, zones: Layer) -> Rows | Totals[CellTotals]:
+        """If the zones stream too, each batch of them has its own pass over the windows."""
+        totals = Totals(self._add_up, self._combine, self._finish, keeps_rows=True)
+        return Rows(totals.whole, keeps_rows=True) if zones.passes else totals
+
+    def _add_up(self, layers: LayerPair) -> CellTotals:
+        source, zones = layers.right.source, layers.left
+        raster, legend = source.raster, Legend([*map(str, self.keys)])
+        assert raster is not None
+
+        def of_dimension(dimension: int) -> LayerPair:
+            some = zones.only(np.flatnonzero(zones.dimensions == dimension))
+            return layers.between(some if len(zones.kinds) > 1 else zones, layers.right)
+
+        found = []
+        if zones.kinds != {1} or raster.share[0]:
+            bands = [*dict.fromkeys(str(name) for name, _ in self.metrics)]
+            least = self.thresholds.min_area * SLACK, self.thresholds.min_share * SLACK
+            found.append(cell_sums(of_dimension(2), raster, legend, bands, least))
+        # A line may run along the border between two windows, so one part has all the lines.
+        if 1 in zones.kinds and not raster.share[0]:
+            found.append(cell_lengths(of_dimension(1), replace(raster, share=(0, 1)), legend))
+        values = legend.columns([source.attribute(key).as_arrow.values.type for key in self.keys])
+        columns = {key: Attribute.of_column(Column(values[str(key)])) for key in self.keys}
+        classes = Classes(columns, len(legend))
+        return self._combine([self._named(each, classes) for each in found])
+
+    def _named(self, found: CellSums, classes: Classes) -> CellTotals:
+        bands = [*dict.fromkeys(name for name, _ in self.metrics)]
+        amounts: Amounts = {
+            COUNT: found.sums[:, 0, cells.COUNT],
+            SIZE: found.sums[:, 0, cells.AREA],
+        }
+        for name, kind in self.metrics:
+            own = found.sums[:, bands.index(name)]
+            amounts[name, kind] = own[:, TERMS[kind]]
+            if kind == "mean":
+                amounts[name, "weight"] = own[:, cells.WEIGHT]
+            elif kind != "sum":
+                amounts[name, kind] = np.where(
+                    own[:, cells.WEIGHT] > 0, amounts[name, kind], np.nan
+                )
+        return CellTotals(found.zone, found.kind, classes, amounts, found.ground, found.is_within)
+
+    def _combine(self, several: Sequence[CellTotals]) -> CellTotals:
+        places, classes = merged([each.classes for each in several], self.name)
+        with blaming(self.name, OptionError):
+            check_count(classes.number, [*map(str, self.keys)])
+        count = classes.number or 1
+        keys = [x.zone * count + own[x.kind] for own, x in zip(places, several, strict=True)]
+        amounts = {k: np.concatenate([x.amounts[k] for x in several]) for k in several[0].amounts}
+        distinct, amounts = grouped(amounts, np.concatenate(keys))
+        ground = np.sum([each.ground for each in several], axis=0)
+        is_within = np.any([each.is_within for each in several], axis=0)
+        return CellTotals(distinct // count, distinct % count, classes, amounts, ground, is_within)
+
+    def _finish(self, layers: LayerPair, _: Layer, totals: CellTotals) -> Result:
+        """The parts of a zone that is all on the raster add up to just its own size."""
+        layers.anywhere((1, 2), True)  # cells are polygons
+        met = totals.ground[1]
+        within, scale = np.flatnonzero(totals.is_within & (met > 0)), np.ones(len(met))
+        scale[within] = layers.sizes(layers.left, within) / met[within]
+        amounts = {**totals.amounts, SIZE: totals.amounts[SIZE] * scale[totals.zone]}
+        return self.rows(layers, totals._replace(amounts=amounts, ground=totals.ground * scale))

@@ -1,0 +1,1 @@
+"""Zones against the cells of a raster."""

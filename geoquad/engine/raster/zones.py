@@ -1,0 +1,150 @@
+"""Zones in the coordinates of a raster's grid."""
+
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+from pyproj import CRS
+
+from geoquad._arrays import Floats, Mask, owners, ranges
+from geoquad._threads import Pool
+from geoquad.crs.ellipsoid import geodetic_of
+from geoquad.crs.identify import half_turn, is_lonlat, same_crs, unit_size
+from geoquad.crs.window import Window, window_around
+from geoquad.errors import CRSError
+from geoquad.geometry import antimeridian
+from geoquad.geometry.cells import STRETCH, Rings
+from geoquad.geometry.column import GeometryColumn
+from geoquad.geometry.coordinates import Coordinates, boxes_of, with_paths
+from geoquad.geometry.repair import repair
+from geoquad.geometry.tolerance import AREA_TOLERANCE, width_tolerance
+from geoquad.io.raster.file import Raster
+from geoquad.layer.indexed import IndexedLayer
+from geoquad.layer.report import Fault, Report
+from geoquad.layer.reproject import reproject_layer
+
+CENTRAL_MERIDIAN = "8802", "8812", "8822", "8833"  # EPSG's codes for it, in one method or another
+
+
+class GridZones(NamedTuple):
+    rings: Rings  # or the paths of lines
+    is_within: Mask  # for each zone, whether all of it lies on the raster
+
+
+def on_grid(zones: IndexedLayer, raster: Raster, report: Report) -> GridZones:
+    """On a grid of longitudes, a ring comes once for each turn in which it meets the raster."""
+    grid, extent = raster.grid, raster.grid.extent
+    coordinates, is_within = _in_crs(zones, raster, report)
+    owner = owners(coordinates.features)
+    boxes, slack = _path_boxes(coordinates), width_tolerance(extent[None])[0]
+
+    first, turns, turn = np.zeros(len(boxes)), np.ones(len(boxes), np.int64), 0.0
+    if is_lonlat(raster.crs):
+        turn = 2 * half_turn(raster.crs)
+        first = np.ceil((extent[0] - slack - boxes[:, 2]) / turn)
+        turns = (np.floor((extent[2] + slack - boxes[:, 0]) / turn) + 1 - first).astype(np.int64)
+    turns[zones.dimensions[owner] < 0] = 0
+    is_within[owner[turns == 0]] = False
+    if (turns != 1).any() or first.any():
+        paths, shifts = np.repeat(np.arange(len(turns)), turns), ranges(first.astype(int), turns)
+        coordinates, owner = with_paths(coordinates, paths), owner[paths]
+        coordinates.xy[:, 0] += np.repeat(shifts * turn, np.diff(coordinates.paths))
+
+    coordinates = coordinates._replace(xy=grid.from_map(coordinates.xy))
+    boxes, tolerance = _path_boxes(coordinates), slack / grid.cell_sides.min()
+    beyond = (boxes[:, :2] < -tolerance) | (
+        boxes[:, 2:] > np.add([grid.width, grid.height], tolerance)
+    )
+    x_step, _, _, y_step, _, _ = grid.transform
+    if turn and not y_step and abs(x_step * grid.width) >= turn - slack:  # it goes right round
+        beyond[:, 0] = False
+    is_within[owner[beyond.any(axis=1)]] = False
+    xy, winding = coordinates.xy, float(np.sign(grid.cell_area))
+    rings = Rings(
+        xy, coordinates.paths, owner, boxes, _stretches(xy), winding, tolerance, AREA_TOLERANCE
+    )
+    return GridZones(rings, is_within)
+
+
+def _path_boxes(coordinates: Coordinates) -> Floats:
+    return boxes_of(coordinates._replace(features=np.arange(len(coordinates.paths))))
+
+
+def _stretches(xy: Floats) -> Floats:
+    paths = np.append(np.arange(0, len(xy), STRETCH), len(xy))
+    boxes = _path_boxes(Coordinates(xy, paths, paths, np.empty(0, np.int8), np.empty(0, bool)))
+    last = xy[np.minimum(paths[1:], len(xy) - 1), 1]  # where each one's last edge ends
+    return np.stack([np.minimum(boxes[:, 1], last), np.maximum(boxes[:, 3], last)], axis=1)
+
+
+def _in_crs(zones: IndexedLayer, raster: Raster, report: Report) -> tuple[Coordinates, Mask]:
+    """In the raster's CRS, as far as they lie near it; and which are whole."""
+    own, crs, pool = zones.crs, raster.crs, zones.pool
+    if own is None or crs is None or same_crs(own, crs):
+        return zones.coordinates, np.ones(len(zones), bool)
+    shapes, extent = zones.main_parts, raster.grid.extent
+    try:
+        moved, is_whole, faults = _moved(shapes, own, crs, window_around(extent, crs, own), pool)
+    except CRSError as error:
+        raise CRSError(f"{raster.image.name}: {error}") from None
+    if "undrawable" in faults and not is_lonlat(crs):
+        rows = np.flatnonzero(moved.types < 0)
+        cut, still = _cut_at_map_edge(shapes.take(rows), own, raster, pool)
+        moved, is_whole[rows] = moved.replaced(rows, cut), False
+        del faults["undrawable"]
+        faults |= {kind: fault._replace(rows=rows[fault.rows]) for kind, fault in still.items()}
+    name = zones.source.name
+    if fault := faults.get("no transform"):
+        raise CRSError(f"{name}: {fault.detail}.")
+    if fault := faults.get("undrawable"):
+        raise CRSError(
+            f"{name}: feature {zones.source.named(fault.rows)} {fault.detail}, the CRS of "
+            f"{raster.image.name}. Clip the zones to the area of interest."
+        )
+    if fault := faults.get("rough datum"):
+        report.say(f"{name}: {fault.detail}.")
+    return moved.parse(pool).coordinates, is_whole
+
+
+def _moved(
+    shapes: GeometryColumn, own: CRS, crs: CRS, window: Window | None, pool: Pool
+) -> tuple[GeometryColumn, Mask, dict[str, Fault]]:
+    faults: dict[str, Fault] = {}
+
+    def note(kind: str, which: Mask, detail: object = "") -> None:
+        if which.any():
+            faults[kind] = Fault(np.flatnonzero(which), str(detail))
+
+    moved = reproject_layer(shapes, own, crs, window, repair, note, pool)
+    return moved.geometry, (moved.retained == 1) & ~moved.far, faults
+
+
+def _cut_at_map_edge(
+    shapes: GeometryColumn, own: CRS, raster: Raster, pool: Pool
+) -> tuple[GeometryColumn, dict[str, Fault]]:
+    """By way of lon/lat, where they are cut opposite the central meridian, and short of a pole."""
+    crs, extent = raster.crs, raster.grid.extent
+    assert crs is not None
+    lonlat, faults = geodetic_of(crs.srs), dict[str, Fault]()
+    half, centre = half_turn(lonlat), _central_meridian(crs) / unit_size(lonlat)
+    shift = np.array([centre, 0])
+    if not same_crs(own, lonlat):
+        shapes, _, faults = _moved(shapes, own, lonlat, window_around(extent, crs, own), pool)
+    centred = shapely.transform(shapes.shapely(), lambda xy: xy - shift)
+    cut = antimeridian.wrap(centred, shapely.bounds(centred), half)
+    shapes = GeometryColumn.from_shapely(shapely.transform(cut, lambda xy: xy + shift))
+    if window := window_around(extent, crs, lonlat):
+        _, south, _, north = window.core
+        box = centre - half, (south - half / 2) / 2, centre + half, (north + half / 2) / 2
+        window = window._replace(box=box, turn=0.0)
+    moved, _, more = _moved(shapes, lonlat, crs, window, pool)
+    return moved, faults | more
+
+
+def _central_meridian(crs: CRS) -> float:
+    """In radians."""
+    operation = (crs.source_crs if crs.is_bound and crs.source_crs else crs).coordinate_operation
+    for parameter in operation.params if operation else ():
+        if parameter.code in CENTRAL_MERIDIAN:
+            return float(parameter.value) * parameter.unit_conversion_factor
+    return 0.0

@@ -1,0 +1,1 @@
+"""GeoTIFF files, read a window at a time."""
