@@ -62,6 +62,11 @@ def stable_order(keys: Ints) -> Ints:
     return np.sort(keys << bits | np.arange(len(keys))) & (1 << bits) - 1
 
 
+def bitmap(mask: Mask) -> NDArray[np.uint8]:
+    """As Arrow holds a mask."""
+    return np.packbits(mask, bitorder="little")
+
+
 def are_finite(boxes: Floats) -> Mask:
     return np.asarray(np.isfinite(boxes).all(axis=1))
 

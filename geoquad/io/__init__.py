@@ -7,6 +7,5 @@ Each format's module is imported when a file first needs it.
 
 from geoquad.io.api import convert, read, write
 from geoquad.io.files.atomic import atomic_file
-from geoquad.io.save import check_output
 
-__all__ = ["atomic_file", "check_output", "convert", "read", "write"]
+__all__ = ["atomic_file", "convert", "read", "write"]

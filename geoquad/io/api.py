@@ -1,22 +1,19 @@
 """`read`, `write` and `convert`."""
 
-import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-import numpy as np
 
 from geoquad._units import length
 from geoquad.crs.identify import CrsLike, GivenCrs, parse_crs
-from geoquad.errors import OptionError, ReadError, WriteError, first_few
+from geoquad.errors import ReadError, WriteError
 from geoquad.io import georef
-from geoquad.io.dataset import Dataset, Request, concatenated, unused
-from geoquad.io.files.open import MOST_LISTED, blaming
+from geoquad.io.dataset import Dataset, Request, concatenated, no_column, unused
+from geoquad.io.files.open import PathName, blaming
 from geoquad.io.fragments import of_frame
 from geoquad.io.invalid import check_choice, treated
-from geoquad.io.save import Target, check_output, save
+from geoquad.io.save import Target, save
 from geoquad.io.scan import Scan, local, scan
 from geoquad.io.tables import keep_columns, place_rows
 from geoquad.io.wkb import decode_geometry
@@ -25,7 +22,6 @@ if TYPE_CHECKING:
     from geopandas import GeoDataFrame
     from pandas import DataFrame
 
-PathName = str | os.PathLike[str]
 Invalid = Literal["keep", "repair", "skip", "raise"]
 
 
@@ -108,7 +104,7 @@ def read(
         for data in treated(batches, invalid, request):
             if names is not None:
                 keep_columns(data, names)
-            yield replace(data, rows=data.first + np.asarray(data.rows))
+            yield replace(data, rows=data.first + data.places)
 
     reading = source.using(lenient=invalid == "skip", whole=not is_chosen).reading
     data = concatenated(list(reading.run(finished)))
@@ -119,7 +115,11 @@ def read(
 
 
 def placed_frame(
-    frame: "DataFrame", name: str, crs: GivenCrs, geometry_columns: tuple[Any, ...], lenient: bool
+    frame: "DataFrame",
+    name: str,
+    crs: GivenCrs,
+    geometry_columns: tuple[Hashable, ...],
+    lenient: bool,
 ) -> tuple["GeoDataFrame", bool, dict[int, str]]:
     """A plain DataFrame, with a geometry from the columns that `geometry_columns` names.
 
@@ -130,30 +130,20 @@ def placed_frame(
 
     from geoquad.io.frames import from_frame
 
+    named, is_given = geometry_columns, crs is not None
     request = Request(
-        name,
-        Path(),
-        Path(),
-        has_crs=crs is not None,
-        geometry_columns=geometry_columns,
-        lenient=lenient,
-        for_analysis=True,
+        name, has_crs=is_given, geometry_columns=named, lenient=lenient, for_analysis=True
     )
     with blaming(name, ReadError):
-        data = from_frame(frame.filter(request.geometry_columns).reset_index(drop=True))
-        if missing := [each for each in request.geometry_columns if each not in frame.columns]:
-            there = first_few(frame.columns, MOST_LISTED)
-            raise OptionError(f"it has no column {missing[0]!r}. Its columns are: {there}")
+        data = from_frame(frame.filter(named).reset_index(drop=True))
+        if missing := [each for each in named if each not in frame.columns]:
+            raise no_column(missing[0], frame.columns)
         place_rows(data, request)
         decode_geometry(data, request)
         stated = data.crs is not None
-        if data.default == "lon/lat" or crs is not None:
+        if data.default == "lon/lat" or is_given:
             georef.assign_crs(data, crs, request)
-    rest = (
-        frame.drop(columns=request.geometry_columns[0])
-        if len(request.geometry_columns) == 1
-        else frame.copy()
-    )
+    rest = frame.drop(columns=named[0]) if len(named) == 1 else frame.copy()
     column = unused("geometry", map(str, rest.columns))
     rest[column] = GeometryArray(data.geometry, crs=data.crs)
     return GeoDataFrame(rest, geometry=column), stated, request.unreadable
@@ -204,16 +194,17 @@ def write(
     depth,longitude,latitude
     12,7.5,47.0
     """
-    check_output(path, layer=layer, overwrite=overwrite, format=format)
-    write_frame(frame, Target(path, format, layer, overwrite, bom))
+    target = Target(path, format, layer, overwrite, bom)
+    target.check()
+    write_frame(frame, target)
 
 
-def write_frame(frame: "DataFrame", target: Target, **fields: Any) -> None:
-    """`write`, to a target that has been checked. `fields` are set in the dataset."""
+def write_frame(frame: "DataFrame", target: Target, own_winding: bool = True) -> None:
+    """`write`, to a target that has been checked. `own_winding` is as in a `Dataset`."""
     from geoquad.io.frames import from_frame
 
     with blaming(target.name, WriteError):
-        data = replace(from_frame(frame), **fields)
+        data = replace(from_frame(frame), own_winding=own_winding)
     if target.watch:
         target.watch(data)
     save([data], target)

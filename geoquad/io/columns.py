@@ -1,5 +1,6 @@
 """Columns of Python values as Arrow arrays, and back, with no value retyped on the way."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import date, datetime, time, timedelta
@@ -10,9 +11,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from geoquad._arrays import Floats, Mask
+from geoquad._arrays import Floats
 from geoquad.io import jsontext
-from geoquad.io.dataset import ArrowArray, Column
+from geoquad.io.dataset import ArrowArray, Column, pickable
 
 EXACT_INTEGERS = 2**53  # a float holds every integer up to here
 NULL = type(None)
@@ -45,11 +46,11 @@ def from_values(values: list[Any]) -> Column:
     return _json_column(values)
 
 
-def _share_a_zone(values: list[Any]) -> bool:
+def _share_a_zone(values: Sequence[object]) -> bool:
     return len({getattr(each, "tzinfo", None) for each in values if each is not None}) == 1
 
 
-def _json_column(values: list[Any]) -> Column:
+def _json_column(values: Sequence[object]) -> Column:
     texts = [None if each is None else jsontext.dumps(each) for each in values]
     return Column(pa.array(texts, pa.large_string()), json=True)
 
@@ -81,6 +82,10 @@ def spread(column: Column, rows: list[int], length: int) -> Column:
     return replace(column, values=values)
 
 
+def repeated(text: str | None, length: int) -> pa.Array:
+    return pa.repeat(pa.scalar(text, pa.large_string()), length)
+
+
 def filled_out(table: pa.Table, names: list[str]) -> list[ArrowArray]:
     """The columns of these names, with an empty one for each that was not read."""
     return [table[name] if name in table.column_names else pa.nulls(len(table)) for name in names]
@@ -107,7 +112,7 @@ def _is_whole(number: float | None) -> bool:
     return number is not None and number.is_integer() and abs(number) <= EXACT_INTEGERS
 
 
-def as_floats(values: pa.Array | pa.ChunkedArray) -> Floats:
+def as_floats(values: ArrowArray) -> Floats:
     """With NaN for null. Arrow's own conversion would import pandas."""
     values = values.cast(pa.float64(), safe=False)
     pieces = [np.empty(0)]
@@ -117,10 +122,6 @@ def as_floats(values: pa.Array | pa.ChunkedArray) -> Floats:
             numbers = np.where(np.from_dlpack(chunk.is_valid().cast(pa.uint8())), numbers, np.nan)
         pieces.append(numbers)
     return np.concatenate(pieces)
-
-
-def bitmap(mask: Mask) -> pa.Buffer:
-    return pa.py_buffer(np.packbits(mask, bitorder="little"))
 
 
 def as_json(column: Column) -> Column:
@@ -150,13 +151,13 @@ def simplified(column: Column) -> Column:
         return from_values(values.to_pylist())
     if pa.types.is_dictionary(kind):
         return simplified(replace(column, values=values.cast(kind.value_type)))
-    if pa.types.is_null(kind) or pa.types.is_string_view(kind):
+    if pa.types.is_null(kind):
         values = values.cast(pa.large_string())
-    elif pa.types.is_fixed_size_binary(kind) or pa.types.is_binary_view(kind):
+    elif pa.types.is_fixed_size_binary(kind):
         values = values.cast(pa.large_binary())
     elif pa.types.is_float16(kind):
         values = values.cast(pa.float64())
-    return replace(column, values=values)
+    return replace(column, values=pickable(values))
 
 
 def as_text(column: Column) -> Column:

@@ -1,6 +1,7 @@
 """What readers and writers hand one another."""
 
-from collections.abc import Callable, Iterable, Sequence
+import tempfile
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import accumulate, compress
 from pathlib import Path
@@ -9,11 +10,11 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 import pyarrow as pa
 import shapely
-from numpy.typing import NDArray
 from pyproj import CRS
 
-from geoquad._arrays import Floats, Geometries, Mask
-from geoquad.errors import GeoquadError, OptionError, ReadError, counted, first_few, warn
+from geoquad._arrays import Box, Floats, Geometries, Ints, Mask, Rows, bitmap
+from geoquad._threads import spans
+from geoquad.errors import GeoquadError, OptionError, ReadError, first_few, warn
 from geoquad.io.tally import Tally
 
 BATCH = 8192  # rows to a library call: few enough that Ctrl-C is seen between calls
@@ -21,8 +22,10 @@ STREAM = 32_768  # the most rows in a batch that is parsed from text
 ARROW_ROWS = 131_072  # and in any other, where a row costs far less
 STREAM_BYTES = 2**24  # and about how large one may be
 SKIP = "skip such features with --invalid skip (invalid= in Python)"
+AGAIN = "Copy or export it again"
+MOST_LISTED = 30  # layers or columns in a message
 
-Box = tuple[float, float, float, float]
+JsonObject = dict[str, Any]
 
 
 def batch_rows(rows: int, size: float) -> int:
@@ -62,14 +65,14 @@ class Dataset:
     default: Literal["lon/lat", "lon/lat if it fits", "unknown"] = "unknown"
     axes: tuple[str, ...] = ()  # the columns of x and y that its points were made from
     id: str | None = None  # the column that holds the features' ids
-    members: dict[str, Any] = field(default_factory=dict)  # a collection's foreign members
+    members: JsonObject = field(default_factory=dict)  # a collection's foreign members
     feature_members: list[str] = field(default_factory=list)  # the names of its features' own
-    attrs: dict[str, Any] = field(default_factory=dict)  # the frame's attrs["geoquad"]
+    attrs: JsonObject = field(default_factory=dict)  # the frame's attrs["geoquad"]
     originals: list[bytes] | None = None  # GeoJSON features as written, in place of `columns`
     moved: bool = False  # `geometry` has been changed since it was read
-    parquet: dict[str, Any] = field(default_factory=dict)  # GeoParquet's `edges` and `epoch`
+    parquet: JsonObject = field(default_factory=dict)  # GeoParquet's `edges` and `epoch`
     wkb: ArrowArray | None = None  # the geometry as Arrow binary, for whoever needs it to decode
-    rows: NDArray[Any] | None = None  # each feature's position in its file, if not 0, 1, 2, ...
+    rows: Ints | None = None  # each feature's position in its file, if not 0, 1, 2, ...
     is_part: bool = False  # a text file has other batches, whose coordinates may fit better
     own_winding: bool = True  # the direction of its rings is the user's, and not a format's
     xy: Floats | None = None  # the points of `wkb`, where they were made from columns
@@ -83,6 +86,28 @@ class Dataset:
     skipped: Skipped | None = None
 
     @property
+    def has_geometry(self) -> bool:
+        return self.geometry is not None or self.wkb is not None
+
+    @property
+    def shapes(self) -> Geometries:
+        """Its decoded geometry, all missing if it has none."""
+        return np.full(self.length, None) if self.geometry is None else self.geometry
+
+    @property
+    def places(self) -> Ints:
+        """Where each feature is in its file."""
+        return np.arange(self.length) if self.rows is None else self.rows
+
+    @property
+    def stored_names(self) -> dict[str, str]:
+        """What its columns are called in a table whose geometry is called "geometry"."""
+        return {
+            name: unused(name, self.columns) if name == "geometry" and self.has_geometry else name
+            for name in self.columns
+        }
+
+    @property
     def nbytes(self) -> int:
         """About the size of its attributes and geometry."""
         size: int = sum(column.values.nbytes for column in self.columns.values())
@@ -90,23 +115,18 @@ class Dataset:
             return size + 16 * int(shapely.get_num_coordinates(self.geometry).sum())
         return size + (0 if self.wkb is None else int(self.wkb.nbytes))
 
-    def positions(self, rows: Any) -> list[int]:
-        """Where these features are in their file. `rows` is a mask, or has positions here."""
-        found: list[int] = (np.arange(self.length) if self.rows is None else self.rows)[
-            rows
-        ].tolist()
-        return found
+    def positions(self, rows: Rows | list[int]) -> list[int]:
+        """The `places` of some features."""
+        return self.places[rows].tolist()
 
-    def feature(self, row: int | np.integer[Any]) -> str:
+    def feature(self, row: int | np.integer) -> str:
         return feature_at(int(row if self.rows is None else self.rows[row]))
 
-    def keep(self, mask: NDArray[Any]) -> None:
+    def keep(self, mask: Mask) -> None:
         """Leave only the rows of this mask."""
-        places = np.arange(self.length) if self.rows is None else self.rows
-        self.rows, self.length = places[mask], int(mask.sum())
-        bits = pa.Array.from_buffers(  # `pa.array` would import pandas
-            pa.bool_(), len(mask), [None, pa.py_buffer(np.packbits(mask, bitorder="little"))]
-        )
+        self.rows, self.length = self.places[mask], int(mask.sum())
+        # `pa.array` would import pandas.
+        bits = pa.Array.from_buffers(pa.bool_(), len(mask), [None, pa.py_buffer(bitmap(mask))])
         self.columns = {
             k: replace(x, values=pickable(x.values).filter(bits)) for k, x in self.columns.items()
         }
@@ -121,7 +141,14 @@ class Dataset:
         for name in ("geometry", "wkb", "xy", "rows", "originals"):
             if (values := getattr(self, name)) is not None:
                 setattr(some, name, values[rows])
+        some.skipped = None if rows.start else self.skipped
+        unreadable = self.unreadable.items()
+        some.unreadable = {k - rows.start: x for k, x in unreadable if rows.start <= k < rows.stop}
         return some
+
+    def split(self, rows: int) -> Iterator["Dataset"]:
+        """At least one part, of at most so many rows."""
+        return map(self.sliced, spans(self.length, rows))
 
     def redraw(self, geometry: Geometries) -> None:
         """Give it other shapes, which the boxes in the file no longer describe."""
@@ -139,31 +166,30 @@ def pickable(values: pa.Array) -> pa.Array:
     return values.cast(pa.large_binary()) if pa.types.is_binary_view(values.type) else values
 
 
+def chained(arrays: Sequence[ArrowArray]) -> pa.ChunkedArray:
+    chunks = [chunk for each in arrays for chunk in getattr(each, "chunks", [each])]
+    return pa.chunked_array(chunks, arrays[0].type)
+
+
 def concatenated(batches: list[Dataset]) -> Dataset:
     """A reader's batches as one. All have the same columns, of the same types."""
     if batches[0].wkb is None and len(batches) == 1:
         return batches[0]
 
-    def joined(arrays: list[ArrowArray]) -> ArrowArray:
-        chunks = [chunk for each in arrays for chunk in getattr(each, "chunks", [each])]
-        return pa.chunked_array(chunks, arrays[0].type)
-
     first, columns = batches[0], {}
     for name, column in first.columns.items():
         pieces = [each.columns[name] for each in batches]
-        values, json = joined([x.values for x in pieces]), all(x.json for x in pieces)
+        values, json = chained([x.values for x in pieces]), all(x.json for x in pieces)
         columns[name] = replace(column, values=values, json=json)
-    wkb = None if first.wkb is None else joined([each.wkb for each in batches])
+    wkb = None if first.wkb is None else chained([each.wkb for each in batches])
     whole = replace(first, length=sum(x.length for x in batches), columns=columns, wkb=wkb)
     starts = accumulate((x.length for x in batches), initial=0)
     places = zip(starts, batches, strict=False)
     whole.unreadable = {k + row: why for k, x in places for row, why in x.unreadable.items()}
-    if first.geometry is not None:
-        whole.geometry = np.concatenate([x.geometry for x in batches if x.geometry is not None])
-    if first.xy is not None:
-        whole.xy = np.concatenate([x.xy for x in batches if x.xy is not None])
-    if first.rows is not None:
-        whole.rows = np.concatenate([x.rows for x in batches if x.rows is not None])
+    for name in "geometry", "xy", "rows":
+        if getattr(first, name) is not None:
+            arrays = (getattr(each, name) for each in batches)
+            setattr(whole, name, np.concatenate([x for x in arrays if x is not None]))
     return whole
 
 
@@ -172,8 +198,8 @@ class Request:
     """What a reader is asked for."""
 
     name: str  # the source, as messages name it
-    path: Path
-    scratch: Path  # a private folder with a plain name
+    path: Path = Path()
+    scratch: Path = Path()  # a private folder with a plain name
     layer: str | None = None
     encoding: str | None = None
     columns: list[str] | None = None  # a reader may leave the others empty
@@ -181,7 +207,7 @@ class Request:
     for_analysis: bool = False  # metrics will come of it, so what is in doubt is an error
     shares_crs: bool = False  # the caller's CRS may be meant for another file
     verbatim: bool = False  # the target is GeoJSON, so `originals` serve best
-    geometry_columns: tuple[Any, ...] = ()  # a table's columns of x and y, or its one of geometries
+    geometry_columns: tuple[Hashable, ...] = ()  # a table's x and y, or its column of geometries
     lenient: bool = False  # a geometry that cannot be read is null, and is listed in `unreadable`
     unreadable: dict[int, str] = field(default_factory=dict)
     said: set[str] = field(default_factory=set)
@@ -195,6 +221,10 @@ class Request:
     # Hints. A reader that leaves rows out gives the rest their `rows`, and says so in `skipped`.
     bbox: Box | None = None
     choose: Callable[[Any], Mask] | None = None  # which of Parquet's `RowGroups` to read
+
+    def private_path(self, suffix: str = "") -> Path:
+        """Where a file may be put, in a new folder."""
+        return Path(tempfile.mkdtemp(dir=self.scratch)) / f"data{suffix}"
 
     def is_full(self, rows: int, size: int) -> bool:
         """Whether this many rows, of this many bytes, make a batch."""
@@ -231,7 +261,7 @@ class Request:
         return any(own in (name, name.rpartition("_")[0]) for own, name in spellings)
 
 
-def geometry_names(xy: Any, column: Any) -> tuple[Any, ...]:
+def geometry_names(xy: object, column: Hashable) -> tuple[Hashable, ...]:
     """`Request.geometry_columns`, from the options `xy` and `geometry_column`."""
     if xy is None:
         return () if column is None else (column,)
@@ -246,8 +276,13 @@ def feature_at(position: int) -> str:
     return f"feature {position} (counting from 0)"
 
 
-def some_features(positions: list[int]) -> str:
-    return f"{counted(len(positions), 'feature')} ({first_few(positions)})"
+def damaged(cause: object) -> ReadError:
+    return ReadError(f"it is damaged or cut short ({cause}). {AGAIN}")
+
+
+def no_column(name: object, columns: Iterable[object]) -> OptionError:
+    there = first_few(columns, MOST_LISTED) or "none"
+    return OptionError(f"it has no column {name!r}. Its columns are: {there}")
 
 
 def unused(name: str, taken: Iterable[str]) -> str:

@@ -3,31 +3,29 @@
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import shapely
 
 from geoquad.crs.identify import crs_name
 from geoquad.io.columns import type_name
-from geoquad.io.dataset import Dataset
+from geoquad.io.dataset import Dataset, JsonObject
 from geoquad.io.invalid import treated
 from geoquad.io.scan import Scan
-from geoquad.io.wkb import TYPE_NAMES, batched, extent, nulls
+from geoquad.io.wkb import TYPE_NAMES, batched, extent
 
 MOST_REASONS = 5
 
 
-def describe(found: Scan) -> dict[str, Any]:
+def describe(found: Scan) -> JsonObject:
     """The format, and the facts about one layer or each, as values that JSON holds."""
     found, layers = found.using(doubts_crs=True), []
     layer, titles = found.options.layer, dict[str, dict[str, None]]()
     for fragment in found.fragments:
         with fragment.opened(found.reading.request()) as file:
             if found.is_merged:  # one layer
-                titles.setdefault(layer or Path(found.name).name, {})[file.find(layer)[1].title] = (
-                    None
-                )
+                formats = titles.setdefault(layer or Path(found.name).name, {})
+                formats[file.find(layer)[1].title] = None
                 continue
             for name in file.layers() if layer is None else [layer]:
                 titles[name] = {file.find(name)[1].title: None}
@@ -38,11 +36,11 @@ def describe(found: Scan) -> dict[str, Any]:
     return {"file": found.name, "layers": layers}
 
 
-def _facts(batches: Iterable[Dataset]) -> dict[str, Any]:
+def _facts(batches: Iterable[Dataset]) -> JsonObject:
     types, counts, corners = Counter[str](), Counter[str](), []
-    reasons = list[dict[str, Any]]()
+    reasons = list[JsonObject]()
     for data in batches:
-        geometry = nulls(data.length) if data.geometry is None else data.geometry
+        geometry = data.shapes
         missing = shapely.is_missing(geometry)
         with np.errstate(invalid="ignore"):
             invalid = np.flatnonzero(~missing & ~batched(shapely.is_valid, geometry))

@@ -4,7 +4,6 @@ from base64 import b64decode, b64encode
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 import geopandas
 import numpy as np
@@ -17,8 +16,8 @@ from geoquad.crs.identify import parse_crs, same_crs
 from geoquad.errors import OptionError, first_few, warn
 from geoquad.io import jsontext
 from geoquad.io.columns import from_values, is_json_scalar, to_values
-from geoquad.io.dataset import Column, Dataset, distinct, unused
-from geoquad.io.wkb import nulls, to_wkt
+from geoquad.io.dataset import Column, Dataset, JsonObject, distinct, unused
+from geoquad.io.wkb import to_wkt
 
 # In `frame.attrs`: the column of feature ids, and the column that was called "geometry".
 ID, DISPLACED = "geoquad.id", "geoquad.displaced"
@@ -28,34 +27,35 @@ PARQUET = "geoquad.parquet"  # GeoParquet's `edges` and `epoch`, and the CRS for
 
 
 def to_frame(data: Dataset, name: str) -> geopandas.GeoDataFrame:
-    columns, displaced = beside_geometry(data, name)
+    columns, displaced = beside_geometry(data)
+    warn_of_displaced(name, displaced)
     series = {key: series_of(column) for key, column in columns.items()}
-    attrs: dict[str, Any] = {"geoquad": data.attrs} if data.attrs else {}
+    attrs: JsonObject = {"geoquad": data.attrs} if data.attrs else {}
     attrs |= frame_attrs(data.id, displaced, {k: x.values.type for k, x in columns.items()})
     if data.parquet and data.crs:
         attrs[PARQUET] = data.parquet | {"crs": data.crs.to_wkt()}
-    if data.geometry is None and data.wkb is None:
+    if not data.has_geometry:
         warn(f"{name}: it is a plain table, so every geometry is missing.")
-    geometry = nulls(data.length) if data.geometry is None else data.geometry
-    series["geometry"] = geopandas.array.GeometryArray(geometry, crs=data.crs)
+    series["geometry"] = geopandas.array.GeometryArray(data.shapes, crs=data.crs)
     frame = geopandas.GeoDataFrame(series, index=pd.RangeIndex(data.length), geometry="geometry")
     frame.attrs = attrs
     return frame
 
 
-def beside_geometry(data: Dataset, name: str | None) -> tuple[dict[str, Column], str | None]:
-    """The columns, and the new name of one that is called "geometry". A `name` warns of that."""
-    if "geometry" not in data.columns:
-        return data.columns, None
-    displaced = unused("geometry", data.columns)
-    if name:
+def beside_geometry(data: Dataset) -> tuple[dict[str, Column], str | None]:
+    """The columns, and the new name of one that is called "geometry"."""
+    displaced = unused("geometry", data.columns) if "geometry" in data.columns else None
+    return {str(displaced) if k == "geometry" else k: x for k, x in data.columns.items()}, displaced
+
+
+def warn_of_displaced(name: str, displaced: str | None) -> None:
+    if displaced:
         warn(f"{name}: its attribute 'geometry' is in the column {displaced!r}.")
-    return {displaced if k == "geometry" else k: x for k, x in data.columns.items()}, displaced
 
 
 def frame_attrs(
     id: Hashable, displaced: str | None, types: Mapping[Hashable, pa.DataType | None]
-) -> dict[str, Any]:
+) -> JsonObject:
     """What `write` needs to know of a frame whose columns have these Arrow `types`."""
     attrs = {key: name for key, name in ((ID, id), (DISPLACED, displaced)) if name in types}
     if nested := {_name(k): kind for k, kind in types.items() if kind and _has_fields(kind)}:
@@ -70,7 +70,7 @@ def _has_fields(kind: pa.DataType) -> bool:
     return bool(pa.types.is_nested(kind))
 
 
-def parquet_of(frame: pd.DataFrame, crs: CRS | None) -> dict[str, Any]:
+def parquet_of(frame: pd.DataFrame, crs: CRS | None) -> JsonObject:
     """`Dataset.parquet` for a frame that `read` gave, unless it has been reprojected since."""
     noted = dict(frame.attrs.get(PARQUET, {}))
     return noted if noted and same_crs(parse_crs(noted.pop("crs")), crs) else {}
@@ -137,7 +137,7 @@ def nested_types(frame: pd.DataFrame) -> dict[str, pa.DataType]:
     }
 
 
-def _name(label: Any) -> str:
+def _name(label: Hashable) -> str:
     if isinstance(label, tuple):
         return "_".join(str(part) for part in label if part != "")
     return str(label)
@@ -150,7 +150,7 @@ def _geometry_place(frame: pd.DataFrame) -> int | None:
     return min(places, key=lambda place: frame.columns[place] != active, default=None)
 
 
-def _index_columns(index: Any, columns: dict[str, Column]) -> list[tuple[str, Column]]:
+def _index_columns(index: pd.Index, columns: dict[str, Column]) -> list[tuple[str, Column]]:
     if index.names == [None] and (pd.api.types.is_integer_dtype(index) or not len(index)):
         return []
     found: list[tuple[str, Column]] = []
@@ -167,7 +167,7 @@ def column_of(series: pd.Series, was: pa.DataType | None = None) -> Column:
     kind = series.dtype
     if kind.name == "geometry":
         warn(f"The second geometry column {series.name!r} is written as WKT text.")
-        return from_values(to_wkt(np.asarray(series.array)).tolist())
+        return Column(to_wkt(np.asarray(series.array)))
     inner = kind.categories.dtype if isinstance(kind, pd.CategoricalDtype) else kind
     if inner != np.dtype(object) and not isinstance(inner, pd.PeriodDtype | pd.IntervalDtype):
         try:
@@ -190,13 +190,13 @@ def column_of(series: pd.Series, was: pa.DataType | None = None) -> Column:
     return column
 
 
-def _unboxed(value: Any) -> Any:
+def _unboxed(value: object) -> object:
     if isinstance(value, np.generic | np.ndarray) and value.dtype.kind not in "mM":
         return value.tolist()
     if isinstance(value, bytearray | memoryview):
         return bytes(value)
     if isinstance(value, shapely.Geometry):
-        return to_wkt(np.array([value]))[0]
+        return to_wkt(np.array([value]))[0].as_py()
     if isinstance(value, pd.Period | pd.Interval | complex):
         return str(value)
     return value

@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 import shapely
-from numpy.typing import NDArray
 from pyproj import CRS
 
-from geoquad._arrays import Geometries
+from geoquad._arrays import Floats, Geometries
 from geoquad._threads import spans
 from geoquad.crs.datum import SAMPLES, rough_shift
 from geoquad.crs.densify import along_geodesics
@@ -20,7 +19,7 @@ from geoquad.crs.reproject import reproject
 from geoquad.errors import CRSError
 from geoquad.geometry import antimeridian
 from geoquad.geometry.column import GeometryColumn
-from geoquad.io.dataset import BATCH, Dataset, Request
+from geoquad.io.dataset import BATCH, Dataset, JsonObject, Request
 from geoquad.io.wkb import boxes_of, decode_geometry
 
 SAY_WHICH = (
@@ -66,7 +65,7 @@ def stated(description: Any, request: Request) -> CRS | None:
     )
 
 
-def from_member(member: Any, request: Request) -> CRS | None:
+def from_member(member: object, request: Request) -> CRS | None:
     """The CRS in a `crs` member, as GeoJSON had them before RFC 7946."""
     if isinstance(member, dict):
         inner = member.get("properties")
@@ -80,7 +79,7 @@ def from_member(member: Any, request: Request) -> CRS | None:
     return stated(str(member), request) if member else None
 
 
-def to_member(crs: CRS) -> dict[str, Any]:
+def to_member(crs: CRS) -> JsonObject:
     code = crs.to_authority(min_confidence=100)
     name = f"urn:ogc:def:crs:{code[0]}::{code[1]}" if code else crs.to_wkt()
     return {"type": "name", "properties": {"name": name}}
@@ -107,7 +106,7 @@ def assign_crs(data: Dataset, crs: GivenCrs, request: Request) -> None:
     boxes = boxes_of(data)
     misfit = not_degrees(data) if past_a_turn(boxes).any() else None
     latitudes = boxes[:, 1::2]
-    past_pole = data.positions(past_a_pole(latitudes).any(axis=1))
+    past_pole = data.positions(np.flatnonzero(past_a_pole(latitudes).any(axis=1)))
     located = not np.isnan(latitudes).all()
     if data.default == "lon/lat":
         # Features that are to be skipped are told of then, unless there is no other kind.
@@ -136,7 +135,7 @@ def assign_crs(data: Dataset, crs: GivenCrs, request: Request) -> None:
         request.warn(NO_CRS)
 
 
-def _some_vertices(geometry: Geometries) -> NDArray[Any]:
+def _some_vertices(geometry: Geometries) -> Floats:
     """Of features from all over, and of those that reach furthest."""
     boxes = np.nan_to_num(shapely.bounds(geometry) * [-1, -1, 1, 1], nan=-np.inf)
     furthest = boxes.argmax(axis=0) if len(boxes) else []
@@ -144,7 +143,7 @@ def _some_vertices(geometry: Geometries) -> NDArray[Any]:
     return shapely.get_coordinates(some)
 
 
-def wrapped(geometry: Geometries, half: float) -> NDArray[Any]:
+def wrapped(geometry: Geometries, half: float) -> Geometries:
     """Cut at the antimeridian, for which a geometry must be valid."""
     geometry, invalid = geometry.copy(), ~shapely.is_valid(geometry)
     if invalid.any():

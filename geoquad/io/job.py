@@ -7,13 +7,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any
 
-from numpy.typing import NDArray
-
-from geoquad.errors import counted, first_few
+from geoquad._arrays import Mask
+from geoquad.errors import WriteError, counted, first_few
 from geoquad.io.dataset import Dataset
 from geoquad.io.tally import Tally
 
 GZIP_LEVEL = 6  # that of the gzip command; 9 takes several times as long for 1% less
+
+
+def unwritten(cause: object) -> WriteError:
+    return WriteError(f"it could not be written ({cause}). Check that the disk has room")
 
 
 @dataclass(frozen=True)
@@ -42,7 +45,7 @@ class Job:
         if found := dict.fromkeys(names):
             self.columns.setdefault(change, {}).update(found)
 
-    def note_features(self, data: Dataset, rows: NDArray[Any], change: str) -> None:
+    def note_features(self, data: Dataset, rows: Mask, change: str) -> None:
         self.features.add(f"{change} in {{features}}", data.positions(rows))
 
     def all_changes(self) -> list[str]:

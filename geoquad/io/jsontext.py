@@ -15,18 +15,8 @@ CHUNK = 2**13  # bytes to a parser call: its lists are then freed before the col
 
 # orjson turns an integer past 64 bits into a float. To find one at the speed of `bytes.find`,
 # digits become 0, what may come before a number becomes a space, and the rest becomes a dot.
-_OUTLINE = bytes(
-    ord(
-        "0"
-        if char in "0123456789"
-        else " "
-        if char in ":,[ \t\r\n"
-        else "-"
-        if char == "-"
-        else "."
-    )
-    for char in map(chr, range(256))
-)
+_MARKS = dict.fromkeys("0123456789", "0") | dict.fromkeys(":,[ \t\r\n", " ") | {"-": "-"}
+_OUTLINE = "".join(_MARKS.get(chr(byte), ".") for byte in range(256)).encode()
 _LONG_INTEGERS = (b" " + b"0" * 20, b"-" + b"0" * 19)
 SHORT = 2000  # bytes; in fewer, the outline is searched faster than NumPy starts
 LAST_TOKEN = 32  # letters; a fault this near the end may be only a word or number cut in two
@@ -115,7 +105,7 @@ def loads(text: str | bytes) -> Any:
     return Parser().parse(text.encode() if isinstance(text, str) else text)
 
 
-def dumps(value: Any) -> bytes:
+def dumps(value: object) -> bytes:
     try:
         return orjson.dumps(value)
     except TypeError:

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -19,11 +18,11 @@ from geoquad.io.columns import (
     as_text,
     is_number,
     is_text,
+    repeated,
     simplified,
     type_name,
 )
-from geoquad.io.dataset import Column, Dataset, Request, unused
-from geoquad.io.wkb import nulls
+from geoquad.io.dataset import Column, Dataset, JsonObject, Request, unused
 
 SOURCE_FILE = "source_file"
 
@@ -33,7 +32,7 @@ class _SeenColumn:
     """What the files have under one name."""
 
     # For each type that holds any value: an empty column of it, and the first file that has it.
-    kinds: dict[tuple[Any, bool], tuple[Column, str]] = field(default_factory=dict)
+    kinds: dict[tuple[pa.DataType, bool], tuple[Column, str]] = field(default_factory=dict)
     blank: Column | None = None  # for when none holds any
     is_exact: bool = True  # a float would hold each of its integers
     is_far: bool = False  # it has a time that nanoseconds cannot count to
@@ -52,10 +51,10 @@ class Merger:
         """`labels` has each file's, by its name. If `labelled`, they are a column."""
         self._labels, self._labelled = labels, labelled
         self._columns: dict[str, _SeenColumn] = defaultdict(_SeenColumn)
-        self._crs: dict[str, Any] = {}  # of each file that has coordinates
+        self._crs: dict[str, CRS | None] = {}  # of each file that has coordinates
         self._any_crs: CRS | None = None
-        self._members: list[dict[str, Any]] = []
-        self._parquet: list[dict[str, Any]] = []  # of each batch that has coordinates
+        self._members: list[JsonObject] = []
+        self._parquet: list[JsonObject] = []  # of each batch that has coordinates
         self._of_features: dict[str, None] = {}
         self._spatial, self._states_crs = False, True
         self._settled: dict[str, Column] = {}
@@ -74,7 +73,7 @@ class Merger:
                 seen.kinds.setdefault((column.values.type, column.json), (column, label))
                 seen.sparse, seen.whole = seen.sparse and column.sparse, seen.whole and column.whole
                 seen.had_integers |= column.whole
-        if data.geometry is not None or data.wkb is not None:
+        if data.has_geometry:
             self._spatial, self._any_crs = True, self._any_crs or data.crs
             if data.skipped if is_footer else _has_coordinates(data):
                 self._crs[request.name] = data.crs
@@ -129,11 +128,11 @@ class Merger:
         retyped = []
         for name, seen in self._columns.items():
             self._settled[name] = column = _common(seen)
-            types = {_word(each): label for each, label in seen.kinds.values()}
-            changed = len(types) > 1 or (types and _word(column) not in types)
+            types = {_type_of(each): label for each, label in seen.kinds.values()}
+            changed = len(types) > 1 or (types and _type_of(column) not in types)
             if changed and (wanted is None or name in wanted):
                 before = " and ".join(f"{word} in {label}" for word, label in types.items())
-                retyped.append(f"{name!r} is {before}, and became {_word(column)}")
+                retyped.append(f"{name!r} is {before}, and became {_type_of(column)}")
         if retyped:
             yield (f"The files differ in {counted(len(retyped), 'type')}: {first_few(retyped)}.")
         ids = {name: seen for name, seen in self._columns.items() if seen.as_ids}
@@ -179,10 +178,9 @@ class Merger:
             for key, like in self._settled.items()
         }
         if self._labelled:
-            label = pa.scalar(self._labels[request.name], pa.large_string())
-            data.columns[SOURCE_FILE] = Column(pa.repeat(label, data.length))
-        if self._spatial and data.geometry is None and data.wkb is None:
-            data.geometry = nulls(data.length)
+            data.columns[SOURCE_FILE] = Column(repeated(self._labels[request.name], data.length))
+        if self._spatial and not data.has_geometry:
+            data.geometry = data.shapes
         data.crs, parquet = self._crs.get(request.name, self.crs), _shared(self._parquet)
         if data.parquet.get("edges") != parquet.get("edges"):
             georef.follow_geodesics(data, request)
@@ -197,7 +195,7 @@ def _has_coordinates(data: Dataset) -> bool:
     return not shapely.is_missing(data.geometry).all()
 
 
-def _shared(mappings: list[dict[str, Any]]) -> dict[str, Any]:
+def _shared(mappings: list[JsonObject]) -> JsonObject:
     first, *others = mappings or [{}]
     return {k: x for k, x in first.items() if all(k in y and y[k] == x for y in others)}
 
@@ -209,7 +207,7 @@ def _plain(column: Column) -> Column:
     return column
 
 
-def _word(column: Column) -> str:
+def _type_of(column: Column) -> str:
     return "mixed" if column.json else type_name(column)
 
 
@@ -217,9 +215,10 @@ def _common(seen: _SeenColumn) -> Column:
     """An empty column of the type that holds every file's values. JSON text holds any."""
     columns = [column for column, _ in seen.kinds.values()]
     types, json = [each.values.type for each in columns], any(each.json for each in columns)
-    kind: Any = None
+    kind: pa.DataType | None = None
     if len(columns) < 2:
-        only: Any = columns[0] if columns else seen.blank
+        only = columns[0] if columns else seen.blank
+        assert only is not None
         kind, json = only.values.type, only.json
     elif all(map(pa.types.is_integer, types)):
         kind = pa.int64() if seen.is_exact or pa.uint64() not in types else None

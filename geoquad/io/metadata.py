@@ -7,14 +7,13 @@ Other programs see an ordinary table. They may edit it too, so no note is taken 
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 import pyarrow as pa
 
 from geoquad.errors import GeoquadError, first_few
 from geoquad.io import jsontext
 from geoquad.io.columns import is_text, to_values
-from geoquad.io.dataset import Column, Dataset
+from geoquad.io.dataset import Column, Dataset, JsonObject
 from geoquad.io.job import Job
 
 NOTES_KEY = "geoquad"
@@ -33,7 +32,7 @@ def notes_for(data: Dataset, columns: dict[str, Column], stored: dict[str, str])
     """The notes for `columns`, which are written under the names in `stored`."""
     about_columns = {}
     for name, column in columns.items():
-        about: dict[str, Any] = {flag: True for flag in FLAGS if getattr(column, flag)}
+        about: JsonObject = {flag: True for flag in FLAGS if getattr(column, flag)}
         if stored[name] != name:
             about["name"] = name
         if pa.types.is_timestamp(column.values.type):
@@ -56,7 +55,7 @@ def renamed_columns(text: str | bytes | None) -> set[str]:
     return {name for name, each in about.items() if "name" in _mapping(each)}
 
 
-def _parsed(text: str | bytes | None) -> dict[str, Any]:
+def _parsed(text: str | bytes | None) -> JsonObject:
     try:
         return _mapping(jsontext.loads(text or "{}"))
     except (GeoquadError, UnicodeError):
@@ -77,11 +76,11 @@ def restore_notes(data: Dataset, text: str | bytes | None) -> None:
     data.attrs = _mapping(notes.get("attrs"))
 
 
-def _mapping(value: Any) -> dict[str, Any]:
+def _mapping(value: object) -> JsonObject:
     return value if isinstance(value, dict) else {}
 
 
-def _restored(column: Column, about: dict[str, Any]) -> Column:
+def _restored(column: Column, about: JsonObject) -> Column:
     kind = column.values.type
     whole = bool(about.get("whole")) and pa.types.is_floating(kind)
     column = replace(column, sparse=bool(about.get("sparse")), whole=whole)

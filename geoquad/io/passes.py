@@ -3,9 +3,8 @@
 import weakref
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
-from dataclasses import replace
 
-from geoquad._threads import emptying, spans
+from geoquad._threads import emptying
 from geoquad.io.dataset import Dataset
 from geoquad.io.reading import Near
 from geoquad.io.scan import Scan, Size
@@ -38,12 +37,7 @@ def regrouped(batches: Iterable[Dataset], rows: int, size: float) -> Iterator[li
     """Runs of batches, or of their parts, that have about so many rows, or so many bytes."""
     held, rows_held, size_held = list[Dataset](), 0, 0
     for data in batches:
-        for share in spans(data.length, rows):
-            some = replace(data.sliced(share), skipped=None if share.start else data.skipped)
-            unreadable = data.unreadable.items()
-            some.unreadable = {
-                k - share.start: x for k, x in unreadable if share.start <= k < share.stop
-            }
+        for some in data.split(rows):
             if rows_held + some.length > rows or size_held >= size:
                 yield held
                 held, rows_held, size_held = [], 0, 0

@@ -1,12 +1,11 @@
 """From a source's fragments to batches: placed, numbered, merged and chosen."""
 
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Hashable, Iterable, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain, compress, islice
-from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -14,16 +13,17 @@ from pyproj import CRS
 
 from geoquad._arrays import Floats, Mask
 from geoquad._memory import check_fit
-from geoquad.crs.identify import crs_name, same_crs
+from geoquad.crs.identify import GivenCrs, crs_name, same_crs
 from geoquad.crs.range import extent_of
 from geoquad.errors import CRSError, ReadError, warn
 from geoquad.io import georef, registry
-from geoquad.io.columns import is_binary
+from geoquad.io.columns import is_binary, repeated
 from geoquad.io.dataset import Column, Dataset, Request, concatenated
 from geoquad.io.files.listing import for_each
 from geoquad.io.files.open import blaming
 from geoquad.io.fragments import Fragment
 from geoquad.io.merge import Merger
+from geoquad.io.registry import Format
 from geoquad.io.selection.rows import Selection, may_meet, windows
 from geoquad.io.spool import Spool
 from geoquad.io.tables import place_rows
@@ -44,9 +44,9 @@ Reader = Callable[[Step], Iterable[Dataset]]  # reads one fragment
 @dataclass(frozen=True)
 class ReadOptions:
     layer: str | None = None
-    crs: CRS | Literal[False] | None = None
+    crs: GivenCrs = None
     encoding: str | None = None
-    geometry_columns: tuple[object, ...] = ()
+    geometry_columns: tuple[Hashable, ...] = ()
     columns: tuple[str, ...] | None = None  # all that the source is to have; they must exist
     selection: Selection = field(default_factory=Selection)
     # The rest are the calling function's.
@@ -79,8 +79,6 @@ class Reading:
         columns = options.needed if options.needed is not None else options.columns
         return Request(
             self.name,
-            Path(),
-            Path(),
             encoding=options.encoding,
             columns=None if columns is None else list(map(str, columns)),
             has_crs=options.crs is not None,
@@ -150,21 +148,14 @@ class Reading:
                 yield from step(self._placed(batches, fragment, request, kind), request)
 
     def _placed(
-        self,
-        batches: Iterator[Dataset],
-        fragment: Fragment,
-        request: Request,
-        kind: registry.Format,
+        self, batches: Iterator[Dataset], fragment: Fragment, request: Request, kind: Format
     ) -> Iterator[Dataset]:
         """With their geometry, their CRS, their rows' positions and their partition's keys."""
         head, first, crs = next(batches), 0, self.options.crs
         # Any row of EWKT may name the CRS, and only the reader of CSV looks ahead for that.
-        texts = (
-            head.columns.get(str(request.geometry_columns[0]))
-            if len(request.geometry_columns) == 1
-            else None
-        )
-        waits = texts and not is_binary(texts.values.type) and head.wkb is head.geometry
+        named = request.geometry_columns
+        texts = head.columns.get(str(named[0])) if len(named) == 1 else None
+        waits = texts and not is_binary(texts.values.type) and not head.has_geometry
         batches = chain([head], batches)
         if self.options.whole or (waits and not request.verbatim):
             batches = iter([concatenated(list(batches))])
@@ -187,17 +178,10 @@ class Reading:
                 raise CRSError(f"only some of it can be lon/lat. {georef.SAY_WHICH}")
             for key, value in fragment.keys.items():
                 if key not in data.columns:
-                    cell = pa.scalar(value, pa.large_string())
-                    data.columns[key] = Column(pa.repeat(cell, data.length))
+                    data.columns[key] = Column(repeated(value, data.length))
             yield data
 
-    def _settle_crs(
-        self,
-        data: Dataset,
-        crs: CRS | Literal[False] | None,
-        request: Request,
-        kind: registry.Format,
-    ) -> None:
+    def _settle_crs(self, data: Dataset, crs: GivenCrs, request: Request, kind: Format) -> None:
         data.states_crs = data.crs is not None
         if data.crs and crs and not request.shares_crs and not same_crs(data.crs, crs):
             fault = f"it says that it is in {crs_name(data.crs)}, not {crs_name(crs)}"
@@ -222,14 +206,10 @@ class Reading:
         def ranges(name: str) -> tuple[pa.Array, pa.Array] | None:
             if name in groups.empty.columns or name not in (keys := fragment.keys):
                 return groups.ranges(name)
-            values = pa.repeat(pa.scalar(keys[name], pa.large_string()), len(chosen))
+            values = repeated(keys[name], len(chosen))
             return values, values
 
-        for condition in self.options.selection.conditions:
-            from geoquad.io.selection.statistics import may_hold
-
-            chosen &= may_hold(condition, ranges, len(chosen))
-        return chosen
+        return chosen & self.options.selection.may_hold(ranges, len(chosen))
 
     def _merged(self, step: Step, near: Near | None) -> Iterator[Dataset]:
         """The columns and their types depend on all the files."""
@@ -312,7 +292,7 @@ class Reading:
 
     def _ruled_out(self) -> set[Fragment]:
         """The files whose partitions' keys fail a condition."""
-        keys, keep = [each.keys for each in self.fragments], np.ones(len(self.fragments), bool)
+        keys = [each.keys for each in self.fragments]
 
         def ranges(name: str) -> tuple[pa.Array, pa.Array] | None:
             if not all(name in each for each in keys):
@@ -320,11 +300,7 @@ class Reading:
             values = pa.array([each[name] for each in keys], pa.large_string())
             return values, values
 
-        for condition in self.options.selection.conditions:
-            from geoquad.io.selection.statistics import may_hold
-
-            keep &= may_hold(condition, ranges, len(keys))
-        return set(compress(self.fragments, ~keep))
+        return set(compress(self.fragments, ~self.options.selection.may_hold(ranges, len(keys))))
 
     def _from_rows(self, spool: Spool) -> tuple[Merger, list[Reader | int]]:
         """All are read before any is passed on."""

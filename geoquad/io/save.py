@@ -1,13 +1,11 @@
 """Batches to a file: the one way out, for `write`, `convert` and the verbs."""
 
-import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
 
 import shapely
 
@@ -17,7 +15,7 @@ from geoquad.errors import GeoquadError, OptionError, WriteError, warn
 from geoquad.io import georef, registry
 from geoquad.io.dataset import Dataset, Request
 from geoquad.io.files.atomic import check_place, is_packed, located, output_format, piped, staged
-from geoquad.io.files.open import blaming, spelled
+from geoquad.io.files.open import PathName, blaming, spelled
 from geoquad.io.job import Job
 from geoquad.io.wkb import decode_geometry, is_iso
 
@@ -26,7 +24,7 @@ from geoquad.io.wkb import decode_geometry, is_iso
 class Target:
     """An output, as the user gave it."""
 
-    path: Any
+    path: PathName
     format: str | None = None
     layer: str | None = None
     overwrite: bool = False
@@ -43,10 +41,18 @@ class Target:
                 f"a byte-order mark is for CSV, not {self.kind.title}. Leave out bom."
             )
 
-    def check(self, inputs: Iterable[object]) -> None:
-        check_output(
-            self.path, inputs=inputs, layer=self.layer, overwrite=self.overwrite, format=self.format
-        )
+    def check(self, inputs: Iterable[object] = ()) -> None:
+        """Raise now if it would be refused, or would replace one of the `inputs` that are paths."""
+        is_package = self.kind is registry.GEOPACKAGE
+        if self.is_stream:
+            return
+        adds_layer, place = is_package and self.layer is not None, located(self.path)
+        check_place(self.path, inputs=inputs, overwrite=self.overwrite or adds_layer)
+        if is_package and place.exists():
+            from geoquad.io.formats import geopackage
+
+            with blaming(self.name, WriteError):
+                geopackage.check_target(place, self.layer, Path(self.path).stem, self.overwrite)
 
     @property
     def kind(self) -> registry.Format:
@@ -61,30 +67,6 @@ class Target:
         return "standard output" if self.is_stream else spelled(self.path)
 
 
-def check_output(
-    path: str | os.PathLike[str],
-    *,
-    inputs: Iterable[object] = (),
-    layer: str | None = None,
-    overwrite: bool = False,
-    format: str | None = None,
-) -> None:
-    """Raise now if `write` would refuse this output, or if it would replace an input.
-
-    Inputs that are not paths, such as frames, are ignored.
-    """
-    kind = output_format(path, format)
-    if spelled(path) == "-":
-        return
-    adds_layer = kind is registry.GEOPACKAGE and layer is not None
-    check_place(path, inputs=inputs, overwrite=overwrite or adds_layer)
-    if kind is registry.GEOPACKAGE and located(path).exists():
-        from geoquad.io.formats import geopackage
-
-        with blaming(spelled(path), WriteError):
-            geopackage.check_target(located(path), layer, Path(path).stem, overwrite)
-
-
 class _SourceFault(Exception):
     """Carries an input's error through the writer, which would put it down to the output."""
 
@@ -97,17 +79,12 @@ def save(batches: Iterable[Dataset], target: Target, keep_crs: bool = False) -> 
     if not target.writes:
         return sum(data.length for data in batches)
     kind, length = target.kind, 0
-    about = Request(target.name, Path(), Path(), streamed=True)
+    about = Request(target.name, streamed=True)
 
     def ready() -> Iterator[Dataset]:
         nonlocal length
         for data in _unblamed(batches):
-            if (
-                data.geometry is None
-                and data.wkb is None
-                and not data.columns
-                and data.originals is None
-            ):
+            if not (data.has_geometry or data.columns or data.originals is not None):
                 raise WriteError("the table has no columns to write")
             if data.wkb is not None and not (kind.takes_wkb and is_iso(data.wkb)):
                 decode_geometry(data, about)

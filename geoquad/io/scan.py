@@ -2,28 +2,19 @@
 
 import os
 import re
-from collections.abc import (
-    Callable,
-    Generator,
-    Iterable,
-    Iterator,
-    Mapping,
-    Sequence,
-    Set,
-    ValuesView,
-)
+from collections import abc
+from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from math import ceil
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import shapely
-from pyproj import CRS
 
 from geoquad._arrays import Mask
-from geoquad._threads import spans
-from geoquad.crs.identify import CrsLike, given_crs
+from geoquad.crs.identify import CrsLike, GivenCrs, given_crs
 from geoquad.errors import OptionError, ReadError
 from geoquad.io import fragments, registry, remote
 from geoquad.io.dataset import Dataset, Request, batch_rows, geometry_names
@@ -66,9 +57,9 @@ class Scan:
         self,
         *,
         layer: str | None = None,
-        crs: CRS | Literal[False] | None = None,
+        crs: GivenCrs = None,
         encoding: str | None = None,
-        geometry_columns: Sequence[object] = (),
+        geometry_columns: Sequence[Hashable] = (),
         needed: Iterable[object] | None = None,
         lenient: bool = False,
         for_analysis: bool = False,
@@ -158,20 +149,12 @@ class Scan:
                 data.stored = list(data.columns)
             keep_columns(data, [x for x in data.columns if wanted.wants(x)], with_id=True)
             data.wkb, data.xy = None if data.wkb is None else data.wkb.cast(pa.large_binary()), None
-            for some in _in_batches(data):
-                if faults := request.unreadable:
-                    places = enumerate(some.positions(slice(None)))
-                    some.unreadable = {row: faults[x] for row, x in places if x in faults}
-                yield some
-
-
-def _in_batches(data: Dataset) -> Iterator[Dataset]:
-    """A dataset of any size, as batches."""
-    most = batch_rows(data.length, data.nbytes)
-    # A reader that aims at the same size is not left with a remainder each time.
-    count = max(-(-data.length // most), 1)
-    for rows in spans(data.length, max(-(-data.length // count), 1)):
-        yield replace(data.sliced(rows), skipped=None if rows.start else data.skipped)
+            if faults := request.unreadable:
+                places = enumerate(data.places.tolist())
+                data.unreadable = {row: faults[x] for row, x in places if x in faults}
+            # A reader that aims at the same size is not left with a remainder each time.
+            count = max(ceil(data.length / batch_rows(data.length, data.nbytes)), 1)
+            yield from data.split(max(ceil(data.length / count), 1))
 
 
 def as_scan(source: object, name: str) -> Scan | None:
@@ -280,9 +263,8 @@ def _with_remote(names: list[object], filesystem: object, is_list: bool) -> Scan
 
 def local(source: object) -> Scan:
     """`as_scan`, for a call that takes nothing else. `scan` opens no URL if it is given this."""
-    if isinstance(source, Iterator | Set | ValuesView) and not hasattr(
-        source, "__arrow_c_stream__"
-    ):
+    is_arrow = hasattr(source, "__arrow_c_stream__")
+    if isinstance(source, Iterator | abc.Set | abc.ValuesView) and not is_arrow:
         source = list(source)  # as from `Path.glob`
     if isinstance(source, list | tuple) and not source:
         raise OptionError("no source is given. Name a file or a folder.")

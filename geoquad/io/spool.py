@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import IO, Any, Self
 
+from pyproj import CRS
+
 from geoquad.io.dataset import Dataset
 from geoquad.io.wkb import from_wkb, to_wkb
 
@@ -16,7 +18,7 @@ class Spool:
     def __init__(self) -> None:
         self._held: list[tuple[Dataset, Any]] = []
         self._file: IO[bytes] | None = None
-        self._crs: list[Any] = []  # of each batch on disk; pickling would rewrite its definition
+        self._crs: list[CRS | None] = []  # of each batch on disk; pickling would redefine it
 
     def __enter__(self) -> Self:
         return self

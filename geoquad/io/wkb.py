@@ -10,11 +10,11 @@ import pyarrow.compute as pc
 import shapely
 from numpy.typing import NDArray
 
-from geoquad._arrays import Floats, Geometries, Ints, offsets
+from geoquad._arrays import Floats, Geometries, Ints, Mask, offsets
 from geoquad._threads import spans
 from geoquad.errors import ReadError
 from geoquad.geometry.parts import COLLECTION, MULTIPOINT, POLYGON
-from geoquad.geometry.points import flat_points, point_boxes, points_wkb
+from geoquad.geometry.points import flat_points, point_boxes, point_rows, points_wkb
 from geoquad.io.dataset import BATCH, ArrowArray, Dataset, Request, feature_at
 
 # By Shapely's type id. Files know a LinearRing as a LineString.
@@ -36,7 +36,7 @@ def batched(function: Callable[..., Any], array: Any, **options: Any) -> NDArray
     return np.concatenate([function(array[rows], **options) for rows in spans(len(array), BATCH)])
 
 
-def nulls(length: int) -> NDArray[Any]:
+def nulls(length: int) -> Geometries:
     return np.full(length, None, dtype=object)
 
 
@@ -45,7 +45,7 @@ def type_names(geometry: Geometries) -> list[str]:
     return list(dict.fromkeys(TYPE_NAMES[kind] for kind in kinds if kind >= 0))
 
 
-def one_of_each_kind(geometry: Geometries) -> NDArray[Any]:
+def one_of_each_kind(geometry: Geometries) -> Ints:
     """The positions of a few that show all the types and dimensions."""
     kinds = (
         4 * shapely.get_type_id(geometry) + 2 * shapely.has_z(geometry) + shapely.has_m(geometry)
@@ -69,7 +69,7 @@ def boxes_of(data: Dataset, compiled: bool = True) -> Floats:
     return np.asarray(shapely.bounds(from_wkb(data.wkb, refuse=lambda *_: None)[0]))
 
 
-def plain_boxes(wkb: pa.Array | pa.ChunkedArray, compiled: bool = True) -> Floats | None:
+def plain_boxes(wkb: ArrowArray, compiled: bool = True) -> Floats | None:
     """The boxes, with no Shapely objects, if all is flat and there is no empty part or collection.
 
     Only points can do without the `compiled` kernels, which take most of a second to load.
@@ -86,16 +86,21 @@ def plain_boxes(wkb: pa.Array | pa.ChunkedArray, compiled: bool = True) -> Float
     return None if len(rejected) or found.has_z_or_m.any() or is_empty.any() else found.boxes
 
 
-def is_iso(wkb: pa.Array | pa.ChunkedArray) -> bool:
+def is_iso(wkb: ArrowArray) -> bool:
     """Whether its types are those that all formats and programs know, and not PostGIS's."""
     return all(code < 4000 and code % 1000 in WKB_NAMES for code in type_codes(wkb))
 
 
 def type_codes(wkb: ArrowArray) -> set[int]:
-    if flat_points(wkb) is not None:
+    if point_rows(wkb):
         return {1}
     heads = pc.binary_slice(wkb, 0, 5).drop_null().unique().to_pylist()
     return {int.from_bytes(head[1:], "little" if head[:1] == b"\1" else "big") for head in heads}
+
+
+def base_types(wkb: ArrowArray) -> set[int]:
+    """The codes without ISO's thousands, or PostGIS's flags, for Z and M."""
+    return {(code & 0xFFFF) % 1000 for code in type_codes(wkb)}
 
 
 def to_wkb(geometry: Geometries) -> ArrowArray:
@@ -121,19 +126,20 @@ def _wkb(geometry: Geometries) -> ArrowArray:
     return pc.replace_with_mask(others, plain, pc.binary_join_element_wise(*halves, b""))
 
 
-def _binary(content: NDArray[Any], sizes: Ints) -> pa.BinaryArray:
+def _binary(content: NDArray[np.generic], sizes: Ints) -> pa.BinaryArray:
     buffers = [None, pa.py_buffer(offsets(sizes).astype(np.int32)), pa.py_buffer(content.tobytes())]
     return pa.Array.from_buffers(pa.binary(), len(sizes), buffers)
 
 
-def to_wkt(geometry: Geometries) -> NDArray[Any]:
+def to_wkt(geometry: Geometries) -> pa.LargeStringArray:
     with np.errstate(invalid="ignore"):
-        return batched(shapely.to_wkt, geometry, rounding_precision=ALL_DIGITS)
+        texts = batched(shapely.to_wkt, geometry, rounding_precision=ALL_DIGITS)
+    return pa.array(texts, pa.large_string())
 
 
 def from_wkb(
     column: ArrowArray, first: int | Ints = 0, refuse: Refuse | None = None
-) -> tuple[NDArray[Any], NDArray[Any]]:
+) -> tuple[Geometries, Mask]:
     """`parsed`, for Arrow binary. `first` is the position in its file of the first row, or each."""
     places = first + np.arange(len(column)) if np.ndim(first) == 0 else np.asarray(first)
     pieces = [
@@ -155,7 +161,7 @@ def decode_geometry(data: Dataset, request: Request) -> None:
         data.geometry = nulls(data.length)
         data.geometry[located] = batched(shapely.points, data.xy[located])
     elif data.wkb is not None:
-        places = np.arange(data.length) if data.rows is None else data.rows
+        places = data.places
         data.geometry, closed = from_wkb(
             data.wkb, places, lambda row, fault: request.refuse(int(places[row]), fault)
         )
@@ -163,16 +169,12 @@ def decode_geometry(data: Dataset, request: Request) -> None:
     data.wkb = data.xy = None
 
 
-def warn_of_open_rings(closed: NDArray[Any], request: Request) -> None:
-    request.note(OPEN_RINGS, np.flatnonzero(closed).tolist())
-
-
 def parsed(
-    parse: Callable[..., Any],
-    encoded: NDArray[Any],
+    parse: Callable[..., Geometries],
+    encoded: NDArray[np.object_],
     place: Callable[[int], str],
     refuse: Refuse | None = None,
-) -> tuple[NDArray[Any], NDArray[Any]]:
+) -> tuple[Geometries, Mask]:
     """WKB or WKT as geometries. Also which had an open ring to close; other faults are refused."""
     with np.errstate(invalid="ignore", over="ignore"):
         geometry = batched(parse, encoded, on_invalid="ignore")
@@ -192,23 +194,15 @@ def parsed(
     return geometry, failed
 
 
-def irregular(geometry: Geometries) -> NDArray[Any]:
+def irregular(geometry: Geometries) -> Mask:
     """Which are empty, have an empty part, or hold a collection. Libraries mishandle these."""
-    found: NDArray[Any] = shapely.is_empty(geometry)
+    found: Mask = shapely.is_empty(geometry)
     several = np.flatnonzero(shapely.get_type_id(geometry) >= MULTIPOINT)
     parts, owners = shapely.get_parts(geometry[several], return_index=True)
     if len(parts):
         odd = irregular(parts) | (shapely.get_type_id(parts) == COLLECTION)
         found[several[owners[odd]]] = True
     return found
-
-
-def first_not_finite(geometry: Geometries) -> int | None:
-    for rows in spans(len(geometry), BATCH):
-        points, owners = shapely.get_coordinates(geometry[rows], return_index=True)
-        if not np.isfinite(points).all():
-            return int(rows.start + owners[~np.isfinite(points).all(axis=1)][0])
-    return None
 
 
 def extent(geometry: Geometries) -> list[float] | None:

@@ -10,7 +10,7 @@ import pyarrow as pa
 from pandas.api.extensions import ExtensionArray
 
 from geoquad._arrays import Ints
-from geoquad.io.dataset import Column, pickable
+from geoquad.io.dataset import Column, chained, pickable
 from geoquad.io.frames import column_of, series_of
 
 
@@ -73,10 +73,8 @@ class Attribute:
         if not isinstance(first.values, Column):
             values = pd.concat([as_series(each.as_pandas) for each in several]).array
             return replace(first, values=values, origin=None)
-        arrays = [each.as_arrow.values for each in several]
-        chunks = [chunk for array in arrays for chunk in getattr(array, "chunks", [array])]
-        column = replace(first.values, values=pa.chunked_array(chunks, arrays[0].type))
-        return cls(column, has_nulls)
+        values = chained([each.as_arrow.values for each in several])
+        return cls(replace(first.values, values=values), has_nulls)
 
 
 def as_series(values: ExtensionArray | np.ndarray, index: pd.Index | None = None) -> pd.Series:

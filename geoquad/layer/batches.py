@@ -11,10 +11,10 @@ import shapely
 from geoquad._arrays import Geometries, Ints
 from geoquad._cache import Cache
 from geoquad._memory import check_fit
-from geoquad.errors import ReadError, warn
+from geoquad.errors import ReadError
 from geoquad.geometry.column import GeometryColumn
 from geoquad.io.dataset import SKIP, Dataset, concatenated
-from geoquad.io.frames import beside_geometry
+from geoquad.io.frames import beside_geometry, warn_of_displaced
 from geoquad.io.passes import Passes, regrouped
 from geoquad.io.scan import Scan, Size
 from geoquad.io.wkb import parsed
@@ -75,8 +75,7 @@ def _some(batches: Sequence[Dataset]) -> list[Dataset]:
 
 
 def _opened(layer: Layer) -> Layer:
-    if displaced := layer.layout.displaced:
-        warn(f"{layer.name}: its attribute 'geometry' is in the column {displaced!r}.")
+    warn_of_displaced(layer.name, layer.layout.displaced)
     return replace(layer, layout=layer.layout._replace(is_empty_file=not len(layer)))
 
 
@@ -114,7 +113,7 @@ def layer_of(data: Dataset, name: str, lenient: bool) -> Layer:
     else:
         geometry = GeometryColumn.from_shapely(data.geometry)
     numbers = data.first + np.asarray(data.rows, np.int64)
-    columns, displaced = beside_geometry(data, None)
+    columns, displaced = beside_geometry(data)
     return Layer(
         name,
         geometry,

@@ -11,7 +11,7 @@ from geopandas.array import GeometryArray
 from geoquad._threads import Pool
 from geoquad.geometry.column import GeometryColumn
 from geoquad.io import jsontext
-from geoquad.io.dataset import Column, Dataset, unused
+from geoquad.io.dataset import Column, Dataset
 from geoquad.io.frames import dataset_of, frame_attrs
 from geoquad.io.metadata import NOTES_KEY, notes_for
 from geoquad.layer.attribute import as_series, holds_objects
@@ -71,9 +71,7 @@ def to_dataset(result: Result, pool: Pool, as_wkb: bool, say: Callable[[str], No
 def to_table(batches: Sequence[Dataset]) -> pa.Table:
     """With the geometry last, as GeoArrow WKB, and the notes that a file would have."""
     last = batches[-1]
-    stored = {name: name for name in last.columns}
-    if last.wkb is not None and "geometry" in stored:
-        stored["geometry"] = unused("geometry", stored)
+    stored = last.stored_names
     fields = [pa.field(stored[name], column.values.type) for name, column in last.columns.items()]
     if last.wkb is not None:
         about = {} if last.crs is None else {"crs": last.crs.to_json_dict(), "crs_type": "projjson"}

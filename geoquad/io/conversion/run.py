@@ -8,7 +8,6 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -24,7 +23,7 @@ from geoquad.io.files.listing import for_each, is_folder
 from geoquad.io.files.open import blaming, spelled
 from geoquad.io.fragments import Fragment
 from geoquad.io.merge import SOURCE_FILE
-from geoquad.io.save import Target, check_output, save
+from geoquad.io.save import Target, save
 from geoquad.io.scan import Scan
 
 Show = Callable[[str, int], None]  # told what is being done, and to how many features so far
@@ -37,15 +36,10 @@ def run(source: Scan, target: Target, plan: ConversionPlan, progress: bool | Non
         if (source.paths or source.is_merged) and _names_a_folder(target, source.is_merged):
             length = _to_folder(source, target, plan, show)
         else:
-            _check(target, list(source.paths))
+            target.check(source.paths)
             length = _to_file(source, target, plan, show)
     origin = f" from {counted(len(source.fragments), 'file')}" if source.is_merged else ""
     log.info("Wrote %s%s to %s", counted(length, "feature"), origin, target.name)
-
-
-def _check(target: Target, inputs: list[str]) -> None:
-    settings: dict[str, Any] = {"layer": target.layer, "overwrite": target.overwrite}
-    check_output(target.path, inputs=inputs, format=target.format, **settings)
 
 
 @contextmanager
@@ -134,7 +128,7 @@ def _to_folder(source: Scan, target: Target, plan: ConversionPlan, show: Show) -
         one = replace(target, path=outputs[file])
         with blaming(one.name, WriteError):
             located(one.path).parent.mkdir(parents=True, exist_ok=True)
-        _check(one, [x for x in (file.path, inputs.get(located(one.path))) if x])
+        one.check([file.path, inputs.get(located(one.path))])
         alone = replace(source, name=file.name, fragments=(file,), is_merged=False)
         length += _to_file(alone, one, plan, show)
 

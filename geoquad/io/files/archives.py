@@ -58,19 +58,11 @@ def _members(archive: zipfile.ZipFile) -> dict[PurePosixPath, zipfile.ZipInfo]:
     return found
 
 
-def checked_members(path: Path) -> dict[PurePosixPath, zipfile.ZipInfo]:
-    """The files in a zip that is within the limits."""
-    with unpacking(), zipfile.ZipFile(path) as archive:
-        members = _members(archive)
-    input_limits.check_expansion(
-        sum(each.file_size for each in members.values()), path.stat().st_size
-    )
-    return members
-
-
 def zipped_datasets(path: Path) -> dict[str, PurePosixPath]:
     """The files and geodatabases in a zip that can be read, by the shortest name that is unique."""
-    members = checked_members(path)
+    with unpacking(), zipfile.ZipFile(path) as archive:
+        members = _members(archive)
+    input_limits.check_expansion(sum(x.file_size for x in members.values()), path.stat().st_size)
     found = list(dict.fromkeys(n.parent for n in members if n.parent.suffix.lower() == ".gdb"))
     found += [name for name in members if (kind := registry.by_suffix(name)) and kind.reader]
     for suffixes in WEAKEST_SUFFIXES, WEAKER_SUFFIXES, WEAK_SUFFIXES:
@@ -85,9 +77,8 @@ def zipped_datasets(path: Path) -> dict[str, PurePosixPath]:
     return {name.stem if unique else str(name): name for name in found}
 
 
-def unzip(path: Path, dataset: PurePosixPath, folder: Path) -> Path:
+def unzip(path: Path, dataset: PurePosixPath, target: Path) -> Path:
     """Unpack one dataset. Names in the archive never decide where a file goes."""
-    target = folder / f"data{dataset.suffix.lower()}"
     with unpacking(), zipfile.ZipFile(path) as archive:
         members = _members(archive)
         if dataset not in members:

@@ -9,26 +9,25 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 from geoquad.errors import OptionError, WriteError
 from geoquad.io import registry
-from geoquad.io.files.open import REMOTE, blaming, spelled
+from geoquad.io.files.open import REMOTE, PathName, blaming, spelled
 from geoquad.io.registry import Format
 
-EXISTS = "it exists. Use --overwrite to replace it"
+EXISTS = "{} exists. Use --overwrite to replace it"
 
 
-def located(path: Any) -> Path:
+def located(path: PathName) -> Path:
     """Where an output really goes. A link is written through, as a shell would."""
     return Path(os.path.realpath(os.path.expanduser(spelled(path))))
 
 
-def is_packed(path: Any, format: str | None) -> bool:
+def is_packed(path: PathName, format: str | None) -> bool:
     return any(each.lower().endswith(".gz") for each in (spelled(path), str(format)))
 
 
-def output_format(path: Any, format: str | None) -> Format:
+def output_format(path: PathName, format: str | None) -> Format:
     """For a gzipped output, the format inside."""
     name = spelled(path)
     if format is not None:
@@ -74,7 +73,7 @@ def _files_of(path: Path) -> list[Path]:
     return [path] if path.exists() else []
 
 
-def check_place(path: Any, *, inputs: Iterable[Any] = (), overwrite: bool = False) -> None:
+def check_place(path: PathName, *, inputs: Iterable[object] = (), overwrite: bool = False) -> None:
     """Raise now if no file may be written at `path`, or if it would replace an input."""
     name, target = spelled(path), located(path)
     with blaming(name, WriteError):
@@ -89,16 +88,12 @@ def check_place(path: Any, *, inputs: Iterable[Any] = (), overwrite: bool = Fals
             if isinstance(source, str | os.PathLike) and _touches(source, target, replaced):
                 raise WriteError("it is an input, and inputs are never changed. Use another name")
         if replaced and not overwrite:
-            raise WriteError(
-                EXISTS
-                if target.exists()
-                else f"{replaced[0].name} exists. Use --overwrite to replace it"
-            )
+            raise WriteError(EXISTS.format("it" if target.exists() else replaced[0].name))
         if not all(os.access(each, os.W_OK) for each in (target.parent, *replaced)):
             raise WriteError("there is no permission to write there. Choose another place")
 
 
-def _touches(source: Any, target: Path, replaced: list[Path]) -> bool:
+def _touches(source: PathName, target: Path, replaced: list[Path]) -> bool:
     if spelled(source) == "-":
         with suppress(OSError, ValueError, AttributeError):
             piped = os.fstat(sys.stdin.fileno())
@@ -114,7 +109,7 @@ def _touches(source: Any, target: Path, replaced: list[Path]) -> bool:
 
 
 @contextmanager
-def atomic_file(path: Any, *, overwrite: bool = False) -> Iterator[Path]:
+def atomic_file(path: PathName, *, overwrite: bool = False) -> Iterator[Path]:
     """A temporary path, whose file is renamed to `path` if the block ends without an error."""
     check_place(path, overwrite=overwrite)
     suffix = Path(spelled(path)).suffix.lower()
@@ -135,7 +130,7 @@ def staged(
             with each.open("rb+") as file:
                 os.fsync(file.fileno())
         if not overwrite and _files_of(target):
-            raise WriteError(EXISTS)
+            raise WriteError(EXISTS.format("it"))
         if suffix == ".shp":
             _swap_parts(draft, target)
         else:

@@ -3,7 +3,6 @@
 import codecs
 import json
 import re
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -79,13 +78,13 @@ def as_utf8(request: Request, declared: str | None = None) -> Path:
         )
     if codecs.lookup(encoding).name == "utf-8" and ends_plainly:
         return path
-    with tempfile.NamedTemporaryFile(dir=request.scratch, delete=False) as copy:
+    with (private := request.private_path()).open("wb") as copy:
         text = ""
         for following in codecs.iterdecode(blocks(path), encoding):
             copy.write(text.encode())
             text = following if copy.tell() else following.lstrip("\ufeff")
         copy.write(text.removesuffix(CTRL_Z).encode())
-    return Path(copy.name)
+    return private
 
 
 def read_text(request: Request, declared: str | None = None) -> str:

@@ -4,11 +4,11 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 from geoquad.errors import GeoquadError, OptionError, ReadError, counted, first_few, warn
 from geoquad.io import registry
-from geoquad.io.files.open import blaming, spelled
+from geoquad.io.files.open import PathName, blaming, spelled
 
 ALSO_READ = (".kmz",)  # it is told by its content, as a zip
 
@@ -21,7 +21,7 @@ class Listed(NamedTuple):
     folders: tuple[str, ...] = ()  # those called `key=value`, between it and the one that was named
 
 
-def is_folder(name: Any) -> bool:
+def is_folder(name: PathName) -> bool:
     """A File Geodatabase counts as one file."""
     path = Path(spelled(name)).expanduser()
     return spelled(name) != "-" and os.path.isdir(path) and not _is_dataset(path)
@@ -44,7 +44,7 @@ def starts_as_parquet(path: Path) -> bool:
     return False
 
 
-def listed(names: Iterable[Any]) -> list[Listed]:
+def listed(names: Iterable[PathName]) -> list[Listed]:
     """A folder stands for those of its files that geoquad reads, in the order of their paths."""
     files = [x for y in names for x in (_inside(y) if is_folder(y) else [Listed(spelled(y), "")])]
     if not files:
@@ -55,7 +55,7 @@ def listed(names: Iterable[Any]) -> list[Listed]:
     return [x._replace(label=Path(x.path).name if is_distinct else x.path) for x in files]
 
 
-def _inside(name: Any) -> list[Listed]:
+def _inside(name: PathName) -> list[Listed]:
     deeper: list[str] = []
 
     def walk(*folders: str) -> Iterator[Listed]:

@@ -2,7 +2,6 @@
 
 import re
 from contextlib import suppress
-from typing import Any
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
@@ -32,7 +31,7 @@ def read_xml(request: Request) -> str:
     return DECLARATION.sub("", text)
 
 
-def parse(text: str, parser: Any = None) -> str:
+def parse(text: str, parser: expat.XMLParserType | None = None) -> str:
     """Feed an Expat parser, or only check the text: GDAL reads a cut file as far as it goes."""
     parser = parser or expat.ParserCreate()
     try:

@@ -2,25 +2,24 @@
 
 import os
 import re
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
-from typing import Any
 
 from geoquad.errors import GeoquadError, OptionError, ReadError, first_few
 from geoquad.io import registry
-from geoquad.io.dataset import Request
+from geoquad.io.dataset import MOST_LISTED, Request
 from geoquad.io.files import archives, input_limits
 from geoquad.io.files.sniff import format_of
 from geoquad.io.registry import Format
 
-MOST_LISTED = 30  # layers or columns in a message
 REMOTE = re.compile(r"[a-z][a-z0-9+]+://|/vsi", re.I)
 
+PathName = str | os.PathLike[str]
 
-def spelled(path: Any) -> str:
+
+def spelled(path: object) -> str:
     if not isinstance(path, str | os.PathLike):
         raise OptionError(f"Expected the path of a file, not {type(path).__name__}.")
     name = os.fsdecode(path)
@@ -60,7 +59,7 @@ class Container:
         self.stem = stem
         self.format = suffixed if suffixed and request.stream else format_of(request.path, suffixed)
         if self.format is registry.GZIP:
-            inner = _new_folder(request) / "data"
+            inner = request.private_path()
             archives.gunzip(request.path, inner)
             request = replace(request, path=inner)
             self.format = format_of(inner, registry.by_suffix(Path(stem)))
@@ -74,7 +73,9 @@ class Container:
 
     def _member(self, name: str) -> "Container":
         member = self._zipped[name]
-        path = archives.unzip(self.request.path, member, _new_folder(self.request))
+        path = archives.unzip(
+            self.request.path, member, self.request.private_path(member.suffix.lower())
+        )
         if format_of(path, registry.by_suffix(member)) in (registry.ZIP, registry.GZIP):
             raise ReadError(f"{member} is an archive inside an archive. Unpack it yourself")
         return Container(replace(self.request, path=path), member.stem, registry.by_suffix(member))
@@ -107,10 +108,6 @@ class Container:
         if holder._zipped and name is not None:
             return holder._member(name).find(None)
         return replace(holder.request, layer=name), holder.format
-
-
-def _new_folder(request: Request) -> Path:
-    return Path(tempfile.mkdtemp(dir=request.scratch))
 
 
 def local_path(given: str) -> Path:

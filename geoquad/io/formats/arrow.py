@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +17,7 @@ from geoquad.io.columns import filled_out, is_binary, storage_of
 from geoquad.io.dataset import (
     Column,
     Dataset,
+    JsonObject,
     Request,
     batch_rows,
     feature_at,
@@ -26,9 +26,9 @@ from geoquad.io.dataset import (
 )
 from geoquad.io.formats.geoarrow import LEVELS, native_as_wkb
 from geoquad.io.metadata import NOTES_KEY, needed_columns, renamed_columns, restore_notes
-from geoquad.io.wkb import WKB_COLLECTION, from_wkb, parsed, to_wkb, to_wkt, type_codes
+from geoquad.io.wkb import WKB_COLLECTION, base_types, from_wkb, parsed, to_wkb, to_wkt
 
-KEPT = ("edges", "epoch")  # from one Parquet file to another
+CARRIED = ("edges", "epoch")  # from one Parquet file to another
 SIDES = ("xmin", "ymin", "xmax", "ymax")
 WKB_COLUMNS = ("geometry", "geom", "wkb", "wkb_geometry", "geometry_wkb", "the_geom", "shape")
 LAST_WKB_TYPE = 17
@@ -36,7 +36,7 @@ DEFAULT_CRS = "OGC:CRS84"
 SAMPLE = 100  # features that show whether a column is WKB, and whether coordinates are degrees
 PANDAS_INDEX = "__index_level_0__"  # where pandas saves an index that has no name
 
-About = dict[str, Any]  # a column's entry in GeoParquet's `geo` metadata, as JSON gave it
+About = JsonObject  # a column's entry in GeoParquet's `geo` metadata, as JSON gave it
 
 
 class SchemaLayout:
@@ -54,10 +54,8 @@ class SchemaLayout:
         self._schema, self._request = schema, request
         geo = dict(jsontext.loads(metadata.get(b"geo", b"{}")))
         self._shapes: dict[str, About] = geo.get("columns") or typed or _named_so(schema, sample)
-        choices = [
-            *request.geometry_columns[: len(request.geometry_columns) % 2],
-            geo.get("primary_column"),
-        ]
+        named = [str(name) for name in request.geometry_columns]
+        choices = [*named[: len(named) % 2], geo.get("primary_column")]
         choices += ["geometry", *self._shapes] * (not geo)
         there = self._shapes.keys() & schema.names
         self.primary: str | None = next((name for name in choices if name in there), None)
@@ -90,9 +88,9 @@ class SchemaLayout:
         )
         columns = named_columns(names, list(map(Column, arrays)), request)
         columns = {name: each for name, each in columns.items() if name not in self._covering}
-        kept = {key: x for key, x in self.about.items() if key in KEPT and x}
+        carried = {key: x for key, x in self.about.items() if key in CARRIED and x}
         rows = np.arange(first, first + len(table))
-        data = Dataset(len(table), columns, None, self.crs, parquet=kept, rows=rows)
+        data = Dataset(len(table), columns, None, self.crs, parquet=carried, rows=rows)
         self._take_geometry(data, first)
         if index := self._index:
             labels = pa.array(index["start"] + index["step"] * rows)
@@ -106,7 +104,7 @@ class SchemaLayout:
 
     def _wkb(self, values: pa.ChunkedArray, first: int) -> pa.ChunkedArray:
         wkb = _as_wkb(values, self.about)
-        if all((code & 0xFFFF) % 1000 < WKB_COLLECTION for code in type_codes(wkb)):
+        if max(base_types(wkb), default=0) < WKB_COLLECTION:
             return wkb
         from geoquad.io.formats.gdal import straightened
 
@@ -119,7 +117,7 @@ class SchemaLayout:
                 data.wkb = self._wkb(data.columns.pop(name).values, first)
             elif name in data.columns and request.wants(name):
                 geometry, _ = from_wkb(_as_wkb(data.columns[name].values, about), first)
-                data.columns[name] = Column(pa.array(to_wkt(geometry), pa.large_string()))
+                data.columns[name] = Column(to_wkt(geometry))
                 request.warn(f"its second geometry column {name!r} was read as WKT text")
 
 
@@ -207,10 +205,9 @@ def covering_of(about: About) -> dict[str, list[str]]:
 def _named_so(schema: pa.Schema, sample: Callable[[str], pa.ChunkedArray]) -> dict[str, About]:
     """A column of WKB that only its name marks as such."""
     for field in schema:
-        if is_binary(field.type) and field.name.lower() in WKB_COLUMNS:
-            codes = type_codes(sample(field.name))
-            if all(0 < (code & 0xFFFF) % 1000 <= LAST_WKB_TYPE for code in codes):
-                return {field.name: {"crs": None}}
+        may_be = is_binary(field.type) and field.name.lower() in WKB_COLUMNS
+        if may_be and all(0 < code <= LAST_WKB_TYPE for code in base_types(sample(field.name))):
+            return {field.name: {"crs": None}}
     return {}
 
 

@@ -1,7 +1,6 @@
 """Excel workbooks, read by calamine. A cell keeps its type, and a sheet is laid out as a CSV is."""
 
 import re
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -16,7 +15,7 @@ from python_calamine import CalamineError, CalamineWorkbook
 
 from geoquad.errors import GeoquadError, ReadError
 from geoquad.io.columns import EXACT_INTEGERS, from_values
-from geoquad.io.dataset import Column, Dataset, Request, named_columns
+from geoquad.io.dataset import Column, Dataset, Request, damaged, named_columns
 from geoquad.io.files import input_limits
 from geoquad.io.files.archives import unpacked, unpacking
 from geoquad.io.formats.csv.coordinates import Axes
@@ -112,7 +111,7 @@ def _check_size(sheet: bytes) -> None:
 
 def _with_errors_as_text(request: Request) -> Path:
     """A copy in which a cell such as #DIV/0! is text. Calamine would give it as an empty one."""
-    path = Path(tempfile.mkdtemp(dir=request.scratch)) / "copy.xlsx"
+    path = request.private_path(".xlsx")
     with ZipFile(path, "w") as copy:
         for name, content in _members(request.path):
             copy.writestr(name, ERROR_CELL.sub(rb"\1str", content))
@@ -125,7 +124,7 @@ def _opened(path: Path) -> Iterator[CalamineWorkbook]:
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
             yield book
     except CalamineError as error:
-        raise ReadError(f"it is damaged or cut short ({error}). Copy or export it again") from None
+        raise damaged(error) from None
 
 
 def _rows(book: CalamineWorkbook, name: str) -> Iterator[tuple[int, list[Cell]]]:

@@ -5,16 +5,14 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 import numpy as np
 import pyarrow as pa
 import pyogrio
 import shapely
-from numpy.typing import NDArray
 
-from geoquad._arrays import Geometries, Ints
+from geoquad._arrays import Geometries, Ints, Mask
 from geoquad.errors import ReadError, WriteError
 from geoquad.geometry.parts import COLLECTION, explode
 from geoquad.io.columns import is_binary
@@ -102,9 +100,8 @@ def write(batches: Iterator[Dataset], job: Job) -> None:
             if data.wkb is not None:
                 codes |= type_codes(data.wkb)
             else:
-                shapes = nulls(data.length) if data.geometry is None else data.geometry
-                data = replace(data, geometry=shapes)
-                regular, changed = _regular(shapes)
+                data = replace(data, geometry=data.shapes)
+                regular, changed = _regular(data.shapes)
                 codes |= type_codes(to_wkb(regular[one_of_each_kind(regular)]))
                 is_irregular = is_irregular or bool(changed.any())
             length += data.length
@@ -115,7 +112,7 @@ def write(batches: Iterator[Dataset], job: Job) -> None:
         codes = {code % 1000 for code in codes} if is_flat else codes
         metadata, exact = table.notes(data), unused(gdal.EXACT_WKB, table.stored.values())
 
-        def piece(data: Dataset) -> tuple[dict[str, Any], Any]:
+        def piece(data: Dataset) -> gdal_write.Piece:
             arrays = table.arrays(data)
             if (geometry := data.geometry) is None:
                 if is_irregular or is_lowered:
@@ -141,7 +138,7 @@ def write(batches: Iterator[Dataset], job: Job) -> None:
         raise WriteError("not all of it reached the disk. Check that the disk has room")
 
 
-def _regular(geometry: Geometries) -> tuple[NDArray[Any], NDArray[Any]]:
+def _regular(geometry: Geometries) -> tuple[Geometries, Mask]:
     """With no empty part or inner collection; and which had one."""
     held, changed = geometry.copy(), irregular(geometry)
     for row in np.flatnonzero(changed):
@@ -150,7 +147,7 @@ def _regular(geometry: Geometries) -> tuple[NDArray[Any], NDArray[Any]]:
     return held, changed
 
 
-def _holdable(geometry: Geometries, is_flat: bool) -> tuple[NDArray[Any], NDArray[Any]]:
+def _holdable(geometry: Geometries, is_flat: bool) -> tuple[Geometries, Mask]:
     """The nearest geometries that the format holds, and which of them differ."""
     held, changed = _regular(geometry)
     raised = shapely.has_z(held) | shapely.has_m(held)

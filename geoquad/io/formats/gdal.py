@@ -2,7 +2,6 @@
 
 import re
 import shutil
-import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import replace
@@ -15,7 +14,7 @@ import pyarrow as pa
 import pyogrio
 from pyproj import CRS
 
-from geoquad._arrays import Ints
+from geoquad._arrays import Box, Ints
 from geoquad._warnings import library_warnings
 from geoquad.crs.identify import wgs84
 from geoquad.errors import CRSError, GeoquadError, ReadError, counted, first_few
@@ -24,18 +23,18 @@ from geoquad.io.columns import as_times, filled_out, is_text, matches, storage_o
 from geoquad.io.dataset import (
     BATCH,
     ArrowArray,
-    Box,
     Column,
     Dataset,
     Request,
     Skipped,
     concatenated,
+    damaged,
     feature_at,
     named_columns,
 )
 from geoquad.io.metadata import NOTES_KEY, needed_columns, restore_notes
 from geoquad.io.selection.rows import windows
-from geoquad.io.wkb import WKB_COLLECTION, decode_geometry, from_wkb, type_codes
+from geoquad.io.wkb import WKB_COLLECTION, base_types, decode_geometry, from_wkb
 
 # What libraries remark on that is no news: M values do come through Arrow, and we see to the CRS.
 NO_NEWS = re.compile(
@@ -46,16 +45,12 @@ SNIFFED = 1100  # bytes
 EXACT_WKB = "geoquad_wkb"  # the column for geometries that a format's own field cannot hold
 
 Address = Path | str  # a plain name, perhaps after a driver's
-
-
-def private_path(suffix: str, request: Request) -> Path:
-    """Where a file may be put, in a new folder."""
-    return Path(tempfile.mkdtemp(dir=request.scratch)) / f"data{suffix}"
+LayerInfo = dict[str, Any]  # from `pyogrio.read_info`
 
 
 def plain_name(path: Path, suffix: str, request: Request, copy: bool = False) -> Path:
     """The file under a name in which pyogrio finds no archive, address or query."""
-    alias = private_path(suffix, request)
+    alias = request.private_path(suffix)
     link(path, alias, copy)
     return alias
 
@@ -65,7 +60,7 @@ def private_text(text: str, lead: str, suffix: str, request: Request) -> Path:
 
     Drivers know their files by the first kilobyte, so that holds only `lead`, which we wrote.
     """
-    path = private_path(suffix, request)
+    path = request.private_path(suffix)
     path.write_text(lead.ljust(SNIFFED) + text, encoding="utf-8", newline="")
     return path
 
@@ -107,10 +102,7 @@ def guarded(failure: Callable[[str], GeoquadError], tell: Callable[[str], None])
 
 
 def reading(request: Request) -> AbstractContextManager[None]:
-    return guarded(
-        lambda cause: ReadError(f"it is damaged or cut short ({cause}). Copy or export it again"),
-        request.warn,
-    )
+    return guarded(damaged, request.warn)
 
 
 def layers(path: Address, request: Request) -> dict[str, bool]:
@@ -118,18 +110,18 @@ def layers(path: Address, request: Request) -> dict[str, bool]:
         return {name: kind is not None for name, kind in pyogrio.list_layers(path)}
 
 
-def describe(path: Address, request: Request, **options: str) -> dict[str, Any]:
+def describe(path: Address, request: Request, **options: str) -> LayerInfo:
     """What GDAL knows of a layer, and the driver's `options`, to read it with."""
     with reading(request):
         return {**pyogrio.read_info(path, layer=request.layer, **options), "options": options}
 
 
-def crs_of(info: dict[str, Any], request: Request) -> CRS | None:
+def crs_of(info: LayerInfo, request: Request) -> CRS | None:
     crs = georef.stated(info["crs"], request)
     return None if crs is None or crs.name.lower().startswith("undefined") else crs
 
 
-def indexed_box(info: dict[str, Any], request: Request) -> Box | None:
+def indexed_box(info: LayerInfo, request: Request) -> Box | None:
     """The request's `bbox`, with room for rounding, if the layer's index can find its rows."""
     if request.bbox is None or not info["capabilities"]["fast_spatial_filter"]:
         return None
@@ -143,7 +135,7 @@ def indexed_box(info: dict[str, Any], request: Request) -> Box | None:
 def read(
     path: Address,
     request: Request,
-    info: dict[str, Any],
+    info: LayerInfo,
     fids: bool = False,
     among: Mapping[str, object] | None = None,
     first_id: int = 0,
@@ -194,8 +186,8 @@ def read(
 
 
 def _times(
-    path: Address, request: Request, info: dict[str, Any], wanted: list[str]
-) -> dict[str, Any]:
+    path: Address, request: Request, info: LayerInfo, wanted: list[str]
+) -> dict[str, ArrowArray]:
     """The columns of times that Arrow gets wrong.
 
     It drops an offset that is not its column's own, and calls a GeoPackage's local times UTC.
@@ -228,8 +220,8 @@ def _row_ids(path: Address, request: Request) -> Ints:
 
 
 def _tables(
-    path: Address, request: Request, raw_text: bool = False, **options: Any
-) -> Iterator[Any]:
+    path: Address, request: Request, raw_text: bool = False, **options: object
+) -> Iterator[pa.Table]:
     """At least one table. The guard is dropped between them, lest it take the caller's warnings.
 
     With `raw_text`, text comes as bytes, for the caller to decode.
@@ -262,10 +254,10 @@ def _as_stored(table: pa.Table, raw_text: bool) -> pa.Table:
 def straightened(wkb: ArrowArray, request: Request, rows: Ints) -> ArrowArray:
     """WKB without curves or surfaces. GDAL makes lines and polygons of them, but not in Arrow."""
     with suppress(NotImplementedError, ReadError):
-        if any((code & 0xFFFF) % 1000 >= WKB_COLLECTION for code in type_codes(wkb)):
+        if max(base_types(wkb), default=0) >= WKB_COLLECTION:
             from_wkb(wkb)
         return wkb
-    path = private_path(".gpkg", request)
+    path = request.private_path(".gpkg")
     options = {"geometry_type": "Unknown", "layer_options": {"SPATIAL_INDEX": "NO"}}
     with reading(request):
         pyogrio.write_arrow(pa.table({"wkb": wkb}), path, geometry_name="wkb", **options)

@@ -14,7 +14,6 @@ import pyarrow as pa
 import pyogrio
 from pyproj import CRS
 
-from geoquad.errors import GeoquadError, WriteError
 from geoquad.io.columns import (
     as_json,
     as_text,
@@ -26,11 +25,13 @@ from geoquad.io.columns import (
 )
 from geoquad.io.dataset import BATCH, ArrowArray, Column, Dataset, unused
 from geoquad.io.formats.gdal import guarded
-from geoquad.io.job import Job
+from geoquad.io.job import Job, unwritten
 from geoquad.io.metadata import BECAME_JSON, NOTES_KEY, note_lost_members, notes_for
 from geoquad.io.wkb import WKB_NAMES
 
 MEASURED = {(False, False): "{}", (True, False): "{} Z", (True, True): "Measured 3D {}"}
+
+Piece = tuple[dict[str, ArrowArray], ArrowArray | None]  # some rows' attributes, and their WKB
 
 
 def layer_type(codes: set[int]) -> str:
@@ -52,7 +53,7 @@ class FlatTable:
 
     def __init__(self, job: Job, reserved: str | None = None) -> None:
         self._job, self._reserved = job, reserved
-        self._forms: dict[str, set[tuple[Any, bool]]] = {}
+        self._forms: dict[str, set[tuple[pa.DataType, bool]]] = {}
         self.stored: dict[str, str] = {}  # the name under which each is written
 
     def see(self, data: Dataset) -> None:
@@ -78,19 +79,16 @@ class FlatTable:
         written = notes_for(last, columns, self.stored)
         return {NOTES_KEY: written} if written else None
 
-    def arrays(self, data: Dataset) -> dict[str, Any]:
+    def arrays(self, data: Dataset) -> dict[str, ArrowArray]:
         return {self.stored[name]: each.values for name, each in self._columns(data).items()}
 
     def _columns(self, data: Dataset) -> dict[str, Column]:
         columns = {}
         for name, column in data.columns.items():
             plain = simplified(column)
-            if len(self._forms[name]) == 1:
-                columns[name] = _flat(plain)
-            else:  # only some batches have values that the format lacks
-                columns[name] = (as_text if pa.types.is_timestamp(plain.values.type) else as_json)(
-                    plain
-                )
+            # Where it has several forms, only some batches have values that the format lacks.
+            for_all = as_text if pa.types.is_timestamp(plain.values.type) else as_json
+            columns[name] = _flat(plain) if len(self._forms[name]) == 1 else for_all(plain)
         return columns
 
 
@@ -111,15 +109,10 @@ def _flat(column: Column) -> Column:
     return as_text(column)
 
 
-def write(
-    job: Job, pieces: Iterable[tuple[dict[str, Any], Any]], crs: CRS | None, **options: Any
-) -> None:
-    """Write one layer to `job.path`, and check that all its rows arrived.
+def write(job: Job, pieces: Iterable[Piece], crs: CRS | None, **options: Any) -> None:
+    """Write one layer to `job.path`, and check that all its rows arrived."""
 
-    Each piece is some rows' arrays, and their WKB or None.
-    """
-
-    def as_table(arrays: dict[str, Any], wkb: ArrowArray) -> pa.Table:
+    def as_table(arrays: dict[str, ArrowArray], wkb: ArrowArray) -> pa.Table:
         arrays = {name: _in_utc(values) for name, values in arrays.items()}
         if wkb is not None:
             options["geometry_name"] = name = unused("wkb_geometry", arrays)
@@ -132,7 +125,7 @@ def write(
         options["crs"] = None if crs is None else crs.to_wkt()
     interrupts: list[BaseException] = []
 
-    def batches() -> Iterator[Any]:
+    def batches() -> Iterator[pa.RecordBatch | None]:
         # pyogrio holds the GIL throughout, so Ctrl-C can only be seen here, between batches.
         nonlocal length
         try:
@@ -147,18 +140,15 @@ def write(
             interrupts.append(interrupt)
             raise OSError("interrupted") from None
 
-    def failure(cause: str) -> GeoquadError:
-        return WriteError(f"it could not be written ({cause}). Check that the disk has room")
-
     started = batches()
     next(started)  # into the `try`, or an early Ctrl-C would be raised outside it and lost
     stream = pa.RecordBatchReader.from_batches(first.schema, started)
     try:
-        with _plain_folder(job.path) as path, guarded(failure, job.changes.append):
+        with _plain_folder(job.path) as path, guarded(unwritten, job.changes.append):
             pyogrio.write_arrow(stream, path, **options)
             # GDAL can lose an error that comes only as the file is closed.
             if not _is_whole(path, length, spatial, options):
-                raise failure("not all of it arrived")
+                raise unwritten("not all of it arrived")
     finally:
         if interrupts:
             raise interrupts[0]

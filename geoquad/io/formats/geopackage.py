@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path, PurePath
-from typing import Any
 from urllib.parse import quote
 
 import numpy as np
@@ -111,7 +110,7 @@ def _quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
-def _indexed(path: Path, info: dict[str, Any], request: Request) -> dict[str, str] | None:
+def _indexed(path: Path, info: gdal.LayerInfo, request: Request) -> dict[str, str] | None:
     """A filter for the rows that its R-tree finds. GDAL's own would not keep their order."""
     tree = _quoted(f"rtree_{request.layer}_{info['geometry_name']}")
     box = gdal.indexed_box(info, request)

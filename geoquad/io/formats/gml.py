@@ -12,7 +12,6 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
 import numpy as np
-import pyarrow as pa
 import shapely
 
 from geoquad.errors import ReadError, first_few
@@ -157,5 +156,5 @@ def _take_other_geometries(data: Dataset, path: Path, request: Request) -> None:
     for name, others in zip([first, *names], shapes, strict=True):
         if not shapely.is_missing(others).all():
             name = unused(name, data.columns)
-            data.columns[name] = Column(pa.array(to_wkt(others), pa.large_string()))
+            data.columns[name] = Column(to_wkt(others))
             request.warn(f"its second geometry {name!r} was read as WKT text")

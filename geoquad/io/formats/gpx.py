@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
 from xml.etree.ElementTree import Element
 
 import pyarrow as pa
@@ -10,7 +9,7 @@ import pyarrow as pa
 from geoquad.crs.identify import wgs84
 from geoquad.errors import ReadError, counted
 from geoquad.io.columns import as_times, first_cast, is_text
-from geoquad.io.dataset import SKIP, Dataset, Request, unused
+from geoquad.io.dataset import SKIP, Dataset, JsonObject, Request, unused
 from geoquad.io.files.markup import parse, read_xml, root_name, tree
 from geoquad.io.formats.csv.values import NUMBERS, all_match
 from geoquad.io.formats.geojson.features import gathered
@@ -89,7 +88,7 @@ def _found(node: Element, path: list[str]) -> Iterator[tuple[Element, tuple[int,
         yield from ((each, (number, *place)) for each, place in _found(child, path[1:]))
 
 
-def _geometry(node: Element) -> dict[str, Any]:
+def _geometry(node: Element) -> JsonObject:
     if node.tag == "rte":
         return {"type": "LineString", "coordinates": _line(node.findall("rtept"))}
     if node.tag == "trk":

@@ -16,14 +16,12 @@ import shapely
 from geoquad.errors import ReadError
 from geoquad.io import jsontext
 from geoquad.io.columns import as_times
-from geoquad.io.dataset import Column, Dataset, Request, feature_at
+from geoquad.io.dataset import Column, Dataset, JsonObject, Request, feature_at
 from geoquad.io.files.encoding import read_text
 from geoquad.io.formats import gdal
 from geoquad.io.formats.geojson.features import gathered
 from geoquad.io.partial import check_whole
 from geoquad.io.wkb import decode_geometry
-
-Object = dict[str, Any]  # of JSON's
 
 SHAPES = "points", "paths", "rings"  # of an Esri geometry, unless it is one point
 ESRI_TYPES = {
@@ -35,7 +33,7 @@ ESRI_TYPES = {
 NO_NUMBER = orjson.Fragment("NaN")  # GDAL drops a geometry that has a null Z or M
 
 
-def _parsed(request: Request) -> tuple[Object, list[Object]]:
+def _parsed(request: Request) -> tuple[JsonObject, list[JsonObject]]:
     """The document, and its features."""
     jsontext.check_depth([document := jsontext.loads(read_text(request))])
     features = document.get("features", [document]) if isinstance(document, dict) else None
@@ -45,7 +43,7 @@ def _parsed(request: Request) -> tuple[Object, list[Object]]:
 
 
 def _with_shapes(
-    data: Dataset, bare: Object, has_geometry: list[bool], driver: str, request: Request
+    data: Dataset, bare: JsonObject, has_geometry: list[bool], driver: str, request: Request
 ) -> Dataset:
     """`bare` is a document of shapes alone, one for each feature that `has_geometry`."""
     path = gdal.private_text(jsontext.dumps(bare).decode(), "", ".json", request)
@@ -61,7 +59,7 @@ def _with_shapes(
     return replace(shapes, columns=data.columns, id=data.id)
 
 
-def _only(holder: Object, *keys: str) -> Object:
+def _only(holder: JsonObject, *keys: str) -> JsonObject:
     return {key: holder[key] for key in keys if key in holder}
 
 
@@ -86,7 +84,7 @@ def read_esri(request: Request) -> Iterator[Dataset]:
     yield data
 
 
-def _declared(data: Dataset, fields: list[Object]) -> dict[str, Column]:
+def _declared(data: Dataset, fields: list[JsonObject]) -> dict[str, Column]:
     """The columns, with the order of `fields`, and their types where the values fit."""
     columns = {}
     for field in fields:
@@ -98,7 +96,7 @@ def _declared(data: Dataset, fields: list[Object]) -> dict[str, Column]:
     return columns | {name: each for name, each in data.columns.items() if name not in columns}
 
 
-def _esri_shape(shape: Object, document: Object) -> Object | None:
+def _esri_shape(shape: JsonObject, document: JsonObject) -> JsonObject | None:
     if shape.get("curveRings") or shape.get("curvePaths"):
         raise ReadError("it has Esri's curves. Ask the service again, with returnTrueCurves=false")
     shape, grid = _only(document, "hasZ", "hasM") | shape, document.get("transform")
@@ -115,7 +113,7 @@ def _esri_shape(shape: Object, document: Object) -> Object | None:
     return None
 
 
-def _positions(path: list[list[Any]], grid: Object | None) -> list[list[Any]]:
+def _positions(path: list[list[Any]], grid: JsonObject | None) -> list[list[Any]]:
     """On a grid, each position is a step from the one before it."""
     if grid and path:
         down = -1 if grid.get("originPosition", "upperLeft") == "upperLeft" else 1
@@ -128,7 +126,7 @@ def _positions(path: list[list[Any]], grid: Object | None) -> list[list[Any]]:
     ]
 
 
-def _fg_layer(feature: Object, document: Object) -> str:
+def _fg_layer(feature: JsonObject, document: JsonObject) -> str:
     return str(feature.get("featureType") or document.get("featureType") or "")
 
 
@@ -154,7 +152,7 @@ def read_fg(request: Request) -> Iterator[Dataset]:
     yield gdal.check_one_crs(_with_shapes(data, bare, has_geometry, "JSONFG", request), named)
 
 
-def _fg_times(time: object) -> Object:
+def _fg_times(time: object) -> JsonObject:
     match time:
         case {"interval": [start, end], **rest}:
             ends = {"time_start": start, "time_end": end}

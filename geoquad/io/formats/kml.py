@@ -1,18 +1,17 @@
 """KML. Read only: all placemarks make one layer, and no link is followed."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from html import escape
 from itertools import count
-from typing import Any
 from xml.etree.ElementTree import Element, tostring
 
 from geoquad.crs.identify import wgs84
 from geoquad.errors import ReadError, counted
 from geoquad.io.columns import as_times
-from geoquad.io.dataset import Dataset, Request, feature_at, unused
+from geoquad.io.dataset import Dataset, JsonObject, Request, feature_at, unused
 from geoquad.io.files.markup import local_name, read_xml, tree
 from geoquad.io.formats.geojson.features import gathered
 
@@ -32,7 +31,6 @@ NUMBER_TYPES = {
 }
 TRUTHS = {"1": True, "true": True, "0": False, "false": False}
 
-Shape = dict[str, Any]  # as in GeoJSON
 Types = dict[tuple[str | None, str | None], str]
 
 
@@ -63,7 +61,7 @@ def read(request: Request) -> Iterator[Dataset]:
     yield data
 
 
-def _features(root: Element, request: Request) -> Iterator[dict[str, Any]]:
+def _features(root: Element, request: Request) -> Iterator[JsonObject]:
     types, placemarks = _types(root), list(_placemarks(root, ()))
     several_folders = len({folder for _, folder in placemarks}) > 1
     for row, (placemark, folder) in enumerate(placemarks):
@@ -78,7 +76,7 @@ def _features(root: Element, request: Request) -> Iterator[dict[str, Any]]:
         yield {"id": placemark.get("id") or None, "properties": properties, "geometry": geometry}
 
 
-def _track_points(root: Element, request: Request) -> Iterator[dict[str, Any]]:
+def _track_points(root: Element, request: Request) -> Iterator[JsonObject]:
     """Each position of a track, with the columns that GPX has, and its placemark's name."""
     types, rows = _types(root), count()
     for owner, (placemark, _) in enumerate(_placemarks(root, ())):
@@ -91,10 +89,11 @@ def _track_points(root: Element, request: Request) -> Iterator[dict[str, Any]]:
                 yield {"properties": own | values, "geometry": geometry}
 
 
-def _fixes(track: Element, types: Types) -> list[tuple[list[str], dict[str, Any]]]:
+def _fixes(track: Element, types: Types) -> list[tuple[list[str], JsonObject]]:
     """A track's positions, each with its time and readings. Those with no place are left out."""
     positions = [(each.text or "").split() for each in track.iterfind("coord")]
-    arrays = {"time": [(each.text or "").strip() or None for each in track.iterfind("when")]}
+    times = [(each.text or "").strip() or None for each in track.iterfind("when")]
+    arrays: dict[str, Sequence[object]] = {"time": times}
     for array in track.iter("SimpleArrayData"):
         kind = types.get(("", name := array.get("name", "value")), "")
         arrays[unused(name, arrays)] = [_typed(each.text or "", kind) for each in array]
@@ -135,8 +134,8 @@ def _placemarks(
         yield from _placemarks(child, folder)
 
 
-def _properties(placemark: Element, types: Types) -> dict[str, Any]:
-    found: list[tuple[str, Any]] = [
+def _properties(placemark: Element, types: Types) -> JsonObject:
+    found: list[tuple[str, object]] = [
         (x.tag, _content(x).strip()) for x in placemark if x.tag in TEXTS
     ]
     for path in ("TimeStamp/when", "TimeSpan/begin", "TimeSpan/end"):
@@ -154,11 +153,10 @@ def _properties(placemark: Element, types: Types) -> dict[str, Any]:
             found.append((name, _typed(each.text or "", kind)))
         elif not len(each) and each not in markup and each.tag not in ("value", "displayName"):
             found.append((each.tag, each.text))
-    properties: dict[str, Any] = {}
+    properties: JsonObject = {}
     for name, value in found:
-        properties[name if properties.get(name, value) == value else unused(name, properties)] = (
-            value
-        )
+        clashes = properties.get(name, value) != value
+        properties[unused(name, properties) if clashes else name] = value
     return properties
 
 
@@ -171,7 +169,7 @@ def _content(node: Element) -> str:
     )
 
 
-def _typed(value: str, kind: str) -> Any:
+def _typed(value: str, kind: str) -> object:
     if kind == "bool":
         return TRUTHS.get(value.strip().lower(), value or None)
     if kind in NUMBER_TYPES:
@@ -180,7 +178,9 @@ def _typed(value: str, kind: str) -> Any:
     return value
 
 
-def _checked(build: Callable[[], Shape | None], row: int, request: Request) -> Shape | None:
+def _checked(
+    build: Callable[[], JsonObject | None], row: int, request: Request
+) -> JsonObject | None:
     try:
         return build()
     except ValueError as error:
@@ -188,16 +188,16 @@ def _checked(build: Callable[[], Shape | None], row: int, request: Request) -> S
         return None
 
 
-def _shape(placemark: Element) -> Shape | None:
+def _shape(placemark: Element) -> JsonObject | None:
     parts = _geometries(placemark)
     return _collection(parts) if len(parts) > 1 else parts[0] if parts else None
 
 
-def _point(position: list[str]) -> Shape:
+def _point(position: list[str]) -> JsonObject:
     return {"type": "Point", "coordinates": _numbers(position)}
 
 
-def _geometries(node: Element) -> list[dict[str, Any]]:
+def _geometries(node: Element) -> list[JsonObject]:
     for each in node:
         known = each.tag in (*GEOMETRIES, *TEXTS, "ExtendedData")
         if not known and any(x.tag in ("coordinates", *GEOMETRIES) for x in each.iter()):
@@ -205,7 +205,7 @@ def _geometries(node: Element) -> list[dict[str, Any]]:
     return [_geometry(each) for each in node if each.tag in GEOMETRIES]
 
 
-def _geometry(node: Element) -> dict[str, Any]:
+def _geometry(node: Element) -> JsonObject:
     if node.tag in COLLECTIONS:
         return _collection(_geometries(node))
     if node.tag == "Polygon":
@@ -228,7 +228,7 @@ def _geometry(node: Element) -> dict[str, Any]:
     return {"type": "Point", "coordinates": positions[0] if positions else []}
 
 
-def _collection(parts: list[dict[str, Any]]) -> dict[str, Any]:
+def _collection(parts: list[JsonObject]) -> JsonObject:
     kinds = {each["type"] for each in parts}
     if len(kinds) == 1 and kinds <= {"Point", "LineString", "Polygon"}:
         return {"type": f"Multi{kinds.pop()}", "coordinates": [x["coordinates"] for x in parts]}

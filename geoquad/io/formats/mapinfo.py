@@ -91,10 +91,8 @@ def read_tab(request: Request) -> Iterator[Dataset]:
 
 
 def _decode(data: Dataset, encoding: str) -> None:
-    columns = dict(data.columns)
-    for name, column in columns.items():
+    for name, column in data.columns.items():
         if pa.types.is_binary(column.values.type):
             cells = column.values.to_pylist()
             texts = [None if x is None else decode(x, encoding) for x in cells]
-            columns[name] = replace(column, values=pa.array(texts, pa.large_string()))
-    data.columns = columns
+            data.columns[name] = replace(column, values=pa.array(texts, pa.large_string()))

@@ -7,17 +7,18 @@ import numpy as np
 
 from geoquad.errors import ReadError
 from geoquad.io import georef, jsontext
-from geoquad.io.dataset import Dataset, Request, feature_at
+from geoquad.io.dataset import Dataset, JsonObject, Request, feature_at
 from geoquad.io.files import input_limits
 from geoquad.io.files.encoding import read_text
 from geoquad.io.formats.geojson.features import gathered, type_of
 
 # How many arrays lie around one line's list of arcs.
 ARC_NESTING = {"linestring": 0, "multilinestring": 1, "polygon": 1, "multipolygon": 2}
+GEOMETRY_MEMBERS = ("type", "arcs", "coordinates", "geometries")
 MALFORMED = (TypeError, ValueError, IndexError, KeyError, OverflowError)
 
 
-def _topology(request: Request, parser: jsontext.Parser) -> dict[str, Any]:
+def _topology(request: Request, parser: jsontext.Parser) -> JsonObject:
     topology = parser.parse(read_text(request).encode())
     if type_of(topology) != "topology" or not isinstance(topology.get("objects"), dict):
         raise ReadError("it is not a Topology with objects. If it is GeoJSON, name it .geojson")
@@ -47,7 +48,7 @@ def read(request: Request) -> Iterator[Dataset]:
 
 
 class _Arcs:
-    def __init__(self, topology: dict[str, Any]) -> None:
+    def __init__(self, topology: JsonObject) -> None:
         transform = topology.get("transform")
         self.scale = self.shift = None
         if transform is not None:
@@ -69,7 +70,7 @@ class _Arcs:
             raise ValueError(positions)
         return list(points.tolist())
 
-    def feature(self, member: Any, row: int) -> dict[str, Any]:
+    def feature(self, member: JsonObject, row: int) -> JsonObject:
         try:
             geometry = self._geometry(member)
         except MALFORMED:
@@ -77,14 +78,10 @@ class _Arcs:
                 f"{feature_at(row)} has an unknown type, or arcs that are missing or nested "
                 "wrongly. Export it again"
             ) from None
-        own = {
-            k: v
-            for k, v in member.items()
-            if k not in ("type", "arcs", "coordinates", "geometries")
-        }
+        own = {key: each for key, each in member.items() if key not in GEOMETRY_MEMBERS}
         return {**own, "geometry": geometry}
 
-    def _geometry(self, member: Any) -> dict[str, Any] | None:
+    def _geometry(self, member: JsonObject) -> JsonObject | None:
         kind = type_of(member)
         if member["type"] is None:
             return None

@@ -5,6 +5,7 @@ import re
 import tempfile
 from collections.abc import Iterator
 from datetime import date, datetime
+from decimal import Decimal
 from typing import Any
 
 import pyarrow as pa
@@ -15,7 +16,7 @@ from geoquad.io import jsontext
 from geoquad.io.columns import as_text, is_json_scalar, simplified, to_values
 from geoquad.io.dataset import Column, Dataset
 from geoquad.io.formats.csv.sheet import LONGEST_CELL, SHORTEN, sheets, too_long
-from geoquad.io.job import Job
+from geoquad.io.job import Job, unwritten
 from geoquad.io.spool import Spool
 
 # Excel's limits.
@@ -47,9 +48,7 @@ def write(batches: Iterator[Dataset], job: Job) -> None:
         try:
             book.close()
         except xlsxwriter.exceptions.FileCreateError as error:
-            raise WriteError(
-                f"it could not be written ({error}). Check that the disk has room"
-            ) from None
+            raise unwritten(error) from None
 
 
 def _within_limits(batches: Iterator[Dataset]) -> Iterator[Dataset]:
@@ -71,7 +70,7 @@ def _typed(column: Column) -> Column:
 
 
 class _Sheet:
-    def __init__(self, book: Any, job: Job) -> None:
+    def __init__(self, book: xlsxwriter.Workbook, job: Job) -> None:
         name = NOT_IN_A_NAME.sub("_", job.layer)[:LONGEST_NAME].strip("'")
         self._sheet, self._job = book.add_worksheet(name or None), job
         self._bold = book.add_format({"bold": True})
@@ -92,7 +91,7 @@ class _Sheet:
                         change = "numbers or dates that Excel cannot hold became text"
                         self._job.note_columns([names[place]], change)
 
-    def _head(self, names: list[str], cells: list[list[Any]]) -> None:
+    def _head(self, names: list[str], cells: list[list[object]]) -> None:
         self._sheet.freeze_panes(1, 0)
         for place, name in enumerate(names):
             width = max(len(str(each)) for each in (name, *cells[place][:100]))
@@ -117,14 +116,14 @@ class _Sheet:
             return False
         return True
 
-    def _put_text(self, row: int, place: int, text: str, style: Any) -> None:
+    def _put_text(self, row: int, place: int, text: str, style: xlsxwriter.format.Format) -> None:
         if text.startswith("<r>") and text.endswith("</r>"):  # XlsxWriter would take it for markup
             self._sheet.write_rich_string(row, place, text[0], text[1], text[2:], style)
         else:
             self._sheet.write_string(row, place, text, style)
 
 
-def _has_few_digits(number: Any) -> bool:
+def _has_few_digits(number: int | Decimal) -> bool:
     """Of an integer or a decimal."""
     if isinstance(number, int):
         return abs(number) <= LARGEST_INTEGER

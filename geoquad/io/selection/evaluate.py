@@ -16,8 +16,7 @@ from geoquad._arrays import Mask
 from geoquad.errors import OptionError, first_few
 from geoquad.io import jsontext
 from geoquad.io.columns import as_text, from_values, is_text, simplified, to_values
-from geoquad.io.dataset import Column, Dataset, Request
-from geoquad.io.files.open import MOST_LISTED
+from geoquad.io.dataset import MOST_LISTED, Column, Dataset, Request
 from geoquad.io.selection.compare import (
     NUMBER,
     Operand,
@@ -33,17 +32,8 @@ LONGEST_VALUE = 2**27  # bytes; so that a function cannot be asked to fill the m
 TIME = re.compile(r"\d[-/:]\d")  # what may be one, and so needs a comparison of its own
 ORDERS = {exp.LT: "less", exp.LTE: "less_equal", exp.GT: "greater", exp.GTE: "greater_equal"}
 ARITHMETIC = {exp.Add: "add_checked", exp.Sub: "subtract_checked", exp.Mul: "multiply_checked"}
-TESTS = (
-    exp.EQ,
-    exp.NEQ,
-    exp.NullSafeEQ,
-    exp.NullSafeNEQ,
-    exp.In,
-    exp.Between,
-    exp.Connector,
-    exp.Not,
-    *ORDERS,
-)
+EQUALITIES = exp.EQ, exp.NEQ, exp.NullSafeEQ, exp.NullSafeNEQ, exp.In
+TESTS = *EQUALITIES, *ORDERS, exp.Between, exp.Connector, exp.Not
 COMPUTED = exp.Column, exp.Div, exp.DPipe, *ARITHMETIC, *TESTS
 
 
@@ -153,7 +143,7 @@ class _Batch:
             read = [read_as(kind, x.values, constant if x.is_constant else cell) for x in sides]
         left, right = of_one_type(*read)
         if orders:
-            self._note_words(given, read)
+            self._note_text(given, read)
             return getattr(pc, test)(left, right)
         known = given[0].is_valid()
         if test == "is_in":
@@ -164,7 +154,7 @@ class _Batch:
     def _arithmetic(self, node: exp.Binary) -> pa.Array:
         given = [self._values(node.this), self._values(node.expression)]
         read = [read_as(NUMBER, values, r"\d") for values in given]
-        self._note_words(given, read)
+        self._note_text(given, read)
         if type(node) in ARITHMETIC and all(pa.types.is_integer(x.type) for x in read):
             return pc.call_function(ARITHMETIC[type(node)], read)
         left, right = (values.cast(pa.float64(), safe=False) for values in read)
@@ -172,7 +162,7 @@ class _Batch:
             return pc.call_function(ARITHMETIC[type(node)], [left, right])
         return pc.divide(left, pc.if_else(pc.equal(right, 0), None, right))
 
-    def _note_words(self, given: list[pa.Array], read: list[pa.Array]) -> None:
+    def _note_text(self, given: list[pa.Array], read: list[pa.Array]) -> None:
         for before, after in zip(given, read, strict=True):
             if len(rows := np.flatnonzero(pc.and_(before.is_valid(), after.is_null()))):
                 self._request.note(

@@ -1,20 +1,24 @@
 """The rows that meet conditions and boxes."""
 
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 import shapely
 from pyproj import CRS
 
-from geoquad._arrays import Floats, Mask
+from geoquad._arrays import Box, Floats, Mask
 from geoquad.crs.identify import half_turn, is_lonlat
 from geoquad.crs.range import extent_of
 from geoquad.errors import OptionError
 from geoquad.io import georef
-from geoquad.io.dataset import Box, Dataset, Request
+from geoquad.io.dataset import Dataset, Request
 from geoquad.io.selection.where import Condition
 from geoquad.io.tally import Tally
 from geoquad.io.wkb import batched, boxes_of, decode_geometry
+
+if TYPE_CHECKING:
+    from geoquad.io.selection.statistics import Ranges
 
 LONG = 300_000  # features; Shapely decodes so many in the time that the kernels take to load
 
@@ -38,6 +42,15 @@ class Selection:
     def names(self) -> tuple[str, ...]:
         return tuple(name for condition in self.conditions for name in condition.names)
 
+    def may_hold(self, ranges: "Ranges", count: int) -> Mask:
+        """Which of `count` files or row groups may have a row that meets the conditions."""
+        possible = np.ones(count, bool)
+        for condition in self.conditions:
+            from geoquad.io.selection.statistics import may_hold
+
+            possible &= may_hold(condition, ranges, count)
+        return possible
+
     def apply(self, data: Dataset, request: Request, seen: int) -> Floats:
         """Leave only the chosen rows, with which `seen` have been read in all.
 
@@ -49,7 +62,7 @@ class Selection:
 
             data.keep(met_by(condition, data, request))
         for box in self.boxes:
-            if data.geometry is None and data.wkb is None:
+            if not data.has_geometry:
                 raise OptionError("it is a plain table, so bbox has no geometry to test. Use where")
             georef.follow_geodesics(straight := replace(data), request)
             boxes = boxes_of(straight, compiled=seen > LONG)

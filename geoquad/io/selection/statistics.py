@@ -6,7 +6,6 @@ the rows. Whatever cannot be told in that way is left for the rows.
 
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -29,7 +28,7 @@ def may_hold(condition: Condition, ranges: Ranges, count: int) -> Mask:
     def holds(test: exp.Expr, columns: dict[str, pa.Array]) -> Mask:
         data = Dataset(count, {name: Column(each) for name, each in columns.items()}, None)
         with suppress(GeoquadError):  # the rows will raise it again
-            return met_by(condition, data, Request("", Path(), Path(), streamed=True), test)
+            return met_by(condition, data, Request("", streamed=True), test)
         return np.ones(count, bool)
 
     def possible(node: exp.Expr) -> Mask:

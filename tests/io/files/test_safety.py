@@ -14,9 +14,10 @@ import shapely
 
 import geoquad
 from geoquad import OptionError, ReadError, TooLargeError, WriteError
-from geoquad.io import atomic_file, check_output
+from geoquad.io import atomic_file
 from geoquad.io.files import input_limits
 from geoquad.io.formats import gdal_write
+from geoquad.io.save import Target
 from tests.io.samples import (
     WRITABLE,
     assert_plots,
@@ -84,13 +85,13 @@ class TestOutputs:
 
     def test_a_bad_output_is_refused_at_once(self, tmp_path):
         with pytest.raises(WriteError, match="suffix"):
-            check_output(tmp_path / "a.kml")
+            Target(tmp_path / "a.kml").check()
         with pytest.raises(WriteError, match="folder does not exist"):
-            check_output(tmp_path / "gone" / "a.csv")
+            Target(tmp_path / "gone" / "a.csv").check()
         with pytest.raises(OptionError, match="geojson"):
-            check_output("-", format="kml")
+            Target("-", format="kml").check()
         with pytest.raises(WriteError, match="several files"):
-            check_output("-", format="shp")
+            Target("-", format="shp").check()
 
     def test_an_input_is_never_replaced_under_any_name(self, tmp_path):
         source = tmp_path / "a.shp"
@@ -99,7 +100,7 @@ class TestOutputs:
         (tmp_path / "hard.csv").hardlink_to(source.with_suffix(".dbf"))
         for name in ("a.shp", "a.SHP", f"../{tmp_path.name}/a.shp", "soft.csv", "hard.csv"):
             with pytest.raises(WriteError, match="is an input"):
-                check_output(tmp_path / name, inputs=[plots(), source], overwrite=True)
+                Target(tmp_path / name, overwrite=True).check([plots(), source])
 
     def test_no_stale_sidecar_is_left(self, tmp_path):
         plots().to_file(tmp_path / "a.shp")

@@ -18,7 +18,7 @@ from geoquad.io.files import input_limits
 from geoquad.io.formats.csv.layout import GEOJSON, HEX_WKB, WKT
 from geoquad.io.formats.csv.values import NO_VALUE, Texts
 from geoquad.io.formats.geojson.geometry import Builder
-from geoquad.io.wkb import batched, nulls, parsed, warn_of_open_rings
+from geoquad.io.wkb import OPEN_RINGS, batched, nulls, parsed
 
 RAISED_COLLECTION = re.compile(r"\s*GEOMETRYCOLLECTION\s*(?:ZM|Z|M)\s*\(", re.I)
 
@@ -54,7 +54,7 @@ def shapes(column: Texts, place: Place, request: Request) -> tuple[Geometries, C
         decoded, also_closed = parsed(shapely.from_wkb, binary, place, request.refuse)
     except NotImplementedError:
         raise ReadError("it has curved geometries. Export it with straight edges") from None
-    warn_of_open_rings(closed | also_closed, request)
+    request.note(OPEN_RINGS, np.flatnonzero(closed | also_closed).tolist())
     geometry = np.where(shapely.is_missing(decoded), geometry, decoded)
     if any(objects):
         builder = Builder(

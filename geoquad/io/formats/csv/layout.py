@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -130,7 +131,7 @@ def geometry_columns(names: list[str], body: list[Row] | None = None) -> tuple[i
     return pairs[0] if len(pairs) == 1 else ()
 
 
-def find(samples: dict[str, list[Row]], named: tuple[str, ...] = ()) -> TableLayout:
+def find(samples: dict[str, list[Row]], named: Sequence[Hashable] = ()) -> TableLayout:
     """From the first rows under each separator. `named` are the geometry's columns, if given."""
 
     def fit(layout: TableLayout) -> tuple[float, int]:
@@ -144,7 +145,7 @@ def find(samples: dict[str, list[Row]], named: tuple[str, ...] = ()) -> TableLay
     if not sample:
         raise ReadError("it is empty. Copy or export it again")
     names = max((cells for _, cells in sample), key=len)
-    if missing := [name for name in named if name not in map(str.strip, names)]:
+    if missing := [name for name in named if str(name) not in map(str.strip, names)]:
         there = first_few((each[:30] for each in names), 30)
         raise OptionError(f"it has no column {missing[0]!r}. Its columns seem to be: {there}")
     if len(pairs := coordinate_pairs(names)) > 1:
@@ -167,11 +168,11 @@ def _fit(sample: list[Row]) -> tuple[float, int]:
     return sum(len(cells) == width for _, cells in sample) / max(len(sample), 1), width
 
 
-def _by_given(named: tuple[str, ...], sample: list[Row], separator: str) -> TableLayout | None:
+def _by_given(named: Sequence[Hashable], sample: list[Row], separator: str) -> TableLayout | None:
     for row in sample:
         names = [each.strip() for each in row[1]]
         if set(named) <= set(names):
-            return TableLayout(separator, row, tuple(map(names.index, named)))
+            return TableLayout(separator, row, tuple(names.index(str(x)) for x in named))
     return None
 
 

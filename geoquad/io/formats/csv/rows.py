@@ -107,8 +107,8 @@ class CsvFile:
             if len(empty):
                 empty = empty[np.asarray(pc.equal(pc.utf8_trim_whitespace(column.take(empty)), ""))]
         if len(empty):
-            kept = np.delete(np.arange(len(table)), empty)
-            table, lines = table.take(kept), lines[kept]
+            filled = np.delete(np.arange(len(table)), empty)
+            table, lines = table.take(filled), lines[filled]
         return table, lines
 
     def _parsed(self, block: bytes, width: int) -> tuple[pa.Table, dict[int, int]]:

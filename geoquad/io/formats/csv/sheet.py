@@ -3,14 +3,13 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import chain
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import shapely
-from numpy.typing import NDArray
 
+from geoquad._arrays import Mask
 from geoquad.crs.identify import crs_name, is_wgs84
 from geoquad.io.columns import is_text
 from geoquad.io.dataset import Column, Dataset, unused
@@ -64,22 +63,22 @@ def _note_losses(data: Dataset, job: Job, title: str) -> None:
         job.changes.append(f"{title} holds no CRS, so read it with --crs {crs_name(data.crs)}")
     missing = shapely.is_missing(data.geometry)
     filled = [np.asarray(each.values.is_valid()) for each in data.columns.values()]
-    blank = missing & ~np.any(filled, axis=0) if filled else missing
+    blank = missing & ~np.any(filled, axis=0)
     job.note_features(
         data, blank, "there is nothing to write but an empty row, which readers skip,"
     )
 
 
 def _placing(data: Dataset, as_points: bool) -> dict[str, Column]:
-    geometry: Any = data.geometry
+    geometry = data.shapes
     if as_points:
         axes = {"longitude": shapely.get_x(geometry), "latitude": shapely.get_y(geometry)}
         missing = shapely.is_missing(geometry)
         return {name: Column(pa.array(each, mask=missing)) for name, each in axes.items()}
-    return {unused("WKT", data.columns): Column(pa.array(to_wkt(geometry), pa.large_string()))}
+    return {unused("WKT", data.columns): Column(to_wkt(geometry))}
 
 
-def too_long(column: Column) -> NDArray[Any]:
+def too_long(column: Column) -> Mask:
     """Which cells Excel cannot hold."""
     if not is_text(column.values.type):
         return np.zeros(len(column.values), bool)

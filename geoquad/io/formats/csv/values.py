@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from geoquad.errors import counted, first_few
-from geoquad.io.dataset import Request
+from geoquad.io.dataset import ArrowArray, Request
 
 INTEGER = r"-?(?:0|[1-9][0-9]{0,18})"
 # By decimal mark. Not `007`, `+41` or `12E3`, which are likelier to be codes than numbers.
@@ -29,7 +29,7 @@ GLANCE = 500  # cells; most patterns that fail for a column fail among its first
 NULLED = "words for a missing number, such as NA, were read as null"
 KEPT_AS_TEXT = "numbers that may have thousands separators were kept as text"
 
-Texts: TypeAlias = pa.Array | pa.ChunkedArray
+Texts: TypeAlias = ArrowArray
 
 
 def full_matches(cells: Texts, pattern: str) -> Texts:

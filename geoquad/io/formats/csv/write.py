@@ -52,14 +52,8 @@ def _cells(column: Column, rows: slice) -> list[str]:
     if column.json:
         # A bare number or boolean in a mixed column is no formula, and stays what it is.
         pairs = zip(to_values(column, rows), column.values[rows].to_pylist(), strict=True)
-        return [
-            _text(value)
-            if type(value) is str
-            else text
-            if type(value) in (int, float)
-            else _text(text)
-            for value, text in pairs
-        ]
+        cells = ((x, x if type(x) is str else text) for x, text in pairs)
+        return [text if type(x) in (int, float) else _text(text) for x, text in cells]
     values, kind = to_values(column, rows), column.values.type
     if pa.types.is_boolean(kind):
         return ["" if each is None else "true" if each else "false" for each in values]

@@ -11,7 +11,7 @@ from pyproj import CRS
 from geoquad.crs.identify import crs_name, same_crs, wgs84
 from geoquad.errors import CRSError, ReadError, first_few
 from geoquad.io import georef, jsontext
-from geoquad.io.dataset import BATCH, Dataset, Request, feature_at
+from geoquad.io.dataset import BATCH, Dataset, JsonObject, Request, feature_at
 from geoquad.io.formats.geojson.geometry import SPELLINGS, Builder
 from geoquad.io.formats.geojson.properties import Properties
 from geoquad.io.spool import Spool
@@ -21,7 +21,7 @@ FEATURE_MEMBERS = frozenset({"type", "id", "properties", "geometry"})
 GEOMETRY_MEMBERS = frozenset({"type", "coordinates", "geometries"})
 
 
-def type_of(value: Any) -> str:
+def type_of(value: object) -> str:
     """An object's `type` in lower case, or nothing."""
     kind = value.get("type") if isinstance(value, dict) else None
     return kind.strip().lower() if isinstance(kind, str) else ""
@@ -37,13 +37,13 @@ class Features:
         self.request = replace(request, streamed=False) if spool is None else request
         self._spool, self._may_hurry = Spool() if spool is None else spool, cache(may_hurry)
         self.count = 0
-        self.crs_members: list[Any] = []
+        self.crs_members: list[object] = []
         self._repairs = Tally[str]()
         self._geometry = Builder(self._refuse, self._repair)
         self._foreign: dict[str, None] = {}
         self._tabulates = not request.verbatim or request.columns is not None
         self._table = Properties(request)
-        self._given: list[Any] = []  # the CRS of datasets that did not wait, once there are any
+        self._given: list[CRS | None] = []  # of the datasets that did not wait, once there are any
         # Of the batch that is being gathered:
         self._first = self._size = 0
         self._lines: list[int] = []  # each feature's line, where the file has one to a line
@@ -95,7 +95,7 @@ class Features:
         self._spool.append(data, self._table.take_batch(alone=not data.is_part))
         return []
 
-    def _tidied(self, feature: Any, row: int) -> dict[str, Any]:
+    def _tidied(self, feature: object, row: int) -> JsonObject:
         if not (
             type(feature) is dict
             and feature.get("type") == "Feature"
@@ -112,7 +112,7 @@ class Features:
             self._note_members(geometry, GEOMETRY_MEMBERS)
         return feature
 
-    def _as_feature(self, value: Any, row: int) -> dict[str, Any]:
+    def _as_feature(self, value: object, row: int) -> JsonObject:
         kind, place = type_of(value), self._place(row)
         if kind in SPELLINGS:
             return {"type": "Feature", "properties": {}, "geometry": value}
@@ -138,13 +138,13 @@ class Features:
             raise ReadError(f"{place} has properties that are not an object. Give each one a name")
         return value
 
-    def _note_members(self, holder: dict[str, Any], standard: frozenset[str]) -> None:
+    def _note_members(self, holder: JsonObject, standard: frozenset[str]) -> None:
         self.note_crs(holder)
         names = [name for name in holder if name not in standard]
         jsontext.check_depth([holder[name] for name in names])
         self._foreign |= dict.fromkeys(names)
 
-    def note_crs(self, holder: dict[str, Any]) -> None:
+    def note_crs(self, holder: JsonObject) -> None:
         member = holder.pop("crs", None)
         if member and member not in self.crs_members:
             self.crs_members.append(member)
@@ -160,7 +160,7 @@ class Features:
             )
         return found[0] if found else None
 
-    def finish(self, members: dict[str, Any]) -> Iterator[Dataset]:
+    def finish(self, members: JsonObject) -> Iterator[Dataset]:
         """`members` are the collection's foreign ones."""
         for message in self._repairs.messages():
             self.request.warn(message)
@@ -177,9 +177,9 @@ class Features:
         self._spool.close()  # this object is in a cycle, and the command collects none
 
 
-def gathered(features: Iterable[dict[str, Any]], request: Request) -> Dataset:
+def gathered(features: Iterable[JsonObject], request: Request) -> Dataset:
     """The features of another format, as one dataset. Each may lack any member."""
-    blank: dict[str, Any] = {"type": "Feature", "properties": {}, "geometry": None}
+    blank: JsonObject = {"type": "Feature", "properties": {}, "geometry": None}
     found, features = Features(request), iter(features)
     while batch := [blank | each for each in islice(features, BATCH)]:
         found.add(batch)

@@ -14,9 +14,8 @@ from typing import Any
 
 import numpy as np
 import shapely
-from numpy.typing import NDArray
 
-from geoquad._arrays import offsets
+from geoquad._arrays import Geometries, offsets
 from geoquad.errors import ReadError
 from geoquad.io.dataset import BATCH
 from geoquad.io.files import input_limits
@@ -45,7 +44,7 @@ class Builder:
         self, refuse: Callable[[int, str], None], repair: Callable[[int, str], None]
     ) -> None:
         self._refuse, self._repair = refuse, repair
-        self._built: list[NDArray[Any]] = []
+        self._built: list[Geometries] = []
         self._start = 0  # the first row that is not built yet
         self._waiting: list[Any] = []  # from there on: None, or an unusual object's geometry
         # For each type and width: rows, packed numbers, and the sizes of the arrays around them.
@@ -76,7 +75,7 @@ class Builder:
         if len(self._waiting) >= BATCH:
             self._build()
 
-    def finish(self) -> NDArray[Any]:
+    def finish(self) -> Geometries:
         """All that were added since the last call."""
         self._build()
         built, self._built = self._built, []
@@ -127,7 +126,7 @@ class _Encoder:
         self.repairs: set[str] = set()
         self.width = 2
 
-    def geometry(self, member: Any, depth: int = 0) -> bytes:
+    def geometry(self, member: object, depth: int = 0) -> bytes:
         if not isinstance(member, dict):
             raise ReadError(f"a geometry is {str(member)[:30]!r}, not an object. Fix or remove it")
         kind = SPELLINGS.get(str(member.get("type")).strip().lower())

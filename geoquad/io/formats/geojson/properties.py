@@ -2,13 +2,12 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import pyarrow as pa
 
 from geoquad.errors import TooLargeError
 from geoquad.io.columns import from_values, spread, witnesses
-from geoquad.io.dataset import Column, Request, unused
+from geoquad.io.dataset import Column, JsonObject, Request, unused
 from geoquad.io.files import input_limits
 
 
@@ -16,9 +15,9 @@ from geoquad.io.files import input_limits
 class Cells:
     """Of one batch: the ids, and for each property the rows that have it and their values."""
 
-    ids: list[Any] = field(default_factory=list)
+    ids: list[object] = field(default_factory=list)
     rows: dict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
-    values: dict[str, list[Any]] = field(default_factory=lambda: defaultdict(list))
+    values: dict[str, list[object]] = field(default_factory=lambda: defaultdict(list))
 
 
 class Properties:
@@ -26,9 +25,9 @@ class Properties:
         self._request, self._cells = request, Cells()
         self._length, self._has_ids = 0, False
         self._counts = Counter[str]()  # of the features that have each property
-        self._witnesses: dict[str | None, list[Any]] = defaultdict(list)  # None for the ids
+        self._witnesses: dict[str | None, list[object]] = defaultdict(list)  # None for the ids
 
-    def add(self, ids: list[Any], properties: list[dict[str, Any]]) -> None:
+    def add(self, ids: list[object], properties: list[JsonObject]) -> None:
         rows, values = self._cells.rows, self._cells.values
         for row, each in enumerate(properties, len(self._cells.ids)):
             for name, value in each.items():
@@ -72,7 +71,7 @@ class Properties:
             )
         return key, columns
 
-    def _column(self, name: str | None, values: list[Any], count: int) -> Column:
+    def _column(self, name: str | None, values: list[object], count: int) -> Column:
         others = self._witnesses[name]
         column = from_values(others + values)
         sparse = count < self._length and not column.values.null_count

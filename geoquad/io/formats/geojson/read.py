@@ -12,7 +12,7 @@ import numpy as np
 from geoquad.crs.identify import crs_name, same_crs, wgs84
 from geoquad.errors import CRSError, ReadError, counted
 from geoquad.io import jsontext
-from geoquad.io.dataset import BATCH, Dataset, Request
+from geoquad.io.dataset import BATCH, Dataset, JsonObject, Request
 from geoquad.io.files.encoding import as_utf8, blocks, holds
 from geoquad.io.formats.geojson.document import Document
 from geoquad.io.formats.geojson.features import Features, type_of
@@ -90,13 +90,13 @@ def _document(path: Path, request: Request) -> Iterator[Dataset]:
         yield from features.finish(members)
 
 
-def _is_collection(document: Any) -> bool:
+def _is_collection(document: object) -> bool:
     if isinstance(document, dict) and "type" not in document:
         return "features" in document
     return isinstance(document, list) or type_of(document) == "featurecollection"
 
 
-def _unwrapped(document: Any, features: Features) -> tuple[list[Any], dict[str, Any]]:
+def _unwrapped(document: Any, features: Features) -> tuple[list[Any], JsonObject]:
     """The features in one JSON value, and its collection's foreign members."""
     if type_of(document) == "topology":
         raise ReadError("it is TopoJSON. Put it in a file of its own, named .topojson")
@@ -125,7 +125,7 @@ def _unwrapped(document: Any, features: Features) -> tuple[list[Any], dict[str, 
     return document["features"], members
 
 
-def _names_crs(record: Any) -> bool:
+def _names_crs(record: object) -> bool:
     if isinstance(record, list):
         return any(map(_names_crs, record))
     if not isinstance(record, dict):
@@ -157,7 +157,7 @@ def _records(path: Path) -> Iterator[tuple[int, bytes]]:
 def _sequence(path: Path, request: Request) -> Iterator[Dataset]:
     with Spool() as spool:
         parser, features = jsontext.Parser(), Features(request, spool, may_hurry=lambda: True)
-        members: dict[str, Any] = {}
+        members: JsonObject = {}
         batch: list[Any] = []
         lines: list[int] = []
         size, clashed, bare, first_bare = 0, False, 0, 0

@@ -12,13 +12,14 @@ from geoquad._arrays import Geometries
 from geoquad._threads import spans
 from geoquad.crs.identify import is_wgs84
 from geoquad.errors import CRSError, GeometryError
+from geoquad.geometry.parts import not_finite
 from geoquad.io import georef, jsontext
 from geoquad.io.columns import as_text, is_json_scalar, simplified, to_values
-from geoquad.io.dataset import BATCH, Column, Dataset
+from geoquad.io.dataset import BATCH, Column, Dataset, JsonObject
 from geoquad.io.formats.geojson.read import RECORD_SEPARATOR
 from geoquad.io.job import Job
 from geoquad.io.metadata import note_lost_members
-from geoquad.io.wkb import TYPE_NAMES, extent, first_not_finite, irregular, nulls
+from geoquad.io.wkb import TYPE_NAMES, batched, extent, irregular, nulls
 
 
 def write(batches: Iterator[Dataset], job: Job) -> None:
@@ -53,13 +54,13 @@ def write_lines(batches: Iterator[Dataset], job: Job) -> None:
     note_lost_members(job, data.feature_members if data.originals is None else (), data.members)
 
 
-def _members(data: Dataset) -> dict[str, Any]:
+def _members(data: Dataset) -> JsonObject:
     head = {"type": "FeatureCollection", **_crs_member(data)}
     head |= {key: each for key, each in data.members.items() if key not in (*head, "features")}
     return {key: each for key, each in head.items() if key != "geoquad" or not data.attrs}
 
 
-def _crs_member(data: Dataset) -> dict[str, Any]:
+def _crs_member(data: Dataset) -> JsonObject:
     """Only coordinates other than lon/lat need one."""
     if data.geometry is None or data.crs is None or is_wgs84(data.crs):
         return {}
@@ -69,7 +70,7 @@ def _crs_member(data: Dataset) -> dict[str, Any]:
 def _check_coordinates(data: Dataset, job: Job) -> None:
     if data.geometry is None:
         return
-    if (row := first_not_finite(data.geometry)) is not None:
+    for row in np.flatnonzero(batched(not_finite, data.geometry)):
         raise GeometryError(
             f"{data.feature(row)} has a NaN or infinite coordinate, which JSON cannot hold. Fix it"
         )
@@ -83,7 +84,7 @@ def _check_coordinates(data: Dataset, job: Job) -> None:
 
 
 def _encoded(data: Dataset, job: Job) -> Iterator[list[bytes]]:
-    geometry = nulls(data.length) if data.geometry is None else data.geometry
+    geometry = data.shapes
     only_m = shapely.has_m(geometry) & ~shapely.has_z(geometry)
     job.note_features(data, only_m, "M values were left out")
     columns = _json_columns(data, job) if data.originals is None else {}
@@ -113,10 +114,10 @@ def _json_columns(data: Dataset, job: Job) -> dict[str, Column]:
 
 
 def _features(
-    columns: dict[str, Column], id_column: str | None, geometries: list[Any], rows: slice
+    columns: dict[str, Column], id_column: str | None, geometries: list[bytes], rows: slice
 ) -> list[bytes]:
     ids = to_values(columns[id_column], rows) if id_column else [None] * len(geometries)
-    properties: list[dict[str, Any]] = [{} for _ in geometries]
+    properties: list[JsonObject] = [{} for _ in geometries]
     for name, column in columns.items():
         if name != id_column:
             for each, value in zip(properties, to_values(column, rows), strict=True):
@@ -140,7 +141,7 @@ def _geometries(geometry: Geometries) -> list[bytes]:
     ]
 
 
-def _object(shape: shapely.Geometry) -> dict[str, Any] | None:
+def _object(shape: shapely.Geometry) -> JsonObject | None:
     if shape is None:
         return None
     kind = TYPE_NAMES[shapely.get_type_id(shape)]
@@ -171,7 +172,7 @@ def _relocated(original: bytes, geometry: bytes) -> bytes:
     return bytes(memoryview(jsontext.dumps(feature)))
 
 
-def _put_coordinates(old: Any, new: Any) -> None:
+def _put_coordinates(old: JsonObject | None, new: JsonObject) -> None:
     if old is None:
         return
     old.pop("bbox", None)

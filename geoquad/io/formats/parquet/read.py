@@ -13,13 +13,11 @@ import pyarrow.parquet as pq
 from geoquad._arrays import Floats, Ints, Mask, offsets
 from geoquad._threads import usable_cores
 from geoquad.crs.range import extent_of
-from geoquad.errors import ReadError
 from geoquad.io import jsontext
-from geoquad.io.dataset import BATCH, Dataset, Request, Skipped, batch_rows
+from geoquad.io.dataset import BATCH, Dataset, JsonObject, Request, Skipped, batch_rows, damaged
 from geoquad.io.formats.arrow import (
     DEFAULT_CRS,
     SIDES,
-    About,
     SchemaLayout,
     covering_of,
     crs_described,
@@ -37,9 +35,7 @@ def _reading() -> Iterator[None]:
     try:
         yield
     except (pa.ArrowException, OSError, KeyError, TypeError, AttributeError) as error:
-        raise ReadError(
-            f"it is damaged or cut short ({str(error).strip()}). Copy or export it again"
-        ) from None
+        raise damaged(str(error).strip()) from None
 
 
 def read(request: Request) -> Iterator[Dataset]:
@@ -156,9 +152,8 @@ class RowGroups:
             if len(found) == len(self._groups):
                 kind = column.values.type
                 kind = kind.value_type if pa.types.is_dictionary(kind) else kind
-                return pa.array([x.min for x in found], kind), pa.array(
-                    [x.max for x in found], kind
-                )
+                least, most = [x.min for x in found], [x.max for x in found]
+                return pa.array(least, kind), pa.array(most, kind)
         return None
 
     def with_nulls(self, among: Mask) -> frozenset[str]:
@@ -177,9 +172,9 @@ class RowGroups:
         return found if found is not None and found.has_min_max else None
 
 
-def _native_columns(file: pq.ParquetFile) -> dict[str, About]:
+def _native_columns(file: pq.ParquetFile) -> dict[str, JsonObject]:
     """What the `geo` metadata would say of Parquet's own geometry types."""
-    columns: dict[str, About] = {}
+    columns: dict[str, JsonObject] = {}
     for column in file.schema:
         if str(column.logical_type).lower().startswith(("geometry", "geography")):
             about = jsontext.loads(column.logical_type.to_json())

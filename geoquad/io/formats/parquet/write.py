@@ -9,13 +9,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from geoquad._arrays import Floats
+from geoquad._arrays import Floats, bitmap
 from geoquad._threads import Pool, spans
 from geoquad.crs.range import extent_of
 from geoquad.io import jsontext
-from geoquad.io.columns import bitmap, is_binary
-from geoquad.io.dataset import BATCH, Dataset, unused
-from geoquad.io.formats.arrow import SIDES, About
+from geoquad.io.columns import is_binary
+from geoquad.io.dataset import BATCH, Dataset, JsonObject, unused
+from geoquad.io.formats.arrow import SIDES
 from geoquad.io.job import Job
 from geoquad.io.metadata import BECAME_JSON, NOTES_KEY, note_lost_members, notes_for
 from geoquad.io.wkb import WKB_NAMES, boxes_of, to_wkb, type_codes
@@ -56,14 +56,12 @@ class _Layer:
         self.is_spatial, self.covering = False, ""
 
     def tables(self, data: Dataset) -> Iterator[pa.Table]:
-        self._last, self._stored = data, {name: name for name in data.columns}
+        self._last, self._stored = data, data.stored_names
         self._not_json |= {name for name, column in data.columns.items() if not column.json}
-        self.is_spatial = data.geometry is not None or data.wkb is not None
-        if self.is_spatial and "geometry" in self._stored:
-            self._stored["geometry"] = unused("geometry", self._stored)
+        self.is_spatial = data.has_geometry
         if self.is_spatial and "edges" not in data.parquet:  # a geodesic bulges out of its box
             self.covering = unused("bbox", self._stored.values())
-        for some in map(data.sliced, spans(data.length, ROW_GROUP)):
+        for some in data.split(ROW_GROUP):
             arrays = {self._stored[name]: column.values for name, column in some.columns.items()}
             if self.is_spatial:
                 wkb, boxes = _encoded(some)
@@ -88,12 +86,12 @@ class _Layer:
             metadata[NOTES_KEY] = written.encode()
         return metadata
 
-    def _about_geometry(self) -> About:
+    def _about_geometry(self) -> JsonObject:
         # In ISO's codes, 1000 is added for Z and 2000 for M, which version 1.1 has no name for.
         kinds = [divmod(code, 1000) for code in sorted(self._codes)]
         names = [WKB_NAMES[kind] + (" Z" if z else "") for z, kind in kinds]
         types = [] if any(m > 1 for m, _ in kinds) else names
-        about: About = {"encoding": "WKB", "geometry_types": types}
+        about: JsonObject = {"encoding": "WKB", "geometry_types": types}
         if np.isfinite(self._extent).all():
             about["bbox"] = self._extent.tolist()
         if self.covering:
@@ -115,7 +113,8 @@ def _as_structs(boxes: Floats) -> pa.StructArray:
     buffers = ([None, pa.py_buffer(np.ascontiguousarray(side))] for side in boxes.T)
     sides = [pa.Array.from_buffers(pa.float64(), len(boxes), each) for each in buffers]
     kind = pa.struct([pa.field(side, pa.float64(), nullable=False) for side in SIDES])
-    return pa.Array.from_buffers(kind, len(boxes), [bitmap(~np.isnan(boxes[:, 0]))], children=sides)
+    present = pa.py_buffer(bitmap(~np.isnan(boxes[:, 0])))
+    return pa.Array.from_buffers(kind, len(boxes), [present], children=sides)
 
 
 def _encodings(table: pa.Table, covering: str) -> dict[str, object]:

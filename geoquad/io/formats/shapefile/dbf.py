@@ -9,12 +9,11 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
+from geoquad._arrays import Mask
 from geoquad._threads import spans
 from geoquad.errors import ReadError, WriteError, counted, first_few
 from geoquad.io import jsontext
@@ -28,10 +27,7 @@ HEADER = struct.Struct("<4BIHH17xB2x")  # version, date, rows, header size, row 
 FIELD = struct.Struct("<11sc4xBB14x")  # name, type, width, decimals
 NAME_BYTES, TEXT_BYTES, ROW_BYTES, MOST_FIELDS = 10, 254, 65_535, 2046
 PLAIN_KINDS = (b"N", b"F", b"L", b"D")  # numbers, truths and dates
-TRUTHS = {
-    **dict.fromkeys([b"T", b"t", b"Y", b"y"], True),
-    **dict.fromkeys([b"F", b"f", b"N", b"n"], False),
-}
+TRUTHS = {b"T": True, b"Y": True, b"F": False, b"N": False}
 
 
 @dataclass(frozen=True)
@@ -43,7 +39,7 @@ class Field:
     width: int
 
 
-def read(path: Path, cpg: str, request: Request) -> tuple[dict[str, Column], NDArray[Any]]:
+def read(path: Path, cpg: str, request: Request) -> tuple[dict[str, Column], Mask]:
     """The columns, and which rows are marked as deleted. `cpg` is the text of that sidecar."""
     fields, deleted, language = _fields(path.read_bytes())
     texts = decoded(_accented(fields), cpg, language, request)
@@ -62,7 +58,7 @@ def read(path: Path, cpg: str, request: Request) -> tuple[dict[str, Column], NDA
     return named_columns(names, columns, request), deleted
 
 
-def _fields(content: bytes) -> tuple[list[Field], NDArray[Any], int]:
+def _fields(content: bytes) -> tuple[list[Field], Mask, int]:
     if len(content) < HEADER.size:
         raise ReadError("its .dbf is cut short in the header. Copy or export it again")
     *_, count, start, size, language = HEADER.unpack_from(content)
@@ -105,7 +101,7 @@ def _column(field: Field, texts: dict[bytes, str]) -> Column:
     if field.kind not in PLAIN_KINDS:
         raise ValueError(field.kind)
     if field.kind == b"L":
-        return Column(pa.array([TRUTHS.get(each[:1]) for each in cells], pa.bool_()))
+        return Column(pa.array([TRUTHS.get(each[:1].upper()) for each in cells], pa.bool_()))
     if field.kind == b"D":
         days = [date.fromisoformat(each.decode()) if each.strip(b"0 ") else None for each in cells]
         return Column(pa.array(days, pa.date32()))

@@ -8,19 +8,19 @@ import zipfile
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import shapely
 from numpy.typing import NDArray
 
-from geoquad._arrays import Ints, Mask
+from geoquad._arrays import Geometries, Ints, Mask
 from geoquad.crs import datum
 from geoquad.crs.identify import parse_crs
 from geoquad.errors import CRSError, ReadError, WriteError, counted
+from geoquad.geometry.parts import not_finite
 from geoquad.io import georef
-from geoquad.io.dataset import Dataset, Request, concatenated, feature_at, some_features
+from geoquad.io.dataset import AGAIN, ArrowArray, Dataset, Request, concatenated, feature_at
 from geoquad.io.files.atomic import shapefile_parts
 from geoquad.io.files.encoding import decode
 from geoquad.io.formats import gdal, gdal_write
@@ -28,14 +28,13 @@ from geoquad.io.formats.shapefile import dbf
 from geoquad.io.formats.shapefile.rings import nested_rightly
 from geoquad.io.job import Job
 from geoquad.io.metadata import note_lost_members
-from geoquad.io.wkb import first_not_finite, nulls, to_wkb, type_names
+from geoquad.io.wkb import batched, nulls, to_wkb, type_names
 
 HEADER = 100  # bytes before the first record, in a .shp and in a .shx
 RECORD_HEADER = 8  # a number and a length; lengths and offsets count 16-bit words
 POINT_TYPES = (1, 11, 21)
 POLYGON_TYPES = (5, 15, 25)  # these count their rings at byte 36
 MULTIPOINT_TYPES = (8, 18, 28)  # these count their points at byte 36; lines and polygons at 40
-AGAIN = "Copy or export it again"
 
 
 def read(request: Request) -> Iterator[Dataset]:
@@ -56,19 +55,18 @@ def read(request: Request) -> Iterator[Dataset]:
     info = _described(path, _text_of(parts.get(".prj")), request)
     for data in gdal.read(path, request, info):
         start, stop = stop, stop + data.length
-        wkb, kept = data.wkb or pa.nulls(data.length, pa.binary()), ~deleted[start:stop]
-        if len(lost := np.flatnonzero(np.asarray(wkb.is_null()) & has_points[start:stop] & kept)):
+        wkb, live = data.wkb or pa.nulls(data.length, pa.binary()), ~deleted[start:stop]
+        if len(lost := np.flatnonzero(np.asarray(wkb.is_null()) & has_points[start:stop] & live)):
             raise ReadError(f"{feature_at(start + lost[0])} is damaged in its .shp. {AGAIN}")
         wkb = nested_rightly(wkb, np.flatnonzero(has_rings[start:stop]))
-        some = {k: replace(x, values=x.values[start:stop].filter(kept)) for k, x in columns.items()}
-        yield Dataset(
-            int(kept.sum()), some, None, data.crs, wkb=wkb.filter(kept), own_winding=False
-        )
+        some = {k: replace(x, values=x.values[start:stop].filter(live)) for k, x in columns.items()}
+        wkb = wkb.filter(live)
+        yield Dataset(len(wkb), some, None, data.crs, wkb=wkb, own_winding=False)
     if stop != len(index):
         raise ReadError(f"its .shp is damaged at {feature_at(stop)}. {AGAIN}")
-    if deleted.any():
-        rows = some_features(np.flatnonzero(deleted).tolist())
-        request.warn(f"left out {rows} that its .dbf marks as deleted")
+    request.note(
+        "left out {features} that its .dbf marks as deleted", deleted.nonzero()[0].tolist()
+    )
 
 
 def _parts(path: Path) -> dict[str, Path]:
@@ -88,7 +86,7 @@ def _records(path: Path, shx: Path | None) -> tuple[Ints, Mask, Mask]:
         raise ReadError(f"its .shp is cut short in the header. {AGAIN}")
     content = np.memmap(path, np.uint8, "r")
 
-    def integers(offsets: NDArray[Any], kind: str) -> NDArray[Any]:
+    def integers(offsets: Ints, kind: str) -> Ints:
         places = np.minimum(offsets[:, None] + np.arange(4), len(content) - 1)
         return np.asarray(content[places]).view(kind)[:, 0].astype(np.int64)
 
@@ -110,17 +108,17 @@ def _records(path: Path, shx: Path | None) -> tuple[Ints, Mask, Mask]:
     return index, has_points, np.isin(kinds, POLYGON_TYPES) & (integers(starts + 36, "<i4") > 1)
 
 
-def _is_record(rest: NDArray[Any], number: int) -> bool:
+def _is_record(rest: NDArray[np.uint8], number: int) -> bool:
     """Whether what follows the last record that a .shx lists is another, and not padding."""
     return int.from_bytes(rest[:4].tobytes()) == number
 
 
-def _stored_index(shx: Path | None) -> NDArray[Any]:
+def _stored_index(shx: Path | None) -> Ints:
     content = shx.read_bytes()[HEADER:] if shx else b""
     return np.frombuffer(content, ">u4", len(content) // 8 * 2).reshape(-1, 2).astype(np.int64)
 
 
-def _walked_index(path: Path) -> NDArray[Any]:
+def _walked_index(path: Path) -> Ints:
     found: list[tuple[int, int]] = []
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
         position, declared = HEADER, 2 * struct.unpack_from(">I", content, 24)[0]
@@ -137,7 +135,7 @@ def _walked_index(path: Path) -> NDArray[Any]:
     return np.array(found, np.int64).reshape(-1, 2)
 
 
-def _with_index(request: Request, index: NDArray[Any]) -> Path:
+def _with_index(request: Request, index: Ints) -> Path:
     """The .shp, in a private folder that has a sound .shx and no .dbf."""
     alias = gdal.plain_name(request.path, ".shp", request)
     with request.path.open("rb") as file:
@@ -147,7 +145,7 @@ def _with_index(request: Request, index: NDArray[Any]) -> Path:
     return alias
 
 
-def _described(path: Path, definition: str, request: Request) -> dict[str, Any]:
+def _described(path: Path, definition: str, request: Request) -> gdal.LayerInfo:
     """What GDAL knows of the shapes, with the CRS of the .prj whose text is `definition`."""
     if not definition:
         return gdal.describe(path, request)
@@ -174,7 +172,7 @@ def write(batches: Iterator[Dataset], job: Job) -> None:
     data = concatenated(list(batches))
     geometry, kind = _of_one_type(data, job)
     note_lost_members(job, data.feature_members, data.members)
-    pieces = [(dict[str, Any](), to_wkb(geometry))]
+    pieces = [(dict[str, ArrowArray](), to_wkb(geometry))]
     gdal_write.write(job, pieces, data.crs, driver="ESRI Shapefile", geometry_type=kind)
     try:
         complete = len(_walked_index(job.path)) == data.length
@@ -198,7 +196,7 @@ def write(batches: Iterator[Dataset], job: Job) -> None:
     job.path.with_suffix(".cpg").write_text("UTF-8")
 
 
-def _of_one_type(data: Dataset, job: Job) -> tuple[NDArray[Any], str]:
+def _of_one_type(data: Dataset, job: Job) -> tuple[Geometries, str]:
     if data.geometry is None:
         raise WriteError(
             "a shapefile needs geometry. Write a plain table as .csv, .parquet or .gpkg"
@@ -212,7 +210,7 @@ def _of_one_type(data: Dataset, job: Job) -> tuple[NDArray[Any], str]:
             f"a shapefile holds only points, only lines or only polygons, and here are "
             f"{', '.join(names)}. Use .gpkg, .fgb, .parquet or .geojson"
         )
-    if (row := first_not_finite(geometry)) is not None:
+    for row in np.flatnonzero(batched(not_finite, geometry)):
         raise WriteError(f"{data.feature(row)} has a NaN or infinite coordinate. Fix or remove it")
     job.note_features(data, empty, "an empty geometry became null")
     kind = "MultiPoint" if "MultiPoint" in names else families.pop() if families else "Point"
