@@ -1,6 +1,7 @@
 """Names for the arrays that modules hand to one another."""
 
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,7 @@ Mask = NDArray[np.bool_]
 Rows = Ints | Mask | slice
 Geometries = NDArray[Any]  # of Shapely geometries, or None
 Box = tuple[float, float, float, float]  # xmin, ymin, xmax, ymax
+Item = TypeVar("Item", bound=np.generic)
 
 
 def blanked(geometries: Geometries, where: Mask) -> Geometries:
@@ -21,14 +23,29 @@ def blanked(geometries: Geometries, where: Mask) -> Geometries:
     return result
 
 
-def appended(array: NDArray[Any], used: int, rows: NDArray[Any]) -> NDArray[Any]:
-    """`array` with `rows` after its first `used`; a larger one with room to spare, if need be."""
-    if used + len(rows) > len(array):
-        larger = np.empty((used + max(len(rows), used // 2, 16), *array.shape[1:]), array.dtype)
-        larger[:used] = array[:used]
-        array = larger
-    array[used : used + len(rows)] = rows
+def appended(array: NDArray[Item], used: int, rows: NDArray[Item], room: int = 0) -> NDArray[Item]:
+    """`array` with `rows` after its first `used`; a larger one with room to spare, if need be.
+
+    That has `room` rows, if they are enough. Those that are never written to take no memory.
+    """
+    if (needed := used + len(rows)) > len(array):
+        room = room if room >= needed else used + max(len(rows), used // 2, 16)
+        array, full = np.empty((room, *array.shape[1:]), array.dtype), array
+        array[:used] = full[:used]
+    array[used:needed] = rows
     return array
+
+
+def concat_columns(tables: Iterable[Sequence[NDArray[Any]]]) -> list[NDArray[Any]]:
+    """Each column of some tables, end to end."""
+    return [np.concatenate(column) for column in zip(*tables, strict=True)]
+
+
+def marked(rows: Ints, count: int) -> Mask:
+    """Which of `count` rows are among these."""
+    mask = np.zeros(count, bool)
+    mask[rows] = True
+    return mask
 
 
 def offsets(counts: Ints | Mask) -> Ints:
@@ -46,6 +63,11 @@ def owners(starts: Ints) -> Ints:
 def firsts(keys: NDArray[np.generic]) -> Mask:
     """Which items start a run of equal keys."""
     return np.concatenate([np.ones(min(len(keys), 1), bool), keys[1:] != keys[:-1]])
+
+
+def run_starts(keys: NDArray[np.generic]) -> Ints:
+    """The `offsets` of the runs of equal keys."""
+    return np.append(np.flatnonzero(firsts(keys)), len(keys))
 
 
 def ranges(starts: Ints, counts: Ints) -> Ints:
@@ -69,23 +91,3 @@ def bitmap(mask: Mask) -> NDArray[np.uint8]:
 
 def are_finite(boxes: Floats) -> Mask:
     return np.asarray(np.isfinite(boxes).all(axis=1))
-
-
-class Growing:
-    """An array that rows are added to. Room that is never written to takes no memory."""
-
-    def __init__(self, first: NDArray[Any], times: float, most: int) -> None:
-        """`times` is about how many parts like the `first` there will be, in `most` bytes."""
-        self._array, self.length = first, len(first)
-        self._expected = min(int(1.25 * times * len(first)), most // max(first[:1].nbytes, 1))
-
-    def add(self, rows: NDArray[Any]) -> None:
-        start, self.length = self.length, self.length + len(rows)
-        if self.length > len(self._array):
-            room = self._expected if self._expected >= self.length else 2 * self.length
-            old, self._array = self._array, np.empty((room, *rows.shape[1:]), rows.dtype)
-            self._array[:start] = old[:start]
-        self._array[start : self.length] = rows
-
-    def done(self) -> NDArray[Any]:
-        return self._array[: self.length]

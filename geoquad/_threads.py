@@ -15,6 +15,8 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from geoquad._arrays import Ints, offsets, run_starts
+
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
@@ -44,6 +46,13 @@ def weighted_spans(weights: NDArray[Any], budget: float) -> list[slice]:
     cuts = np.searchsorted(total, np.arange(budget, total[-1], budget), side="right")
     edges = np.unique(np.concatenate([[0], cuts, [len(total)]])).tolist()
     return [slice(start, stop) for start, stop in pairwise(edges)]
+
+
+def grouped_spans(keys: Ints, weights: Ints, budget: float) -> list[slice]:
+    """`weighted_spans` that part no run of equal keys."""
+    starts = run_starts(keys)
+    runs = weighted_spans(np.diff(offsets(weights)[starts]), budget)
+    return [slice(starts[some.start], starts[some.stop]) for some in runs]
 
 
 def emptying(held: list[Task]) -> Iterator[Task]:
@@ -112,10 +121,7 @@ class Pool:
                     failures[turn] = failure
                     stop.set()
 
-        crew = [
-            threading.Thread(target=serve, daemon=True)
-            for _ in range(min(self.threads, len(tasks)))
-        ]
+        crew = [threading.Thread(target=serve, daemon=True) for _ in tasks[: self.threads]]
         bar, bar_from = None, max(self._bar_from, time.monotonic() + self._patience)
         try:
             for thread in crew:

@@ -131,7 +131,7 @@ def _off_the_border(
     new[polygons] = parts.of_dimension(new[polygons], 2)
     new[others] = shapely.clip_by_rect(shapes.shapely(rows[at[others]]), *box)
     keep = np.ones(len(rows), bool)
-    keep[at] = shapely.is_geometry(new) & ~shapely.is_empty(new)
+    keep[at] = parts.has_vertices(new)
     return rows[keep], pieces.replaced(at, GeometryColumn.from_shapely(new)).take(keep)
 
 

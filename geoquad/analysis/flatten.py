@@ -4,7 +4,7 @@ from typing import Unpack
 
 import numpy as np
 
-from geoquad._arrays import Geometries, Ints, firsts, offsets
+from geoquad._arrays import Geometries, Ints, concat_columns, firsts, offsets
 from geoquad.engine.faces.count import check_faces_fit
 from geoquad.engine.faces.decompose import Faces, decompose
 from geoquad.engine.overlaps.exact import exact_overlaps
@@ -81,7 +81,7 @@ def flatten(
     singles, owner = parts.explode(shapes.main_parts.shapely(untouched))
     tiles = [(singles, np.ones(len(singles), np.int64), untouched[owner])]
     tiles += decompose(shapes, pairs, layers.pool, _own_faces)
-    polygons, counts, features = map(np.concatenate, zip(*tiles, strict=True))
+    polygons, counts, features = concat_columns(tiles)
 
     pieces, every = shapes.derived(polygons), np.arange(len(polygons))
     areas, starts = layers.sizes(pieces, every), offsets(counts)

@@ -8,8 +8,9 @@ from typing import Literal
 import numpy as np
 import shapely
 
-from geoquad._arrays import Geometries, Ints, Mask
+from geoquad._arrays import Geometries, Ints, concat_columns
 from geoquad.crs.identify import CrsLike
+from geoquad.engine.faces.reshape import repaired_or_empty
 from geoquad.engine.overlaps import set_operations
 from geoquad.errors import GeometryError
 from geoquad.geometry import parts
@@ -119,7 +120,7 @@ def overlay(
 def _rows(layers: LayerPair, how: str, blocks: Sequence[str], keep: bool, warns: bool) -> Result:
     dimension, _ = (_dimension(layers, side) for side in (0, 1))
     found, dropped = _blocks(layers, blocks, keep and dimension == 2)
-    i, j, geometry = map(np.concatenate, zip(*found, strict=True))
+    i, j, geometry = concat_columns(found)
     gaps = (i < 0).any(), (j < 0).any() or how == "identity"  # there GeoPandas always leaves room
     if keep and dimension is not None:
         mixed = shapely.get_type_id(geometry) == COLLECTION
@@ -131,28 +132,21 @@ def _rows(layers: LayerPair, how: str, blocks: Sequence[str], keep: bool, warns:
     if how == "difference":
         result = own_rows(layers, layers.left.source, {}, geometry, i)
         return replace(result, index=None)
-    sides = [
-        [(name, values) for name, values in layer.source.attributes if name != "geometry"]
-        for layer in layers.distinct
-    ]
-    clashes = dict(sides[0]).keys() & dict(sides[1]).keys()
-    columns: list[tuple[Hashable, Values]] = [
-        (
-            f"{name}_{k + 1}" if name in clashes else name,
-            Taken(x, rows, "float" if gaps[k] else None),
-        )
-        for k, rows in enumerate((i, j))
-        for name, x in sides[k]
-    ]
+    names = [set(layer.source.attribute_names) for layer in layers.distinct]
+    columns: list[tuple[Hashable, Values]] = []
+    for k, (layer, rows) in enumerate([(layers.left, i), (layers.right, j)]):
+        for name, values in layer.source.attributes:
+            if name != "geometry":
+                label = f"{name}_{k + 1}" if name in names[1 - k] else name
+                columns.append((label, Taken(values, rows, "float" if gaps[k] else None)))
     return new_rows(layers, columns, geometry)
 
 
 def given_types(layers: LayerPair, side: int) -> tuple[list[int], bool]:
     """The dimensions of a whole source's features that are no collections, and if any is one."""
     types = np.flatnonzero(np.bincount(layers.distinct[side].source.geometry.types + 1)) - 1
-    found = [
-        k for k in range(3) if layers.anywhere(("type", side, k), k in DIMENSION_OF_TYPE[types])
-    ]
+    here = DIMENSION_OF_TYPE[types]
+    found = [k for k in range(3) if layers.anywhere(("type", side, k), k in here)]
     return found, layers.anywhere(("collections", side), COLLECTION in types)
 
 
@@ -171,10 +165,7 @@ def _dimension(layers: LayerPair, side: int) -> int | None:
 def operands_of(layer: IndexedLayer) -> GeometryColumn:
     """The user's own geometries, with their heights, but for the polygons that were repaired."""
     rows = np.flatnonzero(layer.invalid)
-    repaired = np.where(
-        layer.dimensions[rows] < 0, shapely.Polygon(), layer.geometries.shapely(rows)
-    )
-    repaired = with_ordinates(repaired, layer.given.shapely(rows))
+    repaired = with_ordinates(repaired_or_empty(layer, rows), layer.given.shapely(rows))
     return layer.given.replaced(rows, GeometryColumn.from_shapely(repaired))
 
 
@@ -189,7 +180,7 @@ def _blocks(
     if "both" in blocks:
         ask, pieces = ~(pairs.plain & quick), pairs.polygons.shapely(pool=layers.pool)
         pieces[ask] = set_operations.intersections(layers, pairs.take(ask), own)
-        met, dropped = _is_something(pieces), int((pairs.touch_elsewhere & ~ask).sum())
+        met, dropped = parts.has_vertices(pieces), int((pairs.touch_elsewhere & ~ask).sum())
         found.append((pairs.left[met], pairs.right[met], pieces[met]))
     if "left" in blocks:
         rest = set_operations.differences(layers, operands[0].shapely(), pairs, own, polygons_only)
@@ -197,13 +188,8 @@ def _blocks(
         found.append((rows, np.full(len(rows), -1), rest[rows]))
     if "right" in blocks:
         mirror = layers.between(layers.right, layers.left)
-        rest = set_operations.differences(
-            mirror, operands[1].shapely(), pairs.swapped(), own and own[::-1], polygons_only
-        )
+        shapes, theirs = operands[1].shapely(), own and own[::-1]
+        rest = set_operations.differences(mirror, shapes, pairs.swapped(), theirs, polygons_only)
         rows = np.flatnonzero(~shapely.is_empty(rest))
         found.append((np.full(len(rows), -1), rows, rest[rows]))
     return found, dropped
-
-
-def _is_something(geometries: Geometries) -> Mask:
-    return shapely.is_geometry(geometries) & ~shapely.is_empty(geometries)

@@ -11,7 +11,7 @@ from geoquad._arrays import Floats, Geometries
 from geoquad.collision.bodies import CONVEX, FILLED, SEVERAL_PATHS, Bodies, new_bodies
 from geoquad.errors import GeometryError, OptionError
 from geoquad.geometry import parts
-from geoquad.geometry.coordinates import coordinates_of, vertex_counts
+from geoquad.geometry.coordinates import coordinates_of, starts_edge, vertex_counts
 from geoquad.geometry.validity import is_valid
 
 FURTHEST = 1e60  # a product of four coordinates must not overflow
@@ -111,7 +111,5 @@ def bodies_of(shapes: Geometries) -> Bodies:
     several = np.diff(coordinates.features) > 1
     convex = ~several & (shapely.area(hulls) <= shapely.area(shapes) * (1 + DENT))
     traits = FILLED * (dimensions == 2) + CONVEX * convex + SEVERAL_PATHS * several
-    is_edge = np.ones(len(coordinates.xy), bool)
-    is_edge[coordinates.paths[1:] - 1] = False
-    counts = vertex_counts(coordinates)
+    counts, is_edge = vertex_counts(coordinates), starts_edge(coordinates)
     return new_bodies(np.zeros(len(shapes)), counts, traits, coordinates.xy, is_edge)

@@ -11,7 +11,7 @@ import numpy as np
 import shapely
 from pyproj import CRS, Geod
 
-from geoquad._arrays import Floats, Geometries, Ints, Mask
+from geoquad._arrays import Floats, Geometries, Ints, Mask, concat_columns, marked
 from geoquad.crs.identify import ellipsoid_of, ground_unit, half_turn, is_lonlat, unit_size
 from geoquad.crs.range import impossible_sides
 from geoquad.crs.transform import Transformer
@@ -64,7 +64,7 @@ def has_wild_edge(column: GeometryColumn, course: Course) -> Mask:
     xy, edge, owner = parts.edges(column.shapely())
     image, middle = course.forward(xy), course.forward(course.middle(xy[edge], xy[edge + 1]))
     wild = _is_wild(image[edge], middle, image[edge + 1], course.target)
-    return np.bincount(owner[wild], minlength=len(column)) > 0
+    return marked(owner[wild], len(column))
 
 
 def densified(column: GeometryColumn, course: Course, image: Floats | None = None) -> Densified:
@@ -93,7 +93,7 @@ def densified(column: GeometryColumn, course: Course, image: Floats | None = Non
         ends, images = _halves(ends[:, halve], middle), _halves(images[:, halve], projected)
         edge, along, step = np.tile(edge, 2), np.concatenate([along, along + step]), step / 2
 
-    edge, along, new, new_image = map(np.concatenate, zip(*added, strict=True))
+    edge, along, new, new_image = concat_columns(added)
     is_torn, result = drawing.holding(np.concatenate(torn)), column
     if len(edge):
         order = np.lexsort((along, edge))

@@ -126,6 +126,11 @@ def half_turn(crs: CRS | None) -> float:
     return round(math.pi / unit_size(crs), 6)
 
 
+def full_turn(crs: CRS | None) -> float:
+    """360°, in the units of a lon/lat CRS; 0 for any other."""
+    return 2 * half_turn(crs) if is_lonlat(crs) else 0.0
+
+
 def ground_unit(crs: CRS | None) -> float:
     """About how many metres one unit is, at most."""
     return unit_size(crs) * (EARTH_RADIUS if is_lonlat(crs) else 1)

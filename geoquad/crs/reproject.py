@@ -6,7 +6,7 @@ import numpy as np
 import shapely
 from pyproj import CRS
 
-from geoquad._arrays import Floats, Ints, Mask, ranges
+from geoquad._arrays import Floats, Ints, Mask, marked, ranges
 from geoquad.crs.datum import shifting
 from geoquad.crs.densify import SHORT_EDGE, WILD, Course, densified, has_wild_edge, long_steps
 from geoquad.crs.identify import crs_name, ground_unit, half_turn, is_lonlat
@@ -114,7 +114,7 @@ def _is_inside_out(given: GeometryColumn, images: GeometryColumn, course: Course
     solid = shapely.area(singles) > 1e-4 * span_of(boxes) ** 2
     solid &= is_vast(boxes, shapely.bounds(parts.explode(images.shapely(rows))[0]))
     wrong = [not _keeps_its_inside(single, course.forward) for single in singles[solid]]
-    return np.bincount(rows[owner[solid][wrong]], minlength=len(given)) > 0
+    return marked(rows[owner[solid][wrong]], len(given))
 
 
 def _keeps_its_inside(polygon: shapely.Polygon, forward: Transformer) -> bool:

@@ -7,7 +7,7 @@ import shapely
 from pyproj import CRS
 
 from geoquad._arrays import Floats, Mask
-from geoquad.crs.identify import ground_unit, half_turn, is_lonlat
+from geoquad.crs.identify import full_turn, ground_unit
 from geoquad.crs.transform import transformer
 
 SAMPLES = 17  # along each side of the extent
@@ -66,7 +66,7 @@ def window_around(extent: Floats, crs: CRS, other: CRS) -> Window | None:
     image = transformer(crs, other)(np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, 2))
     if np.isnan(image).any():
         return None
-    turn = 2 * half_turn(other) if is_lonlat(other) else 0.0
+    turn = full_turn(other)
     if turn:  # all on one side of the antimeridian
         image[:, 0] -= turn * np.round((image[:, 0] - image[len(image) // 2, 0]) / turn)
     # A step between samples is more than the map bulges between them, and is vast at a pole or a

@@ -7,7 +7,7 @@ import shapely
 
 from geoquad._arrays import Ints
 from geoquad._memory import check_fit, usable_memory
-from geoquad._threads import Pool
+from geoquad._threads import ONE_THREAD
 from geoquad.engine.overlaps.rows import OverlapRows
 from geoquad.index.build import build
 from geoquad.index.join import pair_batches
@@ -50,7 +50,7 @@ def check_overlaps_fit(layers: LayerPair, overlaps: Callable[[Ints, Ints], Overl
     features = large.cache.get("features", lambda: np.flatnonzero(large.dimensions >= 0))
     some = sample_of(features)
     asked = build(large.projected(large.boxes[some]))
-    pairs = np.concatenate(list(pair_batches(asked, layers.trees(small)[0], Pool(1))), axis=1)
+    pairs = np.concatenate(list(pair_batches(asked, layers.trees(small)[0], ONE_THREAD)), axis=1)
     counts = np.bincount(pairs[0], minlength=len(some))
     candidates = scaled_up(counts, len(features)) / (1 + layers.alone)
     if fits_in_memory(candidates * most):

@@ -14,12 +14,8 @@ MOST_POINTS, FEWEST_POINTS = 1_000_000, 10_000  # in a task; the more, the small
 
 def are_points_and_polygons(layers: LayerPair) -> bool:
     def holds(points: IndexedLayer, polygons: IndexedLayer) -> bool:
-        return bool(
-            points.kinds == {0}
-            and polygons.kinds == {2}
-            and not polygons.has_extra_parts.any()
-            and points.has_single_paths
-        )
+        kinds_fit = points.kinds == {0} and polygons.kinds == {2}
+        return kinds_fit and not polygons.has_extra_parts.any() and points.has_single_paths
 
     return holds(layers.left, layers.right) or holds(layers.right, layers.left)
 

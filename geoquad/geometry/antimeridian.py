@@ -9,7 +9,7 @@ from itertools import pairwise
 import numpy as np
 import shapely
 
-from geoquad._arrays import Floats, Geometries, Mask
+from geoquad._arrays import Floats, Geometries, Mask, marked
 from geoquad.geometry import parts
 from geoquad.geometry.vertices import vertices_of, with_extras, with_vertices
 
@@ -195,7 +195,7 @@ def has_jump(geometries: Geometries, half: float) -> Mask:
     """Which features have an edge over 180° wide."""
     xy, edge, owner = parts.edges(geometries)
     jumps = np.abs(xy[edge + 1, 0] - xy[edge, 0]) > half
-    return np.bincount(owner[jumps], minlength=len(geometries)) > 0
+    return marked(owner[jumps], len(geometries))
 
 
 def has_long_edge(geometries: Geometries, half: float) -> Mask:
@@ -209,4 +209,4 @@ def has_long_edge(geometries: Geometries, half: float) -> Mask:
     _, south, _, north = shapely.bounds(geometries).T
     slack = np.where(north - south > 0.1, 1e-3, 2 * ROUNDING)[owner]
     long = (width > half) & (np.abs(width - 2 * half) > slack) & ~at_pole
-    return np.bincount(owner[long], minlength=len(geometries)) > 0
+    return marked(owner[long], len(geometries))

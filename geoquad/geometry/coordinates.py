@@ -15,7 +15,7 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from geoquad._arrays import Codes, Floats, Geometries, Ints, Mask, offsets, owners, ranges
+from geoquad._arrays import Codes, Floats, Geometries, Ints, Mask, marked, offsets, owners, ranges
 from geoquad._jit import helper, kernel, prefetch
 from geoquad.geometry.parts import DIMENSION_OF_TYPE, NOTHING, POLYGON
 
@@ -42,6 +42,14 @@ def vertex_counts(coordinates: Coordinates, which: Ints | None = None) -> Ints:
     if which is None:
         return np.diff(paths[features])
     return paths[features[which + 1]] - paths[features[which]]
+
+
+def vertex_features(coordinates: Coordinates) -> Ints:
+    return owners(coordinates.paths[coordinates.features])
+
+
+def part_counts(coordinates: Coordinates) -> Ints:
+    return np.diff(offsets(~coordinates.is_hole)[coordinates.features])
 
 
 @helper
@@ -227,10 +235,8 @@ def point_coordinates(xy: Floats) -> Coordinates:
 def exploded(coordinates: Coordinates) -> tuple[Coordinates, Ints]:
     """Each single part as a feature, and whose each is."""
     starts = np.flatnonzero(~coordinates.is_hole)
-    owner, features = (
-        owners(coordinates.features)[starts],
-        np.append(starts, len(coordinates.is_hole)),
-    )
+    owner = owners(coordinates.features)[starts]
+    features = np.append(starts, len(coordinates.is_hole))
     return coordinates._replace(features=features, dimensions=coordinates.dimensions[owner]), owner
 
 
@@ -247,18 +253,17 @@ def concat_coordinates(several: Sequence[Coordinates]) -> Coordinates:
 
 
 def geometries_of(coordinates: Coordinates) -> Geometries:
-    """Features of one dimension as Shapely's geometries; None for one with no paths."""
-    features, dimension = coordinates.features, coordinates.dimensions.max(initial=NOTHING)
-    counts = np.bincount(owners(features)[~coordinates.is_hole], minlength=len(features) - 1)
-    result = np.full(len(counts), None)
-    for multi, these in enumerate([counts == 1, counts > 1]):
-        if these.any():
-            some = coordinates if these.all() else select(coordinates, np.flatnonzero(these))
-            result[these] = _of_one_type(some, dimension, bool(multi))
+    """As Shapely's geometries; None for a feature with no paths."""
+    counts, result = part_counts(coordinates), np.full(len(coordinates.dimensions), None)
+    kinds = np.where(counts > 0, 2 * coordinates.dimensions + (counts > 1), -1)
+    for kind in range(kinds.max(initial=-1) + 1):
+        if len(these := np.flatnonzero(kinds == kind)):
+            some = coordinates if len(these) == len(kinds) else select(coordinates, these)
+            result[these] = _of_one_type(some, *divmod(kind, 2))
     return result
 
 
-def _of_one_type(coordinates: Coordinates, dimension: int, multi: bool) -> Geometries:
+def _of_one_type(coordinates: Coordinates, dimension: int, multi: int) -> Geometries:
     xy, paths, features, _, is_hole = coordinates
     layout = [paths] if dimension else []
     if dimension == 2:
@@ -269,11 +274,26 @@ def _of_one_type(coordinates: Coordinates, dimension: int, multi: bool) -> Geome
     return shapely.from_ragged_array(kind, np.ascontiguousarray(xy), tuple(layout) or None)
 
 
+def starts_edge(coordinates: Coordinates) -> Mask:
+    """Which vertices are not the last of their path."""
+    return ~marked(coordinates.paths[1:] - 1, len(coordinates.xy))
+
+
 def edges(coordinates: Coordinates) -> tuple[Ints, Ints]:
     """Every edge, and its feature."""
-    is_edge = np.ones(len(coordinates.xy), bool)
-    is_edge[coordinates.paths[1:] - 1] = False
-    return np.flatnonzero(is_edge), owners(coordinates.paths[coordinates.features])[is_edge]
+    is_edge = starts_edge(coordinates)
+    return np.flatnonzero(is_edge), vertex_features(coordinates)[is_edge]
+
+
+def edge_boxes(xy: Floats, edge: Ints) -> Floats:
+    start, end = xy.take(edge, axis=0), xy.take(edge + 1, axis=0)
+    return np.hstack([np.minimum(start, end), np.maximum(start, end)])
+
+
+def reversed_paths(coordinates: Coordinates) -> Coordinates:
+    paths = coordinates.paths
+    mirror = np.repeat(paths[:-1] + paths[1:] - 1, np.diff(paths)) - np.arange(paths[-1])
+    return coordinates._replace(xy=coordinates.xy.take(mirror, axis=0))
 
 
 def subdivide(coordinates: Coordinates, longest: float, multiple: int = 1) -> Coordinates:

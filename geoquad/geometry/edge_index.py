@@ -15,6 +15,7 @@ from geoquad._arrays import Codes, Floats, Ints, Mask
 from geoquad._jit import ZERO, helper, kernel, prefetch
 from geoquad.geometry.coordinates import AHEAD, Coordinates, prefetch_vertices
 from geoquad.geometry.hierarchy import enclose, fill_blocks, rows_for
+from geoquad.geometry.tolerance import too_thin
 
 RUN = 16
 FIRST_EDGE, END, PATH = range(3)  # columns of a run; its last edge leads to the vertex END
@@ -40,6 +41,11 @@ class EdgeIndex(NamedTuple):
     def coordinates(self) -> Coordinates:
         return Coordinates(self.xy, self.paths, self.features, self.dimensions, self.is_hole)
 
+    @property
+    def is_sliver(self) -> Mask:
+        """Which polygons are so thin as to be noise."""
+        return too_thin(self.areas, self.lengths, self.boxes)
+
 
 def index_edges(coordinates: Coordinates, boxes: Floats | None = None) -> EdgeIndex:
     """Without `boxes`, features get those of their edges."""
@@ -62,11 +68,9 @@ def index_edges(coordinates: Coordinates, boxes: Floats | None = None) -> EdgeIn
         np.empty((runs, 3), np.int64),
         np.empty((rows_for(runs), 4)),
     )
-    return (
-        index._replace(first_run=index.first_run[: _fill(index, boxes is None) + 1])
-        if runs
-        else index
-    )
+    if not runs:
+        return index
+    return index._replace(first_run=index.first_run[: _fill(index, boxes is None) + 1])
 
 
 @helper

@@ -7,7 +7,15 @@ import numpy as np
 import pyarrow as pa
 import shapely
 
-from geoquad._arrays import Codes, Floats, Geometries, Growing, Ints, Mask, blanked, owners
+from geoquad._arrays import (
+    Codes,
+    Floats,
+    Geometries,
+    Ints,
+    Mask,
+    appended,
+    blanked,
+)
 from geoquad._threads import Pool, weighted_spans
 from geoquad.geometry import parts, wkb
 from geoquad.geometry.coordinates import (
@@ -15,6 +23,7 @@ from geoquad.geometry.coordinates import (
     boxes_of,
     concat_coordinates,
     coordinates_of,
+    part_counts,
     point_coordinates,
     select,
     tidied,
@@ -63,7 +72,7 @@ def parse_wkb(values: pa.LargeBinaryArray) -> tuple[Parsed, Ints]:
     if types.max(initial=0) == parts.POINT:
         coordinates = raw
     else:
-        singles = np.bincount(owners(raw.features)[~raw.is_hole], minlength=len(values))
+        singles = part_counts(raw)
         coordinates, untouched = tidied(raw)
         exact &= untouched & ((singles > 1) | (types <= parts.POLYGON))
     status = _status(types, boxes)
@@ -73,10 +82,7 @@ def parse_wkb(values: pa.LargeBinaryArray) -> tuple[Parsed, Ints]:
 
 
 def of_coordinates(coordinates: Coordinates) -> Parsed:
-    singles = np.bincount(
-        owners(coordinates.features)[~coordinates.is_hole], minlength=len(coordinates.dimensions)
-    )
-    types = _TYPE_OF_CODE[coordinates.dimensions + 1 + wkb.MULTI * (singles > 1)]
+    types = _TYPE_OF_CODE[coordinates.dimensions + 1 + wkb.MULTI * (part_counts(coordinates) > 1)]
     boxes, none = boxes_of(coordinates), np.zeros(len(types), bool)
     return Parsed(coordinates, boxes, types, _status(types, boxes), none, ~none)
 
@@ -100,9 +106,7 @@ def parse_shapely(geometries: Geometries, pool: Pool, proving: bool) -> Parsed:
         return parsed
 
     stride = -(-len(geometries) // COSTED) or 1
-    costs = stride * (
-        FEATURE_COST + shapely.get_num_coordinates(geometries[::stride]).astype(float)
-    )
+    costs = float(stride) * (FEATURE_COST + shapely.get_num_coordinates(geometries[::stride]))
     tasks = [slice(stride * x.start, stride * x.stop) for x in weighted_spans(costs, TASK_COST)]
     return concat_parsed(pool.for_one_pass(costs.sum()).map(work, tasks, "checking"))
 
@@ -139,24 +143,18 @@ def concat_parsed(several: Sequence[Parsed]) -> Parsed:
 
 def gather_parsed(several: Iterator[Parsed], rows: int, size: int) -> Parsed:
     """`concat_parsed`, letting go of each as it is copied. See `GeometryColumn.gathered`."""
-    parsed = next(several)
-    times = rows / max(len(parsed.types), 1)
-    arrays = [Growing(array, times, 2 * size) for array in _arrays_of(parsed)]
-    for parsed in several:
-        coordinates = parsed.coordinates
-        paths = coordinates.paths[1:] + arrays[0].length
-        features = coordinates.features[1:] + arrays[1].length - 1
-        shifted = coordinates._replace(paths=paths, features=features)
-        for array, more in zip(
-            arrays, _arrays_of(parsed._replace(coordinates=shifted)), strict=True
-        ):
-            array.add(more)
-    done = [array.done() for array in arrays]
-    return Parsed(Coordinates(*done[: len(Coordinates._fields)]), *done[len(Coordinates._fields) :])
-
-
-def _arrays_of(parsed: Parsed) -> list[np.ndarray]:
-    return [*parsed.coordinates, *parsed[1:]]
+    first = next(several)
+    arrays, times = [*first.coordinates, *first[1:]], 1.25 * rows / max(len(first.types), 1)
+    rooms = [min(int(times * len(x)), 2 * size // max(x[:1].nbytes, 1)) for x in arrays]
+    used, split = [*map(len, arrays)], len(Coordinates._fields)
+    del first
+    for (xy, paths, features, *rest), *columns in several:
+        more = [xy, paths[1:] + used[0], features[1:] + used[1] - 1, *rest, *columns]
+        for k, values in enumerate(more):
+            arrays[k] = appended(arrays[k], used[k], values, rooms[k])
+            used[k] += len(values)
+    done = [array[:length] for array, length in zip(arrays, used, strict=True)]
+    return Parsed(Coordinates(*done[:split]), *done[split:])
 
 
 def spliced(old: Parsed, new: Parsed, order: Ints) -> Parsed:

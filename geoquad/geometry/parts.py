@@ -1,5 +1,7 @@
 """Take multi-part geometries apart and put them together, whole arrays at a time."""
 
+from collections.abc import Callable
+
 import numpy as np
 import shapely
 
@@ -50,11 +52,16 @@ def collect(parts: Geometries, owner: Ints, count: int) -> Geometries:
     return result
 
 
-def bundled(geometries: Geometries, owner: Ints, count: int) -> Geometries:
+def bundled(
+    geometries: Geometries,
+    owner: Ints,
+    count: int,
+    make: Callable[..., Geometries] = shapely.geometrycollections,
+) -> Geometries:
     """Each owner's geometries as a collection; None if it has none."""
     result, order = np.full(count, None), np.argsort(owner, kind="stable")
     if len(order):
-        shapely.geometrycollections(geometries[order], indices=owner[order], out=result)
+        make(geometries[order], indices=owner[order], out=result)
     return result
 
 
@@ -88,6 +95,16 @@ def _filtered(geometries: Geometries, dimension: int | None) -> Geometries:
 def unite_parts(geometries: Geometries) -> Geometries:
     """The union of each geometry's own lines and points. For polygons, see `overlay.union`."""
     return shapely.union_all(geometries[:, None], axis=1)
+
+
+def polygonized(lines: Geometries) -> tuple[Geometries, Ints]:
+    """The faces that each geometry's noded lines enclose, and whose each is."""
+    return shapely.get_parts(shapely.polygonize(lines[:, None], axis=1), return_index=True)
+
+
+def has_vertices(geometries: Geometries) -> Mask:
+    """Which are neither missing nor empty."""
+    return shapely.is_geometry(geometries) & ~shapely.is_empty(geometries)
 
 
 def unprepared(geometries: Geometries) -> Geometries:

@@ -6,11 +6,21 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
-from geoquad._arrays import Codes, Geometries, Mask, blanked, firsts, owners
+from geoquad._arrays import (
+    Codes,
+    Geometries,
+    Mask,
+    are_finite,
+    blanked,
+    concat_columns,
+    firsts,
+    marked,
+    owners,
+)
 from geoquad._threads import Pool, weighted_spans
 from geoquad.geometry import parts
 from geoquad.geometry.column import GeometryColumn
-from geoquad.geometry.coordinates import coordinates_of
+from geoquad.geometry.coordinates import coordinates_of, vertex_features
 from geoquad.geometry.nesting import renested
 from geoquad.geometry.ordinates import with_ordinates
 from geoquad.geometry.overlay.boolean import difference
@@ -46,9 +56,8 @@ def repair_column(given: GeometryColumn, method: RepairMethod, pool: Pool) -> Re
     parsed = given.parse(pool, prove=True)
     flat = given.flat() if parsed.has_z_or_m.any() else given
     invalid, infinite, has_extra_parts = np.zeros((3, len(given)), bool)
-    empty = np.flatnonzero(
-        (parsed.status == SOUND) & (parsed.types >= 0) & np.isnan(parsed.boxes[:, 0])
-    )
+    has_no_box = (parsed.types >= 0) & np.isnan(parsed.boxes[:, 0])
+    empty = np.flatnonzero((parsed.status == SOUND) & has_no_box)
     rows = np.flatnonzero(parsed.status != SOUND)
     if not len(rows) + len(empty):
         return Repaired(flat, flat, invalid, infinite, has_extra_parts)
@@ -56,10 +65,9 @@ def repair_column(given: GeometryColumn, method: RepairMethod, pool: Pool) -> Re
     shapes = flat.shapely(rows)
     costs = FEATURE_COST + shapely.get_num_coordinates(shapes)
     tasks = weighted_spans(costs, GEOS_TASK)
-    done = pool.for_one_pass(costs.sum()).map(
-        lambda x: _checked(shapes[x], method), tasks, "checking"
-    )
-    shapes, invalid[rows], infinite[rows], changed = map(np.concatenate, zip(*done, strict=True))
+    pool = pool.for_one_pass(costs.sum())
+    done = pool.map(lambda x: _checked(shapes[x], method), tasks, "checking")
+    shapes, invalid[rows], infinite[rows], changed = concat_columns(done)
     parsed.status[rows[~changed]] = SOUND
     new = GeometryColumn.from_shapely(np.append(shapes[changed], np.full(len(empty), None)))
     main_parts = geometries = flat.replaced(np.append(rows[changed], empty), new)
@@ -108,10 +116,7 @@ def not_finite(column: GeometryColumn) -> Mask:
     coordinates, result = column.parse().coordinates, column.types == COLLECTION
     result[result] = parts.not_finite(column.shapely(result))
     if not np.isfinite(coordinates.xy).all():
-        vertices = np.flatnonzero(~np.isfinite(coordinates.xy).all(axis=1))
-        result[np.searchsorted(coordinates.paths[coordinates.features], vertices, "right") - 1] = (
-            True
-        )
+        result[vertex_features(coordinates)[~are_finite(coordinates.xy)]] = True
     return result
 
 
@@ -229,15 +234,11 @@ def _united(collections: Geometries) -> Geometries:
     """The union of each one's parts. Lines alone stay as they are drawn, with every pass."""
     singles, owner = parts.explode(collections)
     lines = np.isin(shapely.get_type_id(singles), (parts.LINE, RING))
-    united = np.bincount(owner[~lines], minlength=len(collections)) > 0
+    united = marked(owner[~lines], len(collections))
     as_they_are = ~united[owner]
     result = parts.collect(singles[as_they_are], owner[as_they_are], len(collections))
     result[united] = union_of_parts(collections[united])
     return result
 
 
-_SIMPLER = (
-    (COLLECTION, _united),
-    (MULTIPOINT, shapely.extract_unique_points),
-    (RING, _as_lines),
-)
+_SIMPLER = (COLLECTION, _united), (MULTIPOINT, shapely.extract_unique_points), (RING, _as_lines)

@@ -8,6 +8,7 @@ import shapely
 
 from geoquad._arrays import Floats, Geometries, Mask, blanked
 from geoquad._warnings import library_warnings
+from geoquad.geometry.parts import has_vertices
 
 WHOLE = 2.0**52  # a float this large has no fraction
 
@@ -23,8 +24,7 @@ def rounded(given: Geometries, decimals: int) -> Rounded:
     with library_warnings():
         # As floats, grid points in a line are not quite so. The least true area is half a cell.
         flat = (shapely.get_dimensions(result) == 2) & (shapely.area(result) < 100.0**-decimals / 4)
-        broken = ~shapely.is_missing(given) & ~shapely.is_empty(given)
-        broken &= flat | ~shapely.lib.is_valid(result)
+        broken = has_vertices(given) & (flat | ~shapely.lib.is_valid(result))
         broken[broken] = shapely.lib.is_valid(given[broken])
     # GEOS may turn rings, so each is given the direction that its first ring had.
     snapped = shapely.set_precision(shapely.set_precision(given[broken], 10.0**-decimals), 0)

@@ -54,11 +54,7 @@ class CoordinateStore(_MakingStore):
         self.coordinates = coordinates
 
     def _make(self, rows: Ints) -> Geometries:
-        result, dimensions = np.empty(len(rows), object), self.coordinates.dimensions[rows]
-        for dimension in range(3):
-            if (these := dimensions == dimension).any():
-                result[these] = geometries_of(select(self.coordinates, rows[these]))
-        return result
+        return geometries_of(select(self.coordinates, rows))
 
     def wkb(self, rows: Ints) -> pa.LargeBinaryArray:
         return wkb.write(self.coordinates, rows)

@@ -26,6 +26,11 @@ def is_valid(geometries: Geometries) -> Mask:
         return shapely.lib.is_valid(geometries)
 
 
+def by_structure(polygons: Geometries) -> Geometries:
+    """GEOS's repair, unchecked."""
+    return shapely.make_valid(polygons, method="structure", keep_collapsed=False)
+
+
 def is_invalid(geometries: Geometries, proven: Mask) -> Mask:
     """Which geometries are there and not valid. GEOS is asked of those that are not `proven`."""
     invalid = ~proven

@@ -10,7 +10,7 @@ the order of `shapely.get_coordinates`. A path is a ring, a line or a point.
 import numpy as np
 import shapely
 
-from geoquad._arrays import Codes, Floats, Geometries, Ints, Mask, offsets
+from geoquad._arrays import Codes, Floats, Geometries, Ints, Mask, marked, offsets
 from geoquad.geometry.column import GeometryColumn
 
 
@@ -33,7 +33,7 @@ class Drawing:
     def holding(self, vertices: Ints) -> Mask:
         """Which features have some of these vertices."""
         owner = np.searchsorted(self.features, vertices, side="right") - 1
-        return np.bincount(owner, minlength=len(self._column)) > 0
+        return marked(owner, len(self._column))
 
     def redrawn(
         self, vertices: Floats, paths: Ints | None = None, extras: Codes | None = None

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 import shapely
 from numpy.typing import NDArray
 
-from geoquad._arrays import Floats, Geometries, Ints, Mask, offsets
+from geoquad._arrays import Floats, Geometries, Ints, Mask, concat_columns, offsets
 from geoquad._threads import spans
 from geoquad.errors import ReadError
 from geoquad.geometry.parts import COLLECTION, MULTIPOINT, POLYGON
@@ -151,7 +151,7 @@ def from_wkb(
         )
         for rows in spans(len(column), BATCH)
     ]
-    geometry, closed = map(np.concatenate, zip(*pieces, strict=True))
+    geometry, closed = concat_columns(pieces)
     return geometry, closed
 
 

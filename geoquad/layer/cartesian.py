@@ -71,6 +71,15 @@ class CartesianFrame:
             arcs[far] = self.geod.inv(*(ends.tolist() if far.sum() < 2 else ends))[2]
         return arcs
 
+    def between(self, a: Floats, b: Floats, share: Floats | float) -> Floats:
+        """The points at a share of the geodesics between others."""
+        start, end = self.degrees(a).T.tolist(), self.degrees(b).T.tolist()
+        heading, _, length = self.geod.inv(*start, *end)
+        lon, lat, _ = self.geod.fwd(
+            start[0], start[1], heading, (np.array(length) * share).tolist()
+        )
+        return self.from_degrees(np.stack([lon, lat], axis=1))
+
     def chord(self, distance: float) -> float:
         """How far apart in space points are that are `distance` apart along the ground."""
         if self.globe is None:

@@ -8,7 +8,7 @@ import numpy as np
 from pyproj import CRS
 
 from geoquad._arrays import Floats, Ints, are_finite
-from geoquad._threads import Pool, weighted_spans
+from geoquad._threads import ONE_THREAD, Pool, weighted_spans
 from geoquad.crs.identify import half_turn, is_lonlat, same_crs
 from geoquad.crs.range import extent_of
 from geoquad.crs.window import Window, window_around
@@ -197,7 +197,7 @@ def near_part(layer: Layer, side: int, other: Layer, report: Report) -> Layer:
     extent, near = extent_of(theirs), np.asarray(np.isinf(boxes).any(axis=1))  # to be told of
     within = ((boxes[:, :2] <= extent[2:]) & (boxes[:, 2:] >= extent[:2])).all(axis=1) & ~near
     tree = other.cache.get("boxes", lambda: build_some(theirs, are_finite(theirs)))
-    for pairs in pair_batches(build_some(boxes, within), tree, Pool(1)):
+    for pairs in pair_batches(build_some(boxes, within), tree, ONE_THREAD):
         near[pairs[0]] = True
     report.faults.count(("features", side), Count(int((~near).sum()), []))
     return layer if near.all() else layer.take(np.flatnonzero(near))

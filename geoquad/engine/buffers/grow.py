@@ -8,7 +8,7 @@ and their buffers are added to it or taken from it.
 import numpy as np
 import shapely
 
-from geoquad._arrays import Floats, Geometries, Ints, Mask, blanked, firsts, owners
+from geoquad._arrays import Floats, Geometries, Ints, Mask, blanked, firsts
 from geoquad._threads import weighted_spans
 from geoquad.crs.identify import ground_unit, half_turn, is_lonlat
 from geoquad.crs.range import extent_of
@@ -25,6 +25,7 @@ from geoquad.geometry.coordinates import (
     geometries_of,
     select,
     subdivide,
+    vertex_features,
 )
 from geoquad.geometry.overlay.boolean import difference
 from geoquad.geometry.overlay.outlines import chains
@@ -123,17 +124,14 @@ def _in_planes(
     if not len(singles):
         return result, small
     own = coordinates_of(singles)
-    planes, feature = planes_of(own, cartesian, distances), owners(own.paths[own.features])
+    planes, feature = planes_of(own, cartesian, distances), vertex_features(own)
     flat = planes.flat(own.xy, feature)
     small[feature[np.hypot(*flat.T) > WIDEST]] = False
     tried = np.setdiff1d(np.flatnonzero(small), feature[np.isnan(flat[:, 0])])
     if not len(tried):
         return result, small
-    own, flat, planes = (
-        select(own, tried),
-        select(own._replace(xy=flat), tried).xy,
-        planes.take(tried),
-    )
+    flat = select(own._replace(xy=flat), tried).xy
+    own, planes = select(own, tried), planes.take(tried)
     dense, flat, new, _ = followed(own, flat, planes, from_map=True)
     shapes = _flat_buffers(dense._replace(xy=flat), new, distances[tried], style)
     empty, anchors = shapely.is_empty(shapes), own.xy[own.paths[own.features[:-1]], 0]
@@ -144,10 +142,7 @@ def _in_planes(
 
 def _flat_buffers(flat: Coordinates, new: Mask, distances: Floats, style: Style) -> Geometries:
     """GEOS would smooth away the slight bend at a `new` vertex, so round ones break there."""
-    shapes, (edge, owner) = np.full(len(distances), None), edges(flat)
-    for dimension in np.unique(flat.dimensions):
-        these = np.flatnonzero(flat.dimensions == dimension)
-        shapes[these] = geometries_of(select(flat, these))
+    shapes, (edge, owner) = geometries_of(flat), edges(flat)
     invalid = is_invalid(shapes, plainly_valid(flat) | (flat.dimensions < 2))
     shapes[invalid] = repair(shapes[invalid])
     bent = (np.bincount(owner, new[edge], len(shapes)) > 0) & style.is_round
@@ -174,14 +169,11 @@ def _stretches(
     dense = subdivide(own, STRETCH / unit)
     edge, owner = edges(dense)
     ends = np.stack([dense.xy[edge], dense.xy[edge + 1]], axis=1)
-    real = ~(
-        (np.abs(np.abs(ends[:, :, 0]) - seams[owner, None]) < antimeridian.ROUNDING).all(axis=1)
-        & (seams[owner] > 0)
-    )
+    off_seam = np.abs(np.abs(ends[:, :, 0]) - seams[owner, None])
+    real = ~((off_seam < antimeridian.ROUNDING).all(axis=1) & (seams[owner] > 0))
     if is_lonlat(cartesian.crs):
-        real &= (np.abs(ends[:, :, 1]) < half_turn(cartesian.crs) / 2 - antimeridian.ROUNDING).any(
-            axis=1
-        )
+        pole = half_turn(cartesian.crs) / 2
+        real &= (np.abs(ends[:, :, 1]) < pole - antimeridian.ROUNDING).any(axis=1)
     edge, owner, ends = edge[real], owner[real], ends[real]
     travelled = np.cumsum(np.hypot(*(ends[:, 1] - ends[:, 0]).T)) * unit
     breaks = firsts((travelled // STRETCH).astype(np.int64))

@@ -1,18 +1,23 @@
 """An azimuthal equidistant plane for each feature, and the ways between those and the map."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import shapely
 
 from geoquad._arrays import Floats, Geometries, Ints, Mask, owners
 from geoquad.crs.ellipsoid import geodetic_of
-from geoquad.crs.identify import half_turn, is_lonlat
+from geoquad.crs.identify import full_turn, half_turn, is_lonlat
 from geoquad.crs.reproject import reproject
 from geoquad.geometry import antimeridian
 from geoquad.geometry.column import GeometryColumn
-from geoquad.geometry.coordinates import Coordinates, coordinates_of, edges, geometries_of
+from geoquad.geometry.coordinates import (
+    Coordinates,
+    coordinates_of,
+    edges,
+    geometries_of,
+    vertex_features,
+)
 from geoquad.geometry.repair import repair
 from geoquad.geometry.validity import is_valid
 from geoquad.layer.cartesian import CartesianFrame
@@ -34,9 +39,8 @@ class Planes:
 
     def flat(self, xy: Floats, feature: Ints) -> Floats:
         lonlat = self.cartesian.degrees(self.cartesian.points(xy))
-        azimuth, _, far = self.cartesian.geod.inv(
-            *_columns(np.hstack([self.middles[feature], lonlat]))
-        )
+        ends = np.hstack([self.middles[feature], lonlat])
+        azimuth, _, far = self.cartesian.geod.inv(*_columns(ends))
         angle = np.radians(azimuth)
         return np.stack([np.sin(angle), np.cos(angle)], axis=1) * np.asarray(far)[:, None]
 
@@ -51,7 +55,7 @@ class Planes:
         return xy + np.where(np.abs(miss) < 1, miss, 0)
 
 
-def _columns(table: Floats) -> Any:
+def _columns(table: Floats) -> list[list[float]] | list[Floats]:
     """As lists when there is one row, which pyproj would otherwise take for a scalar."""
     return table.T.tolist() if len(table) < 2 else list(table.T)
 
@@ -60,9 +64,8 @@ def planes_of(coordinates: Coordinates, cartesian: CartesianFrame, distances: Fl
     starts = coordinates.paths[coordinates.features[:-1]]
     points = cartesian.points(coordinates.xy)
     middles = (np.minimum.reduceat(points, starts) + np.maximum.reduceat(points, starts)) / 2
-    return Planes(
-        cartesian, cartesian.degrees(middles), np.maximum(STRAY * np.abs(distances), LEAST_STRAY)
-    )
+    strays = np.maximum(STRAY * np.abs(distances), LEAST_STRAY)
+    return Planes(cartesian, cartesian.degrees(middles), strays)
 
 
 def _bending(
@@ -87,11 +90,7 @@ def followed(
     """
     xy, paths, edge = shapes.xy, shapes.paths, edges(shapes)[0]
     feature, new = owners(paths[shapes.features]), np.zeros(len(xy), bool)
-    turn = (
-        2 * half_turn(planes.cartesian.crs)
-        if is_lonlat(planes.cartesian.crs) and not from_map
-        else 0
-    )
+    turn = 0 if from_map else full_turn(planes.cartesian.crs)
     for _ in range(HALVINGS):
         edge = edge[_bending(planes, xy, flat, edge, feature, turn)]
         if not len(edge):
@@ -99,10 +98,8 @@ def followed(
         middles = [(x[edge] + x[edge + 1]) / 2 for x in (xy, flat)]
         draw = planes.flat if from_map else planes.mapped
         middles[from_map] = draw(middles[not from_map], feature[edge])
-        xy, flat = (
-            np.insert(x, edge + 1, more, axis=0)
-            for x, more in zip((xy, flat), middles, strict=True)
-        )
+        xy = np.insert(xy, edge + 1, middles[0], axis=0)
+        flat = np.insert(flat, edge + 1, middles[1], axis=0)
         feature, new = np.insert(feature, edge + 1, feature[edge]), np.insert(new, edge + 1, True)
         paths, edge = paths + np.searchsorted(edge, paths), edge + np.arange(len(edge))
         edge = np.stack([edge, edge + 1], axis=1).ravel()
@@ -115,11 +112,11 @@ def on_the_map(shapes: Geometries, planes: Planes, anchors: Floats, wraps: bool)
     """Polygons in their planes, on the map; None if it cannot show one. `anchors` are x nearby."""
     crs, flat = planes.cartesian.crs, coordinates_of(shapes)
     assert crs is not None
-    xy = planes.mapped(flat.xy, owners(flat.paths[flat.features]))
+    xy = planes.mapped(flat.xy, vertex_features(flat))
     mapped, _, _, torn = followed(flat._replace(xy=xy), flat.xy, planes, from_map=False)
     if is_lonlat(crs):
         half, x = half_turn(crs), mapped.xy[:, 0]
-        x -= 2 * half * np.round((x - anchors[owners(mapped.paths[mapped.features])]) / (2 * half))
+        x -= 2 * half * np.round((x - anchors[vertex_features(mapped)]) / (2 * half))
     result = geometries_of(mapped._replace(xy=np.nan_to_num(mapped.xy)))
     if is_lonlat(crs):
         edge, owner = edges(mapped)
@@ -128,12 +125,8 @@ def on_the_map(shapes: Geometries, planes: Planes, anchors: Floats, wraps: bool)
     elif len(torn):  # by way of lon/lat, where it can be cut at the antimeridian
         base, some = geodetic_of(crs.srs), np.full(len(shapes), None)
         some[torn] = shapes[torn]
-        lonlat = on_the_map(
-            some,
-            replace(planes, cartesian=CartesianFrame(base, planes.cartesian.globe)),
-            0 * anchors,
-            True,
-        )
+        on_lonlat = replace(planes, cartesian=CartesianFrame(base, planes.cartesian.globe))
+        lonlat = on_the_map(some, on_lonlat, 0 * anchors, wraps=True)
         moved = reproject(GeometryColumn.from_shapely(lonlat[torn]), base, crs)
         result[torn] = moved.geometry.shapely()
         for rows in moved.faults.values():

@@ -8,17 +8,18 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
-from geoquad._arrays import Floats, Geometries, Ints, Mask, offsets, owners
+from geoquad._arrays import Floats, Geometries, Ints, Mask, concat_columns
 from geoquad._threads import weighted_spans
 from geoquad.engine.overlaps.exact import exact_overlaps
 from geoquad.engine.overlaps.rows import OverlapOptions
 from geoquad.geometry import parts
 from geoquad.geometry.coordinates import (
-    Coordinates,
     concat_coordinates,
     coordinates_of,
+    reversed_paths,
     select,
     vertex_counts,
+    vertex_features,
 )
 from geoquad.geometry.edge_index import index_edges
 from geoquad.geometry.overlay.area import classify_pairs
@@ -88,15 +89,13 @@ def differences(before: IndexedLayer, after: IndexedLayer, changed: Ints) -> Dif
     def work(rows: slice) -> tuple[Geometries, Ints, Mask]:
         features = changed[rows]
         old, new = (select(x.coordinates, features) for x in (before, after))
-        group = np.r_[np.arange(len(features)), np.arange(len(features))[::-1]]
-        both = concat_coordinates([old, _reversed(new)])
-        group = group[owners(both.paths[both.features])]
+        both = concat_coordinates([old, reversed_paths(new)])
+        group = vertex_features(both) % max(len(features), 1)
         edge, is_first = uncancelled(both, group)
         lines = outlines(both.xy, edge[is_first], group, len(features))
-        faces = shapely.polygonize(parts.unite_parts(lines)[:, None], axis=1)
-        faces, whose = shapely.get_parts(faces, return_index=True)
+        faces, whose = parts.polygonized(parts.unite_parts(lines))
         pieces, owner = index_edges(coordinates_of(faces)), features[whose]
-        real = np.flatnonzero(~too_thin(pieces.areas, pieces.lengths, pieces.boxes))
+        real = np.flatnonzero(~pieces.is_sliver)
         # By area, since a point of a face may fall in a hairline that rounding has added to it.
         had, has = np.zeros((2, len(faces)), bool)
         for layer, holds in (before, had), (after, has):
@@ -107,11 +106,4 @@ def differences(before: IndexedLayer, after: IndexedLayer, changed: Ints) -> Dif
 
     tasks = weighted_spans(vertex_counts(before.coordinates)[changed], TASK_VERTICES)
     done = before.pool.map(work, tasks, "accounting")
-    return Differences(*map(np.concatenate, zip(*done, strict=True)))
-
-
-def _reversed(polygons: Coordinates) -> Coordinates:
-    paths, features = (offsets(np.diff(x)[::-1]) for x in (polygons.paths, polygons.features))
-    return Coordinates(
-        polygons.xy[::-1], paths, features, polygons.dimensions[::-1], polygons.is_hole[::-1]
-    )
+    return Differences(*concat_columns(done))

@@ -4,11 +4,11 @@ from functools import partial
 
 import numpy as np
 
-from geoquad._arrays import Floats, Mask
+from geoquad._arrays import Floats, Mask, marked
 from geoquad._threads import spans
 from geoquad.crs.ellipsoid import to_radians
 from geoquad.engine.clean.pieces import Change, Edges, crosses
-from geoquad.geometry.coordinates import geometries_of, select
+from geoquad.geometry.coordinates import edge_boxes, geometries_of, select
 from geoquad.geometry.validity import is_valid, plainly_valid
 from geoquad.index.build import build
 from geoquad.index.join import all_pairs
@@ -42,14 +42,11 @@ def pinned(layer: IndexedLayer, edges: Edges, recut: Mask, reach: float) -> Chan
     if layer.crs is None or not layer.crs.is_projected:
         return nothing
     some = np.flatnonzero(edges.is_outer | (recut[edges.feature] & edges.is_edge))
-    used = np.zeros(len(coordinates.xy), bool)
-    used[some] = used[some + 1] = True
+    used = marked(np.r_[some, some + 1], len(coordinates.xy))
     lonlat, at = _lonlat(layer, coordinates.xy[used]), np.cumsum(used)[some] - 1
     short = np.abs(lonlat[at + 1, 0] - lonlat[at, 0]) < np.pi  # and on the map
     some, at = some[short], at[short]
-    start, end = lonlat[at], lonlat[at + 1]
-    boxes = np.hstack([np.minimum(start, end), np.maximum(start, end)])
-    pairs = all_pairs(build(boxes), None, layer.pool)
+    pairs = all_pairs(build(edge_boxes(lonlat, at)), None, layer.pool)
     i, j = some[pairs[:, crosses(np.ascontiguousarray(lonlat), at[pairs[0]], at[pairs[1]])]]
 
     places = coordinates.xy.view(complex)[:, 0]

@@ -6,14 +6,20 @@ Matching edges tell who is beside a gap, which is much faster than the overlay t
 import numpy as np
 import shapely
 
-from geoquad._arrays import Geometries, Ints, Mask, offsets, owners, ranges
+from geoquad._arrays import Geometries, Ints, Mask, concat_columns, marked, offsets, owners, ranges
 from geoquad._threads import weighted_spans
 from geoquad.engine.clean.pieces import Change, Edges, dissolve_pieces
 from geoquad.engine.clean.shares import GapBorders, shares_of
 from geoquad.engine.clean.snap import snap
 from geoquad.engine.faces.gaps import counts_as_gap
 from geoquad.geometry import parts
-from geoquad.geometry.coordinates import Coordinates, concat_coordinates, coordinates_of, of_paths
+from geoquad.geometry.coordinates import (
+    Coordinates,
+    concat_coordinates,
+    coordinates_of,
+    of_paths,
+    vertex_features,
+)
 from geoquad.geometry.overlay.noding import faces_of, linework
 from geoquad.geometry.overlay.outlines import twins
 from geoquad.layer.cartesian import CartesianFrame
@@ -29,7 +35,7 @@ def filled(
     """The change to `layer`, which is the left one as fixed so far; and how many gaps stay."""
     faces = faces_of(linework(edges.coordinates, outlines_only=True))
     rings = coordinates_of(faces)
-    across, face = _across(edges, rings), Edges.of(rings).feature
+    across, face = _across(edges, rings), vertex_features(rings)
     every = np.arange(len(faces))
     widths = 2 * layers.ruler.areas(rings, every) / layers.ruler.lengths(rings, every)
 
@@ -56,16 +62,15 @@ def filled(
         return shares_of(GapBorders(faces[gaps[rows]], scales[rows], ends, gap, across[own]))
 
     done = layer.pool.map(share, weighted_spans(counts, TASK_EDGES), "sharing gaps")
-    pieces, owner = map(np.concatenate, zip(*done, strict=True))
+    pieces, owner = concat_columns(done)
     features = np.unique(across[np.isin(face, gaps) & (across >= 0)])
     shapes = np.concatenate([layer.main_parts.shapely(features), pieces])
     # The cuts may end between a border's vertices.
     no_reach = np.zeros(len(shapes))
     noded, _ = snap(Edges.of(coordinates_of(shapes)), no_reach, no_reach > 0, layer.pool)
     shapes[noded.features] = noded.polygons
-    return Change(
-        features, dissolve_pieces(shapes, np.r_[features, owner], features), len(gaps)
-    ), wide
+    polygons = dissolve_pieces(shapes, np.r_[features, owner], features)
+    return Change(features, polygons, len(gaps)), wide
 
 
 def _across(edges: Edges, faces: Coordinates) -> Ints:
@@ -83,7 +88,6 @@ def _across(edges: Edges, faces: Coordinates) -> Ints:
 
 def _were_holes(faces: Geometries, originals: Geometries) -> Mask:
     """Whether each face was enclosed by that feature alone, before it gained any ground."""
-    enclosed = shapely.polygonize(shapely.boundary(originals)[:, None], axis=1)
-    singles, owner = parts.explode(enclosed)
+    singles, owner = parts.polygonized(shapely.boundary(originals))
     inside = shapely.intersects(singles, shapely.point_on_surface(faces)[owner])
-    return np.bincount(owner[inside], minlength=len(faces)) > 0
+    return marked(owner[inside], len(faces))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from geoquad._arrays import Geometries, Ints, Mask, firsts
+from geoquad._arrays import Geometries, Ints, Mask, concat_columns, firsts
 from geoquad.engine.clean.pieces import Change, Edges, dissolve_pieces, longest
 from geoquad.engine.faces.decompose import Faces, decompose
 from geoquad.geometry.coordinates import coordinates_of
@@ -33,9 +33,7 @@ def shared_out(layers: LayerPair, pairs: Ints, rank: Ints, smallest_first: Ints 
         own, kept = np.sort(own), np.isin(winner, own)
         return own, dissolve_pieces(faces.polygons[kept], winner[kept], own)
 
-    features, polygons = map(
-        np.concatenate, zip(*decompose(layer, pairs, layer.pool, rebuild), strict=True)
-    )
+    features, polygons = concat_columns(decompose(layer, pairs, layer.pool, rebuild))
     return Change(features, polygons, pairs.shape[1])
 
 

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
-from geoquad._arrays import Floats, Geometries, Ints, Mask, firsts, owners
+from geoquad._arrays import Floats, Geometries, Ints, Mask, firsts
 from geoquad._jit import helper, kernel
 from geoquad.geometry import parts
-from geoquad.geometry.coordinates import Coordinates
+from geoquad.geometry.coordinates import Coordinates, starts_edge, vertex_features
 from geoquad.geometry.overlay.cancelling import without_inner_borders
 from geoquad.geometry.overlay.outlines import twins
 from geoquad.geometry.overlay.robust import made_valid
@@ -40,13 +40,11 @@ class Edges:
 
     @cached_property
     def feature(self) -> Ints:
-        return owners(self.coordinates.paths[self.coordinates.features])
+        return vertex_features(self.coordinates)
 
     @cached_property
     def is_edge(self) -> Mask:
-        found = np.ones(len(self.first), bool)
-        found[self.coordinates.paths[1:] - 1] = False
-        return found
+        return starts_edge(self.coordinates)
 
     def shared(self) -> tuple[Ints, Ints, Ints]:
         """Each edge that two polygons have, either way round: the edge, its own, and the other."""

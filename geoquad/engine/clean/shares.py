@@ -68,9 +68,8 @@ def shares_of(gaps: GapBorders) -> tuple[Geometries, Ints]:
             return np.concatenate([a, b]), np.r_[of_a, of_b]
         cut[:] = False
     _, main = longest(gaps.gap, side, lengths, np.arange(len(first)))
-    return np.concatenate([pieces, gaps.polygons[~cut]]), np.r_[
-        owner, gaps.owner[first[main[~cut]]]
-    ]
+    takers = gaps.owner[first[main[~cut]]]
+    return np.concatenate([pieces, gaps.polygons[~cut]]), np.r_[owner, takers]
 
 
 def _pieces(gaps: GapBorders, width: Floats, spacing: Floats) -> tuple[Geometries, Ints, Mask]:
@@ -79,9 +78,8 @@ def _pieces(gaps: GapBorders, width: Floats, spacing: Floats) -> tuple[Geometrie
     places, wall, gap = voronoi_edges(sites_along(borders, width, spacing))
     xy = np.einsum("ik,ikl->il", as_xy(places), np.linalg.inv(gaps.scales)[gap])
     walls = shapely.linestrings(xy + gaps.ends[firsts(gaps.gap), 0][gap], indices=wall)
-    pieces, gap = _split_gaps(
-        gaps, walls, gap[firsts(wall)], borders.side != borders.side[borders.before]
-    )
+    at_corner = borders.side != borders.side[borders.before]
+    pieces, gap = _split_gaps(gaps, walls, gap[firsts(wall)], at_corner)
     areas = np.bincount(gap, shapely.area(pieces), count)
     sound = np.isclose(areas, shapely.area(gaps.polygons), rtol=1e-3, atol=0)
     side = _sides(pieces, gap, gaps, borders.side)
@@ -109,11 +107,10 @@ def _split_gaps(
     shapely.multilinestrings(walls[order], indices=gap[order], out=lines)
     if at_corner.any():  # an enclave's ring has none
         shapely.multipoints(gaps.ends[at_corner, 0], indices=gaps.gap[at_corner], out=corners)
-    lines = shapely.snap(
-        shapely.simplify(lines, tolerance, preserve_topology=False), corners, tolerance
-    )
+    lines = shapely.simplify(lines, tolerance, preserve_topology=False)
+    lines = shapely.snap(lines, corners, tolerance)
     noded = shapely.union_all(np.c_[lines, shapely.boundary(gaps.polygons)], axis=1)
-    faces, gap = shapely.get_parts(shapely.polygonize(noded[:, None], axis=1), return_index=True)
+    faces, gap = parts.polygonized(noded)
     inside = shapely.intersects(gaps.polygons[gap], shapely.point_on_surface(faces))
     return faces[inside], gap[inside]
 
@@ -125,9 +122,8 @@ def _sides(pieces: Geometries, gap: Ints, gaps: GapBorders, side: Ints) -> Ints:
     middles, lengths = (xy[outer] + xy[outer + 1]) / 2, np.hypot(*(xy[outer + 1] - xy[outer]).T)
     reached = shapely.STRtree(shapely.linestrings(gaps.ends)).nearest(shapely.points(middles))
     own = gaps.gap[reached] == gap[edges.feature[outer]]
-    piece, chosen = longest(
-        edges.feature[outer[own]], side[reached[own]], lengths[own], np.arange(side.max() + 1)
-    )
+    rank = np.arange(side.max() + 1)
+    piece, chosen = longest(edges.feature[outer[own]], side[reached[own]], lengths[own], rank)
     whose[piece], (_, piece, across) = chosen, edges.shared()
     while (inland := (whose[piece] < 0) & (whose[across] >= 0) & (gap[piece] == gap[across])).any():
         whose[piece[inland]] = whose[across[inland]]

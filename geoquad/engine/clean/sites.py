@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from geoquad._arrays import Floats, Ints, Rows, firsts, offsets, owners
 from geoquad._jit import kernel
-from geoquad._threads import Pool
+from geoquad._threads import ONE_THREAD
 from geoquad.index.build import build
 from geoquad.index.join import all_pairs
 
@@ -66,9 +66,8 @@ def sites_along(borders: Borders, width: Floats, spacing: Floats) -> Sites:
     # A partner is a site's foot on the nearest edge of another neighbour.
     shift = _side_by_side(borders, spacing)
     low, high = np.sort(as_xy(np.stack([start, end]) + shift[gap]), axis=0)
-    site, other = _meeting(
-        _squares(places + shift[gap[edge]], spacing[gap[edge]]), np.c_[low, high]
-    )
+    around = _squares(places + shift[gap[edge]], spacing[gap[edge]])
+    site, other = _meeting(around, np.c_[low, high])
     across = side[edge[site]] != side[other]
     site, other = site[across], other[across]
     share = ((places[site] - start[other]) / along[other]).real
@@ -80,9 +79,8 @@ def sites_along(borders: Borders, width: Floats, spacing: Floats) -> Sites:
 
     # No other site may be as near to a corner as its pair.
     r = 1.5 * reach
-    site, corner = _meeting(
-        _squares(places + shift[gap[edge]], 0), _squares(corners + shift[gap[b]], r)
-    )
+    spots = _squares(places + shift[gap[edge]], 0)
+    site, corner = _meeting(spots, _squares(corners + shift[gap[b]], r))
     crowding = site[(site >= len(pairs)) & (np.abs(places[site] - corners[corner]) <= r[corner])]
     sites = Sites(places, gap[edge], side[edge]).take(np.delete(np.arange(len(edge)), crowding))
     sites = sites.take(_distinct(np.round(sites.places / (FINEST * width[sites.gap])), sites.side))
@@ -102,7 +100,7 @@ def _squares(places: Places, reach: Floats | float) -> Floats:
 
 
 def _meeting(left: Floats, right: Floats) -> Ints:
-    return all_pairs(build(left), build(np.ascontiguousarray(right)), Pool(1))
+    return all_pairs(build(left), build(np.ascontiguousarray(right)), ONE_THREAD)
 
 
 def _distinct(places: Places, group: Ints) -> Ints:

@@ -5,10 +5,17 @@ Edges that two polygons already share are ignored, so a sound layer has little t
 
 import numpy as np
 
-from geoquad._arrays import Floats, Geometries, Ints, Mask, offsets, owners
+from geoquad._arrays import Floats, Geometries, Ints, Mask, marked, offsets
 from geoquad._threads import Pool
 from geoquad.engine.clean.pieces import Change, Edges, crosses
-from geoquad.geometry.coordinates import Coordinates, geometries_of, select, vertex_counts
+from geoquad.geometry.coordinates import (
+    Coordinates,
+    edge_boxes,
+    geometries_of,
+    select,
+    vertex_counts,
+    vertex_features,
+)
 from geoquad.geometry.overlay.borders import near_ends
 from geoquad.geometry.overlay.noding import snap_edges
 from geoquad.geometry.tolerance import width_tolerance
@@ -23,12 +30,10 @@ def snap(edges: Edges, reach: Floats, recut: Mask, pool: Pool) -> tuple[Change, 
 
     A `recut` feature is snapped to itself too, and along shared edges, which drops its hairlines.
     """
-    xy, feature, doubted = edges.coordinates.xy, edges.feature, np.zeros(len(edges.first), bool)
-    doubted[edges.first[recut[feature] & edges.is_edge]] = True
-    doubted = doubted[edges.first]
+    xy, feature = edges.coordinates.xy, edges.feature
+    doubted = marked(edges.first[recut[feature] & edges.is_edge], len(xy))[edges.first]
     some = np.flatnonzero(edges.is_outer | doubted)
-    start, end = xy.take(some, axis=0), xy.take(some + 1, axis=0)
-    boxes = np.hstack([np.minimum(start, end), np.maximum(start, end)])
+    boxes = edge_boxes(xy, some)
     margins = np.maximum(reach[feature[some]], LEAST * width_tolerance(boxes))
     boxes += margins[:, None] * np.array([-0.5, -0.5, 0.5, 0.5])
     misses, crossings, whose, doubted = [], [], feature[some], doubted[some]
@@ -56,7 +61,7 @@ def _snapped(edges: Edges, misses: Ints) -> Change:
     changed = vertex_counts(before) != vertex_counts(after)
     same = np.flatnonzero(~changed)
     a, b = select(before, same), select(after, same)
-    changed[same[owners(a.paths[a.features])[(a.xy != b.xy).any(axis=1)]]] = True
+    changed[same[vertex_features(a)[(a.xy != b.xy).any(axis=1)]]] = True
     polygons = _without_repeats(select(after, np.flatnonzero(changed)))
     return Change(features[changed], polygons, int(changed.sum()))
 
@@ -66,6 +71,5 @@ def _without_repeats(polygons: Coordinates) -> Geometries:
     keep = (polygons.xy != np.roll(polygons.xy, 1, axis=0)).any(axis=1)
     keep[polygons.paths[:-1]] = True
     keep |= (np.add.reduceat(keep, polygons.paths[:-1]) < 4).repeat(np.diff(polygons.paths))
-    return geometries_of(
-        polygons._replace(xy=polygons.xy[keep], paths=offsets(keep)[polygons.paths])
-    )
+    paths = offsets(keep)[polygons.paths]
+    return geometries_of(polygons._replace(xy=polygons.xy[keep], paths=paths))

@@ -65,23 +65,18 @@ def clean_coverage(layers: LayerPair, rules: CleanOptions) -> CleanedLayer:
         step, snaps = "snapped", snaps + 1 if change.faults else 0
         if not change.faults:
             pairs = np.hstack([pairs, crossing, _overlapping(layers, layer, unseen)])
-            pairs = np.unique(
-                np.sort(pairs[:, (layer.dimensions[pairs] == 2).all(axis=0)], axis=0), axis=1
-            )
+            pairs = pairs[:, (layer.dimensions[pairs] == 2).all(axis=0)]
+            pairs = np.unique(np.sort(pairs, axis=0), axis=1)
             if pairs.size:
                 change = shared_out(layers.between(layer), pairs, rules.rank, rules.smallest_first)
                 step = "shared"
             pairs, unseen[:] = pairs[:, :0], False
         if not change.faults:
-            step, (change, counts["gaps_left"]) = (
-                "gaps",
-                filled(layers, layer, edges, rules.gap_width, changed),
-            )
+            step = "gaps"
+            change, counts["gaps_left"] = filled(layers, layer, edges, rules.gap_width, changed)
         if not change.faults and rules.min_area:
-            step, (change, counts["parts_left"]) = (
-                "parts",
-                eliminate_small_parts(layers, layer, edges, rules.min_area, rules.rank),
-            )
+            change, left = eliminate_small_parts(layers, layer, edges, rules.min_area, rules.rank)
+            step, counts["parts_left"] = "parts", left
         if not change.faults:
             step, change = "pinned", pinned(layer, edges, recut | changed, reach)
         if not change.faults:

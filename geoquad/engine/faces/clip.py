@@ -3,7 +3,6 @@
 from functools import partial
 
 import numpy as np
-import shapely
 
 from geoquad._arrays import Ints, Mask, firsts
 from geoquad.engine.faces.unions import naming, united
@@ -28,9 +27,8 @@ def clipped(layers: LayerPair, shapes: GeometryColumn) -> tuple[Ints, GeometryCo
         keep[pairs[0]] = True
     rest = np.flatnonzero(~points & (left.dimensions >= 0))
     if len(rest):
-        rest, partners = _keep_inside(
-            layers.between(left.only(np.flatnonzero(~points)), mask), keep
-        )
+        others = left.only(np.flatnonzero(~points))
+        rest, partners = _keep_inside(layers.between(others, mask), keep)
     result = shapes.take(slice(None))
     if len(rest):
         union = _union(mask, partners)
@@ -79,7 +77,7 @@ def _intersections(layers: LayerPair, shapes: GeometryColumn) -> tuple[Ints, Geo
     own = (shapes, layers.right.geometries) if deep.any() else None
     by_geos = set_operations.intersections(layers, pairs.take(ask), own)
     met = ~pairs.only_touch
-    met[ask] = shapely.is_geometry(by_geos) & ~shapely.is_empty(by_geos)
+    met[ask] = parts.has_vertices(by_geos)
     pieces = pairs.polygons.replaced(ask, GeometryColumn.from_shapely(by_geos)).take(met)
     left = pairs.left[met]
     # A feature's pieces in different polygons of a union meet at most in points, until rounded.

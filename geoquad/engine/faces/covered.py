@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geoquad._arrays import Floats, Ints, Mask
+from geoquad._arrays import Floats, Ints, Mask, concat_columns
 from geoquad.crs.range import extent_of
 from geoquad.engine.faces.unions import united, without_piles
 from geoquad.engine.overlaps import tolerant
@@ -123,7 +123,7 @@ def _summed(
         singles, first = united(cover, linked, group, overlapping=True)
         more = pieces(layers.between(zones, cover.derived(singles)))
         rows.append(Covered(more.left, own[first][more.right], more.size))
-    zone, kind, size = map(np.concatenate, zip(*rows, strict=True))
+    zone, kind, size = concat_columns(rows)
     keys, group = np.unique(zone * count + kind, return_inverse=True)
     return Covered(keys // count, keys % count, np.bincount(group, size, len(keys)).astype(float))
 

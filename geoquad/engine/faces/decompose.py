@@ -6,8 +6,8 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 import shapely
 
-from geoquad._arrays import Geometries, Ints, Mask, firsts, offsets, ranges
-from geoquad._threads import Pool, weighted_spans
+from geoquad._arrays import Geometries, Ints, Mask, marked, offsets, ranges
+from geoquad._threads import ONE_THREAD, Pool, grouped_spans, weighted_spans
 from geoquad.errors import GeometryError
 from geoquad.geometry.coordinates import Coordinates, coordinates_of, select, vertex_counts
 from geoquad.geometry.edge_index import EdgeIndex, index_edges
@@ -18,7 +18,7 @@ from geoquad.geometry.overlay.noding import faces_of, linework, snap_edges
 from geoquad.geometry.overlay.points import locate_points
 from geoquad.geometry.overlay.predicates import APART
 from geoquad.geometry.overlay.robust import first_right
-from geoquad.geometry.tolerance import too_thin, width_tolerance
+from geoquad.geometry.tolerance import width_tolerance
 from geoquad.index.build import build, build_some
 from geoquad.index.join import all_pairs, pair_batches
 from geoquad.layer.indexed import IndexedLayer
@@ -69,42 +69,34 @@ def tiles(layer: IndexedLayer, pairs: Ints, largest: float) -> Iterator[Ints]:
     linked = linked[np.argsort(group[linked], kind="stable")]
     features = layer.tree.ids[linked]
     weights = vertex_counts(layer.coordinates)[features]
-    starts = np.append(np.flatnonzero(firsts(group[linked])), len(linked))
-    for groups in weighted_spans(np.diff(offsets(weights)[starts]), TILE):
-        rows = slice(starts[groups.start], starts[groups.stop])
+    for rows in grouped_spans(group[linked], weights, TILE):
         budget = SPLIT_TILE if weights[rows].sum() > largest else np.inf
-        yield from (
-            features[rows][part] for part in weighted_spans(weights[rows], budget) if part.stop
-        )
+        pieces = weighted_spans(weights[rows], budget)
+        yield from (features[rows][part] for part in pieces if part.stop)
 
 
 def polygonize(
-    layer: IndexedLayer,
-    coordinates: Coordinates,
-    features: Ints,
-    own: Mask,
-    outlines_only: bool = False,
+    layer: IndexedLayer, coordinates: Coordinates, features: Ints, own: Mask | None = None
 ) -> Faces:
     """The faces of some features' snapped boundaries. Each `own` feature must add up from them.
 
-    `features` ascend, unless `outlines_only`.
+    `features` then ascend. With no `own`, only the edges with no polygon across them are used.
     """
-    lines = linework(select(coordinates, features), outlines_only=outlines_only)
+    lines = linework(select(coordinates, features), outlines_only=own is None)
     shapes = layer.edge_index
     width = float(width_tolerance(shapes.boxes[features]).max())
 
     def attempt(grid: float | None, factor: float) -> Faces | None:
         polygons = faces_of(lines, grid)
         pieces = index_edges(coordinates_of(polygons))
-        if outlines_only:  # faces span many features, so each has only to be covered by some
-            face, k = all_pairs(build(pieces.boxes), tree, Pool(1))
+        if own is None:  # faces span many features, so each has only to be covered by some
+            face, k = all_pairs(build(pieces.boxes), tree, ONE_THREAD)
             inside = classify_pairs(pieces, shapes, face, k).areas
             holds = np.bincount(face, inside, len(polygons))[face] > pieces.areas[face] / 2
             face, k = face[holds], k[holds]
         else:
-            (face, k), (near, j), _ = locate_points(
-                shapely.bounds(shapely.point_on_surface(polygons)), shapes, tree
-            )
+            probes = shapely.bounds(shapely.point_on_surface(polygons))
+            (face, k), (near, j), _ = locate_points(probes, shapes, tree)
             holds = classify_pairs(pieces, shapes, near, j).areas > pieces.areas[near] / 2
             face, k = np.concatenate([face, near[holds]]), np.concatenate([k, j[holds]])
             place, areas = np.searchsorted(features, k), shapes.areas[features]
@@ -113,8 +105,7 @@ def polygonize(
             if (np.abs(lost) > allowed)[own].any():
                 return None
         face, k = np.divmod(np.sort(face * len(layer) + k), len(layer))
-        thin = too_thin(pieces.areas, pieces.lengths, pieces.boxes)
-        return Faces(polygons, thin, face, k)
+        return Faces(polygons, pieces.is_sliver, face, k)
 
     tree = build(shapes.boxes[features])
     tree = tree._replace(ids=features[tree.ids])
@@ -132,9 +123,7 @@ def decompose(
     """`use(faces, own)` for tiles that between them own each feature of the `pairs` once."""
     if not pairs.size:
         return []
-    coordinates, _ = snapped_coordinates(
-        layer, np.bincount(pairs.ravel(), minlength=len(layer)) > 0, pool
-    )
+    coordinates, _ = snapped_coordinates(layer, marked(pairs.ravel(), len(layer)), pool)
     source, target = pairs.ravel(), pairs[::-1].ravel()
     neighbours = target[np.argsort(source, kind="stable")]
     degree = np.bincount(source, minlength=len(layer))

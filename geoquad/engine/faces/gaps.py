@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
-from geoquad._arrays import Floats, Geometries, Ints, Mask, firsts
+from geoquad._arrays import Floats, Geometries, Ints, Mask, firsts, marked
 from geoquad.engine.faces.decompose import padded, polygonize, snapped_coordinates, tiles
 from geoquad.engine.faces.unions import naming, without_piles
 from geoquad.engine.overlaps.exact import exact_overlaps
@@ -45,12 +45,8 @@ def find_gaps(layers: LayerPair, sliver_width: float) -> Gaps:
     coordinates, meeting = snapped_coordinates(layer, layer.dimensions == 2, pool)
 
     def uncovered(features: Ints) -> Geometries:
-        faces = polygonize(
-            layer, coordinates, features, np.ones(len(features), bool), outlines_only=True
-        )
-        open_ground = ~faces.thin
-        open_ground[faces.face] = False
-        return faces.polygons[open_ground]
+        faces = polygonize(layer, coordinates, features)
+        return faces.polygons[~faces.thin & ~marked(faces.face, len(faces.thin))]
 
     tasks = list(tiles(layer, meeting, np.inf))
     polygons = np.concatenate([np.empty(0, object), *pool.map(uncovered, tasks, "finding gaps")])
@@ -66,12 +62,10 @@ def find_gaps(layers: LayerPair, sliver_width: float) -> Gaps:
 
 def _filled_holes(layers: LayerPair, tasks: list[Ints]) -> Geometries:
     """What is left open of the holes of features whose borders meet no other's."""
-    alone = np.ones(len(layers.left), bool)
-    alone[np.concatenate([np.empty(0, np.int64), *tasks])] = False
+    alone = ~marked(np.concatenate([np.empty(0, np.int64), *tasks]), len(layers.left))
     alone &= np.diff(layers.left.edge_index.features) > 1
-    rings, polygon = shapely.get_rings(
-        parts.explode(layers.left.main_parts.shapely(alone))[0], return_index=True
-    )
+    singles, _ = parts.explode(layers.left.main_parts.shapely(alone))
+    rings, polygon = shapely.get_rings(singles, return_index=True)
     return _without_islands(layers, shapely.polygons(rings[~firsts(polygon)]))
 
 
@@ -93,14 +87,12 @@ def _neighbours(layers: LayerPair, polygons: Geometries) -> tuple[Ints, Ints, Ma
     """The two features with most of each outer ring, and whether the first has all of it."""
     layer, pool = layers.left, layers.pool
     rings = padded(layer.derived(shapely.polygons(shapely.get_exterior_ring(polygons))).edge_index)
-    gap, feature = all_pairs(
-        build(rings.boxes), build_some(layer.boxes, layer.dimensions == 2), pool
-    )
+    tree = build_some(layer.boxes, layer.dimensions == 2)
+    gap, feature = all_pairs(build(rings.boxes), tree, pool)
 
     def shared_length(i: Ints, j: Ints) -> Floats:
-        lines, _ = borders(
-            rings, layer.edge_index, classify_pairs(rings, layer.edge_index, i, j, BORDERS)
-        )
+        found = classify_pairs(rings, layer.edge_index, i, j, BORDERS)
+        lines, _ = borders(rings, layer.edge_index, found)
         return np.nan_to_num(shapely.length(lines))
 
     length = pool.rowwise(shared_length, gap, feature, label="finding borders")

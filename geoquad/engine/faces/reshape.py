@@ -3,13 +3,17 @@
 import numpy as np
 import shapely
 
-from geoquad._arrays import Geometries, Ints, Mask
-from geoquad.crs.identify import half_turn, is_lonlat
+from geoquad._arrays import Geometries, Ints, Mask, Rows
+from geoquad.crs.identify import full_turn
 from geoquad.errors import counted, warn
 from geoquad.geometry.antimeridian import split_edges_at_antimeridian
 from geoquad.geometry.ordinates import with_ordinates
 from geoquad.layer.indexed import IndexedLayer
 from geoquad.options import Options
+
+
+def repaired_or_empty(layer: IndexedLayer, rows: Rows) -> Geometries:
+    return np.where(layer.dimensions[rows] < 0, shapely.Polygon(), layer.geometries.shapely(rows))
 
 
 def reshaped(
@@ -19,16 +23,14 @@ def reshaped(
     source, repaired = layer.source, layer.invalid & (layer.dimensions == 2)
     given = source.geometry.shapely()
     rules = source.under(options.rules)
-    period = 2 * half_turn(source.crs) if is_lonlat(source.crs) else 0.0
+    period = full_turn(source.crs)
     if rules.antimeridian == "cross" and period:
         given = split_edges_at_antimeridian(given, period / 2)
     result = np.where(changed | repaired, polygons, given)
     result[changed & shapely.is_missing(result)] = shapely.Polygon()
     if rules.invalid == "repair":  # what had no area is nothing, and a line of no length a point
         rest = layer.invalid & ~repaired
-        result[rest] = np.where(
-            layer.dimensions[rest] < 0, shapely.Polygon(), layer.geometries.shapely(rest)
-        )
+        result[rest] = repaired_or_empty(layer, rest)
     new = changed | layer.invalid
     result[new] = with_ordinates(result[new], given[new], period)
     if len(gone := np.flatnonzero(changed & shapely.is_empty(result))):

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
-from geoquad._arrays import Floats, Geometries, Ints, Mask, firsts, offsets
-from geoquad._threads import weighted_spans
+from geoquad._arrays import Floats, Geometries, Ints, Mask, concat_columns, firsts, marked, offsets
+from geoquad._threads import grouped_spans
 from geoquad.engine.faces.unions import naming, piled
 from geoquad.engine.join import candidate_pairs
 from geoquad.engine.overlaps.cuts import LARGE, frames_around
@@ -27,9 +27,14 @@ from geoquad.geometry.coordinates import (
     vertex_counts,
 )
 from geoquad.geometry.edge_index import EdgeIndex, index_edges
-from geoquad.geometry.overlay.boolean import Overlay, contacts_of, overlay_pairs, unite_groups
+from geoquad.geometry.overlay.boolean import (
+    Overlay,
+    contacts_of,
+    overlay_pairs,
+    unite_groups,
+    unite_in_tasks,
+)
 from geoquad.geometry.overlay.union import TASK_VERTICES
-from geoquad.geometry.tolerance import too_thin
 from geoquad.layer.indexed import IndexedLayer
 from geoquad.layer.pairing import LayerPair
 
@@ -49,7 +54,7 @@ def trim(layers: LayerPair, rank: Ints) -> Trimmed:
     removed, changed = np.zeros(len(layer)), np.zeros(len(layer), bool)
     pile = piled(layer)
     pile = pile[np.argsort(rank[pile])]
-    in_pile, settled = np.isin(np.arange(len(layer)), pile), np.empty(0, np.int64)
+    in_pile, settled = marked(pile, len(layer)), np.empty(0, np.int64)
     few = layer.only(np.flatnonzero(~in_pile)) if len(pile) else layer
     pairs = [*candidate_pairs(plane.between(few))]
     if len(pile):
@@ -73,7 +78,7 @@ def trim(layers: LayerPair, rank: Ints) -> Trimmed:
         changed[losers], layer = True, layer.replaced(losers, geometries)
 
         # A plain cut leaves no overlap with the winners that made it.
-        moved, sure = (np.isin(np.arange(len(layer)), each) for each in (losers, losers[plain]))
+        moved, sure = marked(losers, len(layer)), marked(losers[plain], len(layer))
         done = sure[found.left] & (found.right < len(layer))
         settled, pairs = found.left[done] * len(layer) + found.right[done], []
         for i, j in candidate_pairs(plane.between(layer)):
@@ -110,18 +115,11 @@ def _blocks(layer: IndexedLayer, pile: Ints) -> tuple[IndexedLayer, Mask, Ints, 
 
 
 def _united_in_twos(layer: IndexedLayer, level: Overlay) -> Overlay:
-    twos = len(level.plain) // 2
-
-    def work(rows: slice) -> Overlay:
-        some = np.arange(2 * rows.start, 2 * rows.stop)
-        return unite_groups(select(level.coordinates, some), some // 2)
-
-    sizes = vertex_counts(level.coordinates)[: 2 * twos].reshape(-1, 2).sum(axis=1)
+    group = np.arange(len(level.plain) // 2).repeat(2)
+    tasks = grouped_spans(group, vertex_counts(level.coordinates)[: len(group)], TASK_VERTICES)
     with naming(layer):
-        done = layer.pool.map(work, weighted_spans(sizes, TASK_VERTICES), "uniting")
-    plain = np.concatenate([each.plain for each in done])
-    plain &= level.plain[: 2 * twos].reshape(-1, 2).all(axis=1)
-    return Overlay(concat_coordinates([each.coordinates for each in done]), plain)
+        united, plain = unite_in_tasks(level.coordinates, group, tasks, layer.pool)
+    return Overlay(united, plain & level.plain[: len(group)].reshape(-1, 2).all(axis=1))
 
 
 def _subtract(
@@ -132,28 +130,26 @@ def _subtract(
     found = found.take(~np.isin(found.left, gone))
     order = np.lexsort((found.right, found.left))
     loser, winner = found.left[order], found.right[order]
-    starts = np.append(np.flatnonzero(firsts(loser)), len(loser))
+    is_first = firsts(loser)
 
-    def work(task: slice) -> tuple[Geometries, Floats, Mask]:
-        rows = slice(starts[task.start], starts[task.stop])
+    def work(rows: slice) -> tuple[Geometries, Floats, Mask]:
         local = _near_part(cutters, winner[rows], index, loser[rows])
-        union, every = unite_groups(local, loser[rows]), np.arange(task.stop - task.start)
-        a = index_edges(select(index.coordinates, loser[starts[task]]))
+        union, every = unite_groups(local, loser[rows]), np.arange(is_first[rows].sum())
+        a = index_edges(select(index.coordinates, loser[rows][is_first[rows]]))
         b = index_edges(union.coordinates)
         contacts = contacts_of(a, b, every, every)
-        rest, lost = (
-            overlay_pairs(x, a, b, contacts) for x in (shapely.difference, shapely.intersection)
-        )
+        rest = overlay_pairs(shapely.difference, a, b, contacts)
+        lost = overlay_pairs(shapely.intersection, a, b, contacts)
         areas = layers.ruler.areas(lost.coordinates, every)
         return geometries_of(without_noise(rest.coordinates)), areas, union.plain & rest.plain
 
     runs = np.minimum(cutters.run_count[winner], LARGE + 4 * index.run_count[loser])
-    weights = 16 * (np.diff(offsets(runs)[starts]) + index.run_count[loser[starts[:-1]]])
+    tasks = grouped_spans(loser, 16 * (runs + index.run_count[loser] * is_first), 2 * TASK_VERTICES)
     with naming(layer):
-        done = layer.pool.map(work, weighted_spans(weights, 2 * TASK_VERTICES), "trimming")
+        done = layer.pool.map(work, tasks, "trimming")
     done.append((np.full(len(gone), None), layers.sizes(layer, gone), np.ones(len(gone), bool)))
-    geometries, areas, plain = map(np.concatenate, zip(*done, strict=True))
-    return np.concatenate([loser[starts[:-1]], gone]), geometries, areas, plain
+    geometries, areas, plain = concat_columns(done)
+    return np.concatenate([loser[is_first], gone]), geometries, areas, plain
 
 
 def _near_part(cutters: EdgeIndex, winner: Ints, losers: EdgeIndex, loser: Ints) -> Coordinates:
@@ -162,20 +158,17 @@ def _near_part(cutters: EdgeIndex, winner: Ints, losers: EdgeIndex, loser: Ints)
     small = select(cutters.coordinates, winner[~large])
     if not large.any():
         return small
-    frames = index_edges(
-        coordinates_of(frames_around(cutters, winner[large], losers.boxes[loser[large]]))
-    )
+    boxes = frames_around(cutters, winner[large], losers.boxes[loser[large]])
+    frames = index_edges(coordinates_of(boxes))
     contacts = contacts_of(cutters, frames, winner[large], np.arange(large.sum()))
-    polygonize = overlay_pairs(shapely.intersection, cutters, frames, contacts).coordinates
-    return select(
-        concat_coordinates([small, polygonize]), np.argsort(np.argsort(large, kind="stable"))
-    )
+    clipped = overlay_pairs(shapely.intersection, cutters, frames, contacts).coordinates
+    return select(small, np.argsort(np.argsort(large, kind="stable")), then=clipped)
 
 
 def without_noise(polygons: Coordinates) -> Coordinates:
     singles, owner = exploded(polygons)
     index = index_edges(singles)
-    real = np.flatnonzero(~too_thin(index.areas, index.lengths, index.boxes))
+    real = np.flatnonzero(~index.is_sliver)
     if len(real) == len(owner):
         return polygons
     kept = select(singles, real)

@@ -43,7 +43,5 @@ def without_piles(layer: IndexedLayer, classes: Ints) -> tuple[IndexedLayer, Int
         return layer, classes
     singles, own = united(layer, pile, classes[pile], overlapping=True)
     rest = np.setdiff1d(np.flatnonzero(layer.dimensions >= 0), pile, assume_unique=True)
-    geometries = GeometryColumn.concat(
-        [layer.main_parts.take(rest), GeometryColumn.from_shapely(singles)]
-    )
-    return layer.derived(geometries), np.concatenate([classes[rest], own])
+    both = layer.main_parts.take(rest), GeometryColumn.from_shapely(singles)
+    return layer.derived(GeometryColumn.concat(both)), np.concatenate([classes[rest], own])

@@ -65,10 +65,7 @@ def _meeting(a: IndexedLayer, b: IndexedLayer, ours: Ints, theirs: Ints) -> tupl
 
 def _highest(pieces: Geometries, group: Ints, count: int) -> Geometries:
     """Each group's parts of highest dimension as one geometry, with no point twice; or None."""
-    order, bundles = np.argsort(group, kind="stable"), np.full(count, None)
-    if len(order):
-        shapely.geometrycollections(pieces[order], indices=group[order], out=bundles)
-    result = parts.highest(bundles)
+    result = parts.highest(parts.bundled(pieces, group, count))
     points = shapely.get_type_id(result) == parts.MULTIPOINT
     result[points] = parts.highest(shapely.extract_unique_points(result[points]))
     return result

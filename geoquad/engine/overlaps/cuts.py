@@ -36,16 +36,12 @@ def local_geometries(
     for layer, own, other, theirs in (a, left, b, right), (b, right, a, left):
         geometries = (layer.geometries if all_parts else layer.main_parts).shapely(own)
         runs, their_runs = layer.edge_index.run_count[own], other.edge_index.run_count[theirs]
-        large = (
-            (layer.dimensions[own] == 2)
-            & ~layer.has_extra_parts[own]
-            & (runs > LARGE + 4 * their_runs)
-        )
+        plain = (layer.dimensions[own] == 2) & ~layer.has_extra_parts[own]
+        large = plain & (runs > LARGE + 4 * their_runs)
         large[large] = np.bincount(own[large])[own[large]] >= CROWD
         if large.any():
-            geometries[large] = _within_windows(
-                layers, layer, own[large], other.boxes[theirs[large]]
-            )
+            windows = other.boxes[theirs[large]]
+            geometries[large] = _within_windows(layers, layer, own[large], windows)
         both.append(parts.unprepared(geometries))
     return both[0], both[1]
 
@@ -79,9 +75,8 @@ def _within_windows(
     uncut = layer.main_parts.shapely(owner)
 
     def clip_batch(rows: slice) -> Geometries:
-        pieces = parts.of_dimension(
-            robust.attempt(shapely.intersection, uncut[rows], frames[rows]), 2
-        )
+        clipped = robust.attempt(shapely.intersection, uncut[rows], frames[rows])
+        pieces = parts.of_dimension(clipped, 2)
         return np.where(is_valid(pieces), pieces, uncut[rows])
 
     tasks = layers.pool.shares(count, least=1)

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geoquad._arrays import Ints, stable_order
+from geoquad._arrays import Ints, concat_columns, stable_order
 from geoquad.engine.join import PairTest, join
 from geoquad.engine.memory_estimate import check_overlaps_fit
 from geoquad.engine.overlaps import undecided
@@ -91,12 +91,9 @@ def overlaps_among(
     def compare(members: LayerPair, pairs: Ints) -> OverlapRows:
         return exact_overlaps(members, of_members, [pairs]).found
 
-    return concat_rows(
-        [
-            _of_one_dimension(layers, left[~mixed], right[~mixed], options),
-            overlaps_by_members(layers, left[mixed], right[mixed], options, compare),
-        ]
-    )
+    plain = _of_one_dimension(layers, left[~mixed], right[~mixed], options)
+    others = overlaps_by_members(layers, left[mixed], right[mixed], options, compare)
+    return concat_rows([plain, others])
 
 
 def _of_one_dimension(
@@ -107,7 +104,7 @@ def _of_one_dimension(
     done = run_kernels(
         layers, left, right, use, area_tolerance=options.area_tolerance, touching=options.touching
     )
-    pairs = undecided.concat_pairs([pairs for _, pairs in done])
+    pairs = undecided.UndecidedPairs(*concat_columns(pairs for _, pairs in done))
     by_geos = undecided.decide_with_geos(layers, pairs, options)
     result = concat_rows([rows for rows, _ in done] + by_geos)
     if not options.touching:
@@ -154,10 +151,8 @@ def _decided(
 def _fill_nested(layers: LayerPair, every: OverlapRows, options: OverlapOptions) -> OverlapRows:
     """Where one feature holds the other, the overlap is the inner one."""
     covered = np.isnan(every.size) * every.relation
-    for layer, positions, relation in (
-        (layers.right, every.right, CONTAINS),
-        (layers.left, every.left, WITHIN),
-    ):
+    sides = (layers.right, every.right, CONTAINS), (layers.left, every.left, WITHIN)
+    for layer, positions, relation in sides:
         inner = covered & relation > 0
         if not inner.any():
             continue

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geoquad._arrays import Floats, Ints, firsts
+from geoquad._arrays import Floats, Ints, concat_columns, firsts
 from geoquad.engine.overlaps.exact import exact_overlaps
 from geoquad.engine.overlaps.lines import Choice, lines_shared_out
 from geoquad.engine.overlaps.rows import OverlapOptions
@@ -42,7 +42,7 @@ def parts_inside(layers: LayerPair, may_take: Choice | None = None) -> Inside:
         found, _ = exact_overlaps(both, OverlapOptions(geometry=False))
         found = found.take(found.dimension == 2)
         several.append(Inside(found.left, found.right, found.size))
-    return Inside(*map(np.concatenate, zip(*several, strict=True)))
+    return Inside(*concat_columns(several))
 
 
 def _points(layers: LayerPair, which: Ints, may_take: Choice | None) -> Inside:

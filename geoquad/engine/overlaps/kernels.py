@@ -88,9 +88,8 @@ def tasks_of(layers: LayerPair, left: Ints, right: Ints) -> list[tuple[Ints, Int
         i, j = (left, right) if len(present) == 1 else (left[kinds == kind], right[kinds == kind])
         work = _sizes(a.edge_index, i, kind // 3), _sizes(b.edge_index, j, kind % 3)
         # The smaller shape's size bounds the window.
-        costs = (
-            (4 if kind % 3 and kind // 3 else 1) + 4 * np.minimum(*work) + np.maximum(*work) / 32
-        )
+        least = 4 if kind % 3 and kind // 3 else 1
+        costs = least + 4 * np.minimum(*work) + np.maximum(*work) / 32
         tasks += [(i[rows], j[rows]) for rows in weighted_spans(costs, TASK_COST)]
     return tasks
 

@@ -9,9 +9,7 @@ def greedily(left: Ints, right: Ints, order: Ints) -> Ints:
     """The pairs that are taken, when each in `order` is taken unless one of its two has been."""
     taken = (np.bincount(left)[left] == 1) & (np.bincount(right)[right] == 1)
     contested, lefts, rights = order[~taken[order]], set(), set()
-    for row, i, j in zip(
-        *(x.tolist() for x in (contested, left[contested], right[contested])), strict=True
-    ):
+    for row, i, j in np.c_[contested, left[contested], right[contested]].tolist():
         if i not in lefts and j not in rights:
             taken[row] = True
             lefts.add(i)

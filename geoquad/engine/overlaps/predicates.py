@@ -3,7 +3,7 @@
 import numpy as np
 import shapely
 
-from geoquad._arrays import Ints, Mask, firsts
+from geoquad._arrays import Ints, Mask, concat_columns, firsts
 from geoquad._threads import weighted_spans
 from geoquad.engine.join import PairTest, join
 from geoquad.engine.memory_estimate import ROW_BYTES, check_memory
@@ -25,17 +25,16 @@ def pairs_where(layers: LayerPair, predicate: str | None) -> Ints:
     """`(2, k)` positions, ordered by left and then right. With None, those whose boxes meet."""
 
     def decide(pairs: Ints) -> Ints:
-        return pairs[
-            :, holds(layers, pairs, predicate) if predicate else _boxes_meet(layers, pairs)
-        ]
+        meet = holds(layers, pairs, predicate) if predicate else _boxes_meet(layers, pairs)
+        return pairs[:, meet]
 
     def inside(pairs: Ints) -> Ints:
-        holds = predicate == "intersects" or INNER.get(str(predicate)) == int(
-            2 in layers.left.kinds
-        )
+        side = int(2 in layers.left.kinds)  # of the points
+        holds = predicate == "intersects" or INNER.get(str(predicate)) == side
         return pairs if holds else pairs[:, :0]
 
-    test = PairTest(decide, inside if predicate and not _has_unusual(layers) else None)
+    has_unusual = any(layer.has_extra_parts.any() for layer in layers.distinct)
+    test = PairTest(decide, inside if predicate and not has_unusual else None)
     several, count = [], 0
     for pairs, _ in join(layers, test):
         several.append(pairs)
@@ -56,10 +55,6 @@ def _boxes_meet(layers: LayerPair, pairs: Ints) -> Mask:
     return ((a[:, :2] <= b[:, 2:]) & (b[:, :2] <= a[:, 2:])).all(axis=1)
 
 
-def _has_unusual(layers: LayerPair) -> bool:
-    return any(layer.has_extra_parts.any() for layer in layers.distinct)
-
-
 def relations(layers: LayerPair, pairs: Ints, any_place: bool = False) -> tuple[Relations, Mask]:
     """What the kernel makes of some pairs, and for which of them that counts."""
     a, b = layers.left, layers.right
@@ -69,7 +64,7 @@ def relations(layers: LayerPair, pairs: Ints, any_place: bool = False) -> tuple[
 
     done = layers.pool.map(work, layers.pool.shares(pairs.shape[1], least=4096), "relating")
     usual = ~(a.has_extra_parts[pairs[0]] | b.has_extra_parts[pairs[1]])
-    return Relations(*map(np.concatenate, zip(*done, strict=True))), usual
+    return Relations(*concat_columns(done)), usual
 
 
 def holds(layers: LayerPair, pairs: Ints, predicate: str) -> Mask:

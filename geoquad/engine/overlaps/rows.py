@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from geoquad._arrays import Codes, Floats, Geometries, Ints, Mask
 from geoquad.geometry.column import GeometryColumn
@@ -42,7 +43,7 @@ class OverlapRows(NamedTuple):
     def take(self, rows: Ints | Mask) -> "OverlapRows":
         return OverlapRows._make([*(x[rows] for x in self[:-1]), self.geometry.take(rows)])
 
-    def with_values(self, column: str, rows: Ints | slice, values: Any) -> "OverlapRows":
+    def with_values(self, column: str, rows: Ints | slice, values: Floats) -> "OverlapRows":
         """With new values in some rows of a column, or by a slice in all. It may be in place."""
         if not isinstance(rows, slice):
             values, new = np.require(getattr(self, column), requirements="W"), values
@@ -58,18 +59,15 @@ class OverlapRows(NamedTuple):
 def overlap_rows(
     left: Ints,
     right: Ints,
-    relation: Any,
-    dimension: Any,
-    size: Any = np.nan,
-    perimeter: Any = np.nan,
+    relation: ArrayLike,
+    dimension: ArrayLike,
+    size: ArrayLike = np.nan,
+    perimeter: ArrayLike = np.nan,
     geometry: GeometryColumn | None = None,
 ) -> OverlapRows:
     """Rows, from arrays or from values that hold for all of them."""
-    columns = relation, dimension, size, perimeter
-    types = np.int8, np.int8, float, float
-    full = (
-        np.broadcast_to(np.asarray(c, t), len(left)) for c, t in zip(columns, types, strict=True)
-    )
+    columns = (relation, np.int8), (dimension, np.int8), (size, float), (perimeter, float)
+    full = (np.broadcast_to(np.asarray(values, kind), len(left)) for values, kind in columns)
     shapes = GeometryColumn.missing(len(left)) if geometry is None else geometry
     return OverlapRows._make([left, right, *full, shapes])
 
@@ -81,7 +79,7 @@ def no_rows() -> OverlapRows:
 def measured_rows(
     left: Ints,
     right: Ints,
-    relation: Any,
+    relation: ArrayLike,
     geometry: Geometries,
     ruler: Ruler,
     options: OverlapOptions,
@@ -90,15 +88,8 @@ def measured_rows(
     coordinates, every = coordinates_of(geometry), np.arange(len(left))
     perimeter = ruler.lengths(coordinates, every) if options.perimeters and len(left) else np.nan
     kept = GeometryColumn.from_shapely(geometry) if options.geometry else None
-    return overlap_rows(
-        left,
-        right,
-        relation,
-        coordinates.dimensions,
-        ruler.sizes(coordinates, every),
-        perimeter,
-        kept,
-    )
+    size = ruler.sizes(coordinates, every)
+    return overlap_rows(left, right, relation, coordinates.dimensions, size, perimeter, kept)
 
 
 def concat_rows(parts: Sequence[OverlapRows]) -> OverlapRows:

@@ -9,7 +9,17 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
-from geoquad._arrays import Floats, Geometries, Ints, Mask, blanked, firsts, offsets, owners, ranges
+from geoquad._arrays import (
+    Floats,
+    Geometries,
+    Ints,
+    Mask,
+    blanked,
+    offsets,
+    owners,
+    ranges,
+    run_starts,
+)
 from geoquad._threads import weighted_spans
 from geoquad.engine.faces.unions import naming
 from geoquad.engine.join import PairTest, join
@@ -17,8 +27,7 @@ from geoquad.engine.overlaps.cuts import local_geometries
 from geoquad.engine.overlaps.exact import check_result_fits
 from geoquad.engine.overlaps.kernels import Verdicts, run_kernels
 from geoquad.engine.overlaps.rows import OverlapOptions
-from geoquad.engine.overlaps.undecided import CALL_COST, TASK_COST
-from geoquad.errors import GeometryError
+from geoquad.engine.overlaps.undecided import CALL_COST, TASK_COST, checked
 from geoquad.geometry import parts
 from geoquad.geometry.column import GeometryColumn
 from geoquad.geometry.coordinates import (
@@ -28,6 +37,7 @@ from geoquad.geometry.coordinates import (
     geometries_of,
     select,
     vertex_counts,
+    vertex_features,
 )
 from geoquad.geometry.edge_index import index_edges
 from geoquad.geometry.ordinates import with_ordinates
@@ -45,9 +55,8 @@ from geoquad.layer.pairing import LayerPair
 CROWD = 6  # with more neighbours than this, taking away their union is cheaper than each in turn
 WALKS = 200_000  # vertices walked in turn, past which the union is tried even if it may not serve
 
-Operands = (
-    tuple[GeometryColumn, GeometryColumn] | None
-)  # the users' own, where the layers' lack something
+# The users' own geometries, where the layers' lack something.
+Operands = tuple[GeometryColumn, GeometryColumn] | None
 
 
 class MeetingPairs(NamedTuple):
@@ -89,9 +98,8 @@ def meeting_pairs(layers: LayerPair, build: bool) -> MeetingPairs:
 
     check_result_fits(layers, OverlapOptions(geometry=build))
     test = PairTest(lambda pairs: run_kernels(layers, pairs[0], pairs[1], use, ALL_CONTACTS))
-    *columns, polygons = zip(
-        *(part for done, _ in join(layers, test) for part in done), strict=True
-    )
+    batches = [part for done, _ in join(layers, test) for part in done]
+    *columns, polygons = zip(*batches, strict=True)
     every = MeetingPairs._make([*map(np.concatenate, columns), GeometryColumn.concat(polygons)])
     return every.take(np.argsort(every.left * len(layers.right) + every.right))
 
@@ -101,9 +109,8 @@ def _operands(
 ) -> tuple[Geometries, Geometries]:
     if own is None:
         return local_geometries(layers, pairs.left, pairs.right, all_parts=True)
-    return parts.unprepared(own[0].shapely(pairs.left)), parts.unprepared(
-        own[1].shapely(pairs.right)
-    )
+    a, b = own[0].shapely(pairs.left), own[1].shapely(pairs.right)
+    return parts.unprepared(a), parts.unprepared(b)
 
 
 def intersections(layers: LayerPair, pairs: MeetingPairs, own: Operands) -> Geometries:
@@ -116,15 +123,11 @@ def intersections(layers: LayerPair, pairs: MeetingPairs, own: Operands) -> Geom
         wrong = shapely.is_missing(result) | (np.abs(shapely.area(result) - areas) > area_errors)
         wrong |= ~np.isnan(areas) & ~is_valid(result)
         if wrong.any():
-            redone, right = robust.checked_overlay(
-                shapely.intersection,
-                a[rows][wrong],
-                b[rows][wrong],
-                areas[wrong],
-                area_errors[wrong],
+            operands = a[rows][wrong], b[rows][wrong], areas[wrong], area_errors[wrong]
+            found = robust.checked_overlay(shapely.intersection, *operands)
+            result[wrong] = checked(
+                layers, pairs.left[rows][wrong], pairs.right[rows][wrong], found
             )
-            _refuse(layers, pairs.left[rows][wrong][~right])
-            result[wrong] = redone
         return _with_every_m(result, a[rows])
 
     costs = CALL_COST + shapely.get_num_coordinates(a) + shapely.get_num_coordinates(b)
@@ -148,9 +151,8 @@ def differences(
     meet = ~np.isnan(pairs.areas)
     meet[~meet] = layers.pool.rowwise(shapely.intersects, local[~meet], cutters[~meet])
     pairs, cutters = pairs.take(meet), cutters[meet]
-    features = pairs.left[firsts(pairs.left)]
-    starts = np.append(np.flatnonzero(firsts(pairs.left)), len(pairs.left))
-    degrees = np.diff(starts)
+    starts = run_starts(pairs.left)
+    features, degrees = pairs.left[starts[:-1]], np.diff(starts)
     # What is left lies between taking away every overlap in full, and only the largest.
     area_error = np.add.reduceat(pairs.area_errors, starts[:-1]) + 1e-9 * shapes.areas[features]
     least = shapes.areas[features] - np.add.reduceat(pairs.areas, starts[:-1]) - area_error
@@ -219,9 +221,8 @@ def differences(
 
             right = first_right(on_grid, width_tolerance(shapes.boxes[features[one]])[0])
             if right is None:
-                raise robust.untrustworthy(
-                    "difference", *shapely.get_coordinates(subjects[features[one]])[0]
-                )
+                x, y = shapely.get_coordinates(subjects[features[one]])[0]
+                raise robust.untrustworthy("difference", x, y)
             rest[k : k + 1] = right
         return _with_every_m(rest, subjects[features[which]])
 
@@ -235,15 +236,11 @@ def differences(
 def _have_shared_edges(layers: LayerPair, left: Ints, right: Ints) -> Mask:
     """For pairs of polygons, whether one has an edge that another in any of the pairs has too."""
     (a, i), (b, j) = (np.unique(side, return_inverse=True) for side in (left, right))
-    both = concat_coordinates(
-        [
-            select(layers.left.edge_index.coordinates, a),
-            select(layers.right.edge_index.coordinates, b),
-        ]
-    )
+    ours, theirs = select(layers.left.coordinates, a), select(layers.right.coordinates, b)
+    both = concat_coordinates([ours, theirs])
     first, _ = twins(both)
     later = np.flatnonzero(first != np.arange(len(first)))
-    feature = owners(both.paths[both.features])
+    feature = vertex_features(both)
     shares = np.bincount(feature[np.r_[later, first[later]]], minlength=len(a) + len(b)) > 0
     return shares[i] | shares[len(a) + j]
 
@@ -255,11 +252,3 @@ def _with_every_m(results: Geometries, subjects: Geometries) -> Geometries:
     rows = rows[np.unique(owner[np.isnan(values[:, 2])])]
     results[rows] = with_ordinates(results[rows], subjects[rows])
     return results
-
-
-def _refuse(layers: LayerPair, features: Ints) -> None:
-    if len(features):
-        raise GeometryError(
-            f"{layers.left.source.name}: GEOS gives no trustworthy overlay of feature "
-            f"{layers.left.source.named(features)}. Round the coordinates with set_precision()."
-        )

@@ -23,16 +23,12 @@ def touching_polygons(
         pieces, touch = borders(a.edge_index, b.edge_index, classified)
         touch |= shapely.length(pieces) > 0  # be it across a crack that only rounding leaves
         ask = (classified.verdicts != APART) & ~touch
-        touch[ask] = shapely.intersects(
-            parts.unprepared(a.main_parts.shapely(i[ask])),
-            parts.unprepared(b.main_parts.shapely(j[ask])),
-        )
+        shapes = a.main_parts.shapely(i[ask]), b.main_parts.shapely(j[ask])
+        touch[ask] = shapely.intersects(*map(parts.unprepared, shapes))
         # A tiny overlap can be too small to count, and yet too wide for a vertex to be near.
         tiny = touch & shapely.is_missing(pieces)
-        pieces[tiny] = common_parts(
-            shapely.boundary(a.main_parts.shapely(i[tiny])),
-            shapely.boundary(b.main_parts.shapely(j[tiny])),
-        )
+        shapes = a.main_parts.shapely(i[tiny]), b.main_parts.shapely(j[tiny])
+        pieces[tiny] = common_parts(*map(shapely.boundary, shapes))
         return measured_rows(i[touch], j[touch], TOUCHES, pieces[touch], layers.ruler, options)
 
     return layers.pool.map(work, layers.pool.shares(len(left), most=4096), "finding borders")

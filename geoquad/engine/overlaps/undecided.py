@@ -1,6 +1,5 @@
 """Decide with GEOS the pairs of polygons that the kernels could not."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -48,10 +47,6 @@ def undecided_among(found: Verdicts, rows: Ints) -> UndecidedPairs:
     return UndecidedPairs._make(column[rows] for column in columns)
 
 
-def concat_pairs(several: Sequence[UndecidedPairs]) -> UndecidedPairs:
-    return UndecidedPairs(*map(np.concatenate, zip(*several, strict=True)))
-
-
 def decide_with_geos(
     layers: LayerPair, pairs: UndecidedPairs, options: OverlapOptions
 ) -> list[OverlapRows]:
@@ -69,11 +64,8 @@ def decide_with_geos(
 def geos_intersections(layers: LayerPair, pairs: UndecidedPairs) -> Geometries:
     """GEOS's intersection of pairs of polygons."""
     a, b = layers.left.main_parts.shapely(pairs.left), layers.right.main_parts.shapely(pairs.right)
-    pieces, right = robust.checked_overlay(
-        shapely.intersection, a, b, pairs.areas, pairs.area_errors
-    )
-    _refuse(layers, pairs, ~right)
-    return pieces
+    found = robust.checked_overlay(shapely.intersection, a, b, pairs.areas, pairs.area_errors)
+    return checked(layers, pairs.left, pairs.right, found)
 
 
 def _two_polygons(
@@ -87,11 +79,9 @@ def _two_polygons(
             rest = layer.edge_index.areas[positions[maybe]] - pairs.areas[maybe]
             k = positions[maybe]
             inner, edge = layer.main_parts.shapely(k), width_tolerance(layer.boxes[k])
-            area_errors = 2 * pairs.area_errors[maybe] + edge * layer.edge_index.lengths[k]
-            outside, right = robust.checked_overlay(
-                shapely.difference, inner, outer[maybe], rest, area_errors
-            )
-            _refuse(layers, pairs.take(maybe), ~right)
+            errors = 2 * pairs.area_errors[maybe] + edge * layer.edge_index.lengths[k]
+            found = robust.checked_overlay(shapely.difference, inner, outer[maybe], rest, errors)
+            outside = checked(layers, pairs.left[maybe], pairs.right[maybe], found)
             # All of a sliver can be noise piece by piece, so most of it must lie inside.
             inside = robust.is_noise(outside, rest) & (rest <= pairs.areas[maybe])
             covers[maybe, column] = np.where(inside, YES, NO)
@@ -103,17 +93,12 @@ def _two_polygons(
 
     rest = pairs.take(relation == PARTIAL)
     a, b = a[relation == PARTIAL], b[relation == PARTIAL]
-    pieces, right = robust.checked_overlay(shapely.intersection, a, b, rest.areas, rest.area_errors)
-    _refuse(layers, rest, ~right)
+    found = robust.checked_overlay(shapely.intersection, a, b, rest.areas, rest.area_errors)
+    pieces = checked(layers, rest.left, rest.right, found)
     real = ~robust.is_noise(pieces, rest.areas)
-    return concat_rows(
-        [
-            overlap_rows(pairs.left[nested], pairs.right[nested], relation[nested], 2),
-            measured_rows(
-                rest.left[real], rest.right[real], PARTIAL, pieces[real], layers.ruler, options
-            ),
-        ]
-    )
+    whole = overlap_rows(pairs.left[nested], pairs.right[nested], relation[nested], 2)
+    i, j = rest.left[real], rest.right[real]
+    return concat_rows([whole, measured_rows(i, j, PARTIAL, pieces[real], layers.ruler, options)])
 
 
 def common_parts(a: Geometries, b: Geometries) -> Geometries:
@@ -124,12 +109,16 @@ def common_parts(a: Geometries, b: Geometries) -> Geometries:
     return pieces
 
 
-def _refuse(layers: LayerPair, pairs: UndecidedPairs, failed: Mask) -> None:
-    if failed.any():
-        left, right = layers.left.source, layers.right.source
+def checked(
+    layers: LayerPair, left: Ints, right: Ints, found: tuple[Geometries, Mask]
+) -> Geometries:
+    """The geometries of a `checked_overlay` of these pairs, all of which must be right."""
+    pieces, is_right = found
+    if len(first := np.flatnonzero(~is_right)[:1]):
+        ours, theirs = layers.left.source, layers.right.source
         raise GeometryError(
-            f"{left.name}: GEOS gives no trustworthy overlap of feature "
-            f"{left.named(pairs.left[failed][:1])} with feature "
-            f"{right.named(pairs.right[failed][:1])} of {right.name}. "
+            f"{ours.name}: GEOS gives no trustworthy overlap of feature {ours.named(left[first])} "
+            f"with feature {theirs.named(right[first])} of {theirs.name}. "
             "Round their coordinates a little, with set_precision()."
         )
+    return pieces

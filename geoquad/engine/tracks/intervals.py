@@ -8,8 +8,8 @@ import math
 
 import numpy as np
 
-from geoquad._arrays import Floats, Ints, firsts, offsets, owners, ranges
-from geoquad._threads import Pool, weighted_spans
+from geoquad._arrays import Floats, Ints, concat_columns, firsts, offsets, owners, ranges
+from geoquad._threads import ONE_THREAD, Pool, weighted_spans
 from geoquad.geometry.motion import Legs, close_intervals, merge_intervals, swept_boxes
 from geoquad.index.build import build
 from geoquad.index.join import pair_batches
@@ -42,13 +42,10 @@ def along_geodesics(legs: Legs, cartesian: CartesianFrame, distance: float) -> L
     times, points = legs.times[leg], legs.points[leg]
     inner = np.flatnonzero(~firsts(leg))
     leg, share = leg[inner], (inner - starts[leg[inner]]) / counts[leg[inner]]
-    start, end = (cartesian.degrees(legs.points[leg, k]).T.tolist() for k in (0, 1))
-    heading, _, length = cartesian.geod.inv(*start, *end)
-    lon, lat, _ = cartesian.geod.fwd(start[0], start[1], heading, (length * share).tolist())
-    points[inner, 0] = points[inner - 1, 1] = cartesian.from_degrees(np.stack([lon, lat], axis=1))
-    times[inner, 0] = times[inner - 1, 1] = (
-        legs.times[leg, 0] + share * np.diff(legs.times[leg])[:, 0]
-    )
+    places = cartesian.between(legs.points[leg, 0], legs.points[leg, 1], share)
+    points[inner, 0] = points[inner - 1, 1] = places
+    start, end = legs.times[leg].T
+    times[inner, 0] = times[inner - 1, 1] = start + share * (end - start)
     return Legs(legs.track.repeat(counts), times, points)
 
 
@@ -61,22 +58,22 @@ def find_intervals(
     first = np.searchsorted(borders, legs.times[:, 0], side="right") - 1
     last = np.searchsorted(borders, legs.times[:, 1], side="right") - 1
     # A leg that ends on a border leaves that instant to the leg that follows it, if one does.
-    followed = np.append(
-        (np.diff(legs.track) == 0) & (legs.times[1:, 0] == legs.times[:-1, 1]), False
+    followed = (np.diff(legs.track) == 0) & (legs.times[1:, 0] == legs.times[:-1, 1])
+    last -= (
+        np.append(followed, False)[: len(last)]
+        & (borders[last] == legs.times[:, 1])
+        & (last > first)
     )
-    last -= followed[: len(last)] & (borders[last] == legs.times[:, 1]) & (last > first)
     slabs = len(borders) - 1
-    load = np.cumsum(
-        np.bincount(first, minlength=slabs) - np.bincount(last + 1, minlength=slabs + 1)[:-1]
-    )
+    begun, ended = np.bincount(first, minlength=slabs), np.bincount(last + 1, minlength=slabs + 1)
+    load = np.cumsum(begun - ended[:-1])
     by_start = np.argsort(first, kind="stable")
-    starts = offsets(np.bincount(first, minlength=slabs))
+    starts = offsets(begun)
 
     tasks, active = [], by_start[:0]
     for span in weighted_spans(load, TREE_BOXES):
-        active = np.concatenate(
-            [active[last[active] >= span.start], by_start[starts[span.start] : starts[span.stop]]]
-        )
+        new = by_start[starts[span.start] : starts[span.stop]]
+        active = np.concatenate([active[last[active] >= span.start], new])
         tasks.append((span, active))
 
     def join(task: tuple[slice, Ints]) -> tuple[Ints, Floats]:
@@ -87,24 +84,17 @@ def find_intervals(
         tree = build(_side_by_side(boxes, slab - span.start, reach))
         found = [
             merge_intervals(*close_intervals(legs, leg[i], leg[j], reach, tracks))
-            for i, j in pair_batches(tree, None, Pool(1), most=1)
+            for i, j in pair_batches(tree, None, ONE_THREAD, most=1)
         ]
-        return _merged(found)
+        return merge_intervals(*concat_columns(found))
 
-    return _merged(pool.map(join, tasks, "following tracks"))
-
-
-def _merged(found: list[tuple[Ints, Floats]]) -> tuple[Ints, Floats]:
-    keys, rows = map(np.concatenate, zip(*found, strict=True))
-    return merge_intervals(keys, rows)
+    return merge_intervals(*concat_columns(pool.map(join, tasks, "following tracks")))
 
 
 def _slab_borders(legs: Legs) -> Floats:
     """Times that part the slabs. Busy hours get many, and a quiet month may get one."""
     starts, ends = np.sort(legs.times[:, 0]), np.sort(legs.times[:, 1])
-    under_way = np.searchsorted(starts, starts, side="right") - np.searchsorted(
-        ends, starts, side="right"
-    )
+    under_way = starts.searchsorted(starts, "right") - ends.searchsorted(starts, "right")
     progress = np.cumsum(1 / (LEGS_PER_SLAB * np.maximum(under_way, 2))).astype(np.int64)
     return np.append(np.unique(starts[firsts(progress)]), np.inf)
 

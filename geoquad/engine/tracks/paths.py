@@ -1,15 +1,15 @@
 """Tracks as they are drawn on the map: straight edges, with a time at each vertex."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import shapely
+from numpy.typing import ArrayLike
 
 from geoquad._arrays import Floats, Geometries, Ints, Mask, firsts, offsets, owners, ranges
-from geoquad.crs.identify import half_turn, is_lonlat
+from geoquad.crs.identify import full_turn
 from geoquad.geometry.antimeridian import ROUNDING
 from geoquad.geometry.coordinates import geometries_of, of_paths
-from geoquad.layer.cartesian import CartesianFrame
 from geoquad.layer.pairing import LayerPair
 from geoquad.layer.samples import Samples
 
@@ -32,7 +32,7 @@ class Paths(NamedTuple):
         return np.where(share < 1, start + share * (end - start), end)
 
     def with_vertices(self, edges: Ints, xy: Floats, seconds: Floats, torn: bool) -> "Paths":
-        new: Any = xy, seconds, self.sample[edges], True, torn
+        new: tuple[ArrayLike, ...] = xy, seconds, self.sample[edges], True, torn
         return Paths(*(np.insert(a, edges + 1, b, axis=0) for a, b in zip(self, new, strict=True)))
 
 
@@ -51,24 +51,22 @@ class Stretches(NamedTuple):
 def paths_of(layers: LayerPair, samples: Samples, leeway: float) -> Paths:
     """With enough vertices that no edge strays from the geodesic by over `leeway` of its length."""
     count, cartesian = len(samples.rows), samples.cartesian
-    paths = Paths(
-        samples.xy, samples.seconds, np.arange(count), samples.onward, np.zeros(count, bool)
-    )
+    torn = np.zeros(count, bool)
+    paths = Paths(samples.xy, samples.seconds, np.arange(count), samples.onward, torn)
     if cartesian.globe is None or not count:
         return paths
-    turn = 2 * half_turn(cartesian.crs) if is_lonlat(cartesian.crs) else 0.0
+    turn = full_turn(cartesian.crs)
     points, edges = samples.points, np.flatnonzero(paths.onward)
     while len(edges):
         start, end = points[edges], points[edges + 1]
         lengths = np.linalg.norm(end - start, axis=1)
         middle_on_map = cartesian.points((paths.xy[edges] + _ends(paths, edges, turn)) / 2)
-        strays = np.linalg.norm(
-            middle_on_map - cartesian.from_degrees(cartesian.degrees(start + end)), axis=1
-        )
+        middle = cartesian.from_degrees(cartesian.degrees(start + end))
+        strays = np.linalg.norm(middle_on_map - middle, axis=1)
         astray = ~(strays <= np.maximum(leeway * lengths, STRAY))
         paths.torn[edges[astray & (lengths <= STRAY)]] = True
         edges = edges[astray & (lengths > STRAY)]
-        middles = _halfway(cartesian, points[edges], points[edges + 1])
+        middles = cartesian.between(points[edges], points[edges + 1], 0.5)
         seconds = (paths.seconds[edges] + paths.seconds[edges + 1]) / 2
         paths = paths.with_vertices(edges, cartesian.coordinates(middles), seconds, False)
         points = np.insert(points, edges + 1, middles, axis=0)
@@ -82,13 +80,6 @@ def _ends(paths: Paths, edges: Ints, turn: float) -> Floats:
     if turn:
         ends[:, 0] -= turn * np.round((ends[:, 0] - paths.xy[edges, 0]) / turn)
     return ends
-
-
-def _halfway(cartesian: CartesianFrame, start: Floats, end: Floats) -> Floats:
-    a, b = cartesian.degrees(start).T.tolist(), cartesian.degrees(end).T.tolist()
-    heading, _, length = cartesian.geod.inv(*a, *b)
-    lon, lat, _ = cartesian.geod.fwd(a[0], a[1], heading, (np.array(length) / 2).tolist())
-    return cartesian.from_degrees(np.stack([lon, lat], axis=1))
 
 
 def _west_of(layers: LayerPair, turn: float) -> float:
@@ -125,9 +116,8 @@ def lines_of(paths: Paths, stretches: Stretches) -> Geometries:
     kept = begins | (xy != np.roll(xy, 1, axis=0)).any(axis=1)
     sizes = np.bincount(part[kept])
     parts = offsets(np.bincount(owner[begins][sizes > 1], minlength=len(first)))
-    lines = geometries_of(
-        of_paths(xy[kept & (sizes > 1)[part]], offsets(sizes[sizes > 1]), parts, 1)
-    )
+    vertices = xy[kept & (sizes > 1)[part]]
+    lines = geometries_of(of_paths(vertices, offsets(sizes[sizes > 1]), parts, 1))
     still = np.diff(parts) == 0
     lines[still] = shapely.points(places[still])
     return lines

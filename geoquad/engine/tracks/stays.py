@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from geoquad._arrays import Ints
-from geoquad._threads import Pool, spans
+from geoquad._arrays import Ints, concat_columns
+from geoquad._threads import ONE_THREAD, spans
 from geoquad.engine.tracks.paths import Paths, Stretches
 from geoquad.geometry.coordinates import of_paths
 from geoquad.geometry.edge_index import index_edges
@@ -30,22 +30,21 @@ def find_stays(layers: LayerPair, paths: Paths) -> Stays:
         each = np.arange(len(some) + 1)
         moves = index_edges(of_paths(xy, 2 * each, each, 1))
         boxes = zones.projected(with_margins(moves.boxes))
-        for move, zone in pair_batches(build(boxes), tree, Pool(1), most=1):
+        for move, zone in pair_batches(build(boxes), tree, ONE_THREAD, most=1):
             which, ends = joined(trace(moves, zones.edge_index, move, zone).substrings)
             shares = ends[:, :, VERTEX] % 2 + ends[:, :, SHARE]  # a move's second vertex is odd
             edge = some[move[which]]
             found.append((zone[which], Stretches(edge, shares[:, 0], edge, shares[:, 1])))
         return _joined(paths, found)
 
-    return _joined(
-        paths, layers.pool.map(follow, spans(len(edges), TASK_EDGES), "following tracks")
-    )
+    tasks = spans(len(edges), TASK_EDGES)
+    return _joined(paths, layers.pool.map(follow, tasks, "following tracks"))
 
 
 def _joined(paths: Paths, several: list[Stays]) -> Stays:
     """With each that runs to an edge's end joined to the one that starts the next edge."""
     zone = np.concatenate([zone for zone, _ in several])
-    columns = [np.concatenate(x) for x in zip(*(each for _, each in several), strict=True)]
+    columns = concat_columns(each for _, each in several)
     order = np.argsort(zone * len(paths.xy) + columns[0], kind="stable")
     zone, (first, enters, last, leaves) = zone[order], (column[order] for column in columns)
     following = last + paths.onward[last]

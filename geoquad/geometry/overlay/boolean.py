@@ -11,12 +11,14 @@ import numpy as np
 import shapely
 
 from geoquad._arrays import Geometries, Ints, Mask, firsts, offsets, owners, ranges
+from geoquad._threads import Pool
 from geoquad.geometry.coordinates import (
     Coordinates,
     concat_coordinates,
     coordinates_of,
     geometries_of,
     in_spatial_order,
+    reversed_paths,
     select,
 )
 from geoquad.geometry.edge_index import EdgeIndex, index_edges
@@ -65,25 +67,22 @@ def overlay_pairs(
     if reverse[1]:
         areas = a.areas[found.left] + reverse[0] * b.areas[found.right] - areas
     errors = found.area_errors + found.margins * (a.lengths[found.left] + b.lengths[found.right])
-    sides = [
-        _reversed(x.coordinates) if turn else x.coordinates
-        for x, turn in zip((a, b), reverse, strict=True)
-    ]
+    first = reversed_paths(a.coordinates) if reverse[0] else a.coordinates
+    second = reversed_paths(b.coordinates) if reverse[1] else b.coordinates
     seen = _seen_reversed(found, a, b, reverse) if reverse[1] else found
     seen = seen._replace(areas=-areas if reverse[0] else areas, area_errors=errors)
-    traced = intersection_rings(sides[0], sides[1], seen, every, inverted=reverse[0])
-    result = _reversed(traced.coordinates) if reverse[0] else traced.coordinates
+    traced = intersection_rings(first, second, seen, every, inverted=reverse[0])
+    result = reversed_paths(traced.coordinates) if reverse[0] else traced.coordinates
     plain = traced.done & ~traced.pinched
     if len(rest := np.flatnonzero(~plain)):
-        one, other = _snapped(
-            select(a.coordinates, found.left[rest]), select(b.coordinates, found.right[rest])
-        )
+        i, j = found.left[rest], found.right[rest]
+        one, other = _snapped(select(a.coordinates, i), select(b.coordinates, j))
         pieces, right = checked_overlay(operation, one, other, areas[rest], errors[rest])
         if not right.all():
-            x, y = a.xy[a.paths[a.features[found.left[rest][~right][0]]]]
+            x, y = a.xy[a.paths[a.features[i[~right][0]]]]
             raise untrustworthy(operation.__name__, x, y)
         every[rest] = len(every) + np.arange(len(rest))
-        result = select(concat_coordinates([result, coordinates_of(pieces)]), every)
+        result = select(result, every, then=coordinates_of(pieces))
     return Overlay(in_spatial_order(result), plain)
 
 
@@ -120,12 +119,6 @@ def valid_geometries(polygons: Coordinates) -> Geometries:
     if wrong.any():
         raise untrustworthy("repair", *shapely.get_coordinates(traced[wrong][0])[0])
     return result
-
-
-def _reversed(coordinates: Coordinates) -> Coordinates:
-    paths = coordinates.paths
-    mirror = np.repeat(paths[:-1] + paths[1:] - 1, np.diff(paths)) - np.arange(paths[-1])
-    return coordinates._replace(xy=coordinates.xy.take(mirror, axis=0))
 
 
 def _seen_reversed(
@@ -174,16 +167,24 @@ def unite_groups(polygons: Coordinates, group: Ints) -> Overlay:
         place = np.arange(len(group)) - np.flatnonzero(starts)[np.cumsum(starts) - 1]
         kept, second = np.flatnonzero(place % 2 == 0), np.flatnonzero(place % 2)
         index = index_edges(polygons)
-        united = overlay_pairs(
-            shapely.union, index, index, contacts_of(index, index, second - 1, second)
-        )
+        contacts = contacts_of(index, index, second - 1, second)
+        united = overlay_pairs(shapely.union, index, index, contacts)
         plain[second - 1] &= plain[second] & united.plain
         source = np.arange(len(group))
         source[second - 1] = len(group) + np.arange(len(second))
+        is_all = len(kept) == len(second)
         polygons = (
-            select(concat_coordinates([polygons, united.coordinates]), source[kept])
-            if len(kept) > len(second)
-            else united.coordinates
+            united.coordinates if is_all else select(polygons, source[kept], united.coordinates)
         )
         group, plain = group[kept], plain[kept]
     return Overlay(polygons, plain)
+
+
+def unite_in_tasks(polygons: Coordinates, group: Ints, tasks: list[slice], pool: Pool) -> Overlay:
+    """`unite_groups` of each task's features."""
+
+    def work(rows: slice) -> Overlay:
+        return unite_groups(select(polygons, np.arange(rows.start, rows.stop)), group[rows])
+
+    united, plain = zip(*pool.map(work, tasks, "uniting"), strict=True)
+    return Overlay(concat_coordinates(united), np.concatenate(plain))

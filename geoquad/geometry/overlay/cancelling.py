@@ -8,10 +8,17 @@ together with another, or that was given the wrong depth, shows in that sum.
 import numpy as np
 import shapely
 
-from geoquad._arrays import Floats, Geometries, Ints, blanked, owners
-from geoquad._threads import Pool
+from geoquad._arrays import Floats, Geometries, Ints, blanked
+from geoquad._threads import ONE_THREAD
 from geoquad.geometry import parts
-from geoquad.geometry.coordinates import Coordinates, coordinates_of, select, vertex_counts
+from geoquad.geometry.coordinates import (
+    Coordinates,
+    coordinates_of,
+    edge_boxes,
+    select,
+    vertex_counts,
+    vertex_features,
+)
 from geoquad.geometry.edge_index import EdgeIndex, index_edges
 from geoquad.geometry.groups import grouped_tree, pairs_in_groups, side_by_side
 from geoquad.geometry.overlay.area import classify_pairs
@@ -48,7 +55,7 @@ def united_by_cancelling(index: EdgeIndex, features: Ints, group: Ints) -> Geome
     lines = outlines(polygons.xy, edge[is_first & tried[of_vertex[edge]]], of_vertex, count)
     crossing = ~shapely.is_simple(lines) & shapely.is_geometry(lines)
     lines[crossing] = attempt(parts.unite_parts, lines[crossing])
-    faces, whose = shapely.get_parts(shapely.polygonize(lines[:, None], axis=1), return_index=True)
+    faces, whose = parts.polygonized(lines)
     areas, depths = shapely.area(faces), _depths(faces, whose, index, features, group)
 
     expected = np.bincount(group, index.areas[features])
@@ -79,13 +86,11 @@ def without_inner_borders(faces: Geometries) -> Geometries:
 
 def _near_misses(polygons: Coordinates, edge: Ints, group: Ints, margins: Floats) -> Ints:
     """The ends of some edges that only rounding keeps off another polygon's of their group."""
-    feature = owners(polygons.paths[polygons.features])[edge]
-    start, end = polygons.xy.take(edge, axis=0), polygons.xy.take(edge + 1, axis=0)
+    feature = vertex_features(polygons)[edge]
     group, margins = group[feature], margins[feature]
-    boxes = np.hstack([np.minimum(start, end), np.maximum(start, end)])
-    boxes += margins[:, None] * np.array([-1, -1, 1, 1])
+    boxes = edge_boxes(polygons.xy, edge) + margins[:, None] * np.array([-1, -1, 1, 1])
     misses = []
-    for pairs in pairs_in_groups(grouped_tree(boxes, group), group, Pool(1)):
+    for pairs in pairs_in_groups(grouped_tree(boxes, group), group, ONE_THREAD):
         a, b = pairs[:, feature[pairs[0]] != feature[pairs[1]]]
         ends = np.stack([edge[a], edge[b]], axis=1)
         misses.append(near_ends(polygons.xy, ends, np.maximum(margins[a], margins[b])))
@@ -97,7 +102,7 @@ def _depths(faces: Geometries, whose: Ints, index: EdgeIndex, features: Ints, gr
 
     def candidates(boxes: Floats, own: Ints) -> tuple[Ints, Ints]:
         boxes = side_by_side(np.vstack([boxes, index.boxes[features]]), np.r_[own, group])
-        row, k = all_pairs(build(boxes[: len(own)]), build(boxes[len(own) :]), Pool(1))
+        row, k = all_pairs(build(boxes[: len(own)]), build(boxes[len(own) :]), ONE_THREAD)
         same = own[row] == group[k]
         return row[same], features[k[same]]
 
@@ -114,7 +119,6 @@ def _depths(faces: Geometries, whose: Ints, index: EdgeIndex, features: Ints, gr
     face, feature = candidates(shapes.boxes, whose[unsure])
     shared = np.bincount(face, classify_pairs(shapes, index, face, feature).areas, len(unsure))
     has_size = shapes.areas > 0
-    depths[unsure[has_size]] = np.round(shared[has_size] / shapes.areas[has_size]).clip(
-        0, len(group)
-    )
+    times = shared[has_size] / shapes.areas[has_size]
+    depths[unsure[has_size]] = np.round(times).clip(0, len(group))
     return depths

@@ -5,10 +5,20 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
-from geoquad._arrays import Codes, Floats, Geometries, Ints, Mask, firsts, offsets, owners, ranges
+from geoquad._arrays import (
+    Codes,
+    Floats,
+    Geometries,
+    Ints,
+    Mask,
+    firsts,
+    marked,
+    offsets,
+    owners,
+    ranges,
+)
 from geoquad.geometry.coordinates import (
     Coordinates,
-    concat_coordinates,
     coordinates_of,
     geometries_of,
     of_paths,
@@ -111,11 +121,9 @@ def _two_lines(a: EdgeIndex, b: EdgeIndex, left: Ints, right: Ints, touching: bo
     if along.any():
         covers[along, 0] = trace(b, a, right[along], left[along]).seen & OUTSIDE == 0
         covers[along, 1] = seen[along] & OUTSIDE == 0
-        lines = without_retraces(
-            substring_coordinates(a.xy, traced.of_kind(ALONG), np.ones(len(left), np.int64))
-        )
+        lines = substring_coordinates(a.xy, traced.of_kind(ALONG), np.ones(len(left), np.int64))
         rows = np.arange(len(left)) + len(left) * along
-        pieces = select(concat_coordinates([pieces, lines]), rows)
+        pieces = select(pieces, rows, then=without_retraces(lines))
     return SharedParts(verdicts, covers, pieces, seen & GRAZED > 0)
 
 
@@ -130,24 +138,17 @@ def _as_points(pair: Ints, xy: Floats, count: int) -> Coordinates:
     return of_paths(xy, np.arange(len(xy) + 1), offsets(np.bincount(pair, minlength=count)), 0)
 
 
-def _any(pair: Ints, flags: Mask, count: int) -> Mask:
-    result = np.zeros(count, bool)
-    result[pair[flags]] = True
-    return result
-
-
 def _points_on(a: EdgeIndex, b: EdgeIndex, left: Ints, right: Ints, touching: bool) -> SharedParts:
     """Points against lines or polygons."""
     (pair, xy), n = _points_of(a, left), len(left)
     places = locate_each(xy, b, right[pair])
-    inside, on_border = _any(pair, places == YES, n), _any(pair, places == MAYBE, n)
-    nested = inside & ~_any(pair, places == NO, n)
+    inside, on_border = marked(pair[places == YES], n), marked(pair[places == MAYBE], n)
+    nested = inside & ~marked(pair[places == NO], n)
     verdicts = _verdicts(on_border, inside, nested)
     kept = (places != NO) & _are_built(verdicts, touching)[pair]
     covers = np.stack([np.zeros(n, bool), nested], axis=1)
-    return SharedParts(
-        verdicts, covers, _as_points(pair[kept], xy[kept], n), b.dimensions[right] == 1
-    )
+    points = _as_points(pair[kept], xy[kept], n)
+    return SharedParts(verdicts, covers, points, b.dimensions[right] == 1)
 
 
 def _two_points(a: EdgeIndex, b: EdgeIndex, left: Ints, right: Ints, _: bool) -> SharedParts:
@@ -161,8 +162,8 @@ def _two_points(a: EdgeIndex, b: EdgeIndex, left: Ints, right: Ints, _: bool) ->
         place = _places(np.concatenate([own, other]), np.concatenate([xy, other_xy]), allowed)
         ours, theirs = place[: len(own)], place[len(own) :]
         found, other_found, inexact = np.isin(ours, theirs), np.isin(theirs, ours), np.ones(n, bool)
-    meet = _any(own, found, n)
-    covers = ~np.stack([_any(other, ~other_found, n), _any(own, ~found, n)], axis=1)
+    meet = marked(own[found], n)
+    covers = ~np.stack([marked(other[~other_found], n), marked(own[~found], n)], axis=1)
     verdicts = _verdicts(meet, meet, covers[:, 0] | covers[:, 1])
     kept = found & (verdicts == CROSSING)[own]
     return SharedParts(verdicts, covers, _as_points(own[kept], xy[kept], n), inexact)

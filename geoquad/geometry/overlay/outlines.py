@@ -5,6 +5,7 @@ import shapely
 
 from geoquad._arrays import Codes, Floats, Geometries, Ints, Mask, offsets, owners, ranges
 from geoquad._jit import kernel
+from geoquad.geometry import parts
 from geoquad.geometry.coordinates import Coordinates
 
 FORWARDS, BACKWARDS = 1, 2
@@ -31,12 +32,10 @@ def chains(xy: Floats, edge: Ints, breaks: Mask) -> tuple[Geometries, Ints]:
 
 def outlines(xy: Floats, edge: Ints, group: Ints, count: int) -> Geometries:
     """For each of `count` groups a multi-line of some edges, or None. `group` is each vertex's."""
-    result = np.full(count, None)
-    if len(edge):
-        lines, first = chains(xy, edge, np.zeros(len(edge), bool))
-        order = np.argsort(owner := group[edge[first]], kind="stable")
-        shapely.multilinestrings(lines[order], indices=owner[order], out=result)
-    return result
+    if not len(edge):
+        return np.full(count, None)
+    lines, first = chains(xy, edge, np.zeros(len(edge), bool))
+    return parts.bundled(lines, group[edge[first]], count, shapely.multilinestrings)
 
 
 def twins(polygons: Coordinates) -> tuple[Ints, Mask]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from geoquad._arrays import Codes, Floats, Ints
 from geoquad._jit import ZERO, helper, kernel
-from geoquad._threads import Pool, spans
+from geoquad._threads import ONE_THREAD, spans
 from geoquad.geometry.edge_index import END, FIRST_EDGE, EdgeIndex
 from geoquad.geometry.hierarchy import Box, box_at, misses, next_meeting
 from geoquad.geometry.overlay.lines import is_end
@@ -42,7 +42,7 @@ def locate_points(boxes: Floats, polygons: EdgeIndex, tree: Nodes) -> Located:
     inside, unsure, candidates = [], [], 0
     found = tuple(np.empty((2, CELL * CELLS_AT_ONCE), np.int64))
     lanes = tuple(np.empty((4, CELL)))
-    for batch in pair_batches(build(bounds), tree, Pool(1)):
+    for batch in pair_batches(build(bounds), tree, ONE_THREAD):
         for rows in spans(batch.shape[1], CELLS_AT_ONCE):
             pairs = batch[0, rows], batch[1, rows]
             counts = _locate_cells(

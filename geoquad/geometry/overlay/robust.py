@@ -17,7 +17,7 @@ from geoquad._arrays import Floats, Geometries, Mask
 from geoquad.errors import GeometryError
 from geoquad.geometry import parts
 from geoquad.geometry.tolerance import too_thin, width_tolerance
-from geoquad.geometry.validity import is_valid
+from geoquad.geometry.validity import by_structure, is_valid
 
 # Grids to try, as multiples of the width tolerance. The first moves no vertex by more than noise.
 GRIDS = 2.0**-2, 2.0**2, 2.0**7, 2.0**13, 2.0**20
@@ -49,9 +49,7 @@ def made_valid(polygons: Geometries) -> Geometries:
     """By GEOS alone, for polygons that rounding has spoilt and whose area is checked afterwards."""
     invalid = ~is_valid(polygons) & shapely.is_geometry(polygons)
     result = polygons.copy()
-    result[invalid] = shapely.make_valid(
-        polygons[invalid], method="structure", keep_collapsed=False
-    )
+    result[invalid] = by_structure(polygons[invalid])
     return result
 
 

@@ -13,12 +13,11 @@ from functools import partial
 import numpy as np
 import shapely
 
-from geoquad._arrays import Floats, Geometries, Ints, Mask, firsts, offsets
-from geoquad._threads import ONE_THREAD, Pool, weighted_spans
+from geoquad._arrays import Floats, Geometries, Ints, Mask, firsts
+from geoquad._threads import ONE_THREAD, Pool, grouped_spans, weighted_spans
 from geoquad.geometry import parts
 from geoquad.geometry.column import GeometryColumn
 from geoquad.geometry.coordinates import (
-    Coordinates,
     concat_coordinates,
     coordinates_of,
     select,
@@ -27,7 +26,7 @@ from geoquad.geometry.coordinates import (
 from geoquad.geometry.edge_index import EdgeIndex, index_edges
 from geoquad.geometry.groups import components, grouped_tree, pairs_in_groups
 from geoquad.geometry.ordinates import has_ordinates, with_ordinates
-from geoquad.geometry.overlay.boolean import unite_groups, valid_geometries
+from geoquad.geometry.overlay.boolean import unite_in_tasks, valid_geometries
 from geoquad.geometry.overlay.cancelling import united_by_cancelling
 from geoquad.geometry.overlay.robust import attempt, has_area
 from geoquad.geometry.tolerance import width_tolerance, with_margins
@@ -55,10 +54,8 @@ def union_by_group(
     owner, is_polygon = group[group >= 0][owner], shapely.get_dimensions(singles) == 2
     polygons, of_polygon = singles[is_polygon], owner[is_polygon]
     flat = np.where(has_ordinates(polygons), shapely.force_2d(polygons), polygons)
-    united, whose = unite(
-        index_edges(coordinates_of(flat)), GeometryColumn.from_shapely(flat), of_polygon, pool
-    )
-    result = parts.collect(united, whose, count)
+    index, shapes = index_edges(coordinates_of(flat)), GeometryColumn.from_shapely(flat)
+    result = parts.collect(*unite(index, shapes, of_polygon, pool), count)
     if has_ordinates(polygons).any():
         result = with_ordinates(result, parts.bundled(polygons, of_polygon, count))
     if not is_polygon.all():
@@ -151,14 +148,13 @@ def _clusters(
     order = np.argsort(cluster, kind="stable")
     features, cluster = features[order], cluster[order]
     is_first = firsts(cluster)
-    starts, own = np.append(np.flatnonzero(is_first), len(features)), np.cumsum(is_first) - 1
+    own = np.cumsum(is_first) - 1
 
-    def work(task: slice) -> Geometries:
-        rows = slice(starts[task.start], starts[task.stop])
-        return united_by_cancelling(index, features[rows], own[rows] - task.start)
+    def work(rows: slice) -> Geometries:
+        return united_by_cancelling(index, features[rows], own[rows] - own[rows.start])
 
-    weights = np.diff(offsets(vertex_counts(index.coordinates)[features])[starts])
-    united = np.concatenate(pool.map(work, weighted_spans(weights, TASK_VERTICES), "uniting"))
+    tasks = grouped_spans(cluster, vertex_counts(index.coordinates, features), TASK_VERTICES)
+    united = np.concatenate(pool.map(work, tasks, "uniting"))
     names = cluster[is_first]
     if (rest := shapely.is_missing(united)[own]).any():
         more, whose = _two_at_a_time(index, features[rest], cluster[rest], pool)
@@ -180,12 +176,8 @@ def _two_at_a_time(
     budget = TASK_VERTICES
     while not firsts(group).all():
         # Each task unites what it has of each group, and the next round joins the tasks' results.
-        def work(rows: slice, polygons: Coordinates = polygons, group: Ints = group) -> Coordinates:
-            some = select(polygons, np.arange(rows.start, rows.stop))
-            return unite_groups(some, group[rows]).coordinates
-
         tasks = weighted_spans(vertex_counts(polygons), budget)
-        polygons = concat_coordinates(pool.map(work, tasks, "uniting"))
+        polygons = unite_in_tasks(polygons, group, tasks, pool).coordinates
         kept = firsts(group)
         kept[[rows.start for rows in tasks]] = True
         group, budget = group[kept], 4 * budget
@@ -196,17 +188,12 @@ def _two_at_a_time(
 def _with_lines_and_points(polygons: Geometries, others: Geometries) -> Geometries:
     """Each united polygon, or None, with what lies outside it of a collection of the others."""
     result, mixed = parts.unite_parts(others), shapely.is_geometry(polygons)
-    outside = [
-        shapely.difference(parts.of_dimension(result[mixed], dimension), polygons[mixed])
-        for dimension in (1, 0)
-    ]
-    pieces = shapely.geometrycollections(np.stack([polygons[mixed], *outside], axis=1))
-    singles, owner = parts.explode(pieces)
-    together = parts.bundled(singles, owner, len(pieces))
-    nothing_outside = shapely.get_num_geometries(together) == shapely.get_num_geometries(
-        polygons[mixed]
-    )
-    result[mixed] = np.where(nothing_outside, polygons[mixed], together)
+    areas = polygons[mixed]
+    outside = [shapely.difference(parts.of_dimension(result[mixed], k), areas) for k in (1, 0)]
+    pieces = shapely.geometrycollections(np.stack([areas, *outside], axis=1))
+    together = parts.bundled(*parts.explode(pieces), len(pieces))
+    nothing_outside = shapely.get_num_geometries(together) == shapely.get_num_geometries(areas)
+    result[mixed] = np.where(nothing_outside, areas, together)
     return result
 
 

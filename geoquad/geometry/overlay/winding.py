@@ -17,10 +17,9 @@ from geoquad.geometry.edge_index import index_edges
 from geoquad.geometry.overlay.area import classify_pairs
 from geoquad.geometry.overlay.robust import attempt, first_right, off_grid, untrustworthy
 from geoquad.geometry.overlay.union import collected
-from geoquad.geometry.tolerance import too_thin, width_tolerance
-from geoquad.geometry.validity import is_valid
-
-STRUCTURE = partial(shapely.make_valid, method="structure", keep_collapsed=False)
+from geoquad.geometry.parts import polygonized
+from geoquad.geometry.tolerance import width_tolerance
+from geoquad.geometry.validity import by_structure, is_valid
 
 
 def enclosed(rings: Geometries) -> Geometries:
@@ -36,13 +35,11 @@ def enclosed(rings: Geometries) -> Geometries:
         rows: Ints, grid: float | None = None, factor: float = 0.0
     ) -> tuple[Geometries, Ints, Mask]:
         """The enclosed faces of some rings, whose each is, and which rings add up from them."""
-        noded = attempt(
-            partial(shapely.union_all, axis=1), rings[broken[rows], None], grid_size=grid
-        )
-        faces = shapely.polygonize(off_grid(noded)[:, None], axis=1)
-        faces, whose = shapely.get_parts(faces, return_index=True)
+        node = partial(shapely.union_all, axis=1, grid_size=grid)
+        noded = attempt(node, rings[broken[rows], None])
+        faces, whose = polygonized(off_grid(noded))
         pieces = index_edges(coordinates_of(faces))
-        is_sliver = too_thin(pieces.areas, pieces.lengths, pieces.boxes)
+        is_sliver = pieces.is_sliver
         has_slivers[rows[whose[is_sliver]]] = True
         real = np.flatnonzero(~is_sliver)
         faces, whose, areas = faces[real], whose[real], pieces.areas[real]
@@ -65,7 +62,7 @@ def enclosed(rings: Geometries) -> Geometries:
         faces, owner = np.concatenate([faces, more]), np.append(owner, np.full(len(more), row))
     ours, had_slivers = collected(faces, owner, len(broken)), np.flatnonzero(has_slivers)
     # A face that is too thin to have a winding still counts for distances. GEOS says which stay.
-    by_geos = attempt(STRUCTURE, polygons[broken[had_slivers]])
+    by_geos = attempt(by_structure, polygons[broken[had_slivers]])
     differs = np.abs(shapely.area(by_geos) - shapely.area(ours[had_slivers]))
     agrees = (differs <= (widths * index.lengths)[had_slivers]) & is_valid(by_geos)
     ours[had_slivers[agrees]] = by_geos[agrees]

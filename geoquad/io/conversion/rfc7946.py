@@ -6,6 +6,7 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
+from geoquad._arrays import marked
 from geoquad.crs.identify import half_turn
 from geoquad.crs.range import impossible_sides, why_impossible
 from geoquad.errors import CRSError
@@ -49,7 +50,7 @@ def _has_jump(shapes: NDArray[Any], half: float) -> NDArray[Any]:
     xy, edge, owner = parts.edges(shapes)
     width = np.abs(xy[edge + 1, 0] - xy[edge, 0]) * 180 / half
     jumps = (width >= JUMP) & (np.abs(width - 360) > 1e-3)  # and not along the map's border
-    return np.bincount(owner[jumps], minlength=len(shapes)) > 0
+    return marked(owner[jumps], len(shapes))
 
 
 def bring_onto_the_map(data: Dataset) -> None:
