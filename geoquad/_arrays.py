@@ -1,7 +1,7 @@
 """Names for the arrays that modules hand to one another."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,6 @@ Mask = NDArray[np.bool_]
 Rows = Ints | Mask | slice
 Geometries = NDArray[Any]  # of Shapely geometries, or None
 Box = tuple[float, float, float, float]  # xmin, ymin, xmax, ymax
-Item = TypeVar("Item", bound=np.generic)
 
 
 def blanked(geometries: Geometries, where: Mask) -> Geometries:
@@ -23,7 +22,7 @@ def blanked(geometries: Geometries, where: Mask) -> Geometries:
     return result
 
 
-def appended(array: NDArray[Item], used: int, rows: NDArray[Item], room: int = 0) -> NDArray[Item]:
+def appended(array: np.ndarray, used: int, rows: np.ndarray, room: int = 0) -> np.ndarray:
     """`array` with `rows` after its first `used`; a larger one with room to spare, if need be.
 
     That has `room` rows, if they are enough. Those that are never written to take no memory.
@@ -36,7 +35,7 @@ def appended(array: NDArray[Item], used: int, rows: NDArray[Item], room: int = 0
     return array
 
 
-def concat_columns(tables: Iterable[Sequence[NDArray[Any]]]) -> list[NDArray[Any]]:
+def concat_columns(tables: Iterable[Sequence[np.ndarray]]) -> list[np.ndarray]:
     """Each column of some tables, end to end."""
     return [np.concatenate(column) for column in zip(*tables, strict=True)]
 

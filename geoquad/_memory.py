@@ -8,6 +8,7 @@ from pathlib import Path
 from geoquad.errors import TooLargeError
 
 CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+GEOMETRY_BYTES, VERTEX_BYTES = 200, 24  # the least that Shapely takes
 UNKNOWN = 2**38  # bytes; Windows tells no limit, but refuses an allocation that it cannot back
 
 

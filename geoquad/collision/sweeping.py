@@ -51,10 +51,8 @@ def _point_to_edge(start: Point, way: Point, p: Point, q: Point, slack: float) -
     side_p, side_q = cross(way, minus(p, start)), cross(way, minus(q, start))
     if min(side_p, side_q) > 0 or max(side_p, side_q) < 0:
         return NEVER
-    to_p, to_q = (
-        dot(way, minus(p, start)) / dot(way, way),
-        dot(way, minus(q, start)) / dot(way, way),
-    )
+    to_p = dot(way, minus(p, start)) / dot(way, way)
+    to_q = dot(way, minus(q, start)) / dot(way, way)
     near, far, along = min(to_p, to_q), max(to_p, to_q), minus(q, p)
     if side_p == side_q:  # along the edge itself
         return max(near, 0.0) if far >= 0 else NEVER

@@ -43,7 +43,5 @@ def _gather(bodies: Bodies, rows: Ints, frame: int, boxes: Floats) -> None:
         way = (0.0, 0.0) if frame == STILL else motion_of(bodies, rows[k], frame)
         for axis in range(2):
             low, high = bodies.boxes[rows[k], axis], bodies.boxes[rows[k], axis + 2]
-            boxes[k, axis], boxes[k, axis + 2] = (
-                min(low, low - way[axis]),
-                max(high, high - way[axis]),
-            )
+            boxes[k, axis] = min(low, low - way[axis])
+            boxes[k, axis + 2] = max(high, high - way[axis])

@@ -56,9 +56,8 @@ def _by_way_of_wgs84(points: Floats, unshifted: Floats, source: CRS, target: CRS
     except CRSError:
         pass
     shapes = np.array([ellipsoid_of(source), ellipsoid_of(target)])
-    if np.allclose(shapes[0], shapes[1], rtol=1e-7) and (
-        _has_no_datum(source.srs) or _has_no_datum(target.srs)
-    ):
+    lacks_datum = _has_no_datum(source.srs) or _has_no_datum(target.srs)
+    if lacks_datum and np.allclose(shapes[0], shapes[1], rtol=1e-7):
         return unshifted
     cure = _grid_to_install(points[0, :2], source, target, np.inf) or RELABEL
     raise CRSError(
@@ -154,9 +153,8 @@ def _missing_grid(source: str, target: str, lon: float, lat: float, accuracy: fl
     """The grid of a shift at that place that would be more than twice as good."""
     lon, lat = (lon + 180) % 360 - 180, min(max(lat, -90), 90)
     with library_warnings():
-        group = TransformerGroup(
-            source, target, area_of_interest=AreaOfInterest(lon, lat, lon, lat)
-        )
+        place = AreaOfInterest(lon, lat, lon, lat)
+        group = TransformerGroup(source, target, area_of_interest=place)
     better = (x for x in group.unavailable_operations if 0 <= x.accuracy < accuracy / 2)
     return next((x.short_name for each in better for x in each.grids if not x.available), None)
 

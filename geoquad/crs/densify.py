@@ -118,9 +118,8 @@ def _strays(
         places[:, :, 0] -= 2 * half * np.round((places[:, :, 0] - projected[:, 0]) / (2 * half))
         leaps = np.abs(places[1, :, 0] - places[0, :, 0]) > 0.9 * half
     else:  # as a meridian does towards the pole of a Mercator map
-        leaps = _is_wild(images[0], projected, images[1], course.target) & ~np.isnan(
-            projected[:, 0]
-        )
+        leaps = _is_wild(images[0], projected, images[1], course.target)
+        leaps &= ~np.isnan(projected[:, 0])
     arm, off = (places[1] - places[0]) / 2, places[2:] - (places[0] + places[1]) / 2
     with np.errstate(invalid="ignore", divide="ignore"):
         along = np.nan_to_num((off * arm).sum(axis=2) / (arm * arm).sum(axis=1)).clip(-1, 1)
@@ -139,9 +138,8 @@ def along_geodesics(geometries: Geometries, crs: CRS, spherical: bool) -> Geomet
         swap = (start[:, :1] > end[:, :1]) | (start[:, :1] == end[:, :1]) & (start > end)[:, 1:2]
         first, last = (np.where(swap, *x)[:, :2] * degrees for x in ((end, start), (start, end)))
         azimuth, _, metres = globe.inv(*first.T.tolist(), *last.T.tolist())
-        lon, lat, _ = globe.fwd(
-            first[:, 0].tolist(), first[:, 1].tolist(), azimuth, [each / 2 for each in metres]
-        )
+        halves = [each / 2 for each in metres]
+        lon, lat, _ = globe.fwd(first[:, 0].tolist(), first[:, 1].tolist(), azimuth, halves)
         return np.column_stack([np.array([lon, lat]).T / degrees, (start + end)[:, 2:] / 2])
 
     possible = ~impossible_sides(shapely.bounds(geometries), half).any(axis=1)

@@ -1,8 +1,10 @@
 """How far coordinates reach, and how far longitudes and latitudes may."""
 
 import numpy as np
+from pyproj import CRS
 
 from geoquad._arrays import Floats, Mask
+from geoquad.crs.identify import half_turn, is_lonlat
 
 OVERSHOOT = 0.01  # degrees past a pole or a full turn; Natural Earth's time zones reach 90.0002°
 
@@ -44,3 +46,11 @@ def why_impossible(box: Floats, half: float = 180) -> str:
     swapped = not impossible_sides(box[None, [1, 0, 3, 2]], half).any()
     text = first_misfit(box[None], impossible_sides(box[None], half))[1]
     return text + ". Are x and y swapped? Longitude comes first" * swapped
+
+
+def impossible_boxes(boxes: Floats, crs: CRS | None) -> dict[int, str]:
+    """`why_impossible`, for each box that cannot be in this CRS."""
+    if not is_lonlat(crs):
+        return {}
+    rows = np.flatnonzero(impossible_sides(boxes, half := half_turn(crs)).any(axis=1))
+    return {row: why_impossible(boxes[row], half) for row in rows.tolist()}

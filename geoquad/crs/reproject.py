@@ -104,9 +104,8 @@ def _is_inside_out(given: GeometryColumn, images: GeometryColumn, course: Course
         spans = span_of(old) * ground_unit(course.source), span_of(new) * ground_unit(course.target)
         return np.asarray(np.maximum(*spans) > VAST)
 
-    rows = np.flatnonzero(
-        np.isin(given.types, (parts.POLYGON, parts.MULTIPOLYGON, parts.COLLECTION))
-    )
+    types = parts.POLYGON, parts.MULTIPOLYGON, parts.COLLECTION
+    rows = np.flatnonzero(np.isin(given.types, types))
     if len(rows):
         rows = rows[is_vast(given.boxes[rows], images.boxes[rows])]
     singles, owner = parts.explode(given.shapely(rows))

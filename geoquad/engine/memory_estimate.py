@@ -6,7 +6,7 @@ import numpy as np
 import shapely
 
 from geoquad._arrays import Ints
-from geoquad._memory import check_fit, usable_memory
+from geoquad._memory import GEOMETRY_BYTES, VERTEX_BYTES, check_fit, usable_memory
 from geoquad._threads import ONE_THREAD
 from geoquad.engine.overlaps.rows import OverlapRows
 from geoquad.index.build import build
@@ -15,8 +15,7 @@ from geoquad.layer.pairing import LayerPair
 
 SAMPLE, OUTLIERS = 64, 3  # features; the few with the most rows are left out, as one may be vast
 SAMPLED_PAIRS = 2000
-# These are floors, so that no run that would fit is refused.
-ROW_BYTES, GEOMETRY_BYTES, VERTEX_BYTES = 120, 200, 24
+ROW_BYTES = 120  # a floor, so that no run that would fit is refused
 
 
 def sample_of(features: Ints) -> Ints:
@@ -50,7 +49,7 @@ def check_overlaps_fit(layers: LayerPair, overlaps: Callable[[Ints, Ints], Overl
     features = large.cache.get("features", lambda: np.flatnonzero(large.dimensions >= 0))
     some = sample_of(features)
     asked = build(large.projected(large.boxes[some]))
-    pairs = np.concatenate(list(pair_batches(asked, layers.trees(small)[0], ONE_THREAD)), axis=1)
+    pairs = np.hstack([*pair_batches(asked, layers.trees(small)[0], ONE_THREAD)])
     counts = np.bincount(pairs[0], minlength=len(some))
     candidates = scaled_up(counts, len(features)) / (1 + layers.alone)
     if fits_in_memory(candidates * most):

@@ -102,9 +102,8 @@ def _joined(pieces: list[shapely.Geometry]) -> shapely.Geometry:
     for dimension in np.unique(dimensions)[::-1]:
         some = singles[dimensions == dimension]
         member = some[0] if len(some) == 1 else parts.MULTI[dimension](some)
-        members.append(
-            union_of_parts(np.array([member]))[0] if dimension == 2 and len(some) > 1 else member
-        )
+        may_meet = dimension == 2 and len(some) > 1
+        members.append(union_of_parts(np.array([member]))[0] if may_meet else member)
     return members[0] if len(members) == 1 else shapely.GeometryCollection(members)
 
 
@@ -164,9 +163,8 @@ def split(geometry: shapely.Geometry, half: float) -> shapely.Geometry:
     for single in parts.explode(np.array([geometry]))[0]:
         if rings := [*shapely.get_rings(single)]:
             shell, *holes = map(inside, rings)
-            pieces.append(
-                difference(np.array([shell]), np.array([_joined(holes)]))[0] if holes else shell
-            )
+            rest = difference(np.array([shell]), np.array([_joined(holes)])) if holes else [shell]
+            pieces.append(rest[0])
             outlines += [_line(unwrapped(ring), ring) for ring in rings]
         elif single.length:
             pieces += _wrapped_pieces(_line(unwrapped(single), single), half)

@@ -207,9 +207,7 @@ class GeometryColumn:
 
     def detached(self) -> GeometryColumn:
         """A copy that keeps no other geometry alive."""
-        if self.is_shapely:
-            return self.from_shapely(self.shapely().copy())
-        return self.as_wkb()
+        return self.from_shapely(self.shapely().copy()) if self.is_shapely else self.as_wkb()
 
     def as_wkb(self) -> GeometryColumn:
         from geoquad.geometry.stores import WkbStore
@@ -224,9 +222,8 @@ class GeometryColumn:
     def _by_store(self, places: Ints) -> list[tuple[Store, Ints, Ints]]:
         """Tasks of a store, some of its own rows, and where those are among `places`."""
         store = np.searchsorted(self._starts, places, side="right") - 1
-        order = np.argsort(
-            store.astype(np.int16 if len(self._stores) < 2**15 else int), stable=True
-        )
+        small = np.int16 if len(self._stores) < 2**15 else np.int64  # which sorts by radix
+        order = np.argsort(store.astype(small), stable=True)
         tasks = []
         for group in np.split(order, np.flatnonzero(firsts(store[order])))[1:]:
             if (k := store[group[0]]) >= 0:

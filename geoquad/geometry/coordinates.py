@@ -210,12 +210,8 @@ def boxes_of(coordinates: Coordinates) -> Floats:
         x0 = y0 = np.inf if stop > start else np.nan
         x1 = y1 = -x0
         for i in range(start, stop):
-            x0, y0, x1, y1 = (
-                min(x0, xy[i, 0]),
-                min(y0, xy[i, 1]),
-                max(x1, xy[i, 0]),
-                max(y1, xy[i, 1]),
-            )
+            x0, y0 = min(x0, xy[i, 0]), min(y0, xy[i, 1])
+            x1, y1 = max(x1, xy[i, 0]), max(y1, xy[i, 1])
         boxes[k, 0], boxes[k, 1], boxes[k, 2], boxes[k, 3] = x0, y0, x1, y1
     return boxes
 

@@ -55,19 +55,15 @@ def close_intervals(
             continue
         at_start = at_end = speed = along = 0.0
         for k in range(3):
-            d0, d1 = (
-                _at(legs, i, t0, k) - _at(legs, j, t0, k),
-                _at(legs, i, t1, k) - _at(legs, j, t1, k),
-            )
+            d0 = _at(legs, i, t0, k) - _at(legs, j, t0, k)
+            d1 = _at(legs, i, t1, k) - _at(legs, j, t1, k)
             at_start, at_end = at_start + d0 * d0, at_end + d1 * d1
             speed, along = speed + square(d1 - d0), along - d0 * (d1 - d0)
         # The share of the time at which their lines are closest, and how close that is.
         middle, least = along / speed if speed else 0.0, 0.0
         for k in range(3):
-            d0, d1 = (
-                _at(legs, i, t0, k) - _at(legs, j, t0, k),
-                _at(legs, i, t1, k) - _at(legs, j, t1, k),
-            )
+            d0 = _at(legs, i, t0, k) - _at(legs, j, t0, k)
+            d1 = _at(legs, i, t1, k) - _at(legs, j, t1, k)
             least += square(d0 + middle * (d1 - d0))
         squared = (
             at_start if middle <= 0 else at_end if middle >= 1 else min(least, at_start, at_end)
@@ -104,15 +100,11 @@ def _merge(keys: Ints, rows: Floats, order: Ints, out_keys: Ints, out: Floats) -
         if last < 0 or keys[i] != out_keys[last] or rows[i, START] > out[last, END]:
             last += 1
             out_keys[last] = keys[i]
-            out[last, START], out[last, END], out[last, SQUARED] = (
-                rows[i, START],
-                rows[i, END],
-                np.inf,
-            )
+            out[last, START] = rows[i, START]
+            out[last, END] = rows[i, END]
+            out[last, SQUARED] = np.inf
         out[last, END] = max(out[last, END], rows[i, END])
-        if rows[i, SQUARED] < out[last, SQUARED] * (
-            1 - 1e-9
-        ):  # of equally close moments, the first
+        if rows[i, SQUARED] < out[last, SQUARED] * (1 - 1e-9):  # of equals, the first
             for k in range(CLOSEST, WIDTH):
                 out[last, k] = rows[i, k]
     return last + 1

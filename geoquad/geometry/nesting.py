@@ -4,7 +4,7 @@ import numpy as np
 import shapely
 
 from geoquad._arrays import Geometries, Ints
-from geoquad.geometry.validity import is_valid
+from geoquad.geometry.validity import by_structure, is_valid
 
 
 def holders(rings: Geometries) -> tuple[Ints, Ints]:
@@ -14,7 +14,7 @@ def holders(rings: Geometries) -> tuple[Ints, Ints]:
     """
     shapes = shapely.polygons(rings)
     broken = ~is_valid(shapes)
-    shapes[broken] = shapely.make_valid(shapes[broken], method="structure", keep_collapsed=False)
+    shapes[broken] = by_structure(shapes[broken])
     areas = shapely.area(shapes)
     outer, inner = shapely.STRtree(shapes).query(shapes, "covers")
     same = areas[outer] <= areas[inner] * (1 + 1e-12)
@@ -44,8 +44,7 @@ def renested(polygon: shapely.Polygon) -> shapely.Geometry:
     # A ring that crosses the outermost one is a hole still.
     outermost = np.flatnonzero(depths == 0)[0] if depths[0] else 0
     crossing = (depths == 0) & shapely.intersects(rings, rings[outermost])
-    crossing[0] = False
-    crossing[outermost] = False
+    crossing[[0, outermost]] = False
     for _ in range(depths.max() + 1):
         depths = np.where(crossing, 1, np.where(parents < 0, 0, depths[parents] + 1))
     parents[crossing] = outermost

@@ -207,11 +207,9 @@ def _prove(
         fill_blocks(ring_boxes, n)
         for ring in range(n):
             vertex, hole = paths[first + ring], is_hole[first + ring]
-            spot, depth, other = (
-                (xy[vertex, 0], xy[vertex, 1], xy[vertex, 0], xy[vertex, 1]),
-                0.0,
-                -1,
-            )
+            spot = (xy[vertex, 0], xy[vertex, 1], xy[vertex, 0], xy[vertex, 1])
+            depth = 0.0
+            other = -1
             while True:
                 other = next_meeting(ring_boxes, n, other + 1, n, spot)
                 if other >= n:

@@ -116,21 +116,17 @@ def _encode(
             table[node, DEPTH] += max(
                 math.frexp(squares[node, 2] - squares[node, 0])[1] - math.frexp(side)[1], 0
             )
-        squares[node, 0], squares[node, 1], squares[node, 2], squares[node, 3] = (
-            x0,
-            y0,
-            x0 + side,
-            y0 + side,
-        )
+        squares[node, 0] = x0
+        squares[node, 1] = y0
+        squares[node, 2] = x0 + side
+        squares[node, 3] = y0 + side
     # Each centre's column and row in the square, interleaved, go above the box's position.
     last = (1 << bits) - 1
     for k in range(len(own) if side else 0):
         i = own[k] & low_bits
         x, y = _centre(boxes, i)
-        column, row = (
-            min(int((x - x0) / side * (last + 1)), last),
-            min(int((y - y0) / side * (last + 1)), last),
-        )
+        column = min(int((x - x0) / side * (last + 1)), last)
+        row = min(int((y - y0) / side * (last + 1)), last)
         own[k] = (_spread(column) | _spread(row) << 1) << id_bits | i
 
 
@@ -161,10 +157,8 @@ def _split(
     BITS is how many levels of a node's codes are still unused, or -1 if its boxes share one centre.
     The count is -1 if the nodes do not fit in `table`.
     """
-    stack, crowded = (
-        np.empty(256, np.int64),
-        np.empty((table[root, STOP] - table[root, START]) // CROWD + 1, np.int64),
-    )
+    stack = np.empty(256, np.int64)
+    crowded = np.empty((table[root, STOP] - table[root, START]) // CROWD + 1, np.int64)
     stack[0], top, crowds = root, 1, 0
     while top:
         top -= 1
@@ -196,11 +190,9 @@ def _split(
             else:  # one spot: share the boxes out, so that no leaf is large
                 end = start + (stop - start) * (quadrant + 1) // 4
             if end > first:
-                table[count, START], table[count, STOP], table[count, BITS] = (
-                    first,
-                    end,
-                    max(bits - 1, -1),
-                )
+                table[count, START] = first
+                table[count, STOP] = end
+                table[count, BITS] = max(bits - 1, -1)
                 table[count, DEPTH], table[count, LEVEL] = (
                     table[node, DEPTH] + (bits > 0),
                     table[node, LEVEL] + 1,
@@ -245,11 +237,9 @@ def fit(boxes: Floats, links: Ints, bounds: Floats) -> None:
     for node in range(len(bounds) - 1, -1, -1):
         start, stop, inner = links[node, START], links[node, STOP], boxes
         if links[node, CHILDREN]:
-            start, stop, inner = (
-                links[node, FIRST_CHILD],
-                links[node, FIRST_CHILD] + links[node, CHILDREN],
-                bounds,
-            )
+            start = links[node, FIRST_CHILD]
+            stop = links[node, FIRST_CHILD] + links[node, CHILDREN]
+            inner = bounds
         x0 = y0 = np.inf
         x1 = y1 = -np.inf
         for i in range(start, stop):

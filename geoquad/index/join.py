@@ -84,10 +84,8 @@ def _has_pile(tree: Nodes, pairs: int) -> bool:
     if len(tree.boxes) < least:
         return False
     for node in np.flatnonzero(tree.links[:, STOP] - tree.links[:, START] >= least):
-        boxes, bounds = (
-            tree.boxes[tree.links[node, START] : tree.links[node, STOP]],
-            tree.bounds[node],
-        )
+        boxes = tree.boxes[tree.links[node, START] : tree.links[node, STOP]]
+        bounds = tree.bounds[node]
         if (boxes[0] == bounds).all() and (boxes == bounds).all():
             return True
     return False

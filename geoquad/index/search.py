@@ -125,11 +125,9 @@ def in_piles(
 
     `fills` says how much of its box each feature takes. A search stops as soon as it knows.
     """
-    piled, stack, boxes = (
-        np.zeros(len(rows), np.bool_),
-        np.empty(tree.stack_size, np.int64),
-        tree.boxes,
-    )
+    piled = np.zeros(len(rows), np.bool_)
+    stack = np.empty(tree.stack_size, np.int64)
+    boxes = tree.boxes
     for k in range(len(rows)):
         box, own = _box(boxes, rows[k]), classes[tree.ids[rows[k]]]
         enough = deepest * (box[2] - box[0]) * (box[3] - box[1])

@@ -91,13 +91,7 @@ def read(
     from geoquad.io.frames import to_frame
 
     check_choice(invalid)
-    how: dict[str, Any] = {
-        "xy": xy,
-        "geometry_column": geometry_column,
-        "where": where,
-        "bbox": bbox,
-    }
-    source = scan(local(path), layer=layer, crs=crs, encoding=encoding, columns=columns, **how)
+    source = scan(local(path), **_reading_options(locals()))
     names, is_chosen = source.options.columns, bool(source.options.selection)
 
     def finished(batches: Iterator[Dataset], request: Request) -> Iterator[Dataset]:
@@ -112,6 +106,11 @@ def read(
     if is_chosen:
         frame.index = data.rows
     return frame
+
+
+def _reading_options(arguments: dict[str, Any]) -> dict[str, Any]:
+    names = "layer", "crs", "encoding", "columns", "where", "bbox", "xy", "geometry_column"
+    return {name: arguments[name] for name in names}
 
 
 def placed_frame(
@@ -298,13 +297,7 @@ def convert(
     plan = ConversionPlan(to_crs, precision, invalid, rfc7946, antimeridian, geometry, detail)
     if hasattr(source, "iloc"):
         source = Scan("the frame", fragments=(of_frame(source, "the frame"),))
-    how: dict[str, Any] = {
-        "xy": xy,
-        "geometry_column": geometry_column,
-        "where": where,
-        "bbox": bbox,
-    }
-    found = scan(local(source), layer=layer, crs=crs, encoding=encoding, columns=columns, **how)
+    found = scan(local(source), **_reading_options(locals()))
     to_layer = found.options.layer if to_layer is None else to_layer
     target = Target(path, format, to_layer, overwrite, bom)
     run(found.using(lenient=invalid == "skip"), target, plan, progress)

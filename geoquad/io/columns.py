@@ -204,6 +204,5 @@ def type_name(column: Column) -> str:
         "bytes": is_binary,
         "list": pa.types.is_list,
     }
-    return (
-        "json" if column.json else next((k for k, test in tests.items() if test(kind)), str(kind))
-    )
+    name = next((name for name, test in tests.items() if test(kind)), str(kind))
+    return "json" if column.json else name

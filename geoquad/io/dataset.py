@@ -150,7 +150,7 @@ class Dataset:
         """At least one part, of at most so many rows."""
         return map(self.sliced, spans(self.length, rows))
 
-    def redraw(self, geometry: Geometries) -> None:
+    def redraw(self, geometry: Geometries | None) -> None:
         """Give it other shapes, which the boxes in the file no longer describe."""
         self.geometry, self.moved = geometry, True
         self.forget_box()

@@ -54,10 +54,8 @@ def _facts(batches: Iterable[Dataset]) -> JsonObject:
         )
         corners += extent(geometry) or []
         rows = invalid[: MOST_REASONS - len(reasons)]
-        for place, why in zip(
-            data.positions(rows), shapely.is_valid_reason(geometry[rows]), strict=True
-        ):
-            reasons.append({"feature": data.first + place, "reason": why})
+        whys = zip(data.positions(rows), shapely.is_valid_reason(geometry[rows]), strict=True)
+        reasons += [{"feature": data.first + place, "reason": why} for place, why in whys]
     return {
         "count": counts["count"],
         "types": dict(types.most_common()),

@@ -9,12 +9,14 @@ import weakref
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import IO
 from urllib.parse import unquote
 
 import pyarrow as pa
 
+from geoquad._threads import emptying
 from geoquad.errors import ReadError
 from geoquad.io import jsontext, registry
 from geoquad.io.dataset import Request
@@ -79,9 +81,8 @@ def of_file(file: Listed) -> Fragment:
 
     name = "standard input" if file.path == "-" else shown(file.path)
     with blaming(name, ReadError):
-        is_pipe = file.path == "-" or (
-            name == file.path and Path(os.path.expanduser(name)).is_fifo()
-        )
+        is_local = name == file.path
+        is_pipe = file.path == "-" or (is_local and Path(os.path.expanduser(name)).is_fifo())
     return Fragment(name, file.label, file.folders, file.path, _Copy(copy) if is_pipe else None)
 
 
@@ -170,12 +171,7 @@ def _held_or_written(
     else:
         return pa.Table.from_batches(batches, reader.schema)
 
-    def every() -> Iterator[pa.RecordBatch]:
-        while batches:
-            yield batches.pop(0)
-        yield from reader
-
-    tables = in_batches(reader.schema, every())
+    tables = in_batches(reader.schema, chain(emptying(batches), reader))
     with pa.ipc.new_stream(file, (first := next(tables)).schema) as writer:
         writer.write_table(first)
         for table in tables:

@@ -130,11 +130,9 @@ def dataset_of(
 
 
 def nested_types(frame: pd.DataFrame) -> dict[str, pa.DataType]:
-    if NESTED not in frame.attrs:
-        return {}
-    return {
-        x.name: x.type for x in pa.ipc.read_schema(pa.py_buffer(b64decode(frame.attrs[NESTED])))
-    }
+    stored = frame.attrs.get(NESTED)
+    schema = pa.ipc.read_schema(pa.py_buffer(b64decode(stored))) if stored else ()
+    return {field.name: field.type for field in schema}
 
 
 def _name(label: Hashable) -> str:
@@ -174,10 +172,8 @@ def column_of(series: pd.Series, was: pa.DataType | None = None) -> Column:
             return Column(pa.array(series, from_pandas=True))
         except (pa.ArrowException, TypeError):  # such as complex numbers or a sparse array
             pass
-    values = [
-        None if missing else _unboxed(each)
-        for each, missing in zip(series.tolist(), series.isna().tolist(), strict=True)
-    ]
+    cells = zip(series.tolist(), series.isna().tolist(), strict=True)
+    values = [None if missing else _unboxed(each) for each, missing in cells]
     if was is not None:
         with suppress(pa.ArrowException, TypeError, ValueError, OverflowError):
             column = Column(pa.array(values, was))

@@ -9,7 +9,7 @@ import numpy as np
 import shapely
 from pyproj import CRS
 
-from geoquad._arrays import Floats, Geometries
+from geoquad._arrays import Floats, Geometries, Mask
 from geoquad._threads import spans
 from geoquad.crs.datum import SAMPLES, rough_shift
 from geoquad.crs.densify import along_geodesics
@@ -143,13 +143,19 @@ def _some_vertices(geometry: Geometries) -> Floats:
     return shapely.get_coordinates(some)
 
 
-def wrapped(geometry: Geometries, half: float) -> Geometries:
-    """Cut at the antimeridian, for which a geometry must be valid."""
-    geometry, invalid = geometry.copy(), ~shapely.is_valid(geometry)
+def repaired(geometry: Geometries, among: Mask | bool = True) -> Geometries:
+    """A copy with the invalid ones repaired. If none is, no kernel is loaded."""
+    geometry, invalid = geometry.copy(), ~shapely.is_valid(geometry) & among
     if invalid.any():
         from geoquad.geometry.repair import repair
 
         geometry[invalid] = repair(geometry[invalid])
+    return geometry
+
+
+def wrapped(geometry: Geometries, half: float) -> Geometries:
+    """Cut at the antimeridian, for which a geometry must be valid."""
+    geometry = repaired(geometry)
     return antimeridian.wrap(geometry, shapely.bounds(geometry), half)
 
 

@@ -5,14 +5,16 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import shapely
 
-from geoquad.crs.identify import half_turn, is_lonlat
-from geoquad.crs.range import impossible_sides, why_impossible
+from geoquad._arrays import marked
+from geoquad.crs.range import impossible_boxes
 from geoquad.errors import CRSError, GeometryError, OptionError
+from geoquad.geometry.parts import not_finite
 from geoquad.io import georef
 from geoquad.io.dataset import Dataset, Request
 from geoquad.io.wkb import batched, decode_geometry
 
 CHOICES = ("keep", "repair", "skip", "raise")
+NONE_POSSIBLE = "no feature has possible coordinates: {example}. Check the CRS."
 
 
 def check_choice(invalid: object) -> None:
@@ -30,20 +32,14 @@ def treated(batches: Iterable[Dataset], invalid: str, request: Request) -> Itera
         length += data.length
         unusable |= treat_batch(data, invalid, request)
         yield data
-    _check_some_possible(unusable, length)
-
-
-def _check_some_possible(unusable: dict[int, str], length: int) -> None:
     if unusable and len(unusable) == length:
-        fault = unusable[min(unusable)]
-        raise CRSError(f"no feature has possible coordinates: {fault}. Check the CRS")
+        raise CRSError(NONE_POSSIBLE.format(example=unusable[min(unusable)]))
 
 
 def treat_batch(data: Dataset, invalid: str, request: Request) -> dict[int, str]:
     """Returns the features that were skipped as unreadable or impossible, and why."""
     if invalid == "keep" or data.geometry is None:
         return {}
-    from geoquad.geometry.parts import not_finite
     from geoquad.geometry.repair import repair
     from geoquad.geometry.validity import is_valid
 
@@ -66,16 +62,13 @@ def treat_batch(data: Dataset, invalid: str, request: Request) -> dict[int, str]
 
 
 def _skip(data: Dataset, faults: dict[int, str], request: Request) -> dict[int, str]:
-    assert data.geometry is not None
-    places, known = data.positions(slice(None)), request.unreadable
+    places, known = data.places.tolist(), request.unreadable
     unusable = {row: known[place] for row, place in enumerate(places) if place in known}
-    if is_lonlat(data.crs):
-        boxes, half = shapely.bounds(data.geometry), half_turn(data.crs)
-        for row in np.flatnonzero(impossible_sides(boxes, half).any(axis=1)).tolist():
-            unusable[row] = f"{data.feature(row)} has {why_impossible(boxes[row], half)}"
+    for row, why in impossible_boxes(shapely.bounds(data.geometry), data.crs).items():
+        unusable[row] = f"{data.feature(row)} has {why}"
     if faults := faults | unusable:
         if len(unusable) < data.length or request.streamed:  # or else an error says it all
             skipped = data.positions(sorted(faults))
             request.note("skipped {features} as invalid: {example}", skipped, faults[min(faults)])
-        data.keep(~np.isin(np.arange(data.length), list(faults)))
+        data.keep(~marked(np.array(list(faults)), data.length))
     return {places[row]: fault for row, fault in unusable.items()}

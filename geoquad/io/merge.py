@@ -134,19 +134,18 @@ class Merger:
                 before = " and ".join(f"{word} in {label}" for word, label in types.items())
                 retyped.append(f"{name!r} is {before}, and became {_type_of(column)}")
         if retyped:
-            yield (f"The files differ in {counted(len(retyped), 'type')}: {first_few(retyped)}.")
+            yield f"The files differ in {counted(len(retyped), 'type')}: {first_few(retyped)}."
         ids = {name: seen for name, seen in self._columns.items() if seen.as_ids}
         if len(ids) == 1 and all(each.as_ids == each.batches for each in ids.values()):
             self._id = next(iter(ids))
         elif ids:
-            yield (
-                f"The files differ in their features' ids, so those are columns: {first_few(ids)}."
-            )
+            names = first_few(ids)
+            yield f"The files differ in their features' ids, so those are columns: {names}."
         shared = _shared(self._members)
         if lost := dict.fromkeys(k for each in self._members for k in each if k not in shared):
-            yield (f"Foreign members that the files do not share were left out: {first_few(lost)}.")
+            yield f"Foreign members that the files do not share were left out: {first_few(lost)}."
         if "epoch" not in _shared(self._parquet) and any("epoch" in x for x in self._parquet):
-            yield ("The files differ in their coordinates' epoch, so the result names none.")
+            yield "The files differ in their coordinates' epoch, so the result names none."
 
     def _settle_crs(self, is_moved: bool, has_box: bool) -> Iterator[str]:
         first, self.crs = next(iter(self._crs.items()), ("", self._any_crs))

@@ -89,7 +89,6 @@ def _restored(column: Column, about: JsonObject) -> Column:
             to_values(replace(column, json=True))
             return replace(column, json=True)
         if pa.types.is_timestamp(kind) and isinstance(about.get("zone", 0), str | None):
-            return replace(
-                column, values=column.values.cast(pa.timestamp(kind.unit, about["zone"]))
-            )
+            zoned = pa.timestamp(kind.unit, about["zone"])
+            return replace(column, values=column.values.cast(zoned))
     return column

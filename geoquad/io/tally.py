@@ -1,5 +1,6 @@
 """Features that one message is about, counted over any number of batches."""
 
+import re
 from collections.abc import Hashable, Sequence
 from typing import Generic, NamedTuple, TypeVar
 
@@ -14,6 +15,15 @@ class Count(NamedTuple):
     number: int
     first: list[str]  # the names of the first few
     example: str = ""  # words on the very first
+
+    def worded(self, text: str, **more: str) -> str:
+        """`text` with `{features}`, `{rows}`, `{example}` and any `more` filled in.
+
+        Other braces stay, as they may be in a name of the user's.
+        """
+        features = f"{counted(self.number, 'feature')} ({first_few(self.first)})"
+        more |= {"features": features, "rows": counted(self.number, "row"), "example": self.example}
+        return re.sub(r"\{(\w+)\}", lambda found: more.get(found[1], found[0]), text)
 
 
 class Tally(Generic[Kind]):
@@ -32,16 +42,11 @@ class Tally(Generic[Kind]):
     def add(
         self: "Tally[str]", message: str, features: Sequence[object], example: str = ""
     ) -> None:
-        """`message` may hold `{features}`, `{rows}`, and `{example}`, for the first one given."""
+        """`message` is as in `Count.worded`. The first `example` that is given stays."""
         if len(features):
             self.count(message, Count(len(features), [*map(str, features[:NAMED])], example))
 
     def messages(self: "Tally[str]") -> list[str]:
         """One for each wording. The tally is then empty."""
         counts, self.counts = self.counts, {}
-        return [
-            message.replace("{features}", f"{counted(x.number, 'feature')} ({first_few(x.first)})")
-            .replace("{rows}", counted(x.number, "row"))
-            .replace("{example}", x.example)
-            for message, x in counts.items()
-        ]
+        return [count.worded(message) for message, count in counts.items()]

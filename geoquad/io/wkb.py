@@ -1,8 +1,6 @@
 """Arrays of geometries: to and from WKB, and what a writer needs to know about them."""
 
 from collections.abc import Callable
-from functools import partial
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -10,8 +8,9 @@ import pyarrow.compute as pc
 import shapely
 from numpy.typing import NDArray
 
-from geoquad._arrays import Floats, Geometries, Ints, Mask, concat_columns, offsets
+from geoquad._arrays import Floats, Geometries, Ints, Mask, are_finite, concat_columns, offsets
 from geoquad._threads import spans
+from geoquad.crs.range import extent_of
 from geoquad.errors import ReadError
 from geoquad.geometry.parts import COLLECTION, MULTIPOINT, POLYGON
 from geoquad.geometry.points import flat_points, point_boxes, point_rows, points_wkb
@@ -31,7 +30,9 @@ OPEN_RINGS = "closed the open rings of {features}"
 Refuse = Callable[[int, str], None]  # told of a row whose geometry cannot be read, and why
 
 
-def batched(function: Callable[..., Any], array: Any, **options: Any) -> NDArray[Any]:
+def batched(
+    function: Callable[..., np.ndarray], array: np.ndarray, **options: object
+) -> np.ndarray:
     """`function(array)` in pieces, since Shapely's converters are deaf to Ctrl-C."""
     return np.concatenate([function(array[rows], **options) for rows in spans(len(array), BATCH)])
 
@@ -47,9 +48,8 @@ def type_names(geometry: Geometries) -> list[str]:
 
 def one_of_each_kind(geometry: Geometries) -> Ints:
     """The positions of a few that show all the types and dimensions."""
-    kinds = (
-        4 * shapely.get_type_id(geometry) + 2 * shapely.has_z(geometry) + shapely.has_m(geometry)
-    )
+    kinds = 4 * shapely.get_type_id(geometry) + 2 * shapely.has_z(geometry)
+    kinds += shapely.has_m(geometry)
     return np.unique(kinds, return_index=True)[1]
 
 
@@ -113,9 +113,8 @@ def _wkb(geometry: Geometries) -> ArrowArray:
     plain = (shapely.get_type_id(geometry) == POLYGON) & (counts > 0) & (counts <= PLAIN_VERTICES)
     plain &= shapely.get_num_interior_rings(geometry) == 0
     plain &= shapely.get_coordinate_dimension(geometry) == 2
-    others = pa.array(
-        shapely.to_wkb(np.where(plain, nulls(1), geometry), flavor="iso"), pa.binary()
-    )
+    rest = shapely.to_wkb(np.where(plain, nulls(1), geometry), flavor="iso")
+    others = pa.array(rest, pa.binary())
     if not plain.any():
         return others
     headers = np.zeros(plain.sum(), "u1, <u4, <u4, <u4")
@@ -142,16 +141,15 @@ def from_wkb(
 ) -> tuple[Geometries, Mask]:
     """`parsed`, for Arrow binary. `first` is the position in its file of the first row, or each."""
     places = first + np.arange(len(column)) if np.ndim(first) == 0 else np.asarray(first)
-    pieces = [
-        parsed(
-            shapely.from_wkb,
-            column[rows].to_numpy(zero_copy_only=False),
-            partial(lambda start, row: feature_at(places[start + row]), rows.start),
-            refuse and partial(lambda start, row, fault: refuse(start + row, fault), rows.start),
+
+    def decoded(rows: slice) -> tuple[Geometries, Mask]:
+        encoded, start = column[rows].to_numpy(zero_copy_only=False), rows.start
+        refuse_here = refuse and (lambda row, fault: refuse(start + row, fault))
+        return parsed(
+            shapely.from_wkb, encoded, lambda k: feature_at(places[start + k]), refuse_here
         )
-        for rows in spans(len(column), BATCH)
-    ]
-    geometry, closed = concat_columns(pieces)
+
+    geometry, closed = concat_columns(map(decoded, spans(len(column), BATCH)))
     return geometry, closed
 
 
@@ -207,7 +205,5 @@ def irregular(geometry: Geometries) -> Mask:
 
 def extent(geometry: Geometries) -> list[float] | None:
     boxes = shapely.bounds(geometry)
-    boxes = boxes[np.isfinite(boxes).all(axis=1)]
-    if not len(boxes):
-        return None
-    return [*boxes[:, :2].min(axis=0).tolist(), *boxes[:, 2:].max(axis=0).tolist()]
+    boxes = boxes[are_finite(boxes)]
+    return extent_of(boxes).tolist() if len(boxes) else None

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 from geoquad._arrays import Ints, Mask
 from geoquad.errors import CRSError, GeometryError, first_few, warn
 from geoquad.io.dataset import SKIP
+from geoquad.io.invalid import NONE_POSSIBLE
 from geoquad.io.tally import Count, Tally
 from geoquad.options import Question
 
@@ -39,38 +40,38 @@ ERRORS = {
         GeometryError,
         "feature {ids} has a coordinate that is NaN or infinite. Fix or remove it, or {skip}.",
     ),
-    "out of range": (CRSError, "feature {first} has {detail}"),
+    "out of range": (CRSError, "feature {first} has {example}"),
     "long edge": (
         GeometryError,
         "feature {ids} has an edge over 180° wide, which may be meant to cross the antimeridian. "
         "Give --antimeridian cross to go the short way, or --antimeridian as_drawn to go the long "
         "way round (antimeridian= in Python).",
     ),
-    "no transform": (CRSError, "{detail}."),
+    "no transform": (CRSError, "{example}."),
     "undrawable": (
         CRSError,
-        "feature {ids} {detail}. Clip the source to the area of interest, or bring the other "
+        "feature {ids} {example}. Clip the source to the area of interest, or bring the other "
         "source to its CRS, as swapping the two does.",
     ),
     "refused": (
         GeometryError,
-        "feature {first} is invalid: {detail} ({number:,} invalid in all). Fix it, or {allow}.",
+        "feature {first} is invalid: {example} ({number} invalid in all). Fix it, or {allow}.",
     ),
     "wrong type": (
         GeometryError,
-        "{question} needs {needed} here, but feature {first} is a {detail} ({number:,} such in "
+        "{question} needs {needed} here, but feature {first} is a {example} ({number} such in "
         "all). {cure}",
     ),
 }
 INVALID = {
-    "invalid": "repaired {number:,} invalid feature{s} ({ids})",
-    "left out": "skipped {number:,} invalid feature{s} ({ids})",
+    "invalid": "repaired {number} invalid feature{s} ({ids})",
+    "left out": "skipped {number} invalid feature{s} ({ids})",
 }
 WARNINGS = {
-    "impossible": "skipped {number:,} feature{s} with impossible coordinates ({ids}): {detail}.",
-    "open ring": "closed the open rings of {number:,} feature{s} ({ids}).",
-    "rough datum": "{detail}.",
-    "mixed": "{question} uses only the parts of highest dimension in {number:,} mixed "
+    "impossible": "skipped {number} feature{s} with impossible coordinates ({ids}): {example}.",
+    "open ring": "closed the open rings of {features}.",
+    "rough datum": "{example}.",
+    "mixed": "{question} uses only the parts of highest dimension in {number} mixed "
     "collection{s} ({ids})",
 }
 COUNTED = "features", "repaired", "skipped"  # in a result's description
@@ -115,8 +116,7 @@ class Report:
                 raise error(_worded(text, names, side, count, question))
         for side, count in self._of("impossible"):
             if count.number >= self.faults.counts["present", side].number:
-                text = "no feature has possible coordinates: {detail}. Check the CRS."
-                raise CRSError(_worded(text, names, side, count, question))
+                raise CRSError(_worded(NONE_POSSIBLE, names, side, count, question))
 
     def warn(self, names: Sequence[str], question: Question) -> None:
         notes = []
@@ -145,12 +145,12 @@ class Report:
 def _worded(text: str, names: Sequence[str], side: int, count: Count, question: Question) -> str:
     allow = "give --invalid repair or skip (invalid= in Python)"
     least = question.least_dimensions and question.least_dimensions[side]
-    said = text.format(
-        number=count.number,
+    said = count.worded(
+        text,
+        number=f"{count.number:,}",
         s="" if count.number == 1 else "s",
         ids=first_few(count.first),
         first=count.first[0],
-        detail=count.example,
         question=question.name,
         cure=question.cure,
         skip=SKIP,

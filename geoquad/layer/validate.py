@@ -14,7 +14,7 @@ from geoquad._arrays import Floats, Geometries, Mask
 from geoquad._cache import Cache
 from geoquad._threads import Pool
 from geoquad.crs.identify import crs_name, half_turn, is_lonlat, unit_size
-from geoquad.crs.range import extent_of, impossible_sides, why_impossible
+from geoquad.crs.range import extent_of, impossible_boxes, impossible_sides, why_impossible
 from geoquad.crs.window import Window
 from geoquad.geometry import antimeridian
 from geoquad.geometry.column import GeometryColumn
@@ -139,11 +139,8 @@ def _cached(layer: IndexedLayer, key: Hashable, make: Callable[[], IndexedLayer]
 
 def why_unusable(layer: Layer) -> Geometries:
     """Words for each feature whose coordinates are impossible or unreadable, and else None."""
-    reasons, boxes = np.full(len(layer), None), layer.geometry.boxes
-    if is_lonlat(layer.crs):
-        half = half_turn(layer.crs)
-        for row in np.flatnonzero(impossible_sides(boxes, half).any(axis=1)):
-            reasons[row] = why_impossible(boxes[row], half)
+    reasons, found = np.full(len(layer), None), impossible_boxes(layer.geometry.boxes, layer.crs)
+    reasons[list(found)] = list(found.values())
     reasons[not_finite(layer.geometry)] = "a coordinate is NaN or infinite"
     reasons[list(layer.unreadable)] = list(layer.unreadable.values())
     return reasons

@@ -13,14 +13,13 @@ from pandas.api.extensions import ExtensionArray
 from pyproj import CRS
 
 from geoquad._arrays import Codes, Ints
+from geoquad._memory import GEOMETRY_BYTES, VERTEX_BYTES
 from geoquad._threads import emptying
 from geoquad.geometry.column import GeometryColumn
 from geoquad.io.dataset import Column
 from geoquad.io.frames import column_of
 from geoquad.layer.attribute import Attribute, as_series
 from geoquad.layer.layer import Layout
-
-GEOMETRY_BYTES, VERTEX_BYTES = 200, 24  # the least that Shapely takes
 
 Gaps: TypeAlias = Literal["nullable", "float"] | None
 

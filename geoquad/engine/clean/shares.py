@@ -9,6 +9,7 @@ import shapely
 from geoquad._arrays import Floats, Geometries, Ints, Mask, firsts
 from geoquad.engine.clean.pieces import Edges, dissolve_pieces, longest
 from geoquad.engine.clean.sites import Borders, as_places, as_xy, sites_along, voronoi_edges
+from geoquad.geometry import parts
 from geoquad.geometry.coordinates import coordinates_of
 from geoquad.geometry.tolerance import width_tolerance
 

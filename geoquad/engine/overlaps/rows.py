@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -43,7 +43,7 @@ class OverlapRows(NamedTuple):
     def take(self, rows: Ints | Mask) -> "OverlapRows":
         return OverlapRows._make([*(x[rows] for x in self[:-1]), self.geometry.take(rows)])
 
-    def with_values(self, column: str, rows: Ints | slice, values: Floats) -> "OverlapRows":
+    def with_values(self, column: str, rows: Ints | slice, values: Any) -> "OverlapRows":
         """With new values in some rows of a column, or by a slice in all. It may be in place."""
         if not isinstance(rows, slice):
             values, new = np.require(getattr(self, column), requirements="W"), values

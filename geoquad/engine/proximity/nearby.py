@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from geoquad._arrays import Floats, Ints, firsts, offsets, stable_order
+from geoquad._memory import GEOMETRY_BYTES
 from geoquad.crs.identify import ground_unit, unit_size
 from geoquad.engine.memory_estimate import (
-    GEOMETRY_BYTES,
     ROW_BYTES,
     check_memory,
     fits_in_memory,

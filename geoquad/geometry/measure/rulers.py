@@ -83,10 +83,8 @@ def _ring_area(xy: Floats, start: int, stop: int, radians: float, e2: float) -> 
     c0, c1, c2 = 1.0, 0.0, 0.0
     if radians and short:
         c0 = _density(middle * radians, e2)
-        below, above = (
-            _density((middle - reach) * radians, e2),
-            _density((middle + reach) * radians, e2),
-        )
+        below = _density((middle - reach) * radians, e2)
+        above = _density((middle + reach) * radians, e2)
         c1, c2 = (above - below) / (2 * reach), (above + below - 2 * c0) / (2 * reach * reach)
     area = 0.0
     for i in range(start, stop - 1):
@@ -112,9 +110,8 @@ def _areas(coordinates: Coordinates, which: Ints, radians: float, e2: float) -> 
         prefetch_vertices(coordinates.xy, coordinates.paths, coordinates.features, which, k)
         area = 0.0
         for path in range(coordinates.features[which[k]], coordinates.features[which[k] + 1]):
-            area += _ring_area(
-                coordinates.xy, coordinates.paths[path], coordinates.paths[path + 1], radians, e2
-            )
+            start, stop = coordinates.paths[path], coordinates.paths[path + 1]
+            area += _ring_area(coordinates.xy, start, stop, radians, e2)
         areas[k] = max(area, 0.0)
     return areas
 

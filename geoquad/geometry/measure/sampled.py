@@ -19,9 +19,7 @@ from geoquad.geometry.measure.rulers import GAUSS
 DEGREE = 8
 SAMPLES = 12  # along each side
 MISFIT = 2e-8  # as a share of the scale; pieces must add up to their whole more closely than 1e-7
-STEP = (
-    2e-5  # of the globe's radius, for differences: far above PROJ's noise, and as good as straight
-)
+STEP = 2e-5  # of the globe's radius, for differences: far above PROJ's noise, and all but straight
 PIECE = 0.01  # of a square; over this the two-point rule is good to 1e-10
 AREA, XX, XY, YY = range(4)  # the polynomials. AREA is the scale's integral along x
 
@@ -49,9 +47,8 @@ def fit_square(
     places, solve, terms, (of_y, of_x) = _least_squares()
     centres = (places + np.add([column, row], 0.5)) * side
     probes = centres + STEP * radius * np.array([[[1, 0]], [[-1, 0]], [[0, 1]], [[0, -1]]])
-    east, west, north, south = in_space(probes.reshape(-1, 2)).reshape(4, -1, 3) / (
-        2 * STEP * radius
-    )
+    places_in_space = in_space(probes.reshape(-1, 2)).reshape(4, -1, 3)
+    east, west, north, south = places_in_space / (2 * STEP * radius)
     u, v = east - west, north - south
     area = np.linalg.norm(np.cross(u, v), axis=1)
     values = np.stack([area, (u * u).sum(1), (u * v).sum(1), (v * v).sum(1)], axis=1)
@@ -72,9 +69,8 @@ def measure_paths(
     paths = ranges(coordinates.features[which], counts)
     sizes, left = np.full(len(paths), np.nan), np.arange(len(paths))
     for side in sides:
-        cells = np.floor(coordinates.xy[coordinates.paths[paths[left]]] / side).clip(
-            -(2**20), 2**20
-        )
+        starts = coordinates.xy[coordinates.paths[paths[left]]]
+        cells = np.floor(starts / side).clip(-(2**20), 2**20)
         keys = ((cells + 2**20) @ [2**22, 1]).astype(np.int64)
         order = np.argsort(keys, kind="stable")
         for rows in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1) if len(left) else ():

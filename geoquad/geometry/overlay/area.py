@@ -368,9 +368,7 @@ def _classify(
         i, j = out.left[k], out.right[k]
         out.first_contact[k + 1] = used = out.first_contact[k]
         margin = out.margins[k] = steps * max(float_step(a.boxes, i), float_step(b.boxes, j))
-        one_part = (
-            a.first_part[i + 1] - a.first_part[i] + b.first_part[j + 1] - b.first_part[j] == 2
-        )
+        parts = a.first_part[i + 1] - a.first_part[i] + b.first_part[j + 1] - b.first_part[j]
         area = error = tolerance = 0.0
         real, width = 0, margin
         # For BORDERS, boxes meet wherever only rounding parts them.
@@ -382,11 +380,9 @@ def _classify(
             p = next_meeting(a.part_boxes, parts_a, p + 1, last_p, around)
             if p >= last_p:
                 break
-            q, last_q, box = (
-                b.first_part[j] - 1,
-                b.first_part[j + 1],
-                box_at(a.part_boxes, p, padding),
-            )
+            q = b.first_part[j] - 1
+            last_q = b.first_part[j + 1]
+            box = box_at(a.part_boxes, p, padding)
             while True:
                 q = next_meeting(b.part_boxes, parts_b, q + 1, last_q, box)
                 if q >= last_q:
@@ -416,14 +412,12 @@ def _classify(
 
                 # What is noise depends on these two parts, however far apart the others are.
                 noise = share * (x1 - x0) * (y1 - y0)
-                area, tolerance, real = (
-                    area + shared,
-                    tolerance + noise,
-                    real + (not shared <= noise),
-                )
+                area += shared
+                tolerance += noise
+                real += not shared <= noise
                 error += noise + 16 * EPSILON * gross + margin * length
                 nested = abs(min(a.areas[i], b.areas[j]) - area) <= noise
-                if mode == BY_AREA and one_part and (nested or not real):
+                if mode == BY_AREA and parts == 2 and (nested or not real):
                     continue  # there will be no rings to trace
 
                 # Keep the edges that may meet, and the rings that start inside the other part.

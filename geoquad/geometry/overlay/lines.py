@@ -71,9 +71,8 @@ def trace(
         done = _trace(lines, others, pairs, retracing, float(FLOAT_STEPS), done, scratch, seen, out)
         finished, count = done
         if finished == n:
-            return Traced(
-                seen, Substrings(labels[:count, PAIR], ends[:count]), labels[:count, KIND]
-            )
+            substrings = Substrings(labels[:count, PAIR], ends[:count])
+            return Traced(seen, substrings, labels[:count, KIND])
         labels, ends = np.concatenate([labels, labels]), np.concatenate([ends, ends])
 
 

@@ -117,11 +117,9 @@ def locate(
 def locate_in(index: EdgeIndex, feature: int, point: Point, margin: float) -> int:
     """`locate`, in any part of a feature. Nothing is inside a line."""
     spot = point[0] - margin, point[1] - margin, point[0] + margin, point[1] + margin
-    part, stop, parts = (
-        index.first_part[feature] - 1,
-        index.first_part[feature + 1],
-        index.first_run,
-    )
+    part = index.first_part[feature] - 1
+    stop = index.first_part[feature + 1]
+    parts = index.first_run
     while True:
         part = next_meeting(index.part_boxes, len(parts) - 1, part + 1, stop, spot)
         if part >= stop:

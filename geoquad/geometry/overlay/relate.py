@@ -36,15 +36,8 @@ def relate_pairs(a: EdgeIndex, b: EdgeIndex, left: Ints, right: Ints, any_place:
     """With `any_place`, a vertex of one inside the other may be all that is found."""
     n = len(left)
     found = Relations(np.zeros(n, np.int8), np.zeros(n, bool), np.zeros((n, 2), bool))
-    _relate(
-        a,
-        b,
-        np.ascontiguousarray(left),
-        np.ascontiguousarray(right),
-        float(FLOAT_STEPS),
-        any_place,
-        found,
-    )
+    left, right = np.ascontiguousarray(left), np.ascontiguousarray(right)
+    _relate(a, b, left, right, float(FLOAT_STEPS), any_place, found)
     return found
 
 

@@ -84,9 +84,8 @@ def intersection_rings(
     if is_hole.any():
         coordinates = with_paths(coordinates, np.lexsort((is_hole, shells)))
     areas, lengths, dead_ends, forks = metrics[:, AREA:].T
-    return IntersectionRings(
-        done, coordinates, areas, lengths, metrics[:, :4], dead_ends > 0, forks > 0
-    )
+    boxes = metrics[:, :4]
+    return IntersectionRings(done, coordinates, areas, lengths, boxes, dead_ends > 0, forks > 0)
 
 
 @helper
@@ -94,10 +93,8 @@ def _arrival(coordinates: Coordinates, edge: int, path: int, at: Point) -> tuple
     """The vertex before a place on an edge, and that place's share of the edge."""
     start, end = vertex_at(coordinates.xy, edge), vertex_at(coordinates.xy, edge + 1)
     if same(at, start):
-        return vertex_at(
-            coordinates.xy,
-            edge - 1 if edge > coordinates.paths[path] else coordinates.paths[path + 1] - 2,
-        ), 0.0
+        before = edge - 1 if edge > coordinates.paths[path] else coordinates.paths[path + 1] - 2
+        return vertex_at(coordinates.xy, before), 0.0
     axis = int(start[0] == end[0])
     return start, (at[axis] - start[axis]) / (end[axis] - start[axis])
 
@@ -108,20 +105,12 @@ def _find_nodes(
 ) -> int:
     n = 0
     for row in range(len(contacts)):
-        i, j, pa, pb = (
-            contacts[row, EDGES],
-            contacts[row, EDGES + 1],
-            contacts[row, PATHS],
-            contacts[row, PATHS + 1],
-        )
+        i, j = contacts[row, EDGES], contacts[row, EDGES + 1]
+        pa, pb = contacts[row, PATHS], contacts[row, PATHS + 1]
         if i < 0:  # a ring, and not two edges
             continue
-        p0, p1, q0, q1 = (
-            vertex_at(a.xy, i),
-            vertex_at(a.xy, i + 1),
-            vertex_at(b.xy, j),
-            vertex_at(b.xy, j + 1),
-        )
+        p0, p1 = vertex_at(a.xy, i), vertex_at(a.xy, i + 1)
+        q0, q1 = vertex_at(b.xy, j), vertex_at(b.xy, j + 1)
         p0_on, p1_on = point_on_segment(q0, q1, p0, margin), point_on_segment(q0, q1, p1, margin)
         q0_on, q1_on = point_on_segment(p0, p1, q0, margin), point_on_segment(p0, p1, q1, margin)
         closest, first = max(p0_on, p1_on, q0_on, q1_on), n
@@ -217,11 +206,9 @@ def _follow(
             return used if (node, side) == origin else GIVE_UP
         nodes[side, node, FOLLOWED] = True
         coordinates = b if side else a
-        edge, path, after = (
-            nodes[side, node, EDGE],
-            nodes[side, node, PATH],
-            nodes[side, node, NEXT],
-        )
+        edge = nodes[side, node, EDGE]
+        path = nodes[side, node, PATH]
+        after = nodes[side, node, NEXT]
         count = nodes[side, after, EDGE] - edge - (places[after, side] == 0)
         if nodes[side, node, WRAPS]:
             count += coordinates.paths[path + 1] - coordinates.paths[path] - 1
@@ -267,9 +254,8 @@ def _find_shells(
         x, y = (xy[v, 0] + xy[v + 1, 0]) / 2, (xy[v, 1] + xy[v + 1, 1]) / 2
         best = largest = -1
         for shell in range(count):
-            if sign * (sizes[shell, AREA] + sizes[hole, AREA]) <= 0 or misses(
-                sizes, shell, (x, y, x, y)
-            ):
+            is_smaller = sign * (sizes[shell, AREA] + sizes[hole, AREA]) <= 0
+            if is_smaller or misses(sizes, shell, (x, y, x, y)):
                 continue
             # The largest that may hold it is never walked: it is the one if no other is.
             if largest < 0 or abs(sizes[shell, AREA]) > abs(sizes[largest, AREA]):
@@ -277,13 +263,11 @@ def _find_shells(
             if shell < 0 or (best >= 0 and abs(sizes[shell, AREA]) > abs(sizes[best, AREA])):
                 continue
             inside = False
-            for i in range(
-                rings[first + shell, FIRST_VERTEX], rings[first + shell + 1, FIRST_VERTEX] - 1
-            ):
+            start, stop = rings[first + shell, FIRST_VERTEX], rings[first + shell + 1, FIRST_VERTEX]
+            for i in range(start, stop - 1):
                 if (xy[i, 0] > x) != (xy[i + 1, 0] > x):
-                    inside ^= (orient2d((x, y), vertex_at(xy, i), vertex_at(xy, i + 1)) > 0) == (
-                        xy[i, 0] > x
-                    )
+                    side = orient2d((x, y), vertex_at(xy, i), vertex_at(xy, i + 1))
+                    inside ^= (side > 0) == (xy[i, 0] > x)
             best = shell if inside else best
         if largest < 0:
             return False
@@ -334,9 +318,8 @@ def _trace_rings(
             metrics[slot, FORKS] += ways == 2
             if used != GIVE_UP and nodes[side, node, LEAVES] and not nodes[side, node, FOLLOWED]:
                 count += 1
-                used = rings[count, FIRST_VERTEX] = _follow(
-                    a, b, nodes, places, node, side, xy, used
-                )
+                used = _follow(a, b, nodes, places, node, side, xy, used)
+                rings[count, FIRST_VERTEX] = used
         if used == GIVE_UP:
             continue
         # Add the rings that lie inside the other polygon and meet it nowhere.
@@ -347,15 +330,13 @@ def _trace_rings(
                 own = b if side else a
                 start, stop = own.paths[path], own.paths[path + 1]
                 count += 1
-                used = rings[count, FIRST_VERTEX] = _copy_along(
-                    own, path, stop - 2, stop - start, xy, used
-                )
+                used = _copy_along(own, path, stop - 2, stop - start, xy, used)
+                rings[count, FIRST_VERTEX] = used
 
         # Keep the rings only if their area is the one that was found the other way.
         for ring in range(first, count):
-            _measure(
-                xy, rings[ring, FIRST_VERTEX], rings[ring + 1, FIRST_VERTEX], sizes, ring - first
-            )
+            start, stop = rings[ring, FIRST_VERTEX], rings[ring + 1, FIRST_VERTEX]
+            _measure(xy, start, stop, sizes, ring - first)
             metrics[slot, AREA] += sizes[ring - first, AREA]
             metrics[slot, LENGTH] += sizes[ring - first, LENGTH]
         if count > first:

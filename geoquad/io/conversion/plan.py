@@ -25,11 +25,8 @@ class ConversionPlan:
 
     def __post_init__(self) -> None:
         decimals = self.precision
-        if decimals is not None and (
-            isinstance(decimals, bool)
-            or not isinstance(decimals, Integral)
-            or not 0 <= decimals <= MOST_DECIMALS
-        ):
+        is_whole = isinstance(decimals, Integral) and not isinstance(decimals, bool)
+        if decimals is not None and not (is_whole and 0 <= decimals <= MOST_DECIMALS):
             raise OptionError(
                 f"precision is a number of decimals, from 0 to {MOST_DECIMALS}, not {decimals!r}."
             )

@@ -1,19 +1,16 @@
 """RFC 7946's rules on the antimeridian (its section 3.1.9) and the poles (5.3)."""
 
-from typing import Any
-
 import numpy as np
 import shapely
-from numpy.typing import NDArray
 
-from geoquad._arrays import marked
+from geoquad._arrays import Geometries, Mask, marked
 from geoquad.crs.identify import half_turn
 from geoquad.crs.range import impossible_sides, why_impossible
 from geoquad.errors import CRSError
 from geoquad.geometry import antimeridian, parts
 from geoquad.geometry.vertices import vertices_of, with_vertices
 from geoquad.io.dataset import SKIP, Dataset, Request
-from geoquad.io.georef import wrapped
+from geoquad.io.georef import repaired, wrapped
 
 JUMP = 340  # degrees; as in ogr2ogr, an edge this wide is taken to cross the antimeridian
 WORLD = np.array([180.0, 90.0])
@@ -46,7 +43,7 @@ def cut_long_edges(data: Dataset, guesses: bool, request: Request) -> None:
             shapes[row] = shapely.orient_polygons(antimeridian.split(shapes[row], half))
 
 
-def _has_jump(shapes: NDArray[Any], half: float) -> NDArray[Any]:
+def _has_jump(shapes: Geometries, half: float) -> Mask:
     xy, edge, owner = parts.edges(shapes)
     width = np.abs(xy[edge + 1, 0] - xy[edge, 0]) * 180 / half
     jumps = (width >= JUMP) & (np.abs(width - 360) > 1e-3)  # and not along the map's border
@@ -59,17 +56,11 @@ def bring_onto_the_map(data: Dataset) -> None:
     shapes, boxes = data.geometry.copy(), shapely.bounds(data.geometry)
     for row in np.flatnonzero(impossible_sides(boxes).any(axis=1)):
         raise CRSError(f"{data.feature(row)} has {why_impossible(boxes[row])}. Fix it, or {SKIP}")
-    beyond = (np.abs(boxes[:, ::2]) > 180 + antimeridian.ROUNDING).any(axis=1)
-    if beyond.any():
+    if (beyond := antimeridian.reaches_past(boxes, 180)).any():
         shapes[beyond] = wrapped(shapes[beyond], 180)
     over = (np.abs(shapely.bounds(shapes)) > np.tile(WORLD, 2)).any(axis=1)
     vertices = vertices_of(shapes[over])
     vertices[:, :2] = vertices[:, :2].clip(-WORLD, WORLD)
     trimmed = with_vertices(shapes[over], vertices)
-    folded_flat = shapely.is_valid(shapes[over]) & ~shapely.is_valid(trimmed)
-    if folded_flat.any():
-        from geoquad.geometry.repair import repair
-
-        trimmed[folded_flat] = repair(trimmed[folded_flat])
-    shapes[over] = trimmed
+    shapes[over] = repaired(trimmed, shapely.is_valid(shapes[over]))
     data.redraw(shapes)

@@ -71,9 +71,8 @@ def _to_file(source: Scan, target: Target, plan: ConversionPlan, show: Show) -> 
         eager=target.is_stream,
         progress=lambda name, count: show(f"reading {Path(name).name}", count),
     )
-    columns = (
-        (*own.columns, SOURCE_FILE) if own.columns is not None and source.is_merged else own.columns
-    )
+    is_labelled = own.columns is not None and source.is_merged
+    columns = (*(own.columns or ()), SOURCE_FILE) if is_labelled else own.columns
 
     def counting(batches: Iterator[Dataset]) -> Iterator[Dataset]:
         length = 0

@@ -21,12 +21,16 @@ def converted(
     plan: ConversionPlan,
     columns: Sequence[str] | None,
 ) -> Iterator[Dataset]:
+    guesses = plan.rfc7946 and plan.antimeridian is None
+    cuts = plan.geometry and (guesses or plan.antimeridian == "cross")
+
     def reshaped(data: Dataset) -> Dataset:
         decode_geometry(data, request)
         if plan.rfc7946 or plan.antimeridian:
             georef.follow_geodesics(data, request)  # these take edges as straight
-        if plan.geometry:
-            _cross(data, plan, request)
+        # Before validity is judged, since a shape that jumps the antimeridian is invalid as drawn.
+        if cuts and data.geometry is not None and is_lonlat(data.crs):
+            rfc7946.cut_long_edges(data, guesses, request)
         return data
 
     for data in treated(map(reshaped, batches), plan.invalid, request):
@@ -35,7 +39,8 @@ def converted(
         if plan.geometry:
             _redraw(data, plan, request)
         else:
-            _drop_geometry(data)
+            data.redraw(None)
+            data.crs = None
         yield data
 
 
@@ -47,17 +52,6 @@ def _choose_columns(data: Dataset, names: Sequence[str]) -> None:
             has = feature["properties"] or {}
             feature["properties"] = {name: has[name] for name in names if name in has}
         data.originals = [bytes(memoryview(jsontext.dumps(each))) for each in features]
-
-
-def _cross(data: Dataset, plan: ConversionPlan, request: Request) -> None:
-    """Before validity is judged, since a shape that jumps the antimeridian is invalid as drawn."""
-    guesses = plan.rfc7946 and plan.antimeridian is None
-    if (
-        data.geometry is not None
-        and is_lonlat(data.crs)
-        and (guesses or plan.antimeridian == "cross")
-    ):
-        rfc7946.cut_long_edges(data, guesses, request)
 
 
 def _redraw(data: Dataset, plan: ConversionPlan, request: Request) -> None:
@@ -86,9 +80,3 @@ def _redraw(data: Dataset, plan: ConversionPlan, request: Request) -> None:
         )
     if plan.rfc7946:
         data.redraw(shapely.orient_polygons(data.geometry))
-
-
-def _drop_geometry(data: Dataset) -> None:
-    data.geometry = data.crs = None
-    data.forget_box()
-    data.moved = True

@@ -14,6 +14,7 @@ from geoquad.io import registry
 from geoquad.io.files import input_limits
 
 BLOCK = 2**20
+DAMAGE = zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, NotImplementedError, ValueError
 # Archives often carry these as notes on their real data, or copies of it. Each kind counts only
 # where there is no file of a kind before it.
 WEAK_SUFFIXES = (".json", ".csv", ".tsv")
@@ -25,10 +26,7 @@ WEAKEST_SUFFIXES = (".xlsx", ".xlsm")
 def unpacking() -> Iterator[None]:
     try:
         yield
-    except (
-        *(zipfile.BadZipFile, gzip.BadGzipFile, zlib.error),
-        *(EOFError, NotImplementedError, ValueError),
-    ) as error:
+    except DAMAGE as error:
         raise ReadError(
             f"the archive is damaged or cut short ({error}). Copy or download it again"
         ) from None

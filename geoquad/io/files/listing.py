@@ -31,9 +31,7 @@ def _is_dataset(path: Path) -> bool:
     kind = registry.by_suffix(path)
     if path.is_dir():
         return kind is registry.GEODATABASE
-    if kind is not None or path.suffix.lower() in ALSO_READ:
-        return True
-    return starts_as_parquet(path)
+    return kind is not None or path.suffix.lower() in ALSO_READ or starts_as_parquet(path)
 
 
 def starts_as_parquet(path: Path) -> bool:

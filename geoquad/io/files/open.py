@@ -73,9 +73,8 @@ class Container:
 
     def _member(self, name: str) -> "Container":
         member = self._zipped[name]
-        path = archives.unzip(
-            self.request.path, member, self.request.private_path(member.suffix.lower())
-        )
+        private = self.request.private_path(member.suffix.lower())
+        path = archives.unzip(self.request.path, member, private)
         if format_of(path, registry.by_suffix(member)) in (registry.ZIP, registry.GZIP):
             raise ReadError(f"{member} is an archive inside an archive. Unpack it yourself")
         return Container(replace(self.request, path=path), member.stem, registry.by_suffix(member))

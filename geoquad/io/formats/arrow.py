@@ -67,9 +67,8 @@ class SchemaLayout:
         self._notes = metadata.get(NOTES_KEY.encode())
         self.renamed = renamed_columns(self._notes)
         needed = {self.primary, PANDAS_INDEX, *needed_columns(self._notes)}
-        self._covering = {
-            path[0] for each in self._shapes.values() for path in covering_of(each).values()
-        }
+        paths = (path for each in self._shapes.values() for path in covering_of(each).values())
+        self._covering = {path[0] for path in paths}
         wanted = [x for x in schema.names if x in needed or request.wants(x)]
         # The columns to read. None is all, as it must be where names repeat.
         self.wanted: list[str] | None = None
@@ -77,15 +76,13 @@ class SchemaLayout:
             self.wanted = [name for name in wanted if name not in self._covering]
 
     def empty(self) -> Dataset:
-        arrays = [pa.nulls(0, field.type) for field in self._schema]
-        return self.dataset(pa.Table.from_arrays(arrays, self._schema.names), 0)
+        return self.dataset(_no_rows(self._schema), 0)
 
     def dataset(self, table: pa.Table, first: int) -> Dataset:
         """`first` is the position of the table's first row in the whole."""
         names, request = self._schema.names, self._request
-        arrays = (
-            table.columns if self.wanted is None else filled_out(table.select(self.wanted), names)
-        )
+        wanted = self.wanted
+        arrays = table.columns if wanted is None else filled_out(table.select(wanted), names)
         columns = named_columns(names, list(map(Column, arrays)), request)
         columns = {name: each for name, each in columns.items() if name not in self._covering}
         carried = {key: x for key, x in self.about.items() if key in CARRIED and x}
@@ -152,7 +149,11 @@ def in_batches(schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Iterator
     if rows:
         yield pa.Table.from_batches(held).cast(plain)
     elif is_first:
-        yield pa.Table.from_arrays([pa.nulls(0, x.type) for x in plain], schema=plain)
+        yield _no_rows(plain)
+
+
+def _no_rows(schema: pa.Schema) -> pa.Table:
+    return pa.Table.from_arrays([pa.nulls(0, field.type) for field in schema], schema=schema)
 
 
 def _without_views(field: pa.Field) -> pa.Field:

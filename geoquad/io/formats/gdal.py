@@ -65,11 +65,15 @@ def private_text(text: str, lead: str, suffix: str, request: Request) -> Path:
     return path
 
 
-def sidecar(path: Path, suffix: str) -> Path | None:
-    """The file of the same name with this suffix, in any letter case."""
-    wanted = (path.stem + suffix).casefold()
-    found = [each for each in path.parent.iterdir() if each.name.casefold() == wanted]
-    return max(found, key=lambda each: each.stem == path.stem, default=None)
+def sidecars(path: Path) -> dict[str, Path]:
+    """The sidecars by suffix, in any letter case. The nearest spelling wins."""
+    stem = path.stem.casefold()
+    found = [each for each in path.parent.iterdir() if each.stem.casefold() == stem]
+    # `Roads.shp` and `roads.shp` are two datasets where the file system tells them apart.
+    others = {x.stem for x in found if x.suffix.lower() == path.suffix.lower()} - {path.stem}
+    found.sort(key=lambda x: (x.stem == path.stem, x.suffix.isupper() == path.suffix.isupper()))
+    parts = {x.suffix.lower(): x for x in found if x.is_file() and x.stem not in others}
+    return sidecars(path.resolve()) if len(parts) < 2 and path.is_symlink() else parts
 
 
 def link(path: Path, alias: Path, copy: bool = False) -> None:
@@ -196,8 +200,8 @@ def _times(
     names = [name for name in wanted if kinds[name] == "OFTDateTime" and wanted.count(name) == 1]
     if not names:
         return {}
-    options: dict[str, Any] = {"columns": names, "read_geometry": False, "datetime_as_string": True}
-    texts = pa.concat_tables(_tables(path, request, **options))
+    only = {"columns": names, "read_geometry": False, "datetime_as_string": True}
+    texts = pa.concat_tables(_tables(path, request, False, **only))
     times = {}
     for name in names:
         if not is_text(texts[name].type) or texts[name].null_count == len(texts):

@@ -35,9 +35,8 @@ def _packed(values: pa.Array, code: int, *inner: int) -> tuple[pa.Array, str]:
         axes = "".join(axis for axis in "xyzm" if axis in ordinates)
         pieces = [_bytes(np.asarray(ordinates[axis], "<f8")) for axis in axes]
     head = struct.pack("<BI", 1, code + AXES[axes]) if code else b""
-    return pc.if_else(
-        values.is_valid(), pc.binary_join_element_wise(head, *pieces, b""), None
-    ), axes
+    packed = pc.binary_join_element_wise(head, *pieces, b"")
+    return pc.if_else(values.is_valid(), packed, None), axes
 
 
 def _ordinates(positions: pa.Array) -> dict[str, pa.Array]:
@@ -50,6 +49,5 @@ def _ordinates(positions: pa.Array) -> dict[str, pa.Array]:
 
 def _bytes(numbers: np.ndarray) -> pa.Array:
     buffers = [None, pa.py_buffer(numbers.tobytes())]
-    return pa.Array.from_buffers(pa.binary(numbers.itemsize), len(numbers), buffers).cast(
-        pa.binary()
-    )
+    fixed = pa.Array.from_buffers(pa.binary(numbers.itemsize), len(numbers), buffers)
+    return fixed.cast(pa.binary())

@@ -212,9 +212,7 @@ class _RowIds:
         if not (data.id and data.id.lower() == "fid" and data.id == next(iter(data.columns), None)):
             self._rise = False
         elif self._rise and len(ids := np.asarray(data.columns[data.id].values)):
-            self._rise = ids.dtype == np.int64 and bool(
-                (np.diff(ids, prepend=self._last) > 0).all()
-            )
+            self._rise = ids.dtype == np.int64 and bool(np.diff(ids, prepend=self._last).min() > 0)
             self._last = ids[-1]
 
     def column(self, data: Dataset, taken: list[str]) -> str:

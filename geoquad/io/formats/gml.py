@@ -38,7 +38,7 @@ GEOMETRY = re.compile(
 
 def _private(text: str, request: Request) -> Path:
     path = gdal.private_text(LINK.sub("", text), LEAD, ".gml", request)
-    if schema := gdal.sidecar(request.path, ".xsd"):
+    if schema := gdal.sidecars(request.path).get(".xsd"):
         text = LINK.sub("", read_xml(replace(request, path=schema)))
         path.with_suffix(".xsd").write_text(text, encoding="utf-8")
     return path

@@ -24,11 +24,8 @@ GEOMETRIES = ("Point", "LineString", "LinearRing", "Polygon", "Track", "Model", 
 TEXTS = ("name", "description", "address", "phoneNumber", "Snippet", "snippet")
 FOURTH = re.compile(r",[^\s,]+,[^\s,]+,[^\s,]")
 UNREAD = ("NetworkLink", "GroundOverlay", "PhotoOverlay")
-NUMBER_TYPES = {
-    **dict.fromkeys(("int", "uint", "short", "ushort"), int),
-    "float": float,
-    "double": float,
-}
+NUMBER_TYPES: dict[str, type] = dict.fromkeys(("int", "uint", "short", "ushort"), int)
+NUMBER_TYPES |= dict.fromkeys(("float", "double"), float)
 TRUTHS = {"1": True, "true": True, "0": False, "false": False}
 
 Types = dict[tuple[str | None, str | None], str]
@@ -164,9 +161,8 @@ def _content(node: Element) -> str:
     """Its text, with any HTML that was written there without CDATA."""
     if not len(node):
         return node.text or ""
-    return escape(node.text or "", quote=False) + "".join(
-        tostring(x, "unicode", method="html") for x in node
-    )
+    markup = "".join(tostring(x, "unicode", method="html") for x in node)
+    return escape(node.text or "", quote=False) + markup
 
 
 def _typed(value: str, kind: str) -> object:

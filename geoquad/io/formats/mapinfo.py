@@ -39,7 +39,7 @@ def _declared(path: Path) -> str | None:
 
 
 def _part(request: Request, suffix: str) -> Path:
-    if part := gdal.sidecar(request.path, suffix):
+    if part := gdal.sidecars(request.path).get(suffix):
         return part
     raise ReadError(f"it has no {suffix} beside it. Copy all its files, which share its name")
 
@@ -54,9 +54,8 @@ def read_mif(request: Request) -> Iterator[Dataset]:
         raise ReadError(
             f"line {line} has {typo[0].strip()[:40]!r}, which is not an x and a y. Fix it"
         )
-    objects = [
-        each.lower() for each in OBJECT.findall(re.split(r"(?im)^data\s*$", text, maxsplit=1)[-1])
-    ]
+    body = re.split(r"(?im)^data\s*$", text, maxsplit=1)[-1]
+    objects = [each.lower() for each in OBJECT.findall(body)]
     counts = set() if "collection" in objects else {len(objects)}
     if not re.search(r"(?im)^\s*columns\s+0\b", text):
         values = read_text(replace(request, path=_part(request, ".mid")), declared)

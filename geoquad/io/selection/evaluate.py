@@ -84,9 +84,8 @@ class _Batch:
             case exp.LT() | exp.LTE() | exp.GT() | exp.GTE():
                 return self._compared(ORDERS[type(node)], node.this, self._operand(node.expression))
             case exp.Between():
-                return self._values(
-                    (node.this >= node.args["low"]) & (node.this <= node.args["high"])
-                )
+                low, high = node.args["low"], node.args["high"]
+                return self._values((node.this >= low) & (node.this <= high))
             case exp.NullSafeEQ() | exp.NullSafeNEQ():  # a IS b
                 a, b = node.this, node.expression
                 same = self._values(a.eq(b)).fill_null(False)
@@ -122,9 +121,8 @@ class _Batch:
         return Operand(self._values(node), is_constant=not node.find(exp.Column))
 
     def _among(self, node: exp.Expr, items: list[exp.Expr]) -> pa.Array:
-        if all(x.is_number for x in items) or all(
-            x.is_string and not TIME.search(x.name) for x in items
-        ):
+        are_plain_text = all(x.is_string and not TIME.search(x.name) for x in items)
+        if are_plain_text or all(x.is_number for x in items):
             return self._compared("is_in", node, Operand(_literals(items), is_constant=True))
         tests = (self._compared("equal", node, self._operand(item)) for item in items)
         return reduce(pc.or_kleene, tests)
@@ -135,9 +133,8 @@ class _Batch:
         given = [side.values for side in sides]
         read = given
         if kind := common_kind(sides, orders):
-            is_typed = any(
-                pa.types.is_boolean(x.type) or pa.types.is_temporal(x.type) for x in given
-            )
+            types = [x.type for x in given]
+            is_typed = any(pa.types.is_boolean(x) or pa.types.is_temporal(x) for x in types)
             constant = "." if orders or is_typed else kind.lookalike
             cell = r"\d" if orders else kind.lookalike
             read = [read_as(kind, x.values, constant if x.is_constant else cell) for x in sides]

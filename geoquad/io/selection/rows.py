@@ -100,7 +100,7 @@ def _meeting(data: Dataset, boxes: Floats, places: list[Box], request: Request) 
         corners = shapely.multipoints([(west, south), (east, north)])
         box = shapely.box(*corners.bounds) if west < east and south < north else corners.convex_hull
         shapely.prepare(box)  # which also takes invalid shapes as they are
-        met[undecided] |= batched(box.intersects, edge.geometry)
+        met[undecided] |= batched(box.intersects, edge.shapes)
     return met
 
 

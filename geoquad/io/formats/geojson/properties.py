@@ -62,13 +62,10 @@ class Properties:
         if self._has_ids:
             key = "id" if "id" not in self._counts else unused("feature_id", self._counts)
             columns[key] = self._column(None, cells.ids, self._length)
-        unread = Column(pa.nulls(length))
-        for name, count in self._counts.items():
-            columns[name] = (
-                spread(self._column(name, cells.values[name], count), cells.rows[name], length)
-                if self._request.wants(name)
-                else unread
-            )
+        columns |= dict.fromkeys(self._counts, Column(pa.nulls(length)))
+        for name in filter(self._request.wants, self._counts):
+            column = self._column(name, cells.values[name], self._counts[name])
+            columns[name] = spread(column, cells.rows[name], length)
         return key, columns
 
     def _column(self, name: str | None, values: list[object], count: int) -> Column:

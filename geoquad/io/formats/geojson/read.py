@@ -50,9 +50,8 @@ def read_lines(request: Request) -> Iterator[Dataset]:
     if not (start := _start(path := as_utf8(request))):
         request.warn("it is empty, so there are no features")
     # A collection printed over many lines, under the wrong suffix.
-    if re.match(rb"[{\[](?:[^\r\n]*[{\[])?[ \t]*[\r\n]", start) and not holds(
-        path, BETWEEN_PRINTED
-    ):
+    is_printed = re.match(rb"[{\[](?:[^\r\n]*[{\[])?[ \t]*[\r\n]", start)
+    if is_printed and not holds(path, BETWEEN_PRINTED):
         yield from _document(path, request)
     else:
         yield from _sequence(path, request)

@@ -56,12 +56,8 @@ def read(request: Request) -> Iterator[Dataset]:
         skipped = None
         if not chosen.all():
             types = frozenset(layout.about.get("geometry_types") or ())
-            skipped = Skipped(
-                int(groups.rows[~chosen].sum()),
-                extent_of(groups.boxes[~chosen]),
-                types,
-                groups.with_nulls(~chosen),
-            )
+            rows, extent = int(groups.rows[~chosen].sum()), extent_of(groups.boxes[~chosen])
+            skipped = Skipped(rows, extent, types, groups.with_nulls(~chosen))
         for data in _batches(file, groups, np.flatnonzero(chosen & (groups.rows > 0))):
             data.skipped, skipped = skipped, None
             yield data
@@ -87,9 +83,8 @@ def _batches(file: pq.ParquetFile, groups: "RowGroups", chosen: Ints) -> Iterato
         run = [group for _, group in pairs]  # neighbours, so that a batch's rows count up
         rows = min(batch_rows(int(groups.rows[k]), int(groups.sizes[k])) for k in run)
         first = int(starts[run[0]])
-        for batch in file.iter_batches(
-            rows, run, layout.wanted, use_threads=usable_cores() > FEW_CORES
-        ):
+        threaded = usable_cores() > FEW_CORES
+        for batch in file.iter_batches(rows, run, layout.wanted, use_threads=threaded):
             yield layout.dataset(pa.Table.from_batches([batch]), first)
             first += len(batch)
 

@@ -18,7 +18,7 @@ from geoquad._threads import spans
 from geoquad.errors import ReadError, WriteError, counted, first_few
 from geoquad.io import jsontext
 from geoquad.io.columns import as_text, from_values, is_number, is_text, simplified, to_values
-from geoquad.io.dataset import BATCH, Column, Dataset, Request, named_columns
+from geoquad.io.dataset import AGAIN, BATCH, Column, Dataset, Request, named_columns
 from geoquad.io.formats.shapefile.code_page import Text, decoded
 from geoquad.io.job import Job
 from geoquad.io.metadata import BECAME_JSON
@@ -67,8 +67,7 @@ def _fields(content: bytes) -> tuple[list[Field], Mask, int]:
     if len(content) < start + count * size:
         whole = max(len(content) - start, 0) // size
         raise ReadError(
-            f"its .dbf is cut short: it holds {whole:,} of {counted(count, 'row')}. Copy or "
-            "export it again"
+            f"its .dbf is cut short: it holds {whole:,} of {counted(count, 'row')}. {AGAIN}"
         )
     rows = np.frombuffer(content, np.uint8, count * size, start).reshape(count, size)
     fields, offset = [], 1
@@ -144,9 +143,8 @@ def _write_fields(path: Path, fields: list[Field], length: int) -> None:
         raise WriteError("there are more columns than a shapefile holds. Use .gpkg or .parquet")
     today, start = date.today(), HEADER.size + FIELD.size * len(fields) + 1
     with path.open("wb") as file:
-        file.write(
-            HEADER.pack(3, today.year - 1900, today.month, today.day, length, start, row_size, 0)
-        )
+        day = today.year - 1900, today.month, today.day
+        file.write(HEADER.pack(3, *day, length, start, row_size, 0))
         file.writelines(FIELD.pack(x.name, x.kind, x.width, x.decimals) for x in fields)
         file.write(b"\r")
         for rows in spans(length, BATCH):
@@ -191,14 +189,13 @@ def _cells(column: Column) -> tuple[bytes, int, list[bytes], list[str]]:
     if pa.types.is_boolean(kind):
         return b"L", 0, [{True: b"T", False: b"F", None: b"?"}[x] for x in to_values(column)], []
     if pa.types.is_date(kind):
-        days = [
+        days = (
             each.isoformat().replace("-", "") if each else "0" * 8 for each in to_values(column)
-        ]
+        )
         return b"D", 0, [each.encode() for each in days], []
     if is_number(kind):
-        numbers = [
-            b"" if x is None or x != x else repr(x).encode() for x in column.values.to_pylist()
-        ]
+        values = column.values.to_pylist()
+        numbers = [b"" if x is None or x != x else repr(x).encode() for x in values]
         finite = [b"" if each.endswith(b"inf") else each for each in numbers]
         changed = ["infinite numbers became null"] * (finite != numbers)
         return b"N", 15 * pa.types.is_floating(kind), finite, changed

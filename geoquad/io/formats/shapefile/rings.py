@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import shapely
 
-from geoquad._arrays import Geometries, Ints
+from geoquad._arrays import Geometries, Ints, firsts
 from geoquad.geometry.nesting import holders, nested
 from geoquad.io.wkb import to_wkb
 
@@ -38,7 +38,7 @@ def _with_stray_holes(shapes: Geometries) -> Ints:
     areas = shapely.area(filled)
     is_finite = np.isfinite(areas + shapely.length(rings))
     is_usable = ~np.isin(feature[polygon], feature[polygon[~is_finite]])
-    is_shell = np.diff(polygon, prepend=-1) > 0
+    is_shell = firsts(polygon)
     is_stray = is_usable & is_shell
     is_stray[is_stray] = shapely.is_ccw(rings[is_stray])
     holes = np.flatnonzero(is_usable & ~is_shell)

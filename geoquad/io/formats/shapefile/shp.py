@@ -39,7 +39,7 @@ MULTIPOINT_TYPES = (8, 18, 28)  # these count their points at byte 36; lines and
 
 def read(request: Request) -> Iterator[Dataset]:
     """The attributes are read whole, since their encoding and types depend on all the rows."""
-    parts = _parts(request.path)
+    parts = gdal.sidecars(request.path)
     index, has_points, has_rings = _records(request.path, parts.get(".shx"))
     if ".dbf" in parts:
         columns, deleted = dbf.read(parts[".dbf"], _text_of(parts.get(".cpg")), request)
@@ -64,20 +64,8 @@ def read(request: Request) -> Iterator[Dataset]:
         yield Dataset(len(wkb), some, None, data.crs, wkb=wkb, own_winding=False)
     if stop != len(index):
         raise ReadError(f"its .shp is damaged at {feature_at(stop)}. {AGAIN}")
-    request.note(
-        "left out {features} that its .dbf marks as deleted", deleted.nonzero()[0].tolist()
-    )
-
-
-def _parts(path: Path) -> dict[str, Path]:
-    """The sidecars by suffix, in any letter case. The nearest spelling wins."""
-    stem = path.stem.casefold()
-    found = [each for each in path.parent.iterdir() if each.stem.casefold() == stem]
-    # `Roads.shp` and `roads.shp` are two shapefiles where the file system tells them apart.
-    others = {each.stem for each in found if each.suffix.lower() == ".shp"} - {path.stem}
-    found.sort(key=lambda x: (x.stem == path.stem, x.suffix.isupper() == path.suffix.isupper()))
-    parts = {x.suffix.lower(): x for x in found if x.is_file() and x.stem not in others}
-    return _parts(path.resolve()) if len(parts) < 2 and path.is_symlink() else parts
+    rows = np.flatnonzero(deleted).tolist()
+    request.note("left out {features} that its .dbf marks as deleted", rows)
 
 
 def _records(path: Path, shx: Path | None) -> tuple[Ints, Mask, Mask]:
@@ -184,9 +172,8 @@ def write(batches: Iterator[Dataset], job: Job) -> None:
     if data.crs is not None and not (prj.exists() and _text_of(prj).endswith("]")):
         raise WriteError("its CRS could not be written to a .prj. Use .gpkg, or --to-crs")
     if data.crs is not None:
-        moved = datum.displacement(
-            shapely.bounds(geometry)[:, :2], data.crs, parse_crs(_text_of(prj))
-        )
+        corners = shapely.bounds(geometry)[:, :2]
+        moved = datum.displacement(corners, data.crs, parse_crs(_text_of(prj)))
         if moved > datum.ROUGH:
             raise WriteError(
                 f"a .prj cannot hold all of its CRS, such as a datum shift, so the features would "
