@@ -20,6 +20,8 @@ from geoquad.cli._terminal import Head
 from geoquad.errors import counted
 
 if TYPE_CHECKING:
+    from pandas import DataFrame
+
     from geoquad.io.dataset import Dataset
     from geoquad.io.save import Target
     from geoquad.io.scan import Scan
@@ -112,7 +114,7 @@ def _target(output: str | None, options: dict[str, Any]) -> "Target":
     )
 
 
-def _write(table: Any, target: "Target") -> None:
+def _write(table: "DataFrame", target: "Target") -> None:
     from geoquad.io.api import write_frame
 
     if not target.geometry:
@@ -165,7 +167,7 @@ def tally(column: Iterable[str] | Mapping[str, int]) -> str:
     return ", ".join(f"{count:,} {word}" for word, count in Counter(column).most_common())
 
 
-def _named_in(options: dict[str, Any]) -> list[Any]:
+def _named_in(options: dict[str, Any]) -> list[object]:
     named = [options.get(key) for key in ("id", "by", "extensive", "intensive")]
     return [x for each in named for x in (each if isinstance(each, list | tuple) else [each])]
 

@@ -2,8 +2,7 @@
 
 import csv
 import logging
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import click
@@ -12,12 +11,33 @@ IN_METRES = "In true metres, whatever the CRS; or with a unit: 5km, 100ft, 2mi, 
 ON_INVALID = "What to do with invalid features. skip also skips impossible coordinates."
 BOM = "Start a CSV with a byte-order mark, so that Excel reads its accents."
 PATHS = ("output", "report", "plot", "weights")  # the options that name a file
-FOR_ANY_NUMBER = ("where", "bbox", "layer")  # of sources, once for each
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 
-_flag = partial(click.option, is_flag=True, expose_value=False)  # acts through its callback
+Given = tuple[str, ...]  # the values of an option, as often as it was given
+
+
+def option(usage: str, help: str, **more: Any) -> Decorator:
+    """`usage` is as the help shows it: `-o --output OUT`, or for a flag `--overwrite`."""
+    *names, last = usage.split()
+    if last.startswith("-"):
+        return click.option(*names, last, help=help, is_flag=True, **more)
+    return click.option(*names, help=help, metavar=last, **more)
+
+
+def defaulted(usage: str, help: str, default: str | float) -> Decorator:
+    return option(usage, help, default=default, show_default=True)
+
+
+def repeated(usage: str, help: str, read: Callable[[Given], object], **more: Any) -> Decorator:
+    """An option that may be given several times. Its value is what `read` makes of them all."""
+    return option(usage, help, multiple=True, callback=lambda _, __, given: read(given), **more)
+
+
+def _flag(usage: str, help: str, act: Callable[[click.Context], object]) -> Decorator:
+    """One that is no argument of the verb's function."""
+    return option(usage, help, expose_value=False, callback=lambda x, _, given: given and act(x))
 
 
 def together(*decorators: Decorator) -> Decorator:
@@ -39,17 +59,8 @@ def distance_or_column(text: str) -> float | str:
         return text
 
 
-def _log_from(level: int) -> Callable[[click.Context, click.Parameter, bool], None]:
-    def callback(context: click.Context, parameter: click.Parameter, given: bool) -> None:
-        if given:
-            logging.getLogger("geoquad").setLevel(level)
-
-    return callback
-
-
-def _remember(context: click.Context, parameter: click.Parameter, given: bool) -> None:
-    """For a flag that is about the output, and is no argument of the verb's function."""
-    context.meta[str(parameter.name)] = given
+def _log_from(level: int) -> Callable[[click.Context], None]:
+    return lambda _: logging.getLogger("geoquad").setLevel(level)
 
 
 def finished(verb: click.Command) -> click.Command:
@@ -59,30 +70,22 @@ def finished(verb: click.Command) -> click.Command:
             parameter.type = click.Path(readable=False)  # the library says what is wrong with one
     names = {parameter.name for parameter in verb.params}
     if "output" in names and "geometry" not in names:
-        _flag("--no-geometry", callback=_remember, help="Write attributes only.")(verb)
+        _flag("--no-geometry", "Write attributes only.", lambda x: x.meta.update(no_geometry=True))(
+            verb
+        )
     return verb
 
 
+QUIET = "Print errors only: no summary, warnings or progress."
 verbosity = together(
-    _flag(
-        "-q",
-        "--quiet",
-        callback=_log_from(logging.ERROR),
-        help="Print errors only: no summary, warnings or progress.",
-    ),
-    _flag(
-        "-v", "--verbose", callback=_log_from(logging.DEBUG), help="Print details of the run too."
-    ),
+    _flag("-q --quiet", QUIET, _log_from(logging.ERROR)),
+    _flag("-v --verbose", "Print details of the run too.", _log_from(logging.DEBUG)),
 )
-overwrite = click.option("--overwrite", is_flag=True, help="Replace the output if it exists.")
-crs = click.option(
-    "--crs",
-    metavar="CRS",
-    help="What the coordinates are, for a source that doesn't say; none for plain numbers.",
+overwrite = option("--overwrite", "Replace the output if it exists.")
+crs = option(
+    "--crs CRS", "What the coordinates are, for a source that doesn't say; none for plain numbers."
 )
-encoding = click.option(
-    "--encoding", metavar="NAME", help="The text encoding, for a source that doesn't say."
-)
+encoding = option("--encoding NAME", "The text encoding, for a source that doesn't say.")
 
 
 def split(text: str) -> list[str]:
@@ -90,17 +93,17 @@ def split(text: str) -> list[str]:
     return next(csv.reader([text], skipinitialspace=True), [])
 
 
+def all_names(given: Given) -> list[str]:
+    return [name for text in given for name in split(text)]
+
+
 def column_list(name: str, help: str) -> Decorator:
-    def callback(context: click.Context, parameter: click.Parameter, given: tuple[str, ...]) -> Any:
-        return [column for text in given for column in split(text)]
-
-    return click.option(name, metavar="A,B,...", multiple=True, callback=callback, help=help)
+    return repeated(f"{name} A,B,...", help, all_names)
 
 
-def length(name: str, help: str, default: str) -> Decorator:
-    return click.option(
-        name, type=distance_or_column, default=default, show_default=True, metavar="M", help=help
-    )
+def length(name: str, help: str, default: str | None = None, **more: Any) -> Decorator:
+    more |= {"default": default, "show_default": True} if default else {}
+    return option(f"{name} M", help, type=distance_or_column, **more)
 
 
 def choice(name: str, choices: list[str], help: str | None = None) -> Decorator:
@@ -109,85 +112,85 @@ def choice(name: str, choices: list[str], help: str | None = None) -> Decorator:
     return click.option(name, type=kind, default=choices[0], show_default=True, help=help)
 
 
-def _for_each_side(parse: Callable[[tuple[str, ...]], list[Any]]) -> Callable[..., Any]:
-    """A callback for an option that is given once for both sources, or once for each."""
+def for_each_side(
+    parse: Callable[[Given], Sequence[object]], any_number: bool = False
+) -> Callable[[Given], object]:
+    """For an option that is given once for all sources, or once for each: two, or `any_number`."""
 
-    def callback(context: click.Context, parameter: click.Parameter, given: tuple[str, ...]) -> Any:
-        values = parse(given)
-        has_more_sources = any(each.nargs < 0 for each in context.command.params)
-        if len(values) > 2 and not (has_more_sources and parameter.name in FOR_ANY_NUMBER):
+    def read(given: Given) -> object:
+        values, parameters = parse(given), click.get_current_context().command.params
+        if len(values) > 2 and not (any_number and any(each.nargs < 0 for each in parameters)):
             raise click.BadParameter("give one for both sources, or one for each.")
         return tuple(values) if len(values) > 1 else next(iter(values), None)
 
-    return callback
+    return read
 
 
-_name_for_each_side = _for_each_side(
+def one_or_list(given: Given) -> str | list[str] | None:
+    return list(given) if len(given) > 1 else next(iter(given), None)
+
+
+_name_for_each_side = for_each_side(
     lambda given: [n or None for x in given for n in split(x) or [""]]
 )
 
-id = click.option(
-    "--id",
-    metavar="COLUMN",
-    multiple=True,
-    callback=_name_for_each_side,
-    help="The column that names features, or LEFT,RIGHT.  [default, or if empty: the row number]",
+lists_for_each_side = for_each_side(lambda given: [split(text) for text in given])
+id = repeated(
+    "--id COLUMN",
+    "The column that names features, or LEFT,RIGHT.  [default, or if empty: the row number]",
+    _name_for_each_side,
 )
-columns = click.option(
-    "--columns",
-    metavar="A,B,...",
-    multiple=True,
-    callback=_for_each_side(lambda given: [split(text) for text in given]),
-    help="Attributes to carry; '' for none. Give it twice for a list per source.  [default: all]",
+columns = repeated(
+    "--columns A,B,...",
+    "Attributes to carry; '' for none. Give it twice for a list per source.  [default: all]",
+    lists_for_each_side,
 )
 
 
-def _all_of(context: click.Context, parameter: click.Parameter, given: tuple[str, ...]) -> Any:
+def _all_of(given: Given) -> str | None:
     return " AND ".join(f"({x})" for x in given) if len(given) > 1 else next(iter(given), None)
 
 
-def _filters(given: tuple[str, ...]) -> list[str | None]:
+def _filters(given: Given) -> list[str | None]:
     """An empty one stands for none only beside another. Alone, it may be an unset variable."""
     return [text or None for text in given] if len(given) > 1 else list(given)
 
 
-def _boxes(given: tuple[str, ...]) -> list[list[str] | None]:
+def _boxes(given: Given) -> list[list[str] | None]:
     return [None if text is None else text.replace(",", " ").split() for text in _filters(given)]
 
 
-def _one_box(context: click.Context, parameter: click.Parameter, given: tuple[str, ...]) -> Any:
+def _one_box(given: Given) -> list[str] | None:
     if len(given) > 1:
         raise click.BadParameter("give one box.")
     return next(iter(_boxes(given)), None)
 
 
-def _choosing(conditions: Callable[..., Any], boxes: Callable[..., Any], more: str) -> Decorator:
+def _choosing(
+    conditions: Callable[[Given], object], boxes: Callable[[Given], object], more: str
+) -> Decorator:
     return together(
-        click.option(
-            "--where",
-            metavar="SQL",
-            multiple=True,
-            callback=conditions,
-            help=f"Read only the rows that meet this, such as 'height > 20'.{more}",
+        repeated(
+            "--where SQL",
+            f"Read only the rows that meet this, such as 'height > 20'.{more}",
+            conditions,
         ),
-        click.option(
-            "--bbox",
-            metavar="XMIN,YMIN,XMAX,YMAX",
-            multiple=True,
-            callback=boxes,
-            help=f"Read only the features that meet this box, in the source's coordinates.{more}",
+        repeated(
+            "--bbox XMIN,YMIN,XMAX,YMAX",
+            f"Read only the features that meet this box, in the source's coordinates.{more}",
+            boxes,
         ),
     )
 
 
 choosing = _choosing(_all_of, _one_box, "")
 choosing_each = _choosing(
-    _for_each_side(_filters),
-    _for_each_side(_boxes),
+    for_each_side(_filters, any_number=True),
+    for_each_side(_boxes, any_number=True),
     " One is for both sources; give it twice for each, with '' for none.",
 )
-geometry = click.option(
-    "--geometry/--no-geometry", default=True, help="Without geometry, the same rows come faster."
+geometry = option(
+    "--geometry/--no-geometry", "Without geometry, the same rows come faster.", default=True
 )
 measure = click.option(
     "--measure",
@@ -197,19 +200,13 @@ measure = click.option(
 )
 invalid = choice("--invalid", ["repair", "skip", "raise"], ON_INVALID)
 placing = together(
-    click.option(
-        "--xy",
-        metavar="X,Y",
-        multiple=True,
-        callback=_for_each_side(lambda given: [split(text) or None for text in given]),
-        help="A table's columns of x and y, where their names do not tell.",
+    repeated(
+        "--xy X,Y",
+        "A table's columns of x and y, where their names do not tell.",
+        for_each_side(lambda given: [split(text) or None for text in given]),
     ),
-    click.option(
-        "--geometry-column",
-        metavar="COLUMN",
-        multiple=True,
-        callback=_name_for_each_side,
-        help="A table's column of WKT, WKB or GeoJSON.",
+    repeated(
+        "--geometry-column COLUMN", "A table's column of WKT, WKB or GeoJSON.", _name_for_each_side
     ),
 )
 antimeridian = click.option(
@@ -219,68 +216,53 @@ antimeridian = click.option(
 )
 reading = together(
     crs,
-    click.option(
-        "--layer",
-        metavar="NAME",
-        multiple=True,
-        callback=_for_each_side(lambda given: [name or None for name in given]),
-        help="The layer to read. Give it twice for two sources, with '' where none is needed.",
+    repeated(
+        "--layer NAME",
+        "The layer to read. Give it twice for two sources, with '' where none is needed.",
+        for_each_side(lambda given: [name or None for name in given], any_number=True),
     ),
     encoding,
 )
-progress = click.option(
-    "--progress/--no-progress", default=None, help="[default: in a terminal, after a second]"
+progress = option(
+    "--progress/--no-progress", "[default: in a terminal, after a second]", default=None
 )
 running = together(
-    click.option("--threads", type=int, metavar="N", help="[default: all usable cores]"),
+    option("--threads N", "[default: all usable cores]", type=int),
     progress,
     verbosity,
 )
-to_layer = click.option(
-    "--to-layer", metavar="NAME", help="The layer to write, in a GeoPackage or zip."
-)
-format = click.option(
-    "--format",
-    metavar="SUFFIX",
-    help="The format to write, such as csv. By default that of OUT's suffix, or geojson for -.",
+to_layer = option("--to-layer NAME", "The layer to write, in a GeoPackage or zip.")
+format = option(
+    "--format SUFFIX",
+    "The format to write, such as csv. By default that of OUT's suffix, or geojson for -.",
 )
 output = together(
-    click.option(
-        "-o",
-        "--output",
-        metavar="OUT",
-        help="The file to write, in the format of its suffix; - for standard output.",
+    option(
+        "-o --output OUT", "The file to write, in the format of its suffix; - for standard output."
     ),
     to_layer,
     format,
-    click.option(
-        "--report", metavar="FILE.html", help="Also write a report that opens in any browser."
-    ),
-    click.option("--plot", metavar="FILE.png", help="Also draw a map: PNG, SVG, PDF or JPEG."),
-    _flag("--bom", callback=_remember, help=BOM),
+    option("--report FILE.html", "Also write a report that opens in any browser."),
+    option("--plot FILE.png", "Also draw a map: PNG, SVG, PDF or JPEG."),
+    _flag("--bom", BOM, lambda context: context.meta.update(bom=True)),
     overwrite,
 )
 analysis = together(geometry, measure, invalid, antimeridian, reading, placing, running)
 of_one_source = together(output, choosing, id, columns, analysis)
 of_two_sources = together(output, choosing_each, id, columns, analysis)
-distance = click.option(
-    "--distance", type=distance_or_column, required=True, metavar="M", help=IN_METRES
-)
+distance = length("--distance", IN_METRES, required=True)
 thresholds = together(
-    click.option("--min-area", type=float, default=0, metavar="M2", help="Ignore smaller pieces."),
-    click.option(
-        "--min-share",
+    option("--min-area M2", "Ignore smaller pieces.", type=float, default=0),
+    option(
+        "--min-share SHARE",
+        "Ignore pieces that are less of their feature, such as 0.01.",
         type=float,
         default=0,
-        metavar="SHARE",
-        help="Ignore pieces that are less of their feature, such as 0.01.",
     ),
 )
 minimums = together(
-    click.option("--min-area", type=float, default=0, metavar="M2", help="Drop smaller areas."),
-    click.option(
-        "--min-width", type=distance_or_column, default="0", metavar="M", help="Drop thinner areas."
-    ),
+    option("--min-area M2", "Drop smaller areas.", type=float, default=0),
+    option("--min-width M", "Drop thinner areas.", type=distance_or_column, default="0"),
 )
 tolerance = length(
     "--tolerance", "Lines overlap where they run along each other this closely.", "0"

@@ -3,13 +3,15 @@
 import re
 import shutil
 from collections.abc import Collection
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
 from geoquad.errors import counted
 
 if TYPE_CHECKING:
+    from pandas import DataFrame, Series
+
     from geoquad.io.dataset import Dataset
 
 SHOWN_ROWS = 10
@@ -37,7 +39,7 @@ class Head:
         if wanted := min(SHOWN_ROWS - sum(each.length for each in self._batches), data.length):
             self._batches.append(data.sliced(slice(0, wanted)))
 
-    def show(self, rows: int, asked: Collection[Any]) -> None:
+    def show(self, rows: int, asked: Collection[object]) -> None:
         if not self._batches:
             return
         import pandas as pd
@@ -51,7 +53,7 @@ class Head:
         show(head, [name for name in asked if name in columns], rows - data.length)
 
 
-def show(head: Any, asked: Collection[Any] = (), more_rows: int = 0) -> None:
+def show(head: "DataFrame", asked: Collection[object] = (), more_rows: int = 0) -> None:
     """`asked` are the columns that the command's options name, such as its --id."""
     width = shutil.get_terminal_size().columns
     columns = [_Column(name, values) for name, values in head.items()]
@@ -74,7 +76,7 @@ def show(head: Any, asked: Collection[Any] = (), more_rows: int = 0) -> None:
         click.echo(f"... and {left_out}. Add -o FILE for the whole table.")
 
 
-def _rank(place: int, table: Any, asked: Collection[Any]) -> int:
+def _rank(place: int, table: "DataFrame", asked: Collection[object]) -> int:
     name, values = str(table.columns[place]), table.iloc[:, place]
     if name in ("left_id", "right_id", *asked) or not (place or asked):
         return NAME
@@ -92,7 +94,7 @@ def _rank(place: int, table: Any, asked: Collection[Any]) -> int:
 
 
 class _Column:
-    def __init__(self, name: Any, values: Any) -> None:
+    def __init__(self, name: object, values: "Series") -> None:
         self._kind = values.dtype.kind
         zone = getattr(values.dtype, "tz", None)
         self._name = _text(f"{name} ({zone})" if zone else name)[:WIDEST]
@@ -111,7 +113,7 @@ class _Column:
         return [pad(each, width) for each in (self._name, *cells)]
 
 
-def _text(value: Any) -> str:
+def _text(value: object) -> str:
     if isinstance(value, float):
         return f"{value:,.0f}" if 1e4 <= abs(value) < 1e16 else f"{value:.4g}"
     return "".join(c if c.isprintable() else " " for c in str(value))  # no escape codes

@@ -4,8 +4,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-import click
-
 from geoquad.cli import _options
 from geoquad.cli._answer import holds_one_type
 from geoquad.errors import counted, warn
@@ -13,31 +11,23 @@ from geoquad.errors import counted, warn
 if TYPE_CHECKING:
     from geoquad.io.dataset import Dataset
 
-id = click.option(
-    "--id", required=True, metavar="COLUMN", help="The column that names the objects."
-)
+id = _options.option("--id COLUMN", "The column that names the objects.", required=True)
 timing = _options.together(
-    click.option(
-        "--time",
+    _options.repeated(
+        "--time COLUMN",
+        "The column of dates or seconds; or two, as DATE,TIME.",
+        _options.one_or_list,
         required=True,
-        multiple=True,
-        callback=lambda context, parameter, given: given[0] if len(given) == 1 else list(given),
-        metavar="COLUMN",
-        help="The column of dates or seconds; or two, as DATE,TIME.",
     ),
-    click.option(
-        "--max-gap", metavar="TIME", help="Don't join samples further apart: 90s, 10min, 2h."
-    ),
-    click.option(
-        "--max-speed",
+    _options.option("--max-gap TIME", "Don't join samples further apart: 90s, 10min, 2h."),
+    _options.option(
+        "--max-speed M/S",
+        "Drop a sample that is reached and left faster; any other faster leg is a gap.",
         type=float,
-        metavar="M/S",
-        help="Drop a sample that is reached and left faster; any other faster leg is a gap.",
     ),
-    click.option(
-        "--time-format",
-        metavar="FORMAT",
-        help="Such as '%d/%m/%Y %H:%M:%S', if not plain; s, ms, us or ns since 1970; or excel.",
+    _options.option(
+        "--time-format FORMAT",
+        "Such as '%d/%m/%Y %H:%M:%S', if not plain; s, ms, us or ns since 1970; or excel.",
     ),
     _options.choice(
         "--duplicates",

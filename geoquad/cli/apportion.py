@@ -14,10 +14,8 @@ from geoquad.errors import counted
 @click.argument("target")
 @_options.column_list("--extensive", "Counts, such as population, to share out by area.")
 @_options.column_list("--intensive", "Rates, such as mean income, to average by area.")
-@click.option(
-    "--weights", metavar="FILE", help="Polygons or points, such as houses, to spread over."
-)
-@click.option("--weight-column", metavar="COLUMN", help="Of the weights.  [default: area or count]")
+@_options.option("--weights FILE", "Polygons or points, such as houses, to spread over.")
+@_options.option("--weight-column COLUMN", "Of the weights.  [default: area or count]")
 @_options.thresholds
 @_options.of_two_sources
 def apportion(source: str, target: str, **options: Any) -> None:

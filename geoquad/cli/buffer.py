@@ -11,28 +11,13 @@ from geoquad.errors import counted
 
 @click.command()
 @click.argument("source")
-@click.option(
-    "--distance",
-    type=_options.distance_or_column,
-    required=True,
-    metavar="M",
-    help=f"{_options.IN_METRES} It may be negative, or a column.",
+@_options.length(
+    "--distance", f"{_options.IN_METRES} It may be negative, or a column.", required=True
 )
-@click.option(
-    "--resolution",
-    type=int,
-    default=16,
-    show_default=True,
-    metavar="N",
-    help="The edges in a quarter of a circle.",
-)
+@_options.defaulted("--resolution N", "The edges in a quarter of a circle.", 16)
 @_options.choice("--cap-style", ["round", "square", "flat"], "The shape at the ends of lines.")
 @_options.choice("--join-style", ["round", "mitre", "bevel"], "The shape at corners.")
-@click.option(
-    "--single-sided",
-    is_flag=True,
-    help="Only the left of lines; with a negative distance, the right.",
-)
+@_options.option("--single-sided", "Only the left of lines; with a negative distance, the right.")
 @_options.output
 @_options.choosing
 @_options.id

@@ -17,8 +17,8 @@ MARK = 0.1  # metres
 
 @click.command()
 @click.argument("source")
-@_options.length("--sliver-width", "A thinner overlap is a sliver.", default="0.5")
-@click.option("--gaps/--no-gaps", default=True, help="Look for enclosed gaps.  [default: gaps]")
+@_options.length("--sliver-width", "A thinner overlap is a sliver.", "0.5")
+@_options.option("--gaps/--no-gaps", "Look for enclosed gaps.  [default: gaps]", default=True)
 @_options.output
 @_options.choosing
 @_options.id

@@ -13,23 +13,13 @@ from geoquad.errors import counted
 @click.command()
 @click.argument("source")
 @_options.length(
-    "--gap-width",
-    "Narrower gaps are shared among their neighbours. " + _options.IN_METRES,
-    default="0.5",
+    "--gap-width", "Narrower gaps are shared among their neighbours. " + _options.IN_METRES, "0.5"
 )
-@click.option(
-    "--min-area",
-    type=float,
-    default=0,
-    metavar="M2",
-    help="Smaller detached parts join a neighbour.",
-)
-@click.option(
-    "--priority",
-    default="border",
-    show_default=True,
-    metavar="RULE",
-    help="Who gets an overlap: border (who has most of it), first, larger, smaller, or a column.",
+@_options.option("--min-area M2", "Smaller detached parts join a neighbour.", type=float, default=0)
+@_options.defaulted(
+    "--priority RULE",
+    "Who gets an overlap: border (who has most of it), first, larger, smaller, or a column.",
+    "border",
 )
 @_options.of_one_source
 def clean(source: str, **options: Any) -> None:

@@ -12,7 +12,7 @@ from geoquad.errors import counted
 @click.command()
 @click.argument("source")
 @click.argument("mask")
-@click.option("--keep-geom-type", is_flag=True, help="Drop what only touches the mask.")
+@_options.option("--keep-geom-type", "Drop what only touches the mask.")
 @_options.output
 @_options.choosing_each
 @_options.reading

@@ -10,10 +10,6 @@ from geoquad.cli import _options
 from geoquad.cli._answer import quiet_progress
 
 
-def _names(context: click.Context, parameter: click.Parameter, given: tuple[str, ...]) -> Any:
-    return [name for text in given for name in _options.split(text)] if given else None
-
-
 def _are_alike(paths: list[str]) -> bool:
     """As what a wildcard leaves: files that exist, with one suffix."""
     return len({Path(each).suffix for each in paths}) == 1 and all(map(os.path.isfile, paths))
@@ -21,35 +17,31 @@ def _are_alike(paths: list[str]) -> bool:
 
 @click.command()
 @click.argument("paths", metavar="SOURCE... OUT", nargs=-1, required=True)
-@click.option("-o", "--output", metavar="OUT", help="OUT, in place of the last argument.")
-@click.option(
-    "--columns",
-    metavar="A,B,...",
-    multiple=True,
-    callback=_names,
-    help="Attributes to keep; '' for none.  [default: all]",
+@_options.option("-o --output OUT", "OUT, in place of the last argument.")
+@_options.repeated(
+    "--columns A,B,...",
+    "Attributes to keep; '' for none.  [default: all]",
+    lambda given: _options.all_names(given) if given else None,
 )
 @_options.choosing
-@click.option("--precision", type=int, metavar="N", help="Round coordinates to N decimals.")
+@_options.option("--precision N", "Round coordinates to N decimals.", type=int)
 @_options.length("--simplify", "Remove detail of this size. Neighbours keep common borders.", "0")
-@click.option(
-    "--rfc7946", is_flag=True, help="Lon/lat, the right-hand rule, and cuts at the antimeridian."
-)
+@_options.option("--rfc7946", "Lon/lat, the right-hand rule, and cuts at the antimeridian.")
 @click.option(
     "--antimeridian",
     type=click.Choice(["as_drawn", "cross"]),
     help="cross takes an edge that is over 180° wide the short way.",
 )
-@click.option("--geometry/--no-geometry", default=True, help="Or write attributes only.")
-@click.option("--layer", metavar="NAME", help="The layer to read, where there are several.")
+@_options.option("--geometry/--no-geometry", "Or write attributes only.", default=True)
+@_options.option("--layer NAME", "The layer to read, where there are several.")
 @_options.to_layer
 @_options.crs
-@click.option("--to-crs", metavar="CRS", help="Reproject to this CRS, such as EPSG:2154.")
+@_options.option("--to-crs CRS", "Reproject to this CRS, such as EPSG:2154.")
 @_options.encoding
 @_options.placing
 @_options.choice("--invalid", ["keep", "repair", "skip", "raise"], _options.ON_INVALID)
 @_options.format
-@click.option("--bom", is_flag=True, help=_options.BOM)
+@_options.option("--bom", _options.BOM)
 @_options.overwrite
 @_options.progress
 @_options.verbosity

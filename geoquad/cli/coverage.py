@@ -19,16 +19,12 @@ if TYPE_CHECKING:
 @click.command()
 @click.argument("zones")
 @click.argument("covers", metavar="COVER...", nargs=-1, required=True)
-@click.option(
-    "--by",
-    metavar="COLUMN",
-    multiple=True,
-    callback=lambda context, parameter, given: (
-        list(given) if given[1:] else next(iter(given), None)
-    ),
-    help="A column of COVER: a row for each zone and class. Give it again for more columns.",
+@_options.repeated(
+    "--by COLUMN",
+    "A column of COVER: a row for each zone and class. Give it again for more columns.",
+    _options.one_or_list,
 )
-@click.option("--wide", is_flag=True, help="With --by, columns for each class instead.")
+@_options.option("--wide", "With --by, columns for each class instead.")
 @_options.column_list("--names", "For the covers' columns.  [default: the files' names]")
 @_options.tolerance
 @_options.of_two_sources

@@ -10,7 +10,9 @@ from geoquad.cli._digest import Digest
 from geoquad.errors import counted
 
 
-def _aggfunc(context: click.Context, parameter: click.Parameter, given: str) -> Any:
+def _aggfunc(
+    context: click.Context, parameter: click.Parameter, given: str
+) -> str | dict[str, str]:
     pairs = (each.rpartition(":") for each in _options.split(given))
     return {name: function for name, _, function in pairs} if ":" in given else given
 
@@ -18,21 +20,18 @@ def _aggfunc(context: click.Context, parameter: click.Parameter, given: str) -> 
 @click.command()
 @click.argument("source")
 @_options.column_list("--by", "The columns that make the groups.  [default: all are one]")
-@click.option(
-    "--connected", is_flag=True, help="Keep apart what does not overlap or share a border."
-)
-@click.option(
-    "--aggfunc",
-    default="first",
-    metavar="NAME",
-    callback=_aggfunc,
-    help="For the other columns: first, sum, mean and so on; or for some, "
+@_options.option("--connected", "Keep apart what does not overlap or share a border.")
+@_options.option(
+    "--aggfunc NAME",
+    "For the other columns: first, sum, mean and so on; or for some, "
     "as in people:sum,name:first.  [default: first]",
+    default="first",
+    callback=_aggfunc,
 )
-@click.option(
+@_options.option(
     "--dropna/--no-dropna",
+    "Leave out features with no value in --by.  [default: leave out]",
     default=True,
-    help="Leave out features with no value in --by.  [default: leave out]",
 )
 @_options.output
 @_options.choosing

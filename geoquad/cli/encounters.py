@@ -24,9 +24,8 @@ def encounters(points: str, **options: Any) -> None:
 
     POINTS has a row for each sample, such as a CSV of id, time, longitude and latitude.
     """
-    answer(
-        "encounters", [points], options, _summary, Digest("min_distance"), _tracks.to_milliseconds
-    )
+    digest = Digest("min_distance")
+    answer("encounters", [points], options, _summary, digest, _tracks.to_milliseconds)
 
 
 def _summary(digest: Digest) -> str:

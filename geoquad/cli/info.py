@@ -10,7 +10,7 @@ from geoquad.cli import _options
 
 @click.command()
 @click.argument("files", metavar="FILE...", nargs=-1, required=True)
-@click.option("--layer", metavar="NAME", help="Describe only this layer.")
+@_options.option("--layer NAME", "Describe only this layer.")
 @_options.choosing
 @_options.crs
 @_options.encoding

@@ -12,16 +12,9 @@ from geoquad.cli._digest import Digest
 @click.command()
 @click.argument("truth")
 @click.argument("predicted")
-@click.option(
-    "--min-iou",
-    type=float,
-    default=0.5,
-    show_default=True,
-    metavar="SHARE",
-    help="A pair's overlap over its union must be more.",
-)
+@_options.defaulted("--min-iou SHARE", "A pair's overlap over its union must be more.", 0.5)
 @_options.column_list("--on", "Columns that must be equal, such as the image.")
-@click.option("--score", metavar="COLUMN", help="Of PREDICTED: the highest chooses first.")
+@_options.option("--score COLUMN", "Of PREDICTED: the highest chooses first.")
 @_options.of_two_sources
 def match(truth: str, predicted: str, **options: Any) -> None:
     """Pair PREDICTED polygons with the TRUTH, one to one, for precision and recall."""

@@ -13,8 +13,8 @@ from geoquad.errors import counted
 @click.command()
 @click.argument("left")
 @click.argument("right", required=False)
-@click.option("--distance", type=_options.distance_or_column, metavar="M", help=_options.IN_METRES)
-@click.option("-k", "--k", type=int, metavar="N", help="Keep each left feature's N nearest.")
+@_options.length("--distance", _options.IN_METRES)
+@_options.option("-k --k N", "Keep each left feature's N nearest.", type=int)
 @_options.of_two_sources
 def near(left: str, right: str | None, **options: Any) -> None:
     """List the features that are near each other, in LEFT or between LEFT and RIGHT.

@@ -19,7 +19,7 @@ from geoquad.errors import counted
 @_options.columns
 @_options.minimums
 @_options.tolerance
-@click.option("--touching", is_flag=True, help="Also report pairs that only touch.")
+@_options.option("--touching", "Also report pairs that only touch.")
 @click.option(
     "--keep",
     type=click.Choice(["all", "largest"]),

@@ -15,14 +15,12 @@ from geoquad.errors import counted
 @_options.choice(
     "--how", ["intersection", "union", "identity", "symmetric_difference", "difference"]
 )
-@click.option(
+@_options.option(
     "--keep-geom-type/--no-keep-geom-type",
+    "Keep only results of LEFT's type.  [default: keep, with a warning]",
     default=None,
-    help="Keep only results of LEFT's type.  [default: keep, with a warning]",
 )
-@click.option(
-    "--make-valid/--no-make-valid", default=True, help="Repair invalid polygons, or stop."
-)
+@_options.option("--make-valid/--no-make-valid", "Repair invalid polygons, or stop.", default=True)
 @_options.output
 @_options.choosing_each
 @_options.reading

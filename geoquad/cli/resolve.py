@@ -11,12 +11,10 @@ from geoquad.cli._digest import Digest
 
 @click.command()
 @click.argument("source")
-@click.option(
-    "--priority",
-    default="first",
-    show_default=True,
-    metavar="RULE",
-    help="Who keeps shared ground: first, larger, smaller, or a column (the highest wins).",
+@_options.defaulted(
+    "--priority RULE",
+    "Who keeps shared ground: first, larger, smaller, or a column (the highest wins).",
+    "first",
 )
 @_options.of_one_source
 def resolve(source: str, **options: Any) -> None:

@@ -21,27 +21,16 @@ BY_DISTANCE = "max_distance", "distance_col", "exclusive"
     ["inner", "left", "right"],
     "left and right keep that side's rows that have no partner.",
 )
-@click.option(
-    "--predicate",
-    metavar="NAME",
-    help="Such as within, contains, touches or dwithin.  [default: intersects]",
+@_options.option(
+    "--predicate NAME", "Such as within, contains, touches or dwithin.  [default: intersects]"
 )
-@click.option(
-    "--distance", type=_options.distance_or_column, metavar="D", help=f"For dwithin. {IN_UNITS}"
-)
+@_options.length("--distance", f"For dwithin. {IN_UNITS}")
 @_options.column_list("--on-attribute", "Columns that must be equal too.")
-@click.option("--largest", is_flag=True, help="Keep only each left row's largest overlap.")
-@click.option("--nearest", is_flag=True, help="Join each row to its nearest instead.")
-@click.option(
-    "--max-distance",
-    type=_options.distance_or_column,
-    metavar="D",
-    help=f"For --nearest. {IN_UNITS}",
-)
-@click.option(
-    "--distance-col", metavar="NAME", help="For --nearest: a column to add for the distance."
-)
-@click.option("--exclusive", is_flag=True, help="For --nearest: ignore equal features.")
+@_options.option("--largest", "Keep only each left row's largest overlap.")
+@_options.option("--nearest", "Join each row to its nearest instead.")
+@_options.length("--max-distance", f"For --nearest. {IN_UNITS}")
+@_options.option("--distance-col NAME", "For --nearest: a column to add for the distance.")
+@_options.option("--exclusive", "For --nearest: ignore equal features.")
 @click.option("--lsuffix", default="left", show_default=True, help="For columns that both have.")
 @click.option("--rsuffix", default="right", show_default=True)
 @_options.output

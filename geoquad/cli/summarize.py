@@ -14,7 +14,7 @@ from geoquad.errors import counted
 @click.argument("zones")
 @click.argument("features")
 @_options.column_list("--by", "Columns of FEATURES: a row for each zone and class.")
-@click.option("--wide", is_flag=True, help="With --by, a column for each class instead.")
+@_options.option("--wide", "With --by, a column for each class instead.")
 @_options.column_list("--sum", "Columns to add up, shared out by the part inside.")
 @_options.column_list("--mean", "Columns to average, weighted by the part inside.")
 @_options.column_list("--min", "Columns to take the least of.")

@@ -15,19 +15,17 @@ OBJECTS, ZONES = ("left_id",), ("right_id",)
 @click.command()
 @click.argument("points")
 @click.argument("zones")
-@click.option(
-    "--id",
+@_options.repeated(
+    "--id COLUMN",
+    "The column that names the objects; or OBJECTS,ZONES to name the zones too.",
+    _options.all_names,
     required=True,
-    multiple=True,
-    metavar="COLUMN",
-    help="The column that names the objects; or OBJECTS,ZONES to name the zones too.",
 )
 @_tracks.timing
-@click.option(
-    "--columns",
-    metavar="A,B,...",
-    multiple=True,
-    help="Attributes to carry. Give it twice for a list per source.  [default: the zones']",
+@_options.repeated(
+    "--columns A,B,...",
+    "Attributes to carry. Give it twice for a list per source.  [default: the zones']",
+    _options.lists_for_each_side,
 )
 @_options.output
 @_options.choosing_each
@@ -37,14 +35,9 @@ def visits(points: str, zones: str, **options: Any) -> None:
 
     POINTS has a row for each sample. ZONES are polygons, or lines such as gates.
     """
-    ids = [name for text in options["id"] for name in _options.split(text)]
-    options["id"] = ids[0] if len(ids) == 1 else tuple(ids)
-    if len(lists := [_options.split(text) for text in options.pop("columns")]) > 2:
-        raise click.BadParameter(
-            "give one for both sources, or one for each.", param_hint="--columns"
-        )
-    if lists:
-        options["columns"] = lists[0] if len(lists) == 1 else tuple(lists)
+    options["id"] = ids[0] if len(ids := options["id"]) == 1 else tuple(ids)
+    if options["columns"] is None:
+        del options["columns"]
     digest = Digest(distinct=[OBJECTS, ZONES])
     answer("visits", [points, zones], options, _summary, digest, _tracks.for_file(options))
 

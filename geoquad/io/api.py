@@ -4,7 +4,6 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal
 
-
 from geoquad._units import length
 from geoquad.crs.identify import CrsLike, GivenCrs, parse_crs
 from geoquad.errors import ReadError, WriteError

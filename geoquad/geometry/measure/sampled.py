@@ -69,8 +69,8 @@ def measure_paths(
     paths = ranges(coordinates.features[which], counts)
     sizes, left = np.full(len(paths), np.nan), np.arange(len(paths))
     for side in sides:
-        starts = coordinates.xy[coordinates.paths[paths[left]]]
-        cells = np.floor(starts / side).clip(-(2**20), 2**20)
+        first = coordinates.xy[coordinates.paths[paths[left]]]
+        cells = np.floor(first / side).clip(-(2**20), 2**20)
         keys = ((cells + 2**20) @ [2**22, 1]).astype(np.int64)
         order = np.argsort(keys, kind="stable")
         for rows in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1) if len(left) else ():
