@@ -105,4 +105,4 @@ def _cells() -> None:
     none, table = np.empty(0, np.int64), np.ones((3, 1))
     rings = Rings(table, none, none, table, table, 1.0, 0.0, 0.0)
     runs = Runs(*covered_runs(rings, none, (0, 0, 1, 1), table, table, 0))
-    add_up(runs, table, np.ones((1, 1), np.int32), 2, table, (0.0, 0.0), 0)
+    add_up(runs, table, 1, np.ones(1, np.int32), 2, np.ones(1), (0.0, 0.0), 0)

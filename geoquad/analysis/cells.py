@@ -109,4 +109,5 @@ class OverCells:
         within, scale = np.flatnonzero(totals.is_within & (met > 0)), np.ones(len(met))
         scale[within] = layers.sizes(layers.left, within) / met[within]
         amounts = {**totals.amounts, SIZE: totals.amounts[SIZE] * scale[totals.zone]}
-        return self.rows(layers, totals._replace(amounts=amounts, ground=totals.ground * scale))
+        result = self.rows(layers, totals._replace(amounts=amounts, ground=totals.ground * scale))
+        return replace(result, notes={**result.notes, "raster": True})

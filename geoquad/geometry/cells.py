@@ -232,16 +232,21 @@ def covered_runs(
 
 @helper
 def _add_cells(
-    sums: Floats, at: int, span: tuple[int, int, int], share: float, areas: Floats, values: Floats
+    sums: Floats,
+    at: int,
+    span: tuple[int, int, int, int],
+    share: float,
+    areas: Floats,
+    values: Floats,
 ) -> None:
     """Add to a row of `sums` a share of the cells in a row of the grid, between two columns."""
-    row, start, stop = span
+    row, base, start, stop = span
     ground = total = weighted = weight = 0.0
     low, high = sums[at, LEAST], sums[at, GREATEST]
     for column in range(start, stop):
         area = _cell_area(areas, row, column)
         ground += area
-        value = values[row, column] if len(values) else np.nan
+        value = values[base + column] if len(values) else np.nan
         if not math.isnan(value):
             total += value
             weighted += value * area
@@ -260,6 +265,7 @@ def _add_cells(
 def add_up(
     runs: Runs,
     areas: Floats,
+    width: int,
     kinds: NDArray[np.int32],
     kind_count: int,
     values: Floats,
@@ -268,8 +274,9 @@ def add_up(
 ) -> tuple[Ints, Floats]:
     """A row for each zone and kind of cell: the zone, the kind and one such cell; and the sums.
 
-    Kind 0 is of the cells that don't count, and of pieces under the `least` area or share. `values`
-    are NaN where they are missing, and may have no rows. `room` is no less than the rows to come.
+    `kinds` and `values` are flat, in rows of `width`. Kind 0 is of the cells that don't count, and
+    of pieces under the `least` area or share. `values` are NaN where they are missing, and may be
+    empty. `room` is no less than the rows to come.
     """
     places, shares = runs
     least_area, least_share = least
@@ -277,31 +284,31 @@ def add_up(
     keys, sums = np.empty((room, 3), np.int64), np.empty((room, GREATEST + 1))
     row_of = np.full(kind_count, -1, np.int64)
     rows = zone_start = 0
-    flat_kinds, flat_values = kinds.ravel(), values.ravel()
     for run in range(len(shares)):
         later = min(run + AHEAD, len(shares) - 1)
-        cell = places[later, RUN_ROW] * kinds.shape[1] + places[later, RUN_COLUMN]
-        prefetch(flat_kinds, cell)
-        prefetch(flat_values, cell)
+        cell = places[later, RUN_ROW] * width + places[later, RUN_COLUMN]
+        prefetch(kinds, cell)
+        prefetch(values, cell)
         zone, share = places[run, RUN_ZONE], shares[run]
         if run and zone != places[run - 1, RUN_ZONE]:
             zone_start = rows
         row, start = max(places[run, RUN_ROW], 0), max(places[run, RUN_COLUMN], 0)  # as above
         stop = start + places[run, RUN_LENGTH]
+        base = max(row * width, 0)
         while start < stop:
-            kind, end = kinds[row, start], start + 1
-            while end < stop and kinds[row, end] == kind and not one_by_one:
+            kind, end = kinds[base + start], start + 1
+            while end < stop and kinds[base + end] == kind and not one_by_one:
                 end += 1
             if share * _cell_area(areas, row, start) < least_area or share < least_share:
                 kind = 0
             if row_of[kind] < zone_start:
                 row_of[kind] = rows
                 keys[rows, 0], keys[rows, 1] = zone, kind
-                keys[rows, 2] = row * kinds.shape[1] + start
+                keys[rows, 2] = base + start
                 for term in range(LEAST):
                     sums[rows, term] = 0.0
                 sums[rows, LEAST], sums[rows, GREATEST] = np.inf, -np.inf
                 rows += 1
-            _add_cells(sums, row_of[kind], (row, start, end), share, areas, values)
+            _add_cells(sums, row_of[kind], (row, base, start, end), share, areas, values)
             start = end
-    return keys[:rows].copy(), sums[:rows].copy()
+    return keys[:rows], sums[:rows]

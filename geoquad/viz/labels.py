@@ -100,6 +100,10 @@ class Labels:
         if self.size is None or all(total.how != "ground" for total in self.subject.totals):
             return None
         groups = ground_groups(np.array(self.table.geometry.array, object), self.sizes())
+        classes = self.classes()
+        if classes is not None and self.notes.get("raster") and self.size == "covered_area":
+            # A cell is of one class, so a zone's classes share no ground.
+            groups = pd.factorize(groups * (classes.max() + 2) + classes)[0]
         return groups if np.bincount(groups[self.sizes() > 0]).max() > 1 else None
 
     def noun(self) -> str:

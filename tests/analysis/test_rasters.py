@@ -12,7 +12,9 @@ from rasterio import Affine
 
 import geoquad
 from geoquad import GeoquadWarning, OptionError
+from geoquad._jit.interpreter import interpret
 from geoquad.engine.raster import cover, windows
+from geoquad.geometry.cells import add_up, covered_runs
 from tests.rasters import UTM, as_polygons, hard_zones, placed, save
 
 WIDTH, HEIGHT = 37, 21
@@ -214,6 +216,18 @@ def test_zones_off_the_raster_are_empty(tmp_path):
         assert found.feature_count.tolist() == found.band_2_sum.tolist() == [0] * len(some)
         assert found[["band_1", "band_2_mean", "band_2_max"]].isna().all(axis=None)
         assert geoquad.coverage(some, path).covered_share.tolist() == [0] * len(some)
+
+
+def test_the_kernels_give_the_same_as_python(tmp_path, monkeypatch):
+    zones, path = scene(tmp_path, "rotated lon/lat")
+    calls = [lambda x=x: geoquad.summarize(zones[:3], path, **x) for x in ({"by": "band_1"}, EVERY)]
+    compiled = [call() for call in calls]
+    for kernel in covered_runs, add_up:
+        monkeypatch.setattr(
+            kernel, "_run", lambda *x, k=kernel: interpret(k.function, x, lambda: True)
+        )
+    for call, expected in zip(calls, compiled, strict=True):
+        pd.testing.assert_frame_equal(call(), expected, check_exact=True)
 
 
 def test_the_answer_does_not_depend_on_the_threads(tmp_path):

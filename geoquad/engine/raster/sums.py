@@ -12,7 +12,7 @@ from geoquad.geometry.cells import AREA, GREATEST, RUN_LENGTH, RUN_ZONE, add_up
 from geoquad.io.raster.file import Raster
 from geoquad.layer.pairing import LayerPair
 
-NO_VALUES = np.empty((0, 0))
+NO_VALUES = np.empty(0)
 
 
 class CellSums(NamedTuple):
@@ -36,12 +36,15 @@ def cell_sums(
 
     def work(cover: Cover) -> tuple[Ints, Ints, Floats]:
         cells, runs, areas = cover
-        values = [cells.numbers(band) for band in bands] or [NO_VALUES]
+        values = [cells.numbers(band).ravel() for band in bands] or [NO_VALUES]
         kinds, count = cells.cache.get("kinds", lambda: kinds_of(cells, legend.keys))
         zones = int(runs.places[-1, RUN_ZONE] - runs.places[0, RUN_ZONE]) + 1
         room = min(int(runs.places[:, RUN_LENGTH].sum()), zones * count)
-        found = [add_up(runs, areas, kinds, count, each, least, room) for each in values]
-        zone, kind, example = found[0][0].T
+        width = cells.region.width
+        found = [
+            add_up(runs, areas, width, kinds.ravel(), count, each, least, room) for each in values
+        ]
+        zone, kind, example = found[0][0].T.copy()
         return zone, legend.numbers(cells, kind, example), np.stack([x for _, x in found], axis=1)
 
     parts, is_within = over_cells(layers, raster, work)
