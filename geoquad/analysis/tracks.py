@@ -5,8 +5,7 @@ from typing import Any, Literal, Unpack
 
 import numpy as np
 
-from geoquad._arrays import Ints, Mask
-from geoquad.engine.tracks.paths import Stretches, lines_of, paths_of
+from geoquad.engine.tracks.paths import LEEWAY, lines_of, paths_of, unbroken
 from geoquad.layer.open import Source
 from geoquad.layer.samples import Timing, open_samples
 from geoquad.options import Question, Shared, flag
@@ -15,7 +14,6 @@ from geoquad.results.tables import layer_ids, new_rows
 from geoquad.run.deliver import Answer, deliver
 
 TRACKS = Question("tracks", distances=True)
-LEEWAY = 0.01  # so only legs of hundreds of kilometres get vertices between their samples
 
 
 def tracks(
@@ -63,7 +61,7 @@ def tracks(
     geometry = flag("geometry", geometry)
     timing = Timing(id, time, max_gap, time_format, duplicates, max_speed)
     layers, samples, notes, options = open_samples(TRACKS, [points], timing, shared, columns)
-    first, last = _ends(samples.onward)
+    first, _, last, _ = unbroken(samples.onward)
     legs, lengths = np.flatnonzero(samples.onward), np.zeros(len(samples.onward))
     lengths[legs] = samples.cartesian.distances(samples.points[legs], samples.points[legs + 1])
     source, rows, seconds = layers.left.source, samples.rows[first], samples.seconds
@@ -82,10 +80,5 @@ def tracks(
     lines = None
     if geometry:
         paths = paths_of(layers, samples, LEEWAY)
-        first, last = _ends(paths.onward)
-        lines = lines_of(paths, Stretches(first, np.zeros(len(first)), last, np.ones(len(last))))
+        lines = lines_of(paths, unbroken(paths.onward))
     return deliver(new_rows(layers, [*table.items()], lines, **notes), layers, options)
-
-
-def _ends(onward: Mask) -> tuple[Ints, Ints]:
-    return np.flatnonzero(~np.roll(onward, 1)), np.flatnonzero(~onward)

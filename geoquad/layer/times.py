@@ -49,6 +49,14 @@ class Clock:
             return seconds + float(self.origin)
         return (self.origin + pd.TimedeltaIndex(np.round(seconds * 1e6).astype("m8[us]"))).array
 
+    def since(self, time: float | pd.Timestamp | pd.Timedelta) -> float:
+        """One time as seconds; NaN if it is of another kind."""
+        try:
+            passed = time - self.origin
+        except TypeError:
+            return np.nan
+        return float(passed.total_seconds() if isinstance(passed, pd.Timedelta) else passed)
+
 
 def duration(name: str, value: Any) -> float:
     """Seconds, from a number of them, a timedelta, or text such as "10min"."""

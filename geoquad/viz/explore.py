@@ -73,10 +73,10 @@ def explore(
     view.fit_bounds(box.reshape(2, 2)[:, ::-1].tolist())
 
     rows, left_out = _affordable(scene)
-    for backdrop, shapes, (fill, edge) in zip(scene.backdrops, scene.layers, LAYERS, strict=False):
+    for source, shapes, (fill, edge) in zip(scene.sources, scene.layers, LAYERS, strict=False):
         shapes = shapes[~shapely.is_missing(shapes)]
         if shapely.get_num_coordinates(shapes).sum() > MOST_VERTICES:
-            left_out.append(f"{backdrop.name} is too large to show behind the rows.")
+            left_out.append(f"{source.name} is too large to show behind the rows.")
         else:
             style = {"color": edge, "fillColor": fill, "weight": 1, "fillOpacity": 0.4, "radius": 2}
             _add(view, shapes, None, style)

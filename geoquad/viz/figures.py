@@ -24,6 +24,7 @@ MULTIPLES = {
     "units": ((0, 1, " units"),),
     "units²": ((0, 1, " units²"),),
 }
+NEARLY_ALL = 0.9999  # a share under 1 is never rounded to more
 LONGEST_LABEL = 300  # characters
 # Controls, line breaks and halves of surrogate pairs. Other spaces and joiners are part of a name.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
@@ -39,6 +40,8 @@ def figure(value: float, unit: str) -> str:
     """A value, in the multiple of its unit that suits it."""
     if not unit or (not value and unit != "%") or math.isnan(value):
         return f"{value:.6g}" if abs(value) < 10_000 else number(value)  # a year has no comma
+    if unit == "%" and value < 1:
+        value = min(value, NEARLY_ALL)
     size, name = next((size, name) for least, size, name in MULTIPLES[unit] if abs(value) >= least)
     return number(value / size) + name
 

@@ -12,9 +12,11 @@ from geoquad.errors import GeoquadWarning, WriteError, needs
 from geoquad.io.files.atomic import check_place, located
 from geoquad.io.raster.file import is_raster
 from geoquad.io.scan import Scan
+from geoquad.layer.open import open_layers
+from geoquad.options import gather
 from geoquad.viz.plot import save
 from geoquad.viz.report.page import leaflet, report
-from geoquad.viz.sources import opened
+from geoquad.viz.sources import PICTURE
 
 SUFFIXES = {"--report": (".html", ".htm"), "--plot": (".png", ".svg", ".pdf", ".jpg", ".jpeg")}
 
@@ -50,12 +52,13 @@ class Pictures:
         option = self.options.get
         names = "crs", "layer", "encoding", "xy", "geometry_column"
         shared: Any = {name: option(name) for name in names} | {"invalid": "skip"}
+        options = gather(PICTURE, shared, id=option("id"))
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", GeoquadWarning)  # the analysis has given them
-            backdrops: list[Any] = opened(
-                [x for x in self.sources if not is_raster(x)], shared, option("id")
-            )
+            layers = open_layers([x for x in self.sources if not is_raster(x)], options)
+        named = zip(("left", "right"), options.layer[: len(layers)], strict=False)
+        labels = {side: str(layer) for side, layer in named if layer}
         if self.report is not None:
-            report(table, self.report, *backdrops, overwrite=self.overwrite)
+            report(table, self.report, *layers, labels=labels, overwrite=self.overwrite)
         if self.plot is not None:
-            save(table, self.plot, backdrops, self.overwrite)
+            save(table, self.plot, layers, labels, self.overwrite)

@@ -71,12 +71,21 @@ class Labels:
         return self.table[self.size].to_numpy(float, na_value=np.nan)
 
     def unit(self, name: Hashable) -> str:
+        if self.options.get("wide") or self.options.get("covers"):  # such as covered_share_flood
+            name = next((x for x in self.measured if str(name).startswith(f"{x}_")), name)
         return unit_of(name, self.table.crs is not None) if name in self.measured else ""
 
     def heading(self, name: Hashable, label: str | None = None) -> str:
         """A column's name, or the user's for it, with the unit of its raw values."""
-        unit, said = self.unit(name), label or str(name)
+        unit, said = self.unit(name), label or self._by_side(name)
         return f"{said} ({unit})" if unit not in ("", "%") else said
+
+    def _by_side(self, name: Hashable) -> str:
+        """`old` for `left_id`, and `lot (old)` for `lot_left`, where the sides have such words."""
+        for word, id, suffix in zip(self.subject.sides, SIDES, SUFFIXES, strict=True):
+            if f"_{word}" != suffix and (name == id or str(name).endswith(suffix)):
+                return word if name == id else f"{str(name).removesuffix(suffix)} ({word})"
+        return str(name)
 
     def figure(self, name: Hashable, value: float) -> str:
         return figure(value, self.unit(name))
@@ -84,6 +93,13 @@ class Labels:
     def id_column(self, side: int) -> Hashable:
         """The column of a source that names its features, if the table records one."""
         return (self.notes.get("ids") or [None, None])[side]
+
+    def time_zone(self) -> str | None:
+        """That of the times in a table of moving objects, if they are dates."""
+        kind = self.table["start"].dtype if self.subject.tracks and "start" in self.table else None
+        if kind is None or kind.kind != "M":
+            return None
+        return str(getattr(kind, "tz", None) or "no time zone given")
 
     def classes(self) -> Ints | None:
         """A number for each row's class, in a table that has a row for each zone and class."""
@@ -129,7 +145,12 @@ class Labels:
                 values = self.table[name].to_numpy(float, na_value=np.nan)
             else:
                 equal = self.table[name].isin([total.value]).to_numpy()
-                values = (equal == (total.how == "is")).astype(float)
+                counts = equal != (total.how == "is not")
+                values = np.where(counts, 1, np.nan if total.how == "any" else 0.0)
+            if total.without:
+                values = np.where(
+                    self.table[self.subject.colour].isin(total.without), np.nan, values
+                )
             found.append((total, self.unit(name), values))
         return found
 
@@ -163,7 +184,7 @@ class Labels:
         if isinstance(value, bool) or not isinstance(value, int | float):
             return text(value)
         unit = unit_of(name, self.table.crs is not None)
-        unit = "" if unit == "%" else unit
+        unit = "" if name == "min_iou" else unit
         return figure(value, unit) if value else f"0 {unit}".strip()
 
     def terms(self) -> dict[str, str]:

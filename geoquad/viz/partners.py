@@ -1,6 +1,7 @@
 """Find the two features behind a row, from its ids."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -34,11 +35,11 @@ def partners(scene: Scene, rows: Ints) -> list[list[Ints]]:
             return []
         if naming is None:
             raise OptionError(
-                f"no column of {scene.backdrops[-side].name} names the features in {SIDES[side]}. "
+                f"no column of {scene.sources[-side].name} names the features in {SIDES[side]}. "
                 "Give all the sources that the table was made from, in their order, or none."
             )
         groups = naming.groups(table[SIDES[side]].to_numpy(object)[rows])
-        if not _of_tracks(scene, side):
+        if not scene.is_track(side):
             groups = [
                 _meeting(scene.layers[-side], group, scene.shapes[row]) if len(group) > 1 else group
                 for row, group in zip(rows.tolist(), groups, strict=True)
@@ -58,7 +59,7 @@ def is_numbered(scene: Scene, side: int) -> bool:
     ids = scene.words.table.get(SIDES[side])
     if ids is None or ids.dtype.kind not in "iuf" or "ids" not in scene.words.notes:
         return False
-    given = scene.backdrops[-side].frame.index.name if scene.backdrops else None
+    given = scene.sources[-side].index.name if scene.sources else None
     return scene.words.id_column(side) is None and given is None
 
 
@@ -93,10 +94,6 @@ class _Naming:
         ]
 
 
-def _of_tracks(scene: Scene, side: int) -> bool:
-    return scene.words.subject.tracks and (side == 0 or len(scene.layers) == 1)
-
-
 def _naming(scene: Scene, sides: tuple[int, ...]) -> _Naming | None:
     """The column that named the features, checked against where they are."""
     best, best_score = None, 0.5
@@ -116,19 +113,16 @@ def _naming(scene: Scene, sides: tuple[int, ...]) -> _Naming | None:
 def _candidates(scene: Scene, side: int) -> Iterator[Any]:
     """The column that the table records. For a table that records none, or other sources than its
     own: one that it carries and that repeats its ids, then the index, then the rest."""
-    frame, table = scene.backdrops[-side].frame, scene.words.table
-    if ids := table.attrs.get("geoquad", {}).get("ids"):
-        yield np.asarray(frame.get(ids[side], frame.index.to_flat_index()), object)
-    columns = [values for _, values in frame.items() if values.dtype != "geometry"]
-    for values in columns:
-        carried = table.get(f"{values.name}{SUFFIXES[side]}")
-        if carried is not None and carried.equals(table[SIDES[side]]):
-            yield values.to_numpy(object)
-    yield frame.index.to_flat_index().to_numpy(object)
-    for level in range(frame.index.nlevels if frame.index.nlevels > 1 else 0):
-        yield frame.index.get_level_values(level).to_numpy(object)
-    for values in columns:
-        yield values.to_numpy(object)
+    source, table = scene.sources[-side], scene.words.table
+    recorded, columns = scene.words.id_column(side), source.attribute_names
+    carried = [x for x in columns if table[SIDES[side]].equals(table.get(f"{x}{SUFFIXES[side]}"))]
+    known = [None, *columns]
+    first = [recorded] if "ids" in scene.words.notes and recorded in known else []
+    for name in dict.fromkeys([*first, *carried, *known]):
+        if columns.count(name) <= 1:
+            yield np.asarray(replace(source, id=name).ids(None).as_pandas, object)
+    for level in range(source.index.nlevels if source.index.nlevels > 1 else 0):
+        yield source.index.get_level_values(level).to_numpy(object)
 
 
 def _score(scene: Scene, side: int, naming: _Naming) -> float:
@@ -138,7 +132,7 @@ def _score(scene: Scene, side: int, naming: _Naming) -> float:
     named = np.flatnonzero(~pd.isna(ids) & ~shapely.is_missing(scene.shapes))
     if (naming.codes(ids[named]) < 0).any():
         return 0
-    if _of_tracks(scene, side):  # they meet between their samples, so only their number can tell
+    if scene.is_track(side):  # they meet between their samples, so only their number can tell
         tracks = table.attrs.get("geoquad", {}).get("tracks", 0)
         return 0.6 + 0.4 / (1 + abs(len(naming.names) - tracks))
     sample = named[:: len(named) // SAMPLE + 1]

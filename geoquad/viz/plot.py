@@ -21,7 +21,6 @@ from geoquad.viz.colours import MOST_STEPS
 from geoquad.viz.figures import text
 from geoquad.viz.partners import partners
 from geoquad.viz.scene import Scene, stage
-from geoquad.viz.sources import Backdrop
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -127,14 +126,18 @@ def plot(
 
 
 def save(
-    table: gpd.GeoDataFrame, path: str, backdrops: Sequence[Backdrop], overwrite: bool
+    table: gpd.GeoDataFrame,
+    path: str,
+    sources: Sequence[Source],
+    labels: Mapping[str, str],
+    overwrite: bool,
 ) -> None:
     """Write the map to a file, with no window and no display."""
     figure = needs("matplotlib.figure", "plot").Figure(**_figure())
     from geoquad.viz.figure.palette import palette
     from geoquad.viz.figure.style import paper_of, setting
 
-    scene = stage(table, backdrops, None, palette=palette(None, paper_of(None)))
+    scene = stage(table, sources, None, labels=labels, palette=palette(None, paper_of(None)))
     _drawn(scene, figure.subplots(), MapOptions(_box(scene, None)))
     how = {"format": Path(path).suffix[1:].lower(), "dpi": setting("savefig.dpi", DPI)}
     with atomic_file(path, overwrite=overwrite) as draft:

@@ -13,20 +13,20 @@ import shapely
 from pyproj import CRS
 
 from geoquad._arrays import Floats, Geometries, Ints
-from geoquad.crs.identify import crs_name, half_turn, is_lonlat, same_crs, unit_size
-from geoquad.errors import CRSError, OptionError, counted, first_few
+from geoquad.crs.identify import half_turn, is_lonlat, unit_size
+from geoquad.errors import OptionError, counted, first_few
 from geoquad.geometry.parts import explode
 from geoquad.io.raster.file import is_raster
+from geoquad.layer.layer import Layer
 from geoquad.layer.open import Source
 from geoquad.viz.boxes import aspect, extent, longer_side, mainland, meeting
 from geoquad.viz.colours import LONGEST_LABEL, ColourClasses, classify
 from geoquad.viz.figures import text
 from geoquad.viz.labels import SIDES, SUFFIXES, Labels
 from geoquad.viz.outlines import distinct
-from geoquad.viz.sources import Backdrop, backdrops
-from geoquad.viz.subjects import UNKNOWN
+from geoquad.viz.sources import names_of, opened, placed
 from geoquad.viz.tracks import Tracks, joined
-from geoquad.viz.transfers import LABELS, changed_hands, is_cleaned
+from geoquad.viz.transfers import changed_hands, is_cleaned
 
 SCALE_HOLDS = 1_500_000  # metres; one scale bar misleads on a wider map
 
@@ -37,8 +37,9 @@ class Scene:
     classes: ColourClasses
     crs: CRS | None
     shapes: Geometries  # for each row; None where there is nothing to draw
-    backdrops: list[Backdrop]
-    layers: list[Geometries]  # for each backdrop
+    sources: list[Layer]
+    names: list[str]  # of the sources, for readers
+    layers: list[Geometries]  # of the sources
     tracks: Tracks | None  # the first layer, if it was samples of moving objects
     labels: Mapping[Any, str]  # the user's own
 
@@ -65,10 +66,23 @@ class Scene:
 
     def is_alone(self) -> bool:
         """Whether the table is of one layer against itself, and that was given."""
-        if len(self.backdrops) != 1 or self.words.subject.tiles:
+        if len(self.sources) != 1 or self.words.subject.tiles:
             return False
-        count = len(self.backdrops[0].frame)
+        count = len(self.sources[0])
         return self.tracks is not None or self.words.notes.get("features", count) == count
+
+    def is_track(self, side: int) -> bool:
+        """Whether a row's feature on that side is a moving object."""
+        return self.words.subject.tracks and (side == 0 or len(self.layers) == 1)
+
+    def travelled(self, row: int, lines: Ints) -> Geometries:
+        """The parts of one object's lines between a row's `start` and its `end`."""
+        table = self.words.table
+        if self.tracks is None or not {"start", "end"} <= set(table.columns):
+            return self.shapes[:0]
+        parts = self.tracks.between(lines, table["start"].iloc[row], table["end"].iloc[row])
+        parts = placed(parts, self.tracks.layer.crs, self.crs)
+        return _together([self.shapes[row : row + 1], parts], self.crs)[1]
 
     def heights(self) -> Floats:
         """Of a zone's several rows, a map shows the one for which this is highest."""
@@ -85,12 +99,10 @@ class Scene:
         by, codes = self.words.by, self.words.classes()
         if codes is None or len(self.layers) < 2 or not by:
             return None
-        frame = self.backdrops[1].frame
-        if not set(by) <= set(frame.columns):
+        if not set(by) <= set(self.sources[1].attribute_names):
             return None
-        theirs, ours = (
-            x[by].astype(object).where(x[by].notna()) for x in (frame, self.words.table)
-        )
+        frame = pd.DataFrame({name: self.sources[1].column(name) for name in by})
+        theirs, ours = (x.astype(object).where(x.notna()) for x in (frame, self.words.table[by]))
         keys = pd.concat([ours, theirs], ignore_index=True)
         groups = keys.groupby(by, dropna=False, sort=False).ngroup().to_numpy()
         numbers = np.full(len(keys), -1)
@@ -102,11 +114,11 @@ class Scene:
         if name in self.labels:
             return text(self.labels[name])
         own = name
-        for side, backdrop in enumerate(self.backdrops if len(self.backdrops) > 1 else ()):
+        for side, source in enumerate(self.sources if len(self.sources) > 1 else ()):
             if name == SIDES[side]:
-                own = f"{self.words.id_column(side) or 'row'} in {backdrop.label}"
+                own = f"{self.words.id_column(side) or 'row'} in {self.names[side]}"
             elif (bare := str(name).removesuffix(SUFFIXES[side])) != name:
-                own = f"{bare} in {backdrop.label}" if bare in backdrop.frame.columns else name
+                own = f"{bare} in {self.names[side]}" if bare in source.attribute_names else name
         return text(own, 2 * LONGEST_LABEL)
 
     def legend_title(self) -> str:
@@ -144,7 +156,7 @@ class Scene:
 
 def stage(
     table: gpd.GeoDataFrame,
-    sources: Sequence[Source | Backdrop | None],
+    sources: Sequence[Source | None],
     column: Hashable,
     crs: CRS | None = None,
     labels: Any = None,
@@ -170,27 +182,28 @@ def stage(
             "right was given without left. Give the sources as the analysis had them."
         )
     sources = sources[:1] if is_raster(sources[-1]) else sources  # which is not drawn
-    given, usual = [source for source in sources if source is not None], {}
-    if given and column is None and not as_given and is_cleaned(table):
-        (source, *_) = behind = backdrops(given, UNKNOWN.roles, table.crs, {})
-        table = changed_hands(table, source, isinstance(given[0], Backdrop))
-        given, usual = [*behind], LABELS
-    words, crs = Labels(table), None if table.crs is None else crs or table.crs
+    given, words = [source for source in sources if source is not None], Labels(table)
+    roles: Sequence[str] = words.subject.roles
+    roles = ["the layer"] if len(given) == 1 and "left" in roles[0] else roles
+    behind = [opened(source, role, table.crs) for source, role in zip(given, roles, strict=False)]
+    if behind and column is None and not as_given and is_cleaned(table):
+        words = Labels(table := changed_hands(table, behind[0]))
+    crs = None if table.crs is None else crs or table.crs
     classes = classify(words, column, **colouring)
     if classes.amounts is None and words.by:
         shown = _uppermost(np.array(table.geometry.array, object), _heights(classify(words)))
         classes = classify(words, column, shown, **colouring)
-    labels = usual | _own_labels(labels, len(given), [*table.columns, *classes.labels])
+    labels = _own_labels(labels, len(given), [*table.columns, *classes.labels])
     renamed = {x: text(labels[x]) for x in classes.labels if x in labels}
     classes = replace(classes, labels=[renamed.get(x, x) for x in classes.labels], renamed=renamed)
-    behind = backdrops(given, words.subject.roles, table.crs, labels)
-    every = [_placed(frame, table.crs, crs) for frame in (table, *(x.frame for x in behind))]
-    turn = 2 * half_turn(crs) if is_lonlat(crs) else np.inf
-    shapes, *layers = _together(every, turn) if is_lonlat(crs) else every
-    tracks = joined(words, behind[0], layers[0], turn) if words.subject.tracks and behind else None
+    tracks = joined(words, behind[0]) if words.subject.tracks and behind else None
     if tracks is not None:
-        behind[0], layers[0] = tracks.backdrop, tracks.lines
-    return Scene(words, classes, crs, shapes, behind, layers, tracks, labels)
+        behind[0] = tracks.layer
+    every = [placed(table.geometry.to_numpy(), table.crs, crs)]
+    every += [placed(source.geometry.shapely(), source.crs, crs) for source in behind]
+    shapes, *layers = _together(every, crs)
+    names = names_of(given, roles, labels)
+    return Scene(words, classes, crs, shapes, behind, names, layers, tracks, labels)
 
 
 def _heights(classes: ColourClasses) -> Floats:
@@ -224,25 +237,11 @@ def _own_labels(labels: Any, sources: int, known: list[Any]) -> dict[Any, str]:
     return dict(labels)
 
 
-def _placed(frame: gpd.GeoDataFrame, assumed: CRS | None, crs: CRS | None) -> Geometries:
-    column = frame.geometry if frame.crs is not None else frame.geometry.set_crs(assumed)
-    if not same_crs(column.crs, crs):
-        try:
-            column = column.to_crs(crs)
-        except pyproj.exceptions.ProjError as error:
-            raise CRSError(
-                f"{crs_name(column.crs)} cannot be transformed to {crs_name(crs)}. "
-                "To draw plain coordinates, use set_crs(None, allow_override=True)."
-            ) from error
-    shapes = np.array(column.array, dtype=object)
-    with np.errstate(invalid="ignore"):
-        usable = np.isfinite(shapely.bounds(shapes).sum(axis=1) + shapely.length(shapes))
-    shapes[~usable] = None
-    return shapes
-
-
-def _together(every: list[Geometries], turn: float) -> list[Geometries]:
+def _together(every: list[Geometries], crs: CRS | None) -> list[Geometries]:
     """Move parts by whole turns, so that what lies across the antimeridian is in one piece."""
+    if not is_lonlat(crs):
+        return every
+    turn = 2 * half_turn(crs)
     boxes = [shapely.bounds(explode(shapes)[0]) for shapes in every]
     leading = next((each for each in boxes if len(each)), None)
     if leading is None:

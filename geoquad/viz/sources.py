@@ -2,86 +2,77 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import geopandas as gpd
+import numpy as np
+import pyproj
+import shapely
 from pyproj import CRS
 
-from geoquad._threads import ONE_THREAD
-from geoquad.crs.identify import crs_name
+from geoquad._arrays import Geometries
+from geoquad.crs.identify import crs_name, same_crs
 from geoquad.errors import CRSError
 from geoquad.layer.layer import Layer
 from geoquad.layer.open import Source, open_layers
 from geoquad.options import Question, Shared, gather
-from geoquad.results.forms import to_frame
-from geoquad.results.tables import whole
 from geoquad.viz.figures import text
 
 PICTURE = Question("picture")
 
 
-@dataclass(frozen=True)
-class Backdrop:
-    """A source layer."""
-
-    name: str  # for messages
-    label: str  # for readers
-    frame: gpd.GeoDataFrame
-
-
-def opened(scans: Sequence[Source], shared: Shared, id: Any) -> list[Backdrop]:
-    """Files, read as an analysis with these options reads them, and indexed by their ids."""
-    options = gather(PICTURE, shared, id=id)
-    found = []
-    for source, name, layer in zip(
-        open_layers(scans, options), options.id, options.layer, strict=False
-    ):
-        frame, path = _as_frame(source), Path(source.name)
-        if name in frame.columns:
-            frame.index = frame[name].array
-        found.append(Backdrop(path.name, str(layer or path.stem), frame))
-    return found
-
-
-def backdrops(
-    given: Sequence[Source | Backdrop],
-    roles: Sequence[str],
-    crs: CRS | None,
-    labels: Mapping[Any, str],
-) -> list[Backdrop]:
-    """`labels` has the user's own names for "left" and "right"."""
-    roles = ["the layer"] if len(given) == 1 and "left" in roles[0] else roles
-    found = [_backdrop(one, role, crs) for one, role in zip(given, roles, strict=False)]
-    names = [each.label for each in found]
-    if len(set(names)) < len(names):  # such as 2013/parcels.shp and 2014/parcels.shp
-        names = [f"{name} ({role})" for name, role in zip(names, roles, strict=True)]
-    return [
-        replace(each, label=text(labels.get(side, name), 60))
-        for each, name, side in zip(found, names, ("left", "right"), strict=False)
-    ]
-
-
-def _backdrop(given: Source | Backdrop, role: str, crs: CRS | None) -> Backdrop:
-    if isinstance(given, Backdrop):
-        return given
+def opened(given: Source, role: str, crs: CRS | None) -> Layer:
+    """`crs` is the table's, which a source with none is taken to be in."""
     try:
-        (source,) = open_layers([given], gather(PICTURE, {}))
+        (layer,) = open_layers([given], gather(PICTURE, {}))
     except CRSError:  # projected GeoJSON, which the analysis was told the CRS of
-        (source,) = open_layers([given], gather(PICTURE, Shared(crs=crs)))
-    name = label = role
-    if isinstance(given, str | os.PathLike):
-        name, label = Path(given).name, Path(given).stem
-    elif isinstance(given, gpd.GeoSeries) and given.name not in (None, "geometry"):
-        name = label = str(given.name)
-    if crs is None and source.crs is not None:
+        (layer,) = open_layers([given], gather(PICTURE, Shared(crs=crs)))
+    name = role if (path := _path(given)) is None else path.name
+    if crs is None and layer.crs is not None:
         raise CRSError(
-            f"{name} is in {crs_name(source.crs)}, but the table has no CRS. Give the "
+            f"{name} is in {crs_name(layer.crs)}, but the table has no CRS. Give the "
             "sources that the table was made from."
         )
-    return Backdrop(name, label, _as_frame(source))
+    return replace(layer, name=name, crs=layer.crs or crs)
 
 
-def _as_frame(layer: Layer) -> gpd.GeoDataFrame:
-    return to_frame(whole(layer), ONE_THREAD)
+def names_of(given: Sequence[Source], roles: Sequence[str], labels: Mapping[str, str]) -> list[str]:
+    """For readers. `labels` has the user's own names for "left" and "right"."""
+    names = [
+        text(labels.get(side, _name(source) or role), 60)
+        for source, role, side in zip(given, roles, ("left", "right"), strict=False)
+    ]
+    if len(set(names)) < len(names):  # such as 2013/parcels.shp and 2014/parcels.shp
+        return [f"{name} ({role})" for name, role in zip(names, roles, strict=True)]
+    return names
+
+
+def placed(shapes: Geometries, own: CRS | None, crs: CRS | None) -> Geometries:
+    """A copy in `crs`, with None for what has no place there."""
+    column = gpd.array.from_shapely(shapes, own)
+    if not same_crs(own, crs):
+        try:
+            column = column.to_crs(crs)
+        except pyproj.exceptions.ProjError as error:
+            raise CRSError(
+                f"{crs_name(own)} cannot be transformed to {crs_name(crs)}. "
+                "To draw plain coordinates, use set_crs(None, allow_override=True)."
+            ) from error
+    shapes = np.array(column, dtype=object)
+    with np.errstate(invalid="ignore"):
+        usable = np.isfinite(shapely.bounds(shapes).sum(axis=1) + shapely.length(shapes))
+    shapes[~usable] = None
+    return shapes
+
+
+def _path(given: Source) -> Path | None:
+    if isinstance(given, Layer) and given.layout.stored is not None:
+        return Path(given.name)
+    return Path(given) if isinstance(given, str | os.PathLike) else None
+
+
+def _name(given: Source) -> str | None:
+    if isinstance(given, gpd.GeoSeries) and given.name not in (None, "geometry"):
+        return str(given.name)
+    return None if (path := _path(given)) is None else path.stem

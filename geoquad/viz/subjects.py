@@ -9,11 +9,13 @@ from typing import Any, Literal
 class Total:
     """A figure in a headline. A report works it out again for the rows that pass its filters."""
 
-    # "ground" is a sum over rows that may lie on each other. The last two count rows by `value`.
-    how: Literal["sum", "ground", "min", "max", "is", "is not"]
+    # "ground" is a sum over rows that may lie on each other. The last three count rows by `value`,
+    # and "any" is left out where there are none.
+    how: Literal["sum", "ground", "min", "max", "is", "is not", "any"]
     column: str | None  # None for the first of the subject's `sizes` that is not all zero
     words: str  # with {} for the figure
     value: str = ""
+    without: tuple[str, ...] = ()  # the subject's `words` whose rows it leaves out
 
 
 IN_ALL, GROUND_IN_ALL = Total("sum", None, "{} in all"), Total("ground", None, "{} in all")
@@ -43,6 +45,7 @@ class Subject:
     words: tuple[str, ...] = ()  # of the column `colour`, in the order of `colours.STRONG`
     quiet: object = None  # the value of `colour` that means that nothing was found
     roles: tuple[str, str] = ("the left layer", "the right layer")  # for sources with no name
+    sides: tuple[str, str] = ("left", "right")  # what readers call a row's two features
     tiles: bool = False  # its rows cover the ground, and are not things found on it
     marks: bool = True  # a row that is too small to see is worth a dot
     over: int | None = None  # the source whose outlines go over the rows, which would hide it
@@ -56,6 +59,10 @@ class Subject:
 
 IOU = "Intersection over union: what the two share, divided by what they cover together, 0 to 1."
 MINIMUMS = {"min_area": "Areas under {} are left out.", "min_width": "Nothing narrower than {}."}
+THRESHOLDS = {
+    "min_area": "A piece under {} does not count.",
+    "min_share": "A piece under {} of its feature does not count.",
+}
 ROWS = "by the id that was chosen, or else by row number, counted from 0."
 JOINED = {
     f"index_{x}": f"The {x} feature's row, counted from 0 in a file." for x in ("left", "right")
@@ -90,7 +97,11 @@ def _coverage(size: str) -> Subject:
         (size,),
         optional=("covered_area", "covered_length"),
         totals=(Total("ground", None, "{} covered"),),
-        options={"by": "A zone has a row for each {}.", **ALONGSIDE},
+        options={
+            "by": "The cover's classes are by {}.",
+            "covers": "The covers are {}.",
+            **ALONGSIDE,
+        },
         terms={
             "covered_share": "The part of the zone that is covered, from 0 (none) to 1 (all).",
             size: "How much of the zone is covered, by however many features.",
@@ -148,7 +159,7 @@ SUBJECTS = (
         "feature_count",
         others=("feature_length", "feature_area"),
         totals=(Total("sum", "feature_count", "features counted: {}"),),
-        options={"by": "Counted by {}."},
+        options={"by": "Counted by {}.", **THRESHOLDS},
         terms={
             "feature_count": "The features in the zone. One that spans zones counts in each.",
             "feature_length": "The length of the lines inside the zone.",
@@ -185,6 +196,7 @@ SUBJECTS = (
         words=("removed", "split", "reshaped", "merged", "added", "regrouped", "unchanged"),
         quiet="unchanged",
         roles=("the old layer", "the new layer"),
+        sides=("old", "new"),
         tiles=True,
     ),
     Subject(
@@ -364,21 +376,32 @@ SUBJECTS = (
         "transfer",
         ("area",),
         ("left_id",),
-        totals=(Total("sum", None, "{} changed hands"),),
+        totals=(
+            Total("sum", None, "{} changed hands", without=("emptied", "gap left")),
+            Total("any", "transfer", "features emptied: {}", "emptied"),
+            Total("any", "transfer", "gaps left: {}", "gap left"),
+        ),
         options=CLEANING,
         terms={
             "overlap": "Two features held it. One lost it to the other.",
             "gap": "No feature held it. The nearest got it.",
             "moved": "One feature held it and another got it: a small part, or a border that moved "
             "by a hair.",
+            "emptied": "A feature that lost all its ground, as it was. Other rows say who got it.",
+            "gap left": "Enclosed ground that no feature holds, too wide to be shared out.",
         },
-        words=("overlap", "gap", "moved"),
+        words=("overlap", "gap", "moved", "emptied", "gap left"),
+        sides=("from", "to"),
     ),
     _features(
         "apportion",
         "Apportioned values",
         "The values of {left}, shared out among the features of {right}.",
-        options={"extensive": "Split as counts: {}.", "intensive": "Averaged as rates: {}."},
+        options={
+            "extensive": "Split as counts: {}.",
+            "intensive": "Averaged as rates: {}.",
+            **THRESHOLDS,
+        },
         roles=("the source", "the target"),
     ),
     _features(

@@ -1,81 +1,63 @@
 """Samples of moving objects, joined into the lines that they travelled."""
 
 import warnings
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
 
-import geopandas as gpd
 import numpy as np
 import pandas as pd
-import shapely
 
-from geoquad._arrays import Floats, Geometries
-from geoquad.errors import GeoquadWarning, OptionError
+from geoquad._arrays import Geometries, Ints
+from geoquad.engine.tracks.paths import LEEWAY, Paths, Stretches, lines_of, paths_of, unbroken
+from geoquad.errors import GeometryError, GeoquadWarning, OptionError
+from geoquad.geometry.column import GeometryColumn
+from geoquad.layer.layer import Layer
 from geoquad.layer.samples import Timing, open_samples
+from geoquad.layer.times import Clock
 from geoquad.options import Shared
 from geoquad.viz.labels import Labels
-from geoquad.viz.sources import PICTURE, Backdrop
+from geoquad.viz.sources import PICTURE
 
 
 @dataclass(frozen=True)
 class Tracks:
-    """A line for each unbroken stretch."""
+    layer: Layer  # a line for each unbroken stretch, under its object's id
+    paths: Paths
+    clock: Clock
 
-    backdrop: Backdrop  # indexed by the objects' ids
-    lines: Geometries
-    seconds: list[Floats]  # since `origin`, at each vertex of each line
-    origin: float | pd.Timestamp | pd.Timedelta
-
-    def since(self, time: Any) -> float:
-        """A time of the table in `seconds`; NaN if the table counts time another way."""
-        try:
-            passed = time - self.origin
-        except TypeError:
-            return np.nan
-        return float(passed.total_seconds() if isinstance(passed, pd.Timedelta) else passed)
-
-    def between(self, line: int, start: float, end: float) -> Floats:
-        """The path along one line from one time to another; nothing if it was not travelled."""
-        seconds, xy = self.seconds[line], shapely.get_coordinates(self.lines[line])
-        if not (start <= seconds[-1] and end >= seconds[0]):
-            return xy[:0]
-        times = np.r_[start, seconds[(seconds > start) & (seconds < end)], end]
-        return np.column_stack([np.interp(times, seconds, axis) for axis in xy.T])
+    def between(
+        self, lines: Ints, start: float | pd.Timestamp, end: float | pd.Timestamp
+    ) -> Geometries:
+        """What was travelled of some lines from one of the table's times to another."""
+        times, whole = [*map(self.clock.since, (start, end))], unbroken(self.paths.onward)
+        places = []
+        for first, last in zip(whole.first[lines], whole.last[lines], strict=True):
+            seconds = self.paths.seconds[first : last + 1]
+            if times[0] <= seconds[-1] and times[1] >= seconds[0]:
+                places.append(np.interp(times, seconds, np.arange(first, last + 1)))
+        edge, share = np.divmod(np.reshape(places, (-1, 2)).T, 1)
+        first, last = edge.astype(np.int64)
+        return lines_of(self.paths, Stretches(first, share[0], last, share[1]))
 
 
-def joined(words: Labels, backdrop: Backdrop, points: Geometries, turn: float) -> Tracks | None:
-    """None unless the layer is of points with the table's own columns of ids and times.
-
-    A step of over half a `turn` would be drawn the long way round the globe, so is left out.
-    """
-    there, option = ~shapely.is_missing(points), words.options.get
-    if not there.any() or shapely.get_type_id(points[there]).any():
-        return None
-    frame = backdrop.frame.copy(deep=False)
-    frame[frame.active_geometry_name] = points
-    timing = Timing(
-        words.id_column(0), option("time"), option("max_gap"), option("time_format"), "first"
-    )
+def joined(words: Labels, points: Layer) -> Tracks | None:
+    """None unless the layer is of points with the table's own columns of ids and times."""
+    timing = Timing._make(map(words.options.get, Timing._fields))
+    timing = timing._replace(id=words.id_column(0), duplicates="first")
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", GeoquadWarning)  # the analysis has given them
-            _, samples, _, _ = open_samples(
-                PICTURE, [frame], timing, Shared(crs=False, progress=False), ()
+            layers, samples, _, _ = open_samples(
+                PICTURE, [points], timing, Shared(progress=False, invalid="skip"), ()
             )
-    except OptionError:
+    except (OptionError, GeometryError):
         return None
-    rows, origin = samples.rows, samples.clock.origin
-    in_numbers = isinstance(origin, float)
+    in_numbers = isinstance(samples.clock.origin, float)
     if "start" in words.table and (words.table["start"].dtype.kind in "iuf") != in_numbers:
         return None  # the numbers were read as times by a format that is not known here
-    if not len(rows):
+    if not len(samples.rows):
         return None
-    joins = samples.onward[:-1] & (np.abs(np.diff(samples.xy[:, 0])) <= turn / 2)
-    starts = np.r_[True, ~joins]
-    alone = starts & np.r_[~joins, True]  # a line needs two vertices
-    at = np.repeat(np.arange(len(rows)), 1 + alone)
-    lines = shapely.linestrings(samples.xy[at], indices=(np.cumsum(starts) - 1)[at])
-    lines[alone[starts]] = points[rows[alone]]
-    stretches = gpd.GeoDataFrame(geometry=lines, index=samples.names.take(samples.track[starts]))
-    times = np.split(samples.seconds, np.flatnonzero(starts)[1:])
-    return Tracks(replace(backdrop, frame=stretches), lines, times, origin)
+    paths = paths_of(layers, samples, LEEWAY)
+    whole = unbroken(paths.onward)
+    lines = GeometryColumn.from_shapely(lines_of(paths, whole))
+    ids = samples.names.take(samples.track[paths.sample[whole.first]])
+    return Tracks(Layer(points.name, lines, points.crs, ids), paths, samples.clock)

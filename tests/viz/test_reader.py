@@ -181,7 +181,7 @@ def test_a_comparison_is_understood_as_it_is_typed_or_the_page_says_why_not(read
         (f"key = {2**60}", [], "Read as key"),
         (f"key > {2**60}", ["1"], "Read as key"),
         ("day > 2020-13-45", [], "“2020-13-45” is not a time"),
-        ("height > 5", [], "No column of numbers is called “height”."),
+        ("height > 5", [], "No column is called “height”."),
     ]:
         search(page, words)
         assert cells(page, "covered_share") == shares, words

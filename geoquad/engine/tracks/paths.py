@@ -14,6 +14,7 @@ from geoquad.layer.pairing import LayerPair
 from geoquad.layer.samples import Samples
 
 STRAY = 0.05  # metres; an edge that keeps this close to the true way is never halved
+LEEWAY = 0.01  # for drawing; only legs of hundreds of kilometres get vertices between their samples
 
 
 class Paths(NamedTuple):
@@ -46,6 +47,12 @@ class Stretches(NamedTuple):
 
     def take(self, rows: Ints) -> "Stretches":
         return Stretches(self.first[rows], self.enters[rows], self.last[rows], self.leaves[rows])
+
+
+def unbroken(onward: Mask) -> Stretches:
+    """Each run of vertices that are joined."""
+    first, last = np.flatnonzero(~np.roll(onward, 1)), np.flatnonzero(~onward)
+    return Stretches(first, np.zeros(len(first)), last, np.ones(len(last)))
 
 
 def paths_of(layers: LayerPair, samples: Samples, leeway: float) -> Paths:

@@ -26,9 +26,9 @@ def close_box(scene: Scene, row: int, found: list[Ints]) -> Floats:
     shape = scene.shapes[row : row + 1]
     near = [scene.layers[-side][group] for side, group in enumerate(found) if len(group)]
     own = shapely.bounds(shape[0])
-    if paths := [xy for side in range(len(found)) for xy in _stretches(scene, row, found, side)]:
-        xy = np.vstack([*paths, own.reshape(2, 2)])
-        return padded(np.r_[xy.min(axis=0), xy.max(axis=0)], 0.3, scene.crs, 0.6)
+    paths = [x for side in range(len(found)) for x in _stretches(scene, row, found, side)]
+    if paths:
+        return padded(shapely.total_bounds([*paths, *shape]), 0.3, scene.crs, 0.6)
     both = extent(np.concatenate([shape, *near]))
     assert both is not None
     fits = near and not 0 < CONTEXT * longer_side(own) < longer_side(both)
@@ -58,11 +58,11 @@ def close_up(
         look = Look((PARTNERS[side], 0.16), PARTNERS[side], 1, PARTNERS[side], 1.2, 5, 2)
         draw(ax, features, look)
         name = partner_name(scene, side, row)
-        layer = f"{scene.backdrops[side].label}: " if len(scene.layers) > 1 else ""
+        layer = f"{scene.names[side]}: " if len(scene.layers) > 1 else ""
         key.append((swatch(features, look), layer + name))
-        if _is_track(scene, side):
+        if scene.tracks is not None and scene.is_track(side):
             _arrows(ax, features, look.colour)
-        if stretches := _stretches(scene, row, found, side):
+        if len(stretches := _stretches(scene, row, found, side)):
             _times(scene, ax, style, row, stretches, side, _stretches(scene, row, found, 1 - side))
             notes = ["Thick lines run from the start to the end. Arrows show the direction."]
     key += behind(scene, ax, np.concatenate(drawn), style, width)
@@ -86,17 +86,8 @@ def _lettering(ax: Axes) -> Geometries:
     return np.array([shapely.box(*each) for each in corners], object)
 
 
-def _is_track(scene: Scene, side: int) -> bool:
-    return scene.tracks is not None and (side == 0 or len(scene.layers) == 1)
-
-
-def _stretches(scene: Scene, row: int, found: list[Ints], side: int) -> list[Floats]:
-    """Where one of a row's objects went between its `start` and its `end`."""
-    table, tracks = scene.words.table, scene.tracks
-    if tracks is None or not _is_track(scene, side) or not {"start", "end"} <= set(table.columns):
-        return []
-    start, end = (tracks.since(table[name].iloc[row]) for name in ("start", "end"))
-    return [xy for line in found[side] if len(xy := tracks.between(line, start, end))]
+def _stretches(scene: Scene, row: int, found: list[Ints], side: int) -> Geometries:
+    return scene.travelled(row, found[side]) if scene.is_track(side) else scene.shapes[:0]
 
 
 def _times(
@@ -104,14 +95,14 @@ def _times(
     ax: Axes,
     style: Style,
     row: int,
-    paths: list[Floats],
+    paths: Geometries,
     side: int,
-    others: list[Floats],
+    others: Geometries,
 ) -> None:
     colour, times = PARTNERS[side], [scene.words.table[x].iloc[row] for x in ("start", "end")]
     look = Look("none", colour, 0, colour, 3, 5.5, 2.5)
-    ends = np.array([paths[0][0], paths[-1][-1]])
-    draw(ax, np.array([*map(shapely.linestrings, paths), *shapely.points(ends)]), look)
+    ends = shapely.get_coordinates(paths)[[0, -1]]
+    draw(ax, np.append(paths, shapely.points(ends)), look)
     said = [moment(time) for time in times]
     if hasattr(times[0], "date"):
         said = [x[11:19] if times[0].date() == times[1].date() else x[5:16] for x in said]
@@ -119,7 +110,8 @@ def _times(
         ends, said = ends[:1], [" – ".join(dict.fromkeys(said))]
     # Beside the track, on the side away from the other object.
     upright = np.ptp(ends[:, 1]) * float(ax.get_aspect()) > np.ptp(ends[:, 0])
-    away = ends.mean(axis=0) - np.mean([others[0][0], others[-1][-1]], axis=0) if others else (0, 0)
+    theirs = shapely.get_coordinates(others)[[0, -1]] if len(others) else ends
+    away = ends.mean(axis=0) - theirs.mean(axis=0)
     sign = np.sign(away[0 if upright else 1]) or (-1 if side else 1)
     across, up = (
         ("right" if sign < 0 else "left", "center")

@@ -20,7 +20,7 @@ OVER = Look("none", PARTNERS[0], 0.5, PARTNERS[0], 0.5, 2, 5)
 def behind(scene: Scene, ax: Axes, rows: Geometries, style: Style, width: float) -> Key:
     """`rows` are the shapes in view, and `width` is about that of the map, in points."""
     key, box, hiding = [], view(ax), shapely.STRtree(rows)
-    for side, (backdrop, shapes) in enumerate(zip(scene.backdrops, scene.layers, strict=True)):
+    for side, (name, shapes) in enumerate(zip(scene.names, scene.layers, strict=True)):
         if side == 1 and (classes := scene.right_classes()) is not None:
             shapes = shapes[classes >= 0]
         seen = shapes[meeting(shapely.bounds(shapes), box)]
@@ -41,7 +41,7 @@ def behind(scene: Scene, ax: Axes, rows: Geometries, style: Style, width: float)
             draw(ax, shapes, Look("none", halo, 1.2, halo, 1.2, 2.8, look.zorder))
         draw(ax, shapes, look)
         if shows:
-            key.append((swatch(seen, look), backdrop.label))
+            key.append((swatch(seen, look), name))
     return key
 
 

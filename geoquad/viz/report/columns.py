@@ -40,13 +40,15 @@ def columns(scene: Scene, rows: Ints, room: int, notes: list[str]) -> list[dict[
         side = _side(scene, name)
         numbered = side is not None and name == SIDES[side] and is_numbered(scene, side)
         label = scene.labels.get(name)
-        heading = (
-            f"{label or key.removesuffix('_id')} row" if numbered else words.heading(name, label)
-        )
+        heading = words.heading(name, label)
+        if numbered:
+            heading = f"{label or words.subject.sides[side or 0]} row"
         about = {"key": key, "name": text(heading), "unit": words.unit(name), "place": place}
         about |= {"side": side, "id": name in SIDES and side is not None, "numbered": numbered}
         if about["id"] and not numbered:
             about["source"] = text(words.id_column(side or 0) or name)
+        elif side is not None and not numbered:
+            about["source"] = text(label or str(name).removesuffix(SUFFIXES[side]))
         about["repeat"] = side is not None and name == f"{words.id_column(side)}{SUFFIXES[side]}"
         timed = words.subject.tracks and name in ("start", "end", "closest_time")
         about["rounded"] = bool(about["unit"]) or timed or name in words.added

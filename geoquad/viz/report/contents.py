@@ -57,6 +57,7 @@ def contents(scene: Scene) -> tuple[dict[str, Any], list[str]]:
             "marks": subject.marks,
             "over": subject.over,
             "tracks": scene.tracks is not None,
+            "meets": subject.question == "encounters",
         },
         "multiples": MULTIPLES,
         "summary": summary(scene, rows),
@@ -65,7 +66,10 @@ def contents(scene: Scene) -> tuple[dict[str, Any], list[str]]:
         "heights": None,
         "rightClasses": None if kinds is None else packing.integers(kinds),
         "members": [packing.integers(members) for members in store.members],
-        "names": [each.label for each in scene.backdrops],
+        "names": scene.names,
+        "sides": subject.sides,
+        "zone": words.time_zone(),
+        "grouped": "group" in subject.others,
         "partners": [
             {
                 "counts": packing.integers(np.array([*map(len, side)])),
@@ -110,11 +114,10 @@ def _cuts(scene: Scene, kept: list[np.ndarray], bits: int, paired: bool) -> list
     notes = []
     if dots := int((~kept[0]).sum()):
         notes.append(f"The last {counted(dots, 'row')} are dots, not outlines.")
-    for backdrop, features in zip(scene.backdrops, kept[1:], strict=True):
+    for name, features in zip(scene.names, kept[1:], strict=True):
         if not features.all():
             notes.append(
-                f"The map has {features.sum():,} of the {len(features):,} features of "
-                + backdrop.label
+                f"The map has {features.sum():,} of the {len(features):,} features of {name}"
                 + (": those of the first rows before others." if paired else ".")
             )
     if bits <= packing.SIMPLIFIED:

@@ -26,7 +26,7 @@ from geoquad.viz.scene import stage
 # They are joined into one script, in this order: a page on disk can import no modules.
 SCRIPTS = (
     *("dom", "unpack", "figures", "query", "filters", "painter", "chart"),
-    *("table", "details", "summary", "download", "address", "main"),
+    *("table", "details", "summary", "download", "print", "address", "main"),
 )
 
 
@@ -78,11 +78,7 @@ def report(
         title=escape(text(scene.words.subject.title if title is None else title)),
         headline=escape(scene.words.headline()),
         selection=selection(scene),
-        asked=escape(
-            text(
-                scene.words.asked([each.label for each in scene.backdrops], scene.is_alone()), 2000
-            )
-        ),
+        asked=escape(text(scene.words.asked(scene.names, scene.is_alone()), 2000)),
         facts=_definitions(facts(scene)),
         terms=_definitions(terms(scene)),
         notes="".join(f"<li>{escape(text(note, 1000))}</li>" for note in notes),

@@ -18,6 +18,7 @@ from geoquad._arrays import Floats, Geometries, Ints
 from geoquad.errors import CRSError, GeoquadError, GeoquadWarning
 from geoquad.viz.outlines import distinct, spots
 from geoquad.viz.report import packing
+from geoquad.viz.sources import placed
 
 LEVELS = (20, 16, 12, 11, 10, 9, 8)  # bits of a shape's size to which its vertices are kept
 SAMPLE = 30_000  # vertices, from which the bytes of all are guessed
@@ -94,9 +95,7 @@ def whole(
 
 def _as_geojson(shapes: Geometries, crs: CRS | None) -> str:
     """By way of a file, so that they are what `write` gives: in lon/lat, and cut at 180°."""
-    with np.errstate(invalid="ignore"):
-        usable = np.isfinite(shapely.bounds(shapes).sum(axis=1) + shapely.length(shapes))
-    shapes = shapely.orient_polygons(np.where(usable, shapes, np.full(1, None)))
+    shapes = shapely.orient_polygons(placed(shapes, crs, crs))
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings():
         warnings.simplefilter("ignore", GeoquadWarning)  # of a file that may never be saved
         io.write(gpd.GeoSeries(shapes, crs=crs), path := Path(folder, "shapes.geojsonl"))

@@ -13,7 +13,12 @@ from geoquad.viz.scene import Scene
 
 BARS = 10
 MEASURES = {"planar": "in the plane", "ellipsoid": "on the ellipsoid"}
-HANDLED = {"repaired": "Repaired for this analysis only", "skipped": "Left out as unusable"}
+HANDLED = {
+    "repaired": "Repaired for this analysis only",
+    "skipped": "Left out as unusable",
+    "emptied": "Features emptied",
+    "gaps_left": "Gaps left",
+}
 RATES = {"precision": "Precision", "recall": "Recall", "f1": "F1"}
 ROW_NUMBERS = (
     "Where the feature stands in its layer, counted from 0 in a file. It is not a name or a code."
@@ -44,12 +49,16 @@ def summary(scene: Scene, rows: Ints) -> dict[str, Any]:
 
 def facts(scene: Scene) -> list[tuple[str, str]]:
     made = scene.words.notes
-    found = [(each.label, counted(len(each.frame), "feature")) for each in scene.backdrops]
+    found = [
+        (x, counted(len(y), "feature")) for x, y in zip(scene.names, scene.layers, strict=True)
+    ]
     if scene.tracks is not None:
-        found[0] = found[0][0], counted(scene.tracks.backdrop.frame.index.nunique(), "track")
+        found[0] = found[0][0], counted(scene.tracks.layer.index.nunique(), "track")
     found += [(said, f"{made[x]:,}") for x, said in HANDLED.items() if made.get(x)]
     if made.get("rows") == len(scene.shapes):
         found += [(name, f"{made[x]:.3f}") for x, name in RATES.items() if made.get(x) is not None]
+    if zone := scene.words.time_zone():
+        found.append(("Times", zone))
     found.append(("Coordinates", "no CRS" if scene.crs is None else scene.crs.name))
     if made.get("measure") in MEASURES and scene.words.measured:
         found.append(("Measured", MEASURES[made["measure"]]))
@@ -65,17 +74,15 @@ def selection(scene: Scene) -> str:
 def terms(scene: Scene) -> list[tuple[str, str]]:
     found = [(scene.labels.get(term, term), said) for term, said in scene.words.terms().items()]
     if is_of_pairs(scene):
-        names = [each.label for each in scene.backdrops]
-        if names:
+        sides = scene.words.subject.sides
+        if names := scene.names:
             of = (
                 f"both of {names[0]}"
                 if len(names) == 1
                 else "one of {} and one of {}".format(*names)
             )
-            found.append(("left, right", f"A row's two features, {of}."))
-        if numbered := [
-            f"{x} row" for k, x in enumerate(("left", "right")) if is_numbered(scene, k)
-        ]:
+            found.append((", ".join(sides), f"A row's two features, {of}."))
+        if numbered := [f"{x} row" for k, x in enumerate(sides) if is_numbered(scene, k)]:
             found.append((", ".join(numbered), ROW_NUMBERS))
     if scene.words.table.index.dtype.kind in "iu":
         of = "zone" if scene.words.subject.by_class else "row"

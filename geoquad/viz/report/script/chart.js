@@ -69,15 +69,25 @@ class Chart {
     return [...shapeOf.keys()].filter((row) => !isNaN(shapes.box(shapeOf[row])[0]) && !this.painter.sees(shapeOf[row], box));
   }
 
-  // For the left and the right, the shapes of a row's features.
-  partnersOf(row) {
-    return this.data.partners.map(({ starts, members }, k) => (
-      [...members.subarray(starts[row], starts[row + 1])].map((feature) => this.data.layers.at(-k)[feature])));
+  // The row first; and for a change, the others that have one of its two features: the parts of a split.
+  relatedTo(row) {
+    const { grouped, columns, codes } = this.data, group = grouped && columns.find(({ key }) => key === "group")?.numbers;
+    if (!group) return [row];
+    const shares = (other) => columns.some((x) => x.id && written(x, other) === written(x, row));
+    return [row, ...[...codes.keys()].filter((other) => other !== row && group[other] === group[row] && shares(other))];
+  }
+
+  // For the left and the right, the shapes of some rows' features.
+  partnersOf(rows) {
+    return this.data.partners.map(({ starts, members }, k) => {
+      const features = new Set(rows.flatMap((row) => [...members.subarray(starts[row], starts[row + 1])]));
+      return [...features].map((feature) => this.data.layers.at(-k)[feature]);
+    });
   }
 
   showRow(row) {
-    const shape = this.data.shapeOf[row], own = this.boxOf([shape]);
-    const features = this.partnersOf(row).flat(), both = this.boxOf([shape, ...features]);
+    const related = this.relatedTo(row), shapes = related.map((each) => this.data.shapeOf[each]), own = this.boxOf(shapes);
+    const features = this.partnersOf(related).flat(), both = this.boxOf([...shapes, ...features]);
     if (!both) return;
     const fits = features.length && (!own || !side(own) || side(both) < CONTEXT * side(own));
     if (fits) this.show(both, 0.06);
@@ -148,9 +158,11 @@ class Chart {
 
   drawChosen(row) {
     const { painter, data: { looks, codes, shapes, shapeOf, layers } } = this, [colour] = looks.classes[codes[row]];
-    const own = [shapeOf[row]].filter((i) => painter.sees(i)), features = this.partnersOf(row);
+    const related = this.relatedTo(row), features = this.partnersOf(related);
+    const inView = (rows) => rows.map((each) => shapeOf[each]).filter((i) => painter.sees(i)), own = inView([row]);
     const edge = looks.tiles ? "#22272e" : colour, width = looks.tiles && features.length ? 0.5 : 2.5;
     const paintOwn = () => painter.paint(own, { fill: colour + "cc", edge, width, colour, line: 3, dot: 6 });
+    painter.paint(inView(related.slice(1)), { fill: colour + "66", edge, width, colour, line: 2, dot: 4 });
     if (looks.tiles) paintOwn();
     features.forEach((all, k) => {
       const seen = all.filter((i) => painter.sees(i)), tint = looks.partners[k];
@@ -161,6 +173,8 @@ class Chart {
       painter.paint(own, { ...HALO, width: 7, dot: 8 });
       paintOwn();
     }
+    // An encounter is the line from the one object to the other, when they were closest.
+    if (looks.meets) return own.forEach((i) => painter.ends(i, looks.partners));
     painter.mark(own, colour, 6);
     features.forEach((all, k) => painter.paint(all.filter((i) => shapes.kind(i) === POINT), { edge: looks.partners[k], dot: 4 }));
   }

@@ -17,10 +17,13 @@ function number(value) {
   return digits(+value.toPrecision(4)).replace(/\.0$/, "");
 }
 
+// A share under 1 must not read as all.
+const capped = (value, unit) => (unit === "%" && value < 1 ? Math.min(value, 0.9999) : value);
+
 function figure(value, unit, multiples) {
   if (!unit || (!value && unit !== "%")) return number(value);
   const [, size, name] = multiples[unit].find(([least]) => Math.abs(value) >= least);
-  return number(value / size) + name;
+  return number(capped(value, unit) / size) + name;
 }
 
 // A cell as the table's file has it; null if it is missing.
@@ -44,7 +47,8 @@ function inFull(column, row) {
 
 // Only geoquad's own measurements and times are rounded, and only in the table.
 function inTable(column, row) {
-  if (column.rounded && column.kind === "real" && isFinite(column.numbers[row])) return number(column.numbers[row]);
+  if (column.rounded && column.kind === "real" && isFinite(column.numbers[row]))
+    return number(capped(column.numbers[row], column.unit));
   const cell = inFull(column, row);
   return column.kind === "time" && column.rounded ? cell.replace(/\.\d+/, "") : cell;
 }

@@ -11,15 +11,33 @@ class Filters {
     document.querySelector("nav").onkeydown = ({ key, target }) => {
       if (key === "Enter" && target.tagName === "INPUT") this.typed(true);
     };
-    byId("add").onchange = ({ target }) => {
-      this.add(columns[target.value], []).inputs[0].focus();
-      target.value = "";
-      onChange();
-    };
+    this.offer(byId("add"));
     byId("clear").onclick = () => {
       this.restore("", []);
       onChange();
     };
+  }
+
+  // A closed list reports a change at each key that moves along it, so there Enter chooses.
+  offer(list) {
+    let isKey = false;
+    const add = () => {
+      const column = this.columns[list.value];
+      list.value = "";
+      this.add(column, []).inputs[0].focus();
+      this.onChange();
+    };
+    list.onkeydown = list.onkeypress = (event) => {
+      isKey = true;
+      setTimeout(() => (isKey = false));
+      if (event.key !== "Enter" || !list.value) return;
+      event.preventDefault();
+      add();
+    };
+    list.onchange = () => {
+      if (list.value && !isKey) add();
+    };
+    list.onblur = list.onpointerdown = () => (list.value = "");
   }
 
   // What the address keeps: the search, and for each filter its column and what is in its fields.
@@ -99,6 +117,7 @@ class Filters {
       const text = input.value.trim(), { value, fault } = text ? limitOf(text, column) : {};
       input.ariaInvalid = Boolean(fault);
       if (fault) faults.push(`${fault} That limit is not used.`);
+      else if (percentHint(column, text)) faults.push(`${column.name} ${percentHint(column, text)}`);
       return value === undefined ? [] : [comparing(column, [">=", "<="][k], value)];
     });
   }

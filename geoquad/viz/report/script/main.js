@@ -24,6 +24,8 @@ class Report {
     byId("geojson").hidden = !data.whole;
     for (const tab of byId("tabs").children) tab.onclick = () => this.openPanel(tab.dataset.panel);
     document.onkeydown = ({ key }) => { if (key === "Escape") this.choose(null); };
+    window.onbeforeprint = () => preparePrint(data, this.rows, this.chart.map.getSize());
+    window.onafterprint = () => byId("printed").replaceChildren();
     window.onhashchange = () => this.restore();
     this.openPanel("rows");
     this.restore();

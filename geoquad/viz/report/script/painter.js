@@ -115,6 +115,16 @@ class Painter {
     }
   }
 
+  // A dot on each end of a line. The first is the larger, so that both show where they coincide.
+  ends(i, colours) {
+    const { starts, runs } = this.shapes;
+    const pixels = [starts[runs[i]], starts[runs[i + 1]] - 1].map((vertex) => this.pixel(vertex));
+    pixels.forEach((pixel, k) => {
+      this.dots([pixel], "#fff", 9.5 - 3 * k);
+      this.dots([pixel], colours[k], 8 - 3 * k);
+    });
+  }
+
   // Arrowheads along lines, in the order of their vertices.
   arrows(positions, colour) {
     const { pen, shapes, canvas } = this, reach = Math.hypot(canvas.width, canvas.height);

@@ -56,13 +56,30 @@ function limitOf(text, column) {
 function comparing(column, sign, limit) {
   const holds = COMPARISONS[sign], { numbers, texts } = column;
   if (typeof limit === "bigint") return (row) => texts[row] !== null && holds(BigInt(texts[row]), limit);
-  if (column.rounded && column.kind === "real" && sign === "=")
-    return (row) => numbers[row] === limit || +inTable(column, row).replaceAll(",", "") === limit;
+  if (column.rounded && column.kind === "real" && (sign === "=" || sign === "!=")) {
+    const equals = (row) => numbers[row] === limit || +inTable(column, row).replaceAll(",", "") === limit;
+    return (row) => !isNaN(numbers[row]) && equals(row) === (sign === "=");
+  }
   if (column.kind !== "time") return (row) => holds(numbers[row], limit);
   return (row) => texts[row] !== null && holds(texts[row].slice(0, limit.length), limit);
 }
 
 const isOrdered = (column) => Boolean(column.numbers) || column.kind === "time";
+
+// For a bare number that is too large for a share.
+function percentHint(column, text) {
+  const { value, unit } = parseNumber(text) ?? {};
+  return column.unit === "%" && !unit && value > 1 ? `runs from 0 to 1: for percent, type ${value}%.` : "";
+}
+
+const foldedCells = (column) => (column.folded ??= column.texts.map((_, row) => folded(inFull(column, row))));
+
+// "relation = contains", or != for the other rows.
+function matching(column, sign, text) {
+  const bare = text.replace(/^(["'“])(.*)["'”]$/, "$2"), wanted = folded(bare), cells = foldedCells(column);
+  if (sign !== "=" && sign !== "!=") return { test: () => false, ifNone: `${column.name} is text, so it takes only = and !=.` };
+  return { test: (row) => (cells[row] === wanted) === (sign === "="), hint: `Read as ${column.name} ${sign} “${bare}”.` };
+}
 
 // Text anywhere in a cell, or the first digits of a number.
 function containing(columns, text) {
@@ -72,8 +89,8 @@ function containing(columns, text) {
       const starts = (cell) => cell.replaceAll(",", "").startsWith(figures);
       return figures && ((row) => starts(inFull(column, row)) || starts(inTable(column, row)));
     }
-    column.folded ??= column.texts.map((_, row) => folded(inFull(column, row)));
-    return (row) => column.folded[row].includes(needle);
+    const cells = foldedCells(column);
+    return (row) => cells[row].includes(needle);
   }).filter(Boolean);
   return (row) => tests.some((test) => test(row));
 }
@@ -84,8 +101,8 @@ function eachWord(columns, text) {
   return tests.length > 1 && { test: (row) => tests.every((test) => test(row)), hint: "No cell has all of that, so each word was looked for." };
 }
 
-// The search box: text, "> 50%", or "iou > 0.5". Gives a `test` and a `hint`; and in case no row
-// passes, a fault (`ifNone`) or another search (`otherwise`).
+// The search box: text, "> 50%", "iou > 0.5" or "kind = oak". Gives a `test` and a `hint`; and in
+// case no row passes, a fault (`ifNone`) or another search (`otherwise`).
 function search(text, columns, mainKey) {
   const plain = { test: containing(columns, text) };
   const signed = text.normalize("NFKC").replace("≤", "<=").replace("≥", ">=").replace(/≠|<>/, "!=");
@@ -96,12 +113,13 @@ function search(text, columns, mainKey) {
   const others = ordered.filter((x) => !x.numbered && !x.id), varied = others.filter((x) => x.numbers?.some(Boolean));
   const figures = [...ordered.filter(({ key }) => key === mainKey), ...varied, ...others];
   const column = name
-    ? ordered.find((x) => [x.key, x.name, x.label ?? x.key].map(folded).includes(folded(name)))
+    ? columns.find((x) => [x.key, x.name, x.label ?? x.key].map(folded).includes(folded(name)))
     : figures.find((x) => !unit || Object.hasOwn(unitsOf(x), unit)) ?? figures[0];
-  const missing = `No column of numbers${name ? ` is called “${name}”` : " to compare"}.`;
+  if (column && !isOrdered(column)) return matching(column, sign, rest);
+  const missing = name ? `No column is called “${name}”.` : "No column of numbers to compare.";
   const { value, fault } = column ? limitOf(rest, column) : { fault: missing };
   if (fault) return { ...plain, ifNone: `${fault} It was looked for as text.` };
   const other = !name && figures.some((x) => x !== column) ? " For another column, type its name first." : "";
-  const share = column.unit === "%" && !unit && value > 1 ? ` It runs from 0 to 1: for percent, type ${value}%.` : "";
-  return { test: comparing(column, sign, value), hint: `Read as ${column.name} ${sign} ${value}.${share || other}` };
+  const share = percentHint(column, rest);
+  return { test: comparing(column, sign, value), hint: `Read as ${column.name} ${sign} ${value}.${share ? ` It ${share}` : other}` };
 }
