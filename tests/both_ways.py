@@ -3,6 +3,7 @@
 import threading
 from collections import Counter, defaultdict
 from time import thread_time
+from traceback import format_exception
 
 import numpy as np
 import pytest
@@ -41,7 +42,7 @@ class BothWays:
                 result = interpret(kernel.function, given, lambda: thread_time() - start < 2)
             except GaveUp as reason:
                 if not isinstance(reason.__cause__, TimeoutError):
-                    self.faults[name].add(repr(reason.__cause__))
+                    self.faults[name].add("".join(format_exception(reason.__cause__)[-2:]))
                 return kernel.compiled.dispatcher(*given)
             finally:
                 self.spent[name] += thread_time() - start
@@ -62,4 +63,4 @@ def both_ways(monkeypatch):
     check = BothWays(seconds=0.03)
     check.patch(monkeypatch)
     yield
-    assert not check.faults
+    assert not check.faults, dict(check.faults)

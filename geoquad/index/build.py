@@ -168,7 +168,7 @@ def _split(
         if stop - start <= capacity:  # a leaf
             continue
         if count + 4 > len(table):
-            return -1, crowded
+            return -1, crowded[:0]
         # Levels at which all its boxes are in one quadrant need no nodes.
         while bits > 0 and (keys[start] ^ keys[stop - 1]) >> (id_bits + 2 * bits - 2) == 0:
             bits -= 1

@@ -10,7 +10,7 @@ import numpy as np
 import shapely
 
 from geoquad._arrays import Floats, Geometries, Ints, Mask
-from geoquad._jit import helper, kernel
+from geoquad._jit import divide, helper, kernel
 from geoquad.geometry import parts
 from geoquad.geometry.edge_index import EdgeIndex
 from geoquad.geometry.overlay.area import Classification
@@ -61,7 +61,7 @@ def _close(p: Point, q: Point, margin: float) -> bool:
 def _on_edge(p: Point, q0: Point, q1: Point, margin: float) -> bool:
     dx, dy = q1[0] - q0[0], q1[1] - q0[1]
     px, py = p[0] - q0[0], p[1] - q0[1]
-    t = min(max((px * dx + py * dy) / (dx * dx + dy * dy), 0.0), 1.0)
+    t = min(max(divide(px * dx + py * dy, dx * dx + dy * dy), 0.0), 1.0)
     return _close((px, py), (t * dx, t * dy), margin)
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geoquad._arrays import Codes, Floats, Ints, Mask
-from geoquad._jit import ZERO, helper, lean_kernel
+from geoquad._jit import ZERO, divide, helper, lean_kernel
 from geoquad.geometry.edge_index import END, FIRST_EDGE, PATH, RUN, EdgeIndex
 from geoquad.geometry.hierarchy import Box, box_at, misses, next_meeting
 from geoquad.geometry.overlay.predicates import (
@@ -118,7 +118,7 @@ def edges_near(index: EdgeIndex, feature: int, box: Box, edges: Ints, boxes: Flo
 def _share_at(p0: Point, p1: Point, point: Point, slack: float) -> tuple[float, float, float]:
     """The share of an edge at a point on it, with x and y. Within `slack` of an end, that end."""
     dx, dy = p1[0] - p0[0], p1[1] - p0[1]
-    share = ((point[0] - p0[0]) * dx + (point[1] - p0[1]) * dy) / (dx * dx + dy * dy)
+    share = divide((point[0] - p0[0]) * dx + (point[1] - p0[1]) * dy, dx * dx + dy * dy)
     if not share > slack:
         return 0.0, p0[0], p0[1]
     if share >= 1 - slack:
