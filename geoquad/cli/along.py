@@ -29,4 +29,4 @@ def _summary(digest: Digest) -> str:
         return "nothing along the routes"
     length = digest.total["to_distance"] - digest.total["from_distance"]
     stretches = f", {quantity(digest, length, 1)} in all" if length > 0 else ""
-    return f"{counted(digest.rows, 'row')}{stretches}"
+    return f"{counted(digest.rows, 'passage')}{stretches}"

@@ -139,17 +139,22 @@ def _past(layers: LayerPair, index: EdgeIndex, distance: float) -> list[_Pieces]
     if not layers.left.kinds:
         return []
     on_globe = CartesianFrame.of(layers).globe is not None
-    found, _ = within_rounding(layers, distance, None, lines=on_globe)
-    reach = 4 * margins(index.boxes)[found.left]
-    if on_globe:
-        places = found.ends[:, :2]
-    else:
-        places = layers.right.boxes[found.right, :2]
-        reach += found.distance / unit_size(layers.crs)
+    # On the globe too, only the plane tells to within rounding that a point is on a line.
+    in_plane = 0.0 if on_globe else distance
+    found, _ = within_rounding(layers.in_the_plane(), in_plane, None, False, outlines_only=True)
+    route, point, places = found.left, found.right, layers.right.boxes[found.right, :2]
+    reach = found.distance / unit_size(layers.crs)
+    if on_globe and distance:
+        near, _ = within_rounding(layers, distance, None, True, outlines_only=True)
+        count = len(layers.right)
+        off = ~np.isin(near.left * count + near.right, route * count + point)
+        route, point = np.r_[route, near.left[off]], np.r_[point, near.right[off]]
+        places, reach = np.r_[places, near.ends[off, :2]], np.zeros(len(route))
+    reach += 4 * margins(index.boxes)[route]
 
     def work(rows: slice) -> _Pieces:
-        locations = first_passes(index, found.left[rows], places[rows], reach[rows])
-        return _Pieces(found.left[rows], found.right[rows], np.stack([locations] * 2, axis=1))
+        locations = first_passes(index, route[rows], places[rows], reach[rows])
+        return _Pieces(route[rows], point[rows], np.stack([locations] * 2, axis=1))
 
     return layers.pool.map(work, layers.pool.shares(len(reach), least=4096), "measuring")
 

@@ -129,7 +129,9 @@ class Labels:
 
     def scope(self) -> str:
         """What follows the count of rows: ` within 25 m`."""
-        if self.subject.tiles:
+        if (
+            self.subject.tiles or self.subject.question == "along"
+        ):  # its distance is for points alone
             return ""
         distance, k = self.options.get("distance"), self.options.get("k")
         within = "" if distance is None else f" within {self._option('distance', distance)}"

@@ -314,8 +314,8 @@ SUBJECTS = (
     Subject(
         "along",
         "Along the routes",
-        "row",
-        "What each of {left} passes of {right}, in order.",
+        "passage",
+        "Where each route of {left} passes through or by a feature of {right}, in order.",
         "from_distance",
         others=("left_id", "to_distance"),
         options={"distance": "A point counts within {}."},

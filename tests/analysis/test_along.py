@@ -40,6 +40,13 @@ def test_lines_and_each_point_of_a_multipoint_have_rows():
     ]
 
 
+@pytest.mark.parametrize(("crs", "x", "y"), [(32633, 5e5, 5e6), (4326, 10, 50)])
+def test_a_stop_that_was_snapped_to_its_route_needs_no_distance(crs, x, y):
+    route = series(f"LINESTRING ({x} {y}, {x + 0.7} {y + 0.3})", crs=crs)
+    stops = series(*route[0].interpolate([k / 97 for k in range(98)], normalized=True), crs=crs)
+    assert geoquad.along(route, stops).right_id.tolist() == [*range(98)]
+
+
 def test_parts_are_followed_in_their_order_and_the_gaps_have_no_length():
     route = shapely.MultiLineString([[(-k, 0), (-k, 1)] for k in range(200)])
     table = geoquad.along(series(route), series((-150.5, 0.5, -148.5, 2)))

@@ -138,15 +138,23 @@ def shares_of(layers: LayerPair, asking: Ints) -> list[slice]:
     return layers.pool.shares(len(asking), least=max(2048 * len(layers.left) // runs, 8))
 
 
-def nearby(layers: LayerPair, distance: float, k: int | None, lines: bool) -> tuple[Nearby, int]:
-    """The pairs, ordered by left position and then right, and the count of candidates."""
+def nearby(
+    layers: LayerPair, distance: float, k: int | None, lines: bool, outlines_only: bool = False
+) -> tuple[Nearby, int]:
+    """The pairs, ordered by left position and then right, and the count of candidates.
+
+    `outlines_only` spares the tests of what meets, where none nests and 0 need not be exact.
+    """
     asking, search = searcher(layers, distance, k is not None, lines)
 
     def measure(features: Ints) -> Nearby:
         return search(features, k or 0)
 
     _check_neighbours_fit(layers, asking, min(k or 0, len(layers.right)), lines, measure)
-    left, right, places = meeting_places(layers, lines, k)
+    if outlines_only:
+        left, right, places = np.empty(0, np.int64), np.empty(0, np.int64), np.empty((0, 2 * lines))
+    else:
+        left, right, places = meeting_places(layers, lines, k)
     several = [Nearby(left, right, np.zeros(len(left)), np.tile(places, 2))]
     if k is not None and len(left):  # a feature that meets `k` others has no need to search
         counts = np.bincount(left, minlength=len(layers.left))
@@ -164,7 +172,7 @@ def nearby(layers: LayerPair, distance: float, k: int | None, lines: bool) -> tu
 
 
 def within_rounding(
-    layers: LayerPair, distance: float, k: int | None, lines: bool
+    layers: LayerPair, distance: float, k: int | None, lines: bool, outlines_only: bool = False
 ) -> tuple[Nearby, int]:
     """`nearby`, where a pair that only rounding puts past the distance is at that distance."""
     if math.isinf(distance):
@@ -179,7 +187,7 @@ def within_rounding(
 
     extents = np.array([layer.extent for layer in layers.distinct])
     most = allowance(np.nan_to_num(extents, posinf=0, neginf=0)).max()
-    found, candidates = nearby(layers, distance + most, k, lines)
+    found, candidates = nearby(layers, distance + most, k, lines, outlines_only)
     if len(past := np.flatnonzero(found.distance > distance)):
         boxes = layers.left.boxes[found.left[past]], layers.right.boxes[found.right[past]]
         too_far = past[found.distance[past] > distance + np.maximum(*map(allowance, boxes))]
