@@ -1,6 +1,7 @@
 """A column's x and y as arrays for the kernels, with what is known of each row."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -29,7 +30,7 @@ from geoquad.geometry.coordinates import (
     tidied,
     vertex_counts,
 )
-from geoquad.geometry.points import flat_points, point_boxes
+from geoquad.geometry.points import box_corners, flat_points, point_boxes
 from geoquad.geometry.validity import plainly_valid
 
 # A row's status. One that is SOUND is valid or is nothing, and its coordinates are all of it.
@@ -89,26 +90,40 @@ def of_coordinates(coordinates: Coordinates) -> Parsed:
 
 def parse_shapely(geometries: Geometries, pool: Pool, proving: bool) -> Parsed:
     """While one thread is `proving` validity, another can have the GIL for Shapely."""
+    boxes = np.empty((len(geometries), 4))
+    types, status = np.empty((2, len(geometries)), np.int8)
+    deep, exact = np.zeros((2, len(geometries)), bool)
 
-    def work(rows: slice) -> Parsed:
+    def work(rows: slice) -> Coordinates | None:
+        """None for plain points, whose boxes say it all."""
         some = geometries[rows]
-        types, boxes = shapely.get_type_id(some).astype(np.int8), shapely.bounds(some)
-        if not types.any() and np.isfinite(boxes).all():
-            coordinates = point_coordinates(boxes[:, :2])
-        elif (collections := types == parts.COLLECTION).any():
+        types[rows] = shapely.get_type_id(some)
+        shapely.bounds(some, out=boxes[rows])
+        deep[rows] = shapely.get_coordinate_dimension(some) > 2
+        if not types[rows].any() and np.isfinite(boxes[rows]).all():
+            status[rows] = SOUND
+            return None
+        status[rows] = _status(types[rows], boxes[rows])
+        if (collections := types[rows] == parts.COLLECTION).any():
             coordinates = coordinates_of(blanked(some, collections))
         else:
-            coordinates = coordinates_of(some, types)
-        deep, status = shapely.get_coordinate_dimension(some) > 2, _status(types, boxes)
-        parsed = Parsed(coordinates, boxes, types, status, deep, np.zeros(len(some), bool))
+            coordinates = coordinates_of(some, types[rows])
         if proving:
-            _prove(parsed, slice(0, len(some)), always=False)
-        return parsed
+            _prove(coordinates, status[rows], slice(0, len(some)), always=False)
+        return coordinates
+
+    def points(rows: slice) -> Coordinates:
+        return point_coordinates(box_corners(boxes[rows]))
 
     stride = -(-len(geometries) // COSTED) or 1
     costs = float(stride) * (FEATURE_COST + shapely.get_num_coordinates(geometries[::stride]))
     tasks = [slice(stride * x.start, stride * x.stop) for x in weighted_spans(costs, TASK_COST)]
-    return concat_parsed(pool.for_one_pass(costs.sum()).map(work, tasks, "checking"))
+    done = pool.for_one_pass(costs.sum()).map(work, tasks, "checking")
+    if any(done):
+        joined = concat_coordinates([x or points(k) for x, k in zip(done, tasks, strict=True)])
+    else:
+        joined = points(slice(None))
+    return Parsed(joined, boxes, types, status, deep, exact)
 
 
 def prove(parsed: Parsed, pool: Pool, always: bool) -> None:
@@ -116,11 +131,12 @@ def prove(parsed: Parsed, pool: Pool, always: bool) -> None:
     if (parsed.status == UNCHECKED).any():
         costs = FEATURE_COST + vertex_counts(parsed.coordinates) * (parsed.status == UNCHECKED)
         tasks = weighted_spans(costs, TASK_COST)
-        pool.for_one_pass(costs.sum()).map(lambda x: _prove(parsed, x, always), tasks, "checking")
+        work = partial(_prove, parsed.coordinates, parsed.status, always=always)
+        pool.for_one_pass(costs.sum()).map(work, tasks, "checking")
 
 
-def _prove(parsed: Parsed, rows: slice, always: bool) -> None:
-    status, every = parsed.status[rows], parsed.coordinates
+def _prove(every: Coordinates, statuses: Codes, rows: slice, always: bool) -> None:
+    status = statuses[rows]
     if len(unchecked := np.flatnonzero(status == UNCHECKED)) > len(status) / 2:
         features = every.features[rows.start : rows.stop + 1]
         some = every._replace(features=features, dimensions=every.dimensions[rows])

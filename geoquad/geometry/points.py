@@ -38,6 +38,11 @@ def point_boxes(xy: Floats) -> Floats:
     return boxes.view(np.float64)
 
 
+def box_corners(boxes: Floats) -> Floats:
+    """The inverse of `point_boxes`."""
+    return boxes.view(complex)[:, :1].copy().view(np.float64)
+
+
 def points_wkb(xy: Floats) -> pa.LargeBinaryArray:
     """Null where x is NaN."""
     rows, present = np.ones(len(xy), POINT_ROW), ~np.isnan(xy[:, 0])

@@ -40,8 +40,27 @@ class Nodes(NamedTuple):
     stack_size: int  # enough for any depth-first walk
 
 
+class Partition(NamedTuple):
+    """A tree without its boxes and bounds. See `Nodes`."""
+
+    ids: Ints
+    links: Ints
+    squares: Floats
+    depths: Ints
+    stack_size: int
+
+
 def build(boxes: Floats, capacity: int = CAPACITY) -> Nodes:
     """The tree of `boxes`, whose ids are their positions."""
+    ids, links, squares, depths, stack_size = partition(boxes, capacity)
+    packed, bounds = boxes.take(ids, axis=0), np.empty((len(links), 4))
+    fit(packed, links, bounds)
+    groups = _groups(links, bounds, stack_size, EVERYWHERE)
+    return Nodes(packed, ids, bounds, links, groups, squares, depths, stack_size)
+
+
+def partition(boxes: Floats, capacity: int) -> Partition:
+    """Sort boxes by their centres, and split them into nodes."""
     n, room = len(boxes), 5 * len(boxes) // capacity + 8
     # A key is a Morton code with a box's position in its low bits, since NumPy sorts plain
     # integers many times faster than it sorts by them.
@@ -58,15 +77,11 @@ def build(boxes: Floats, capacity: int = CAPACITY) -> Nodes:
         count = split[0]
         crowded += split[1].tolist()
     keys &= (1 << id_bits) - 1
-    packed, links, bounds = boxes.take(keys, axis=0), table[:count, :4].copy(), np.empty((count, 4))
-    fit(packed, links, bounds)
     with np.errstate(over="ignore"):
         squares = squares[:count] / SHRINK
+    links, depths = table[:count, :4].copy(), table[:count, DEPTH].copy()
     stack_size = 3 * int(table[:count, LEVEL].max(initial=0)) + 5
-    groups = _groups(links, bounds, stack_size, EVERYWHERE)
-    return Nodes(
-        packed, keys, bounds, links, groups, squares, table[:count, DEPTH].copy(), stack_size
-    )
+    return Partition(keys, links, squares, depths, stack_size)
 
 
 def build_some(boxes: Floats, used: Mask) -> Nodes:

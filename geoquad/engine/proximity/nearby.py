@@ -45,7 +45,7 @@ from geoquad.geometry.measure.outlines import (
     tree_of,
 )
 from geoquad.geometry.tolerance import margins
-from geoquad.index.build import build
+from geoquad.index.build import partition
 from geoquad.layer.cartesian import CartesianFrame
 from geoquad.layer.indexed import IndexedLayer
 from geoquad.layer.pairing import LayerPair
@@ -92,7 +92,7 @@ def searcher(
             asking = np.flatnonzero(layer.dimensions >= 0)
             if len(layers.right.edge_index.xy) > SORT_FROM or nearest:
                 first_runs = from_above(outlines.boxes, outlines.first_run[asking], radius)
-                asking = asking[build(first_runs, 4096).ids]
+                asking = asking[partition(first_runs, 4096).ids]
         if not is_right:
             return outlines, None, asking
         return outlines, layer.cache.get(("runs", key), lambda: tree_of(outlines, radius)), asking

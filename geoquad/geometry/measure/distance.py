@@ -12,7 +12,7 @@ import numpy as np
 from geoquad._arrays import Floats, Ints
 from geoquad._jit import helper, lean_kernel, prefetch, square
 from geoquad.geometry.coordinates import AHEAD
-from geoquad.geometry.measure.outlines import FEATURE, FIRST, LAST, SAG, Outlines, RunTree
+from geoquad.geometry.measure.outlines import FEATURE, FIRST, LAST, SAG, Outlines, RunTree, maxima
 from geoquad.index.build import CHILDREN, FIRST_CHILD, START, STOP
 
 # Columns of a neighbour: the two features, and on each the first vertex of the closest edge.
@@ -73,9 +73,10 @@ def _dot(p: Vector, q: Vector) -> float:
 @helper
 def _gap(low: Vector, high: Vector, boxes: Floats, j: int) -> float:
     """The squared distance between two boxes."""
-    dx = max(max(low[0] - boxes[j, 3], boxes[j, 0] - high[0]), 0.0)
-    dy = max(max(low[1] - boxes[j, 4], boxes[j, 1] - high[1]), 0.0)
-    dz = max(max(low[2] - boxes[j, 5], boxes[j, 2] - high[2]), 0.0)
+    far = _vector(boxes, j, maxima(boxes))
+    dx = max(max(low[0] - far[0], boxes[j, 0] - high[0]), 0.0)
+    dy = max(max(low[1] - far[1], boxes[j, 1] - high[1]), 0.0)
+    dz = max(max(low[2] - far[2], boxes[j, 2] - high[2]), 0.0)
     return dx * dx + dy * dy + dz * dz
 
 
@@ -238,7 +239,7 @@ def _search(
             )
             bound = min(bound, guess * (1 + 1e-6 + leeway * guess))
         for p in range(a.first_run[i], a.first_run[i + 1]):
-            low, high = _vector(a.boxes, p, 0), _vector(a.boxes, p, 3)
+            low, high = _vector(a.boxes, p, 0), _vector(a.boxes, p, maxima(a.boxes))
             is_point = a.runs[p, FIRST] == a.runs[p, LAST]
             stack[0], gaps[0], top = 0, 0.0, 1
             while top:

@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from geoquad._arrays import Floats, Ints, offsets
-from geoquad._jit import kernel, lean_kernel
+from geoquad._jit import helper, kernel, lean_kernel
 from geoquad.geometry.coordinates import Coordinates
-from geoquad.index.build import CHILDREN, FIRST_CHILD, START, STOP, build
+from geoquad.index.build import CHILDREN, FIRST_CHILD, START, STOP, partition
 
 RUN = 4  # edges
 FIRST, LAST, FEATURE = range(3)  # columns of a run; a point is a run of one vertex
@@ -27,7 +27,7 @@ class Outlines(NamedTuple):
     bends: Floats  # for each edge; no rows at all if every edge is straight
     first_run: Ints  # for each feature
     runs: Ints
-    boxes: Floats  # of runs: three minima, three maxima
+    boxes: Floats  # of runs: three minima, then three maxima unless all are points
 
 
 class RunTree(NamedTuple):
@@ -39,6 +39,12 @@ class RunTree(NamedTuple):
     bounds: Floats
     earliest: Ints  # for each node, its lowest feature
     stack_size: int
+
+
+@helper
+def maxima(boxes: Floats) -> int:
+    """The column where the maxima start. Those of points are their minima."""
+    return int(boxes.shape[1] - 3)
 
 
 def bends_of(
@@ -61,10 +67,11 @@ def bends_of(
 
 def outlines_of(coordinates: Coordinates, points: Floats, bends: Floats) -> Outlines:
     xy, paths, features = coordinates[:3]
-    first_run = features
+    first_run, boxes = features, points
     if len(paths) <= len(xy):  # not all are points
         first_run = offsets(np.maximum((np.diff(paths) + (RUN - 2)) // RUN, 1))[features]
-    runs, boxes = np.empty((first_run[-1], 3), np.int64), np.empty((first_run[-1], 6))
+        boxes = np.empty((first_run[-1], 6))
+    runs = np.empty((first_run[-1], 3), np.int64)
     result = Outlines(xy, points, bends, first_run, runs, boxes)
     _fill_runs(paths, features, result)
     return result
@@ -77,12 +84,9 @@ def _fill_runs(paths: Ints, features: Ints, out: Outlines) -> None:
         for path in range(features[feature], features[feature + 1]):
             last = paths[path + 1] - 1
             if last == paths[path]:  # a point
-                out.runs[run, FIRST], out.runs[run, LAST], out.runs[run, FEATURE] = (
-                    last,
-                    last,
-                    feature,
-                )
-                for k in range(3):
+                out.runs[run, FIRST] = out.runs[run, LAST] = last
+                out.runs[run, FEATURE] = feature
+                for k in range(maxima(out.boxes)):
                     out.boxes[run, k] = out.boxes[run, k + 3] = out.points[last, k]
                 run += 1
             for start in range(paths[path], last, RUN):
@@ -105,11 +109,11 @@ def _fill_runs(paths: Ints, features: Ints, out: Outlines) -> None:
 @kernel
 def from_above(boxes: Floats, which: Ints, radius: float) -> Floats:
     """Some boxes on a map that keeps neighbours together. With no `radius`, it is a plane."""
-    flat = np.empty((len(which), 4))
+    flat, high = np.empty((len(which), 4)), maxima(boxes)
     for k, i in enumerate(which):
-        x0, y0, x1, y1 = boxes[i, 0], boxes[i, 1], boxes[i, 3], boxes[i, 4]
+        x0, y0, x1, y1 = boxes[i, 0], boxes[i, 1], boxes[i, high], boxes[i, high + 1]
         if radius:  # their centres, with each hemisphere in its own stereographic projection
-            z = boxes[i, 2] + boxes[i, 5]
+            z = boxes[i, 2] + boxes[i, high + 2]
             scale = 1 / (2 * radius + abs(z))
             x0 = x1 = (x0 + x1) * scale + 2 * (z < 0)
             y0 = y1 = (y0 + y1) * scale
@@ -118,7 +122,7 @@ def from_above(boxes: Floats, which: Ints, radius: float) -> Floats:
 
 
 def tree_of(outlines: Outlines, radius: float) -> RunTree:
-    flat = build(from_above(outlines.boxes, np.arange(len(outlines.boxes)), radius), LEAF)
+    flat = partition(from_above(outlines.boxes, np.arange(len(outlines.boxes)), radius), LEAF)
     runs, boxes = outlines.runs.take(flat.ids, axis=0), outlines.boxes.take(flat.ids, axis=0)
     nodes = len(flat.links)
     tree = RunTree(
@@ -137,9 +141,9 @@ def _fit(tree: RunTree) -> None:
             start, inner, leaf = links[node, FIRST_CHILD], bounds, False
             stop = start + links[node, CHILDREN]
         for k in range(3):
-            low, high = inner[start, k], inner[start, k + 3]
+            low, high = inner[start, k], inner[start, k + maxima(inner)]
             for i in range(start + 1, stop):
-                low, high = min(low, inner[i, k]), max(high, inner[i, k + 3])
+                low, high = min(low, inner[i, k]), max(high, inner[i, k + maxima(inner)])
             bounds[node, k], bounds[node, k + 3] = low, high
         earliest = 1 << 62
         for i in range(start, stop):
