@@ -10,6 +10,7 @@ from geoquad.errors import TooLargeError
 CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 GEOMETRY_BYTES, VERTEX_BYTES = 200, 24  # the least that Shapely takes
 UNKNOWN = 2**38  # bytes; Windows tells no limit, but refuses an allocation that it cannot back
+GEOMETRY_BYTES, VERTEX_BYTES = 200, 24  # the least that Shapely takes
 
 
 @cache  # a game asks in every frame

@@ -180,7 +180,9 @@ class Pool:
                 held = coming.result()
 
     @contextmanager
-    def counting(self, label: str, total: int | None) -> Iterator[Callable[[int], object]]:
+    def counting(
+        self, label: str, total: int | None, unit: str = "rows"
+    ) -> Iterator[Callable[[int], object]]:
         """A bar of the rows done of all, and the time left. It gives a function to add to them."""
         if self._bar_from == np.inf:
             yield lambda rows: None
@@ -188,7 +190,7 @@ class Pool:
         from tqdm import tqdm
 
         delay = max(self._bar_from - time.monotonic(), 0)
-        looks = {"leave": False, "unit": " rows", "unit_scale": True}
+        looks = {"leave": False, "unit": f" {unit}", "unit_scale": unit == "rows"}
         with tqdm(desc=label, total=total, delay=delay, **looks) as bar:
             yield bar.update
 

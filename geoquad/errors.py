@@ -3,6 +3,7 @@
 import sys
 import warnings
 from collections.abc import Iterable
+from contextvars import ContextVar
 from importlib import import_module
 from itertools import islice
 from types import FrameType, ModuleType
@@ -44,8 +45,14 @@ class GeoquadWarning(UserWarning):
     """geoquad guessed, repaired or left out something."""
 
 
+# Where it is set, warnings go into this list, for another process to give.
+held_warnings: ContextVar[list[str] | None] = ContextVar("held_warnings", default=None)
+
+
 def warn(message: str) -> None:
     """Give a `GeoquadWarning` that points at the first line outside this package."""
+    if (held := held_warnings.get()) is not None:
+        return held.append(message)
     frame: FrameType | None = sys._getframe()
     level = 1
     while frame is not None and frame.f_globals.get("__name__", "").split(".")[0] == "geoquad":

@@ -66,7 +66,7 @@ class Question:
     only_near: bool = False  # far features of the larger source are not even checked
     cure: str = "Leave those out, or buffer them."  # for features of too low a dimension
     takes_raster: bool = False  # as its right source
-    tiles: bool = False  # `geoquad.tiled` has it too
+    tiles: bool = False  # it runs on Dask even where no source streams
 
     @property
     def if_too_large(self) -> str:

@@ -1,6 +1,7 @@
 """Is this layer clean?"""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
@@ -13,7 +14,7 @@ from geoquad.engine.overlaps.exact import exact_overlaps
 from geoquad.engine.overlaps.rows import CONTAINS, EQUAL, PARTIAL, OverlapOptions
 from geoquad.layer.indexed import IndexedLayer
 from geoquad.layer.open import Source, open_layers
-from geoquad.layer.pairing import LayerPair, pair
+from geoquad.layer.pairing import LayerPair
 from geoquad.layer.validate import why_unusable
 from geoquad.options import (
     AS_DEFINED,
@@ -27,9 +28,11 @@ from geoquad.options import (
     gather,
     length,
 )
-from geoquad.results.result import categories
+from geoquad.results.result import Result, categories
 from geoquad.results.tables import pair_rows
-from geoquad.run.deliver import Answer, deliver
+from geoquad.run.answer import answer
+from geoquad.run.deliver import Answer
+from geoquad.run.plans import Neighbours
 
 PROBLEMS = "duplicate", "nested", "overlap", "sliver", "gap", "invalid", "empty"
 DUPLICATE, NESTED, OVERLAP, SLIVER, GAP, INVALID, EMPTY = range(7)
@@ -89,7 +92,7 @@ def check(
     sliver_width, gaps = length("sliver_width", sliver_width), flag("gaps", gaps)
     min_area, min_width = amount("min_area", min_area), length("min_width", min_width)
     options = gather(
-        CHECK,
+        replace(CHECK, tiles=not gaps),
         shared,
         id=id,
         columns=[] if columns is None else columns,
@@ -98,8 +101,18 @@ def check(
         min_area=min_area,
         min_width=min_width,
     )
-    geometry, layers = flag("geometry", geometry), pair(open_layers([layer], options), options)
+    rows = partial(_rows, flag("geometry", geometry), **options.settings)
+    return answer(Neighbours(rows, pairwise=True), open_layers([layer], options), options)
 
+
+def _rows(
+    geometry: bool,
+    layers: LayerPair,
+    sliver_width: float,
+    gaps: bool,
+    min_area: float,
+    min_width: float,
+) -> Result:
     blocks = [_overlaps(layers, sliver_width, geometry), *_bad_shapes(layers.left)]
     if gaps:
         found = find_gaps(layers, sliver_width)
@@ -110,17 +123,16 @@ def check(
             )
         )
     faults = pd.concat(blocks).sort_values("problem", kind="stable", ignore_index=True)
-    faults = faults[~((faults["area"] < min_area) | (faults["width"] < min_width))].reset_index(
-        drop=True
-    )
+    faults = faults[~((faults["area"] < min_area) | (faults["width"] < min_width))]
+    left, right = (faults[name].to_numpy(np.int64) for name in ("left_id", "right_id"))
+    faults = faults.iloc[layers.wanted(left, np.where(right < 0, left, right))].copy()
 
     places, problem = faults.pop("place").to_numpy(), faults.pop("problem").to_numpy()
     left, right = (faults.pop(name).to_numpy(np.int64) for name in ("left_id", "right_id"))
     metrics = {name: faults[name].to_numpy() for name in ("area", "width")}
     metrics["detail"] = faults.detail.astype(pd.Index(PROBLEMS).dtype).array
     rows = pair_rows(layers, left, right, metrics, places if geometry else None, unpaired=True)
-    rows = replace(rows, columns=[("problem", categories(problem, PROBLEMS)), *rows.columns])
-    return deliver(rows, layers, options)
+    return replace(rows, columns=[("problem", categories(problem, PROBLEMS)), *rows.columns])
 
 
 def _block(

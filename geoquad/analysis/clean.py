@@ -108,7 +108,7 @@ def clean(
     polygons[cleaned.changed] = shapely.orient_polygons(
         shapely.normalize(polygons[cleaned.changed])
     )
-    result, gone = reshaped(layers.left, polygons, cleaned.changed, options)
+    result, gone = reshaped(layers, polygons, cleaned.changed, options)
     added, removed = area_change(layers, cleaned.layer, np.flatnonzero(cleaned.changed))
     notes: dict[str, Any] = {name: cleaned.counts[name] for name in COUNTS}
     notes |= {"changed": int(cleaned.changed.sum()), "emptied": len(gone)}

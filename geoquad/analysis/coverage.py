@@ -1,6 +1,6 @@
 """How much of each zone is covered."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any, Unpack
@@ -108,7 +108,7 @@ def coverage(
     options = gather_coverage(shared, by, id, columns, geometry, tolerance)
     keys, covers, reach = keys_of(options), _named_covers(cover), _tolerance(options)
     partners = partial(tolerant.candidates, tolerance=reach)
-    plan = partial(Rows, keeps_rows=True, reach=reach, partners=partners)
+    plan = partial(Rows, keeps_rows=True, unites_piles=True, reach=reach, partners=partners)
     if covers is not None:
         if keys:
             raise OptionError("by is for one cover. Leave it out, or ask of each cover in turn.")
@@ -134,7 +134,7 @@ def coverage(
     rows = partial(_long, options)
     if wide:
         rows = partial(_by_class, options, _all_classes(sources[1], options))
-    return answer(plan(rows), sources, options)
+    return answer(plan(rows, takes_pieces=not wide), sources, options)
 
 
 def _named_covers(cover: Source | Mapping[str, Source]) -> dict[str, Source] | None:
@@ -172,8 +172,28 @@ def _covered(layers: LayerPair, kinds: Ints, options: Options) -> Covered:
 
 
 def _long(options: Options, layers: LayerPair) -> Result:
+    if layers.pieces is not None:
+        return coverage_result(layers, *_added_up(layers, layers.pieces, options), options)
     kinds, classes = classes_by(layers.right.source, keys_of(options))
     return coverage_result(layers, _covered(layers, kinds, options), classes, options)
+
+
+def _added_up(
+    layers: LayerPair, pieces: Iterable[LayerPair], options: Options
+) -> tuple[Covered, Classes]:
+    """As shares of the pieces' own sizes, so that full cover comes to exactly all."""
+    every, wholes, rows, several = np.arange(len(layers.left)), np.zeros(len(layers.left)), [], []
+    for piece in pieces:
+        kinds, classes = classes_by(piece.right.source, keys_of(options))
+        rows.append(covered(piece, kinds))
+        several.append(classes)
+        wholes += piece.sizes(piece.left, every)
+    places, classes = merged(several, layers.right.source.name)
+    keys = [x.zone * classes.number + own[x.kind] for x, own in zip(rows, places, strict=True)]
+    distinct, row = np.unique(np.concatenate(keys), return_inverse=True)
+    zone, kind = np.divmod(distinct, max(classes.number, 1))
+    shares = np.bincount(row, np.concatenate([x.size for x in rows]), len(zone)) / wholes[zone]
+    return Covered(zone, kind, shares * layers.sizes(layers.left, zone)), classes
 
 
 def _by_class(options: Options, every: Classes, layers: LayerPair) -> Result:

@@ -26,9 +26,9 @@ from geoquad.results.result import Result
 from geoquad.results.tables import pair_rows
 from geoquad.run.answer import answer
 from geoquad.run.deliver import Answer
-from geoquad.run.plans import Rows
+from geoquad.run.plans import Neighbours, Rows
 
-NEAR = Question("near", distances=True)
+NEAR = Question("near", distances=True, tiles=True)
 
 
 def near(
@@ -81,8 +81,12 @@ def near(
     options = gather(NEAR, shared, id=id, columns=columns, distance=distance, k=k)
     reach = float(distance)
 
+    def search(layers: LayerPair, lines: bool = False) -> Nearby:
+        found, layers.report.counts["candidates"] = within_rounding(layers, reach, k, lines)
+        return found.take(layers.wanted(found.left, found.right)) if layers.among else found
+
     def rows(layers: LayerPair) -> Result:
-        found, layers.report.counts["candidates"] = within_rounding(layers, reach, k, geometry)
+        found = search(layers, geometry)
         check_sight(layers, found, reach, k)
         lines = (
             CartesianFrame.of(layers).lines(found.ends[:, :2], found.ends[:, 2:])
@@ -91,10 +95,13 @@ def near(
         )
         return pair_rows(layers, found.left, found.right, {"distance": found.distance}, lines)
 
-    def partners(layers: LayerPair) -> list[np.ndarray]:
-        return [np.stack(within_rounding(layers, reach, k, lines=False)[0][:2])]
-
-    plan = Rows(rows, pairwise=k is None, reach=reach, partners=partners)
+    plan = (Neighbours if right is None else Rows)(
+        rows,
+        pairwise=k is None,
+        reach=reach,
+        partners=lambda layers: [np.stack(search(layers)[:2])],
+        horizon=None if k is None else lambda layers: search(layers).farthest(len(layers.left), k),
+    )
     return answer(plan, open_one_or_two(left, right, options), options)
 
 

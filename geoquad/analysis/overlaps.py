@@ -45,7 +45,7 @@ from geoquad.results.result import Result, Taken, categories
 from geoquad.results.tables import pair_rows
 from geoquad.run.answer import answer
 from geoquad.run.deliver import Answer
-from geoquad.run.plans import Rows
+from geoquad.run.plans import Neighbours, Rows
 
 TIE = 1e-9  # overlaps whose sizes differ by less than this share are equally large
 OVERLAPS = Question("overlaps", tiles=True)
@@ -146,7 +146,7 @@ def overlaps(
     options = gather_overlaps(
         shared, id, columns, geometry, touching, min_area, min_width, keep, tolerance
     )
-    plan = Rows(partial(_rows, options), pairwise=keep == "all")
+    plan = (Neighbours if right is None else Rows)(partial(_rows, options), pairwise=keep == "all")
     if reach := options.settings.get("tolerance"):
         plan = replace(plan, reach=reach, partners=partial(tolerant.candidates, tolerance=reach))
     if keep == "largest":
@@ -175,6 +175,7 @@ def _found(layers: LayerPair, options: Options, geometry: bool) -> _Found:
         candidates += len(lines.misfits)
         found = concat_rows([found, tolerant.as_overlaps(layers, lines, geometry)])
         found = found.take(stable_order(found.left * len(layers.right) + found.right))
+    found = found.take(layers.wanted(found.left, found.right)) if layers.among else found
     return _Found(found if keeps_all else largest(found), candidates, lines)
 
 

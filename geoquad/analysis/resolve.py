@@ -1,17 +1,22 @@
 """Remove a layer's overlaps, by a rule."""
 
-from typing import Any, Unpack
+from typing import Unpack
+
+import numpy as np
 
 from geoquad.engine.faces.ranks import ranks
 from geoquad.engine.faces.reshape import reshaped
 from geoquad.engine.faces.trim import trim
 from geoquad.layer.open import Source, open_layers
-from geoquad.layer.pairing import pair
+from geoquad.layer.pairing import LayerPair
 from geoquad.options import Columns, OfOneLayer, Question, first_is_layer, flag, gather, names
+from geoquad.results.result import Result
 from geoquad.results.tables import own_rows
-from geoquad.run.deliver import Answer, deliver
+from geoquad.run.answer import answer
+from geoquad.run.deliver import Answer
+from geoquad.run.plans import Neighbours
 
-RESOLVE = Question("resolve", least_dimensions=(2, 2))
+RESOLVE = Question("resolve", least_dimensions=(2, 2), tiles=True)
 
 
 @first_is_layer
@@ -59,12 +64,16 @@ def resolve(
     options = gather(
         RESOLVE, shared, id=id, columns=names(columns), uses=([priority], ()), priority=priority
     )
-    layers = pair(open_layers([layer], options), options)
-    trimmed, removed, changed = trim(layers, ranks(layers, priority))
-    result, gone = reshaped(layers.left, trimmed.main_parts.shapely(), changed, options)
-    notes: dict[str, Any] = {
-        "trimmed": int(changed.sum()) - len(gone),
-        "emptied": len(gone),
-    }
-    added, shapes = {"removed_area": removed}, result if geometry else None
-    return deliver(own_rows(layers, layers.left.source, added, shapes, **notes), layers, options)
+
+    def rows(layers: LayerPair) -> Result:
+        trimmed, removed, changed = trim(layers, ranks(layers, priority))
+        every = np.arange(len(layers.left))
+        own = layers.wanted(every, every)
+        changed &= np.isin(every, own)
+        result, gone = reshaped(layers, trimmed.main_parts.shapely(), changed, options)
+        layers.report.counts.update(trimmed=int(changed.sum()) - len(gone), emptied=len(gone))
+        added, shapes = {"removed_area": removed[own]}, result[own] if geometry else None
+        return own_rows(layers, layers.left.source, added, shapes, own)
+
+    plan = Neighbours(rows, keeps_rows=True, unites_piles=True)
+    return answer(plan, open_layers([layer], options), options)

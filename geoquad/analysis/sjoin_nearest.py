@@ -7,7 +7,7 @@ import numpy as np
 
 from geoquad.analysis.near import check_sight
 from geoquad.analysis.sjoin import HOWS, How
-from geoquad.crs.identify import CrsLike, is_lonlat
+from geoquad.crs.identify import CrsLike, is_lonlat, unit_size
 from geoquad.engine.proximity.exact import nearest_with_ties
 from geoquad.engine.proximity.nearby import Nearby
 from geoquad.errors import OptionError
@@ -113,11 +113,16 @@ def sjoin_nearest(
         distances = None if distance_col is None else (distance_col, found.distance)
         return joined(layers, pairs, how, (lsuffix, rsuffix), [], distances)
 
+    def horizon(layers: LayerPair) -> np.ndarray:
+        distances = nearest(layers)[0].farthest(len(layers.distinct[lead]), 1)
+        return distances if on_ground else np.fmin(distances, most) * unit_size(layers.crs)
+
     plan = Rows(
         rows,
         lead=lead,
         keeps_rows=how != "inner",
         reach=float(most) if on_ground else np.inf,
         partners=lambda layers: [nearest(layers)[1]],
+        horizon=horizon,
     )
     return answer(plan, sides, options)

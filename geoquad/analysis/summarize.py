@@ -125,7 +125,6 @@ def summarize(
         summary.combine,
         summary.rows,
         keeps_rows=True,
-        pairwise=True,
         reach=np.inf if wide else 0,
     )
     return answer(plan, sources, options)

@@ -5,9 +5,10 @@ from importlib import import_module
 
 import click
 
-from geoquad import __version__
+from geoquad import __version__, tiled
 from geoquad.cli._options import finished
 from geoquad.cli._process import run
+from geoquad.cli._tiled import flags
 
 # Each is a command in a module of its own name, with its line in the help: 64 letters at most.
 VERBS = {
@@ -77,6 +78,8 @@ for verbs in VERBS.values():
         module = name.replace("-", "_")
         verb = getattr(import_module(f"geoquad.cli.{module}"), module)
         verb.short_help = line
+        if name in tiled.__all__:
+            flags(verb)
         command.add_command(finished(verb), name)
 
 

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import geoquad
+from geoquad.cli import _tiled
 from geoquad.cli._digest import Digest
 from geoquad.cli._sources import scanned
 from geoquad.cli._terminal import Head
@@ -47,6 +48,7 @@ def answer(
     from geoquad.io.scan import scan
 
     started, digest, head = time.monotonic(), digest or Digest(), Head()
+    tiling = _tiled.asked(options)
     output = options.pop("output") or ("-" if options["format"] else None)
     report, plot = options.pop("report"), options.pop("plot")
     target = _target(output, options)
@@ -71,15 +73,20 @@ def answer(
         if options.get("weights") is not None:
             options["weights"] = scan(options["weights"])
             inputs += options["weights"].paths
-        target.check(inputs)
         analysis, given = getattr(geoquad, function), dict(options)
         if next(iter(signature(analysis).parameters)) == "layer":  # the source has that name
             given["layer_name"] = given.pop("layer")
-        if report is None and plot is None:
+        if tiling:  # the rows stay with the workers, so only their number is known
+            analysis = getattr(geoquad.tiled, function)
+            digest.notes = analysis(*arrange(scans), **given, **tiling, output=target)
+            digest.rows, summary = digest.notes["rows"], _in_tiles
+        elif report is None and plot is None:
+            target.check(inputs)
             digest.notes = analysis(*arrange(scans), **given, output=target)
         else:
             from geoquad.viz.files import Pictures
 
+            target.check(inputs)
             pictures = Pictures(
                 report, plot, scans if len(scans) <= 2 else scans[:1], options, target.overwrite
             )
@@ -96,6 +103,10 @@ def answer(
     details = ", ".join(f"{key} {value}" for key, value in digest.notes.items())
     log.debug("%s; %.2f s", details, time.monotonic() - started)
     return digest
+
+
+def _in_tiles(digest: Digest) -> str:
+    return f"{counted(digest.rows, 'row')} from {counted(digest.notes['tiles'], 'tile')}"
 
 
 def _target(output: str | None, options: dict[str, Any]) -> "Target":

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from geoquad.cli import _options, _tiled
+from geoquad.cli import _options
 from geoquad.cli._answer import answer, largest
 from geoquad.cli._digest import Digest
 from geoquad.cli._sources import by_source
@@ -28,7 +28,6 @@ if TYPE_CHECKING:
 @_options.column_list("--names", "For the covers' columns.  [default: the files' names]")
 @_options.tolerance
 @_options.of_two_sources
-@_tiled.flags
 def coverage(zones: str, covers: tuple[str, ...], names: list[str], **options: Any) -> None:
     """Give each of ZONES the area, or length, and the share that COVER covers.
 
@@ -40,8 +39,7 @@ def coverage(zones: str, covers: tuple[str, ...], names: list[str], **options: A
         del options["tolerance"]
     layers = by_source("--layer", options["layer"], sources)
     if len(covers) == 1 and not names:
-        if not _tiled.answered("coverage", sources, options):
-            answer("coverage", sources, options, _summary, digest)
+        answer("coverage", sources, options, _summary, digest)
         return
     names = _checked(names or _default_names(covers, layers[1:]), covers)
     options["layer"] = layers[0], None
@@ -50,8 +48,6 @@ def coverage(zones: str, covers: tuple[str, ...], names: list[str], **options: A
         chosen = [x.with_defaults(layer=layer) for x, layer in zip(scans, layers, strict=True)]
         return [chosen[0], dict(zip(names, chosen[1:], strict=True))]
 
-    if any(options.pop(flag) is not None for flag in _tiled.FLAGS):
-        raise OptionError("a tiled run takes one cover. Leave out its flags: large sources stream.")
     answer("coverage", sources, options, _summary, digest, arrange=arrange)
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from geoquad.cli import _options, _tiled
+from geoquad.cli import _options
 from geoquad.cli._answer import answer, largest, tally
 from geoquad.cli._digest import Digest
 from geoquad.errors import counted
@@ -27,7 +27,6 @@ from geoquad.errors import counted
     help="largest keeps each left feature's largest overlap.",
 )
 @_options.analysis
-@_tiled.flags
 def overlaps(left: str, right: str | None, **options: Any) -> None:
     """List the features that overlap, within LEFT or between LEFT and RIGHT.
 
@@ -36,9 +35,8 @@ def overlaps(left: str, right: str | None, **options: Any) -> None:
     """
     if not options["tolerance"]:
         del options["tolerance"]
-    if not _tiled.answered("overlaps", [left, right], options):
-        digest = Digest("relation", "overlap_area", "overlap_length")
-        answer("overlaps", [left, right], options, _summary, digest)
+    digest = Digest("relation", "overlap_area", "overlap_length")
+    answer("overlaps", [left, right], options, _summary, digest)
 
 
 def _summary(digest: Digest) -> str:

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Generic, NamedTuple, TypeVar
 
+import numpy as np
+
 from geoquad._arrays import Ints
 from geoquad.engine.points import are_points_and_polygons, points_in_polygons
 from geoquad.index.join import pair_batches
@@ -37,6 +39,14 @@ def join(
 
 def candidate_pairs(layers: LayerPair) -> Iterator[Ints]:
     """Batches of `(2, k)` positions of features whose boxes meet."""
+    if layers.among is not None:
+        own, partners = layers.among
+        trees = layers.trees(*(layers.left.only(np.flatnonzero(x)) for x in layers.among))
+        for pairs in pair_batches(trees[0], trees[1], layers.pool):
+            i, j = pairs
+            pairs = pairs[:, (i < j) | ~(own[j] & partners[i])]  # each once
+            yield np.stack([np.minimum(*pairs), np.maximum(*pairs)])
+        return
     trees = layers.trees()
     if layers.alone:
         yield from pair_batches(trees[0], None, layers.pool)

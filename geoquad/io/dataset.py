@@ -77,6 +77,8 @@ class Dataset:
     own_winding: bool = True  # the direction of its rings is the user's, and not a format's
     xy: Floats | None = None  # the points of `wkb`, where they were made from columns
     rows_in_file: int | None = None  # as its header says
+    # The columns that pandas is to take for an index, with the names of its levels.
+    index: dict[str, str | None] = field(default_factory=dict)
     # A `Scan` sets these.
     name: str = ""  # of its file, for messages
     first: int = 0  # the whole source's number for its file's row 0
@@ -221,6 +223,7 @@ class Request:
     # Hints. A reader that leaves rows out gives the rest their `rows`, and says so in `skipped`.
     bbox: Box | None = None
     choose: Callable[[Any], Mask] | None = None  # which of Parquet's `RowGroups` to read
+    rows: range | None = None  # no hint: the only ones to read or tell of. See `io/split`
 
     def private_path(self, suffix: str = "") -> Path:
         """Where a file may be put, in a new folder."""

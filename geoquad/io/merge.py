@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from copy import copy
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -98,6 +99,18 @@ class Merger:
 
     def is_like_the_first(self, crs: CRS | None) -> bool:
         return same_crs(crs, next(iter(self._crs.values()), crs))
+
+    def is_in_its_crs(self, name: str) -> bool:
+        return same_crs(self._crs.get(name, self.crs), self.crs)
+
+    def for_file(self, name: str) -> "Merger":
+        """Once it is settled: a small copy, to fit that file's batches."""
+        small = copy(self)
+        small._labels, small._crs = (
+            {name: self._labels[name]},
+            {name: self._crs.get(name, self.crs)},
+        )
+        return small
 
     @staticmethod
     def _see_column(seen: _SeenColumn, column: Column, label: str) -> None:

@@ -5,7 +5,7 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain, compress, islice
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -41,6 +41,14 @@ Step = Callable[[Iterator[Dataset], Request], Iterable[Dataset]]
 Reader = Callable[[Step], Iterable[Dataset]]  # reads one fragment
 
 
+class Span(NamedTuple):
+    """Some rows of one of a source's files, with what it takes to read them by themselves."""
+
+    rows: range
+    first: int = 0  # the whole source's number for the file's row 0
+    merger: Merger | None = None  # settled, if the source has several files
+
+
 @dataclass(frozen=True)
 class ReadOptions:
     layer: str | None = None
@@ -62,6 +70,7 @@ class ReadOptions:
     verbatim: bool = False  # as in a `Request`, and so is `eager`
     eager: bool = False
     progress: Callable[[str, int], None] | None = None  # told a file's name, and the rows read
+    span: Span | None = None
 
 
 @dataclass(frozen=True)
@@ -88,7 +97,8 @@ class Reading:
             lenient=options.lenient,
             said=self.said,
             compared=options.selection.names,
-            bbox=next(iter(options.selection.boxes), None),
+            bbox=None if options.span else next(iter(options.selection.boxes), None),
+            rows=options.span.rows if options.span else None,
             streamed=not options.whole,
         )
 
@@ -116,7 +126,7 @@ class Reading:
         else:
             (fragment,) = self.fragments
             yield from self.of_fragment(fragment, both, partial(self.choose, fragment, near))
-        if selection.boxes and not count and np.isfinite(extent).all():
+        if selection.boxes and not (count or self.options.span) and np.isfinite(extent).all():
             reach = ", ".join(f"{each:.7g}" for each in extent + 0.0)  # no -0
             self.request().warn(
                 f"no feature meets bbox, which is in its coordinates. They span {reach}"
@@ -235,6 +245,11 @@ class Reading:
         def each(batches: Iterator[Dataset], request: Request) -> Iterable[Dataset]:
             return step(moved(fitted(batches, request), request), request)
 
+        if (span := options.span) and span.merger:
+            merger, first, (fragment,) = span.merger, span.first, self.fragments
+            near = near if merger.is_in_its_crs(fragment.name) else None
+            yield from self.of_fragment(fragment, each, partial(self.choose, fragment, near))
+            return
         with Spool() as spool:
             merger, files = self._from_footers(near) or self._from_rows(spool)
             wanted = self.request().columns
@@ -247,6 +262,13 @@ class Reading:
                     first += read
                 else:
                     yield from read(each)
+
+    def settled_merger(self) -> Merger | None:
+        """If the files' footers are enough."""
+        if not (found := self._from_footers(None)):
+            return None
+        list(found[0].settle(None, self.options.keeps_crs, bool(self.options.selection.boxes)))
+        return found[0]
 
     def _merger(self) -> Merger:
         labels = {each.name: each.label for each in self.fragments}

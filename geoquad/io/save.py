@@ -34,6 +34,9 @@ class Target:
     # Is shown each batch of a result, which it may change; and None if the result starts again.
     watch: Callable[[Dataset | None], None] | None = None
     writes: bool = True  # or else the batches are only for `watch`
+    within: Path | None = None  # where its draft goes, if not beside it
+    # Is given a question's plan, sources and options, to run it elsewhere and write the rows here.
+    runner: Callable[..., dict[str, object]] | None = None
 
     def __post_init__(self) -> None:
         if self.bom and self.kind not in (registry.CSV, registry.TSV):
@@ -147,5 +150,6 @@ def _staging(target: Target, final: Path | None) -> Iterator[tuple[Path, str]]:
             with geopackage.updated(final, target.layer, default, target.overwrite) as found:
                 yield found
             return
-    with staged(final, suffix, target.overwrite) if final else piped(suffix) as draft:
+    within = target.within
+    with staged(final, suffix, target.overwrite, within) if final else piped(suffix) as draft:
         yield draft, target.layer or default

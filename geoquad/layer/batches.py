@@ -151,7 +151,8 @@ def concat_layers(parts: Sequence[Layer]) -> Layer:
     return replace(
         first,
         geometry=GeometryColumn.concat([part.geometry for part in parts]),
-        index=_index_of(np.concatenate([part.index.to_numpy() for part in parts])),
+        index=first.index.append([part.index for part in parts[1:]]),
+        positions=None,
         attributes=attributes,
         faults=faults,
         unreadable=unreadable,

@@ -70,7 +70,7 @@ class Layer:
     columns: Sequence[Hashable] | None = None  # the attributes to carry; None for all
     faults: Mapping[str, Fault] = field(default_factory=dict)  # found in reading it
     unreadable: Mapping[int, str] = field(default_factory=dict)  # why some have no geometry
-    retained: Floats | None = None  # in a tile; see `IndexedLayer`
+    positions: Ints | None = None  # `row_numbers`, for a tile of a frame
     passes: Passes | None = None  # over the whole source, if these are only its first rows
     raster: Raster | None = None  # its cells stand for the features, of which it then has none
     # Of a prepared layer: the options that it was given, and the faults that were warned of then.
@@ -179,13 +179,15 @@ class Layer:
             attributes=[(name, values.take(rows)) for name, values in self.attributes],
             faults=faults,
             unreadable={int(places[k]): x for k, x in self.unreadable.items() if places[k] >= 0},
-            retained=None if self.retained is None else self.retained[rows],
+            positions=None if self.positions is None else self.positions[rows],
             cache=Cache(),
         )
 
     @property
     def row_numbers(self) -> Ints:
         """Where its features are in the whole source."""
+        if self.positions is not None:
+            return self.positions
         return np.arange(len(self)) if self.layout.stored is None else self.index.to_numpy()
 
     def to_pandas(self) -> pd.DataFrame:

@@ -46,8 +46,16 @@ def open_layers(
     """One source or two, each with its ids and the attributes to carry.
 
     `streams` are the sides that the question can take in batches, the easiest first. Of a large
-    source on one of them, only the head is read.
+    source on one of them, only the head is read; for a run on Dask, of any source.
     """
+    if streams:
+        options = replace(options, question=replace(options.question, tiles=True))
+    is_tiled = bool(options.output and options.output.runner)
+    if is_tiled and not options.question.tiles:
+        raise OptionError(
+            f"with these options, {options.question.name} needs all its features at once, so it "
+            "cannot run on Dask. Run it without workers; docs/large.md lists what can."
+        )
     named = [source_of(sources, side, options) for side in range(len(sources))]
     scans = {side: each for side, each in enumerate(named) if isinstance(each, Scan)}
     if target := options.output:
@@ -56,7 +64,8 @@ def open_layers(
     sizes = {side: scan.size() for side, scan in scans.items()}
     if isinstance(named[-1], Layer) and (raster := named[-1].raster):
         streams = [k for k in streams if k in sizes and outweighs(sizes[k], raster)]
-    heads: dict[int, Layer] = {}
+    split = [k for k in scans if is_tiled and (k in streams or len(sources) == 1)]
+    heads = {k: read_head(scans[k], sizes[k], options) for k in split}
     # A filter may leave so little of one that its head is all of it. The other can then stream.
     while (side := _side_to_stream(sizes, [k for k in streams if k not in heads])) is not None:
         heads[side] = read_head(scans[side], sizes[side], options)

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from pyproj import CRS
 
-from geoquad._arrays import Floats, Ints, are_finite
+from geoquad._arrays import Floats, Ints, Mask, are_finite
 from geoquad._threads import ONE_THREAD, Pool, weighted_spans
 from geoquad.crs.identify import half_turn, is_lonlat, same_crs
 from geoquad.crs.range import extent_of
@@ -69,6 +69,11 @@ class LayerPair:
     pool: Pool
     choices: Choices
     report: Report  # for the question to add its counts and warnings to
+    # In a tile of one layer: whose rows are wanted, and which features count as their partners.
+    among: tuple[Mask, Mask] | None = None
+    # In a tile whose left polygons meet more than it can hold, these stand for the right layer:
+    # the polygons cut to one cell after another, each time with what they meet there.
+    pieces: Iterable["LayerPair"] | None = None
 
     @property
     def crs(self) -> CRS | None:
@@ -77,6 +82,12 @@ class LayerPair:
     @property
     def distinct(self) -> list[IndexedLayer]:
         return [self.left] if self.alone else [self.left, self.right]
+
+    def wanted(self, left: Ints, right: Ints) -> Ints:
+        """Which of these rows to give. A row of one feature has it on both sides."""
+        if self.among is None:
+            return np.arange(len(left))
+        return np.flatnonzero(self.among[0][left] & self.among[1][right])
 
     def anywhere(self, fact: Hashable, here: object) -> bool:
         """Whether something is so anywhere in the whole layers, given whether it is so `here`.
@@ -100,7 +111,8 @@ class LayerPair:
 
     def between(self, left: IndexedLayer, right: IndexedLayer | None = None) -> "LayerPair":
         """Other layers, or one alone, with the same ruler and threads."""
-        return replace(self, left=left, right=left if right is None else right, alone=right is None)
+        other = left if right is None else right
+        return replace(self, left=left, right=other, alone=right is None, among=None)
 
     def in_the_plane(self) -> "LayerPair":
         """For steps that need no true sizes."""

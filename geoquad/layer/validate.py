@@ -92,7 +92,7 @@ def validate(
         note("repaired", invalid & (dimensions >= 0))
     note("skipped", (dimensions < 0) & ~far)
 
-    crs, retained = target or layer.crs, moved.retained if moved else layer.retained
+    crs, retained = target or layer.crs, moved.retained if moved else None
     return IndexedLayer(
         source=replace(layer, cache=Cache()),
         crs=crs,

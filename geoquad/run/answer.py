@@ -11,6 +11,8 @@ from geoquad.run.plans import Part, Rows, Totals
 
 
 def answer(plan: Rows | Totals[Part], sources: Sequence[Layer], options: Options) -> Answer:
+    if options.output and options.output.runner:
+        return options.output.runner(plan, sources, options)
     if any(source.passes for source in sources):
         return answer_in_batches(plan, sources, options)
     layers = pair(sources, options)

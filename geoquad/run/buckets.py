@@ -6,7 +6,7 @@ other that matter are dealt on disk into buckets, by the position of their partn
 
 import pickle
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import IO, NamedTuple, TypeVar
@@ -46,15 +46,15 @@ class _Block(NamedTuple):
 
 
 def by_blocks(
-    stream: Stream, plan: Plan, task: Callable[[LayerPair], Made], label: str
+    stream: Stream, side: int, plan: Plan, task: Callable[[LayerPair], Made], label: str
 ) -> Iterator[Made]:
-    """`task` for each block, in the order of the held layer."""
+    """`task` for each block, in the order of the held layer, which is on that `side`."""
     every, dealer = range(len(stream.held)), _Dealer(stream, plan)
 
     def work(block: _Block) -> Made:
         return task(dealer.pair(block.held, block.pieces))
 
-    blocks = dealer.blocks(every, stream.each(partial(dealer.deal, every), "sorting"))
+    blocks = dealer.blocks(every, stream.each(partial(dealer.deal, every), "sorting", 1 - side))
     for made in stream.pool.stream(work, blocks):
         stream.check()
         yield made
@@ -63,12 +63,12 @@ def by_blocks(
 class _Dealer:
     def __init__(self, stream: Stream, plan: Plan) -> None:
         self.stream, self.plan, self.side = stream, plan, stream.side
-        self.with_nulls: set[int] = set()  # the attributes that lack a value anywhere
+        self.with_nulls: set[Hashable] = set()  # the attributes that lack a value anywhere
 
     def deal(self, held: range, layers: LayerPair) -> list[tuple[int, int, bytes]]:
         """A batch's rows for each bucket, beside the `held` rows that are the other of `layers`."""
         layer, size = layers.distinct[self.side].source, _bucket_size(held)
-        self.with_nulls |= {k for k, (_, values) in enumerate(layer.attributes) if values.has_nulls}
+        self.with_nulls |= {name for name, values in layer.attributes if values.has_nulls}
         keys = [np.empty(0, np.int64)]
         for pairs in self.plan.partners(layers):
             keys.append(_distinct(pairs[1 - self.side] // size * len(layer) + pairs[self.side]))
@@ -111,17 +111,13 @@ class _Dealer:
                     yield from self.blocks(rows, again)
 
     def pair(self, held: range, pieces: list[bytes]) -> LayerPair:
-        stream, none = self.stream, np.empty(0, np.int64)
+        stream = self.stream
         datasets: list[Dataset] = [replace(pickle.loads(x), crs=stream.head.crs) for x in pieces]
-        layer = stream.batch(datasets) if datasets else stream.head.take(none)
+        layer = stream.batch(datasets, self.side, self.with_nulls)
         _, once = np.unique(layer.row_numbers, return_index=True)
         if len(once) < len(layer) or (np.diff(once) < 0).any():
             layer = layer.take(once)
-        attributes = [
-            (name, replace(values, has_nulls=k in self.with_nulls))
-            for k, (name, values) in enumerate(layer.attributes)
-        ]
-        both = [replace(layer, attributes=attributes, layout=stream.head.layout)]
+        both = [layer]
         both.insert(1 - self.side, stream.held.source.take(np.array(held, np.int64)))
         return stream.pair([stream.shapes(x, k, stream.in_thread) for k, x in enumerate(both)])
 

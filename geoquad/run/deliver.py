@@ -1,7 +1,7 @@
 """Give a result its description and its form, and say what there is to say."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from typing import TypeAlias
+from collections.abc import Iterable, Iterator
+from typing import Protocol, TypeAlias, TypeVar
 
 import geopandas as gpd
 import numpy as np
@@ -9,7 +9,6 @@ import pyarrow as pa
 
 from geoquad.io.dataset import Dataset
 from geoquad.io.save import save
-from geoquad.layer.layer import Layer
 from geoquad.layer.pairing import LayerPair
 from geoquad.layer.report import COUNTED, Report
 from geoquad.options import Options
@@ -20,19 +19,28 @@ Description: TypeAlias = dict[str, object]
 Answer: TypeAlias = gpd.GeoDataFrame | pa.Table | Description
 
 
+class _Counted(Protocol):
+    @property
+    def length(self) -> int: ...
+
+
+Batch = TypeVar("Batch", bound=_Counted)
+
+
 def deliver(result: Result, layers: LayerPair, options: Options) -> Answer:
     """For a question that was answered in one piece."""
-    sources = [layers.left.source, layers.right.source]
-    description = describe(sources, layers.ruler.name, layers.report, options)
-    description |= {**result.notes, "rows": len(result)}
     if options.output is None and not options.arrow:
-        layers.report.warn([layer.name for layer in sources], options.question)
-        frame = to_frame(result, options.pool)
-        frame.attrs = {"geoquad": description, **frame.attrs}
-        return frame
+        description = concluded(layers, layers.report, options, result.notes, len(result))
+        return as_frame(result, description, options)
     data = as_batch(result, layers.report, options)
-    layers.report.warn([layer.name for layer in sources], options.question)
+    description = concluded(layers, layers.report, options, result.notes, len(result))
     return written([data], description, options)
+
+
+def as_frame(result: Result, description: Description, options: Options) -> gpd.GeoDataFrame:
+    frame = to_frame(result, options.pool)
+    frame.attrs = {"geoquad": description, **frame.attrs}
+    return frame
 
 
 def as_batch(result: Result, report: Report, options: Options) -> Dataset:
@@ -47,7 +55,7 @@ def written(batches: Iterable[Dataset], description: Description, options: Optio
     target = options.output
 
     def described() -> Iterator[Dataset]:
-        for data in _with_rows(batches):
+        for data in with_rows(batches):
             data.attrs = description
             if target and target.watch:
                 target.watch(data)
@@ -59,9 +67,9 @@ def written(batches: Iterable[Dataset], description: Description, options: Optio
     return description
 
 
-def _with_rows(batches: Iterable[Dataset]) -> Iterator[Dataset]:
+def with_rows(batches: Iterable[Batch]) -> Iterator[Batch]:
     """Those that have rows, or else one."""
-    empty, has_rows = list[Dataset](), False
+    empty, has_rows = list[Batch](), False
     for data in batches:
         if data.length:
             has_rows = True
@@ -71,18 +79,22 @@ def _with_rows(batches: Iterable[Dataset]) -> Iterator[Dataset]:
     yield from () if has_rows else empty
 
 
-def describe(
-    layers: Sequence[Layer], measure: str, report: Report, options: Options
+def concluded(
+    layers: LayerPair, report: Report, options: Options, notes: Description, rows: int
 ) -> Description:
-    """What a result's `attrs["geoquad"]` holds, but for its own notes and its count of rows."""
+    """Give the warnings, and what a result's `attrs["geoquad"]` holds."""
+    sources = layers.left.source, layers.right.source
+    report.warn([layer.name for layer in sources], options.question)
     return {
         "question": options.question.name,
         "options": {name: _plain(value) for name, value in options.settings.items()},
-        "ids": [_plain(layer.id) for layer in layers],
-        "measure": measure,
-        "unit": "m" if layers[0].crs is not None else None,
+        "ids": [_plain(layer.id) for layer in sources],
+        "measure": layers.ruler.name,
+        "unit": "m" if sources[0].crs is not None else None,
         **{kind: report.total(kind) for kind in COUNTED},
         **report.counts,
+        **notes,
+        "rows": rows,
     }
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from geoquad._arrays import Ints
+from geoquad._arrays import Floats, Ints
 from geoquad.engine.join import candidate_pairs
 from geoquad.layer.layer import Layer
 from geoquad.layer.pairing import LayerPair
@@ -22,7 +22,11 @@ class Plan:
     # Batches of `(2, k)` positions, among which are all the pairs that matter.
     partners: Callable[[LayerPair], Iterable[Ints]] = candidate_pairs
     needs_extent: bool = False  # `Choices.extent` must be the whole one from the first batch
-    pairwise: bool = False  # each row, or each part of a total, depends on only one pair
+    pairwise: bool = False  # each row depends on only one pair
+    unites_piles: bool = False  # its work on a pile grows with the features, and not their pairs
+    # If only the nearest matter: how many metres out each leading feature has found all of those,
+    # or infinity. Tiles ask further out until they are sure.
+    horizon: Callable[[LayerPair], Floats] | None = None
 
     def needs_all(self, side: int) -> bool:
         """Whether the features on a side matter however far they are from the other's."""
@@ -35,6 +39,12 @@ class Rows(Plan):
 
     compute: Callable[[LayerPair], Result]
     in_turn: tuple["Rows", ...] = ()  # if the rows come in blocks, a plan for each
+    takes_pieces: bool = False  # `compute` heeds `LayerPair.pieces`
+
+
+@dataclass(frozen=True)
+class Neighbours(Rows):
+    """The same within one source. `compute` gives only the rows that `LayerPair.wanted` allows."""
 
 
 @dataclass(frozen=True)

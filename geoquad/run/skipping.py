@@ -56,29 +56,28 @@ def occupancy_of(layers: LayerPair, side: int, plan: Plan) -> Occupancy | None:
         return None
     held, own = layers.distinct[1 - side], layers.distinct[side]
     boxes = with_margins(held.boxes[held.dimensions >= 0])
-    if plan.reach and layers.crs and is_lonlat(layers.crs):
-        boxes = _grown_on_the_globe(boxes, plan.reach, layers.crs)
-    elif plan.reach and layers.ruler.name != "planar":
+    if plan.reach and not is_lonlat(layers.crs) and layers.ruler.name != "planar":
         return None
-    else:
-        boxes = boxes + OUTWARDS * plan.reach / min(unit_size(layers.crs), 1)
+    boxes = grown(boxes, plan.reach, layers.crs)
     if not len(boxes) or not np.abs(boxes).max() < 1e150 or held.retained is not None:
         return None
     occupancy = Occupancy(boxes)
     return occupancy if np.count_nonzero(occupancy.may_meet(own.boxes)) < FEW * len(own) else None
 
 
-def _grown_on_the_globe(boxes: Floats, metres: float, crs: CRS) -> Floats:
-    """One that comes to a pole or to the antimeridian goes right round."""
+def grown(boxes: Floats, metres: float | Floats, crs: CRS | None) -> Floats:
+    """In a plane, or on lon/lat, where one that comes to a pole or to ±180° goes right round."""
+    if crs is None or not is_lonlat(crs) or not np.any(metres):
+        return np.asarray(boxes + OUTWARDS * np.reshape(metres, (-1, 1)) / min(unit_size(crs), 1))
     half, geod = half_turn(crs), crs.get_geod()
     assert geod is not None
     radius = geod.b**2 / geod.a  # where it curves the most
-    angle = metres / radius
+    angle = np.broadcast_to(metres / radius, len(boxes))
     latitudes = np.abs(boxes[:, 1::2]).max(axis=1) * np.pi / half + angle
     across = angle / np.cos(np.minimum(latitudes, np.pi / 2))
-    grown = boxes + OUTWARDS * half / np.pi * np.c_[across, [angle] * len(boxes)][:, [0, 1, 0, 1]]
-    grown[(np.abs(grown[:, ::2]) >= half).any(axis=1), ::2] = -2 * half, 2 * half
-    return np.asarray(grown)
+    wider = boxes + OUTWARDS * half / np.pi * np.c_[across, angle, across, angle]
+    wider[(np.abs(wider[:, ::2]) >= half).any(axis=1), ::2] = -2 * half, 2 * half
+    return np.asarray(wider)
 
 
 def _may_wrap(boxes: Floats, crs: CRS | None) -> Mask:
@@ -92,12 +91,12 @@ def _may_wrap(boxes: Floats, crs: CRS | None) -> Mask:
 def _meet(boxes: Floats, held: IndexedLayer, reach: float) -> Mask:
     """Which boxes come within a distance of a feature's, in the plane; or a turn away from one."""
     turn, near = 2 * half_turn(held.crs) if is_lonlat(held.crs) else 0, np.zeros(len(boxes), bool)
-    grown = with_margins(boxes) + OUTWARDS * reach
+    wider = with_margins(boxes) + OUTWARDS * reach
     # A box that meets most of a large layer is settled by a sample, and is spared all its pairs.
     some = held.boxes[:: len(held) // SAMPLE + 1]
     for tree in build_some(some, are_finite(some)), held.unprojected_tree:
         for shift in {-turn, 0, turn}:
-            moved = grown + shift * np.array([1, 0, 1, 0])
+            moved = wider + shift * np.array([1, 0, 1, 0])
             asking = build_some(moved, are_finite(moved) & ~near)
             for pairs in pair_batches(asking, tree, ONE_THREAD):
                 near[pairs[0]] = True

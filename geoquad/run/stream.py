@@ -6,10 +6,10 @@ run starts again, knowing more. So the answer is that of a run in memory, and mo
 pass.
 """
 
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Sequence, Set
 from contextlib import closing
 from dataclasses import replace
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -20,7 +20,8 @@ from geoquad.crs.range import extent_of
 from geoquad.crs.window import Window
 from geoquad.geometry.coordinates import vertex_counts
 from geoquad.io.dataset import Dataset
-from geoquad.io.passes import regrouped
+from geoquad.io.passes import Passes, regrouped
+from geoquad.io.reading import Near
 from geoquad.io.tally import Count
 from geoquad.layer.batches import FEATURE_BYTES, batch_layer
 from geoquad.layer.indexed import IndexedLayer
@@ -52,7 +53,7 @@ class StartAgain(Exception):
     """What has been worked out so far rests on a choice that the whole layers do not bear out."""
 
 
-class _Seen(NamedTuple):
+class Seen(NamedTuple):
     """What a batch tells of the whole source."""
 
     report: Report
@@ -60,43 +61,65 @@ class _Seen(NamedTuple):
     dimensions: frozenset[int]
 
 
-class Stream:
-    """Of the `layers`, the one that streams has only its first rows, and `passes` for all."""
+Work: TypeAlias = Callable[[IndexedLayer], Made]
+Outcome: TypeAlias = tuple[list[Seen], list[Made]]  # nothing is made of a batch that has errors
 
-    def __init__(self, layers: Sequence[Layer], plan: Plan, options: Options) -> None:
+
+class Stream:
+    """Of the `layers`, those on the `sides` that stream have only their first rows.
+
+    Here that is the one with `passes`. On a cluster both may stream, and then none is held.
+    """
+
+    def __init__(
+        self, layers: Sequence[Layer], plan: Plan, options: Options, sides: Sequence[int] = ()
+    ) -> None:
         self.layers, self.plan, self.options = layers, plan, options
-        self.side, self.passes = next((k, x.passes) for k, x in enumerate(layers) if x.passes)
+        self.sides = sides or [k for k, layer in enumerate(layers) if layer.passes]
+        self.side = self.sides[0]
         self.head, self.crs = layers[self.side], layers[0].crs
         self.in_thread = replace(options, pool=ONE_THREAD)
         self.pool = options.pool.at_most(MOST_THREADS)
         self.extents = [extent_of(np.empty((0, 4))) for _ in layers]
-        self.facts, self.surveyed, self.rows_at_once = Facts(), False, len(self.head)
+        self.facts, self.rows_at_once = Facts(), max(len(self.head), 1)
         self.window: Window | None = None
-        self.held_faults, self.faults = Report(), Report()
+        self.faults = [Report() for _ in layers]  # as of the last pass
+        self.surveyed: set[int] = set()
 
     def start(self) -> None:
         """Make the choices, from all that is known by now."""
         options, sides = self.options, []
         two_systems = not same_crs(self.crs, self.layers[-1].crs)
-        if self.side == 0 and (two_systems or self.plan.needs_extent):
-            self._survey()
+        if 0 in self.sides and (two_systems or self.plan.needs_extent):
+            self._survey(0)
         for side, layer in enumerate(self.layers):
             if side:
                 self.window = window_for(layer.crs, self.crs, self.extents[0], options)
             shapes, seen = self._inspect(layer, side, options)
             self._learn(side, seen)
-            self.held_faults = self.held_faults if side == self.side else seen.report
+            if side not in self.sides:
+                self.faults[side] = seen.report
+            elif seen.report.has_errors:  # so that the error counts them all
+                self._survey(side)
             if seen.report.has_errors:
-                self.faults = seen.report
-                if side == self.side:  # so that the error counts them all
-                    self._survey()
                 self.refuse()
             sides.append(shapes)
         self.facts.denied.clear()
         self.choices = self._choose()
         self.first = paired(sides, self.choices, Report(), options)
         self.rows_at_once = self._batch_size()
-        self.occupancy = occupancy_of(self.first, self.side, self.plan)
+        # `near_part` leaves no far feature to rule out.
+        is_sifted = self.holds_one and (two_systems or not options.question.only_near)
+        self.occupancy = occupancy_of(self.first, self.side, self.plan) if is_sifted else None
+
+    @property
+    def passes(self) -> Passes:
+        assert self.head.passes is not None
+        return self.head.passes
+
+    @property
+    def holds_one(self) -> bool:
+        return len(self.sides) < len(self.layers)
 
     @property
     def held(self) -> IndexedLayer:
@@ -104,10 +127,10 @@ class Stream:
 
     @property
     def report(self) -> Report:
-        """On the faults of both layers, as of the last pass."""
+        """On the faults of both layers."""
         both = Report()
-        both.merge(self.held_faults)
-        both.merge(self.faults)
+        for faults in self.faults:
+            both.merge(faults)
         return both
 
     def refuse(self) -> None:
@@ -118,24 +141,29 @@ class Stream:
         if self.facts.overturned:
             raise StartAgain
 
+    def serves(self, side: int, plan: Plan) -> bool:
+        """Whether `each` has all that a plan needs for the features on a side."""
+        return side == self.side
+
     def each(
-        self, task: Callable[[LayerPair], Made], label: str, every: bool = False
+        self, task: Callable[[LayerPair], Made], label: str, side: int, every: bool = False
     ) -> Iterator[Made]:
-        """`task` for each batch beside the held layer, in order. With `every`, none is skipped."""
+        """`task` for each batch beside the other layer, in order. With `every`, none is skipped."""
 
         def work(shapes: IndexedLayer) -> Made:
-            if self.occupancy and not every:
+            if self.occupancy and side == self.side and not every:
                 near = self.occupancy.may_meet(shapes.boxes, not shapes.source.geometry.types.any())
                 if np.count_nonzero(near) < FEW * len(near):
                     some = shapes.source.take(np.flatnonzero(near))
-                    shapes = self.shapes(some, self.side, self.in_thread)
-            held = [] if self.first.alone else [self.held]
-            return task(self.pair([*held[: self.side], shapes, *held[self.side :]]))
+                    shapes = self.shapes(some, side, self.in_thread)
+            sides = self.first.distinct
+            sides[side] = shapes
+            return task(self.pair(sides))
 
         known = self._knowledge()
-        with closing(self._pass(work, label, every)) as batches:
+        with closing(self._pass(side, work, label, every)) as batches:
             for made in batches:
-                if self.faults.has_errors:
+                if self.faults[side].has_errors:
                     break
                 if (now := self._knowledge()) != known and not self._holds():
                     break
@@ -145,7 +173,7 @@ class Stream:
             else:
                 self.refuse()
                 return
-        self._survey()
+        self._survey(side)
         self.refuse()
         raise StartAgain
 
@@ -156,30 +184,32 @@ class Stream:
     def shapes(self, layer: Layer, side: int, options: Options) -> IndexedLayer:
         return layer.shapes(options.rules, self.crs, options.pool, self.window if side else None)
 
-    def batch(self, datasets: Sequence[Dataset]) -> Layer:
-        layer = batch_layer(datasets, self.head.name, self.options.rules.skips_impossible)
-        skipped = [x.skipped for x in datasets if x.skipped and self.passes.scan.can_skip]
-        with_nulls = {name for each in skipped for name in each.with_nulls}
+    def batch(self, datasets: Sequence[Dataset], side: int, with_nulls: Set[Hashable]) -> Layer:
+        """`with_nulls` are attributes that lack a value elsewhere in the source."""
+        head, lenient = self.layers[side], self.options.rules.skips_impossible
+        none = np.empty(0, np.int64)
+        layer = batch_layer(datasets, head.name, lenient) if datasets else head.take(none)
         attributes = [
             (name, replace(values, has_nulls=True) if name in with_nulls else values)
             for name, values in layer.attributes
         ]
-        return replace(layer, attributes=attributes, id=self.head.id, columns=self.head.columns)
+        layer = replace(layer, attributes=attributes, layout=head.layout)
+        return replace(layer, id=head.id, columns=head.columns)
 
-    def _inspect(self, layer: Layer, side: int, options: Options) -> tuple[IndexedLayer, _Seen]:
+    def _inspect(self, layer: Layer, side: int, options: Options) -> tuple[IndexedLayer, Seen]:
         report = Report()
-        if options.question.only_near and side == self.side:
+        if options.question.only_near and side == self.side and self.holds_one:
             layer = near_part(layer, side, self.layers[1 - side], report)
         shapes = self.shapes(layer, side, options)
         report.merge(report_on(shapes, side, options))
-        return shapes, _Seen(report, shapes.extent, shapes.kinds)
+        return shapes, Seen(report, shapes.extent, shapes.kinds)
 
-    def _learn(self, side: int, seen: _Seen) -> None:
+    def _learn(self, side: int, seen: Seen) -> None:
         self.extents[side] = extent_of(np.array([self.extents[side], seen.extent]))
         self.facts.learn(side, seen.dimensions)
 
-    def _knowledge(self) -> tuple[list[float], int]:
-        return self.extents[self.side].tolist(), len(self.facts.found)
+    def _knowledge(self) -> tuple[list[list[float]], int]:
+        return [extent.tolist() for extent in self.extents], len(self.facts.found)
 
     def _choose(self) -> Choices:
         return choose(self.layers[0], extent_of(np.array(self.extents)), self.facts, self.options)
@@ -193,56 +223,75 @@ class Stream:
         own = self.first.distinct[self.side]
         vertices = len(own.coordinates.xy) / max(len(own), 1)
         size = (FEATURE_BYTES + VERTEX_BYTES * vertices) * len(own)
-        for pairs in () if self.first.alone else self.plan.partners(self.first):
+        for pairs in self.plan.partners(self.first) if self.holds_one else ():
             shared = np.minimum(
                 vertex_counts(self.held.coordinates, pairs[1 - self.side]), vertices
             )
             size += PAIR_BYTES * len(shared) + VERTEX_BYTES * shared.sum()
         # Each batch walks much of the held layer's tree, so beside a large one it is larger.
-        held = self.first.left if self.first.alone else self.held
+        held = self.held if self.holds_one else own
         most = max(
             BATCH_BYTES, HELD_SHARE * (FEATURE_BYTES * len(held) + held.coordinates.xy.nbytes)
         )
-        return max(int(most / max(size / len(self.head), FEATURE_BYTES)), 1)
+        return max(int(most / max(size / max(len(self.head), 1), FEATURE_BYTES)), 1)
 
-    def _survey(self) -> None:
+    def _survey(self, side: int) -> None:
         """Learn the extent and the faults of the whole source."""
-        if not self.surveyed:
-            self.surveyed = True
-            for _ in self._pass(lambda shapes: None, "checking", every=False):
+        if side not in self.surveyed:
+            self.surveyed.add(side)
+            for _ in self._pass(side, lambda shapes: None, "checking", every=False):
                 pass
             self.refuse()
 
     def _pass(
-        self, work: Callable[[IndexedLayer], Made], label: str, every: bool
+        self, side: int, work: Work[Made], label: str, every: bool
     ) -> Generator[list[Made], None, None]:
-        """What is made of each batch, unless it has errors. The `faults` are added up anew."""
-        side = self.side
-
-        def run(datasets: list[Dataset]) -> tuple[list[_Seen], list[Made]]:
-            shapes, seen = self._inspect(self.batch(datasets), side, self.in_thread)
-            return [seen, *self._skipped(datasets)], [] if seen.report.has_errors else [
-                work(shapes)
-            ]
-
-        near = None if every else may_matter(self.layers, side, self.plan, self.options)
-        self.faults = Report()
-        with (
-            closing(self.pool.read_ahead(self.passes.batches(near))) as datasets,
-            self.pool.counting(label, self.passes.size.rows) as advance,
-        ):
-            batches = regrouped(datasets, self.rows_at_once, BATCH_BYTES / 3)
-            for seen, made in self.pool.stream(run, batches):
+        """What is made of each batch, unless it has errors. Its `faults` are added up anew."""
+        self.faults[side] = Report()
+        with closing(self._outcomes(side, work, label, every)) as outcomes:
+            for seen, made in outcomes:
                 for each in seen:
                     self._learn(side, each)
-                    self.faults.merge(each.report)
-                    advance(each.report.total("features"))
+                    self.faults[side].merge(each.report)
                 yield made
 
-    def _skipped(self, datasets: Iterable[Dataset]) -> Iterator[_Seen]:
+    def _outcomes(
+        self, side: int, work: Work[Made], label: str, every: bool
+    ) -> Generator[Outcome[Made], None, None]:
+        """In this process: one thread reads ahead, and the others work."""
+        passes = self.passes
+
+        def run(datasets: list[Dataset]) -> Outcome[Made]:
+            skipped = [x.skipped for x in datasets if x.skipped and passes.scan.can_skip]
+            layer = self.batch(datasets, side, {name for x in skipped for name in x.with_nulls})
+            return self._outcome(side, work, layer, datasets)
+
+        with (
+            closing(self.pool.read_ahead(passes.batches(self._near(side, every)))) as datasets,
+            self.pool.counting(label, passes.size.rows) as advance,
+        ):
+            for seen, made in self.pool.stream(run, self._regrouped(datasets)):
+                advance(sum(each.report.total("features") for each in seen))
+                yield seen, made
+
+    def _near(self, side: int, every: bool) -> Near | None:
+        if every or side != self.side or not self.holds_one:
+            return None
+        return may_matter(self.layers, side, self.plan, self.options)
+
+    def _regrouped(self, datasets: Iterable[Dataset]) -> Iterator[list[Dataset]]:
+        return regrouped(datasets, self.rows_at_once, BATCH_BYTES / 3)
+
+    def _outcome(
+        self, side: int, work: Work[Made], layer: Layer, datasets: Iterable[Dataset]
+    ) -> Outcome[Made]:
+        """Of a batch. The `datasets` that it was made of tell of the rows that were skipped."""
+        shapes, own = self._inspect(layer, side, self.in_thread)
+        seen = [own]
         for data in datasets:
             if data.skipped:
                 report, is_own = Report(), same_crs(data.crs, self.crs)
-                report.faults.count(("features", self.side), Count(data.skipped.rows, []))
+                report.faults.count(("features", side), Count(data.skipped.rows, []))
                 extent = data.skipped.extent if is_own else np.full(4, np.nan)
-                yield _Seen(report, extent, dimensions_of(data.skipped.types))
+                seen.append(Seen(report, extent, dimensions_of(data.skipped.types)))
+        return seen, [] if own.report.has_errors else [work(shapes)]

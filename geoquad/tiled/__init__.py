@@ -1,8 +1,36 @@
-"""`overlaps` and `coverage` for layers larger than memory, a tile at a time, on Dask.
+"""The questions that split, on Dask. Each is the call of that name, with an output and a cluster.
 
-source ─ read ─ survey ─ split space ─ shuffle to tiles ─ answer each ─ settle borders ─ output
+source ─ spans ─ workers read ─┬─ beside the held source ─────────────┬─ parts ─ output
+                               └─ shuffle to tiles ─ gather partners ─┘
 """
 
-from geoquad.tiled.api import coverage, overlaps
+from collections.abc import Callable
 
-__all__ = ["coverage", "overlaps"]
+__all__ = [
+    "along",
+    "apportion",
+    "buffer",
+    "check",
+    "clip",
+    "coverage",
+    "dissolve",
+    "near",
+    "overlaps",
+    "overlay",
+    "resolve",
+    "sjoin",
+    "sjoin_nearest",
+    "summarize",
+]
+
+
+def __getattr__(name: str) -> Callable[..., dict[str, object]]:
+    if name not in __all__:
+        raise AttributeError(f"geoquad.tiled has no {name!r}. It has {', '.join(__all__)}.")
+    from geoquad.tiled.api import on_dask
+
+    return on_dask(name)
+
+
+def __dir__() -> list[str]:
+    return __all__

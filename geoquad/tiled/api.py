@@ -1,156 +1,123 @@
-"""The two public calls."""
+"""Any question's call, with a runner that hands its plan to a cluster."""
 
+import inspect
 import os
-from typing import Any, Literal, Unpack
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import TYPE_CHECKING
 
-from geoquad.analysis.coverage import gather_coverage
-from geoquad.analysis.overlaps import gather_overlaps
+import geoquad
+from geoquad._threads import Pool
 from geoquad.errors import OptionError
-from geoquad.layer.open import Source
-from geoquad.options import Columns, Distance, Names, Shared, SourceKeywords, flag, positive_integer
-from geoquad.tiled.coverage import TILING as COVERAGE
-from geoquad.tiled.overlaps import TILING as OVERLAPS
-from geoquad.tiled.run import Running, run
+from geoquad.layer.layer import Layer
+from geoquad.options import Options, Shared, flag, positive_integer
+from geoquad.run.batched import until_settled
+from geoquad.run.deliver import Description
+from geoquad.run.plans import Part, Rows, Totals
+from geoquad.tiled.cluster import Cluster, connected
+from geoquad.tiled.grid import Budget
+from geoquad.tiled.output import TiledTarget, publish
+from geoquad.tiled.partners import by_tiles
+from geoquad.tiled.scratch import fingerprint, scratch_for
+from geoquad.tiled.stream import ClusterStream
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 
-def overlaps(
-    left: Source,
-    right: Source | None = None,
-    *,
-    output: str | os.PathLike[str],
-    client: Any = None,
-    workers: int | None = None,
-    memory_limit: str | int | None = None,
-    tile_size: int | None = None,
-    overwrite: bool = False,
-    id: Names = None,
-    columns: Columns = None,
-    min_area: float = 0,
-    min_width: Distance = 0,
-    touching: bool = False,
-    keep: Literal["all", "largest"] = "all",
-    geometry: bool = True,
-    **shared: Unpack[SourceKeywords],
-) -> dict[str, Any]:
-    """Write the rows of `geoquad.overlaps` to GeoParquet, in any order, a tile at a time.
+@cache
+def on_dask(name: str) -> Callable[..., Description]:
+    question = getattr(geoquad, name)
 
-    A run that was stopped takes up its finished tiles when it is called again. In a script, call
-    this under ``if __name__ == "__main__":``, since local workers import the script.
+    def call(
+        *sources: object,
+        output: str | os.PathLike[str],
+        client: "Client | str | None" = None,
+        workers: int | None = None,
+        memory_limit: str | int | None = None,
+        tile_size: int | None = None,
+        overwrite: bool = False,
+        **shared: object,
+    ) -> Description:
+        """Write the rows of `geoquad.QUESTION` to GeoParquet, in any order, on Dask.
 
-    Parameters
-    ----------
-    left, right : path, GeoDataFrame or GeoSeries
-        As in `geoquad.overlaps`. A path may also be a folder of GeoParquet files.
-    output : str or path
-        A ``.parquet`` file, which appears only when whole. Scratch files go beside it, where all
-        workers must be able to reach them.
-    client : distributed.Client or str, optional
-        A cluster, or its scheduler's address. By default one is started on this machine.
-    workers : int, optional
-        How many local workers to start. By default one for each core, as far as memory allows.
-    memory_limit : str or int, optional
-        For each local worker, such as ``"1GB"``. By default an equal share of the machine's.
-    tile_size : int, optional
-        About the most features in a tile. By default tiles are sized by the workers' memory.
-    overwrite : bool
-        Replace the output if it exists.
-    id, columns, min_area, min_width, touching, keep, geometry, measure, crs, invalid, progress
-        As in `geoquad.overlaps`; so are `layer` and `encoding`.
-    threads : int, optional
-        For each tile. By default 1, as the workers already fill the cores.
+        A run that was stopped takes up its finished tasks when it is called again. In a script,
+        call this under ``if __name__ == "__main__":``, since local workers import the script.
 
-    Returns
-    -------
-    dict
-        What ``attrs["geoquad"]`` holds after `geoquad.overlaps`, and the count of `tiles`.
+        Parameters
+        ----------
+        output : str or path
+            A ``.parquet`` file; or a folder, written with a ``/`` at its end, whose parts the
+            workers write. It appears only when whole. Scratch files go beside it, where all
+            workers must be able to reach them.
+        client : distributed.Client or str, optional
+            A cluster, or its scheduler's address. By default one is started on this machine.
+        workers : int, optional
+            How many local workers to start. By default one for each core, as memory allows.
+        memory_limit : str or int, optional
+            For each local worker, such as ``"1GB"``. By default an equal share of the machine's.
+        tile_size : int, optional
+            About the most features in a tile. By default tiles are sized by the workers' memory.
+        threads : int, optional
+            For each tile. By default 1, as the workers already fill the cores.
 
-    Examples
-    --------
-    >>> import geopandas, geoquad, shapely
-    >>> plots = geopandas.GeoSeries([shapely.box(0, 0, 2, 2), shapely.box(1, 0, 5, 2)])
-    >>> path = getfixture("tmp_path") / "overlaps.parquet"
-    >>> geoquad.tiled.overlaps(plots, output=path, workers=1)["rows"]
-    1
-    >>> geopandas.read_parquet(path).overlap_area.tolist()
-    [2.0]
-    """
-    options = gather_overlaps(
-        Shared(**shared), id, columns, geometry, touching, min_area, min_width, keep
-    )
-    how = _running(output, overwrite, client, workers, memory_limit, tile_size, shared)
-    return run([left] if right is None else [left, right], OVERLAPS, options, how)
+        The others are as in `geoquad.QUESTION`.
+
+        Returns
+        -------
+        dict
+            What ``attrs["geoquad"]`` holds after `geoquad.QUESTION`, and the count of `tiles`.
+        """
+        if shared.pop("arrow", False):
+            raise OptionError("a tiled run writes its output, and gives no table. Leave out arrow.")
+        size = None if tile_size is None else positive_integer("tile_size", tile_size)
+        progress, threads = shared.pop("progress", None), shared.pop("threads", None)
+        bars = Pool(1, None if progress is None else flag("progress", progress))
+        # A plan's own options go to the workers, which must show no bars.
+        shared |= {"threads": 1 if threads is None else threads, "progress": False}
+        target = TiledTarget.of(output, flag("overwrite", overwrite))
+        runner = _Runner(target, (name, sources, shared), client, workers, memory_limit, size, bars)
+        description: Description = question(
+            *sources, output=replace(target, runner=runner), **shared
+        )
+        return description
+
+    theirs, (_, *ours) = (inspect.signature(x).parameters.values() for x in (question, call))
+    own = [x for x in theirs if x.name not in Shared.__annotations__ or x.default is x.empty]
+    own = [x for x in own if x.kind != x.VAR_KEYWORD]
+    call.__dict__["__signature__"] = inspect.Signature([*own, *ours], return_annotation=dict)
+    call.__name__ = call.__qualname__ = name
+    call.__module__, call.__doc__ = "geoquad.tiled", str(call.__doc__).replace("QUESTION", name)
+    return call
 
 
-def coverage(
-    zones: Source,
-    cover: Source,
-    *,
-    output: str | os.PathLike[str],
-    client: Any = None,
-    workers: int | None = None,
-    memory_limit: str | int | None = None,
-    tile_size: int | None = None,
-    overwrite: bool = False,
-    by: str | None = None,
-    id: str | None = None,
-    columns: Columns = None,
-    geometry: bool = True,
-    **shared: Unpack[SourceKeywords],
-) -> dict[str, Any]:
-    """Write the rows of `geoquad.coverage` to GeoParquet, in any order, a tile at a time.
+@dataclass(frozen=True)
+class _Runner:
+    target: TiledTarget
+    arguments: object  # all that the rows depend on
+    client: "Client | str | None"
+    workers: int | None
+    memory_limit: str | int | None
+    tile_size: int | None
+    bars: Pool
 
-    The file keeps the zones' index, which for a file is the row number, so ``sort_index()`` on
-    what `geopandas.read_parquet` gives restores their order.
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        """It stays behind when a plan takes its options to the workers."""
+        return bool, ()
 
-    Parameters
-    ----------
-    zones, cover, by, id, columns, geometry
-        As in `geoquad.coverage`. A path may also be a folder of GeoParquet files.
-    output, client, workers, memory_limit, tile_size, overwrite
-        As in `geoquad.tiled.overlaps`; so are the other options.
-
-    Returns
-    -------
-    dict
-        What ``attrs["geoquad"]`` holds after `geoquad.coverage`, and the count of `tiles`.
-
-    Examples
-    --------
-    >>> import geopandas, geoquad, shapely
-    >>> parcels = geopandas.GeoSeries([shapely.box(0, 0, 4, 1)])
-    >>> floods = geopandas.GeoSeries([shapely.box(0, 0, 2, 1), shapely.box(1, 0, 3, 1)])
-    >>> path = getfixture("tmp_path") / "coverage.parquet"
-    >>> _ = geoquad.tiled.coverage(parcels, floods, output=path, workers=1)
-    >>> geopandas.read_parquet(path).covered_share.tolist()
-    [0.75]
-    """
-    options = gather_coverage(Shared(**shared), by, id, columns, geometry)
-    if isinstance(options.settings["by"], list):
-        raise OptionError("In tiles, by is one column. Join the columns into one first.")
-    how = _running(output, overwrite, client, workers, memory_limit, tile_size, shared)
-    return run([zones, cover], COVERAGE, options, how)
-
-
-def _running(
-    output: Any,
-    overwrite: Any,
-    client: Any,
-    workers: Any,
-    memory: Any,
-    size: Any,
-    shared: SourceKeywords,
-) -> Running:
-    if "arrow" in shared:
-        raise OptionError("a tiled run writes its output, and gives no table. Leave out arrow.")
-    size = None if size is None else positive_integer("tile_size", size)
-    overwrite = flag("overwrite", overwrite)
-    return Running(
-        output,
-        overwrite,
-        client,
-        workers,
-        memory,
-        size,
-        shared.get("progress"),
-        shared.get("threads") or 1,
-    )
+    def __call__(
+        self, plan: Rows | Totals[Part], sources: Sequence[Layer], options: Options
+    ) -> Description:
+        plan = replace(plan, in_turn=()) if isinstance(plan, Rows) else plan  # the order is free
+        with (
+            connected(self.client, self.workers, self.memory_limit) as client,
+            scratch_for(self.target.place) as scratch,
+            Cluster(client, self.bars) as cluster,
+        ):
+            budget = Budget(cluster.memory(), self.tile_size)
+            cluster.work_in(scratch, fingerprint(self.arguments, budget, repr(scratch)))
+            stream = ClusterStream(sources, plan, options, cluster, budget)
+            return until_settled(
+                stream, by_tiles, lambda run: publish(run, plan, self.target, cluster.folder)
+            )

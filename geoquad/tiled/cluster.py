@@ -1,23 +1,37 @@
 """The Dask cluster: the user's, or one on this machine, and running a stage's tasks on it."""
 
 import logging
+import os
+import pickle
 import pkgutil
-import queue
+import shutil
+import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Self, TypeVar
 
 from geoquad import __version__
+from geoquad._cache import Cache
 from geoquad._memory import usable_memory
-from geoquad._threads import POLL, usable_cores
-from geoquad.errors import GeoquadError, OptionError, TooLargeError, needs
+from geoquad._threads import Pool, usable_cores
+from geoquad.errors import (
+    GeoquadError,
+    OptionError,
+    TooLargeError,
+    WriteError,
+    held_warnings,
+    needs,
+    warn,
+)
 from geoquad.options import positive_integer
-from geoquad.tiled.progress import Progress
-from geoquad.tiled.scratch import recalled, recorded
+from geoquad.tiled.scratch import new_path
+
+if TYPE_CHECKING:
+    from distributed import Client, Future
 
 LEAST_MEMORY = 500e6  # bytes; a worker's libraries alone take over half of this
 USUAL_MEMORY = 1e9  # by default, no more workers start than can have this much each
@@ -30,19 +44,34 @@ LOCAL_SETTINGS = {
     "distributed.worker.memory.pause": False,
     "distributed.worker.profile.enabled": False,
     "distributed.admin.system-monitor.gil.enabled": False,
+    # These timers would take the scheduler more time than the tasks do.
+    "distributed.admin.tick.interval": "1s",
+    "distributed.admin.system-monitor.interval": "10s",
+    "distributed.scheduler.work-stealing-interval": "5s",
 }
-AGAIN = "run again: finished tiles are kept."
+AGAIN = "run again: finished tasks are kept."
+
+Item = TypeVar("Item")
+Made = TypeVar("Made")
 
 log = logging.getLogger("geoquad")
+_stages = Cache()  # in a worker: the work of the current stage, with the held layer and its index
 
 
 class Cluster:
-    def __init__(self, client: Any, progress: Progress) -> None:
-        self.client, self.progress = client, progress
+    def __init__(self, client: "Client", bars: Pool) -> None:
+        self.client, self.bars = client, bars
+        self.said: set[str] = set()  # the warnings so far
+        self._stages = 0
+
+    def __enter__(self) -> Self:
         self._check_versions()
-        # One worker compiles the kernels for all, while the sources are read.
-        self._warm = [client.submit(_compile, pure=False)]
-        self._warm += [client.submit(_load, pure=False) for _ in list(client.nthreads())[1:]]
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with suppress(OSError, CancelledError):
+            if self.client.status == "running":
+                self.client.run(_forget, on_error="ignore")
 
     def _check_versions(self) -> None:
         """The scheduler unpacks tasks too, so it needs the package as much as the workers do."""
@@ -63,64 +92,79 @@ class Cluster:
                 )
 
     def memory(self) -> float:
-        """The bytes that one task can count on."""
-        self._results(self._warm, "starting", 0)
+        """The bytes that one task can count on. It waits for a worker."""
+        self._result(self.client.submit(int, pure=False), "starting")
         self._check_versions()  # again, for workers that came late
         workers = self.client.scheduler_info(n_workers=-1)["workers"].values()
         shares = [x["memory_limit"] / x["nthreads"] for x in workers if x["memory_limit"]]
         return min(shares, default=USUAL_MEMORY)
 
-    def run(
-        self, label: str, work: Callable[..., Any], tasks: Sequence[tuple[Path, tuple[Any, ...]]]
-    ) -> list[Any]:
-        """`work(path, *arguments)` for each task that no earlier run has finished."""
-        results = [recalled(path) for path, _ in tasks]
-        left = [k for k, result in enumerate(results) if result is None]
-        log.debug("%s: %d tasks, %d reused", label, len(tasks), len(tasks) - len(left))
-        self._has_workers()  # raises if the scheduler has gone since the last stage
-        futures = [self.client.submit(_Call(work, *tasks[k]), pure=False) for k in left]
-        for k, result in zip(
-            left, self._results(futures, label, len(tasks) - len(left)), strict=True
-        ):
-            results[k] = result
-        return results
+    def work_in(self, scratch: Path, digest: str) -> None:
+        """Take the folder for these inputs and options. Those for any others are removed."""
+        self.folder = scratch / f"run-{digest}"
+        for other in set(scratch.glob("run-*")) - {self.folder}:
+            shutil.rmtree(other, ignore_errors=True)
+        self.folder.mkdir(exist_ok=True)
 
-    def _results(self, futures: list[Any], label: str, reused: int) -> list[Any]:
-        finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        for future in futures:
-            future.add_done_callback(finished.put)
-        results: dict[Any, Any] = {}
-        staffed = asked = time.monotonic()
+    def sees(self, paths: Sequence[str]) -> bool:
+        """Whether every worker has these same files."""
+        ours = _stamps(paths)
+        return all(x == ours for x in self.client.run(_stamps, paths, on_error="return").values())
+
+    def run(
+        self, label: str, work: Callable[[Item], Made], items: Sequence[Item], state: str = ""
+    ) -> Generator[Made, None, None]:
+        """`work(item)` for each item, in order.
+
+        What an earlier run finished at the same stage and in the same `state` is taken up. The
+        `work` goes to each worker once, through the folder, and the items through the scheduler.
+        """
+        self._stages += 1
+        records = [self.folder / f"{label}-{self._stages}{state}-{k}" for k in range(len(items))]
+        left = [k for k, path in enumerate(records) if not path.exists()]
+        log.debug("%s: %d tasks, %d reused", label, len(items), len(items) - len(left))
+        self._has_workers()  # raises if the scheduler has gone since the last stage
+        dumps = import_module("cloudpickle").dumps
+        (stage := new_path(self.folder)).write_bytes(dumps(work) if left else b"")
+        # As bytes, so that Dask does not search the items for keys.
+        tasks = [dumps((stage, records[k], items[k])) for k in left]
+        futures = dict(zip(left, self.client.map(_perform, tasks, pure=False), strict=True))
         try:
-            while len(results) < len(futures):
-                self.progress.show(label, reused + len(results), reused + len(futures))
-                try:
-                    future = finished.get(timeout=POLL)
-                except queue.Empty:
-                    if time.monotonic() > asked + 1:
-                        asked = time.monotonic()
-                        staffed = asked if self._is_staffed() else staffed
-                    if asked > staffed + IDLE_SECONDS:
-                        raise self._idle() from None
-                    continue
-                try:
-                    results[future.key] = future.result(timeout=1)
-                except TimeoutError:  # its worker died with the result, so it is being redone
-                    finished.put(future)
-                    self._has_workers()
-        except BaseException as failure:
+            with self.bars.counting(label, len(items), "tasks") as advance:
+                for k, path in enumerate(records):
+                    record = self._result(futures[k], label) if k in futures else path.read_bytes()
+                    futures.pop(k, None)
+                    made, said = pickle.loads(record)
+                    for message in [x for x in dict.fromkeys(said) if x not in self.said]:
+                        self.said.add(message)
+                        warn(message)
+                    advance(1)
+                    yield made
+        finally:
             with suppress(Exception):
-                if self.client.status == "running":
-                    self.client.cancel(futures)
-            if isinstance(failure, CancelledError) or type(failure).__name__ == "CommClosedError":
-                raise self._lost() from failure
-            if isinstance(failure, import_module("distributed").KilledWorker):
-                raise TooLargeError(
-                    f"workers died again and again while {label}, most likely for lack of memory. "
-                    "Raise --memory-limit, or lower --tile-size."
-                ) from failure
-            raise
-        return [results[future.key] for future in futures]
+                if futures and self.client.status == "running":
+                    self.client.cancel(list(futures.values()))
+        stage.unlink()
+
+    def _result(self, future: "Future", label: str) -> bytes:
+        staffed, done = time.monotonic(), threading.Event()
+        future.add_done_callback(lambda _: done.set())
+        try:
+            while True:
+                with suppress(TimeoutError):  # its worker died with the result, so it is redone
+                    if done.wait(1):
+                        record: bytes = future.result(timeout=1)
+                        return record
+                staffed = time.monotonic() if self._is_staffed() else staffed
+                if time.monotonic() > staffed + IDLE_SECONDS:
+                    raise self._idle()
+        except (CancelledError, import_module("distributed.comm").CommClosedError) as failure:
+            raise self._lost() from failure
+        except import_module("distributed").KilledWorker as failure:
+            raise TooLargeError(
+                f"workers died again and again in the stage {label!r}, most likely for lack of "
+                "memory. Raise --memory-limit, or lower --tile-size."
+            ) from failure
 
     def _has_workers(self) -> bool:
         if self.client.status != "running":
@@ -148,32 +192,37 @@ class Cluster:
         return GeoquadError(f"the scheduler was lost. Start it, and {AGAIN}")
 
 
-class _Call:
-    """A task as one opaque object, so that Dask does not search its arguments for keys."""
+def _perform(task: bytes) -> bytes:
+    """Do a task in a worker, and record what it made and warned of."""
+    stage, path, item = pickle.loads(task)
+    if not path.parent.is_dir():
+        raise WriteError(
+            f"a worker cannot see {path.parent}. Put the output on a file system that all the "
+            "workers share, under the same path."
+        )
+    work = _stages.get("work", lambda: pickle.loads(stage.read_bytes()), stage)
+    before = held_warnings.set(said := list[str]())
+    try:
+        record: bytes = import_module("cloudpickle").dumps((work(item), said))
+    finally:
+        held_warnings.reset(before)
+    (draft := new_path(path.parent)).write_bytes(record)
+    draft.replace(path)
+    return record
 
-    def __init__(self, work: Callable[..., Any], path: Path, arguments: tuple[Any, ...]) -> None:
-        self.__name__ = work.__name__
-        self.arguments: tuple[Any, ...] = (work, path, *arguments)
 
-    def __call__(self) -> Any:
-        return recorded(*self.arguments)
+def _forget() -> None:
+    _stages.get("work", lambda: None)
 
 
-def _load() -> None:
-    """Being sent this function is what makes a worker import the package."""
-
-
-def _compile() -> None:
-    import geopandas
-    import shapely
-
-    from geoquad.analysis.overlaps import overlaps
-
-    overlaps(geopandas.GeoSeries(shapely.box([0, 1], [0, 1], [2, 3], [2, 3])), progress=False)
+def _stamps(paths: Sequence[str]) -> list[tuple[int, int]]:
+    return [(about.st_size, about.st_mtime_ns) for about in map(os.stat, paths)]
 
 
 @contextmanager
-def cluster_of(client: Any, workers: Any, memory: Any, progress: Progress) -> Iterator[Cluster]:
+def connected(
+    client: "Client | str | None", workers: int | None, memory: str | int | None
+) -> Iterator["Client"]:
     """Whatever is opened here is closed here; a client that is given stays open."""
     distributed, dask = needs("distributed", "dask"), needs("dask", "dask")
     if client is not None and (workers is not None or memory is not None):
@@ -210,10 +259,10 @@ def cluster_of(client: Any, workers: Any, memory: Any, progress: Progress) -> It
             raise OptionError(
                 "client must be an open distributed.Client, or a scheduler's address."
             )
-        yield Cluster(client, progress)
+        yield client
 
 
-def _sizes(workers: Any, memory: Any) -> tuple[int, int]:
+def _sizes(workers: int | None, memory: str | int | None) -> tuple[int, int]:
     """How many local workers, and the bytes for each."""
     room = usable_memory()
     limit = None

@@ -1,43 +1,34 @@
-"""Split space into tiles of like work, and find the tiles that boxes meet.
-
-A tile holds its west and south edges, and not the other two. The outer tiles reach to `FAR`.
-"""
+"""Split space into cells of like work. The outer ones reach to `FAR`."""
 
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
-from geoquad._arrays import Floats, Ints, Mask
-from geoquad._threads import Pool
-from geoquad.index.build import build, build_some
+from geoquad._arrays import Floats, Ints, Mask, are_finite
+from geoquad._threads import ONE_THREAD
+from geoquad.index.build import build_some
 from geoquad.index.join import pair_batches
-from geoquad.tiled.ingest import WKB
 
 FAR = float(np.finfo(float).max)
 SAMPLES = 128  # boxes in the sample for each full tile, which then varies by about a tenth
 FEATURE_BYTES = 500  # what a feature costs beyond its bytes on disk
-MEMORY_SHARE = 1 / 24  # of a task's memory; geometries, edges and results multiply it
+TILE_SHARE = 1 / 24  # of a task's memory; geometries, edges and results multiply it
+HELD_SHARE = 1 / 8  # and of it for a source that is sent to every worker
 MOST_BYTES = 40e6  # larger tiles are no faster
 
 
 class Budget(NamedTuple):
-    """What a tile may hold."""
+    memory: float  # the bytes that a task can count on
+    features: int | None  # the most in a tile, if the user says
 
-    size: float  # in bytes
-    features: int | None
-
-    @classmethod
-    def of(cls, memory: float, features: int | None) -> "Budget":
-        return cls(min(memory * MEMORY_SHARE, MOST_BYTES), features)
-
-    def weights(self, table: pa.Table) -> Floats:
-        """The share of a tile that each row takes."""
-        import pyarrow.compute as pc
-
-        own = pc.binary_length(table[WKB]).fill_null(0).to_numpy()
-        shares = (FEATURE_BYTES + own + (table.nbytes - own.sum()) / len(table)) / self.size
+    def weights(self, sizes: Floats) -> Floats:
+        """The share of a tile that rows of so many bytes take."""
+        shares = (FEATURE_BYTES + sizes) / min(self.memory * TILE_SHARE, MOST_BYTES)
         return np.maximum(shares, 1 / self.features if self.features else 0)
+
+    def holds(self, rows: int, size: float) -> bool:
+        """Whether each worker can hold a source of this many rows and bytes."""
+        return size <= self.memory * HELD_SHARE and rows <= (self.features or rows)
 
 
 def sample(boxes: Floats, weights: Floats, seed: int) -> Floats:
@@ -75,23 +66,12 @@ def _median(samples: Floats, axis: int) -> float:
     return float(places[1 + np.abs(below[:-1] - below[-1] * (tiles // 2) / tiles).argmin()])
 
 
-def holds(tile: Floats, corners: Floats) -> Mask:
-    """`tile` is one tile, or one for each corner."""
-    return np.asarray(((tile[..., :2] <= corners) & (corners < tile[..., 2:])).all(axis=1))
+def meet(boxes: Floats, box: Floats) -> Mask:
+    west, south, east, north = boxes.T
+    return np.asarray((west <= box[2]) & (east >= box[0]) & (south <= box[3]) & (north >= box[1]))
 
 
-def tiles_met(boxes: Floats, tiles: Floats) -> Ints:
-    """`(2, k)` positions of boxes and of the tiles that they meet, edges included."""
-    used = ~np.isnan(boxes[:, 0])
-    if not used.any():
-        return np.empty((2, 0), np.int64)
-    trees = build_some(np.ascontiguousarray(boxes), used), build(np.ascontiguousarray(tiles))
-    return np.concatenate(list(pair_batches(*trees, Pool(1))), axis=1)
-
-
-def owner_tiles(boxes: Floats, tiles: Floats) -> Ints:
-    """The tile that holds each box's lower left corner; the first for a feature with no box."""
-    row, tile = tiles_met(boxes[:, [0, 1, 0, 1]], tiles)
-    held, owner = holds(tiles[tile], boxes[row, :2]), np.zeros(len(boxes), np.int64)
-    owner[row[held]] = tile[held]
-    return owner
+def meeting(boxes: Floats, others: Floats) -> Ints:
+    """`(2, k)` positions of the boxes that meet, edges included."""
+    a, b = (build_some(np.ascontiguousarray(x), are_finite(x)) for x in (boxes, others))
+    return np.concatenate([np.empty((2, 0), np.int64), *pair_batches(a, b, ONE_THREAD)], axis=1)

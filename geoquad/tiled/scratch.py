@@ -1,44 +1,20 @@
 """The folder beside the output that holds a run's files, and lets a later run take them up."""
 
-import json
+import hashlib
 import os
+import secrets
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from glob import escape
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import IO
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
+from geoquad import __version__
+from geoquad.errors import CRSError, GeometryError, OptionError, ReadError, WriteError, needs
+from geoquad.io.scan import Scan
 
-from geoquad._arrays import Floats
-from geoquad.errors import CRSError, GeometryError, OptionError, ReadError, WriteError
-from geoquad.io.files.atomic import staged
-
-
-class Piece(NamedTuple):
-    """One row group of a scratch file."""
-
-    path: str
-    group: int
-    size: int  # in bytes
-    rows: int = 0  # counted only for the output
-
-
-class Stored:
-    """An array that tasks read from disk, as a copy in each would swamp the scheduler."""
-
-    def __init__(self, path: Path, array: Floats) -> None:
-        self.path, (self.length, self.width) = path, array.shape
-        with atomic_stream(path) as stream:
-            stream.write(array.astype(float).tobytes())
-
-    def __len__(self) -> int:
-        return self.length
-
-    def load(self) -> Floats:
-        return np.fromfile(self.path).reshape(self.length, self.width)
+KEPT = "Check that the disk has room, and run again; finished tasks are kept in {}."
 
 
 @contextmanager
@@ -46,25 +22,30 @@ def scratch_for(output: Path) -> Iterator[Path]:
     """The folder. It stays after a fault that the same command could get past."""
     folder = output.with_name(f".{output.name}.tiles")
     try:
+        # What is in it gets unpickled, so it must be no one else's.
+        if folder.exists() and os.name == "posix" and folder.lstat().st_uid != os.getuid():
+            raise WriteError(f"{folder}: it is another user's. Write the output somewhere else.")
         folder.mkdir(exist_ok=True)
         with (folder / "lock").open("w") as lock:
             _hold(lock, output)
+            was_empty = not any(folder.glob("run-*"))
             try:
                 yield folder
             except (CRSError, GeometryError, OptionError, ReadError):
-                if not any(folder.glob("run-*/answer-*")):
-                    shutil.rmtree(folder, ignore_errors=True)
+                if was_empty:
+                    _remove(folder)
                 raise
-        shutil.rmtree(folder, ignore_errors=True)
-    except OSError as error:
-        cause = os.strerror(error.errno) if error.errno else error
+        _remove(folder)
+    except (OSError, WriteError) as error:
+        if not isinstance(cause := error.__cause__ or error, OSError):
+            raise
+        reason = os.strerror(cause.errno) if cause.errno else cause
         raise WriteError(
-            f"{output}: it could not be written ({cause}). Check that the disk has room, and run "
-            f"again; finished tiles are kept in {folder.name}."
+            f"{output}: it could not be written ({reason}). {KEPT.format(folder.name)}"
         ) from error
 
 
-def _hold(lock: Any, output: Path) -> None:
+def _hold(lock: IO[str], output: Path) -> None:
     with suppress(ImportError, OSError):  # Windows, and some network file systems, have no locks
         import fcntl
 
@@ -74,59 +55,55 @@ def _hold(lock: Any, output: Path) -> None:
             raise WriteError(f"{output}: another run is writing it. Wait for that one.") from None
 
 
-def run_folder(scratch: Path, digest: str) -> Path:
-    """The folder for these inputs and options. Those for any others are removed."""
-    folder = scratch / f"run-{digest}"
-    for other in set(scratch.glob("run-*")) - {folder}:
-        shutil.rmtree(other, ignore_errors=True)
-    folder.mkdir(exist_ok=True)
-    return folder
+def _remove(folder: Path) -> None:
+    """Under another name, so that a task which is still running can add nothing to it."""
+    with suppress(OSError):
+        folder = folder.rename(folder.with_name(f"{folder.name}-{secrets.token_hex(4)}"))
+    shutil.rmtree(folder, ignore_errors=True)
 
 
-@contextmanager
-def atomic_stream(path: Path) -> Iterator[BinaryIO]:
-    """A stream whose file appears only when complete, even if two workers write it at once."""
-    with staged(path, "", overwrite=True, sync=False) as draft, draft.open("wb") as stream:
-        yield stream
+def new_path(folder: Path) -> Path:
+    """A name that no other task has, nor another try of the same one."""
+    return folder / secrets.token_hex(12)
 
 
-def writer(stream: BinaryIO, schema: pa.Schema) -> pq.ParquetWriter:
-    """Scratch is read once or twice, so packing it would cost more time than it saves."""
-    return pq.ParquetWriter(
-        stream, schema, compression="none", use_dictionary=False, write_statistics=False
-    )
+def fingerprint(*values: object) -> str:
+    """The same only for the same values, and for files that have not been touched since."""
+    digest = hashlib.sha256(__version__.encode())
+    for part in _parts_of(values):
+        digest.update(hashlib.sha256(part).digest())
+    return digest.hexdigest()[:24]
 
 
-def save(path: Path, table: pa.Table) -> Piece:
-    with atomic_stream(path) as stream, writer(stream, table.schema) as file:
-        file.write_table(table, max(len(table), 1))
-    return Piece(str(path), 0, table.nbytes)
+def _parts_of(value: object) -> Iterator[bytes]:
+    if isinstance(value, Scan):
+        yield repr(value.options).encode()
+        for fragment in value.fragments:  # nothing tells that a URL or a stream is the same
+            yield from _parts_of(fragment.path or secrets.token_hex())
+    elif isinstance(value, Mapping | list | tuple):
+        yield repr((type(value), len(value))).encode()
+        for each in value.items() if isinstance(value, Mapping) else value:
+            yield from _parts_of(each)
+    elif isinstance(value, str | os.PathLike):
+        yield ascii(value).encode()
+        yield from _stamps(str(value))
+    elif hasattr(value, "__arrow_c_stream__") and not hasattr(value, "shape"):
+        yield secrets.token_bytes()
+    else:
+        try:
+            yield needs("cloudpickle", "dask").dumps(value)
+        except TypeError:  # it holds an open file
+            yield secrets.token_bytes()
 
 
-def load(pieces: Sequence[Piece], columns: list[str] | None = None) -> pa.Table:
-    tables = []
-    for piece in pieces:
-        with open(piece.path, "rb") as stream:
-            file = pq.ParquetFile(stream)
-            tables.append(file.read_row_group(piece.group, columns, use_threads=False))
-    return pa.concat_tables(tables)
-
-
-def recalled(path: Path) -> Any:
-    """What a finished task returned, or None."""
-    with suppress(FileNotFoundError, ValueError):
-        return json.loads(path.with_suffix(".json").read_bytes())
-    return None
-
-
-def recorded(work: Callable[..., Any], path: Path, *arguments: Any) -> Any:
-    """Run `work(path, *arguments)`, with `Stored` ones loaded, and record its result."""
-    if not path.parent.is_dir():
-        raise WriteError(
-            f"a worker cannot see {path.parent}. Put the output on a file system that all the "
-            "workers share, under the same path."
-        )
-    text = json.dumps(work(path, *(x.load() if isinstance(x, Stored) else x for x in arguments)))
-    with atomic_stream(path.with_suffix(".json")) as stream:
-        stream.write(text.encode())
-    return json.loads(text)
+def _stamps(name: str) -> Iterator[bytes]:
+    """Of a file and its sidecars, or of a folder's files. No program can put a `ctime` back."""
+    path = Path(os.path.expanduser(name))
+    if name == "-" or (os.path.exists(path) and path.is_fifo()):
+        yield secrets.token_bytes()
+    elif os.path.exists(name and path):
+        beside = path.rglob("*") if path.is_dir() else path.parent.glob(f"{escape(path.stem)}.*")
+        for each in sorted({path, *beside}):
+            with suppress(OSError):
+                about = each.stat()
+                yield ascii((each, about.st_size, about.st_mtime_ns, about.st_ctime_ns)).encode()

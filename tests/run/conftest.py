@@ -31,9 +31,9 @@ def batches(monkeypatch):
                 lambda sizes, streams: side if side in streams else None,
             )
 
-    def batch(self, datasets):
+    def batch(self, datasets, *more):
         lengths.append(sum(data.length for data in datasets))
-        return original(self, datasets)
+        return original(self, datasets, *more)
 
     lengths = Lengths()
     monkeypatch.setattr(stream.Stream, "batch", batch)

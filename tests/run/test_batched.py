@@ -188,7 +188,7 @@ class TestLimits:
     def test_a_result_that_will_not_fit_is_refused_early(self, tmp_path, batches, monkeypatch):
         paths = saved(tmp_path, calls.places(2000, 1), calls.plots(5, 2))
         batches.stream(0)
-        monkeypatch.setattr("geoquad.run.batched.usable_memory", lambda: 200_000)
+        monkeypatch.setattr("geoquad._memory.usable_memory", lambda: 200_000)
         with pytest.raises(geoquad.TooLargeError, match=r"a\.parquet.*output="):
             geoquad.sjoin(*paths, how="left")
         assert sum(batches) < 200

@@ -3,9 +3,14 @@ import numpy as np
 import pandas as pd
 import pytest
 import shapely
+import shapely.affinity
 
 import geoquad
+from tests import calls
+from tests.run.conftest import BOW_TIE
 from tests.tiled.conftest import scattered
+
+BOTH = "places", "roads"
 
 
 def with_more(frame, *shapes):
@@ -15,19 +20,93 @@ def with_more(frame, *shapes):
     return pd.concat([frame, more], ignore_index=True)
 
 
-@pytest.mark.parametrize(
-    "options",
-    [{"touching": True}, {"keep": "largest"}, {"min_area": 2, "geometry": False, "id": "number"}],
-)
-def test_pairs_on_borders_and_with_a_feature_over_every_tile_come_once(agree, options):
-    bow_tie = shapely.Polygon([(0, 0), (30, 30), (30, 0), (0, 30)])
-    spike = shapely.Polygon([(20, 20), (24, 20), (24, 24), (20, 24), (20, 20), (-9, -9)])
-    odd = shapely.box(-5, -5, 99, 99), None, bow_tie, spike, shapely.Point(7, 7)
-    layer = with_more(scattered(300), *odd)
-    if "id" in options:
-        layer["number"] = np.arange(len(layer))[::-1]
-    assert agree("overlaps", layer, **options)["tiles"] > 5
-    agree("overlaps", layer, scattered(200, 1), **options)
+def hard(kind, seed):
+    """With a crowd at one spot, a feature that spans every tile, one far off, and some faults."""
+    x, y = calls.ORIGIN
+    frame = getattr(calls, kind)(36, seed)
+    far = shapely.affinity.translate(frame.geometry[0], 3000 * (-1) ** seed, 900)
+    vast = {
+        "plots": [shapely.Point(x + 250, y + 250).buffer(330, 3), BOW_TIE],
+        "roads": [shapely.LineString([(x, y), (x + 500, y + 480), (x + 20, y + 500)])],
+        "places": [shapely.MultiPoint([(x, y), (x + 500, y + 500)])],
+    }
+    shapes = [*frame.geometry, *[frame.geometry[1]] * 14, far, None, *vast[kind]]
+    return calls.with_attributes(shapes, seed)
+
+
+CASES = {
+    "overlaps of one": ("overlaps", {"touching": True, "id": "code"}, "plots"),
+    "largest of one": ("overlaps", {"keep": "largest"}, "plots"),
+    "overlaps": ("overlaps", {"min_area": 9, "geometry": False}, "plots", "plots"),
+    "largest": ("overlaps", {"keep": "largest"}, "roads", "plots"),
+    "tolerance": ("overlaps", {"tolerance": 12}, "roads"),
+    "near of one": ("near", {"distance": 150}, "places"),
+    "nearest of one": ("near", {"k": 3}, "plots"),
+    "nearest": ("near", {"k": 20}, "places", "roads"),
+    "along": ("along", {"distance": 40}, "roads", "places"),
+    "sjoin left": ("sjoin", {"how": "left"}, "plots", "places"),
+    "sjoin right": ("sjoin", {"how": "right", "predicate": "dwithin", "distance": "30m"}, *BOTH),
+    "sjoin_nearest": ("sjoin_nearest", {"distance_col": "m", "how": "right"}, *BOTH),
+    "clip": ("clip", {"keep_geom_type": True}, "roads", "plots"),
+    "identity": ("overlay", {"how": "identity"}, "plots", "plots"),
+    "coverage": ("coverage", {"by": "use"}, "plots", "plots"),
+    "summarize": ("summarize", {"by": "use", "mean": "rate", "wide": True}, "plots", "roads"),
+    "apportion": ("apportion", {"extensive": "people", "intensive": "rate"}, "plots", "plots"),
+    "buffer": ("buffer", {"distance": "people", "resolution": 2}, "places"),
+    "dissolve": ("dissolve", {"by": "use", "aggfunc": {"t": "median", "code": "last"}}, "plots"),
+    "resolve": ("resolve", {"priority": "smaller"}, "plots"),
+    "check": ("check", {"gaps": False, "columns": ["floors"]}, "plots"),
+}
+
+
+def saved(tmp_path, frames):
+    paths = [tmp_path / f"{name}.parquet" for name in "ab"[: len(frames)]]
+    for frame, path in zip(frames, paths, strict=True):
+        frame.to_parquet(path, row_group_size=10)
+    return paths
+
+
+def test_every_question_has_a_case():
+    assert {case[0] for case in CASES.values()} == set(geoquad.tiled.__all__)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_each_question_in_tiles_from_files_to_a_folder(agree, tmp_path, name):
+    question, options, *kinds = CASES[name]
+    paths = saved(tmp_path, [hard(kind, seed) for seed, kind in enumerate(kinds)])
+    notes = agree(question, *paths, tile_size=12, output="out/", **options)
+    assert notes["rows"] and (notes["tiles"] > 3 or question == "dissolve")
+
+
+@pytest.mark.parametrize("held", [0, 1])
+@pytest.mark.parametrize("name", ["overlaps", "nearest", "sjoin left", "coverage", "apportion"])
+def test_a_source_that_fits_is_held_and_the_other_is_not_shuffled(
+    agree, tmp_path, caplog, name, held
+):
+    question, options, *kinds = CASES[name]
+    frames = [hard(kind, seed) for seed, kind in enumerate(kinds)]
+    frames[held] = frames[held][-20:].to_crs(4326)
+    with caplog.at_level("DEBUG", "geoquad"):
+        agree(question, *saved(tmp_path, frames), tile_size=20, **options)
+    # Where the held features need all their partners at once, those partners are sorted.
+    assert ("tiling" in caplog.text) == (held == 0 and name != "overlaps")
+
+
+@pytest.mark.parametrize("crs", [4326, 3857])
+def test_the_nearest_may_lie_across_the_antimeridian(agree, crs):
+    x, y = np.random.default_rng(0).uniform([[-180], [-70]], [[180], [70]], (2, 90))
+    places = gpd.GeoSeries.from_xy([*x, 179.9, -179.9], [*y, 5, 5], crs=4326).to_crs(crs)
+    agree("near", places, k=2, tile_size=12)
+
+
+def test_a_border_between_zones_of_two_tiles_counts_once(agree):
+    zones = gpd.GeoSeries(shapely.box(np.arange(40), 0, np.arange(40) + 1, 1))
+    agree("summarize", zones, gpd.GeoSeries.from_xy(np.arange(9) * 5, [0.5] * 9), tile_size=10)
+
+
+def test_several_covers(agree):
+    covers = {"a": scattered(60, 1), "b": scattered(20, 2)}
+    agree("coverage", scattered(60), covers, tile_size=25)
 
 
 def test_lines_and_points_meet_by_rounding_across_the_borders_of_tiles(agree):
@@ -39,20 +118,22 @@ def test_lines_and_points_meet_by_rounding_across_the_borders_of_tiles(agree):
     assert agree("overlaps", nudged, layer, keep="largest")["rows"] == len(layer)
 
 
-def test_rows_are_dealt_in_two_passes_where_tiles_are_many(agree):
-    assert agree("overlaps", scattered(400), tile_size=6)["tiles"] > 64
+def test_rows_are_dealt_in_several_passes_where_tiles_are_many(agree, monkeypatch, caplog):
+    monkeypatch.setattr("geoquad.tiled.shuffle.FAN", 3)
+    with caplog.at_level("DEBUG", "geoquad"):
+        agree("overlaps", scattered(120), tile_size=15, touching=True)
+    assert caplog.text.count("tiling") > 2
 
 
-@pytest.mark.parametrize("by", [None, "kind"])
-def test_coverage_of_small_zones_lines_and_a_zone_over_every_tile(agree, by):
+def test_coverage_of_small_zones_lines_and_a_zone_over_every_tile(agree):
     line, vast = shapely.LineString([(0, 3), (40, 3), (61, 57)]), shapely.Point(30, 30).buffer(45)
     zones = with_more(scattered(200), vast, None, line).drop(columns="kind")
-    agree("coverage", zones, scattered(300, 1), by=by)
+    agree("coverage", zones, scattered(300, 1), by="kind", tile_size=60)
 
 
 def test_a_cut_zone_that_is_all_covered_has_a_share_of_exactly_one(agree, tmp_path):
-    zones = with_more(scattered(300), shapely.Point(30, 30).buffer(45))
-    agree("coverage", zones, with_more(scattered(5), shapely.box(-99, -99, 99, 99)))
+    zones = with_more(scattered(1)[:0], shapely.Point(30, 30).buffer(45))
+    agree("coverage", zones, with_more(scattered(200), shapely.box(-99, -99, 99, 99)))
     assert (pd.read_parquet(tmp_path / "out.parquet").covered_share == 1).all()
 
 
@@ -67,10 +148,10 @@ def test_features_meet_across_the_antimeridian(agree):
     agree("coverage", layer[:100], layer[100:], tile_size=12)
 
 
-def test_thousands_at_one_spot(agree):
-    crowd = with_more(scattered(100), *[shapely.box(5, 5, 6, 6)] * 2000)
-    assert agree("overlaps", crowd, keep="largest", columns=[])["candidates"] > 1_999_000
-    assert agree("overlaps", crowd[:800], geometry=False, columns=[])["rows"] > 244_000
+def test_a_thousand_at_one_spot(agree):
+    crowd = with_more(scattered(100), *[shapely.box(5, 5, 6, 6)] * 1000)
+    notes = agree("overlaps", crowd, keep="largest", columns=[], tile_size=None)
+    assert notes["tiles"] > 2  # one tile, in blocks
 
 
 def test_empty_layers_and_empty_results_keep_their_columns(agree):

@@ -30,8 +30,10 @@ def ranks(layers: LayerPair, priority: Any, rules: tuple[str, ...] = RULES) -> I
         except OptionError as error:
             raise OptionError(f"priority must be {', '.join(rules)} or a column. {error}") from None
         if pd.api.types.is_string_dtype(values.dropna()) and values.dtype != "category":
+            numbers = None
             with suppress(ValueError):  # numbers stored as text: "10" beats "9"
-                values = pd.to_numeric(values)
+                numbers = pd.to_numeric(values)
+            values = values if layers.anywhere("words rank", numbers is None) else numbers
     try:
         order = values.sort_values(ascending=priority == "smaller", kind="stable").index
     except TypeError as error:

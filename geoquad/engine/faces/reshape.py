@@ -8,7 +8,7 @@ from geoquad.crs.identify import full_turn
 from geoquad.errors import counted, warn
 from geoquad.geometry.antimeridian import split_edges_at_antimeridian
 from geoquad.geometry.ordinates import with_ordinates
-from geoquad.layer.indexed import IndexedLayer
+from geoquad.layer.pairing import LayerPair
 from geoquad.options import Options
 
 
@@ -17,9 +17,10 @@ def repaired_or_empty(layer: IndexedLayer, rows: Rows) -> Geometries:
 
 
 def reshaped(
-    layer: IndexedLayer, polygons: Geometries, changed: Mask, options: Options
+    layers: LayerPair, polygons: Geometries, changed: Mask, options: Options
 ) -> tuple[Geometries, Ints]:
     """The geometries, with Z and M, and the features that lost everything, which get a warning."""
+    layer = layers.left
     source, repaired = layer.source, layer.invalid & (layer.dimensions == 2)
     given = source.geometry.shapely()
     rules = source.under(options.rules)
@@ -37,8 +38,9 @@ def reshaped(
         cure = ". With priority 'smaller', a feature that lies inside another keeps its ground"
         if options.settings["priority"] in ("smaller", "border"):
             cure = ""
-        warn(
-            f"{source.name}: {counted(len(gone), 'feature')} lost everything "
-            f"({source.named(gone)}); such rows stay, with an empty geometry{cure}"
+        layers.report.warnings.count(
+            f"{source.name}: {{counted}} lost everything ({{ids}}); such rows stay, with an empty "
+            f"geometry{cure}",
+            source.counted(gone),
         )
     return result, gone

@@ -76,7 +76,8 @@ def exact_overlaps(
 def check_result_fits(layers: LayerPair, options: OverlapOptions) -> None:
     """Raise if the overlaps plainly cannot fit in memory."""
     sample = partial(overlaps_among, layers.in_the_plane(), options=options)
-    check_overlaps_fit(layers, sample)
+    if layers.among is None:  # a tile asks for no more than fits
+        check_overlaps_fit(layers, sample)
 
 
 def overlaps_among(

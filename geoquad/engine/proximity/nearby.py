@@ -67,6 +67,12 @@ class Nearby(NamedTuple):
     def take(self, rows: Ints) -> "Nearby":
         return Nearby._make(column.take(rows, axis=0) for column in self)
 
+    def farthest(self, count: int, k: int) -> Floats:
+        """For each of `count` left features, its longest distance; infinity if it lacks `k`."""
+        distances = np.zeros(count)
+        np.maximum.at(distances, self.left, self.distance)
+        return np.where(np.bincount(self.left, minlength=count) < k, np.inf, distances)
+
 
 Measure = Callable[[Ints, int], Nearby]  # some left features' `k` nearest; with 0, all in reach
 
@@ -90,6 +96,7 @@ def searcher(
         # Features that are near each other walk the same nodes, while those are cached.
         if side == 0:
             asking = np.flatnonzero(layer.dimensions >= 0)
+            asking = asking if layers.among is None else asking[layers.among[0][asking]]
             if len(layers.right.edge_index.xy) > SORT_FROM or nearest:
                 first_runs = from_above(outlines.boxes, outlines.first_run[asking], radius)
                 asking = asking[partition(first_runs, 4096).ids]

@@ -119,13 +119,13 @@ def atomic_file(path: PathName, *, overwrite: bool = False) -> Iterator[Path]:
 
 @contextmanager
 def staged(
-    target: Path, suffix: str, overwrite: bool, *, within: Path | None = None, sync: bool = True
+    target: Path, suffix: str, overwrite: bool, within: Path | None = None
 ) -> Iterator[Path]:
-    """A draft that replaces `target` if the block ends well. Scratch files need no `sync`."""
+    """A draft that replaces `target` if the block ends well."""
     with draft_folder(target, within) as folder:
         draft = folder / f"draft{suffix}"
         yield draft
-        for each in folder.iterdir() if sync else ():
+        for each in folder.iterdir():
             # A full disk may show only when the data is flushed.
             with each.open("rb+") as file:
                 os.fsync(file.fileno())

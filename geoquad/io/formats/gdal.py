@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import replace
@@ -156,9 +157,12 @@ def read(
     ids = _row_ids(path, request) if fids else None
     fids = ids is not None and not np.array_equal(ids, np.arange(len(ids)) + 1)
     among = among if ids is None or (np.diff(ids) > 0).all() else None
-    times, first = _times(path, request, info, wanted), 0
+    asked = range(sys.maxsize) if request.rows is None else request.rows
+    times, first = _times(path, request, info, wanted), asked.start
     options = {"columns": None if every else wanted, **info["options"], **(among or {})}
-    for table in _tables(path, request, return_fids=fids or bool(among), **options):
+    options |= {"skip_features": first, "return_fids": fids or bool(among)}
+    for table in _tables(path, request, **options):
+        table = table[: min(asked.stop - first, len(table))]
         rows = np.arange(first, first + len(table))
         if among:
             rows = np.asarray(table[0])
@@ -169,6 +173,7 @@ def read(
             table = table.set_column(table.column_names.index(name), name, some)
         data = Dataset(len(table), {}, None, crs, id=table.column_names[0] if fids else None)
         data.rows_in_file = info["features"] if info["features"] > 0 else None
+        data.rows = rows if asked.start else None
         if among:
             extent = np.array(info["total_bounds"] or [np.nan] * 4)
             data.rows, data.skipped = rows, Skipped(0, extent, frozenset())
@@ -181,7 +186,8 @@ def read(
         data.columns = named_columns(there, [Column(storage_of(x)) for x in arrays], request)
         restore_notes(data, notes)
         yield data
-        first += len(table)
+        if (first := first + len(table)) >= asked.stop:
+            return
     if info["features"] > first and not among:
         raise ReadError(
             f"only {first:,} of its {counted(info['features'], 'feature')} can be read, "

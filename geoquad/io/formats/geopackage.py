@@ -102,7 +102,7 @@ def read(request: Request) -> Iterator[Dataset]:
         missing += 0 if data.wkb is None else data.wkb.null_count
         yield data
     # GDAL gives null for a geometry whose header it cannot read.
-    if missing and (lost := missing - _count_nulls(path, str(request.layer), missing)) > 0:
+    if missing and (lost := missing - _count_nulls(path, request, missing)) > 0:
         raise ReadError(f"the geometry of {counted(lost, 'feature')} is damaged. Export it again")
 
 
@@ -120,12 +120,15 @@ def _indexed(path: Path, info: gdal.LayerInfo, request: Request) -> dict[str, st
     return {"where": f"{_quoted(info['fid_column'])} IN (SELECT id FROM {tree} WHERE {test})"}
 
 
-def _count_nulls(path: Path, layer: str, default: int) -> int:
+def _count_nulls(path: Path, request: Request, default: int) -> int:
     """How many rows have no geometry at all. A view may need functions that only GDAL has."""
+    layer, rows = str(request.layer), request.rows
+    limit = f"LIMIT {len(rows)} OFFSET {rows.start}" if rows else ""
     with suppress(sqlite3.Error), closing(sqlite3.connect(path)) as database:
         query = "SELECT column_name FROM gpkg_geometry_columns WHERE table_name = ?"
         for (column,) in database.execute(query, [layer]).fetchall():
-            query = f"SELECT count(*) FROM {_quoted(layer)} WHERE {_quoted(column)} IS NULL"
+            shapes = f"SELECT {_quoted(column)} AS shape FROM {_quoted(layer)} {limit}"
+            query = f"SELECT count(*) FROM ({shapes}) WHERE shape IS NULL"
             return int(database.execute(query).fetchone()[0])
     return default
 

@@ -53,11 +53,14 @@ def read(request: Request) -> Iterator[Dataset]:
         layout = SchemaLayout(schema, about.metadata or {}, request, sample, typed, about.num_rows)
         groups = RowGroups(about, layout)
         chosen = request.choose(groups) if request.choose else np.ones(len(groups.rows), bool)
-        skipped = None
-        if not chosen.all():
+        skipped, left_out = None, ~chosen
+        if (rows_asked := request.rows) is not None:
+            asked = np.array([x in rows_asked for x in offsets(groups.rows)[:-1].tolist()], bool)
+            chosen, left_out = chosen & asked, left_out & asked
+        if left_out.any():
             types = frozenset(layout.about.get("geometry_types") or ())
-            rows, extent = int(groups.rows[~chosen].sum()), extent_of(groups.boxes[~chosen])
-            skipped = Skipped(rows, extent, types, groups.with_nulls(~chosen))
+            rows, extent = int(groups.rows[left_out].sum()), extent_of(groups.boxes[left_out])
+            skipped = Skipped(rows, extent, types, groups.with_nulls(left_out))
         for data in _batches(file, groups, np.flatnonzero(chosen & (groups.rows > 0))):
             data.skipped, skipped = skipped, None
             yield data

@@ -84,6 +84,11 @@ class _Layer:
             metadata["geo"] = jsontext.dumps(geo)
         if written := notes_for(data, columns, self._stored):
             metadata[NOTES_KEY] = written.encode()
+        if data.index:
+            like = {"pandas_type": "object", "numpy_type": "object", "metadata": None}
+            levels = [{"name": x, "field_name": stored, **like} for stored, x in data.index.items()]
+            about_index = {"index_columns": [*data.index], "columns": levels, "column_indexes": []}
+            metadata["pandas"] = jsontext.dumps(about_index)
         return metadata
 
     def _about_geometry(self) -> JsonObject:
