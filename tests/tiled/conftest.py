@@ -30,11 +30,15 @@ def scattered(n, seed=0):
     return gpd.GeoDataFrame({"number": np.arange(n), "kind": kinds}, geometry=boxes, crs=3035)
 
 
+def _rounded(value):
+    return str(round(value, 4) if isinstance(value, float) else value)
+
+
 def in_order(table):
     """With its index as columns, and sorted by all that tells rows apart."""
     table = table.reset_index(drop=isinstance(table.index, pd.RangeIndex))
     shapes = [name for name in table.columns if table[name].dtype == "geometry"]
-    keys = pd.DataFrame(table).drop(columns=shapes).round(4).astype(str)
+    keys = pd.DataFrame(table).drop(columns=shapes).map(_rounded)
     for name in shapes:
         keys[name] = list(map(str, shapely.bounds(table[name].array).round(4)))
     return table.loc[keys.sort_values(list(keys.columns)).index].reset_index(drop=True)

@@ -1,12 +1,14 @@
 import errno
 import os
 import re
+import shutil
 import signal
 import socket
 import subprocess
 import sys
 import time
 from contextlib import contextmanager, suppress
+from importlib import import_module
 
 import dask
 import pytest
@@ -18,13 +20,13 @@ from geoquad.tiled import cluster
 from tests.conftest import ROOT
 from tests.tiled.conftest import assert_same_rows, scattered
 
-TILED = ("overlaps", "in.parquet", "-o", "out.parquet", "--tile-size", "30")
+TILED = ("overlaps", "in.parquet", "-o", "out/", "--tile-size", "40")
 
 
 @pytest.fixture
 def layer(tmp_path):
-    layer = scattered(1500)
-    layer.to_parquet(tmp_path / "in.parquet")
+    layer = scattered(900)
+    layer.to_parquet(tmp_path / "in.parquet", row_group_size=300)
     return layer
 
 
@@ -50,7 +52,7 @@ def wait_for(condition, process):
 
 
 def finished(folder):
-    return list(folder.glob(".out.parquet.tiles/run-*/answer-*.json"))
+    return list(folder.glob(".out*.tiles/run-*/overlaps-*"))
 
 
 @pytest.mark.slow
@@ -68,50 +70,84 @@ def test_a_killed_worker_costs_only_its_tiles_and_a_killed_scheduler_is_told(lay
         with started(tmp_path, "geoquad", *TILED, "--scheduler", client.scheduler.address) as run:
             wait_for(lambda: len(finished(tmp_path)) >= 4, run)
             doomed.kill()
-            assert not (tmp_path / "out.parquet").exists()
+            assert not (tmp_path / "out").exists()
             assert run.wait(300) == 0, (tmp_path / "log.txt").read_text()
         assert len(client.nthreads()) == 1
-        assert_same_rows(tmp_path / "out.parquet", geoquad.overlaps(layer))
+        assert_same_rows(tmp_path / "out", geoquad.overlaps(layer))
 
-        (tmp_path / "out.parquet").unlink()
+        shutil.rmtree(tmp_path / "out")
         with started(tmp_path, "geoquad", *TILED, "--scheduler", client.scheduler.address) as run:
             wait_for(lambda: finished(tmp_path), run)
             scheduler.kill()
             assert run.wait(300) == 2
         assert "error: the scheduler was lost" in (tmp_path / "log.txt").read_text()
-        assert finished(tmp_path) and not (tmp_path / "out.parquet").exists()
+        assert finished(tmp_path) and not (tmp_path / "out").exists()
 
 
-def test_a_killed_command_takes_up_its_finished_tiles(layer, tmp_path, command):
-    with started(tmp_path, "geoquad", *TILED, "--workers", "2") as run:
+def test_a_killed_command_takes_up_its_finished_tasks(layer, tmp_path, command):
+    with started(tmp_path, "geoquad", *TILED, "--workers", "1") as run:
         wait_for(lambda: len(finished(tmp_path)) >= 4, run)
     done = len(finished(tmp_path))
-    assert not (tmp_path / "out.parquet").exists()
-    again = command(*TILED, "--workers", "2", "-v", "--progress")
+    assert not (tmp_path / "out").exists()
+    again = command(*TILED, "--workers", "1", "-v", "--progress")
     assert again.returncode == 0, again.stderr
-    assert re.search(rf"answering: \d+ tasks, {done} reused", again.stderr)
-    assert re.search(r"answering: +\d+%", again.stderr)
-    assert_same_rows(tmp_path / "out.parquet", geoquad.overlaps(layer))
+    assert re.search(rf"overlaps: \d+ tasks, {done} reused", again.stderr)
+    assert re.search(r"overlaps: +\d+%", again.stderr)
+    assert_same_rows(tmp_path / "out", geoquad.overlaps(layer))
     assert not list(tmp_path.glob(".*"))
 
 
-@pytest.mark.parametrize("change", ["input", "option"])
-def test_a_full_disk_is_told_and_stale_tiles_are_not_reused(client, tmp_path, monkeypatch, change):
+@contextmanager
+def full_disk(client):
     def full(descriptor):
         raise OSError(errno.ENOSPC, "full")
 
-    layer, path, options = scattered(100), tmp_path / "out.parquet", {}
-    with monkeypatch.context() as patch:
-        patch.setattr(os, "fsync", full)
-        with pytest.raises(geoquad.WriteError, match=r"No space left.*disk has room"):
-            geoquad.tiled.overlaps(layer, output=path, client=client)
+    def swap(fsync):
+        os.fsync = fsync
+
+    real = os.fsync
+    swap(full), client.run(swap, full)
+    try:
+        with pytest.raises(geoquad.WriteError, match=r"out.*No space left.*disk has room"):
+            yield
+    finally:
+        swap(real), client.run(lambda: swap(import_module(os.name).fsync))
+
+
+@pytest.mark.parametrize("change", ["file", "frame", "option"])
+def test_a_full_disk_is_told_and_stale_tasks_are_not_reused(client, tmp_path, change):
+    layer, path, options = scattered(60), tmp_path / "out.parquet", {}
+    layer.to_parquet(file := tmp_path / "in.parquet", compression=None)
+    source, then = file if change == "file" else layer, file.stat()
+    with full_disk(client):
+        geoquad.tiled.overlaps(source, output=path, client=client)
     assert finished(tmp_path) and not path.exists()
-    if change == "input":
-        layer.loc[0, "geometry"] = shapely.box(0, 0, 50, 50)
-    else:
+    if change == "option":
         options["min_area"] = 3
-    geoquad.tiled.overlaps(layer, output=path, client=client, **options)
+    else:
+        layer.loc[0, "geometry"] = shapely.box(0, 0, 20, 20)
+        layer.to_parquet(file, compression=None)
+        os.utime(file, ns=(then.st_atime_ns, then.st_mtime_ns))
+    geoquad.tiled.overlaps(source, output=path, client=client, **options)
     assert_same_rows(path, geoquad.overlaps(layer, **options))
+
+
+def test_a_folder_is_replaced_whole_and_only_if_it_holds_just_parts(client, tmp_path):
+    old, new, out = scattered(90), scattered(30, 1), tmp_path / "out"
+    how = {"output": f"{out}/", "client": client, "tile_size": 40}
+    geoquad.tiled.buffer(old, 1, **how)
+    with pytest.raises(geoquad.WriteError, match="--overwrite"):
+        geoquad.tiled.buffer(new, 1, **how)
+    with pytest.raises(geoquad.WriteError, match="input"):
+        geoquad.tiled.buffer(out, 1, overwrite=True, **how)
+    with full_disk(client):
+        geoquad.tiled.buffer(new, 1, overwrite=True, **how)
+    assert len(geoquad.read(out)) == len(old)
+    geoquad.tiled.buffer(new, 1, overwrite=True, **how)
+    assert len(geoquad.read(out)) == len(new)
+    (out / "notes.txt").write_text("mine")
+    with pytest.raises(geoquad.WriteError, match="no parts"):
+        geoquad.tiled.buffer(new, 1, overwrite=True, **how)
 
 
 def test_an_unreachable_scheduler_is_named(tmp_path, monkeypatch):
@@ -132,6 +168,8 @@ def test_bad_input_is_named_and_leaves_nothing(client, tmp_path):
         geoquad.tiled.overlaps(layer, id="name", **where)
     with pytest.raises(geoquad.GeometryError, match="needs polygons"):
         geoquad.tiled.coverage(layer[:9], layer[:9].centroid, **where)
+    with pytest.raises(geoquad.OptionError, match="needs all its features at once"):
+        geoquad.tiled.check(layer, **where)
     with pytest.raises(geoquad.OptionError, match="500MB"):
         geoquad.tiled.overlaps(layer, output=where["output"], memory_limit="lots")
     assert not list(tmp_path.iterdir())

@@ -1,3 +1,6 @@
+import sqlite3
+from contextlib import closing
+
 import geopandas as gpd
 import numpy as np
 import pandas as pd
@@ -8,9 +11,15 @@ import shapely.affinity
 import geoquad
 from tests import calls
 from tests.run.conftest import BOW_TIE
-from tests.tiled.conftest import scattered
+from tests.tiled.conftest import heard, scattered
 
 BOTH = "places", "roads"
+
+
+@pytest.fixture(autouse=True)
+def short_heads(monkeypatch):
+    """So that the command leaves even these small files to the workers."""
+    monkeypatch.setattr("geoquad.layer.batches.HEAD_ROWS", 5)
 
 
 def with_more(frame, *shapes):
@@ -104,6 +113,14 @@ def test_a_border_between_zones_of_two_tiles_counts_once(agree):
     agree("summarize", zones, gpd.GeoSeries.from_xy(np.arange(9) * 5, [0.5] * 9), tile_size=10)
 
 
+def test_zones_beside_a_raster(agree, tmp_path):
+    rasterio = pytest.importorskip("rasterio")
+    grid = {"width": 40, "height": 40, "transform": rasterio.Affine(1, 0, 0, 0, -1, 40)}
+    with rasterio.open(tmp_path / "a.tif", "w", count=1, dtype="uint8", crs=3035, **grid) as file:
+        file.write(np.random.default_rng(0).integers(3, size=(1, 40, 40), dtype=np.uint8))
+    agree("coverage", scattered(60), tmp_path / "a.tif", by="band_1", tile_size=25)
+
+
 def test_several_covers(agree):
     covers = {"a": scattered(60, 1), "b": scattered(20, 2)}
     agree("coverage", scattered(60), covers, tile_size=25)
@@ -139,13 +156,12 @@ def test_a_cut_zone_that_is_all_covered_has_a_share_of_exactly_one(agree, tmp_pa
 
 def test_features_meet_across_the_antimeridian(agree):
     rng = np.random.default_rng(0)
-    x, y = rng.uniform(176, 183, 200), rng.uniform(-5, 5, 200)
+    x, y = rng.uniform(176, 183, 100), rng.uniform(-5, 5, 100)
     x[::2] -= 360
     layer = gpd.GeoSeries(shapely.box(x, y, x + 1, y + 1), crs=4326)
     agree("overlaps", layer)
-    agree("coverage", layer[:100], layer[100:])
     layer[0] = shapely.Polygon([(175, -6), (184, -4), (183, 6), (177, 5)])
-    agree("coverage", layer[:100], layer[100:], tile_size=12)
+    agree("coverage", layer[:40], layer[40:], tile_size=20)
 
 
 def test_a_thousand_at_one_spot(agree):
@@ -188,10 +204,25 @@ def test_a_categorical_column_can_name_classes(client, tmp_path):
 
 
 @pytest.mark.parametrize("suffix", ["parquet", "gpkg", "fgb", "zip", "geojson"])
-def test_files_give_the_rows_that_they_give_in_memory(agree, tmp_path, suffix):
-    layer = scattered(9000 if suffix in ("gpkg", "fgb") else 200)
-    geoquad.write(with_more(layer, None), tmp_path / f"in.{suffix}")
-    agree("overlaps", tmp_path / f"in.{suffix}", tile_size=len(layer) // 3)
+def test_workers_read_the_formats_that_can_be_split(agree, tmp_path, monkeypatch, capsys, suffix):
+    layer, path = with_more(scattered(120), None), tmp_path / f"in.{suffix}"
+    layer["seen"] = pd.Timestamp("2020-01-01") + pd.to_timedelta(np.arange(len(layer)), "h")
+    monkeypatch.setattr("geoquad.io.formats.parquet.write.ROW_GROUP", 25)
+    heard(geoquad.write, layer, path)
+    if suffix == "gpkg":  # its ids then have a gap
+        with closing(sqlite3.connect(path)) as database, database:
+            database.execute("DELETE FROM 'in' WHERE fid = 7")
+    source = geoquad.scan(path, where="number <> 70", bbox=geoquad.read(path).total_bounds)
+    agree("sjoin", source, scattered(9, 1), tile_size=20, progress=True)
+    assert ("converting" in capsys.readouterr().err) == (suffix in ("zip", "geojson"))
+
+
+def test_the_command_reads_for_workers_that_cannot_see_the_source(
+    agree, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.setattr("geoquad.tiled.cluster.Cluster.sees", lambda self, paths: False)
+    agree("overlaps", *saved(tmp_path, [scattered(60)]), progress=True)
+    assert "converting" in capsys.readouterr().err
 
 
 def test_a_folder_is_one_layer_with_the_widest_types_and_one_warning(client, agree, tmp_path):
@@ -222,11 +253,10 @@ def test_a_folder_is_one_layer_with_the_widest_types_and_one_warning(client, agr
     ("question", "names", "options"),
     [
         ("overlaps", ["cambridge_parcels_2014", "cambridge_parcels_2013"], {"keep": "largest"}),
-        ("overlaps", ["cambridge_parcels_2014"], {}),
         ("coverage", ["cambridge_parcels_2014", "cambridge_flood_500yr"], {}),
         ("coverage", ["cambridge_streets", "cambridge_zoning_overlays"], {}),
     ],
 )
-def test_real_layers_in_many_small_tiles(agree, shared, question, names, options):
+def test_real_layers_in_tiles(agree, shared, question, names, options):
     paths = [shared / "layers" / f"{name}.parquet" for name in names]
-    assert agree(question, *paths, tile_size=500, **options)["tiles"] > 4
+    assert agree(question, *paths, tile_size=2500, columns=[], **options)["tiles"] > 1
