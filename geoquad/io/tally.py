@@ -19,9 +19,10 @@ class Count(NamedTuple):
     def worded(self, text: str, **more: str) -> str:
         """`text` with `{features}`, `{rows}`, `{example}` and any `more` filled in.
 
-        Other braces stay, as they may be in a name of the user's.
+        `{features}` is `{counted} ({ids})`. Other braces stay: they may be in a user's name.
         """
-        features = f"{counted(self.number, 'feature')} ({first_few(self.first)})"
+        more = {"counted": counted(self.number, "feature"), "ids": first_few(self.first), **more}
+        features = f"{more['counted']} ({more['ids']})"
         more |= {"features": features, "rows": counted(self.number, "row"), "example": self.example}
         return re.sub(r"\{(\w+)\}", lambda found: more.get(found[1], found[0]), text)
 

@@ -118,8 +118,9 @@ class ClusterStream(Stream):
     def _split(self, layer: Layer) -> Iterator[Span]:
         most = 2 * self.budget.features if self.budget.features else SPAN_ROWS
         if raster := layer.raster:
-            parts = range(RASTER_SPANS)
-            yield from (replace(layer, raster=replace(raster, share=(k, len(parts)))) for k in parts)
+            count = raster.nbytes // (4 * SPAN_BYTES) + 1
+            for k in range(count):
+                yield replace(layer, raster=replace(raster, share=(k, count)))
             return
         if not (passes := layer.passes):
             rows = min(most, int(SPAN_BYTES * len(layer) / max(_size_of(layer).bytes, 1)) + 1)

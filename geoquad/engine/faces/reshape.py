@@ -5,9 +5,9 @@ import shapely
 
 from geoquad._arrays import Geometries, Ints, Mask, Rows
 from geoquad.crs.identify import full_turn
-from geoquad.errors import counted, warn
 from geoquad.geometry.antimeridian import split_edges_at_antimeridian
 from geoquad.geometry.ordinates import with_ordinates
+from geoquad.layer.indexed import IndexedLayer
 from geoquad.layer.pairing import LayerPair
 from geoquad.options import Options
 
