@@ -1,5 +1,6 @@
 """What one table is about, in words."""
 
+import re
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -16,6 +17,7 @@ from geoquad.viz.ground import ground_groups
 from geoquad.viz.subjects import SUBJECTS, UNKNOWN, Subject, Total
 
 SIDES, SUFFIXES = ("left_id", "right_id"), ("_left", "_right")
+STATISTIC = re.compile(r"band_\d+_(sum|mean|min|max)")
 
 
 class Labels:
@@ -50,6 +52,13 @@ class Labels:
         """The columns that the analysis added under names of the user's."""
         moved = self.options.get("extensive", []) + self.options.get("intensive", [])
         return [x for x in (*moved, self.options.get("distance_col")) if x in self.table.columns]
+
+    def of_raster(self) -> Hashable:
+        """A band's classes or its first statistic, which say more than the cells' count or area."""
+        if not self.notes.get("raster"):
+            return None
+        statistics = (x for x in self.table.columns if STATISTIC.fullmatch(str(x)))
+        return self.by[0] if len(self.by) == 1 else next(statistics, None)
 
     def _fits(self, subject: Subject) -> bool:
         return subject.columns <= set(self.table.columns) and all(

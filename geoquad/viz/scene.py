@@ -189,6 +189,7 @@ def stage(
     if behind and column is None and not as_given and is_cleaned(table):
         words = Labels(table := changed_hands(table, behind[0]))
     crs = None if table.crs is None else crs or table.crs
+    column = words.of_raster() if column is None else column
     classes = classify(words, column, **colouring)
     if classes.amounts is None and words.by:
         shown = _uppermost(np.array(table.geometry.array, object), _heights(classify(words)))

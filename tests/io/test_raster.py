@@ -53,17 +53,18 @@ def test_scale_and_offset_are_applied_after_nodata(tmp_path):
     assert geoquad.coverage(ZONE, path, by="band_1").band_1.tolist() == [5.5, 6, 6.5, 7, 7.5]
 
 
-def test_a_place_and_a_crs_may_be_in_sidecars(tmp_path):
+@pytest.mark.parametrize("encoding", ["ascii", "utf-8-sig", "utf-16"])
+def test_a_place_and_a_crs_may_be_in_sidecars(tmp_path, encoding):
     path = save(tmp_path / "a.tif", VALUES, profile="BASELINE")
     assert count_and_sum(path) == (6, 21)
     (tmp_path / "a.tif.aux.xml").unlink()
     with pytest.raises(CRSError, match=r"a.tif: it does not say where its cells lie.*\.tfw"):
         count_and_sum(path)
-    (tmp_path / "a.TFW").write_text("30\n0\n0\n-30\n500015\n4999985\n")
+    (tmp_path / "a.TFW").write_text("30\n0\n0\n-30\n500015\n4999985\n", encoding)
     with pytest.raises(CRSError, match=r"a.tif has no CRS.*--crs"):
         count_and_sum(path)
     assert count_and_sum(path, crs=32633) == (6, 21)
-    (tmp_path / "a.prj").write_text(ZONE.crs.to_wkt("WKT1_ESRI"))
+    (tmp_path / "a.prj").write_text(ZONE.crs.to_wkt("WKT1_ESRI"), encoding)
     assert count_and_sum(path) == (6, 21)
 
 

@@ -8,6 +8,7 @@ from matplotlib.colors import to_hex, to_rgb
 from shapely import box
 
 import geoquad
+from tests.rasters import placed, save
 from tests.viz.samples import X, Y, layer
 from tests.viz.test_figures import grid, handles
 from tests.viz.test_plot import legend
@@ -96,3 +97,13 @@ def test_the_codes_of_classes_get_a_colour_each():
     assert sorted(legend(ax)) == [f"{code}  (1)" for code in codes]
     assert len(set(fills(ax))) == 16
     assert len(legend(geoquad.plot(table, column="code", bins=3))) <= 3
+
+
+def test_a_raster_colours_zones_by_their_largest_class_or_its_statistic(tmp_path):
+    path = save(tmp_path / "a.tif", np.array([[7, 7, 9, 9], [7, 9, 7, 9]], "u1"))
+    zones = placed(box([0, 2], 0, [2, 4], 2))
+    ax = geoquad.plot(geoquad.coverage(zones, path, by="band_1"), zones, path)
+    assert sorted(legend(ax))[:2] == ["7  (1)", "9  (1)"]
+    assert "4 rows, 7,200 m² covered" in ax.get_title("left")
+    ax = geoquad.plot(geoquad.summarize(zones, path, sum="band_1"))
+    assert legend(ax) == ["30  (1)", "34  (1)"]

@@ -205,8 +205,8 @@ def _described(image: Image, given: GivenCrs) -> Raster:
         if any("complex" in dtype for dtype in dataset.dtypes):
             raise ReadError("it holds complex numbers. Save their amplitude or real part instead")
         stated = dataset.crs.to_wkt(version="WKT2_2019") if dataset.crs else None
-        if not stated and image.path and image.folder.prj:
-            stated = image.folder.prj.read_text("utf-8-sig", errors="replace").strip()
+        if not stated and image.path:
+            stated = image.folder.wkt
         own = _horizontal(parse_crs(stated)) if stated else None
         bands = {f"band_{band.number}": band for band in _bands(dataset)}
         crs = None if given is False else own or given

@@ -12,7 +12,8 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 from geoquad.errors import ReadError
-from geoquad.io.files.markup import tree
+from geoquad.io.files.encoding import decode
+from geoquad.io.files.markup import DECLARATION, tree
 from geoquad.io.files.open import blaming
 from geoquad.io.files.sniff import TIFF
 from geoquad.io.formats.gdal import link
@@ -42,8 +43,9 @@ class PrivateFolder:
             return next(iter(ranked), None)
 
         if world := sidecar(".tfw", f"{suffix}w", ".wld"):
-            link(world, folder / "image.tfw")
-        self.prj = sidecar(".prj")
+            (folder / "image.tfw").write_text(_text_of(world), "utf-8")
+        prj = sidecar(".prj")
+        self.wkt = _text_of(prj).strip() if prj else ""
         _write_metadata(sidecar(f"{suffix}.aux.xml"), self.image)
         self.mask = None
         if mask := sidecar(f"{suffix}.msk"):
@@ -54,12 +56,16 @@ class PrivateFolder:
             _write_metadata(None, self.mask)
 
 
+def _text_of(path: Path) -> str:
+    return decode(path.read_bytes(), errors="replace").lstrip("\ufeff")
+
+
 def _write_metadata(given: Path | None, image: Path) -> None:
     """An `.aux.xml` overrules its TIFF, so this one names overviews that are nowhere."""
     root = Element("PAMDataset")
     if given:
         with blaming(given.name, ReadError):
-            root = tree(given.read_text("utf-8", errors="replace").lstrip("\ufeff"))
+            root = tree(DECLARATION.sub("", _text_of(given)))
     root[:] = [each for each in root if each.get("domain", "").upper() != "OVERVIEWS"]
     overviews = SubElement(root, "Metadata", domain="OVERVIEWS")
     SubElement(overviews, "MDI", key="OVERVIEW_FILE").text = ":::BASE:::none"
