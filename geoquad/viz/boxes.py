@@ -7,7 +7,7 @@ from pyproj import CRS
 from geoquad._arrays import Floats, Geometries, Mask
 from geoquad.crs.identify import is_lonlat, unit_size
 from geoquad.geometry.parts import explode
-from geoquad.viz.outlines import spots
+from geoquad.viz.spots import spots
 
 REMOTE = 0.05  # of the rows, at most, may be left off a map for lying far from the rest
 APART = 0.06  # of the map's side: a wider stretch of empty ground makes them remote

@@ -16,8 +16,8 @@ from geoquad.layer.open import Source
 from geoquad.viz.boxes import longer_side, padded
 from geoquad.viz.colours import LAYERS
 from geoquad.viz.figures import number, text
-from geoquad.viz.outlines import spots
 from geoquad.viz.scene import Scene, stage
+from geoquad.viz.spots import spots
 
 if TYPE_CHECKING:
     import folium

@@ -11,7 +11,7 @@ from geoquad.geometry.overlay.lower import retraces
 from geoquad.layer.open import open_layers
 from geoquad.layer.pairing import LayerPair, pair
 from geoquad.options import AS_DEFINED, Question, Shared, gather
-from geoquad.viz.outlines import distinct
+from geoquad.viz.spots import distinct
 
 GROUND = Question("ground", rules=AS_DEFINED._replace(lists_invalid=True))
 SLIVER = 1e-4  # of the smaller row; edges that a change of CRS has bent leave no more

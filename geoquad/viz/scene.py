@@ -23,8 +23,8 @@ from geoquad.viz.boxes import aspect, extent, longer_side, mainland, meeting
 from geoquad.viz.colours import LONGEST_LABEL, ColourClasses, classify
 from geoquad.viz.figures import text
 from geoquad.viz.labels import SIDES, SUFFIXES, Labels
-from geoquad.viz.outlines import distinct
 from geoquad.viz.sources import names_of, opened, placed
+from geoquad.viz.spots import distinct
 from geoquad.viz.tracks import Tracks, joined
 from geoquad.viz.transfers import changed_hands, is_cleaned
 

@@ -83,6 +83,21 @@ def test_tiny_batches_give_the_answer_in_memory(tmp_path, batches, name, side, s
         assert table.to_pylist() == stored.to_pylist()
 
 
+@pytest.mark.parametrize("side", [0, 1])
+def test_a_held_cover_counts_in_zones_that_the_streamed_one_is_far_from(tmp_path, batches, side):
+    near = layer("zones", 0)
+    far = near.set_geometry(near.translate(9000, 0))
+    zones, cover = saved(tmp_path, pd.concat([near, far], ignore_index=True), near)
+    batches.stream(side)
+    table = geoquad.coverage(
+        zones, {"near": cover, "far": far.envelope.buffer(1)[:20].to_crs(3857)}
+    )
+    assert len(batches) >= 3
+    assert table.covered_share_near.tolist() == [1] * 24 + [0] * 24
+    assert table.covered_share_far[:44].tolist() == [0] * 24 + [1] * 20
+    assert (table.covered_share[:44] == 1).all()
+
+
 @pytest.mark.parametrize("suffix", ["gpkg", "fgb", "shp", "geojson", "csv"])
 def test_other_formats_stream_in_and_out(tmp_path, batches, monkeypatch, suffix):
     monkeypatch.setattr("geoquad.io.reading.WHOLE_BYTES", 0)

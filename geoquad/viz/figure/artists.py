@@ -12,8 +12,11 @@ from matplotlib.patches import Patch
 from matplotlib.path import Path
 
 from geoquad._arrays import Floats, Geometries
-from geoquad.viz.outlines import LINE, POINT, RING, DrawnOutlines, outlines, spots
+from geoquad.geometry.coordinates import coordinates_of
+from geoquad.geometry.parts import explode
+from geoquad.viz.spots import spots
 
+POINT, LINE, RING = 0, 1, 2  # dimensions
 VISIBLE = 4.0  # points; a shape that is smaller on the page gets a marker
 THIN = 4  # a shape too thin to have an inside must be this many times longer
 VERTICES_PER_PATH = 20_000  # Agg refuses a path that crosses too many pixels
@@ -35,16 +38,17 @@ def view(ax: Axes) -> Floats:
 
 
 def draw(ax: Axes, shapes: Geometries, look: Look) -> None:
-    runs = outlines(shapes)
+    parts = explode(shapes)[0]
+    dimensions = shapely.get_dimensions(parts)
     styles = (RING, look.fill, look.edge, look.width), (LINE, "none", look.colour, look.line)
     for kind, face, edge, width in styles:
-        if paths := _paths(runs, kind):
+        if paths := _paths(parts[dimensions == kind], kind):
             collection = PathCollection(
                 paths, facecolors=face, edgecolors=edge, linewidths=width, zorder=look.zorder
             )
             collection.set(joinstyle="round", capstyle="round", snap=False)
             ax.add_collection(collection, autolim=False)
-    if len(points := runs.xy[np.repeat(runs.kinds == POINT, runs.counts)]):
+    if len(points := shapely.get_coordinates(parts[dimensions == POINT])):
         ax.add_line(Line2D(*points.T, **_dots(look), zorder=look.zorder))
 
 
@@ -91,17 +95,14 @@ class Markers(Line2D):
         super().draw(renderer)
 
 
-def _paths(runs: DrawnOutlines, kind: int) -> list[Path]:
-    chosen = runs.kinds == kind
-    if not chosen.any():
+def _paths(parts: Geometries, kind: int) -> list[Path]:
+    if not len(parts):
         return []
-    xy, counts = runs.xy[np.repeat(chosen, runs.counts)], runs.counts[chosen]
-    ends = np.cumsum(counts)
+    xy, paths, features, _, _ = coordinates_of(parts)
     codes = np.full(len(xy), Path.LINETO)
     if kind == RING:
-        codes[ends - 1] = Path.CLOSEPOLY
-    codes[ends - counts] = Path.MOVETO  # last, as a ring may have collapsed to one vertex
-    # Cut between shapes only, so that a hole stays with its shell.
-    starts = (ends - counts)[np.diff(runs.owners[chosen], prepend=-1) > 0]
+        codes[paths[1:] - 1] = Path.CLOSEPOLY
+    codes[paths[:-1]] = Path.MOVETO  # last, as a ring may have collapsed to one vertex
+    starts = paths[features[:-1]]  # cut between parts only, so that a hole stays with its shell
     cuts = starts[1:][np.diff(starts // VERTICES_PER_PATH) > 0]
     return [Path(*pair) for pair in zip(np.split(xy, cuts), np.split(codes, cuts), strict=True)]

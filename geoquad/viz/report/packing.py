@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 import shapely
 
-from geoquad._arrays import Floats, Geometries, Ints
-from geoquad.viz.outlines import outlines
+from geoquad._arrays import Floats, Geometries, Ints, owners
+from geoquad.geometry.coordinates import coordinates_of
+from geoquad.geometry.parts import explode
 
 FINEST = -36  # the smallest step is 2 to this; the map is 256 across
 SIMPLIFIED = 12  # bits; at this and fewer, vertices that add nothing are left out too
@@ -48,15 +49,17 @@ def shapes(every: Geometries, origin: Floats, scale: Floats, bits: int) -> dict[
     if bits <= SIMPLIFIED:
         fewer = shapely.simplify(every, 2.0**powers / scale.max(), preserve_topology=False)
         every = np.where(shapely.is_empty(fewer), every, fewer)
-    runs = outlines(every)
-    owner = np.repeat(runs.owners, runs.counts)
-    grid = np.round((runs.xy - origin) * scale / 2.0 ** powers[owner, None]).astype(np.int64)
+    parts, shape = explode(every)
+    xy, paths, features, dimensions, _ = coordinates_of(parts)
+    part = owners(features)
+    owner = shape[part][owners(paths)]
+    grid = np.round((xy - origin) * scale / 2.0 ** powers[owner, None]).astype(np.int64)
     moves, first = np.diff(grid, axis=0, prepend=0), np.diff(owner, prepend=-1) > 0
     return {
         "powers": integers(powers),
-        "runs": integers(np.bincount(runs.owners, minlength=len(every))),
-        "counts": integers(runs.counts),
-        "kinds": integers(runs.kinds),
+        "runs": integers(np.bincount(shape[part], minlength=len(every))),
+        "counts": integers(np.diff(paths)),
+        "kinds": integers(dimensions[part].astype(np.int64)),
         "firsts": integers(grid[first]),
         "moves": integers(moves[~first]),
     }

@@ -16,9 +16,9 @@ from pyproj import CRS
 from geoquad import io
 from geoquad._arrays import Floats, Geometries, Ints
 from geoquad.errors import CRSError, GeoquadError, GeoquadWarning
-from geoquad.viz.outlines import distinct, spots
 from geoquad.viz.report import packing
 from geoquad.viz.sources import placed
+from geoquad.viz.spots import distinct, spots
 
 LEVELS = (20, 16, 12, 11, 10, 9, 8)  # bits of a shape's size to which its vertices are kept
 SAMPLE = 30_000  # vertices, from which the bytes of all are guessed

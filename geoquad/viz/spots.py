@@ -1,31 +1,10 @@
-"""Geometries of any type as runs of vertices, which is how every canvas wants them."""
-
-from typing import NamedTuple
+"""Where shapes are marked, and which are drawn twice."""
 
 import numpy as np
 import shapely
 
-from geoquad._arrays import Floats, Geometries, Ints, owners
-from geoquad.geometry.coordinates import coordinates_of
+from geoquad._arrays import Floats, Geometries, Ints
 from geoquad.geometry.parts import explode
-
-POINT, LINE, RING = 0, 1, 2
-
-
-class DrawnOutlines(NamedTuple):
-    """The paths of `Coordinates`, in the order of their owners."""
-
-    xy: Floats
-    counts: Ints  # the vertices of each run
-    kinds: Ints
-    owners: Ints
-
-
-def outlines(shapes: Geometries) -> DrawnOutlines:
-    singles, owner = explode(shapes)
-    xy, paths, features, dimensions, _ = coordinates_of(singles)
-    single = owners(features)
-    return DrawnOutlines(xy, np.diff(paths), dimensions[single].astype(int), owner[single])
 
 
 def spots(shapes: Geometries) -> tuple[Floats, Floats]:
