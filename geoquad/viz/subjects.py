@@ -315,7 +315,7 @@ SUBJECTS = (
         "along",
         "Along the routes",
         "passage",
-        "Where each route of {left} passes through or by a feature of {right}, in order.",
+        "Where {left} pass through or by {right}, in order.",
         "from_distance",
         others=("left_id", "to_distance"),
         options={"distance": "A point counts within {}."},

@@ -1,5 +1,7 @@
 """Lines that run along each other: `tolerance` in `overlaps` and `coverage`, and `compare`."""
 
+import itertools
+
 import geopandas as gpd
 import numpy as np
 import pytest
@@ -163,6 +165,18 @@ def test_two_editions_of_cambridge_give_back_their_changes_and_no_side_street(ed
     links = table.dropna(subset=["left_id", "right_id"])
     assert len(links) == (editions.origin >= 0).sum()
     assert links.left_id.tolist() == editions.origin[links.right_id.astype(int)].tolist()
+
+
+def test_streets_that_are_cut_anew_across_their_junctions_are_neither_added_nor_removed(editions):
+    rng, lines = np.random.default_rng(1), editions.old.drop([*editions.removed]).explode()
+    pieces = []
+    for chain in shapely.line_merge(shapely.multilinestrings(lines.to_numpy())).geoms:
+        cuts = 0, *np.sort(rng.random(int(chain.length // 70))), 1
+        pieces += [substring(chain, *ends, True) for ends in itertools.pairwise(cuts)]
+    new = gpd.GeoSeries(pieces, crs=26986).translate(0.24, -0.18)
+    table = geoquad.compare(editions.old, new, tolerance=1)
+    assert set(table.left_id[table.change == "removed"]) == editions.removed
+    assert "added" not in set(table.change) and "regrouped" in set(table.change)
 
 
 def test_the_roads_that_the_other_edition_covers_are_those_that_it_kept(editions):

@@ -96,9 +96,10 @@ def contents(scene: Scene) -> tuple[dict[str, Any], list[str]]:
 def _first_rows(scene: Scene, notes: list[str]) -> Ints:
     words = scene.words
     sizes, closest = words.sizes(), "distance" in (words.size or "")
+    in_order = words.subject.question == "along"
     if words.size is None and words.subject.words:  # what there is to act on comes first
         sizes = (scene.classes.codes != scene.classes.quiet).astype(float)
-    elif words.size is None and scene.classes.amounts and words.measured:
+    elif words.size is None and scene.classes.amounts and words.measured and not in_order:
         sizes = scene.classes.amounts.values
     rows = np.argsort(sizes if closest else -sizes, kind="stable")[:MOST_ROWS]
     if len(rows) < len(sizes):
