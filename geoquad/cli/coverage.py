@@ -35,8 +35,6 @@ def coverage(zones: str, covers: tuple[str, ...], names: list[str], **options: A
     those for all of them together.
     """
     sources, digest = [zones, *covers], Digest("covered_share", "covered_area", "covered_length")
-    if not options["tolerance"]:
-        del options["tolerance"]
     layers = by_source("--layer", options["layer"], sources)
     if len(covers) == 1 and not names:
         answer("coverage", sources, options, _summary, digest)

@@ -33,8 +33,6 @@ def overlaps(left: str, right: str | None, **options: Any) -> None:
     Each row has the two features, how they relate, and the overlap's area (m²), length (m), shares
     and geometry. Without -o, a terminal shows the first rows and a pipe gets them all as CSV.
     """
-    if not options["tolerance"]:
-        del options["tolerance"]
     digest = Digest("relation", "overlap_area", "overlap_length")
     answer("overlaps", [left, right], options, _summary, digest)
 
