@@ -122,8 +122,8 @@ def coverage(
         return answer(plan(rows, needs_extent=needs_extent), sources, options)
     if flag("wide", wide) and not keys:
         raise OptionError("wide gives a column for each class, so it needs by.")
-    # A raster's classes are those that all the zones meet.
-    sources = open_layers([zones, cover], options, () if wide and is_raster(cover) else (0, 1))
+    # A raster's classes are those that any zone meets, so the zones must all be at hand.
+    sources = open_layers([zones, cover], options, (1,) if wide and is_raster(cover) else (0, 1))
     for key in keys:
         sources[1].attribute(key)
     if wide:

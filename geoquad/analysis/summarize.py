@@ -112,8 +112,8 @@ def summarize(
         min_area=thresholds.min_area,
         min_share=thresholds.min_share,
     )
-    # A raster's classes are those that all the zones meet.
-    streams = () if wide and is_raster(features) else (1, 0)
+    # A raster's classes are those that any zone meets, so the zones must all be at hand.
+    streams = (1,) if wide and is_raster(features) else (1, 0)
     sources = open_layers([zones, features], options, streams)
     summary = _Summary(metrics, keys, wide, geometry, thresholds)
     summary.values_of(sources[1])

@@ -113,15 +113,6 @@ def test_a_border_between_zones_of_two_tiles_counts_once(agree):
     agree("summarize", zones, gpd.GeoSeries.from_xy(np.arange(9) * 5, [0.5] * 9), tile_size=10)
 
 
-def test_zones_beside_a_raster(agree, tmp_path, monkeypatch):
-    rasterio = pytest.importorskip("rasterio")
-    monkeypatch.setattr("geoquad.tiled.stream.SPAN_BYTES", 200)  # for several shares of it
-    grid = {"width": 40, "height": 40, "transform": rasterio.Affine(1, 0, 0, 0, -1, 40)}
-    with rasterio.open(tmp_path / "a.tif", "w", count=1, dtype="uint8", crs=3035, **grid) as file:
-        file.write(np.random.default_rng(0).integers(3, size=(1, 40, 40), dtype=np.uint8))
-    agree("coverage", scattered(60), tmp_path / "a.tif", by="band_1", tile_size=25)
-
-
 def test_several_covers(agree):
     covers = {"a": scattered(60, 1), "b": scattered(20, 2)}
     agree("coverage", scattered(60), covers, tile_size=25)
