@@ -3,13 +3,14 @@
 `dispatch` chooses between `interpreter` and `compiler`. Only the last imports Numba.
 """
 
-from geoquad._jit.dispatch import always_compile, kernel, lean_kernel
+from geoquad._jit.dispatch import always_compile, expect, kernel, lean_kernel
 from geoquad._jit.functions import ZERO, divide, helper, prefetch, square
 
 __all__ = [
     "ZERO",
     "always_compile",
     "divide",
+    "expect",
     "helper",
     "kernel",
     "lean_kernel",

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 LOAD_SECONDS = 0.4  # to import Numba, and load a job's kernels from disk
 ONE_JOB = 60  # calls of kernels; a program that makes more is likely to go on asking
 LARGE = 2_400_000  # bytes under an array; with more, Python is not even tried
+IN_A_LARGE_JOB = 0.1  # of Python's usual time; more of the same work is sure to come
 RUNS = 3  # all processes together give a kernel this many times the Python that one does
 
 
@@ -30,6 +31,7 @@ class _Process:
     seconds: float = 0.0
     calls: int = 0
     has_numba: bool = False
+    has_large_job: bool = False
     always_compiles: bool = False
 
 
@@ -39,6 +41,11 @@ _process = _Process()
 def always_compile() -> None:
     """From now on, run no kernel as Python in this process."""
     _process.always_compiles = True
+
+
+def expect(vertices: float) -> None:
+    """Say how large some work is that kernels will see only in small tasks."""
+    _process.has_large_job |= bool(16 * vertices > LARGE)
 
 
 def are_small(arguments: tuple[object, ...]) -> bool:
@@ -67,17 +74,19 @@ class Kernel:
     def _stays_python(self, seconds: float) -> bool:
         """Whether Python is still the better way, this far into a call."""
         is_brief = _process.seconds + seconds < LOAD_SECONDS and _process.calls < ONE_JOB
-        if is_brief and not _process.has_numba:
+        if is_brief and not (_process.has_numba or _process.has_large_job):
             return True
-        compiled = self.compiled
+        compiled, share = self.compiled, IN_A_LARGE_JOB if _process.has_large_job else 1
         return (
             not compiled.is_on_disk
-            and self._seconds + seconds < compiled.wait
+            and self._seconds + seconds < share * compiled.wait
             and compiled.spent_before < RUNS * compiled.wait
         )
 
     def _choose(self, *arguments: Any) -> Any:
-        if not _process.always_compiles and are_small(arguments) and self._stays_python(0):
+        if not are_small(arguments):
+            _process.has_large_job = True
+        elif not _process.always_compiles and self._stays_python(0):
             with suppress(GaveUp):
                 return self._interpret(arguments)
         self._run = self.compiled.dispatcher

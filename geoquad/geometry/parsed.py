@@ -17,6 +17,7 @@ from geoquad._arrays import (
     appended,
     blanked,
 )
+from geoquad._jit import expect
 from geoquad._threads import Pool, weighted_spans
 from geoquad.geometry import parts, wkb
 from geoquad.geometry.coordinates import (
@@ -118,6 +119,7 @@ def parse_shapely(geometries: Geometries, pool: Pool, proving: bool) -> Parsed:
     stride = -(-len(geometries) // COSTED) or 1
     costs = float(stride) * (FEATURE_COST + shapely.get_num_coordinates(geometries[::stride]))
     tasks = [slice(stride * x.start, stride * x.stop) for x in weighted_spans(costs, TASK_COST)]
+    expect(costs.sum())
     done = pool.for_one_pass(costs.sum()).map(work, tasks, "checking")
     if any(done):
         joined = concat_coordinates([x or points(k) for x, k in zip(done, tasks, strict=True)])

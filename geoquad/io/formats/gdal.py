@@ -1,7 +1,6 @@
 """The door to GDAL, for the binary formats. It only ever sees plain names of files we checked."""
 
 import re
-import shutil
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
@@ -33,6 +32,7 @@ from geoquad.io.dataset import (
     feature_at,
     named_columns,
 )
+from geoquad.io.files.links import link
 from geoquad.io.metadata import NOTES_KEY, needed_columns, restore_notes
 from geoquad.io.selection.rows import windows
 from geoquad.io.wkb import WKB_COLLECTION, base_types, decode_geometry, from_wkb
@@ -75,18 +75,6 @@ def sidecars(path: Path) -> dict[str, Path]:
     found.sort(key=lambda x: (x.stem == path.stem, x.suffix.isupper() == path.suffix.isupper()))
     parts = {x.suffix.lower(): x for x in found if x.is_file() and x.stem not in others}
     return sidecars(path.resolve()) if len(parts) < 2 and path.is_symlink() else parts
-
-
-def link(path: Path, alias: Path, copy: bool = False) -> None:
-    if not copy:
-        try:
-            return alias.symlink_to(path, path.is_dir())
-        except OSError:  # Windows lets few users make links
-            pass
-    if path.is_dir():
-        shutil.copytree(path, alias)
-    else:
-        shutil.copyfile(path, alias)
 
 
 @contextmanager

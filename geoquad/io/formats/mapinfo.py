@@ -11,6 +11,7 @@ from geoquad.errors import ReadError, counted
 from geoquad.io import registry
 from geoquad.io.dataset import Dataset, Request
 from geoquad.io.files.encoding import NAME_IT, decode, read_text
+from geoquad.io.files.links import link
 from geoquad.io.formats import gdal
 
 CHARSET = re.compile(r'(?im)(charset\s+"?)([\w-]+)')
@@ -79,7 +80,7 @@ def read_tab(request: Request) -> Iterator[Dataset]:
         raise ReadError("it is a MapInfo table that points to other files. Export it as MIF")
     path = gdal.private_text(f"\n{CHARSET.sub(NEUTRAL, text)}", "!table fields", ".tab", request)
     for suffix in registry.TAB.sidecars:
-        gdal.link(_part(request, suffix), path.with_suffix(suffix))
+        link(_part(request, suffix), path.with_suffix(suffix))
     data = gdal.read_whole(path, request, raw_text=True)
     encoding = request.encoding or declared or "utf-8"
     try:

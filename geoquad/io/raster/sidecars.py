@@ -13,10 +13,10 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 from geoquad.errors import ReadError
 from geoquad.io.files.encoding import decode
+from geoquad.io.files.links import link
 from geoquad.io.files.markup import DECLARATION, tree
 from geoquad.io.files.open import blaming
 from geoquad.io.files.sniff import TIFF
-from geoquad.io.formats.gdal import link
 
 
 def is_tiff(path: Path) -> bool:
