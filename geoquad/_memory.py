@@ -35,8 +35,8 @@ def usable_memory() -> int:
 
 def check_fit(what: str, size: float, cure: str) -> None:
     """Refuse something of at least this many bytes, if there is no room for it."""
-    if size > (room := usable_memory()):
+    if size > (usable := usable_memory()):
         raise TooLargeError(
             f"{what} would take over {size / 1e9:.3g} GB of memory, and there is "
-            f"{room / 1e9:.3g} GB. {cure}"
+            f"{usable / 1e9:.3g} GB. {cure}"
         )

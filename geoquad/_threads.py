@@ -10,15 +10,17 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from itertools import chain, count, islice, pairwise
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from geoquad._arrays import Ints, offsets, run_starts
 
+if TYPE_CHECKING:
+    from tqdm import tqdm
+
 Task = TypeVar("Task")
-Result = TypeVar("Result")
+Done = TypeVar("Done")
 
 BAR_DELAY = 1.0  # seconds of a run before a bar shows by default
 BRIEF = 0.3  # seconds; a stage that is over before this gets none, which would only flicker
@@ -38,7 +40,7 @@ def spans(length: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, length)) for start in range(0, max(length, 1), size)]
 
 
-def weighted_spans(weights: NDArray[Any], budget: float) -> list[slice]:
+def weighted_spans(weights: np.ndarray, budget: float) -> list[slice]:
     """Cut `range(len(weights))` into slices that each weigh about `budget`."""
     total = np.cumsum(weights)
     if not len(total) or total[-1] <= budget:
@@ -103,12 +105,12 @@ class Pool:
         return pool
 
     def map(
-        self, work: Callable[[Task], Result], tasks: Sequence[Task], label: str = "working"
-    ) -> list[Result]:
+        self, work: Callable[[Task], Done], tasks: Sequence[Task], label: str = "working"
+    ) -> list[Done]:
         """`work(task)` for each task, in the tasks' order. The first failure stops the rest."""
         if self._brief and self._patience and 1 in (len(tasks), self.threads):
             return [work(task) for task in tasks]
-        results: dict[int, Result] = {}
+        results: dict[int, Done] = {}
         failures: dict[int, BaseException] = {}
         turns = count()
         stop = threading.Event()
@@ -143,12 +145,12 @@ class Pool:
             raise failures[min(failures)]
         return [results[turn] for turn in range(len(tasks))]
 
-    def stream(self, work: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[Result]:
+    def stream(self, work: Callable[[Task], Done], tasks: Iterable[Task]) -> Iterator[Done]:
         """`work(task)` for each task, in order. The threads run ahead by a task each, and no more.
 
         The tasks are drawn in the caller's thread, so that they may warn and be interrupted.
         """
-        tasks, running = iter(tasks), deque[Future[Result]]()
+        tasks, running = iter(tasks), deque[Future[Done]]()
         ahead = list(islice(tasks, 2))
         if len(ahead) < 2 or self.threads == 1:
             yield from map(work, chain(emptying(ahead), tasks))
@@ -199,11 +201,11 @@ class Pool:
         return spans(length, min(max(length // (8 * self.threads), least), most))
 
     def rowwise(
-        self, function: Callable[..., NDArray[Any]], *arrays: NDArray[Any], label: str = "working"
-    ) -> NDArray[Any]:
+        self, function: Callable[..., np.ndarray], *arrays: np.ndarray, label: str = "working"
+    ) -> np.ndarray:
         """`function(*arrays)`, computed a share of the rows at a time."""
 
-        def work(rows: slice) -> NDArray[Any]:
+        def work(rows: slice) -> np.ndarray:
             return function(*(array[rows] for array in arrays))
 
         return np.concatenate(self.map(work, self.shares(len(arrays[0])), label))
@@ -213,15 +215,15 @@ class _OneThread(Pool):
     """For work that is already in a thread, or is too brief for one."""
 
     def map(
-        self, work: Callable[[Task], Result], tasks: Sequence[Task], label: str = "working"
-    ) -> list[Result]:
+        self, work: Callable[[Task], Done], tasks: Sequence[Task], label: str = "working"
+    ) -> list[Done]:
         return [work(task) for task in tasks]
 
 
 ONE_THREAD = _OneThread(1)
 
 
-def new_bar(label: str, total: int | None) -> Any:
+def new_bar(label: str, total: int | None) -> "tqdm[None]":
     from tqdm import tqdm
 
     layout = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}" if total else "{desc}"

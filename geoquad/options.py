@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, S
 from dataclasses import dataclass, field
 from functools import wraps
 from numbers import Integral
-from typing import Any, Literal, NamedTuple, ParamSpec, TypedDict, TypeVar, cast
+from typing import Any, Literal, NamedTuple, ParamSpec, TypedDict, TypeGuard, TypeVar, cast
 
 import numpy as np
 
@@ -27,6 +27,9 @@ Invalid = Literal["repair", "skip", "raise"]
 Antimeridian = Literal["as_drawn", "cross"] | None
 Output = str | os.PathLike[str] | Target | None
 Distance = float | str  # metres, or with a unit
+Side = TypeVar("Side")
+Sides = tuple[Side, Side]  # one value for each source
+XY = Sequence[Hashable] | Sides[Sequence[Hashable] | None] | None  # the columns of x and y
 Names = str | tuple[str | None, str | None] | None
 Columns = Iterable[Hashable] | tuple[Iterable[Hashable] | None, Iterable[Hashable] | None] | None
 
@@ -77,21 +80,19 @@ class Question:
 
 @dataclass(frozen=True)
 class Options:
-    """Each pair holds one value for each side."""
+    """Those of one call."""
 
     question: Question
     settings: dict[str, Any]  # the question's own options
-    id: tuple[Any, Any]
-    columns: tuple[list[Any] | None, list[Any] | None]  # to carry; None for all
+    id: Sides[Hashable]
+    columns: Sides[list[Hashable] | None]  # to carry; None for all
     columns_by_side: bool  # else one list serves both, and a name need only be in one source
-    uses: tuple[Sequence[Any], Sequence[Any]]  # other columns that the question may look at
-    layer: tuple[Any, Any]
-    encoding: tuple[Any, Any]
+    uses: Sides[Sequence[Hashable]]  # other columns that the question may look at
+    layer: Sides[str | None]
+    encoding: Sides[str | None]
     measure: str
     crs: GivenCrs
-    geometry_columns: tuple[
-        tuple[Any, ...], tuple[Any, ...]
-    ]  # a table's columns of x and y, or of shapes
+    geometry_columns: Sides[tuple[Hashable, ...]]  # a table's columns of x and y, or of shapes
     antimeridian: str | None
     invalid: str
     pool: Pool = field(repr=False)
@@ -103,7 +104,7 @@ class Options:
     def rules(self) -> Rules:
         return self.question.rules._replace(invalid=self.invalid, antimeridian=self.antimeridian)
 
-    def to_read(self, *sides: int) -> list[Any] | None:
+    def to_read(self, *sides: int) -> list[Hashable] | None:
         """The columns that a source on these sides must bring; None for all."""
         if any(self.columns[side] is None for side in sides):
             return None
@@ -126,7 +127,7 @@ class _Common(TypedDict, total=False):
     threads: int | None
     progress: bool | None
     encoding: Names
-    xy: Sequence[Any] | None
+    xy: XY
     geometry_column: Names
     antimeridian: Antimeridian
 
@@ -169,10 +170,10 @@ def gather(
     question: Question,
     shared: Shared | OfOneLayer,
     *,
-    id: Any = None,
-    columns: Any = None,
-    uses: tuple[Sequence[Any], Sequence[Any]] = ((), ()),
-    **settings: Any,
+    id: object = None,
+    columns: object = None,
+    uses: Sides[Sequence[Hashable]] = ((), ()),
+    **settings: object,
 ) -> Options:
     if unknown := shared.keys() - {*Shared.__annotations__, *OfOneLayer.__annotations__}:
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
@@ -183,12 +184,8 @@ def gather(
         progress = flag("progress", progress)
     if (antimeridian := shared.get("antimeridian")) is not None:
         choice("antimeridian", antimeridian, ("as_drawn", "cross"))
-    by_side = (
-        isinstance(columns, tuple | list)
-        and len(columns) == 2
-        and all(side is None or _is_list(side) for side in columns)
-    )
-    left_columns, right_columns = map(names, columns if by_side else [names(columns)] * 2)
+    by_side = _lists_by_side(columns) if isinstance(columns, tuple | list) else None
+    left_columns, right_columns = map(names, by_side or [names(columns)] * 2)
     return Options(
         question=question,
         settings={k: float(x) if isinstance(x, Metres) else x for k, x in settings.items()},
@@ -196,7 +193,7 @@ def gather(
         uses=uses,
         id=_for_each_side("id", id),
         columns=(left_columns, right_columns),
-        columns_by_side=by_side,
+        columns_by_side=bool(by_side),
         layer=_for_each_side("layer", shared.get("layer", shared.get("layer_name"))),
         encoding=_for_each_side("encoding", shared.get("encoding")),
         measure=choice("measure", shared.get("measure", "auto"), ("auto", "planar", "ellipsoid")),
@@ -219,32 +216,37 @@ def _target(shared: Delivery) -> Target | None:
     return Target(output, overwrite=overwrite)
 
 
-def _geometry_columns(xy: Any, column: Any) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
-    by_side = _is_list(xy) and all(side is None or _is_list(side) for side in xy)
-    pairs = tuple(xy) if by_side and len(xy) == 2 else (xy, xy)
+def _geometry_columns(xy: XY, column: Names) -> Sides[tuple[Hashable, ...]]:
+    pairs = _lists_by_side(xy) or (xy, xy)
     left, right = map(geometry_names, pairs, _for_each_side("geometry_column", column))
     return left, right
 
 
-def choice(name: str, value: Any, allowed: Collection[str]) -> str:
+def _lists_by_side(value: object) -> Sequence[object] | None:
+    """If it is two lists, of which either may be None."""
+    sides = list(value) if _is_list(value) else []
+    return sides if len(sides) == 2 and all(x is None or _is_list(x) for x in sides) else None
+
+
+def choice(name: str, value: object, allowed: Collection[str]) -> str:
     if not isinstance(value, str) or value not in allowed:
         raise OptionError(f"{name} must be one of {', '.join(allowed)}, not {value!r}.")
     return value
 
 
-def positive_integer(name: str, value: Any) -> int:
+def positive_integer(name: str, value: object) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
         raise OptionError(f"{name} must be a whole number of 1 or more, not {value!r}.")
     return int(value)
 
 
-def flag(name: str, value: Any) -> bool:
+def flag(name: str, value: object) -> bool:
     if not isinstance(value, Integral | np.bool_) or value not in (0, 1):
         raise OptionError(f"{name} must be True or False, not {value!r}.")
     return bool(value)
 
 
-def names(value: Any) -> list[Any] | None:
+def names(value: object) -> list[Hashable] | None:
     """One column name or several, as a list without repeats."""
     if value is None:
         return None
@@ -254,11 +256,11 @@ def names(value: Any) -> list[Any] | None:
     return list(dict.fromkeys(listed))
 
 
-def _is_list(value: Any) -> bool:
+def _is_list(value: object) -> TypeGuard[Iterable[Hashable]]:
     return isinstance(value, Iterable) and not isinstance(value, str | bytes)
 
 
-def _for_each_side(name: str, value: Any) -> tuple[Any, Any]:
+def _for_each_side(name: str, value: object) -> Sides[Any]:
     sides = tuple(value) if isinstance(value, tuple | list) else (value, value)
     if len(sides) != 2 or not all(isinstance(side, Hashable) for side in sides):
         raise OptionError(f"{name} must be one name, or two as (left, right).")

@@ -27,9 +27,8 @@ from geoquad.options import (
 from geoquad.results.tables import own_rows
 from geoquad.run.deliver import Answer, deliver
 
-CLEAN = Question(
-    "clean", least_dimensions=(2, 2), cure="Only polygons make a coverage; leave those out."
-)
+CURE = "Only polygons make a coverage; leave those out."
+CLEAN = Question("clean", least_dimensions=(2, 2), cure=CURE)
 COUNTS = "overlaps", "gaps", "parts", "gaps_left", "parts_left"
 
 
@@ -83,16 +82,9 @@ def clean(
     ([0.6, 0.6], True)
     """
     gap_width, min_area = length("gap_width", gap_width), amount("min_area", min_area)
-    geometry, settings = flag("geometry", geometry), {"gap_width": gap_width, "min_area": min_area}
-    options = gather(
-        CLEAN,
-        shared,
-        id=id,
-        columns=names(columns),
-        uses=([priority], ()),
-        priority=priority,
-        **settings,
-    )
+    geometry, carried = flag("geometry", geometry), names(columns)
+    settings = {"priority": priority, "gap_width": gap_width, "min_area": min_area}
+    options = gather(CLEAN, shared, id=id, columns=carried, uses=([priority], ()), **settings)
     layers = pair(open_layers([layer], options), options)
     source, by_border = layers.left.source, isinstance(priority, str) and priority == "border"
     rank = ranks(layers, "larger" if by_border else priority, ("border", *RULES))
@@ -104,14 +96,12 @@ def clean(
             f"be made to agree ({source.named(cleaned.unsettled)}). Look at them with check, or "
             "round their coordinates a little with set_precision()."
         )
-    polygons = cleaned.layer.main_parts.shapely().copy()
-    polygons[cleaned.changed] = shapely.orient_polygons(
-        shapely.normalize(polygons[cleaned.changed])
-    )
-    result, gone = reshaped(layers, polygons, cleaned.changed, options)
-    added, removed = area_change(layers, cleaned.layer, np.flatnonzero(cleaned.changed))
+    polygons, changed = cleaned.layer.main_parts.shapely().copy(), cleaned.changed
+    polygons[changed] = shapely.orient_polygons(shapely.normalize(polygons[changed]))
+    result, gone = reshaped(layers, polygons, changed, options)
+    added, removed = area_change(layers, cleaned.layer, np.flatnonzero(changed))
     notes: dict[str, Any] = {name: cleaned.counts[name] for name in COUNTS}
-    notes |= {"changed": int(cleaned.changed.sum()), "emptied": len(gone)}
+    notes |= {"changed": int(changed.sum()), "emptied": len(gone)}
     metrics = {"added_area": added, "removed_area": removed}
     rows = own_rows(layers, source, metrics, result if geometry else None, **notes)
     return deliver(rows, layers, options)

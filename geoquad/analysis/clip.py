@@ -1,8 +1,8 @@
 """`geopandas.clip`, faster."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from numbers import Real
-from typing import Any
 
 import geopandas as gpd
 import numpy as np
@@ -32,7 +32,7 @@ CLIP = Question("clip", ("first", "mask"), rules=AS_GEOPANDAS, only_near=True)
 
 def clip(
     gdf: Source,
-    mask: Any,
+    mask: Source | Sequence[float],
     keep_geom_type: bool = False,
     sort: bool = False,
     *,
@@ -101,9 +101,9 @@ def _is_number(value: object) -> bool:
     return isinstance(value, Real | np.number)
 
 
-def _box(mask: Any) -> list[float]:
+def _box(mask: object) -> list[float]:
     try:
-        box = [float(each) for each in mask]
+        box = [float(each) for each in mask] if isinstance(mask, Iterable) else []
     except (TypeError, ValueError):
         box = []
     if len(box) == 4 and np.isnan(box).any():

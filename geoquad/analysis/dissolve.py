@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -48,10 +48,10 @@ DISSOLVE = Question("dissolve", rules=AS_GEOPANDAS)
 
 def dissolve(
     df: Source,
-    by: Any = None,
-    aggfunc: Any = "first",
+    by: object = None,
+    aggfunc: object = "first",
     as_index: bool = True,
-    level: Any = None,
+    level: object = None,
     sort: bool = True,
     observed: bool = False,
     dropna: bool = True,
@@ -67,7 +67,7 @@ def dissolve(
     arrow: bool = False,
     output: Output = None,
     overwrite: bool = False,
-    **kwargs: Any,
+    **kwargs: object,
 ) -> Answer:
     """The rows, columns and index of `GeoDataFrame.dissolve`: one union for each group.
 
@@ -115,11 +115,8 @@ def dissolve(
         _, labels, group = _grouped(source, _attributes(source, keys), how)
         group, count = _connected(layers, group) if connected else (group, len(labels))
         shapes = GeometryColumn.from_shapely(_united(layers.left, group, count, grid_size))
-        return _Pieces(
-            replace(source, geometry=GeometryColumn.missing(len(source)), cache=Cache()),
-            group,
-            shapes,
-        )
+        bare = replace(source, geometry=GeometryColumn.missing(len(source)), cache=Cache())
+        return _Pieces(bare, group, shapes)
 
     def rows(layers: LayerPair, _: Layer, pieces: _Pieces) -> Result:
         source, piece, shapes = pieces
@@ -128,12 +125,9 @@ def dissolve(
         whose[piece[piece >= 0]] = group[piece >= 0]
         if connected:
             labels = labels.take(whose) if keyed else pd.RangeIndex(len(whose))
-            groups = frame.drop(columns=keys, errors="ignore")[piece >= 0].groupby(
-                piece[piece >= 0]
-            )
-        elif (
-            len(shapes) != len(labels) or not ((whose == np.arange(len(whose))) | (whose < 0)).all()
-        ):
+            others = frame.drop(columns=keys, errors="ignore")
+            groups = others[piece >= 0].groupby(piece[piece >= 0])
+        elif len(shapes) != len(labels) or ((whose != np.arange(len(whose))) & (whose >= 0)).any():
             united = _united(layers.left.derived(shapes), whose, len(labels), None)
             shapes = GeometryColumn.from_shapely(united)
         data = _aggregated(source, groups, aggfunc, kwargs).set_axis(labels)
@@ -163,16 +157,12 @@ def _combined(several: Sequence[_Pieces]) -> _Pieces:
 
 
 def _attributes(source: Layer, keys: list[str]) -> pd.DataFrame:
-    frame = source.to_pandas()
-    return (
-        frame.assign(**{x: source.column(x) for x in keys})
-        if source.layout.is_empty_file
-        else frame
-    )
+    frame, is_empty = source.to_pandas(), source.layout.is_empty_file
+    return frame.assign(**{x: source.column(x) for x in keys}) if is_empty else frame
 
 
 def _grouped(
-    source: Layer, frame: pd.DataFrame, how: dict[str, Any]
+    source: Layer, frame: pd.DataFrame, how: dict[str, object]
 ) -> tuple[DataFrameGroupBy, pd.Index, Ints]:
     try:
         groups = frame.groupby(**how or {"by": np.zeros(len(frame), np.int64)})
@@ -192,7 +182,7 @@ def _numbered(groups: DataFrameGroupBy) -> tuple[pd.Index, Ints]:
 
 
 def _aggregated(
-    source: Layer, groups: DataFrameGroupBy, aggfunc: Any, more: dict[str, Any]
+    source: Layer, groups: DataFrameGroupBy, aggfunc: object, more: dict[str, object]
 ) -> pd.DataFrame:
     try:
         return groups.agg(aggfunc, **more)

@@ -1,7 +1,7 @@
 """When moving objects came close to each other."""
 
 from collections.abc import Sequence
-from typing import Any, Literal, Unpack
+from typing import Literal, Unpack
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from geoquad.engine.tracks.intervals import along_geodesics, find_intervals, leg
 from geoquad.geometry import motion
 from geoquad.layer.open import Source
 from geoquad.layer.samples import Timing, open_samples
+from geoquad.layer.times import Duration
 from geoquad.options import Columns, Distance, Question, Shared, flag, length
 from geoquad.results.tables import pair_rows
 from geoquad.run.deliver import Answer, deliver
@@ -22,7 +23,7 @@ def encounters(
     id: str,
     time: str | Sequence[str],
     distance: Distance,
-    max_gap: Any = None,
+    max_gap: Duration | None = None,
     max_speed: float | None = None,
     time_format: str | None = None,
     duplicates: Literal["raise", "first", "mean"] = "raise",
@@ -84,27 +85,19 @@ def encounters(
     layers, samples, notes, options = open_samples(
         ENCOUNTERS, [points], timing, shared, columns, distance=distance
     )
-    cartesian = samples.cartesian
-    clock = samples.clock
-    names = samples.names
+    cartesian, clock, names = samples.cartesian, samples.clock, samples.names
     distance = float(distance)
     legs = along_geodesics(legs_of(samples), cartesian, distance)
     keys, found = find_intervals(legs, len(names), cartesian, distance, layers.pool)
 
-    left, right = (
-        samples.rows[samples.latest(track, found[:, motion.CLOSEST])]
-        for track in np.divmod(keys, max(len(names), 1))
-    )
-    ends = [
-        cartesian.coordinates(found[:, at : at + 3]) for at in (motion.LEFT_AT, motion.RIGHT_AT)
-    ]
+    tracks, closest = np.divmod(keys, max(len(names), 1)), found[:, motion.CLOSEST]
+    left, right = (samples.rows[samples.latest(track, closest)] for track in tracks)
+    ends = [cartesian.coordinates(found[:, k : k + 3]) for k in (motion.LEFT_AT, motion.RIGHT_AT)]
     metrics = {
         "start": clock.times(found[:, motion.START]),
         "end": clock.times(found[:, motion.END]),
-        "closest_time": clock.times(found[:, motion.CLOSEST]),
+        "closest_time": clock.times(closest),
         "min_distance": np.minimum(cartesian.distances(*map(cartesian.points, ends)), distance),
     }
-    result = pair_rows(
-        layers, left, right, metrics, cartesian.lines(*ends) if geometry else None, **notes
-    )
-    return deliver(result, layers, options)
+    lines = cartesian.lines(*ends) if geometry else None
+    return deliver(pair_rows(layers, left, right, metrics, lines, **notes), layers, options)

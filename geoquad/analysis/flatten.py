@@ -71,9 +71,8 @@ def flatten(
     layers = pair(open_layers([layer], options), options)
     shapes = layers.left
     # An area that is noise between two large features would count between their smaller pieces.
-    found, candidates = exact_overlaps(
-        layers.between(shapes), OverlapOptions(geometry=False, area_tolerance=1e-15)
-    )
+    finest = OverlapOptions(geometry=False, area_tolerance=1e-15)
+    found, candidates = exact_overlaps(layers.between(shapes), finest)
     pairs = np.stack([found.left, found.right])
 
     check_faces_fit(layers, pairs)
@@ -94,9 +93,8 @@ def flatten(
     ids = [tuple(labels[start:stop]) for start, stop in ends]
     columns = {"count": counts[rows], "ids": np.fromiter(ids, object), "area": areas[rows]}
     built = polygons[rows] if geometry else None
-    return deliver(
-        new_rows(layers, [*columns.items()], built, candidates=candidates), layers, options
-    )
+    result = new_rows(layers, [*columns.items()], built, candidates=candidates)
+    return deliver(result, layers, options)
 
 
 def _own_faces(faces: Faces, own: Ints) -> tuple[Geometries, Ints, Ints]:

@@ -1,7 +1,7 @@
 """Which predicted shapes are which true ones."""
 
-from collections.abc import Sequence
-from typing import Any, Unpack
+from collections.abc import Hashable, Sequence
+from typing import Unpack
 
 import numpy as np
 import pandas as pd
@@ -76,7 +76,7 @@ def match(
     if amount("min_iou", min_iou) >= 1:
         raise OptionError(f"min_iou must be a share from 0 to under 1, not {min_iou!r}.")
     keys, geometry = names(on) or [], flag("geometry", geometry)
-    settings: Any = {"min_iou": float(min_iou), "on": keys, "score": score}
+    settings = {"min_iou": float(min_iou), "on": keys, "score": score}
     options = gather(MATCH, shared, id=id, columns=columns, uses=(keys, [*keys, score]), **settings)
     sides = open_layers([left, right], options)
     scores = None if score is None else _scores(sides[1], score)
@@ -95,7 +95,7 @@ def match(
     i, j, link = with_unpaired(layers, found.left, found.right, every=False)
     status = np.where(link >= 0, 0, np.where(j < 0, 1, 2)).astype(np.int8)
     hits, missed, extra = np.bincount(status, minlength=3).tolist()
-    rates: dict[str, Any] = {
+    rates = {
         "precision": hits / max(hits + extra, 1),
         "recall": hits / max(hits + missed, 1),
         "f1": 2 * hits / max(2 * hits + missed + extra, 1),
@@ -108,7 +108,7 @@ def match(
     return table
 
 
-def _scores(source: Layer, column: Any) -> np.ndarray:
+def _scores(source: Layer, column: Hashable) -> np.ndarray:
     scores = source.numbers(column, "Name a column of confidences.")
     if len(blank := np.flatnonzero(np.isnan(scores) & ~np.isnan(source.geometry.boxes[:, 0]))):
         raise OptionError(
@@ -118,16 +118,13 @@ def _scores(source: Layer, column: Any) -> np.ndarray:
     return scores
 
 
-def _alike(sides: Sequence[Layer], keys: list[Any]) -> list[Ints]:
+def _alike(sides: Sequence[Layer], keys: list[Hashable]) -> list[Ints]:
     """For each side's features, numbers that are equal where all `keys` are."""
     kinds = np.zeros(sum(len(source) for source in sides), np.int64)
     for key in keys:
         columns = [source.column(key) for source in sides]
-        numeric = {
-            pd.api.types.is_numeric_dtype(x.infer_objects())
-            for x in columns
-            if x.notna().any() and x.dtype != "category"
-        }
+        typed = [x for x in columns if x.notna().any() and x.dtype != "category"]
+        numeric = {pd.api.types.is_numeric_dtype(x.infer_objects()) for x in typed}
         if len(numeric) > 1:
             raise OptionError(
                 f"column {key!r} holds numbers in one source and text in the other, so no rows "

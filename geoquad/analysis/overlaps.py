@@ -24,6 +24,7 @@ from geoquad.errors import OptionError
 from geoquad.layer.open import Source, open_one_or_two
 from geoquad.layer.pairing import LayerPair
 from geoquad.options import (
+    XY,
     Antimeridian,
     Columns,
     Distance,
@@ -71,7 +72,7 @@ def overlaps(
     layer: Names = None,
     encoding: Names = None,
     antimeridian: Antimeridian = None,
-    xy: Any = None,
+    xy: XY = None,
     geometry_column: Names = None,
     arrow: bool = False,
     output: Output = None,

@@ -1,12 +1,13 @@
 """`geopandas.sjoin`, faster."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from itertools import product
 from numbers import Real
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from geoquad._arrays import Ints, firsts
 from geoquad.analysis.overlaps import largest as largest_rows
@@ -22,6 +23,8 @@ from geoquad.layer.pairing import LayerPair
 from geoquad.layer.validate import unrepaired
 from geoquad.options import (
     AS_DRAWN,
+    XY,
+    Distance,
     Metres,
     Names,
     Output,
@@ -52,8 +55,8 @@ def sjoin(
     predicate: str | None = "intersects",
     lsuffix: str | None = "left",
     rsuffix: str | None = "right",
-    distance: Any = None,
-    on_attribute: Any = None,
+    distance: Distance | ArrayLike | None = None,
+    on_attribute: str | Iterable[Hashable] | None = None,
     *,
     largest: bool = False,
     crs: CrsLike = None,
@@ -61,7 +64,7 @@ def sjoin(
     progress: bool | None = None,
     layer: Names = None,
     encoding: Names = None,
-    xy: Any = None,
+    xy: XY = None,
     geometry_column: Names = None,
     arrow: bool = False,
     output: Output = None,
@@ -121,7 +124,7 @@ def sjoin(
         question, shared, how=how, predicate=predicate, distance=reach, largest=largest
     )
     # Distances for each row are positional, and the largest overlap needs all of a row's partners.
-    is_whole = np.ndim(distance) or (largest and how == "right")
+    is_whole = (distance is not None and np.ndim(distance)) or (largest and how == "right")
     streams = () if is_whole else (1, 0) if how == "right" else (0, 1)
     sources = open_layers([left_df, right_df], options, streams)
     for source, key in product(sources, keys):

@@ -1,7 +1,6 @@
 """`geopandas.sjoin_nearest`, faster, and on the ground where a CRS has no distances."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from geoquad.errors import OptionError
 from geoquad.layer.open import Source, open_layers
 from geoquad.layer.pairing import LayerPair
 from geoquad.options import (
+    XY,
     Distance,
     Metres,
     Names,
@@ -50,7 +50,7 @@ def sjoin_nearest(
     progress: bool | None = None,
     layer: Names = None,
     encoding: Names = None,
-    xy: Any = None,
+    xy: XY = None,
     geometry_column: Names = None,
     arrow: bool = False,
     output: Output = None,

@@ -1,13 +1,14 @@
 """Timed positions as lines."""
 
 from collections.abc import Hashable, Iterable, Sequence
-from typing import Any, Literal, Unpack
+from typing import Literal, Unpack
 
 import numpy as np
 
 from geoquad.engine.tracks.paths import LEEWAY, lines_of, paths_of, unbroken
 from geoquad.layer.open import Source
 from geoquad.layer.samples import Timing, open_samples
+from geoquad.layer.times import Duration
 from geoquad.options import Question, Shared, flag
 from geoquad.results.result import Taken, Values
 from geoquad.results.tables import layer_ids, new_rows
@@ -21,7 +22,7 @@ def tracks(
     *,
     id: str,
     time: str | Sequence[str],
-    max_gap: Any = None,
+    max_gap: Duration | None = None,
     max_speed: float | None = None,
     time_format: str | None = None,
     duplicates: Literal["raise", "first", "mean"] = "raise",

@@ -1,7 +1,7 @@
 """Which moving objects entered which zones, when, and for how long."""
 
 from collections.abc import Sequence
-from typing import Any, Literal, Unpack
+from typing import Literal, Unpack
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from geoquad.engine.tracks.stays import find_stays
 from geoquad.errors import OptionError
 from geoquad.layer.open import Source
 from geoquad.layer.samples import Timing, open_samples
+from geoquad.layer.times import Duration
 from geoquad.options import Columns, Question, Shared, flag
 from geoquad.results.tables import pair_rows
 from geoquad.run.deliver import Answer, deliver
@@ -28,7 +29,7 @@ def visits(
     *,
     id: str | tuple[str, str | None],
     time: str | Sequence[str],
-    max_gap: Any = None,
+    max_gap: Duration | None = None,
     max_speed: float | None = None,
     time_format: str | None = None,
     duplicates: Literal["raise", "first", "mean"] = "raise",
@@ -89,7 +90,5 @@ def visits(
     rows = samples.rows[samples.latest(samples.track[paths.sample[stays.first]], start)]
     times = samples.clock.times
     metrics = {"start": times(start), "end": times(end), "duration": end - start}
-    result = pair_rows(
-        layers, rows, zone, metrics, lines_of(paths, stays) if geometry else None, **notes
-    )
-    return deliver(result, layers, options)
+    lines = lines_of(paths, stays) if geometry else None
+    return deliver(pair_rows(layers, rows, zone, metrics, lines, **notes), layers, options)

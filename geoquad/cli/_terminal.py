@@ -59,15 +59,15 @@ def show(head: "DataFrame", asked: Collection[object] = (), more_rows: int = 0) 
     columns = [_Column(name, values) for name, values in head.items()]
     ranks = [_rank(place, head, asked) for place in range(len(columns))]
 
-    def room(places: list[int], most: int) -> int:
+    def span(places: list[int], most: int) -> int:
         return sum(columns[k].width(most) + len(GAP) for k in places) - len(GAP)
 
     needed = [place for place, rank in enumerate(ranks) if rank <= ANSWER]
-    most = next((n for n in range(WIDEST, NARROWEST, -1) if room(needed, n) <= width), NARROWEST)
+    most = next((n for n in range(WIDEST, NARROWEST, -1) if span(needed, n) <= width), NARROWEST)
     shown: list[int] = []
     for place in sorted(range(len(columns)), key=ranks.__getitem__):
-        crowded = ranks[place] == BLANK and room(list(range(len(columns))), most) > width
-        if not shown or (room([*shown, place], most) <= width and not crowded):
+        crowded = ranks[place] == BLANK and span(list(range(len(columns))), most) > width
+        if not shown or (span([*shown, place], most) <= width and not crowded):
             shown.append(place)
     for cells in zip(*(columns[place].padded(most) for place in sorted(shown)), strict=True):
         click.echo(GAP.join(cells).rstrip())

@@ -1,13 +1,12 @@
 """Positions, sizes and shapes as a caller gives them, checked."""
 
 from numbers import Integral
-from typing import Any
 
 import numpy as np
 import shapely
 from numpy.typing import ArrayLike
 
-from geoquad._arrays import Floats, Geometries
+from geoquad._arrays import Floats, Geometries, Mask
 from geoquad.collision.bodies import CONVEX, FILLED, SEVERAL_PATHS, Bodies, new_bodies
 from geoquad.errors import GeometryError, OptionError
 from geoquad.geometry import parts
@@ -27,7 +26,7 @@ def _floats(name: str, values: ArrayLike, shape: str) -> Floats:
     return array if array.flags.writeable else array.copy()
 
 
-def _refuse_unless(good: Any, name: str, values: Floats, rule: str) -> None:
+def _refuse_unless(good: Mask, name: str, values: Floats, rule: str) -> None:
     if not good.all():
         row = np.argwhere(~good)[0, 0]
         raise GeometryError(f"{name}[{row}] is {values[row].tolist()}. Each must be {rule}.")
@@ -56,7 +55,7 @@ def as_numbers(
     return array
 
 
-def one_each(**arrays: Any) -> list[Any]:
+def one_each(**arrays: np.ndarray) -> list[np.ndarray]:
     """The arrays at one length. One of a single item serves for all."""
     count = next((len(array) for array in arrays.values() if len(array) != 1), 1)
     if any(len(array) not in (1, count) for array in arrays.values()):
@@ -65,13 +64,13 @@ def one_each(**arrays: Any) -> list[Any]:
     return [x if len(x) == count else x.repeat(count, axis=0) for x in arrays.values()]
 
 
-def as_group(group: Any) -> int:
+def as_group(group: object) -> int:
     if isinstance(group, bool) or not isinstance(group, Integral):
         raise OptionError(f"A group is a whole number, not {group!r}.")
     return int(group)
 
 
-def as_groups(groups: Any) -> tuple[int, int]:
+def as_groups(groups: object) -> tuple[int, int]:
     if not isinstance(groups, tuple | list | np.ndarray) or len(groups) != 2:
         raise OptionError(
             f"groups must be two groups, such as (0, 1), or (0, 0) within one; not {groups!r}."

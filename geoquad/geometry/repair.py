@@ -129,8 +129,8 @@ def repair(geometries: Geometries) -> Geometries:
     collections = shapely.get_type_id(geometries) == COLLECTION
     if collections.any():
         members, owner = parts.explode(geometries[collections])
-        room = np.full(collections.sum(), None)
-        result[collections] = shapely.geometrycollections(repair(members), indices=owner, out=room)
+        out = np.full(collections.sum(), None)
+        result[collections] = shapely.geometrycollections(repair(members), indices=owner, out=out)
     dimensions = DIMENSION_OF_TYPE[shapely.get_type_id(geometries)]
     lines, polygons = dimensions == 1, dimensions == 2
     result[lines] = shapely.make_valid(result[lines], method="structure", keep_collapsed=True)

@@ -14,7 +14,7 @@ from geoquad.index.search import first_unusable
 MOST = 1 << 60  # for an id or a count
 
 
-def as_count(name: str, value: Any) -> int:
+def as_count(name: str, value: object) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
         raise OptionError(f"{name} must be a whole number of 1 or more, not {value!r}.")
     return min(int(value), MOST)

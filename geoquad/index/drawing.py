@@ -1,19 +1,28 @@
 """A picture of a quadtree: its cells, its boxes, and what a query finds."""
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from geoquad._arrays import Floats, Ints
+from geoquad._arrays import Floats, Ints, Mask
 from geoquad.errors import OptionError, needs
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 CELL, BOX, FOUND, QUERY = "#8d939c", "#5b7fa6", "#d7301f", "#22272e"
 SMALL = 1 / 200  # of the picture's side; a smaller box is drawn as a dot too
 
 
 def draw_tree(
-    title: str, cells: tuple[Floats, Ints], boxes: Floats, query: Floats | None, found: Any, ax: Any
-) -> Any:
+    title: str,
+    cells: tuple[Floats, Ints],
+    boxes: Floats,
+    query: Floats | None,
+    found: Mask,
+    ax: "Axes | None",
+) -> "Axes":
     """`found` says which of `boxes` the query meets."""
     pyplot, kinds = needs("matplotlib.pyplot", "plot"), needs("matplotlib.collections", "plot")
     if ax is None:
@@ -23,7 +32,7 @@ def draw_tree(
     squares, depths = cells
     side = np.ptp(boxes.reshape(-1, 2), axis=0).max() if len(boxes) else 0
 
-    def add(some: Floats, label: str, colour: str, fill: float, width: Any) -> None:
+    def add(some: Floats, label: str, colour: str, fill: float, width: ArrayLike) -> None:
         corners = some[:, [0, 1, 2, 1, 2, 3, 0, 3]].reshape(-1, 4, 2)
         look = {"facecolors": [(colour, fill)], "edgecolors": colour, "linewidths": width}
         ax.add_collection(kinds.PolyCollection(corners, label=f"{label} ({len(some):,})", **look))

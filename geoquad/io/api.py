@@ -14,7 +14,7 @@ from geoquad.io.fragments import of_frame
 from geoquad.io.invalid import check_choice, treated
 from geoquad.io.save import Target, save
 from geoquad.io.scan import Scan, local, scan
-from geoquad.io.tables import keep_columns, place_rows
+from geoquad.io.tables import geometry_from_columns, keep_columns
 from geoquad.io.wkb import decode_geometry
 
 if TYPE_CHECKING:
@@ -112,7 +112,7 @@ def _reading_options(arguments: dict[str, Any]) -> dict[str, Any]:
     return {name: arguments[name] for name in names}
 
 
-def placed_frame(
+def frame_with_geometry(
     frame: "DataFrame",
     name: str,
     crs: GivenCrs,
@@ -136,7 +136,7 @@ def placed_frame(
         data = from_frame(frame.filter(named).reset_index(drop=True))
         if missing := [each for each in named if each not in frame.columns]:
             raise no_column(missing[0], frame.columns)
-        place_rows(data, request)
+        geometry_from_columns(data, request)
         decode_geometry(data, request)
         stated = data.crs is not None
         if data.default == "lon/lat" or is_given:

@@ -55,10 +55,10 @@ def _json_column(values: Sequence[object]) -> Column:
     return Column(pa.array(texts, pa.large_string()), json=True)
 
 
-def witnesses(values: list[Any]) -> list[Any]:
+def type_sample(values: list[Any]) -> list[Any]:
     """A few of these JSON values, from which `from_values` makes the type that it would of all.
 
-    So a batch that follows its whole column's witnesses gets that column's type.
+    So a batch that follows its whole column's sample gets that column's type.
     """
     kinds = dict(zip(map(type, values), values, strict=True))
     found = [each for kind, each in kinds.items() if kind not in (list, int)]
@@ -68,7 +68,7 @@ def witnesses(values: list[Any]) -> list[Any]:
     if float in kinds:
         found += islice((x for x in values if type(x) is float and x.is_integer()), 1)
     if list in kinds:
-        found.append(witnesses([x for each in values if type(each) is list for x in each]))
+        found.append(type_sample([x for each in values if type(each) is list for x in each]))
     return found
 
 

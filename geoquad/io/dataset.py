@@ -69,7 +69,7 @@ class Dataset:
     feature_members: list[str] = field(default_factory=list)  # the names of its features' own
     attrs: JsonObject = field(default_factory=dict)  # the frame's attrs["geoquad"]
     originals: list[bytes] | None = None  # GeoJSON features as written, in place of `columns`
-    moved: bool = False  # `geometry` has been changed since it was read
+    is_redrawn: bool = False  # `geometry` has been changed since it was read
     parquet: JsonObject = field(default_factory=dict)  # GeoParquet's `edges` and `epoch`
     wkb: ArrowArray | None = None  # the geometry as Arrow binary, for whoever needs it to decode
     rows: Ints | None = None  # each feature's position in its file, if not 0, 1, 2, ...
@@ -154,7 +154,7 @@ class Dataset:
 
     def redraw(self, geometry: Geometries | None) -> None:
         """Give it other shapes, which the boxes in the file no longer describe."""
-        self.geometry, self.moved = geometry, True
+        self.geometry, self.is_redrawn = geometry, True
         self.forget_box()
 
     def forget_box(self) -> None:

@@ -182,14 +182,16 @@ def reproject_to(data: Dataset, target: CRS, request: Request) -> None:
         data.redraw(data.geometry.copy())
         data.parquet = {}
         for rows in spans(data.length, BATCH):
-            moved = reproject(GeometryColumn.from_shapely(data.geometry[rows]), data.crs, target)
-            for fault, which in moved.faults.items():
+            projected = reproject(
+                GeometryColumn.from_shapely(data.geometry[rows]), data.crs, target
+            )
+            for fault, which in projected.faults.items():
                 raise CRSError(
-                    f"{data.feature(rows.start + which[0])} cannot be moved: it {fault}. Check "
-                    "both CRSs, or leave it out"
+                    f"{data.feature(rows.start + which[0])} cannot be reprojected: it {fault}. "
+                    "Check both CRSs, or leave it out"
                 )
-            data.geometry[rows] = moved.geometry.shapely()
-            if len(crossing := rows.start + moved.crossing):
+            data.geometry[rows] = projected.geometry.shapely()
+            if len(crossing := rows.start + projected.crossing):
                 cut = wrapped(data.geometry[crossing], half_turn(target))
                 data.geometry[crossing] = shapely.orient_polygons(cut)
     data.crs = target

@@ -55,7 +55,7 @@ def treat_batch(data: Dataset, invalid: str, request: Request) -> dict[int, str]
             "keep or skip"
         )
     if len(rows):
-        data.geometry, data.moved = shapes.copy(), True
+        data.geometry, data.is_redrawn = shapes.copy(), True
         data.geometry[rows] = shapely.orient_polygons(repair(shapes[rows]))
         request.note("repaired {features}", data.positions(rows))
     return {}

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 from geoquad._arrays import Mask
 from geoquad.errors import WriteError, counted, first_few
@@ -33,10 +33,12 @@ class Job:
     features: Tally = field(default_factory=Tally)
 
     @contextmanager
-    def opened(self) -> Iterator[Any]:
+    def opened(self) -> Iterator[IO[bytes] | gzip.GzipFile]:
         """The binary file for a text format."""
         with ExitStack() as stack:
-            file: Any = self.stream or stack.enter_context(self.path.open("wb"))
+            file: IO[bytes] | gzip.GzipFile = self.stream or stack.enter_context(
+                self.path.open("wb")
+            )
             if self.packed:  # with no name or time in its header, the same data gives the same file
                 file = stack.enter_context(gzip.GzipFile("", "wb", GZIP_LEVEL, file, mtime=0))
             yield file

@@ -112,7 +112,7 @@ def dumps(value: object) -> bytes:
         return orjson.dumps(plain(value))
 
 
-def plain(value: Any, depth: int = 0) -> Any:
+def plain(value: object, depth: int = 0) -> object:
     """Any Python value as one that orjson writes as it is."""
     if depth > input_limits.JSON_DEPTH + 10:
         raise input_limits.too_deep()

@@ -87,9 +87,9 @@ class Merger:
     def _make_plain(self, data: Dataset, request: Request) -> None:
         data.columns = {name: _plain(column) for name, column in data.columns.items()}
         if self._labelled and SOURCE_FILE in data.columns:
-            moved = unused(SOURCE_FILE, data.columns)
-            data.columns = {moved if k == SOURCE_FILE else k: x for k, x in data.columns.items()}
-            request.warn(f"its own {SOURCE_FILE} is in the column {moved!r}")
+            renamed = unused(SOURCE_FILE, data.columns)
+            data.columns = {renamed if k == SOURCE_FILE else k: x for k, x in data.columns.items()}
+            request.warn(f"its own {SOURCE_FILE} is in the column {renamed!r}")
 
     @property
     def agrees(self) -> bool:
@@ -135,9 +135,11 @@ class Merger:
             seen.is_far |= bool((np.abs(coarse.view(np.int64)) >= 2**63 // 1000).any())
             seen.is_fine |= bool((coarse != times).any())
 
-    def settle(self, wanted: Iterable[str] | None, is_moved: bool, has_box: bool) -> Iterator[str]:
-        """Yields the warnings. `is_moved` says that the caller will bring all to another CRS."""
-        yield from self._settle_crs(is_moved, has_box)
+    def settle(
+        self, wanted: Iterable[str] | None, reprojects: bool, has_box: bool
+    ) -> Iterator[str]:
+        """Yields the warnings. `reprojects` says that the caller will bring all to another CRS."""
+        yield from self._settle_crs(reprojects, has_box)
         retyped = []
         for name, seen in self._columns.items():
             self._settled[name] = column = _common(seen)
@@ -160,7 +162,7 @@ class Merger:
         if "epoch" not in _shared(self._parquet) and any("epoch" in x for x in self._parquet):
             yield "The files differ in their coordinates' epoch, so the result names none."
 
-    def _settle_crs(self, is_moved: bool, has_box: bool) -> Iterator[str]:
+    def _settle_crs(self, reprojects: bool, has_box: bool) -> Iterator[str]:
         first, self.crs = next(iter(self._crs.items()), ("", self._any_crs))
         others = [name for name, crs in self._crs.items() if not same_crs(crs, self.crs)]
         if not others:
@@ -176,7 +178,7 @@ class Merger:
                 f"bbox is in the sources' coordinates, but {first} is in {crs_name(self.crs)} and "
                 f"{others[0]} in {crs_name(self._crs[others[0]])}. Merge them first."
             )
-        if not is_moved:
+        if not reprojects:
             yield (
                 f"Reprojected {counted(len(others), 'file')} ({first_few(others)}) to "
                 f"{crs_name(self.crs)}, the CRS of {first}. convert --to-crs chooses another."

@@ -26,7 +26,7 @@ from geoquad.io.merge import Merger
 from geoquad.io.registry import Format
 from geoquad.io.selection.rows import Selection, may_meet, windows
 from geoquad.io.spool import Spool
-from geoquad.io.tables import place_rows
+from geoquad.io.tables import geometry_from_columns
 from geoquad.io.wkb import decode_geometry
 
 if TYPE_CHECKING:
@@ -175,7 +175,7 @@ class Reading:
             if data.rows is None or kind in registry.JSON_FORMATS:
                 data.rows = np.arange(first, first := first + data.length)
             data.name = fragment.name
-            place_rows(data, request)
+            geometry_from_columns(data, request)
             try:
                 self._settle_crs(data, crs, request, kind)
             except CRSError as error:

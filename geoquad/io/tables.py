@@ -9,7 +9,7 @@ from geoquad.io.dataset import ArrowArray, Column, Dataset, Request, chained, no
 from geoquad.io.wkb import set_points
 
 
-def place_rows(data: Dataset, request: Request) -> None:
+def geometry_from_columns(data: Dataset, request: Request) -> None:
     """Columns that become the geometry are attributes no more."""
     if not request.geometry_columns or data.has_geometry:
         return

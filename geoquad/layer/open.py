@@ -14,7 +14,7 @@ from geoquad.crs.densify import along_geodesics
 from geoquad.crs.identify import crs_name, is_lonlat, is_map, same_crs
 from geoquad.errors import CRSError, OptionError, warn
 from geoquad.geometry.column import GeometryColumn
-from geoquad.io.api import placed_frame
+from geoquad.io.api import frame_with_geometry
 from geoquad.io.frames import DISPLACED, ID, nested_types, parquet_of
 from geoquad.io.raster.file import is_raster
 from geoquad.io.scan import Scan, Size, as_scan
@@ -159,7 +159,9 @@ def _of_frame(frame: pd.DataFrame, name: str, side: int, options: Options) -> La
                 "its columns with xy= or geometry_column=."
             )
         lenient = options.rules.skips_impossible
-        frame, states_crs, unreadable = placed_frame(frame, name, crs, geometry_columns, lenient)
+        frame, states_crs, unreadable = frame_with_geometry(
+            frame, name, crs, geometry_columns, lenient
+        )
     active, columns = frame.active_geometry_name, [*pd.DataFrame(frame, copy=False).items()]
     place = int(np.arange(len(columns))[frame.columns.get_loc(active)].ravel()[0])
     shapes = columns[place][1].array

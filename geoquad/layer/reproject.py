@@ -71,8 +71,8 @@ def reproject_layer(
         pieces, retained[cut] = _within(whole, own, window, pool)
         far[cut] = (whole.dimensions >= 0) & (pieces.types < 0)
         invalid[cut] = whole.invalid & ~far[cut]
-        moved, still, _ = reproject(pieces, own, crs, follow=True)
-        result = result.replaced(cut, moved)
+        projected, still, _ = reproject(pieces, own, crs, follow=True)
+        result = result.replaced(cut, projected)
         faults = {why: rows[~unwieldy[rows]] for why, rows in faults.items()}
         for why, rows in still.items():
             faults[why] = np.union1d(faults.get(why, rows[:0]), cut[rows])
@@ -99,10 +99,10 @@ def _reprojected(
     for task, each in zip(tasks, done, strict=True):
         for why, which in each.faults.items():
             faults[why] = np.append(faults.get(why, which[:0]), task[which])
-    moved = GeometryColumn.concat([each.geometry for each in done])
+    projected = GeometryColumn.concat([each.geometry for each in done])
     if len(rows) < len(given):
-        moved = GeometryColumn.missing(len(given)).replaced(rows, moved)
-    return moved, faults
+        projected = GeometryColumn.missing(len(given)).replaced(rows, projected)
+    return projected, faults
 
 
 def _is_unwieldy(given: GeometryColumn, own: CRS, window: Window, near: Mask) -> Mask:

@@ -1,7 +1,7 @@
 """Timed positions of moving objects, checked and put in order."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -17,8 +17,8 @@ from geoquad.layer.indexed import IndexedLayer
 from geoquad.layer.layer import Layer
 from geoquad.layer.open import Source, open_layers
 from geoquad.layer.pairing import LayerPair, pair
-from geoquad.layer.times import Clock, duration, read_clock, time_columns
-from geoquad.options import Options, Question, Shared, amount, choice, gather
+from geoquad.layer.times import Clock, Duration, duration, read_clock, time_columns
+from geoquad.options import Columns, Options, Question, Shared, amount, choice, gather
 
 LINES = GeometryType.LINESTRING, GeometryType.MULTILINESTRING
 SAME_PLACE = 1e-7  # metres; 180° east and 180° west differ by less
@@ -28,9 +28,9 @@ ROUNDING = 1 + 1e-9  # a leg of just `max_speed` is not too fast
 class Timing(NamedTuple):
     """The options that say how rows make tracks."""
 
-    id: Any
-    time: Any
-    max_gap: Any
+    id: Hashable
+    time: object
+    max_gap: Duration | None
     time_format: str | None
     duplicates: str
     max_speed: float | None = None
@@ -61,8 +61,8 @@ def open_samples(
     given: Sequence[Source],
     timing: Timing,
     shared: Shared,
-    columns: Any,
-    zone_id: Any = None,
+    columns: Columns,
+    zone_id: Hashable = None,
     **settings: Any,
 ) -> tuple[LayerPair, Samples, dict[str, Any], Options]:
     """The first source's samples, any second source beside them, and notes for the result."""
@@ -96,9 +96,9 @@ def open_samples(
     if "max_speed" in settings:
         samples = _at_most(settings["max_speed"], samples, max_gap, layer.source)
     named = replace(layer, source=replace(layer.source, id=id))
-    right = (
-        replace(named, source=replace(layers.right.source, id=id)) if layers.alone else layers.right
-    )
+    right = layers.right
+    if layers.alone:
+        right = replace(named, source=replace(right.source, id=id))
     layers = replace(layers, left=named, right=right)
     return layers, samples, notes, options
 

@@ -2,13 +2,13 @@
 
 import datetime
 import re
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.extensions import ExtensionArray
 
 from geoquad._arrays import Floats
 from geoquad.errors import OptionError
@@ -18,6 +18,7 @@ from geoquad.options import amount
 _DAY_AND_MONTH = re.compile(
     r"\d{1,2}([./-])\d{1,2}\1\d{4}([ T,]+)?(\d+:\d+)?(:\d+)?(\.\d+)?( ?[AP]M)?$", re.I
 )
+Duration = float | str | datetime.timedelta | np.timedelta64  # seconds, or such as "10min"
 MIDNIGHT = r"[ T]00:00(:00(\.0+)?)?$"
 COUNTS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "excel": 86_400.0}  # seconds in each
 EXCEL_1970 = 25_569  # days
@@ -41,9 +42,9 @@ _ZONED = r":\d\d(?:[.,]\d+)? ?(?:Z|[+-]\d\d(?::?\d\d)?)$|T\d+(?:Z|[+-]\d+)$"
 @dataclass(frozen=True)
 class Clock:
     seconds: Floats  # since `origin`, for each row; NaN where the time is missing
-    origin: Any  # a number, a Timestamp or a Timedelta
+    origin: float | pd.Timestamp | pd.Timedelta
 
-    def times(self, seconds: Floats) -> Any:
+    def times(self, seconds: Floats) -> Floats | ExtensionArray:
         """Seconds as the kind of time that was given, in its zone."""
         if isinstance(self.origin, Real):
             return seconds + float(self.origin)
@@ -58,7 +59,7 @@ class Clock:
         return float(passed.total_seconds() if isinstance(passed, pd.Timedelta) else passed)
 
 
-def duration(name: str, value: Any) -> float:
+def duration(name: str, value: Duration) -> float:
     """Seconds, from a number of them, a timedelta, or text such as "10min"."""
     if isinstance(value, str) and re.fullmatch(r"[\d.]+", value):
         value += "s"
@@ -72,7 +73,7 @@ def duration(name: str, value: Any) -> float:
     return amount(name, value)
 
 
-def time_columns(time: Any, there: Any = ()) -> list[Any]:
+def time_columns(time: object, there: Collection[Hashable] = ()) -> list[Hashable]:
     """One column, or a date's and a time's: as a list, or as "Date,Time" if that is not `there`."""
     if isinstance(time, Hashable) and time in there:
         return [time]
@@ -84,7 +85,7 @@ def time_columns(time: Any, there: Any = ()) -> list[Any]:
     return [time]
 
 
-def read_clock(source: Layer, time: Any, layout: str | None) -> Clock:
+def read_clock(source: Layer, time: object, layout: str | None) -> Clock:
     names = time_columns(time, [*source.attribute_names, *source.index.names])
     name = f"{source.name}: column {' with '.join(map(repr, names))}"
     values, *hours = (source.column(each).reset_index(drop=True) for each in names)
@@ -229,9 +230,8 @@ def _layouts(sample: str) -> list[str]:
     match = _DAY_AND_MONTH.match(sample)
     if match is None:
         return ["ISO8601"]
-    dash, cartesian, hour, second, fraction, half = match.groups()
-    rest = (cartesian or "") + (("%I:%M" if half else "%H:%M") if hour else "")
-    rest += (
-        (":%S" if second else "") + (".%f" if fraction else "") + (f"{half[:-2]}%p" if half else "")
-    )
+    dash, space, hour, second, fraction, half = match.groups()
+    rest = (space or "") + (("%I:%M" if half else "%H:%M") if hour else "")
+    rest += (":%S" if second else "") + (".%f" if fraction else "")
+    rest += f"{half[:-2]}%p" if half else ""
     return [f"%d{dash}%m{dash}%Y{rest}", f"%m{dash}%d{dash}%Y{rest}"]

@@ -70,13 +70,13 @@ def validate(
         given = _across_antimeridian(given, layer.crs, rules, note)
         if target is not None or rules.on_globe:
             _check_range(layer, given.boxes, note)
-    moved = None
+    projected = None
     if target is not None and layer.crs is not None:
-        moved = reproject_layer(given, layer.crs, target, window, method, note, pool)
-        given, far = moved.geometry, moved.far
+        projected = reproject_layer(given, layer.crs, target, window, method, note, pool)
+        given, far = projected.geometry, projected.far
 
     valid = repair_column(given, method, pool) if rules.repair else as_drawn(given, pool)
-    invalid = valid.invalid | moved.invalid if moved else valid.invalid
+    invalid = valid.invalid | projected.invalid if projected else valid.invalid
     dimensions = valid.dimensions
     note("not finite", valid.not_finite)
     if not rules.on_globe:  # GeoPandas lets lines be as they are
@@ -92,7 +92,7 @@ def validate(
         note("repaired", invalid & (dimensions >= 0))
     note("skipped", (dimensions < 0) & ~far)
 
-    crs, retained = target or layer.crs, moved.retained if moved else None
+    crs, retained = target or layer.crs, projected.retained if projected else None
     return IndexedLayer(
         source=replace(layer, cache=Cache()),
         crs=crs,
@@ -146,8 +146,8 @@ def why_unusable(layer: Layer) -> Geometries:
     return reasons
 
 
-def _reason(own: GeometryColumn, moved: GeometryColumn, row: int) -> str:
-    before, after = (each.shapely(np.array([row])) for each in (own, moved))
+def _reason(own: GeometryColumn, projected: GeometryColumn, row: int) -> str:
+    before, after = (each.shapely(np.array([row])) for each in (own, projected))
     return str(shapely.is_valid_reason(after if is_valid(before)[0] else before)[0])
 
 

@@ -76,11 +76,11 @@ def shares_of(gaps: GapBorders) -> tuple[Geometries, Ints]:
 def _pieces(gaps: GapBorders, width: Floats, spacing: Floats) -> tuple[Geometries, Ints, Mask]:
     """Pieces, their owners, and which gaps came apart soundly."""
     borders, count = gaps.borders(), len(gaps.polygons)
-    places, wall, gap = voronoi_edges(sites_along(borders, width, spacing))
+    places, line, gap = voronoi_edges(sites_along(borders, width, spacing))
     xy = np.einsum("ik,ikl->il", as_xy(places), np.linalg.inv(gaps.scales)[gap])
-    walls = shapely.linestrings(xy + gaps.ends[firsts(gaps.gap), 0][gap], indices=wall)
+    cuts = shapely.linestrings(xy + gaps.ends[firsts(gaps.gap), 0][gap], indices=line)
     at_corner = borders.side != borders.side[borders.before]
-    pieces, gap = _split_gaps(gaps, walls, gap[firsts(wall)], at_corner)
+    pieces, gap = _split_gaps(gaps, cuts, gap[firsts(line)], at_corner)
     areas = np.bincount(gap, shapely.area(pieces), count)
     sound = np.isclose(areas, shapely.area(gaps.polygons), rtol=1e-3, atol=0)
     side = _sides(pieces, gap, gaps, borders.side)
@@ -98,14 +98,14 @@ def _pieces(gaps: GapBorders, width: Floats, spacing: Floats) -> tuple[Geometrie
 
 
 def _split_gaps(
-    gaps: GapBorders, walls: Geometries, gap: Ints, at_corner: Mask
+    gaps: GapBorders, cuts: Geometries, gap: Ints, at_corner: Mask
 ) -> tuple[Geometries, Ints]:
-    """The faces that the walls make inside their gaps, and the gap of each."""
+    """The faces that the cuts make inside their gaps, and the gap of each."""
     tolerance = 16 * width_tolerance(shapely.bounds(gaps.polygons))
     lines = np.full(len(gaps.polygons), shapely.MultiLineString())
     corners = np.full(len(gaps.polygons), shapely.MultiPoint())
     order = np.argsort(gap, kind="stable")
-    shapely.multilinestrings(walls[order], indices=gap[order], out=lines)
+    shapely.multilinestrings(cuts[order], indices=gap[order], out=lines)
     if at_corner.any():  # an enclave's ring has none
         shapely.multipoints(gaps.ends[at_corner, 0], indices=gaps.gap[at_corner], out=corners)
     lines = shapely.simplify(lines, tolerance, preserve_topology=False)

@@ -1,4 +1,4 @@
-"""Sites along the borders of many gaps, and the walls between their Voronoi cells.
+"""Sites along the borders of many gaps, and the edges of their Voronoi cells.
 
 Each site has a partner straight across its gap, so that a few find the middle of a long, thin one.
 Places are complex numbers: metres from a corner of their own gap.
@@ -110,7 +110,7 @@ def _distinct(places: Places, group: Ints) -> Ints:
 
 
 def voronoi_edges(sites: Sites) -> tuple[Places, Ints, Ints]:
-    """The walls between two sides' cells, as lines: the vertices, their lines and their gaps.
+    """The edges between two sides' cells, as lines: the vertices, their lines and their gaps.
 
     They join the centres of Delaunay triangles: GEOS's cells can overlap where sites are in rows.
     """
@@ -142,26 +142,26 @@ def voronoi_edges(sites: Sites) -> tuple[Places, Ints, Ints]:
 
 
 @kernel
-def _chains(walls: Ints, nodes: int) -> tuple[Ints, Ints]:
+def _chains(links: Ints, nodes: int) -> tuple[Ints, Ints]:
     """Join pairs of nodes end to end, as far as each fork. Returns the nodes, and their chains."""
     degree, at = np.zeros(nodes, np.int64), np.empty((nodes, 3), np.int64)
-    for wall in range(len(walls)):
-        for node in walls[wall, 0], walls[wall, 1]:
-            at[node, degree[node]] = wall
+    for link in range(len(links)):
+        for node in links[link, 0], links[link, 1]:
+            at[node, degree[node]] = link
             degree[node] += 1
-    path, chain = np.empty(2 * len(walls), np.int64), np.empty(2 * len(walls), np.int64)
-    used, count, chains = np.zeros(len(walls), np.bool_), 0, 0
+    path, chain = np.empty(2 * len(links), np.int64), np.empty(2 * len(links), np.int64)
+    used, count, chains = np.zeros(len(links), np.bool_), 0, 0
     for rings in range(2):  # a ring has no end to start from, so it is left to the last
         for start in range(nodes):
             for k in range(degree[start] if rings or degree[start] != 2 else 0):
-                node, wall = start, at[start, k]
-                if used[wall]:
+                node, link = start, at[start, k]
+                if used[link]:
                     continue
                 path[count], chain[count], count = node, chains, count + 1
-                while not used[wall]:
-                    used[wall], node = True, walls[wall, 0] + walls[wall, 1] - node
+                while not used[link]:
+                    used[link], node = True, links[link, 0] + links[link, 1] - node
                     path[count], chain[count], count = node, chains, count + 1
                     if degree[node] == 2:
-                        wall = at[node, 0] + at[node, 1] - wall
+                        link = at[node, 0] + at[node, 1] - link
                 chains += 1
     return path[:count], chain[:count]

@@ -1,7 +1,6 @@
 """Who wins ground that features share."""
 
 from contextlib import suppress
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,7 +12,7 @@ from geoquad.layer.pairing import LayerPair
 RULES = "first", "larger", "smaller"
 
 
-def ranks(layers: LayerPair, priority: Any, rules: tuple[str, ...] = RULES) -> Ints:
+def ranks(layers: LayerPair, priority: object, rules: tuple[str, ...] = RULES) -> Ints:
     """Each feature's place in the queue for ground: 0 beats all. An error lists the `rules`."""
     layer = layers.left
     if not isinstance(priority, str | int):

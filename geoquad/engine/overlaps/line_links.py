@@ -8,11 +8,11 @@ from geoquad.engine.overlaps.tolerant import (
     ANY_WAY,
     WHOLE,
     SideBySide,
+    box_margins,
     concat_side_by_side,
     lines_within,
     measured,
     only_meet,
-    room_around,
     shares_of,
     side_by_side,
 )
@@ -25,11 +25,11 @@ STUB = 4  # tolerances; on each side of a junction, a shift and a cut may each l
 
 def unchanged_lines(layers: LayerPair, tolerance: float) -> SideBySide:
     """Lines of which each is within the tolerance of the other all along, paired one to one."""
-    room = 2 * np.abs(room_around(layers, tolerance))
+    margin = 2 * np.abs(box_margins(layers, tolerance))
 
     def with_like_boxes(pairs: Ints) -> Ints:
         apart = np.abs(layers.left.boxes[pairs[0]] - layers.right.boxes[pairs[1]])
-        return pairs[:, (apart <= room[pairs[0]]).all(axis=1)]
+        return pairs[:, (apart <= margin[pairs[0]]).all(axis=1)]
 
     among = map(with_like_boxes, lines_within(layers, tolerance))
     found = side_by_side(layers, tolerance, ANY_WAY, among)

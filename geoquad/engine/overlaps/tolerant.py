@@ -74,16 +74,16 @@ def lines_within(layers: LayerPair, tolerance: float) -> Iterator[Ints]:
     left, right = layers.left, layers.right
     if 1 not in left.kinds & right.kinds:
         return
-    grown = build_some(left.boxes + room_around(layers, tolerance), left.dimensions == 1)
+    grown = build_some(left.boxes + box_margins(layers, tolerance), left.dimensions == 1)
     for pairs in pair_batches(grown, right.unprojected_tree, layers.pool):
         wanted = right.dimensions[pairs[1]] == 1
         yield pairs[:, wanted & (pairs[0] < pairs[1]) if layers.alone else wanted]
 
 
-def room_around(layers: LayerPair, tolerance: float) -> Floats:
+def box_margins(layers: LayerPair, tolerance: float) -> Floats:
     """What to add to the box of each left line, for it to hold all that is within a tolerance."""
-    room = (tolerance + _rounding(layers.left)[:, None]) * _scales(layers, layers.left).spans
-    return np.hstack([-room, room])
+    margin = (tolerance + _rounding(layers.left)[:, None]) * _scales(layers, layers.left).spans
+    return np.hstack([-margin, margin])
 
 
 def side_by_side(

@@ -33,7 +33,7 @@ from geoquad.geometry.validity import is_valid
 from geoquad.index.build import build
 from geoquad.index.join import all_pairs
 
-WELD_SHARE = 0.5  # of the allowance for rounding: how far a vertex may move to close a crack
+SNAP_SHARE = 0.5  # of the allowance for rounding: how far a vertex may move to close a crack
 LEAST_SHARED = 0.1  # of a group's edges; where fewer cancel, it is faster to unite two at a time
 
 
@@ -43,7 +43,7 @@ def united_by_cancelling(index: EdgeIndex, features: Ints, group: Ints) -> Geome
     polygons = select(index.coordinates, features)
     of_vertex = group.repeat(vertex_counts(polygons))
     edge, is_first = uncancelled(polygons, of_vertex)
-    if len(misses := _near_misses(polygons, edge, group, WELD_SHARE * widths)):
+    if len(misses := _near_misses(polygons, edge, group, SNAP_SHARE * widths)):
         polygons = snap_edges(polygons, misses)
         of_vertex = group.repeat(vertex_counts(polygons))
         edge, is_first = uncancelled(polygons, of_vertex)

@@ -7,11 +7,10 @@ half. Rounding both to a very fine grid makes it take its robust route instead, 
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import shapely
-from numpy.typing import NDArray
 
 from geoquad._arrays import Floats, Geometries, Mask
 from geoquad.errors import GeometryError
@@ -26,7 +25,7 @@ Operation = Callable[..., Geometries]
 Result = TypeVar("Result")
 
 
-def attempt(operation: Operation, *operands: NDArray[Any], **settings: float | None) -> Geometries:
+def attempt(operation: Operation, *operands: np.ndarray, **settings: float | None) -> Geometries:
     """`operation(*operands)`, with None for each row on which GEOS gives up."""
     count = len(operands[0])
     try:

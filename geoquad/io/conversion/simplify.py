@@ -28,15 +28,15 @@ def simplify_all(batches: Iterable[Dataset], distance: float) -> Iterator[Datase
         if data.geometry is not None:
             size += VERTEX_BYTES * int(shapely.get_num_coordinates(data.geometry).sum())
         check_fit(f"simplifying {data.name}", size, "Take a part of it, with --where or --bbox.")
-    if drawn := [data for data in held if data.geometry is not None]:
-        crs = drawn[0].crs
+    if spatial := [data for data in held if data.geometry is not None]:
+        crs = spatial[0].crs
         if crs is None and isinstance(distance, Metres):
             raise CRSError(
-                f"{drawn[0].name} has no CRS, so simplify cannot have a unit. Say what the "
+                f"{spatial[0].name} has no CRS, so simplify cannot have a unit. Say what the "
                 "coordinates are with --crs (crs= in Python), or give a plain number."
             )
-        shapes = _on_the_ground(np.concatenate([x.geometry for x in drawn]), crs, distance)
-        for data in drawn:
+        shapes = _on_the_ground(np.concatenate([x.geometry for x in spatial]), crs, distance)
+        for data in spatial:
             data.redraw(shapes[: data.length])
             shapes = shapes[data.length :]
     yield from held

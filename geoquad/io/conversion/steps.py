@@ -63,7 +63,7 @@ def _redraw(data: Dataset, plan: ConversionPlan, request: Request) -> None:
     elif plan.lonlat and data.crs:
         georef.reproject_to(data, wgs84(), request)
     if plan.invalid == "repair" and not same_crs(before, data.crs):
-        treat_batch(data, "repair", request)  # moving bends edges, and a hairline may then cross
+        treat_batch(data, "repair", request)  # reprojection bends edges, so a hairline may cross
     if plan.rfc7946:
         rfc7946.bring_onto_the_map(data)
     if plan.precision is not None:

@@ -115,14 +115,14 @@ def crs_of(info: LayerInfo, request: Request) -> CRS | None:
 
 
 def indexed_box(info: LayerInfo, request: Request) -> Box | None:
-    """The request's `bbox`, with room for rounding, if the layer's index can find its rows."""
+    """The request's `bbox`, with a margin for rounding, if the layer's index can find its rows."""
     if request.bbox is None or not info["capabilities"]["fast_spatial_filter"]:
         return None
     if len(windows(request.bbox, crs_of(info, request) or wgs84())) > 1:
         return None
     west, south, east, north = request.bbox
-    room = 1e-6 * max(1, *map(abs, request.bbox))
-    return west - room, south - room, east + room, north + room
+    margin = 1e-6 * max(1, *map(abs, request.bbox))
+    return west - margin, south - margin, east + margin, north + margin
 
 
 def read(

@@ -6,7 +6,6 @@ import tempfile
 from collections.abc import Iterator
 from datetime import date, datetime
 from decimal import Decimal
-from typing import Any
 
 import pyarrow as pa
 import xlsxwriter
@@ -98,7 +97,7 @@ class _Sheet:
             self._sheet.set_column(place, place, min(width + 2, WIDEST))
             self._put_text(0, place, name, self._bold)
 
-    def _put(self, row: int, place: int, value: Any) -> bool:
+    def _put(self, row: int, place: int, value: object) -> bool:
         """False if Excel would change the value."""
         if isinstance(value, str | list | dict):
             text = value if isinstance(value, str) else jsontext.dumps(value).decode()
@@ -110,7 +109,7 @@ class _Sheet:
                 return False
             style = self._dates[datetime if isinstance(value, datetime) else date]
             self._sheet.write_datetime(row, place, value, style)
-        elif math.isfinite(value) if isinstance(value, float) else _has_few_digits(value):
+        elif _fits_a_cell(value):
             self._sheet.write_number(row, place, value)
         else:
             return False
@@ -123,8 +122,9 @@ class _Sheet:
             self._sheet.write_string(row, place, text, style)
 
 
-def _has_few_digits(number: int | Decimal) -> bool:
-    """Of an integer or a decimal."""
+def _fits_a_cell(number: object) -> bool:
+    if isinstance(number, Decimal):
+        return len(number.normalize().as_tuple().digits) <= len(str(LARGEST_INTEGER))
     if isinstance(number, int):
         return abs(number) <= LARGEST_INTEGER
-    return len(number.normalize().as_tuple().digits) <= len(str(LARGEST_INTEGER))
+    return isinstance(number, float) and math.isfinite(number)

@@ -263,7 +263,7 @@ class TestCRS:
 
     def test_a_point_outside_the_projection_is_named(self, tmp_path):
         path = save(tmp_path / "a.json", [point(0, 0), point(180, 0)])
-        with pytest.raises(CRSError, match=r"feature 1 .*cannot be moved"):
+        with pytest.raises(CRSError, match=r"feature 1 .*cannot be reprojected"):
             geoquad.convert(path, tmp_path / "b.gpkg", to_crs="+proj=ortho +ellps=WGS84")
 
 

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
 
 import numpy as np
 import shapely
@@ -29,7 +28,7 @@ def shapes(column: Texts, place: Place, request: Request) -> tuple[Geometries, C
     """The geometries, and the CRS that they state."""
     cells = column.to_pylist()
     texts, binary, codes = nulls(len(cells)), nulls(len(cells)), set()
-    objects: list[Any] = [None] * len(cells)
+    objects: list[object] = [None] * len(cells)
     for row, cell in enumerate(map(str.strip, cells)):
         if found := WKT.match(cell):
             codes.add(int(found[1] or 0))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import pyarrow as pa
 
 from geoquad.errors import TooLargeError
-from geoquad.io.columns import from_values, spread, witnesses
+from geoquad.io.columns import from_values, spread, type_sample
 from geoquad.io.dataset import Column, JsonObject, Request, unused
 from geoquad.io.files import input_limits
 
@@ -25,7 +25,7 @@ class Properties:
         self._request, self._cells = request, Cells()
         self._length, self._has_ids = 0, False
         self._counts = Counter[str]()  # of the features that have each property
-        self._witnesses: dict[str | None, list[object]] = defaultdict(list)  # None for the ids
+        self._samples: dict[str | None, list[object]] = defaultdict(list)  # None for the ids
 
     def add(self, ids: list[object], properties: list[JsonObject]) -> None:
         rows, values = self._cells.rows, self._cells.values
@@ -45,7 +45,7 @@ class Properties:
             if not self._request.wants(name):
                 del cells.rows[name], cells.values[name]
         for key, values in () if alone else [(None, cells.ids), *cells.values.items()]:
-            self._witnesses[key] = witnesses(self._witnesses[key] + values)
+            self._samples[key] = type_sample(self._samples[key] + values)
         return cells
 
     def check_size(self) -> None:
@@ -69,7 +69,7 @@ class Properties:
         return key, columns
 
     def _column(self, name: str | None, values: list[object], count: int) -> Column:
-        others = self._witnesses[name]
+        others = self._samples[name]
         column = from_values(others + values)
         sparse = count < self._length and not column.values.null_count
         return replace(column, values=column.values[len(others) :], sparse=sparse)

@@ -91,7 +91,7 @@ def _encoded(data: Dataset, job: Job) -> Iterator[list[bytes]]:
     for rows in spans(data.length, BATCH) if data.length else ():
         if data.originals is None:
             yield _features(columns, data.id, _geometries(geometry[rows]), rows)
-        elif data.moved:
+        elif data.is_redrawn:
             pairs = zip(data.originals[rows], _geometries(geometry[rows]), strict=True)
             yield [_relocated(original, moved) for original, moved in pairs]
         else:
