@@ -133,7 +133,7 @@ def apportion(
     return answer(plan, sources, options)
 
 
-class _Pieces(NamedTuple):
+class _Shares(NamedTuple):
     """What source features have in targets."""
 
     source: Ints
@@ -161,13 +161,13 @@ def _shared_out(
     sums, totals, outside = {}, {}, Tally[str]()
     slivers = (found.left * targets + found.right)[~is_large]
 
-    def without_slivers(rows: _Pieces) -> _Pieces:
+    def without_slivers(rows: _Shares) -> _Shares:
         keep = ~np.isin(rows.source * targets + rows.target, slivers)
-        return _Pieces._make(column[keep] for column in rows)
+        return _Shares._make(column[keep] for column in rows)
 
-    ways = {"area": without_slivers(_Pieces(found.left, found.right, found.size))}
+    ways = {"area": without_slivers(_Shares(found.left, found.right, found.size))}
     if spread:
-        ways["weight"] = without_slivers(_Pieces(spread.source, spread.target, spread.weight))
+        ways["weight"] = without_slivers(_Shares(spread.source, spread.target, spread.weight))
     if counts:
         given_out, rest = _all_shares(layers, found, spread)
         if len(slivers):
@@ -197,8 +197,8 @@ def _shared_out(
 
 
 def _handed_on(
-    shares: _Pieces, kept: _Pieces, areas: _Pieces, outside: Floats
-) -> tuple[_Pieces, Floats]:
+    shares: _Shares, kept: _Shares, areas: _Shares, outside: Floats
+) -> tuple[_Shares, Floats]:
     """Give each source's `shares` to the pieces that are `kept`; and its share in none.
 
     Where only slivers had any weight, the other pieces get the shares by their `areas`.
@@ -212,7 +212,7 @@ def _handed_on(
     )
     amount = amount / after[source] * before[source]
     some = amount > 0  # or a missing count would blank a target that gets none of it
-    return _Pieces(source[some], target[some], amount[some]), np.where(
+    return _Shares(source[some], target[some], amount[some]), np.where(
         (after == 0) & (before > 0), 1, outside
     )
 
@@ -313,19 +313,19 @@ def _usable(
 
 def _all_shares(
     layers: LayerPair, found: OverlapRows, spread: Weighted | None
-) -> tuple[_Pieces, Floats]:
+) -> tuple[_Shares, Floats]:
     """The share that each piece gets; and each source's share in none."""
     if spread:
         bare = layers.left.only(np.flatnonzero(spread.totals == 0))
         layers = layers.between(bare, layers.right)
         found = found.take(bare.dimensions[found.left] >= 0)
     shares, outside, twice = _shares(layers, found)
-    rows = _Pieces(found.left, found.right, shares)
+    rows = _Shares(found.left, found.right, shares)
     if spread:
         rest = 1 - np.bincount(spread.source, spread.share, len(outside))
         outside = np.where(spread.totals > 0, rest * (rest > ROUNDING), outside)
         twice = twice | spread.twice
-        rows = _Pieces(
+        rows = _Shares(
             np.r_[found.left, spread.source],
             np.r_[found.right, spread.target],
             np.r_[shares, spread.share],

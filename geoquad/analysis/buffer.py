@@ -10,7 +10,7 @@ import shapely
 from geoquad._arrays import Floats
 from geoquad.crs.identify import unit_size
 from geoquad.engine.buffers.grow import buffered
-from geoquad.engine.buffers.styles import Style
+from geoquad.engine.buffers.styles import BufferStyle
 from geoquad.errors import OptionError, counted
 from geoquad.layer.cartesian import CartesianFrame
 from geoquad.layer.layer import Layer
@@ -92,7 +92,7 @@ def buffer(
     """
     if positive_integer("resolution", resolution) > MOST_RESOLUTION:
         raise OptionError(f"resolution must be {MOST_RESOLUTION:,} at most, not {resolution:,}.")
-    style = Style(
+    style = BufferStyle(
         resolution,
         choice("cap_style", getattr(cap_style, "name", cap_style), ("round", "square", "flat")),
         choice("join_style", getattr(join_style, "name", join_style), ("round", "mitre", "bevel")),
@@ -114,7 +114,7 @@ def buffer(
     return answer(Rows(rows, keeps_rows=True, needs_extent=True), sources, options)
 
 
-def _grown(layers: LayerPair, distances: Floats, style: Style, options: Options) -> Result:
+def _grown(layers: LayerPair, distances: Floats, style: BufferStyle, options: Options) -> Result:
     source = layers.left.source
     unit = unit_size(layers.crs)
     reach = np.abs(distances).max(initial=0)

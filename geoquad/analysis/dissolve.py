@@ -110,15 +110,15 @@ def dissolve(
     how = {"by": by, "level": level, "sort": sort, "observed": observed, "dropna": dropna}
     how = how if keyed else {}
 
-    def unite(layers: LayerPair) -> _Pieces:
+    def unite(layers: LayerPair) -> _Unions:
         source = layers.left.source
         _, labels, group = _grouped(source, _attributes(source, keys), how)
         group, count = _connected(layers, group) if connected else (group, len(labels))
         shapes = GeometryColumn.from_shapely(_united(layers.left, group, count, grid_size))
         bare = replace(source, geometry=GeometryColumn.missing(len(source)), cache=Cache())
-        return _Pieces(bare, group, shapes)
+        return _Unions(bare, group, shapes)
 
-    def rows(layers: LayerPair, _: Layer, pieces: _Pieces) -> Result:
+    def rows(layers: LayerPair, _: Layer, pieces: _Unions) -> Result:
         source, piece, shapes = pieces
         groups, labels, group = _grouped(source, frame := _attributes(source, keys), how)
         whose = np.full(len(shapes), -1)
@@ -141,7 +141,7 @@ def dissolve(
     return answer(Totals(unite, _combined, rows, shrinks=False), sources, options)
 
 
-class _Pieces(NamedTuple):
+class _Unions(NamedTuple):
     """Some features' attributes, and the union of each group of them."""
 
     source: Layer
@@ -149,11 +149,11 @@ class _Pieces(NamedTuple):
     shapes: GeometryColumn
 
 
-def _combined(several: Sequence[_Pieces]) -> _Pieces:
+def _combined(several: Sequence[_Unions]) -> _Unions:
     starts = offsets(np.array([len(each.shapes) for each in several]))
     pieces = [np.where(x.piece < 0, -1, x.piece + k) for x, k in zip(several, starts, strict=False)]
     shapes = GeometryColumn.concat([each.shapes for each in several])
-    return _Pieces(concat_layers([each.source for each in several]), np.concatenate(pieces), shapes)
+    return _Unions(concat_layers([each.source for each in several]), np.concatenate(pieces), shapes)
 
 
 def _attributes(source: Layer, keys: list[str]) -> pd.DataFrame:

@@ -98,7 +98,7 @@ def parse_shapely(geometries: Geometries, pool: Pool, proving: bool) -> Parsed:
     def work(rows: slice) -> Coordinates | None:
         """None for plain points, whose boxes say it all."""
         some = geometries[rows]
-        types[rows] = shapely.get_type_id(some)
+        types[rows] = type_ids = shapely.get_type_id(some)
         shapely.bounds(some, out=boxes[rows])
         deep[rows] = shapely.get_coordinate_dimension(some) > 2
         if not types[rows].any() and np.isfinite(boxes[rows]).all():
@@ -108,7 +108,7 @@ def parse_shapely(geometries: Geometries, pool: Pool, proving: bool) -> Parsed:
         if (collections := types[rows] == parts.COLLECTION).any():
             coordinates = coordinates_of(blanked(some, collections))
         else:
-            coordinates = coordinates_of(some, types[rows])
+            coordinates = coordinates_of(some, type_ids)
         if proving:
             _prove(coordinates, status[rows], slice(0, len(some)), always=False)
         return coordinates

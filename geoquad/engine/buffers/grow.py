@@ -14,7 +14,7 @@ from geoquad.crs.identify import ground_unit, half_turn, is_lonlat
 from geoquad.crs.range import extent_of
 from geoquad.engine.buffers.flat import with_bands
 from geoquad.engine.buffers.planes import followed, on_the_map, planes_of
-from geoquad.engine.buffers.styles import Stretches, Style, stretches_of, styled_buffers
+from geoquad.engine.buffers.styles import BufferStyle, Strokes, stretches_of, styled_buffers
 from geoquad.engine.faces.unions import naming
 from geoquad.errors import CRSError
 from geoquad.geometry import antimeridian, parts
@@ -41,7 +41,7 @@ TASK_VERTICES = 20_000
 
 
 def buffered(
-    layer: IndexedLayer, cartesian: CartesianFrame, distances: Floats, style: Style
+    layer: IndexedLayer, cartesian: CartesianFrame, distances: Floats, style: BufferStyle
 ) -> Geometries:
     """Polygons, or None where nothing is left. In the plane, distances are in its own units."""
     used = np.flatnonzero(layer.dimensions >= 0)
@@ -71,7 +71,7 @@ def _buffered(
     which: Ints,
     cartesian: CartesianFrame,
     distances: Floats,
-    style: Style,
+    style: BufferStyle,
     wraps: bool,
 ) -> Geometries:
     singles, owner = parts.explode(layer.geometries.shapely(which))
@@ -82,7 +82,7 @@ def _buffered(
     seamed = boxes[:, 2] - boxes[:, 0] >= 2 * half - antimeridian.ROUNDING
 
     def grown(
-        shapes: Geometries, feature: Ints, by: Floats, style: Style
+        shapes: Geometries, feature: Ints, by: Floats, style: BufferStyle
     ) -> tuple[Geometries, Mask]:
         result, done = _in_planes(shapes, cartesian, by, style, wraps)
         if (lost := done & shapely.is_missing(result)).any():
@@ -117,7 +117,11 @@ def _buffered(
 
 
 def _in_planes(
-    singles: Geometries, cartesian: CartesianFrame, distances: Floats, style: Style, wraps: bool
+    singles: Geometries,
+    cartesian: CartesianFrame,
+    distances: Floats,
+    style: BufferStyle,
+    wraps: bool,
 ) -> tuple[Geometries, Mask]:
     """The buffers, or None for one that cannot be drawn; and which were small enough to try."""
     result, small = np.full(len(singles), None), np.ones(len(singles), bool)
@@ -140,7 +144,9 @@ def _in_planes(
     return result, small
 
 
-def _flat_buffers(flat: Coordinates, new: Mask, distances: Floats, style: Style) -> Geometries:
+def _flat_buffers(
+    flat: Coordinates, new: Mask, distances: Floats, style: BufferStyle
+) -> Geometries:
     """GEOS would smooth away the slight bend at a `new` vertex, so round ones break there."""
     shapes, (edge, owner) = geometries_of(flat), edges(flat)
     invalid = is_invalid(shapes, plainly_valid(flat) | (flat.dimensions < 2))
@@ -157,8 +163,8 @@ def _flat_buffers(flat: Coordinates, new: Mask, distances: Floats, style: Style)
 
 
 def _stretches(
-    singles: Geometries, cartesian: CartesianFrame, seams: Floats, style: Style
-) -> list[Stretches]:
+    singles: Geometries, cartesian: CartesianFrame, seams: Floats, style: BufferStyle
+) -> list[Strokes]:
     """Outlines as lines that each fit in a plane.
 
     Edges along a feature's `seam` of ±180°, or along a pole, are no part of its outline.

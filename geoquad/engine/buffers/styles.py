@@ -22,7 +22,7 @@ from geoquad.geometry.validity import is_valid
 HAIR = 1e-3  # of a distance, or of an edge
 
 
-class Style(NamedTuple):
+class BufferStyle(NamedTuple):
     """As Shapely's `buffer` names them."""
 
     quad_segs: int
@@ -32,22 +32,22 @@ class Style(NamedTuple):
 
     @property
     def is_round(self) -> bool:
-        return self == Style(self.quad_segs)
+        return self == BufferStyle(self.quad_segs)
 
 
-class Stretches(NamedTuple):
+class Strokes(NamedTuple):
     """Lines whose buffers, in one style, are part of the buffers of some outlines."""
 
     lines: Geometries
     owner: Ints
-    style: Style
+    style: BufferStyle
 
     def widths(self, distances: Floats) -> Floats:
         """From the owners' distances, whose sign tells the side if there is only one."""
         return distances[self.owner] if self.style.single_sided else np.abs(distances[self.owner])
 
 
-def styled_buffers(shapes: Geometries, distances: Floats, style: Style) -> Geometries:
+def styled_buffers(shapes: Geometries, distances: Floats, style: BufferStyle) -> Geometries:
     """`flat_buffers`, in any style."""
     if style.is_round:
         return flat_buffers(shapes, distances, style.quad_segs)
@@ -64,12 +64,12 @@ def styled_buffers(shapes: Geometries, distances: Floats, style: Style) -> Geome
 
 
 def stretches_of(
-    xy: Floats, edge: Ints, owner: Ints, breaks: Mask, dimensions: Codes, style: Style
-) -> list[Stretches]:
+    xy: Floats, edge: Ints, owner: Ints, breaks: Mask, dimensions: Codes, style: BufferStyle
+) -> list[Strokes]:
     """Some edges as lines, with a new one at each break, and what joins and caps those."""
     lines, first = chains(xy, edge, breaks)
     if style.is_round:
-        return [Stretches(lines, owner[first], style)]
+        return [Strokes(lines, owner[first], style)]
     starts = np.flatnonzero(np.diff(edge, prepend=-2) != 1)
     stops = np.append(starts[1:], len(edge)) - 1
     closed = (xy[edge[starts]] == xy[edge[stops] + 1]).all(axis=1)
@@ -78,24 +78,26 @@ def stretches_of(
     joins = first[before[first] >= 0]
     corners = shapely.linestrings(xy[np.stack([before[joins], edge[joins], edge[joins] + 1], 1)])
     flat = style._replace(cap_style="flat")
-    found = [Stretches(np.r_[lines, corners], owner[np.r_[first, joins]], flat)]
+    found = [Strokes(np.r_[lines, corners], owner[np.r_[first, joins]], flat)]
 
     starts, stops = starts[~closed], stops[~closed]
     tips, whose = xy[np.r_[edge[starts], edge[stops] + 1]], owner[np.r_[starts, stops]]
     inwards = xy[np.r_[edge[starts] + 1, edge[stops]]] - tips
     stubs = shapely.linestrings(np.stack([tips, tips + HAIR * inwards], axis=1))
     of_ring = dimensions[whose] == 2  # which is open at a pole, or at the antimeridian
-    found.append(Stretches(stubs[of_ring], whose[of_ring], Style(style.quad_segs)))
+    found.append(Strokes(stubs[of_ring], whose[of_ring], BufferStyle(style.quad_segs)))
     if style.cap_style != "flat" and not style.single_sided:
-        found.append(Stretches(stubs[~of_ring], whose[~of_ring], style))
+        found.append(Strokes(stubs[~of_ring], whose[~of_ring], style))
     return found
 
 
-def _by_geos(shapes: Geometries, distances: Floats, style: Style) -> Geometries:
+def _by_geos(shapes: Geometries, distances: Floats, style: BufferStyle) -> Geometries:
     return attempt(partial(shapely.buffer, **style._asdict()), shapes, distances)
 
 
-def _are_faulty(singles: Geometries, buffers: Geometries, distances: Floats, style: Style) -> Mask:
+def _are_faulty(
+    singles: Geometries, buffers: Geometries, distances: Floats, style: BufferStyle
+) -> Mask:
     faulty = ~is_valid(buffers)
     if style.single_sided:  # of a line that winds, GEOS keeps only the largest face
         return np.asarray(faulty | _leave_edges_bare(singles, buffers, distances))
@@ -129,7 +131,7 @@ def _leave_edges_bare(lines: Geometries, buffers: Geometries, distances: Floats)
     return np.bincount(owner[bare], minlength=len(lines)) > 0
 
 
-def _by_edges(singles: Geometries, distances: Floats, style: Style) -> Geometries:
+def _by_edges(singles: Geometries, distances: Floats, style: BufferStyle) -> Geometries:
     outlines = coordinates_of(singles)
     edge, owner = edges(outlines)
     every = np.ones(len(edge), bool)

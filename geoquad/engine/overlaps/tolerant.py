@@ -34,21 +34,21 @@ WHOLE = 1 - 1e-9  # stretches that add up to this share of a line are all of it
 TASK_COST = 30_000  # runs of edges
 
 
-class Stretches(NamedTuple):
+class Matches(NamedTuple):
     """What runs along something else, of one line in each row."""
 
     length: Floats
     longest: Floats  # unbroken
     substrings: Substrings  # whose owners are these rows, in order
 
-    def take(self, rows: Ints) -> "Stretches":
+    def take(self, rows: Ints) -> "Matches":
         """No row may be taken twice."""
         places = np.full(len(self.length), -1)
         places[rows] = np.arange(len(rows))
         owner = places[self.substrings.owner]
         kept = np.flatnonzero(owner >= 0)
         substrings = Substrings(owner, self.substrings.ends).take(kept[stable_order(owner[kept])])
-        return Stretches(self.length[rows], self.longest[rows], substrings)
+        return Matches(self.length[rows], self.longest[rows], substrings)
 
 
 class SideBySide(NamedTuple):
@@ -56,7 +56,7 @@ class SideBySide(NamedTuple):
 
     pairs: Ints  # (2, n) positions
     misfits: Floats  # as in `Alongside`
-    sides: tuple[Stretches, Stretches]  # of the left lines, and of the right ones
+    sides: tuple[Matches, Matches]  # of the left lines, and of the right ones
 
     def take(self, rows: Ints) -> "SideBySide":
         sides = self.sides[0].take(rows), self.sides[1].take(rows)
@@ -117,10 +117,10 @@ def side_by_side(
 def concat_side_by_side(several: Sequence[SideBySide]) -> SideBySide:
     starts = offsets(np.array([len(each.misfits) for each in several]))
 
-    def concat(side: int) -> Stretches:
+    def concat(side: int) -> Matches:
         length, longest, substrings = zip(*(each.sides[side] for each in several), strict=True)
         moved = [x._replace(owner=x.owner + k) for x, k in zip(substrings, starts, strict=False)]
-        return Stretches(np.concatenate(length), np.concatenate(longest), concat_substrings(moved))
+        return Matches(np.concatenate(length), np.concatenate(longest), concat_substrings(moved))
 
     pairs, misfits, _ = zip(*several, strict=True)
     return SideBySide(np.hstack(pairs), np.concatenate(misfits), (concat(0), concat(1)))
@@ -212,7 +212,7 @@ def stretches_along(layers: LayerPair, tolerance: float) -> Substrings:
     return concat_substrings([each for done, _ in batches for each in done])
 
 
-def measured(layers: LayerPair, lines: IndexedLayer, found: Substrings, count: int) -> Stretches:
+def measured(layers: LayerPair, lines: IndexedLayer, found: Substrings, count: int) -> Matches:
     """For substrings in order, of which `count` rows are the owners."""
     each = np.arange(len(found.owner))
     pieces = substring_coordinates(
@@ -223,12 +223,12 @@ def measured(layers: LayerPair, lines: IndexedLayer, found: Substrings, count: i
     steps = found.ends[:, 0, X:] - np.roll(found.ends[:, 1, X:], 1, axis=0)
     begins = firsts(found.owner) | (steps[:, 0] != 0) | (steps[:, 1] != 0)
     np.maximum.at(longest, found.owner[begins], np.bincount(np.cumsum(begins) - 1, lengths))
-    return Stretches(np.bincount(found.owner, lengths, count).astype(float), longest, found)
+    return Matches(np.bincount(found.owner, lengths, count).astype(float), longest, found)
 
 
 def _run_along(
     layers: LayerPair, scales: GroundScales, pairs: Ints, tolerance: float, angle: float
-) -> tuple[Stretches, Floats]:
+) -> tuple[Matches, Floats]:
     a, b, reach = layers.left.edge_index, layers.right.edge_index, _reach(layers, pairs, tolerance)
     substrings, misfits = run_along(a, scales, b, pairs, reach, angle)
     return measured(layers, layers.left, substrings, len(misfits)), misfits

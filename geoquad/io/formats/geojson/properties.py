@@ -12,7 +12,7 @@ from geoquad.io.files import input_limits
 
 
 @dataclass
-class Cells:
+class PropertyBatch:
     """Of one batch: the ids, and for each property the rows that have it and their values."""
 
     ids: list[object] = field(default_factory=list)
@@ -22,7 +22,7 @@ class Cells:
 
 class Properties:
     def __init__(self, request: Request) -> None:
-        self._request, self._cells = request, Cells()
+        self._request, self._cells = request, PropertyBatch()
         self._length, self._has_ids = 0, False
         self._counts = Counter[str]()  # of the features that have each property
         self._samples: dict[str | None, list[object]] = defaultdict(list)  # None for the ids
@@ -35,9 +35,9 @@ class Properties:
                 values[name].append(value)
         self._cells.ids += ids
 
-    def take_batch(self, alone: bool) -> Cells:
+    def take_batch(self, alone: bool) -> PropertyBatch:
         """The cells since the last cut. `alone` says that they are the whole file."""
-        cells, self._cells = self._cells, Cells()
+        cells, self._cells = self._cells, PropertyBatch()
         self._length += len(cells.ids)
         self._has_ids = self._has_ids or any(each is not None for each in cells.ids)
         for name in list(cells.rows):
@@ -56,7 +56,7 @@ class Properties:
                 "is past the limit for a table. Choose some with `columns`, or write GeoJSON"
             )
 
-    def columns(self, cells: Cells) -> tuple[str | None, dict[str, Column]]:
+    def columns(self, cells: PropertyBatch) -> tuple[str | None, dict[str, Column]]:
         """The name of the ids' column, and all the columns. Every batch must have been cut."""
         key, length, columns = None, len(cells.ids), {}
         if self._has_ids:
