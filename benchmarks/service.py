@@ -88,7 +88,14 @@ def one_row(zones: gpd.GeoDataFrame, question: str, count: int, is_ours: bool) -
     def run() -> list[gpd.GeoDataFrame]:
         return [join(row, held) for row in rows]
 
-    return Trial(run, lambda found: {"answered": sum(len(each) > 0 for each in found)}, run)
+    def answer(found: list[gpd.GeoDataFrame]) -> dict[str, float]:
+        figures = {"answered": sum(len(each) > 0 for each in found)}
+        if "near" not in question:  # the nearest in degrees need not be the nearest on the ground
+            partner = "right_id" if "right_id" in found[0] else "index_right"
+            figures["partners"] = sum(int(each[partner].sum()) for each in found)
+        return figures
+
+    return Trial(run, answer, run)
 
 
 def trial(job: str, contender: str) -> Trial:
@@ -111,8 +118,7 @@ def report() -> None:
         for name in LAYERS:
             job = f"{name}: {question}"
             peer, ours = in_turns("service", (job, "peer"), (job, "geoquad"))
-            # Degrees are not quite metres, and the time zones overlap a little.
-            ours = ours.checked(peer, 0 if "floats" in question else 0.02)
+            ours = ours.checked(peer, 0)
             faster = ratio(peer.seconds, ours.seconds)
             rows[-1].append(ours.problem or f"{duration(ours.seconds / count)}, {faster}")
     table("One question to a prepared layer", ["question", "peer", *LAYERS], rows)

@@ -67,7 +67,7 @@ def prefetch_vertices(xy: Floats, paths: Ints, features: Ints, which: Ints, k: i
             prefetch(xy, first + vertex)
 
 
-def coordinates_of(geometries: Geometries, types: Ints | None = None) -> Coordinates:
+def coordinates_of(geometries: Geometries, types: Codes | None = None) -> Coordinates:
     """`geometries`, none of which is a collection, as arrays. `types` are their type ids."""
     types = shapely.get_type_id(geometries) if types is None else types
     counts = shapely.get_num_coordinates(geometries).astype(np.int64)
