@@ -239,3 +239,13 @@ def test_points_that_were_placed_on_a_line_are_at_no_distance(crs, ends):
     points = shapely.line_interpolate_point(line, np.linspace(0, 1, 50), normalized=True)
     sides = gpd.GeoSeries(points, crs=crs), gpd.GeoSeries([line], crs=crs)
     assert geoquad.near(*sides, distance=0)["distance"].tolist() == [0] * 50
+
+
+@pytest.mark.parametrize(
+    "ends", [[(0, 40), (30, 60)], [(-100, 70), (40, 85)], [(-80, -60), (80, 89)], [(0, 0), (9, 80)]]
+)
+def test_points_on_a_long_edge_in_degrees_are_at_no_distance(ends):
+    line = shapely.LineString(ends)
+    points = shapely.line_interpolate_point(line, np.linspace(0, 1, 500), normalized=True)
+    sources = (gpd.GeoSeries(each, crs=4326) for each in (points, [line]))
+    assert len(geoquad.near(*sources, distance=0)) == 500

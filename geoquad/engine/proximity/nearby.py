@@ -55,6 +55,7 @@ from geoquad.layer.pairing import LayerPair
 STRAIGHT, CUBIC, STRAY = 300.0, 100_000.0, 0.1
 LAMBERT = 1e6  # metres; the search's own figure for the geodesic serves up to here
 GLOBE_MARGIN = 1e-7  # metres; `margins` at the Earth's radius
+NEWTON_STEPS = 4
 SORT_FROM = 50_000  # runs; among fewer, the order of the questions saves no time
 
 
@@ -267,15 +268,22 @@ def _refined(
     xy = [_on_edges(outlines, rows, metrics, side) for side, outlines in enumerate(sides)]
     points = [cartesian.points(each) for each in xy]
     for side, outlines in enumerate(sides):
-        # A step of Newton's method along the edge, kept where it brings the two nearer.
         inner = np.flatnonzero(metrics[:, LEFT_SHARE + side] % 1)
         edge, share = rows[inner, LEFT_EDGE + side], metrics[inner, LEFT_SHARE + side, None]
-        start, chord = outlines.xy[edge], outlines.points[edge + 1] - outlines.points[edge]
-        miss = points[1 - side][inner] - points[side][inner]
-        with np.errstate(invalid="ignore", divide="ignore"):
-            share = share + np.nan_to_num((miss * chord).sum(1) / (chord * chord).sum(1))[:, None]
-        moved = start + share.clip(0, 1) * (outlines.xy[edge + 1] - start)
-        there = cartesian.points(moved)
-        better = ((points[1 - side][inner] - there) ** 2).sum(1) < (miss * miss).sum(1)
-        xy[side][inner[better]], points[side][inner[better]] = moved[better], there[better]
+        # Steps of Newton's method along the edge, kept where they bring the two nearer. What one
+        # step leaves matters only beside a distance of almost nothing.
+        for _ in range(NEWTON_STEPS):
+            start, chord = outlines.xy[edge], outlines.points[edge + 1] - outlines.points[edge]
+            miss = points[1 - side][inner] - points[side][inner]
+            with np.errstate(invalid="ignore", divide="ignore"):
+                step = np.nan_to_num((miss * chord).sum(1) / (chord * chord).sum(1))
+            share = (share + step[:, None]).clip(0, 1)
+            moved = start + share * (outlines.xy[edge + 1] - start)
+            there = cartesian.points(moved)
+            squared = ((points[1 - side][inner] - there) ** 2).sum(1)
+            better = squared < (miss * miss).sum(1)
+            xy[side][inner[better]], points[side][inner[better]] = moved[better], there[better]
+            if not (again := better & (squared < STRAY**2)).any():
+                break
+            inner, edge, share = inner[again], edge[again], share[again]
     return cartesian.distances(*points), np.hstack(xy)
