@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 LOAD_SECONDS = 0.4  # to import Numba, and load a job's kernels from disk
 ONE_JOB = 60  # calls of kernels; a program that makes more is likely to go on asking
 LARGE = 2_400_000  # bytes under an array; with more, Python is not even tried
-IN_A_LARGE_JOB = 0.1  # of Python's usual time; more of the same work is sure to come
+WHEN_BUSY = 0.1  # of Python's usual time; more of the same work is likely to come
 RUNS = 3  # all processes together give a kernel this many times the Python that one does
 
 
@@ -31,7 +31,7 @@ class _Process:
     seconds: float = 0.0
     calls: int = 0
     has_numba: bool = False
-    has_large_job: bool = False
+    is_busy: bool = False  # it has a large job, or has needed compiled code
     always_compiles: bool = False
 
 
@@ -45,7 +45,7 @@ def always_compile() -> None:
 
 def expect(vertices: float) -> None:
     """Say how large some work is that kernels will see only in small tasks."""
-    _process.has_large_job |= bool(16 * vertices > LARGE)
+    _process.is_busy |= bool(16 * vertices > LARGE)
 
 
 def are_small(arguments: tuple[object, ...]) -> bool:
@@ -74,9 +74,9 @@ class Kernel:
     def _stays_python(self, seconds: float) -> bool:
         """Whether Python is still the better way, this far into a call."""
         is_brief = _process.seconds + seconds < LOAD_SECONDS and _process.calls < ONE_JOB
-        if is_brief and not (_process.has_numba or _process.has_large_job):
+        if is_brief and not (_process.has_numba or _process.is_busy):
             return True
-        compiled, share = self.compiled, IN_A_LARGE_JOB if _process.has_large_job else 1
+        compiled, share = self.compiled, WHEN_BUSY if _process.is_busy else 1
         return (
             not compiled.is_on_disk
             and self._seconds + seconds < share * compiled.wait
@@ -84,12 +84,10 @@ class Kernel:
         )
 
     def _choose(self, *arguments: Any) -> Any:
-        if not are_small(arguments):
-            _process.has_large_job = True
-        elif not _process.always_compiles and self._stays_python(0):
+        if not _process.always_compiles and are_small(arguments) and self._stays_python(0):
             with suppress(GaveUp):
                 return self._interpret(arguments)
-        self._run = self.compiled.dispatcher
+        _process.is_busy, self._run = True, self.compiled.dispatcher
         return self._run(*arguments)
 
     def _interpret(self, arguments: tuple[Any, ...]) -> Any:
