@@ -1,8 +1,14 @@
-"""Tiled runs, file to file, on two workers of 1 GB, beside the in-memory command."""
+"""Overlaps of plots with themselves on Dask, from file to file, on two workers of 1 GB.
 
+`python -m benchmarks.tiled --help` has the options.
+"""
+
+import argparse
+import shutil
 import sys
 import tempfile
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -11,11 +17,13 @@ import pyarrow.parquet as pq
 import shapely
 
 from benchmarks import capped, workloads
-from benchmarks.harness import CAP_GIB, CAP_SECONDS, Result, ratio, table
+from benchmarks.harness import CAP_GIB, Result, ratio, table
 
 TILED = "--workers", "2", "--memory-limit", "1GB"
-SMALL, MIDDLE, LARGE = 500_000, 1_000_000, 5_000_000
+SIZES = 500_000, 5_000_000
 BATCH = 100_000
+HERE = Path(__file__).parent.parent
+CAP_SECONDS = 1500
 
 
 def write_plots(n: int, path: Path) -> None:
@@ -34,59 +42,50 @@ def write_plots(n: int, path: Path) -> None:
             file.write_table(pa.table([np.arange(start, start + count), wkb], schema))
 
 
-def _run(source: Path, *flags: str) -> Result:
-    print(f"tiled: {source.stem} plots", *flags, file=sys.stderr, flush=True)
-    output = source.with_name("out.parquet")
-    command = [sys.executable, "-m", "geoquad", "overlaps", str(source), "-o", str(output)]
+def _run(code: Path, source: Path, output: str) -> tuple[Result, capped.Outcome]:
+    print(f"tiled: {source.stem} plots to {output}, by {code}", file=sys.stderr, flush=True)
+    python = "env", f"--chdir={code}", f"PYTHONPATH={code}", sys.executable
+    verb = "-m", "geoquad", "overlaps", str(source), "-o", f"{source.parent}/{output}"
     start = time.perf_counter()
-    outcome = capped.run([*command, "--overwrite", *flags], CAP_GIB, CAP_SECONDS)
-    seconds = time.perf_counter() - start
+    outcome = capped.run([*python, *verb, *TILED], CAP_GIB, CAP_SECONDS)
+    seconds, path = time.perf_counter() - start, source.parent / output
     if outcome.status != "ok":
         print(outcome.output[-500:], file=sys.stderr)
-        return Result(outcome.status)
-    areas = pq.read_table(output, columns=["overlap_area"])["overlap_area"].to_numpy()
-    return Result("", seconds, outcome.peak_gib, {"rows": len(areas), "area": areas.sum()})
+        return Result(outcome.status), outcome
+    areas = pq.read_table(path, columns=["overlap_area"])["overlap_area"].to_numpy()
+    (shutil.rmtree if path.is_dir() else Path.unlink)(path)
+    return Result("", seconds, outcome.peak_gib, {"rows": len(areas), "area": areas.sum()}), outcome
 
 
-def report() -> None:
-    tiled = {}
+def report(sizes: Sequence[int] = SIZES, earlier: Path | None = None, file: bool = True) -> None:
+    runs = {"to a folder": (HERE, "out/")}
+    runs |= {"to one file": (HERE, "out.parquet")} if file else {}
+    runs |= {"earlier code": (earlier.resolve(), "out.parquet")} if earlier else {}
+    rows = []
     with tempfile.TemporaryDirectory() as folder:
-        source = Path(folder) / "1000.parquet"
-        write_plots(1000, source)
-        _run(source)  # compiles the kernels
-        for n in SMALL, MIDDLE, LARGE:
-            source = Path(folder) / f"{n}.parquet"
-            write_plots(n, source)
-            tiled[n] = _run(source, *TILED)
-            if n == MIDDLE:
-                whole = _run(source)
-                tiled[n] = tiled[n].checked(whole)
+        write_plots(30_000, source := Path(folder) / "30000.parquet")
+        for code in {code for code, _ in runs.values()}:
+            _run(code, source, "out.parquet")  # compiles the kernels
+        for n in sizes:
+            write_plots(n, source := Path(folder) / f"{n}.parquet")
+            done = {name: _run(code, source, output) for name, (code, output) in runs.items()}
+            before = done.get("earlier code", [Result()])[0]
+            for name, (result, outcome) in done.items():
+                result = result.checked(done["to a folder"][0])
+                size = f"{result.answer.get('rows', 0):,}"
+                share = f"{outcome.own_seconds / outcome.cpu_seconds:.1%}"
+                cpu = f"{outcome.cpu_seconds:.1f} s", share, f"{result.gib:.2f} GiB"
+                faster = ratio(result.seconds, before.seconds)
+                rows.append([f"{n:,}", name, size, result, faster, *cpu])
             source.unlink()
-    runs = [(n, "tiled", result) for n, result in tiled.items()] + [(MIDDLE, "in memory", whole)]
-    table(
-        "Overlaps of plots, file to file",
-        ["plots", "run", "rows", "time", "peak memory of all processes"],
-        [
-            [f"{n:,}", how, f"{x.answer.get('rows', 0):,}", x, f"{x.gib:.2f} GiB"]
-            for n, how, x in runs
-        ],
-    )
-    small, large = tiled[SMALL], tiled[LARGE]
-    table(
-        "How tiled runs scale",
-        ["figure", "measured", "target"],
-        [
-            ["time, 5M over 500,000", ratio(large.seconds, small.seconds), "12× at most"],
-            ["memory, 5M over 500,000", ratio(large.gib, small.gib), "1.5× at most"],
-            [
-                "time at 1M, over in memory",
-                ratio(tiled[MIDDLE].seconds, whole.seconds),
-                "2.5× at most",
-            ],
-            [
-                "a billion plots, estimated from 5M",
-                f"{large.seconds * 1e9 / LARGE / 3600:.1f} h",
-                "-",
-            ],
-        ],
-    )
+    header = ["plots", "run", "rows", "time", "of the earlier code's (target: 0.5× at 5M)"]
+    header += ["CPU", "in the command's process (target: 5%)", "peak memory"]
+    table("Overlaps of plots on two workers of 1 GB", header, rows)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sizes", type=int, nargs="*", default=SIZES, help="numbers of plots")
+    parser.add_argument("--earlier", type=Path, help="a checkout of other code, to run beside")
+    parser.add_argument("--no-file", dest="file", action="store_false", help="only to a folder")
+    report(**vars(parser.parse_args()))

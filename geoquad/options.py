@@ -104,6 +104,10 @@ class Options:
     def rules(self) -> Rules:
         return self.question.rules._replace(invalid=self.invalid, antimeridian=self.antimeridian)
 
+    @property
+    def is_tiled(self) -> bool:
+        return bool(self.output and self.output.runner)
+
     def to_read(self, *sides: int) -> list[Hashable] | None:
         """The columns that a source on these sides must bring; None for all."""
         if any(self.columns[side] is None for side in sides):

@@ -29,5 +29,6 @@ def asked(options: dict[str, Any]) -> dict[str, Any]:
     options["format"] = (options["format"] or "parquet").lower().lstrip(".").removeprefix("geo")
     if options["output"] in (None, "-") or options["format"] != "parquet":
         raise OptionError("a tiled run writes GeoParquet. Name it with -o OUT.parquet, or -o OUT/.")
-    gc.enable()  # a long run on Dask does make cycles
+    gc.set_threshold(100_000)  # a long run on Dask does make cycles, but imports make none
+    gc.enable()
     return {"client": tiling.pop("scheduler"), **tiling}

@@ -27,6 +27,7 @@ from geoquad.options import Options
 FEATURE_BYTES = 150
 GUESSED_ROW = 150  # bytes, where rows are not counted
 HEAD_ROWS = 4096  # of a source that streams, to check options against and to size its batches
+TILED_HEAD_ROWS = 256
 
 
 def least_memory(size: Size) -> int:
@@ -61,10 +62,10 @@ def read_layer(scan: Scan, size: Size, options: Options) -> Layer:
 
 def read_head(scan: Scan, size: Size, options: Options) -> Layer:
     """The first rows of a source, with `passes` for all of them if there are more."""
-    passes = Passes(scan, size, HEAD_ROWS)
-    head = (
-        passes.head if passes.is_whole else next(regrouped(_some(passes.head), HEAD_ROWS, np.inf))
-    )
+    # On Dask, whatever this process does is a part that more workers cannot speed up.
+    rows = min(HEAD_ROWS, TILED_HEAD_ROWS) if options.is_tiled else HEAD_ROWS
+    passes = Passes(scan, size, rows)
+    head = passes.head if passes.is_whole else next(regrouped(_some(passes.head), rows, np.inf))
     layer = _opened(batch_layer(head, scan.name, options.rules.skips_impossible))
     return layer if passes.is_whole else replace(layer, passes=passes)
 

@@ -50,8 +50,7 @@ def open_layers(
     """
     if streams:
         options = replace(options, question=replace(options.question, tiles=True))
-    is_tiled = bool(options.output and options.output.runner)
-    if is_tiled and not options.question.tiles:
+    if options.is_tiled and not options.question.tiles:
         raise OptionError(
             f"with these options, {options.question.name} needs all its features at once, so it "
             "cannot run on Dask. Run it without workers; docs/large.md lists what can."
@@ -64,7 +63,7 @@ def open_layers(
     sizes = {side: scan.size() for side, scan in scans.items()}
     if isinstance(named[-1], Layer) and (raster := named[-1].raster):
         streams = [k for k in streams if k in sizes and outweighs(sizes[k], raster)]
-    split = [k for k in scans if is_tiled and (k in streams or len(sources) == 1)]
+    split = [k for k in scans if options.is_tiled and (k in streams or len(sources) == 1)]
     heads = {k: read_head(scans[k], sizes[k], options) for k in split}
     # A filter may leave so little of one that its head is all of it. The other can then stream.
     while (side := _side_to_stream(sizes, [k for k in streams if k not in heads])) is not None:

@@ -47,6 +47,7 @@ LOCAL_SETTINGS = {
     # These timers would take the scheduler more time than the tasks do.
     "distributed.admin.tick.interval": "1s",
     "distributed.admin.system-monitor.interval": "10s",
+    "distributed.worker.memory.monitor-interval": "500ms",
     "distributed.scheduler.work-stealing-interval": "5s",
 }
 AGAIN = "run again: finished tasks are kept."
@@ -152,7 +153,7 @@ class Cluster:
         try:
             while True:
                 with suppress(TimeoutError):  # its worker died with the result, so it is redone
-                    if done.wait(1):
+                    if done.wait(IDLE_SECONDS / 24):
                         record: bytes = future.result(timeout=1)
                         return record
                 staffed = time.monotonic() if self._is_staffed() else staffed

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import shapely
 
-from geoquad._arrays import Floats, Ints, are_finite
+from geoquad._arrays import Floats, Ints, Mask, are_finite
 from geoquad._threads import weighted_spans
 from geoquad.crs.identify import is_lonlat
 from geoquad.crs.range import extent_of
@@ -119,7 +119,7 @@ class _Work(Generic[Made]):
             metres = np.minimum(metres + GROUND_SLACK * is_lonlat(self.tiles.crs), 1e150)
         return grown(boxes, np.nan_to_num(metres, posinf=0), self.tiles.crs)
 
-    def _usable(self, layers: LayerPair) -> np.ndarray:
+    def _usable(self, layers: LayerPair) -> Mask:
         usable = layers.distinct[self.side].dimensions >= 0
         return np.asarray(usable[layers.among[0]] if layers.among else usable)
 
@@ -141,7 +141,7 @@ class _Work(Generic[Made]):
     def _some(self, own: pa.Table, tile: Tile, rows: Ints) -> _Near:
         table = load([tile.piece])
         if self.alone:
-            rows = rows[~np.isin(table[ROW].to_numpy()[rows], own[ROW].to_numpy())]
+            rows = rows[~_are_in(own, table[ROW].to_numpy()[rows])]
         return _Near(tile, rows, table[WEIGHT].to_numpy()[rows].sum())
 
     def _taken(self, near: list[_Near]) -> pa.Table:
@@ -159,7 +159,7 @@ class _Work(Generic[Made]):
         if not self.alone:
             return self._beside(self._shapes(own, self.side), self._shapes(others, 1 - self.side))
         layers = self.stream.pair([self._shapes(pa.concat_tables([own, others]), 0)])
-        is_own = np.isin(layers.left.source.row_numbers, own[ROW].to_numpy())
+        is_own = _are_in(own, layers.left.source.row_numbers)
         return replace(layers, among=(is_own, np.ones_like(is_own)))
 
     def _beside(self, own: IndexedLayer, others: IndexedLayer) -> LayerPair:
@@ -242,6 +242,12 @@ class _Work(Generic[Made]):
             pieces[rows] = intersection(polygons[rows], np.full(len(rows), shapely.box(*cell)))
             cut = whole.derived(pieces)
             yield self._beside(cut, self._shapes(self._taken(self._near(own, cut.boxes)), 1))
+
+
+def _are_in(own: pa.Table, numbers: Ints) -> Mask:
+    """A tile's rows are in order, which makes this far faster than `np.isin`."""
+    known = np.append(own[ROW].to_numpy(), np.iinfo(np.int64).max)
+    return np.asarray(known[np.searchsorted(known, numbers)] == numbers)
 
 
 def _clipped(boxes: Floats, box: Floats) -> Floats:

@@ -15,7 +15,7 @@ from geoquad.io.passes import regrouped
 from geoquad.io.scan import Scan, Size
 from geoquad.io.split import split
 from geoquad.io.wkb import to_wkb
-from geoquad.layer.batches import GUESSED_ROW, HEAD_ROWS, least_memory, read_layer
+from geoquad.layer.batches import GUESSED_ROW, TILED_HEAD_ROWS, least_memory, read_layer
 from geoquad.layer.layer import Layer
 from geoquad.layer.pairing import Facts
 from geoquad.options import Options
@@ -57,7 +57,9 @@ class ClusterStream(Stream):
                     whole = read_layer(passes.scan, passes.size, options)
                     layer = replace(whole, id=layer.id, columns=layer.columns)
             elif side in sides:
-                layer = to_layer(to_table(layer, np.arange(min(len(layer), HEAD_ROWS))), layer)
+                layer = to_layer(
+                    to_table(layer, np.arange(min(len(layer), TILED_HEAD_ROWS))), layer
+                )
             layers.append(replace(layer, passes=None))
         super().__init__(layers, plan, options, sides)
         self.in_thread, self.budget, self.folder = options, budget, cluster.folder
