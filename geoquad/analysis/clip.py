@@ -91,7 +91,9 @@ def clip(
             rows, pieces = _of_own_type(layers, rows, pieces)
         return own_rows(layers, layers.left.source, {}, pieces, rows)
 
-    table = answer(Rows(clip_rows, reach=np.inf if keep else 0), sources, options)
+    table = answer(
+        Rows(clip_rows, unites_piles=True, reach=np.inf if keep else 0), sources, options
+    )
     if isinstance(gdf, gpd.GeoSeries) and isinstance(table, pd.DataFrame):
         return table.geometry.rename(gdf.name)
     return table

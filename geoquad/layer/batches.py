@@ -65,14 +65,16 @@ def read_head(scan: Scan, size: Size, options: Options) -> Layer:
     # On Dask, whatever this process does is a part that more workers cannot speed up.
     rows = min(HEAD_ROWS, TILED_HEAD_ROWS) if options.is_tiled else HEAD_ROWS
     passes = Passes(scan, size, rows)
-    head = passes.head if passes.is_whole else next(regrouped(_some(passes.head), rows, np.inf))
+    head = (
+        passes.head if passes.is_whole else next(regrouped(_some(passes.head, rows), rows, np.inf))
+    )
     layer = _opened(batch_layer(head, scan.name, options.rules.skips_impossible))
     return layer if passes.is_whole else replace(layer, passes=passes)
 
 
-def _some(batches: Sequence[Dataset]) -> list[Dataset]:
+def _some(batches: Sequence[Dataset], rows: int) -> list[Dataset]:
     """The last, and no other, may be large; those before it have too few rows to judge by."""
-    return list(batches[-1:]) if batches[-1].length >= HEAD_ROWS else list(batches)
+    return list(batches[-1:]) if batches[-1].length >= rows else list(batches)
 
 
 def _opened(layer: Layer) -> Layer:

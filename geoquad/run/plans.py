@@ -28,6 +28,16 @@ class Plan:
     # or infinity. Tiles ask further out until they are sure.
     horizon: Callable[[LayerPair], Floats] | None = None
 
+    @property
+    def lists_pairs(self) -> bool:
+        """Whether its memory grows with the pairs of features that are within reach."""
+        return not (self.horizon or self.unites_piles)
+
+    @property
+    def search_radius(self) -> float:
+        """Without a horizon, an infinite `reach` only says that every feature must be seen."""
+        return self.reach if self.horizon or math.isfinite(self.reach) else 0.0
+
     def needs_all(self, side: int) -> bool:
         """Whether the features on a side matter however far they are from the other's."""
         return self.reach == math.inf or (self.keeps_rows and self.lead == side)

@@ -6,7 +6,7 @@ import numpy as np
 
 from geoquad._arrays import Floats, Ints, Mask, are_finite
 from geoquad._threads import ONE_THREAD
-from geoquad.index.build import build_some
+from geoquad.index.build import Nodes, build_some
 from geoquad.index.join import pair_batches
 
 FAR = float(np.finfo(float).max)
@@ -15,6 +15,8 @@ FEATURE_BYTES = 500  # what a feature costs beyond its bytes on disk
 TILE_SHARE = 1 / 24  # of a task's memory; geometries, edges and results multiply it
 HELD_SHARE = 1 / 8  # and of it for a source that is sent to every worker
 MOST_BYTES = 40e6  # larger tiles are no faster
+PAIR_SAMPLE = 512  # features that show how many pairs a tile has
+PAIR_BYTES, BLOCK_BYTES = 400, 200e6
 
 
 class Budget(NamedTuple):
@@ -71,7 +73,19 @@ def meet(boxes: Floats, box: Floats) -> Mask:
     return np.asarray((west <= box[2]) & (east >= box[0]) & (south <= box[3]) & (north >= box[1]))
 
 
-def meeting(boxes: Floats, others: Floats) -> Ints:
+def tree_of(boxes: Floats) -> Nodes:
+    return build_some(np.ascontiguousarray(boxes), are_finite(boxes))
+
+
+def meeting(boxes: Floats, others: Nodes) -> Ints:
     """`(2, k)` positions of the boxes that meet, edges included."""
-    a, b = (build_some(np.ascontiguousarray(x), are_finite(x)) for x in (boxes, others))
-    return np.concatenate([np.empty((2, 0), np.int64), *pair_batches(a, b, ONE_THREAD)], axis=1)
+    pairs = pair_batches(tree_of(boxes), others, ONE_THREAD)
+    return np.concatenate([np.empty((2, 0), np.int64), *pairs], axis=1)
+
+
+def blocks(boxes: Floats, others: Nodes, row_bytes: float) -> list[Ints]:
+    """Positions, in blocks whose pairs fit in memory. A crowd has them by the million."""
+    step = len(boxes) // PAIR_SAMPLE + 1
+    size = meeting(boxes[::step], others).shape[1] * step * (PAIR_BYTES + row_bytes)
+    count = max(min(int(size / BLOCK_BYTES) + 1, len(boxes)), 1)
+    return [np.arange(k, len(boxes), count) for k in range(count)]

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import shapely
 
-from geoquad._arrays import Floats, Ints, Mask, are_finite
+from geoquad._arrays import Floats, Ints, Mask, are_finite, marked
 from geoquad._threads import weighted_spans
 from geoquad.crs.identify import is_lonlat
 from geoquad.crs.range import extent_of
@@ -21,16 +21,14 @@ from geoquad.layer.pairing import LayerPair
 from geoquad.layer.report import Report
 from geoquad.run.plans import Plan, Rows
 from geoquad.run.skipping import FEW, grown
-from geoquad.run.stream import BATCH_BYTES, Stream
+from geoquad.run.stream import Stream
 from geoquad.tiled import grid
 from geoquad.tiled.pieces import ROW, WEIGHT, boxes_of, load, to_layer
-from geoquad.tiled.shuffle import Tile, Tiles, reach_of, tiled
+from geoquad.tiled.shuffle import Tile, Tiles, tiled
 from geoquad.tiled.stream import ClusterStream
 
 MOST_WEIGHT = 2.0  # tiles' worth of partners at one time
 MOST_MET = 16  # tiles; one that meets more is shared among several tasks
-SAMPLE = 512  # features that show how many pairs a tile has
-PAIR_BYTES = 400
 GROUND_SLACK = 1e-3  # metres
 
 Made = TypeVar("Made")
@@ -103,7 +101,7 @@ class _Work(Generic[Made]):
 
     def _reach(self, own: pa.Table) -> Floats:
         """For each feature, a box that all its partners meet."""
-        boxes, metres = boxes_of(own), np.full(len(own), reach_of(self.plan))
+        boxes, metres = boxes_of(own), np.full(len(own), self.plan.search_radius)
         if self.plan.horizon and (placed := are_finite(boxes)).any():
             with np.errstate(invalid="ignore"):
                 gaps = np.abs(self.boxes - extent_of(boxes)).sum(axis=1)
@@ -168,25 +166,22 @@ class _Work(Generic[Made]):
     def _in_blocks(
         self, own: pa.Table, boxes: Floats, others: pa.Table, is_first: bool = True
     ) -> Iterator[Made]:
-        """A few features at a time where they have pairs by the million, as a crowd has."""
-        layers, count = self._pair(own, others), 1
-        if len(own) and not (self.plan.horizon or self.plan.unites_piles):
+        layers, blocks = self._pair(own, others), [np.arange(len(own))]
+        if self.plan.lists_pairs:
             every = pa.concat_tables([own, others]) if self.alone else others
-            some = boxes[:: len(own) // SAMPLE + 1]
-            pairs = grid.meeting(some, boxes_of(every)).shape[1] * len(own) / len(some)
-            size = PAIR_BYTES + min(x.nbytes / max(len(x), 1) for x in (own, every))
-            count = min(int(pairs * size / (2 * BATCH_BYTES)) + 1, len(own))
-        for k in range(count):
+            row_bytes = min(x.nbytes / max(len(x), 1) for x in (own, every))
+            blocks = grid.blocks(boxes, grid.tree_of(boxes_of(every)), row_bytes)
+        for rows in blocks:
             if layers.among:
-                is_own, block = layers.among[0], np.zeros_like(layers.among[0])
-                block[np.flatnonzero(is_own)[k::count]] = True
+                is_own = layers.among[0]
+                block = marked(np.flatnonzero(is_own)[rows], len(is_own))
                 # Pairs among its own features come with the first of a tile's partners.
                 yield self.task(replace(layers, among=(block, ~is_own | is_first), report=Report()))
-            elif count == 1:
+            elif len(blocks) == 1:
                 yield self.task(layers)
             else:
-                block_of = self._shapes(own.take(np.arange(k, len(own), count)), self.side)
-                yield self.task(self._beside(block_of, layers.distinct[1 - self.side]))
+                some = self._shapes(own.take(rows), self.side)
+                yield self.task(self._beside(some, layers.distinct[1 - self.side]))
 
     def _whole(self, own: pa.Table, boxes: Floats) -> Iterator[Made]:
         """For a plan that needs all of a feature's partners."""
@@ -201,7 +196,7 @@ class _Work(Generic[Made]):
                 return (made for half in halves for made in self._whole(*half))
         if self.plan.pairwise:
             return self._matched(own, boxes, near)
-        if isinstance(self.plan, Rows) and self.plan.takes_pieces and not reach_of(self.plan):
+        if isinstance(self.plan, Rows) and self.plan.takes_pieces and not self.plan.search_radius:
             layers = self._pair(own, self._taken([]))
             if layers.left.kinds == {2}:
                 return iter([self.task(replace(layers, pieces=self._pieces(own, layers.left)))])

@@ -46,15 +46,10 @@ class Tiles(NamedTuple):
     crs: CRS | None  # of the boxes
 
 
-def reach_of(plan: Plan) -> float:
-    """In metres. Without a horizon, an infinite one only says that every feature must be seen."""
-    return plan.reach if plan.horizon or np.isfinite(plan.reach) else 0.0
-
-
 def tiled(stream: ClusterStream, side: int, plan: Plan) -> Tiles:
     """For a plan that needs all the features on a `side`, and of the others only their partners."""
     crs, budget, folder = stream.crs, stream.budget, stream.folder
-    if crs and reach_of(plan) and stream.choices.ruler.name != "planar" and not is_lonlat(crs):
+    if crs and plan.search_radius and stream.choices.ruler.name != "planar" and not is_lonlat(crs):
         crs = geodetic_of(crs.srs)
     # For each batch, a search for the nearest costs as much as the held layer that asks.
     sifts = stream.holds_one and not (plan.horizon and len(stream.held) > stream.rows_at_once)
@@ -64,7 +59,7 @@ def tiled(stream: ClusterStream, side: int, plan: Plan) -> Tiles:
         rows = np.arange(len(shapes))
         if k != side and sifts:
             rows = np.unique(np.concatenate([rows[:0], *(x[k] for x in plan.partners(layers))]))
-        table, boxes = to_table(shapes.source, rows), _places(shapes, crs, reach_of(plan))[rows]
+        table, boxes = to_table(shapes.source, rows), _places(shapes, crs, plan.search_radius)[rows]
         parsed = shapes.source.geometry.parse()
         sizes = 16 * np.diff(parsed.coordinates.paths[parsed.coordinates.features])[rows]
         weights = budget.weights(sizes + (table.nbytes - sizes.sum()) / max(len(rows), 1))
@@ -137,7 +132,7 @@ def _deal(
     table = load(pieces).combine_chunks()
     if CELL not in table.column_names:
         # One that meets many cells would draw all their partners to its tile, so those go last.
-        row, met = grid.meeting(boxes_of(table), cells)
+        row, met = grid.meeting(boxes_of(table), grid.tree_of(cells))
         cell = np.zeros(len(table), np.int32)
         np.maximum.at(cell, row, met)
         cell[np.bincount(row, minlength=len(table)) > MOST_CELLS] = len(cells)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, TypeAlias, TypeVar
 import numpy as np
 
 from geoquad._threads import spans
+from geoquad.io.dataset import Dataset
 from geoquad.io.passes import regrouped
 from geoquad.io.scan import Scan, Size
 from geoquad.io.split import split
@@ -20,7 +21,9 @@ from geoquad.layer.layer import Layer
 from geoquad.layer.pairing import Facts
 from geoquad.options import Options
 from geoquad.run.plans import Neighbours, Plan, Rows, Totals
+from geoquad.run.skipping import grown
 from geoquad.run.stream import Outcome, Stream, Work
+from geoquad.tiled import grid
 from geoquad.tiled.cluster import Cluster
 from geoquad.tiled.grid import Budget
 from geoquad.tiled.pieces import Piece, load, store, to_layer, to_table
@@ -57,9 +60,8 @@ class ClusterStream(Stream):
                     whole = read_layer(passes.scan, passes.size, options)
                     layer = replace(whole, id=layer.id, columns=layer.columns)
             elif side in sides:
-                layer = to_layer(
-                    to_table(layer, np.arange(min(len(layer), TILED_HEAD_ROWS))), layer
-                )
+                head = np.arange(min(len(layer), TILED_HEAD_ROWS))
+                layer = to_layer(to_table(layer, head), layer)
             layers.append(replace(layer, passes=None))
         super().__init__(layers, plan, options, sides)
         self.in_thread, self.budget, self.folder = options, budget, cluster.folder
@@ -100,22 +102,35 @@ class ClusterStream(Stream):
         self, side: int, work: Work[Made], label: str, every: bool
     ) -> Generator[Outcome[Made], None, None]:
         def run(span: Span) -> list[Outcome[Made]]:
-            if isinstance(span, Layer):
-                return [self._outcome(side, work, span, ())]
-            if isinstance(span, Piece):
-                table, head = load([span]), self.layers[side]
-                layers = (to_layer(table[x], head) for x in spans(len(table), self.rows_at_once))
-                return [self._outcome(side, work, layer, ()) for layer in layers]
-            if isinstance(span, Scan):
-                datasets = span.batches(self._near(side, every))
-            else:
-                datasets = pickle.loads(span.read_bytes())
-            batches = self._regrouped(datasets)
-            return [self._outcome(side, work, self.batch(x, side, set()), x) for x in batches]
+            return [
+                self._outcome(side, work, block, () if k else datasets)
+                for layer, datasets in self._batches(span, side, every)
+                for k, block in enumerate([layer] if every else self._blocks(layer, side))
+            ]
 
         if side not in self._spans:
             self._spans[side] = list(self._split(self._sources[side]))
         return self.on_workers(label, run, self._spans[side])
+
+    def _batches(self, span: Span, side: int, every: bool) -> Iterator[tuple[Layer, list[Dataset]]]:
+        if isinstance(span, Layer):
+            yield span, []
+        elif isinstance(span, Piece):
+            table, head = load([span]), self.layers[side]
+            yield from ((to_layer(table[x], head), []) for x in spans(span.rows, self.rows_at_once))
+        else:
+            near = self._near(side, every)
+            read = pickle.loads(span.read_bytes()) if isinstance(span, Path) else span.batches(near)
+            yield from ((self.batch(x, side, set()), x) for x in self._regrouped(read))
+
+    def _blocks(self, layer: Layer, side: int) -> list[Layer]:
+        """The first rows, which set the size of a batch, do not show where a crowd is."""
+        plan, is_beside_held = self.plan, self.holds_one and side == self.side
+        if not (is_beside_held and plan.lists_pairs):
+            return [layer]
+        boxes = grown(self.shapes(layer, side, self.in_thread).boxes, plan.search_radius, self.crs)
+        blocks = grid.blocks(boxes, self.held.unprojected_tree, 0)
+        return [layer] if len(blocks) == 1 else [*map(layer.take, blocks)]
 
     def _split(self, layer: Layer) -> Iterator[Span]:
         most = 2 * self.budget.features if self.budget.features else SPAN_ROWS

@@ -114,8 +114,8 @@ def full_disk(client):
         swap(real), client.run(lambda: swap(import_module(os.name).fsync))
 
 
-@pytest.mark.parametrize("change", ["file", "frame", "option"])
-def test_a_full_disk_is_told_and_stale_tasks_are_not_reused(client, tmp_path, change):
+@pytest.mark.parametrize("change", ["file", "frame", "option", "nothing"])
+def test_a_full_disk_is_told_and_only_current_tasks_are_reused(client, tmp_path, caplog, change):
     layer, path, options = scattered(60), tmp_path / "out.parquet", {}
     layer.to_parquet(file := tmp_path / "in.parquet", compression=None)
     source, then = file if change == "file" else layer, file.stat()
@@ -124,11 +124,13 @@ def test_a_full_disk_is_told_and_stale_tasks_are_not_reused(client, tmp_path, ch
     assert finished(tmp_path) and not path.exists()
     if change == "option":
         options["min_area"] = 3
-    else:
+    elif change != "nothing":
         layer.loc[0, "geometry"] = shapely.box(0, 0, 20, 20)
         layer.to_parquet(file, compression=None)
         os.utime(file, ns=(then.st_atime_ns, then.st_mtime_ns))
-    geoquad.tiled.overlaps(source, output=path, client=client, **options)
+    with caplog.at_level("DEBUG", "geoquad"):
+        geoquad.tiled.overlaps(source, output=path, client=client, **options)
+    assert ("1 reused" in caplog.text) == (change == "nothing")
     assert_same_rows(path, geoquad.overlaps(layer, **options))
 
 

@@ -160,6 +160,7 @@ def test_a_thousand_at_one_spot(agree):
     crowd = with_more(scattered(100), *[shapely.box(5, 5, 6, 6)] * 1000)
     notes = agree("overlaps", crowd, keep="largest", columns=[], tile_size=None)
     assert notes["tiles"] > 2  # one tile, in blocks
+    assert agree("overlaps", crowd, crowd, keep="largest", columns=[], tile_size=None)["tiles"] > 1
 
 
 def test_empty_layers_and_empty_results_keep_their_columns(agree):
