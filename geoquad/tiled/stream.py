@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from geoquad.tiled.shuffle import Tiles
 
 SPAN_ROWS, SPAN_BYTES = 250_000, 2**25  # about what one task reads
+SURVEY_ROWS = 32_768  # in a batch, until the first rows have shown what their work takes
 
 # Rows of a file itself; batches that were converted from one; rows of a layer in memory; or
 # some of a raster's windows.
@@ -65,6 +66,7 @@ class ClusterStream(Stream):
             layers.append(replace(layer, passes=None))
         super().__init__(layers, plan, options, sides)
         self.in_thread, self.budget, self.folder = options, budget, cluster.folder
+        self.rows_at_once = min(SURVEY_ROWS, budget.features or SURVEY_ROWS)
         self.cluster, self._spans = cluster, dict[int, Sequence[Span]]()
         self._sources = [sources[k] if k in sides else x for k, x in enumerate(layers)]
         self.tiles: dict[tuple[str, bool], Tiles] = {}  # by the choices that they were made under
@@ -126,7 +128,7 @@ class ClusterStream(Stream):
     def _blocks(self, layer: Layer, side: int) -> list[Layer]:
         """The first rows, which set the size of a batch, do not show where a crowd is."""
         plan, is_beside_held = self.plan, self.holds_one and side == self.side
-        if not (is_beside_held and plan.lists_pairs):
+        if not (is_beside_held and plan.lists_pairs and hasattr(self, "first")):  # not in a survey
             return [layer]
         boxes = grown(self.shapes(layer, side, self.in_thread).boxes, plan.search_radius, self.crs)
         blocks = grid.blocks(boxes, self.held.unprojected_tree, 0)
