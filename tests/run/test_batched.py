@@ -47,10 +47,6 @@ CASES = {
     "summarize by": (asking("summarize", by=["use", "floors"], min="rate"), "plots", "places"),
     "summarize wide": (asking("summarize", by="use", wide=True), "plots", "roads"),
     "coverage": (asking("coverage", by="use"), "zones", "plots"),
-    "coverage wide": (asking("coverage", by="use", wide=True), "zones", "plots"),
-    "covers": (_covers, "zones", "plots"),
-    "summarize large": (asking("summarize", sum="people", min_share=0.3), "zones", "plots"),
-    "apportion large": (asking("apportion", extensive="people", min_area=200), "plots", "zones"),
     "apportion": (asking("apportion", extensive="people", intensive="rate"), "plots", "zones"),
     "buffer": (asking("buffer", distance="people"), "roads"),
     "dissolve": (asking("dissolve", by="use", aggfunc={"t": "median", "code": "last"}), "plots"),
@@ -81,6 +77,26 @@ def test_tiny_batches_give_the_answer_in_memory(tmp_path, batches, name, side, s
         table, _ = heard(call, *paths, arrow=True)
         stored = pq.read_table(tmp_path / "out.parquet", columns=table.column_names)
         assert table.to_pylist() == stored.to_pylist()
+
+
+@pytest.mark.parametrize("side", [0, 1])
+@pytest.mark.parametrize(
+    "call",
+    [
+        _covers,
+        asking("coverage", by="use", wide=True),
+        asking("summarize", sum="people", min_share=0.3),
+        asking("apportion", extensive="people", min_area=200),
+    ],
+    ids=["covers", "wide", "summarize", "apportion"],
+)
+def test_several_covers_and_thresholds_stream(tmp_path, batches, call, side):
+    paths = saved(tmp_path, layer("zones", 0), layer("plots", 1, 3035))
+    expected, said = heard(call, *paths)
+    batches.stream(side)
+    found, saying = heard(call, *paths)
+    assert len(batches) >= 3 and saying == said
+    assert_same(found, expected)
 
 
 @pytest.mark.parametrize("side", [0, 1])
