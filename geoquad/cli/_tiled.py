@@ -9,7 +9,7 @@ from geoquad.cli._options import together
 from geoquad.errors import OptionError
 
 FLAGS = ("workers", "memory_limit", "scheduler", "tile_size")
-IN_MEMORY_ONLY = ("to_layer", "report", "plot", "wide")
+IN_MEMORY_ONLY = ("to_layer", "report", "plot")
 
 flags = together(
     click.option("--workers", type=int, metavar="N", help="Run in tiles, on N local Dask workers."),
