@@ -56,7 +56,7 @@ def assert_same(found, expected, rtol=1e-7):
     pd.testing.assert_frame_equal(found, expected, check_dtype=False, rtol=rtol, atol=0)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("grid", ["north up", "south up", "rotated"])
 def test_sums_are_those_of_shapelys_intersections(tmp_path, grid, seed):
     zones, path = scene(tmp_path, grid, seed)

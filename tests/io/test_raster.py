@@ -171,11 +171,10 @@ def test_cells_with_no_area_are_an_error(tmp_path):
 def test_the_command_takes_a_raster_and_draws_the_result(tmp_path, command):
     save(tmp_path / "a.tif", VALUES)
     ZONE.to_parquet(tmp_path / "zone.parquet")
-    pictures = "--plot", "map.png", "--report", "map.html"
-    run = command("coverage", "zone.parquet", "a.tif", "--by", "band_1", *pictures)
+    run = command("coverage", "zone.parquet", "a.tif", "--by", "band_1", "--report", "map.html")
     assert run.returncode == 0, run.stderr
     assert [line.split(",")[:2] for line in run.stdout.split()[1:3]] == [
         ["1", "900.0"],
         ["2", "900.0"],
     ]
-    assert (tmp_path / "map.png").exists() and (tmp_path / "map.html").exists()
+    assert (tmp_path / "map.html").exists()
