@@ -3,7 +3,7 @@
 `dispatch` chooses between `interpreter` and `compiler`. Only the last imports Numba.
 """
 
-from geoquad._jit.dispatch import always_compile, expect, kernel, lean_kernel
+from geoquad._jit.dispatch import always_compile, expect, is_at_hand, kernel, lean_kernel
 from geoquad._jit.functions import ZERO, divide, helper, prefetch, square
 
 __all__ = [
@@ -12,6 +12,7 @@ __all__ = [
     "divide",
     "expect",
     "helper",
+    "is_at_hand",
     "kernel",
     "lean_kernel",
     "prefetch",

@@ -64,6 +64,10 @@ class Kernel:
     def __call__(self, *arguments: Any) -> Any:
         return self._run(*arguments)
 
+    @property
+    def is_compiled(self) -> bool:
+        return self._run != self._choose
+
     @cached_property
     def compiled(self) -> "Compiled":
         from geoquad._jit.compiler import Compiled
@@ -103,6 +107,12 @@ class Kernel:
             _process.calls += 1
             if _process.has_numba:
                 self.compiled.note_spent(seconds)
+
+
+def is_at_hand(function: Callable[..., Any]) -> bool:
+    """Whether a kernel's compiled code is to be had without a wait."""
+    own = cast(Kernel, function)
+    return own.is_compiled or (_process.has_numba and own.compiled.is_on_disk)
 
 
 def kernel(function: Function) -> Function:

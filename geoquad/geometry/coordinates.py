@@ -67,7 +67,7 @@ def prefetch_vertices(xy: Floats, paths: Ints, features: Ints, which: Ints, k: i
             prefetch(xy, first + vertex)
 
 
-def coordinates_of(geometries: Geometries, types: Codes | None = None) -> Coordinates:
+def coordinates_of(geometries: Geometries, types: Codes | Ints | None = None) -> Coordinates:
     """`geometries`, none of which is a collection, as arrays. `types` are their type ids."""
     types = shapely.get_type_id(geometries) if types is None else types
     counts = shapely.get_num_coordinates(geometries).astype(np.int64)
@@ -287,9 +287,17 @@ def edge_boxes(xy: Floats, edge: Ints) -> Floats:
 
 
 def reversed_paths(coordinates: Coordinates) -> Coordinates:
-    paths = coordinates.paths
-    mirror = np.repeat(paths[:-1] + paths[1:] - 1, np.diff(paths)) - np.arange(paths[-1])
-    return coordinates._replace(xy=coordinates.xy.take(mirror, axis=0))
+    return coordinates._replace(xy=_reversed(coordinates.xy, coordinates.paths))
+
+
+@kernel
+def _reversed(xy: Floats, paths: Ints) -> Floats:
+    result = np.empty((paths[-1], 2))
+    for path in range(len(paths) - 1):
+        ends = paths[path] + paths[path + 1] - 1
+        for i in range(paths[path], paths[path + 1]):
+            result[i, 0], result[i, 1] = xy[ends - i, 0], xy[ends - i, 1]
+    return result
 
 
 def subdivide(coordinates: Coordinates, longest: float, multiple: int = 1) -> Coordinates:

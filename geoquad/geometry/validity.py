@@ -9,13 +9,13 @@ import numpy as np
 import shapely
 
 from geoquad._arrays import Floats, Geometries, Ints, Mask
-from geoquad._jit import ZERO, helper, kernel, lean_kernel
+from geoquad._jit import ZERO, helper, is_at_hand, kernel, lean_kernel
 from geoquad._warnings import library_warnings
 from geoquad.geometry.coordinates import Coordinates, vertex_counts
 from geoquad.geometry.hierarchy import box_at, enclose, fill_blocks, next_meeting, rows_for
 
 SURE = 1e-14  # a cross product has the right sign if it is over this share of its terms
-WORTH_PROVING = 20_000  # vertices; GEOS has checked fewer by the time the kernel is loaded
+WORTH_PROVING = 20_000  # vertices; GEOS has checked fewer before Numba is even imported
 FIRST_EDGE, END, PATH, RISES = range(4)  # columns of a chain
 FIRST_CHAIN, SHELL = range(2)  # columns of a ring
 
@@ -42,7 +42,7 @@ def is_invalid(geometries: Geometries, proven: Mask) -> Mask:
 def plainly_valid(coordinates: Coordinates, always: bool = False) -> Mask:
     """Polygons whose rings surely meet nowhere and nest rightly; lines with two places."""
     proven, counts = _stars(coordinates), vertex_counts(coordinates)
-    if counts[~proven].sum() < (1 if always else WORTH_PROVING):
+    if counts[~proven].sum() < (1 if always or is_at_hand(_prove) else WORTH_PROVING):
         return proven
     most = int(counts.max(initial=0))
     paths = int(np.diff(coordinates.features).max(initial=0)) + 1

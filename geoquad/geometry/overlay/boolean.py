@@ -68,7 +68,10 @@ def overlay_pairs(
         areas = a.areas[found.left] + reverse[0] * b.areas[found.right] - areas
     errors = found.area_errors + found.margins * (a.lengths[found.left] + b.lengths[found.right])
     first = reversed_paths(a.coordinates) if reverse[0] else a.coordinates
-    second = reversed_paths(b.coordinates) if reverse[1] else b.coordinates
+    if a is b and reverse[0]:
+        second = first
+    else:
+        second = reversed_paths(b.coordinates) if reverse[1] else b.coordinates
     seen = _seen_reversed(found, a, b, reverse) if reverse[1] else found
     seen = seen._replace(areas=-areas if reverse[0] else areas, area_errors=errors)
     traced = intersection_rings(first, second, seen, every, inverted=reverse[0])
@@ -126,7 +129,7 @@ def _seen_reversed(
 ) -> Classification:
     """The contacts with reversed sides' edges renumbered, and the rings now inside them."""
     pair, is_edge = owners(found.first_contact), found.contacts[:, EDGES] >= 0
-    contacts, pairs = [found.contacts[is_edge]], [pair[is_edge]]
+    contacts, pairs = [found.contacts.compress(is_edge, axis=0)], [pair[is_edge]]
     for side, (own, features) in enumerate([(a, found.left), (b, found.right)]):
         if reverse[side]:
             path = contacts[0][:, PATHS + side]
@@ -141,7 +144,7 @@ def _seen_reversed(
         pairs.append(np.repeat(np.arange(len(features)), counts)[kept])
     pair = np.concatenate(pairs)
     return found._replace(
-        contacts=np.concatenate(contacts)[np.argsort(pair, kind="stable")],
+        contacts=np.concatenate(contacts).take(np.argsort(pair, kind="stable"), axis=0),
         first_contact=offsets(np.bincount(pair, minlength=len(found.left))),
     )
 
