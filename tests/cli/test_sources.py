@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import re
 import shlex
 from pathlib import Path
 
@@ -28,6 +29,7 @@ LINES = {
     "summarize": "plots stops",
     "apportion": "plots plots --extensive n",
     "near": "stops stops --distance 4",
+    "along": "roads plots",
     "check": "plots",
     "clean": "plots",
     "resolve": "plots",
@@ -51,6 +53,7 @@ def layers():
     columns = {"n": range(6), "bus": list("aabbab"), "t": [0, 9, 0, 9, 20, 20]}
     shapes = {
         "plots": [shapely.box(x, Y, x + 4, Y + 2) for x in starts],
+        "roads": [shapely.LineString([(x, Y + 1), (x + 4, Y + 1)]) for x in starts],
         "stops": [shapely.Point(x + 0.5, Y + 1) for x in starts],
     }
     return {name: gpd.GeoDataFrame(columns, geometry=x, crs=32633) for name, x in shapes.items()}
@@ -77,7 +80,7 @@ def run(line):
 
 
 def result(verb, ending, flags=""):
-    sources = LINES[verb].replace("plots", f"plots{ending}").replace("stops", f"stops{ending}")
+    sources = re.sub("plots|stops|roads", rf"\g<0>{ending}", LINES[verb])
     run(f"{verb} {sources} {flags} -o out.csv --overwrite")
     return Path("out.csv").read_text()
 
