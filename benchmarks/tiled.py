@@ -4,6 +4,7 @@
 """
 
 import argparse
+import os
 import shutil
 import sys
 import tempfile
@@ -46,6 +47,7 @@ def _run(code: Path, source: Path, output: str) -> tuple[Result, capped.Outcome]
     print(f"tiled: {source.stem} plots to {output}, by {code}", file=sys.stderr, flush=True)
     python = "env", f"--chdir={code}", f"PYTHONPATH={code}", sys.executable
     verb = "-m", "geoquad", "overlaps", str(source), "-o", f"{source.parent}/{output}"
+    os.sync()  # so that no run waits for the writes of the one before
     start = time.perf_counter()
     outcome = capped.run([*python, *verb, *TILED], CAP_GIB, CAP_SECONDS)
     seconds, path = time.perf_counter() - start, source.parent / output

@@ -36,6 +36,7 @@ if TYPE_CHECKING:
 LEAST_MEMORY = 500e6  # bytes; a worker's libraries alone take over half of this
 USUAL_MEMORY = 1e9  # by default, no more workers start than can have this much each
 CONNECT_SECONDS = 10
+TURNS = 12  # a stage goes to each thread in about so many lots, as each costs the scheduler time
 IDLE_SECONDS = 120  # how long a cluster may be without workers that work
 LOCAL_SETTINGS = {
     # Dask holds none of our data, so it has nothing to spill, and a paused worker would stay so.
@@ -44,6 +45,10 @@ LOCAL_SETTINGS = {
     "distributed.worker.memory.pause": False,
     "distributed.worker.profile.enabled": False,
     "distributed.admin.system-monitor.gil.enabled": False,
+    # With Dask's own setting, glibc hands each freed array back to the system, and getting the
+    # pages again takes a quarter of a worker's time.
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 2**27,
+    "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_THRESHOLD_": 2**25,
     # These timers would take the scheduler more time than the tasks do.
     "distributed.admin.tick.interval": "1s",
     "distributed.admin.system-monitor.interval": "10s",
@@ -94,7 +99,7 @@ class Cluster:
 
     def memory(self) -> float:
         """The bytes that one task can count on. It waits for a worker."""
-        self._result(self.client.submit(int, pure=False), "starting")
+        self._result(self.client.submit(list, pure=False), "starting")
         self._check_versions()  # again, for workers that came late
         workers = self.client.scheduler_info(n_workers=-1)["workers"].values()
         shares = [x["memory_limit"] / x["nthreads"] for x in workers if x["memory_limit"]]
@@ -127,15 +132,19 @@ class Cluster:
         self._has_workers()  # raises if the scheduler has gone since the last stage
         dumps = import_module("cloudpickle").dumps
         (stage := new_path(self.folder)).write_bytes(dumps(work) if left else b"")
+        size = len(left) // (TURNS * max(sum(self.client.nthreads().values()), 1)) + 1
+        groups = {left[k]: left[k : k + size] for k in range(0, len(left), size)}
         # As bytes, so that Dask does not search the items for keys.
-        tasks = [dumps((stage, records[k], items[k])) for k in left]
-        futures = dict(zip(left, self.client.map(_perform, tasks, pure=False), strict=True))
+        tasks = [dumps((stage, [(records[k], items[k]) for k in x])) for x in groups.values()]
+        futures = dict(zip(groups, self.client.map(_perform, tasks, pure=False), strict=True))
+        fetched: dict[int, bytes] = {}
         try:
             with self.bars.counting(label, len(items), "tasks") as advance:
                 for k, path in enumerate(records):
-                    record = self._result(futures[k], label) if k in futures else path.read_bytes()
-                    futures.pop(k, None)
-                    made, said = pickle.loads(record)
+                    if k in futures:
+                        fetched.update(zip(groups[k], self._result(futures[k], label), strict=True))
+                        del futures[k]
+                    made, said = pickle.loads(fetched.pop(k, None) or path.read_bytes())
                     for message in [x for x in dict.fromkeys(said) if x not in self.said]:
                         self.said.add(message)
                         warn(message)
@@ -147,15 +156,14 @@ class Cluster:
                     self.client.cancel(list(futures.values()))
         stage.unlink()
 
-    def _result(self, future: "Future", label: str) -> bytes:
+    def _result(self, future: "Future", label: str) -> list[bytes]:
         staffed, done = time.monotonic(), threading.Event()
         future.add_done_callback(lambda _: done.set())
         try:
             while True:
                 with suppress(TimeoutError):  # its worker died with the result, so it is redone
                     if done.wait(IDLE_SECONDS / 24):
-                        record: bytes = future.result(timeout=1)
-                        return record
+                        return list(future.result(timeout=1))
                 staffed = time.monotonic() if self._is_staffed() else staffed
                 if time.monotonic() > staffed + IDLE_SECONDS:
                     raise self._idle()
@@ -193,15 +201,20 @@ class Cluster:
         return GeoquadError(f"the scheduler was lost. Start it, and {AGAIN}")
 
 
-def _perform(task: bytes) -> bytes:
-    """Do a task in a worker, and record what it made and warned of."""
-    stage, path, item = pickle.loads(task)
-    if not path.parent.is_dir():
+def _perform(task: bytes) -> list[bytes]:
+    """In a worker."""
+    stage, items = pickle.loads(task)
+    if not stage.parent.is_dir():
         raise WriteError(
-            f"a worker cannot see {path.parent}. Put the output on a file system that all the "
+            f"a worker cannot see {stage.parent}. Put the output on a file system that all the "
             "workers share, under the same path."
         )
     work = _stages.get("work", lambda: pickle.loads(stage.read_bytes()), stage)
+    return [_recorded(work, item, path) for path, item in items]
+
+
+def _recorded(work: Callable[[Item], object], item: Item, path: Path) -> bytes:
+    """What the work made, and what it warned of."""
     before = held_warnings.set(said := list[str]())
     try:
         record: bytes = import_module("cloudpickle").dumps((work(item), said))
