@@ -3,7 +3,6 @@
 from base64 import b64decode, b64encode
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 
 import geopandas
 import numpy as np
@@ -172,6 +171,10 @@ def column_of(series: pd.Series, was: pa.DataType | None = None) -> Column:
             return Column(pa.array(series, from_pandas=True))
         except (pa.ArrowException, TypeError):  # such as complex numbers or a sparse array
             pass
+    if inner is not kind and not (labels := column_of(pd.Series(kind.categories))).json:
+        codes = pa.array(series.cat.codes.to_numpy(np.int32), mask=series.isna().to_numpy())
+        if not pa.types.is_nested((own := labels.values).type):  # they keep their order
+            return Column(pa.DictionaryArray.from_arrays(codes, own, ordered=bool(kind.ordered)))
     cells = zip(series.tolist(), series.isna().tolist(), strict=True)
     values = [None if missing else _unboxed(each) for each, missing in cells]
     if was is not None:
@@ -180,10 +183,7 @@ def column_of(series: pd.Series, was: pa.DataType | None = None) -> Column:
             # Arrow would drop a field that has been added since, without a word.
             if jsontext.dumps(to_values(column)) == jsontext.dumps(values):
                 return column
-    column = from_values(values)
-    if inner is not kind and not column.json and not pa.types.is_nested(column.values.type):
-        return replace(column, values=column.values.dictionary_encode(), whole=False)
-    return column
+    return from_values(values)
 
 
 def _unboxed(value: object) -> object:

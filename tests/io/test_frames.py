@@ -166,3 +166,11 @@ def test_json_has_no_infinity(tmp_path):
 def test_convert_takes_a_frame(tmp_path):
     geoquad.convert(plots(None), tmp_path / "a.parquet", crs=4326, to_crs=3857)
     assert geopandas.read_parquet(tmp_path / "a.parquet").geom_equals(plots().to_crs(3857)).all()
+
+
+def test_categories_that_are_objects_keep_their_order_in_parquet(tmp_path):
+    bins = pd.cut([150, float("nan"), 1], [0, 5, 20, 200])
+    geoquad.write(pd.DataFrame({"size": bins}), path := tmp_path / "bins.parquet")
+    found = pd.read_parquet(path)["size"].cat
+    assert found.ordered and found.codes.tolist() == [2, -1, 0]
+    assert found.categories.tolist() == ["(0, 5]", "(5, 20]", "(20, 200]"]
