@@ -1,7 +1,10 @@
 """Some rows of a layer as an Arrow table, and such tables on disk."""
 
-from collections.abc import Iterable, Sequence
+import pickle
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
+from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +15,7 @@ import pyarrow as pa
 from geoquad._arrays import Floats, Ints
 from geoquad._cache import Cache
 from geoquad.geometry.column import GeometryColumn
+from geoquad.io.columns import INFERRED, NULL, SCALARS
 from geoquad.io.dataset import Column
 from geoquad.io.metadata import FLAGS
 from geoquad.layer.attribute import Attribute
@@ -23,6 +27,8 @@ from geoquad.tiled.scratch import new_path
 ROW, WKB, UNREADABLE, OPEN = "row", "wkb", "unreadable", "open ring"
 # And in a tile, these. A row's status spares it a second check.
 BOX, WEIGHT, STATUS = ("west", "south", "east", "north"), "weight", "status"
+PICKLED = "pickled {}"  # the values of an attribute that Arrow would not give back
+PLAIN = *SCALARS, *INFERRED, NULL, list, dict, np.generic, np.ndarray
 
 
 class Piece(NamedTuple):
@@ -32,7 +38,28 @@ class Piece(NamedTuple):
     rows: int
 
 
+def for_tiles(layer: Layer, needed: Sequence[Hashable] | None) -> Layer:
+    """A frame with only the attributes that are needed, and those as Arrow where it keeps them.
+
+    It keeps only the text of a period, an interval or a UUID, which sorts and compares otherwise.
+    """
+
+    def stored(values: Attribute) -> Attribute:
+        if isinstance(cells := values.values, Column):
+            return values
+        cells = getattr(cells, "categories", cells)
+        has_objects = cells.dtype.name.startswith(("object", "period", "interval"))
+        kinds = set(map(type, cells.dropna())) if has_objects else ()
+        is_plain = all(issubclass(kind, PLAIN) for kind in kinds)
+        return Attribute.of_column(values.as_arrow) if is_plain else values
+
+    own = layer.id, layer.layout.feature_id
+    kept = (x for x in layer.attributes if needed is None or x[0] in (*needed, *own))
+    return replace(layer, attributes=[(name, stored(values)) for name, values in kept])
+
+
 def to_table(layer: Layer, rows: Ints) -> pa.Table:
+    """A frame must be as `for_tiles` gives it."""
     attributes = [values for _, values in layer.attributes]
     columns = [values.pick(rows) for values in attributes]
     if layer.layout.stored is None:
@@ -50,6 +77,12 @@ def to_table(layer: Layer, rows: Ints) -> pa.Table:
         UNREADABLE: pa.array(reasons, pa.string()) if reasons else pa.nulls(len(rows), pa.string()),
         OPEN: pa.array(np.isin(rows, layer.faults[OPEN].rows if OPEN in layer.faults else [])),
     }
+    for k, values in enumerate(attributes):
+        if not isinstance(values.values, Column):
+            cells = np.asarray(values.as_pandas.take(rows), object)
+            dumps = import_module("cloudpickle").dumps
+            pickles = {key: dumps(x) for key, x in {id(x): x for x in cells}.items()}
+            own[PICKLED.format(k)] = pa.array([pickles[id(x)] for x in cells], pa.large_binary())
     schema = pa.schema([*fields, *((name, values.type) for name, values in own.items())])
     return pa.table([*(column.values for column in columns), *own.values()], schema=schema)
 
@@ -61,6 +94,10 @@ def to_layer(table: pa.Table, like: Layer) -> Layer:
     for k in range(table.column_names.index(ROW)):
         flags = {flag.decode(): True for flag in table.field(k).metadata or ()}
         attributes.append(Attribute.of_column(Column(table.column(k), **flags)))
+        if (name := PICKLED.format(k)) in table.column_names:
+            cells = np.fromiter(map(cache(pickle.loads), table[name].to_pylist()), object)
+            values = pd.array(cells, like.attributes[k][1].as_pandas.dtype)
+            attributes[k] = Attribute(values, origin=(attributes[k], np.arange(len(table))))
     levels = [pd.Index(x.as_pandas, tupleize_cols=False) for x in attributes[count:]]
     levels = levels or [pd.Index(numbers)]
     index = pd.MultiIndex.from_arrays(levels) if levels[1:] else levels[0]

@@ -26,7 +26,7 @@ from geoquad.run.stream import Outcome, Stream, Work
 from geoquad.tiled import grid
 from geoquad.tiled.cluster import Cluster
 from geoquad.tiled.grid import Budget
-from geoquad.tiled.pieces import Piece, load, store, to_layer, to_table
+from geoquad.tiled.pieces import Piece, for_tiles, load, store, to_layer, to_table
 from geoquad.tiled.scratch import fingerprint, new_path
 
 if TYPE_CHECKING:
@@ -54,6 +54,11 @@ class ClusterStream(Stream):
         budget: Budget,
     ) -> None:
         sides, layers = _sides_to_stream(sources, plan, options, budget), []
+        needs = map(options.to_read, (0, 1)) if sources[1:] else [options.to_read(0, 1)]
+        sources = [
+            x if x.passes or x.raster else for_tiles(x, needed)
+            for x, needed in zip(sources, needs, strict=True)
+        ]
         for side, layer in enumerate(sources):
             if passes := layer.passes:
                 cluster.said |= passes.scan.reading.said

@@ -1,4 +1,5 @@
 import sqlite3
+import uuid
 from contextlib import closing
 
 import geopandas as gpd
@@ -178,6 +179,34 @@ def test_labels_and_types_do_not_depend_on_the_tile(agree):
     layer["tags"] = [["a"], ["b", "c"], None] * 50
     agree("overlaps", layer, scattered(90, 1).to_crs(4326))
     agree("coverage", layer, scattered(90, 1))
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        pd.Categorical(["low", "mid", "high"], pd.Index(["low", "mid", "high"], object), True),
+        pd.cut([1, 10, 150], [0, 5, 20, 200]),
+        pd.IntervalIndex.from_breaks([0, 5, 20, 200]).array,
+        pd.period_range("2020-01", periods=3, freq="M").array,
+    ],
+    ids=["grades", "bins", "intervals", "periods"],
+)
+def test_values_that_are_written_as_text_sort_and_compare_as_themselves(agree, values):
+    layer, few = (scattered(n).assign(key=values.take(np.arange(n)[::-1] % 3)) for n in (60, 9))
+    agree("resolve", layer, priority="key")
+    assert agree("sjoin", layer, few, on_attribute="key")["rows"]
+
+
+@pytest.mark.filterwarnings("ignore:.*JSON text")
+def test_objects_of_a_held_frame_equal_those_in_tiles(client, tmp_path):
+    layer = scattered(60).assign(key=[uuid.UUID(int=k) for k in range(60)])
+    how = {"output": tmp_path / "out.parquet", "client": client, "tile_size": 40}
+    assert geoquad.tiled.sjoin(layer, layer[:9], on_attribute="key", **how)["rows"] == 9
+
+
+def test_columns_that_no_row_takes_stay_behind(agree):
+    layer = scattered(60)
+    agree("summarize", scattered(9), layer.assign(middle=layer.centroid), sum="number")
 
 
 def test_mixed_values_are_stored_as_json_and_come_back(client, tmp_path):
