@@ -188,5 +188,5 @@ def holds_one_type(options: dict[str, Any]) -> bool:
     from geoquad.io.files.atomic import output_format
     from geoquad.io.registry import SHAPEFILE, ZIP
 
-    output = options["output"]
+    output = None if _tiled.is_asked(options) else options["output"]
     return output is not None and output_format(output, options["format"]) in (SHAPEFILE, ZIP)

@@ -19,10 +19,14 @@ flags = together(
 )
 
 
+def is_asked(options: dict[str, Any]) -> bool:
+    return any(options.get(name) is not None for name in FLAGS)
+
+
 def asked(options: dict[str, Any]) -> dict[str, Any]:
     """Take the flags out of `options`. If any was given, these are for `geoquad.tiled`."""
-    tiling = {name: options.pop(name, None) for name in FLAGS}
-    if all(value is None for value in tiling.values()):
+    is_tiled, tiling = is_asked(options), {name: options.pop(name, None) for name in FLAGS}
+    if not is_tiled:
         return {}
     for name in filter(options.get, IN_MEMORY_ONLY):
         raise OptionError(f"--{name.replace('_', '-')} is not for tiled runs. Leave it out.")

@@ -194,7 +194,7 @@ class Cluster:
             return GeoquadError(f"the cluster has no workers. Start `dask worker`, and {AGAIN}")
         return TooLargeError(
             f"all workers have been paused for {IDLE_SECONDS} s, as Dask does when they near their "
-            f"memory limit. Start them with a higher --memory-limit, and {AGAIN}"
+            "memory limit. Start them with a higher --memory-limit, and run again."
         )
 
     def _lost(self) -> GeoquadError:

@@ -17,6 +17,7 @@ from distributed import Client, LocalCluster
 
 import geoquad
 from geoquad.tiled import cluster
+from geoquad.tiled.scratch import fingerprint
 from tests.conftest import ROOT
 from tests.tiled.conftest import assert_same_rows, scattered
 
@@ -134,6 +135,12 @@ def test_a_full_disk_is_told_and_only_current_tasks_are_reused(client, tmp_path,
     assert_same_rows(path, geoquad.overlaps(layer, **options))
 
 
+def test_a_run_is_known_by_the_text_of_its_condition(layer, tmp_path):
+    scans = [geoquad.scan(tmp_path / "in.parquet", where=f"number > {k}") for k in (4, 4, 5)]
+    first, again, other = map(fingerprint, scans)
+    assert first == again != other
+
+
 def test_a_folder_is_replaced_whole_and_only_if_it_holds_just_parts(client, tmp_path):
     old, new, out = scattered(90), scattered(30, 1), tmp_path / "out"
     how = {"output": f"{out}/", "client": client, "tile_size": 40}
@@ -184,6 +191,13 @@ def test_bad_input_is_named_and_leaves_nothing(client, tmp_path):
 def test_the_command_refuses_an_output_that_it_cannot_write(layer, command, flags, words):
     done = command("overlaps", "in.parquet", "--workers", "1", *flags)
     assert done.returncode == 2 and words in done.stderr
+
+
+def test_the_command_checks_into_a_folder(layer, tmp_path, command, client):
+    flags = "--no-gaps", "-o", "out/", "--scheduler", client.scheduler.address
+    done = command("check", "in.parquet", *flags)
+    assert done.returncode == 1, done.stderr
+    assert_same_rows(tmp_path / "out", geoquad.check(layer, gaps=False))
 
 
 def test_a_run_that_plainly_will_not_fit_names_the_flags(layer, tmp_path, monkeypatch):

@@ -37,6 +37,10 @@ class Condition:
                 raise self.error(fault)
         self.names = tuple(dict.fromkeys(each.name for each in self.tree.find_all(exp.Column)))
 
+    def __repr__(self) -> str:
+        """By this, a run on Dask knows whether an earlier one had the same condition."""
+        return f"Condition({self.text!r})"
+
     def error(self, fault: str) -> OptionError:
         return OptionError(f"the condition {self.text!r} fails: {fault}.")
 
