@@ -144,7 +144,7 @@ class Cluster:
                     if k in futures:
                         fetched.update(zip(groups[k], self._result(futures[k], label), strict=True))
                         del futures[k]
-                    made, said = pickle.loads(fetched.pop(k, None) or path.read_bytes())
+                    made, said = pickle.loads(fetched.pop(k, b"") or path.read_bytes())
                     for message in [x for x in dict.fromkeys(said) if x not in self.said]:
                         self.said.add(message)
                         warn(message)
