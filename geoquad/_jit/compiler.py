@@ -32,6 +32,11 @@ class Compiled:
     """A kernel in Numba's hands. `dispatcher` loads or compiles it at its first call."""
 
     def __init__(self, function: Callable[..., Any], allocates: bool) -> None:
+        self.wait = _seconds_to_compile(function)
+        self.is_on_disk, self.spent_before, self._tally = False, 0.0, None
+        if numba.config.DISABLE_JIT:
+            self.dispatcher = function
+            return
         own = _for_numba(function)
         # Numba names its files after this, and would notice a change only in the kernel's own file.
         own.__qualname__ = f"{function.__name__}_{_digest(function)}"
@@ -41,11 +46,8 @@ class Compiled:
         except RuntimeError:  # neither the package's folder nor the user's cache can be written
             self.dispatcher = numba.njit(**options)(own)
         notice.follow(self.dispatcher)
-        self.wait = _seconds_to_compile(function)
-        self.is_on_disk, self.spent_before, self._tally = False, 0.0, None
-        stats = getattr(self.dispatcher, "stats", None)  # none with NUMBA_DISABLE_JIT
-        if stats and stats.cache_path:
-            folder = Path(stats.cache_path)
+        if cache_path := self.dispatcher.stats.cache_path:
+            folder = Path(cache_path)
             self.is_on_disk = any(folder.glob(f"*.{own.__qualname__}-*.nbc"))
             self._tally = folder / f"{own.__qualname__}.spent"
             with suppress(OSError):
