@@ -29,7 +29,13 @@ class Classes(NamedTuple):
     def labels(self) -> list[str]:
         """For the columns of a wide table. No two are alike."""
         columns = (as_series(values.as_pandas) for values in self.values.values())
-        texts = (values.astype(object).where(values.notna(), "missing") for values in columns)
+        texts = (
+            # As a Python object, a float32 of 0.3 would be 0.30000001192092896.
+            x.astype(str if str(x.dtype).lower() == "float32" else object).where(
+                x.notna(), "missing"
+            )
+            for x in columns
+        )
         return distinct(["_".join(map(str, row)) for row in zip(*texts, strict=True)])
 
     def check_width(self, columns_each: int, name: str) -> None:

@@ -178,3 +178,22 @@ def test_the_command_takes_a_raster_and_draws_the_result(tmp_path, command):
         ["2", "900.0"],
     ]
     assert (tmp_path / "map.html").exists()
+
+
+@pytest.mark.parametrize(
+    ("values", "scale", "offset", "names"),
+    [
+        (np.array([[3, 7]], "u1"), 0.1, 0, ["0.3", "0.7"]),
+        (np.array([[3, 7]], "f4"), 0.1, 0, ["0.3", "0.7"]),
+        (np.array([[27345, 27385]], "u2"), 0.01, -273.15, ["0.3", "0.7"]),
+        (np.array([[0.3, 0.7]], "f4"), 1, 0, ["0.3", "0.7"]),
+        (np.array([[0, 1]], "u1"), 1 / 3, 0, ["0.0", str(1 / 3)]),
+    ],
+)
+def test_decimal_values_are_chosen_and_named_as_typed(tmp_path, values, scale, offset, names):
+    path = save(tmp_path / "a.tif", values)
+    with rasterio.open(path, "r+") as file:
+        file.scales, file.offsets = [scale], [offset]
+    assert count_and_sum(geoquad.scan(path, where="band_1 > 0.3"))[0] == 1
+    wide = geoquad.coverage(ZONE, path, by="band_1", wide=True)
+    assert wide.columns[-2:].tolist() == [f"covered_share_{name}" for name in names]

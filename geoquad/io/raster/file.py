@@ -83,6 +83,11 @@ class Band(NamedTuple):
     def scaled(self, stored: np.ndarray) -> np.ndarray:
         if (self.scale, self.offset) == (1, 0):
             return stored
+        # 3 * 0.1 is over 0.3, and 3 / 10 is not. A stored double might overflow on the way.
+        for places in range(13 if stored.dtype != float else 0):
+            if (round(self.scale, places), round(self.offset, places)) == (self.scale, self.offset):
+                scale, offset = np.rint(np.multiply([self.scale, self.offset], 10**places))
+                return np.asarray((stored.astype(float) * scale + offset) / 10**places)
         return stored.astype(float) * self.scale + self.offset
 
 
