@@ -205,6 +205,8 @@ def _by_class(options: Options, every: Classes, layers: LayerPair) -> Result:
 
 
 def _of_cells(options: Options, layers: LayerPair, cells: CellTotals) -> Result:
+    if _tolerance(options):
+        tolerant.warn_unless_lines(layers)
     found = Covered(cells.zone, cells.kind, cells.amounts[SIZE])
     if not options.settings.get("wide"):
         return coverage_result(layers, found, cells.classes, options)

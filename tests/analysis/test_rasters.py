@@ -208,6 +208,27 @@ def test_a_negative_weight_is_refused_only_where_it_is_used(tmp_path):
         geoquad.apportion(placed([shapely.box(0, 0, 3, 1)]).assign(votes=8), wards, **asked)
 
 
+def test_a_cell_with_data_in_another_band_only_has_no_weight(tmp_path):
+    path = save(tmp_path / "people.tif", np.array([[[1, 3, -1]], [[5, 5, 5]]], "i2"), nodata=-1)
+    town, wards = placed([shapely.box(0, 0, 3, 1)]), placed(shapely.box([0, 1], 0, [1, 3], 1))
+    asked = {"extensive": "votes", "weights": path, "weight_column": "band_1"}
+    assert geoquad.apportion(town.assign(votes=8), wards, **asked).votes.tolist() == [2, 6]
+
+
+def test_a_tolerance_is_said_not_to_apply_to_cells(tmp_path):
+    path = save(tmp_path / "a.tif", np.ones((1, 1), "u1"))
+    road = placed([shapely.LineString([(0, 0.5), (2, 0.5)])])
+    with pytest.warns(GeoquadWarning, match="a.tif has no lines"):
+        assert geoquad.coverage(road, path, tolerance=5).covered_length[0] == pytest.approx(30)
+
+
+def test_a_zone_past_a_satellites_horizon_is_refused(tmp_path):
+    disc = Affine(11e6, 0, -55e5, 0, -11e6, 55e5), "+proj=geos +h=35785831 +datum=WGS84"
+    path = save(tmp_path / "disc.tif", np.ones((1, 1), "u1"), *disc)
+    with pytest.raises(geoquad.CRSError, match=r"feature 1 lies where the CRS of .*disc.tif has"):
+        geoquad.coverage(gpd.GeoSeries(shapely.box([0, 70], 0, [10, 100], 10), crs=4326), path)
+
+
 def test_zones_off_the_raster_are_empty(tmp_path):
     _, path = scene(tmp_path)
     zones = gpd.GeoSeries(shapely.box([-170, 100], 0, [-160, 110], 10), crs=4326)

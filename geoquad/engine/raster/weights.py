@@ -84,7 +84,7 @@ def _amounts(cover: Cover, band: str | None) -> Floats:
     cells, areas = cover.cells, cover.areas[1:-1]
     areas = areas[:, 1:-1] if areas.shape[1] > 1 else areas
     values = areas if band is None else cells.numbers(band)
-    return np.pad(np.where(cells.present, values, 0), ((0, 0), (0, 1)))
+    return np.pad(np.where(cells.present & ~np.isnan(values), values, 0), ((0, 0), (0, 1)))
 
 
 def _sums(amounts: Floats, start: Ints, stop: Ints, cover: Cover, band: str | None) -> Floats:
@@ -96,7 +96,7 @@ def _sums(amounts: Floats, start: Ints, stop: Ints, cover: Cover, band: str | No
             cell = np.searchsorted(before, before[start[wrong[0]]] + 1) - 1
             row, column = np.add(divmod(cell, amounts.shape[1]), cover.cells.region[:2])
             raise OptionError(
-                f"column {band!r} is negative or missing in some "
+                f"column {band!r} is negative or infinite in some "
                 f"cells, such as {amounts.flat[cell]:g} in row {row}, column {column}. Give those "
                 "0 or more; or if that value means no data, set it as the file's nodata."
             )

@@ -9,7 +9,7 @@ from pyproj import CRS
 from geoquad._arrays import Floats, Mask, owners, ranges
 from geoquad._threads import Pool
 from geoquad.crs.ellipsoid import geodetic_of
-from geoquad.crs.identify import half_turn, is_lonlat, same_crs, unit_size
+from geoquad.crs.identify import crs_name, half_turn, is_lonlat, same_crs, unit_size
 from geoquad.crs.window import Window, window_around
 from geoquad.errors import CRSError
 from geoquad.geometry import antimeridian
@@ -97,9 +97,10 @@ def _in_crs(zones: IndexedLayer, raster: Raster, report: Report) -> tuple[Coordi
     if fault := faults.get("no transform"):
         raise CRSError(f"{name}: {fault.detail}.")
     if fault := faults.get("undrawable"):
+        why = fault.detail.replace(crs_name(crs), f"the CRS of {raster.image.name}")
         raise CRSError(
-            f"{name}: feature {zones.source.named(fault.rows)} {fault.detail}, the CRS of "
-            f"{raster.image.name}. Clip the zones to the area of interest."
+            f"{name}: feature {zones.source.named(fault.rows)} {why}. Clip the zones to the area "
+            "of interest, or warp the raster to another CRS, as with gdalwarp."
         )
     if fault := faults.get("rough datum"):
         report.say(f"{name}: {fault.detail}.")
