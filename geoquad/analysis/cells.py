@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -110,4 +111,4 @@ class OverCells:
         scale[within] = layers.sizes(layers.left, within) / met[within]
         amounts = {**totals.amounts, SIZE: totals.amounts[SIZE] * scale[totals.zone]}
         result = self.rows(layers, totals._replace(amounts=amounts, ground=totals.ground * scale))
-        return replace(result, notes={**result.notes, "raster": True})
+        return replace(result, notes={**result.notes, "raster": Path(self.name).stem})

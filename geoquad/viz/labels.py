@@ -179,6 +179,14 @@ class Labels:
             said.append(total.words.format(bound + total_figure(value, unit)))
         return ", ".join(said)
 
+    def is_computed(self, name: Hashable) -> bool:
+        """Whether the analysis worked the column out, under a name that comes from the user's."""
+        if self.subject.question != "summarize":
+            return name in self.added
+        columns = self.table.columns.tolist()
+        own = columns[columns.index("feature_area") :]
+        return name in own and bool(re.search("_(sum|mean)(_|$)", str(name)))
+
     def asked(self, names: Sequence[str], alone: bool) -> str:
         """The question and its options, as sentences. `names` are those of the sources given."""
         left, right = (*names, *self.subject.roles[len(names) :])

@@ -181,6 +181,7 @@ def stage(
         raise OptionError(
             "right was given without left. Give the sources as the analysis had them."
         )
+    count = sum(source is not None for source in sources)
     sources = sources[:1] if is_raster(sources[-1]) else sources  # which is not drawn
     given, words = [source for source in sources if source is not None], Labels(table)
     roles: Sequence[str] = words.subject.roles
@@ -194,7 +195,10 @@ def stage(
     if classes.amounts is None and words.by:
         shown = _uppermost(np.array(table.geometry.array, object), _heights(classify(words)))
         classes = classify(words, column, shown, **colouring)
-    labels = _own_labels(labels, len(given), [*table.columns, *classes.labels])
+    labels = _own_labels(labels, count, [*table.columns, *classes.labels])
+    if raster := words.notes.get("raster"):
+        cells = f"the cells of {text(labels.get('right', raster), 60)}"
+        words.subject = replace(words.subject, roles=(words.subject.roles[0], cells))
     renamed = {x: text(labels[x]) for x in classes.labels if x in labels}
     classes = replace(classes, labels=[renamed.get(x, x) for x in classes.labels], renamed=renamed)
     tracks = joined(words, behind[0]) if words.subject.tracks and behind else None

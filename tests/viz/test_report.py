@@ -5,6 +5,7 @@ import shapely
 
 import geoquad
 from geoquad.viz.report import contents
+from tests.rasters import placed, save
 from tests.viz.reading import cells, choose, key, search, view
 from tests.viz.samples import CASES, MARKUP, X, Y, case, layer, parcels
 
@@ -150,3 +151,16 @@ def test_a_table_that_no_file_could_hold_is_shown_with_notes(visit, path):
     assert set(cells(page, "note")) == {"caf?"}
     assert "not valid text" in page.inner_text("#notes")
     assert "longitude and latitude" in page.inner_text("#notes") and not page.is_visible("#geojson")
+
+
+@pytest.mark.slow
+def test_a_raster_is_named_and_its_mean_is_rounded(visit, path):
+    raster = save(path.with_name("heights.tif"), np.array([[1, 1, 2]], "u1"))
+    zones = placed([shapely.box(0, 0, 3, 1)]).assign(own_mean=0.123456)
+    table = geoquad.summarize(zones, raster, mean="band_1")
+    geoquad.report(table, path, zones, raster, labels=["wards", "the survey"])
+    assert "wards holds of the cells of the survey." in path.read_text("utf-8")
+    geoquad.report(table, path, overwrite=True)
+    page = visit(path)
+    assert page.inner_text("#asked").endswith("the cells of heights.")
+    assert (cells(page, "band_1_mean"), cells(page, "own_mean")) == (["1.333"], ["0.123456"])

@@ -51,7 +51,7 @@ def columns(scene: Scene, rows: Ints, room: int, notes: list[str]) -> list[dict[
             about["source"] = text(label or str(name).removesuffix(SUFFIXES[side]))
         about["repeat"] = side is not None and name == f"{words.id_column(side)}{SUFFIXES[side]}"
         timed = words.subject.tracks and name in ("start", "end", "closest_time")
-        about["rounded"] = bool(about["unit"]) or timed or name in words.added
+        about["rounded"] = bool(about["unit"]) or timed or words.is_computed(name)
         about["label"] = label
         if name == scene.classes.column and scene.classes.amounts is None:
             about["renamed"] = [*scene.classes.renamed.items()]
