@@ -35,7 +35,7 @@ class Compiled:
         self.wait = _seconds_to_compile(function)
         self.is_on_disk, self.spent_before, self._tally = False, 0.0, None
         if numba.config.DISABLE_JIT:
-            self.dispatcher = function
+            self.dispatcher: Any = function
             return
         own = _for_numba(function)
         # Numba names its files after this, and would notice a change only in the kernel's own file.
