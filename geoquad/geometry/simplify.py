@@ -17,13 +17,22 @@ from geoquad.geometry.vertices import Drawing
 LEAST_RING = 4  # vertices
 
 
-def simplified(given: Geometries, for_areas: float, for_lines: float) -> Geometries:
-    """Each keeps its type, its parts and its rings. Tolerances are in the coordinates' units."""
+def simplified(given: Geometries, for_areas: float, for_lines: float, widest: float) -> Geometries:
+    """Each keeps its type, its parts and its rings. Tolerances are in the coordinates' units.
+
+    No new edge is wider than `widest`: in lon/lat it would be taken to cross the antimeridian.
+    """
     drawing = Drawing(GeometryColumn.from_shapely(given), as_wkb=True)
     places, place = np.unique(_as_keys(drawing.vertices), return_inverse=True)
     was_valid = is_valid(given)
     is_kept = np.isin(places, _chosen(given, was_valid, for_areas, for_lines))
     path, feature = owners(drawing.paths), owners(drawing.features)
+    if (np.diff(shapely.bounds(given)[:, ::2]) > widest).any():
+        x, starts = drawing.vertices[:, 0], np.flatnonzero(firsts(path))
+        widths = np.maximum.reduceat(x, starts) - np.minimum.reduceat(x, starts)
+        is_wide = (widths > widest)[np.cumsum(firsts(path)) - 1]
+        crossings = np.flatnonzero(is_wide & ~firsts(path) & firsts(x // widest))
+        is_kept[place[np.r_[crossings - 1, crossings]]] = True
     is_ring = place[drawing.paths[path]] == place[drawing.paths[path + 1] - 1]
     least = np.minimum(np.diff(drawing.paths), LEAST_RING)
     while True:
@@ -51,6 +60,9 @@ def _chosen(
     singles[broken] = shapely.make_valid(singles[broken], method="structure", keep_collapsed=False)
     kept = [shapely.get_coordinates(singles[dimensions == 0])]
     if len(polygons := parts.explode(singles[dimensions == 2])[0]):
+        # GEOS would take every vertex of stacked copies for a junction.
+        copies = shapely.to_wkb(shapely.normalize(polygons))
+        polygons = polygons[list(dict(zip(copies, range(len(copies)), strict=True)).values())]
         kept.append(shapely.get_coordinates(shapely.coverage_simplify(polygons, for_areas)))
     if len(lines := singles[dimensions == 1]):
         kept.append(shapely.get_coordinates(shapely.simplify(_between_junctions(lines), for_lines)))

@@ -87,7 +87,7 @@ def _to_file(source: Scan, target: Target, plan: ConversionPlan, show: Show) -> 
     with closing(source.reading.run(partial(converted, plan=plan, columns=columns))) as batches:
         rows = counting(batches)
         if plan.simplify:
-            rows = simplify_all(rows, plan.simplify)
+            rows = simplify_all(rows, source, plan)
         return save(rows, target, keep_crs=plan.to_crs is not None)
 
 

@@ -14,20 +14,21 @@ from geoquad.crs.identify import ellipsoid_of, half_turn, is_lonlat, unit_size
 from geoquad.crs.range import extent_of
 from geoquad.errors import CRSError
 from geoquad.geometry.parts import not_finite
+from geoquad.io.conversion.plan import ConversionPlan
+from geoquad.io.conversion.steps import round_and_orient
 from geoquad.io.dataset import Dataset
+from geoquad.io.scan import Scan
 
-VERTEX_BYTES = 300  # at the peak, nearly all in GEOS
+# At the peak, nearly all in GEOS: for points, lines and polygons.
+PART_BYTES, VERTEX_BYTES = np.array([300, 300, 2500]), np.array([150, 150, 300])
+DOUBT = 2  # how many times too high a forecast from the first batches may be
 BANDS = 32  # from south to north, that may each have a scale of their own
 
 
-def simplify_all(batches: Iterable[Dataset], distance: float) -> Iterator[Dataset]:
-    held, size = [], 0
-    for data in batches:
-        held.append(data)
-        size += data.nbytes
-        if data.geometry is not None:
-            size += VERTEX_BYTES * int(shapely.get_num_coordinates(data.geometry).sum())
-        check_fit(f"simplifying {data.name}", size, "Take a part of it, with --where or --bbox.")
+def simplify_all(
+    batches: Iterable[Dataset], source: Scan, plan: ConversionPlan
+) -> Iterator[Dataset]:
+    held, distance = list(_fitting(batches, source)), plan.simplify
     if spatial := [data for data in held if data.geometry is not None]:
         crs = spatial[0].crs
         if crs is None and isinstance(distance, Metres):
@@ -39,7 +40,26 @@ def simplify_all(batches: Iterable[Dataset], distance: float) -> Iterator[Datase
         for data in spatial:
             data.redraw(shapes[: data.length])
             shapes = shapes[data.length :]
-    yield from held
+    request = source.reading.request()
+    for data in held:
+        round_and_orient(data, plan, request)
+        yield data
+    request.report()
+
+
+def _fitting(batches: Iterable[Dataset], source: Scan) -> Iterator[Dataset]:
+    """Refuse as soon as the batches so far, and the source's header, show that it will not fit."""
+    whole, rows, size, need = source.size(), 0, 0, 0
+    for data in batches:
+        rows += data.length
+        size += data.nbytes
+        kinds = shapely.get_dimensions(data.shapes)
+        need += int(PART_BYTES[kinds] @ shapely.get_num_geometries(data.shapes))
+        need += int(VERTEX_BYTES[kinds] @ shapely.get_num_coordinates(data.shapes))
+        times = min((whole.rows or 0) / max(rows, 1), whole.bytes / max(size, 1)) / DOUBT
+        cure = "Take a part of it, with --where or --bbox."
+        check_fit(f"simplifying {source.name}", (size + need) * max(times, 1), cure)
+        yield data
 
 
 def _on_the_ground(shapes: Geometries, crs: CRS | None, distance: float) -> Geometries:
@@ -48,9 +68,10 @@ def _on_the_ground(shapes: Geometries, crs: CRS | None, distance: float) -> Geom
 
     boxes = shapely.bounds(shapes)
     usable = np.flatnonzero(np.isfinite(boxes).all(axis=1) & ~not_finite(shapes))
+    half = half_turn(crs) if is_lonlat(crs) else np.inf
     for rows in _bands(boxes, usable) if len(usable) else ():
         of_areas, of_lines = _greatest_scales(crs, extent_of(boxes[rows]))
-        shapes[rows] = simplified(shapes[rows], distance / of_areas, distance / of_lines)
+        shapes[rows] = simplified(shapes[rows], distance / of_areas, distance / of_lines, half)
     return shapes
 
 

@@ -66,6 +66,14 @@ def _redraw(data: Dataset, plan: ConversionPlan, request: Request) -> None:
         treat_batch(data, "repair", request)  # reprojection bends edges, so a hairline may cross
     if plan.rfc7946:
         rfc7946.bring_onto_the_map(data)
+    if not plan.simplify:
+        round_and_orient(data, plan, request)
+
+
+def round_and_orient(data: Dataset, plan: ConversionPlan, request: Request) -> None:
+    """The last steps. Rounding makes stairs of fine detail, so simplifying comes before it."""
+    if data.geometry is None:
+        return
     if plan.precision is not None:
         shapes, redrawn, collapsed = rounded(data.geometry, int(plan.precision))
         data.redraw(shapes)

@@ -77,7 +77,44 @@ def test_what_cannot_be_done_is_refused(tmp_path, monkeypatch):
         quietly(geoquad.convert, frame, path, simplify="1m")
     with pytest.raises(geoquad.OptionError, match="0 or more"):
         geoquad.convert(frame, path, simplify=-1)
-    monkeypatch.setattr("geoquad.io.conversion.simplify.VERTEX_BYTES", 2**50)
+    monkeypatch.setattr("geoquad._memory.usable_memory", lambda: 3000)
     with pytest.raises(geoquad.TooLargeError, match="--bbox"):
         quietly(geoquad.convert, frame, path, simplify=1)
     assert not path.exists()
+
+
+def test_a_file_that_cannot_fit_is_refused_at_its_first_batch(tmp_path, monkeypatch):
+    """GEOS takes about 4 kB for each of these squares."""
+    x, source, seen = np.arange(2000), tmp_path / "in.parquet", []
+    squares = gpd.GeoDataFrame(geometry=shapely.box(x, 0, x + 1, 1), crs=32631)
+    squares.to_parquet(source, row_group_size=50)
+    monkeypatch.setattr("geoquad.io.dataset.ARROW_ROWS", 50)
+    monkeypatch.setattr("geoquad._memory.usable_memory", lambda: 3e6)
+    monkeypatch.setattr("geoquad.io.conversion.steps._redraw", lambda x, *_: seen.append(x.length))
+    with pytest.raises(geoquad.TooLargeError, match="in.parquet"):
+        geoquad.convert(source, tmp_path / "out.parquet", simplify=1)
+    assert sum(seen) == 50
+    geoquad.convert(source, tmp_path / "out.parquet", simplify=1, bbox=(0, 0, 500, 1))
+
+
+def test_rounding_comes_after_simplifying(tmp_path):
+    x = np.arange(0, 100.1, 0.25)
+    ramp = shapely.Polygon([*zip(x + 0.1, x / 3, strict=True), (0.1, 40)])
+    frame = gpd.GeoDataFrame(geometry=[ramp, shapely.box(0, 90, 0.2, 90.2)], crs=32631)
+    with pytest.warns(geoquad.GeoquadWarning, match=r"1 feature \(1\) collapsed"):
+        geoquad.convert(frame, tmp_path / "out.parquet", simplify=0.2, precision=0)
+    got = gpd.read_parquet(tmp_path / "out.parquet").geometry[0]
+    assert got.normalize().wkt == "POLYGON ((0 0, 0 40, 100 33, 0 0))"
+
+
+def test_no_edge_comes_to_be_over_180_degrees_wide(simplify):
+    given = series((-100, 0, 100, 10), "LINESTRING (-175 20, 175 20)", crs=4326).segmentize(5)
+    got = simplify(given, 100)
+    assert got.geom_equals(given).all() and got.count_coordinates().max() < 10
+    assert all(np.abs(np.diff(shapely.get_coordinates(x)[:, 0])).max() <= 180 for x in got)
+
+
+def test_stacked_copies_are_simplified_alike(simplify):
+    disc = shapely.Point(0, 0).buffer(100)
+    stacked = simplify(series(disc, disc, disc.reverse()), 20)
+    assert stacked.geom_equals(stacked[0]).all() and stacked.count_coordinates()[0] < 20
