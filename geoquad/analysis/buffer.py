@@ -8,7 +8,8 @@ import numpy as np
 import shapely
 
 from geoquad._arrays import Floats
-from geoquad.crs.identify import unit_size
+from geoquad.crs.ellipsoid import ground_scales
+from geoquad.crs.identify import ellipsoid_of, unit_size
 from geoquad.engine.buffers.grow import buffered
 from geoquad.engine.buffers.styles import BufferStyle
 from geoquad.errors import OptionError, counted
@@ -127,6 +128,9 @@ def _grown(layers: LayerPair, distances: Floats, style: BufferStyle, options: Op
             )
     if (cartesian := CartesianFrame.of(layers)).globe is None:
         distances = distances / unit
+        if style.single_sided and ellipsoid_of(layers.crs):  # a mirrored map swaps the sides
+            assert layers.crs is not None
+            distances *= -1 if ground_scales(layers.crs, layers.choices.extent)[0].sum() < 0 else 1
     elif reach > FARTHEST:
         raise OptionError(
             f"a distance of {reach / 1000:,.0f} km is past the limit of {FARTHEST / 1000:,.0f} km. "

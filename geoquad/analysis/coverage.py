@@ -37,15 +37,13 @@ from geoquad.run.deliver import Answer
 from geoquad.run.plans import Rows
 
 WHOLE = 1 - 1e-12  # pieces that add up to this share of a zone are all of it
-CURE = (
-    "To count points or measure lines in zones, use summarize; to make areas of them, buffer. "
-    "For lines that run along lines, give --tolerance (tolerance= in Python)."
-)
+CURE = "To count points or measure lines in zones, use summarize; to make areas of them, buffer."
+OF_LINES = "For lines that run along lines, give --tolerance (tolerance= in Python)."
 COVERAGE = Question(
     "coverage",
     ("zones", "cover"),
     least_dimensions=(1, 2),
-    cure=CURE,
+    cure=f"{CURE} {OF_LINES}",
     takes_raster=True,
     tiles=True,
 )
@@ -251,7 +249,7 @@ def gather_coverage(
     tolerance = length("tolerance", tolerance)
     given: dict[str, Any] = {"tolerance": tolerance} if tolerance else {}
     return gather(
-        replace(COVERAGE, least_dimensions=(1, 1)) if tolerance else COVERAGE,
+        replace(COVERAGE, least_dimensions=(1, 1), cure=CURE) if tolerance else COVERAGE,
         shared,
         id=(id, None),
         columns=(names(columns), []),

@@ -74,7 +74,7 @@ def open_samples(
     if timing.time_format is not None:
         settings["time_format"] = timing.time_format
     if timing.max_speed is not None:
-        settings["max_speed"] = amount("max_speed", timing.max_speed)
+        settings["max_speed"] = amount("max_speed, in metres a second,", timing.max_speed)
         if not timing.max_speed:
             raise OptionError("max_speed must be over 0, in metres a second.")
     ids = None, zone_id  # a message names a sample by its row
@@ -132,7 +132,8 @@ def _at_most(speed: float, samples: Samples, max_gap: float, source: Layer) -> S
         named = source.named(samples.rows[kept[gaps]])
         done.append(f"left {counted(len(gaps), 'gap')} (after {named})")
     if done:
-        warn(f"{source.name}: for speeds over {speed:g}, {' and '.join(done)}")
+        unit = "" if source.crs is None else " m/s"
+        warn(f"{source.name}: for speeds over {speed:g}{unit}, {' and '.join(done)}")
     return replace(
         samples,
         rows=samples.rows[kept],

@@ -74,3 +74,8 @@ def test_routes_must_be_lines_but_may_be_blank():
     table = quietly(geoquad.along, routes, zones)
     assert table.left_id.tolist() == [2]
     assert geoquad.along(routes[:0], zones).dtypes.equals(table.dtypes)
+
+
+def test_a_distance_that_has_no_points_to_apply_to_gets_a_warning():
+    with pytest.warns(geoquad.GeoquadWarning, match="buffer them first"):
+        assert geoquad.along(series(ROUTE), series((0, 1, 5, 2)), distance=5).empty

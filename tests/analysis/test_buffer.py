@@ -281,3 +281,10 @@ def test_a_sector_with_sharp_corners_grows_across_its_pole():
 def test_only_a_line_has_a_side():
     with pytest.raises(geoquad.GeometryError, match="single_sided needs lines"):
         geoquad.buffer(series((0, 0, 1, 1)), 1, single_sided=True)
+
+
+@pytest.mark.parametrize("crs", [4326, 5514, 5513], ids=["lonlat", "east-north", "mirrored"])
+def test_the_left_of_a_road_that_goes_north_is_its_west(crs):
+    road = series("LINESTRING (15 50, 15 50.005)", crs=4326).to_crs(crs)
+    west, _, east, _ = geoquad.buffer(road, 50, single_sided=True).to_crs(4326).total_bounds
+    assert (west, east) == pytest.approx((14.9993, 15), abs=1e-5)
