@@ -80,13 +80,13 @@ def along(
 
 def _rows(options: Options, layers: LayerPair) -> Result:
     layers.left.check_are_lines("along", CURE)
-    if options.settings["distance"] and not layers.has(1, 0):
-        if layers.has(1, 1) or layers.has(1, 2):
-            layers.report.say(
-                f"{layers.right.source.name} has no points, and distance applies only to points. "
-                "For the lines or polygons near a route, buffer them first."
-            )
-    found = passages(layers, options.settings["distance"], options.settings["geometry"])
+    distance = options.settings["distance"]
+    if distance and not layers.has(1, 0) and (layers.has(1, 1) or layers.has(1, 2)):
+        layers.report.say(
+            f"{layers.right.source.name} has no points, and distance applies only to points. "
+            "For the lines or polygons near a route, buffer them first."
+        )
+    found = passages(layers, distance, options.settings["geometry"])
     metrics = {"from_distance": found.distances[:, 0], "to_distance": found.distances[:, 1]}
     return pair_rows(layers, found.route, found.feature, metrics, found.geometry)
 

@@ -91,7 +91,7 @@ def test_a_file_that_cannot_fit_is_refused_at_its_first_batch(tmp_path, monkeypa
     monkeypatch.setattr("geoquad.io.dataset.ARROW_ROWS", 50)
     monkeypatch.setattr("geoquad._memory.usable_memory", lambda: 3e6)
     monkeypatch.setattr("geoquad.io.conversion.steps._redraw", lambda x, *_: seen.append(x.length))
-    with pytest.raises(geoquad.TooLargeError, match="in.parquet"):
+    with pytest.raises(geoquad.TooLargeError, match=r"in\.parquet"):
         geoquad.convert(source, tmp_path / "out.parquet", simplify=1)
     assert sum(seen) == 50
     geoquad.convert(source, tmp_path / "out.parquet", simplify=1, bbox=(0, 0, 500, 1))
