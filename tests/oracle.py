@@ -190,13 +190,28 @@ def spans_inside(lines, polygons):
     return _spans_in(ends, line, starts, edge, polygons[j], j)
 
 
+def directions_of(lines, tolerance):
+    """Two for each edge: its own, and if it is short, that of Douglas and Peucker's edge there."""
+
+    def courses(xy):
+        off = shapely.distance(shapely.points(xy), shapely.LineString(xy[[0, -1]]))
+        if off.max() <= tolerance:
+            return [xy[-1] - xy[0]] * (len(xy) - 1)
+        return courses(xy[: off.argmax() + 1]) + courses(xy[off.argmax() :])
+
+    paths = [shapely.get_coordinates(path) for path in shapely.get_parts(lines)]
+    own = np.concatenate([np.diff(xy, axis=0) for xy in paths]) @ [1, 1j]
+    wider = np.concatenate([courses(xy) for xy in paths]) @ [1, 1j]
+    return np.c_[own, np.where((abs(own) < 4 * tolerance) & (wider != 0), wider, own)][own != 0]
+
+
 def spans_alongside(lines, others, tolerance):
     """The same, for where each is in the buffer of an edge of another that is all but parallel."""
     (ends, line, starts), (theirs, other, _) = edges_of(lines), edges_of(others)
     near = shapely.linestrings(theirs)
     edge, j = shapely.STRtree(near).query(shapely.linestrings(ends), "dwithin", tolerance)
-    a, b = ((x[:, 1] - x[:, 0]) @ [1, 1j] for x in (ends[edge], theirs[j]))
-    parallel = abs(np.sin(np.angle(a / b))) <= 0.5
+    a, b = directions_of(lines, tolerance)[edge], directions_of(others, tolerance)[j]
+    parallel = (abs(np.sin(np.angle(a[:, :, None] / b[:, None]))) <= 0.5).any(axis=(1, 2))
     edge, j = edge[parallel], j[parallel]
     strips = shapely.buffer(near[j], tolerance, quad_segs=128)
     return _spans_in(ends, line, starts, edge, strips, other[j])

@@ -37,6 +37,24 @@ def test_lines_run_along_each_other_up_to_thirty_degrees(degrees, count):
     assert len(geoquad.overlaps(series(ROAD), turned, tolerance=1)) == count
 
 
+@pytest.mark.parametrize("crs", [32633, 4326])
+@pytest.mark.parametrize("kind", ["jitter", "stairs"])
+def test_a_line_of_short_edges_runs_along_its_road_and_not_along_one_that_it_crosses(kind, crs):
+    steps = np.arange(400)
+    xy = np.c_[steps // 2, (steps + 1) // 2] * 2.0
+    if kind == "jitter":
+        xy = np.c_[steps, steps] + np.random.default_rng(0).normal(0, 0.8, xy.shape)
+    roads = series("LINESTRING (0 0, 399 399)", "LINESTRING (0 399, 399 0)")
+    trace, roads = (
+        x.translate(5e5, 7e6).set_crs(32633).to_crs(crs)
+        for x in (series(shapely.LineString(xy)), roads)
+    )
+    table = geoquad.overlaps(trace, roads, tolerance=5)
+    assert rows(table, "right_id", "relation") == [[0, "equal"]]
+    assert geoquad.coverage(trace, roads, tolerance=5).covered_share[0] == 1
+    assert geoquad.coverage(roads, trace, tolerance=5).covered_share[0] == 1
+
+
 def test_other_types_overlap_as_they_do_without_it():
     layer = series(ROAD, (10, -5, 20, 5), "LINESTRING (0 0.5, 100 0.5)", "POINT (50 0.2)")
     table = geoquad.overlaps(layer, tolerance=1)

@@ -14,7 +14,7 @@ from geoquad.engine.overlaps.rows import OverlapRows, overlap_rows, relation_of
 from geoquad.errors import CRSError
 from geoquad.geometry.column import GeometryColumn
 from geoquad.geometry.coordinates import MOST_PIECES, edges
-from geoquad.geometry.overlay.alongside import GroundScales, run_along
+from geoquad.geometry.overlay.alongside import GroundScales, courses_of, run_along
 from geoquad.geometry.overlay.substrings import (
     Substrings,
     X,
@@ -95,11 +95,13 @@ def side_by_side(
     """The lines that run along each other, however briefly, by left position and then right."""
     swapped = layers.between(layers.right, layers.left)
     scales = [_scales(layers, layer) for layer in (layers.left, layers.right)]
+    ours, theirs = _courses(layers, tolerance)
 
     def work(pairs: Ints) -> SideBySide:
-        own, misfits = _run_along(layers, scales[0], pairs, tolerance, angle)
+        own, misfits = _run_along(layers, scales[0], (ours, theirs), pairs, tolerance, angle)
         rows = np.flatnonzero(own.length > 0)
-        other, _ = _run_along(swapped, scales[1], pairs[::-1, rows], tolerance, angle)
+        back = pairs[::-1, rows]
+        other, _ = _run_along(swapped, scales[1], (theirs, ours), back, tolerance, angle)
         found = SideBySide(pairs[:, rows], misfits[rows], (own.take(rows), other))
         return found if other.length.all() else found.take(np.flatnonzero(other.length))
 
@@ -201,10 +203,11 @@ def as_overlaps(layers: LayerPair, found: SideBySide, geometry: bool) -> Overlap
 def stretches_along(layers: LayerPair, tolerance: float) -> Substrings:
     """What runs along a right line, of the left lines. The owner is the right line."""
     scales, (a, b) = _scales(layers, layers.left), (layers.left, layers.right)
+    courses = _courses(layers, tolerance)
 
     def work(pairs: Ints) -> Substrings:
         reach = _reach(layers, pairs, tolerance)
-        found = run_along(a.edge_index, scales, b.edge_index, pairs, reach, PARALLEL).substrings
+        found, _ = run_along(a.edge_index, scales, b.edge_index, courses, pairs, reach, PARALLEL)
         return found._replace(owner=pairs[1, found.owner])
 
     test = PairTest(lambda pairs: layers.pool.map(work, _tasks(layers, pairs), "overlapping"))
@@ -227,10 +230,15 @@ def measured(layers: LayerPair, lines: IndexedLayer, found: Substrings, count: i
 
 
 def _run_along(
-    layers: LayerPair, scales: GroundScales, pairs: Ints, tolerance: float, angle: float
+    layers: LayerPair,
+    scales: GroundScales,
+    courses: tuple[Floats, Floats],
+    pairs: Ints,
+    tolerance: float,
+    angle: float,
 ) -> tuple[Matches, Floats]:
     a, b, reach = layers.left.edge_index, layers.right.edge_index, _reach(layers, pairs, tolerance)
-    substrings, misfits = run_along(a, scales, b, pairs, reach, angle)
+    substrings, misfits = run_along(a, scales, b, courses, pairs, reach, angle)
     return measured(layers, layers.left, substrings, len(misfits)), misfits
 
 
@@ -247,6 +255,15 @@ def _rounding(layer: IndexedLayer) -> Floats:
 
 def _reach(layers: LayerPair, pairs: Ints, tolerance: float) -> Floats:
     return tolerance + _rounding(layers.left)[pairs[0]]
+
+
+def _courses(layers: LayerPair, tolerance: float) -> tuple[Floats, Floats]:
+    def of(layer: IndexedLayer) -> Floats:
+        spans = _scales(layers, layer).spans
+        key = "courses", tolerance, layers.ruler.name, layer.crs and layer.crs.srs
+        return layer.cache.get(key, lambda: courses_of(layer.coordinates, spans, tolerance))
+
+    return of(layers.left), of(layers.right)
 
 
 def _scales(layers: LayerPair, layer: IndexedLayer) -> GroundScales:

@@ -2,15 +2,18 @@
 
 A place on an edge runs along another edge if it is within reach of it, and the two point much the
 same way or opposite ways. Both are judged on the ground, by the map's scale at that place.
+A short edge may point anywhere, as in a GPS trace, so the course of its line there serves as well.
 """
 
 import math
 from typing import NamedTuple
 
 import numpy as np
+import shapely
 
-from geoquad._arrays import Floats, Ints
+from geoquad._arrays import Floats, Ints, firsts, owners
 from geoquad._jit import ZERO, helper, lean_kernel, square
+from geoquad.geometry.coordinates import Coordinates, edges, vertex_features
 from geoquad.geometry.edge_index import END, FIRST_EDGE, RUN, EdgeIndex
 from geoquad.geometry.hierarchy import Box, misses, next_meeting
 from geoquad.geometry.nearest import runs_of
@@ -33,6 +36,7 @@ from geoquad.geometry.within import shares_between, shares_within
 # In a misfit, lying a whole reach apart counts as much as this sine of an angle. Two editions often
 # lie apart and seldom askew, so a line that forks off must lose to one that is only shifted.
 APART = 0.1
+SHORT = 4  # reaches; a longer edge that stays within reach of a straight line is at 30° or less
 
 Matrix = tuple[float, float, float]  # a row of `GroundScales.matrices`
 
@@ -54,10 +58,30 @@ class Alongside(NamedTuple):
     misfits: Floats  # for each pair, 0 where the two coincide, and 1 if they are nowhere abreast
 
 
+def courses_of(lines: Coordinates, spans: Floats, reach: float) -> Floats:
+    """By first vertex, the step past each short edge of its line simplified to `reach`; else 0."""
+    edge, line = edges(lines)
+    edge, line = edge[lines.dimensions[line] == 1], line[lines.dimensions[line] == 1]
+    steps = (lines.xy[edge + 1] - lines.xy[edge]) / spans[line]
+    short, path = edge[np.hypot(*steps.T) < SHORT * reach], owners(lines.paths)
+    vertices = np.flatnonzero(np.isin(path, path[short]))
+    begins, courses = firsts(path[vertices]), np.zeros_like(lines.xy)
+    if len(short):
+        metres = lines.xy[vertices] / spans[vertex_features(lines)[vertices]]
+        numbered = shapely.linestrings(np.c_[metres, vertices], indices=np.cumsum(begins) - 1)
+        simple = shapely.simplify(numbered, reach, preserve_topology=False)
+        kept = shapely.get_coordinates(simple, include_z=True)[:, 2].astype(np.int64)
+        kept = np.union1d(kept, vertices[begins | np.roll(begins, -1)])
+        after = np.searchsorted(kept, short, side="right")
+        courses[short] = lines.xy[kept[after]] - lines.xy[kept[after - 1]]
+    return courses
+
+
 def run_along(
     lines: EdgeIndex,
     scales: GroundScales,
     others: EdgeIndex,
+    courses: tuple[Floats, Floats],
     pairs: Ints,
     reach: Floats,
     angle: float,
@@ -70,7 +94,7 @@ def run_along(
     sine, misfits, done = math.sin(math.radians(angle)) + 1e-9, np.ones(n), (0, 0)
     while True:
         out = labels, ends
-        done = _run_along(lines, scales, others, asked, sine, done, scratch, misfits, out)
+        done = _run_along(lines, scales, others, courses, asked, sine, done, scratch, misfits, out)
         finished, count = done
         if finished == n:
             return Alongside(Substrings(labels[:count, PAIR], ends[:count]), misfits)
@@ -102,17 +126,30 @@ def _location(xy: Floats, edge: int, share: float) -> Location:
 
 
 @helper
+def _aligned(a: Point, b: Point, sine: float) -> bool:
+    sizes = (square(a[0]) + square(a[1])) * (square(b[0]) + square(b[1]))
+    return sizes > 0 and square(a[0] * b[1] - a[1] * b[0]) <= square(sine) * sizes
+
+
+@helper
+def _any_aligned(step: Point, course: Point, edge: Point, its_course: Point, sine: float) -> bool:
+    if _aligned(step, edge, sine) or _aligned(course, edge, sine):
+        return True
+    return _aligned(step, its_course, sine) or _aligned(course, its_course, sine)
+
+
+@helper
 def _beside(
-    start: Point, step: Point, edge: Point, reach: float, sine: float
+    start: Point, step: Point, edge: Point, reach: float
 ) -> tuple[float, float, float, float]:
-    """The shares of a step between which it runs along an edge from the origin.
+    """The shares of a step between which it is within reach of an edge from the origin.
 
     Also the length of that which is abreast of the edge, and its misfit.
     """
     own = math.sqrt(square(step[0]) + square(step[1]))
     other = math.sqrt(square(edge[0]) + square(edge[1]))
     sideways = step[0] * edge[1] - step[1] * edge[0]
-    if not own * other > 0 or abs(sideways) > sine * own * other:
+    if not own * other > 0:
         return 1.0, 0.0, 0.0, 0.0
     first, last = shares_within(start, step, edge, reach)
     first, last = max(first, 0.0), min(last, 1.0)
@@ -130,6 +167,7 @@ def _run_along(
     a: EdgeIndex,
     scales: GroundScales,
     b: EdgeIndex,
+    courses: tuple[Floats, Floats],
     asked: tuple[Ints, Floats],
     sine: float,
     done: tuple[int, int],
@@ -138,7 +176,7 @@ def _run_along(
     out: Output,
 ) -> tuple[int, int]:
     """Go on from the pairs and substrings that are `done` while there is room. Returns those."""
-    (pairs, reaches), (edges, boxes, contacts), count = asked, scratch, done[1]
+    (pairs, reaches), (nearby, boxes, contacts), count = asked, scratch, done[1]
     for k in range(done[0], len(reaches)):
         i, j, reach, before = pairs[0, k], pairs[1, k], reaches[k], count
         margin = reach * scales.spans[i, 0], reach * scales.spans[i, 1]
@@ -148,7 +186,7 @@ def _run_along(
             run = next_meeting(a.run_boxes, len(a.runs), run, stop, window)
             if run >= stop:
                 break
-            near = edges_near(b, j, _grown(_box_of(a.run_boxes, run), margin), edges, boxes)
+            near = edges_near(b, j, _grown(_box_of(a.run_boxes, run), margin), nearby, boxes)
             for edge in range(a.runs[run, FIRST_EDGE], a.runs[run, END] if near else ZERO):
                 first, pieces = ZERO, ZERO + 1
                 if len(scales.first_piece):
@@ -163,13 +201,17 @@ def _run_along(
                     scale = scales.matrices
                     matrix = scale[row, 0], scale[row, 1], scale[row, 2]
                     step, found = _on_ground(matrix, p, q), ZERO
+                    course = _on_ground(matrix, (0.0, 0.0), vertex_at(courses[0], edge))
                     for row in range(near):
                         if misses(boxes, row, box):
                             continue
-                        origin = vertex_at(b.xy, edges[row])
-                        other = _on_ground(matrix, origin, vertex_at(b.xy, edges[row] + 1))
+                        origin = vertex_at(b.xy, nearby[row])
+                        other = _on_ground(matrix, origin, vertex_at(b.xy, nearby[row] + 1))
+                        theirs = _on_ground(matrix, (0.0, 0.0), vertex_at(courses[1], nearby[row]))
+                        if not _any_aligned(step, course, other, theirs, sine):
+                            continue
                         start = _on_ground(matrix, origin, p)
-                        begins, ends, length, off = _beside(start, step, other, reach, sine)
+                        begins, ends, length, off = _beside(start, step, other, reach)
                         if begins < ends:
                             contacts[found, BEGINS], contacts[found, ENDS] = begins, ends
                             found += 1
