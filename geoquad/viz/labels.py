@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 
 from geoquad._arrays import Floats, Ints
-from geoquad.errors import OptionError, counted, first_few
+from geoquad.errors import CRSError, OptionError, counted, first_few
 from geoquad.viz.figures import figure, text, total_figure, unit_of
-from geoquad.viz.ground import ground_groups
+from geoquad.viz.ground import ground_groups, new_lengths
 from geoquad.viz.subjects import SUBJECTS, UNKNOWN, Subject, Total
 
 SIDES, SUFFIXES = ("left_id", "right_id"), ("_left", "_right")
@@ -131,6 +131,17 @@ class Labels:
             groups = pd.factorize(groups * (classes.max() + 2) + classes)[0]
         return groups if np.bincount(groups[self.sizes() > 0]).max() > 1 else None
 
+    @cached_property
+    def unshared(self) -> Floats | None:
+        """`new_lengths`, if rows share ground and each row's geometry is just what was measured."""
+        if self.ground is None or self.size != "overlap_length":
+            return None
+        shapes = np.array(self.table.geometry.array, object)
+        try:
+            return new_lengths(shapes, self.sizes(), self.table.crs)
+        except CRSError:  # some are off the map, and have no true lengths
+            return None
+
     def noun(self) -> str:
         if self.subject.noun == "overlap" and (self.table["relation"] == "touches").any():
             return "pair"
@@ -173,7 +184,9 @@ class Labels:
                 continue
             reduce = {"min": np.min, "max": np.max}.get(total.how, np.sum)
             value, bound = reduce(values[known]), ""
-            if total.how == "ground" and self.ground is not None:
+            if total.how == "ground" and self.unshared is not None:
+                value = self.unshared[known].sum()
+            elif total.how == "ground" and self.ground is not None:
                 # Of rows that share ground, only the largest counts.
                 value, bound = pd.Series(values).groupby(self.ground).max().sum(), "at least "
             said.append(total.words.format(bound + total_figure(value, unit)))

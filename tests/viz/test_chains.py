@@ -57,7 +57,23 @@ def test_rows_that_only_touch_or_cross_are_added_up():
     roads = series("LINESTRING (0 1, 4 1)", "LINESTRING (1 0, 1 2)", "LINESTRING (0 1, 1 1)")
     assert Labels(geoquad.overlaps(roads[:2], zones)).headline() == "3 overlaps, 6 units in all"
     again = Labels(geoquad.overlaps(roads, zones))
-    assert again.headline() == "4 overlaps, at least 6 units in all"
+    assert again.headline() == "4 overlaps, 6 units in all"
+
+
+@pytest.mark.parametrize(("crs", "metres"), [(32633, 800), (4326, round(800 / 0.9996, 1))])
+def test_stretches_that_overlap_end_to_end_add_up_to_their_road(crs, metres):
+    pieces = [f"LINESTRING ({x} 0, {x + 100} 0)" for x in range(0, 500, 100)]
+    old = series("LINESTRING (0 0, 500 0, 500 300)")
+    new = series(*pieces, "LINESTRING (400 0, 500 0, 500 300)")
+    old, new = (x.translate(5e5, 7e6).set_crs(32633).to_crs(crs) for x in (old, new))
+    table = geoquad.overlaps(old, new, tolerance=20)
+    assert table.overlap_length.sum() > 1000
+    assert Labels(table).headline() == f"6 overlaps, {metres} m in all"
+
+
+def test_lines_along_a_pole_still_have_a_headline():
+    coast = series(*(f"LINESTRING (0 {y}, 0 -90, 9 -90)" for y in (-80, -81, -82)), crs=4326)
+    assert Labels(geoquad.overlaps(coast, coast[:1])).headline().endswith(" 1,117 km in all")
 
 
 @pytest.mark.filterwarnings("ignore:.*targets overlap")

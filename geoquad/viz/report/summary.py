@@ -38,6 +38,7 @@ def summary(scene: Scene, rows: Ints) -> dict[str, Any]:
         ],
         "classes": None if kinds is None else packing.integers(kinds[rows]),
         "ground": None if words.ground is None else packing.integers(words.ground[rows]),
+        "unshared": None if words.unshared is None else packing.floats(words.unshared[rows]),
         "legend": {
             "title": scene.legend_title() or "Key",
             "labels": classes.labels,

@@ -37,14 +37,15 @@ class Summary {
 
   // As `Labels.headline`.
   headline(rows) {
-    const { summary: { noun, scope, totals, ground }, multiples } = this.data;
+    const { summary: { noun, scope, totals, ground, unshared }, multiples } = this.data;
     const said = [counted(rows.length, noun) + scope];
     for (const { how, words, unit, values } of totals) {
       const known = rows.filter((row) => !isNaN(values[row]));
       if (!known.length) continue;
       const sized = known.filter((row) => values[row] > 0);
       const parts = how === "ground" && ground ? largestOfEach(ground, values, sized) : known.map((row) => values[row]);
-      const total = how === "min" || how === "max" ? parts.reduce((a, b) => Math[how](a, b)) : parts.reduce((a, b) => a + b, 0);
+      let total = how === "min" || how === "max" ? parts.reduce((a, b) => Math[how](a, b)) : parts.reduce((a, b) => a + b, 0);
+      if (how === "ground" && unshared) total = Math.max(total, sized.reduce((sum, row) => sum + unshared[row], 0));
       const bound = parts.length < sized.length ? "at least " : "";
       said.push(words.replace("{}", bound + (total ? figure(total, unit, multiples) : `0 ${unit}`.trim())));
     }

@@ -76,6 +76,7 @@ async function unpack(data) {
   if (summary.histogram) summary.histogram.codes = await integers(summary.histogram.codes);
   summary.classes &&= await integers(summary.classes);
   summary.ground &&= await integers(summary.ground);
+  summary.unshared &&= await floats(summary.unshared);
   for (const total of summary.totals) total.values = await floats(total.values);
   return {
     ...data,
