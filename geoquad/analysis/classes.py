@@ -1,6 +1,6 @@
 """The classes that some columns put features in."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -28,15 +28,8 @@ class Classes(NamedTuple):
 
     def labels(self) -> list[str]:
         """For the columns of a wide table. No two are alike."""
-        columns = (as_series(values.as_pandas) for values in self.values.values())
-        texts = (
-            # As a Python object, a float32 of 0.3 would be 0.30000001192092896.
-            x.astype(str if str(x.dtype).lower() == "float32" else object).where(
-                x.notna(), "missing"
-            )
-            for x in columns
-        )
-        return distinct(["_".join(map(str, row)) for row in zip(*texts, strict=True)])
+        texts = (_as_text(as_series(values.as_pandas)) for values in self.values.values())
+        return distinct(["_".join(row) for row in zip(*texts, strict=True)])
 
     def check_width(self, columns_each: int, name: str) -> None:
         if self.number * columns_each > MOST_COLUMNS:
@@ -44,6 +37,15 @@ class Classes(NamedTuple):
                 f"{name} has {self.number:,} classes, which would pass the limit of "
                 f"{MOST_COLUMNS:,} columns. Leave out wide, for a row for each class."
             )
+
+
+def _as_text(values: pd.Series) -> Iterable[str]:
+    """A whole number is written alike whether or not nulls have made its column one of floats."""
+    if values.dtype.kind == "f":  # as a Python object, a float32 of 0.3 is 0.30000001192092896
+        texts = values.astype(str).str.removesuffix(".0")
+    else:
+        texts = values.astype(object)
+    return map(str, texts.where(values.notna(), "missing"))
 
 
 def classes_by(layer: Layer, keys: Sequence[Hashable]) -> tuple[Ints, Classes]:

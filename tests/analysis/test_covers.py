@@ -162,3 +162,11 @@ class TestThresholds:
     def test_a_percentage_is_refused(self):
         with pytest.raises(geoquad.OptionError, match=r"For 5%, give 0\.05"):
             geoquad.summarize(BOW_TIE, BOW_TIE, min_share=5)
+
+
+def test_codes_name_their_columns_alike_with_a_null_among_them():
+    squares = shapely.box([0, 1, 2], 0, [1, 2, 3], 1)
+    cover = gpd.GeoDataFrame({"code": [1, 2.5, None]}, geometry=squares)
+    table = geoquad.coverage(shapely.box(0, 0, 4, 1), cover, by="code", wide=True)
+    shares = table.filter(like="covered_share_").iloc[0].to_dict()
+    assert shares == {f"covered_share_{code}": 0.25 for code in ("1", "2.5", "missing")}
