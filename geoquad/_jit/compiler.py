@@ -13,6 +13,7 @@ import numpy as np
 
 from geoquad._jit import notice, primitives
 from geoquad._jit.functions import globals_of, is_helper, with_globals, with_helpers
+from geoquad._jit.signals import keeping_signals
 
 # Numba has no public way to do what `internals` does. These releases were tested with it. Any other
 # gets kernels that give the same answers, more slowly.
@@ -46,6 +47,7 @@ class Compiled:
         except RuntimeError:  # neither the package's folder nor the user's cache can be written
             self.dispatcher = numba.njit(**options)(own)
         notice.follow(self.dispatcher)
+        self.dispatcher.compile = keeping_signals()(self.dispatcher.compile)
         if cache_path := self.dispatcher.stats.cache_path:
             folder = Path(cache_path)
             self.is_on_disk = any(folder.glob(f"*.{own.__qualname__}-*.nbc"))

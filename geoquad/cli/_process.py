@@ -67,7 +67,8 @@ def _status_of(command: click.Command) -> int:
     except BrokenPipeError:  # the reader, such as `head`, has all that it wants
         return SIGNALLED + SIGPIPE
     except KeyboardInterrupt:
-        click.echo("interrupted", err=True)
+        # A thread that is compiling leaves its bar on the terminal's line.
+        click.echo("\ninterrupted" if sys.stderr.isatty() else "interrupted", err=True)
         return SIGNALLED + signal.SIGINT
     except _Terminated:
         return SIGNALLED + signal.SIGTERM
