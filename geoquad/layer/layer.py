@@ -153,10 +153,12 @@ class Layer:
         """
         rules = self.under(rules)
         is_own = crs is None or self.crs is None or same_crs(self.crs, crs)
-        key = rules, self.crs and self.crs.srs, None if is_own or not crs else crs.srs
+        target = None if is_own else crs
+        srs = target and target.srs
         # Of the shapes in windows only the last are kept, or a service would hoard them.
+        key = rules, self.crs and self.crs.srs, "window" if window else srs
         made = self.cache.get(
-            key, lambda: validate(self, rules, None if is_own else crs, window, pool), window
+            key, lambda: validate(self, rules, target, window, pool), (srs, window)
         )
         return replace(made, source=self, crs=crs, pool=pool)
 
@@ -288,7 +290,12 @@ def unpickled(version: str, state: bytes) -> Layer:
 def _as_floats(values: ArrayLike) -> Floats:
     if isinstance(values, np.ma.MaskedArray):
         values = np.ma.filled(values.astype(float), np.nan)
-    return np.asarray(values, float)
+    array = np.asarray(values)
+    if array.dtype.kind in "cmM":
+        raise TypeError(f"these are {array.dtype}")
+    if array.dtype == object:
+        array = np.where(pd.isna(array), np.nan, array)
+    return np.asarray(array, float)
 
 
 def _as_points(x: ArrayLike, y: ArrayLike) -> Floats:
@@ -296,7 +303,7 @@ def _as_points(x: ArrayLike, y: ArrayLike) -> Floats:
     try:
         xs, ys = map(_as_floats, (x, y))
         xy = np.empty((*np.broadcast(xs, ys).shape, 2))
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise OptionError(
             f"x and y must be two numbers, or arrays of numbers of one shape: {error}"
         ) from None

@@ -22,6 +22,7 @@ from geoquad.index.build import Nodes, build_some
 from geoquad.index.join import pair_batches
 from geoquad.io.tally import Count
 from geoquad.layer.indexed import IndexedLayer
+from geoquad.layer.kept import right_shapes
 from geoquad.layer.layer import Layer
 from geoquad.layer.open import labelled
 from geoquad.layer.report import Fault, Report
@@ -161,15 +162,16 @@ def pair(layers: Sequence[Layer], options: Options) -> LayerPair:
         larger = int(len(layers[1]) > len(layers[0]))
         layers[larger] = near_part(layers[larger], larger, layers[1 - larger], report)
     left = layers[0].shapes(options.rules, layers[0].crs, options.pool)
-    sides = [left]
+    both = [(left, left)]
     for layer in layers[1:]:
         window = window_for(layer.crs, left.crs, left.extent, options)
-        sides.append(layer.shapes(options.rules, left.crs, options.pool, window))
-    for side, shapes in enumerate(sides):
+        both.append(right_shapes(layer, left.crs, window, options))
+    sides, near = zip(*both, strict=True)
+    for side, shapes in enumerate(near):
         facts.learn(side, shapes.kinds)
         report.merge(report_on(shapes, side, options))
     report.refuse([layer.name for layer in layers], options.question)
-    extent = extent_of(np.array([layer.extent for layer in sides]))
+    extent = extent_of(np.array([layer.extent for layer in near]))
     return paired(sides, choose(left.source, extent, facts, options), report, options)
 
 
@@ -179,15 +181,18 @@ def paired(
     """`pair`, once the choices are made."""
     pool = options.pool.for_work(_work(sides))
 
-    def finish(layer: IndexedLayer) -> IndexedLayer:
-        layer = wrapped(layer, options.rules) if choices.wraps else layer
+    def finish(side: int) -> IndexedLayer:
+        layer = wrapped(sides[side], options.rules) if choices.wraps else sides[side]
         _ = layer.edge_index
-        layer = layer.without_extra_parts() if options.question.least_dimensions else layer
+        if needed := options.question.least_dimensions:
+            layer = layer.without_extra_parts()
+            if needed[side] and 0 in layer.kinds:
+                layer = layer.only(np.flatnonzero(layer.dimensions > 0))
         return replace(layer, pool=pool)
 
     # Threads pay only if each side has edges to index.
     least = min(len(side.coordinates.xy) - len(side.coordinates.is_hole) for side in sides)
-    left, *others = pool.for_one_pass(least).map(finish, sides, "indexing")
+    left, *others = pool.for_one_pass(least).map(finish, range(len(sides)), "indexing")
     right = others[0] if others else replace(left, source=labelled(left.source, 1, options))
     return LayerPair(left, right, not others, choices.ruler, pool, choices, report)
 
@@ -230,7 +235,10 @@ def report_on(layer: IndexedLayer, side: int, options: Options) -> Report:
     report, faults, source = Report(), dict(layer.faults), layer.source
     if least := options.question.least_dimensions:
         dimensions, geometries = layer.dimensions, layer.geometries
-        if len(wrong := np.flatnonzero((dimensions >= 0) & (dimensions < least[side]))):
+        is_wrong = (dimensions >= 0) & (dimensions < least[side])
+        if least[side] == 1:
+            is_wrong &= ~layer.invalid  # a line of no length, which `paired` skips
+        if len(wrong := np.flatnonzero(is_wrong)):
             faults["wrong type"] = Fault(wrong, geometries.shapely(wrong[:1])[0].geom_type)
         mixed = np.flatnonzero(layer.has_extra_parts)
         faults["mixed"] = Fault(mixed[geometries.types[mixed] == COLLECTION])

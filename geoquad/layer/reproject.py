@@ -52,8 +52,7 @@ def reproject_layer(
     if window and not window.keeps_far:
         far = window.misses(boxes) & finite
         unwieldy = _is_unwieldy(given, own, window, ~far)
-    places = (boxes[finite & ~far, :2] + boxes[finite & ~far, 2:]) / 2
-    if remark := rough_shift(window.drawn_in(places) if window else places, own, crs):
+    if remark := rough_shift_in(window, boxes[~far], own, crs):
         note("rough datum", ~far, remark)
 
     try:
@@ -85,6 +84,13 @@ def reproject_layer(
             note("undrawable", these, why)
         undrawable |= these
     return ReprojectedLayer(result.without(undrawable), far, invalid, retained)
+
+
+def rough_shift_in(window: Window | None, boxes: Floats, own: CRS, crs: CRS) -> str | None:
+    """Words on the datum shift of some features, if it is rough where the left layer is."""
+    boxes = boxes[np.isfinite(boxes).all(axis=1)]
+    places = (boxes[:, :2] + boxes[:, 2:]) / 2
+    return rough_shift(window.drawn_in(places) if window else places, own, crs)
 
 
 def _reprojected(

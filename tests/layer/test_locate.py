@@ -241,3 +241,15 @@ def test_another_version_refuses_a_pickled_layer_before_it_opens_it(monkeypatch)
         stored = pickle.dumps(geoquad.prepare([shapely.box(0, 0, 1, 1)]))
     with pytest.raises(ReadError, match=r"pickled by geoquad 99\.0.*Prepare the source again"):
         pickle.loads(stored.replace(b"GeometryColumn", b"NoSuchNameHere"))
+
+
+def test_pandas_missing_value_is_in_no_polygon():
+    layer = geoquad.prepare([shapely.box(0, 0, 2, 2)])
+    assert layer.locate(pd.NA, 1) is None
+    assert layer.locate(pd.Series([1, pd.NA, None]), 1).tolist() == [0, -1, -1]
+
+
+@pytest.mark.parametrize("x", [10**400, np.array([1 + 1j]), np.array([1], "M8[s]")], ids=range(3))
+def test_what_is_no_coordinate_is_refused(x):
+    with pytest.raises(geoquad.OptionError, match="numbers"):
+        geoquad.prepare([shapely.box(0, 0, 2, 2)]).locate(x, 1)

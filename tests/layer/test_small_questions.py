@@ -11,6 +11,7 @@ from geopandas.testing import assert_geodataframe_equal
 
 import geoquad
 from geoquad import _threads
+from geoquad.layer import validate
 
 CALLS = {
     "sjoin": geoquad.sjoin,
@@ -82,3 +83,53 @@ def test_a_join_keeps_its_class_its_active_geometry_and_each_type_of_text(kind):
     found = geoquad.sjoin(row, geoquad.prepare([shapely.box(0, 0, 2, 2)], crs=32633))
     assert type(found) is kind and found.geometry.name == "site" and found.crs == 32633
     assert found.dtypes[:4].tolist() == row.dtypes.tolist()
+
+
+def scattered(crs):
+    """Blocks, and far from them a bow tie, a line, and a square off the map of their zone."""
+    far = ["POLYGON((30 50,31 51,31 50,30 51,30 50))", "LINESTRING(30 40,30.1 40)"]
+    far = [*shapely.from_wkt(far), shapely.box(104.9, 0, 105, 0.1)]
+    far = gpd.GeoDataFrame({"n": [400, 401, 402]}, geometry=far, crs=4326)
+    return pd.concat([blocks(4326), far], ignore_index=True).to_crs(crs)
+
+
+@pytest.fixture
+def reprojections(monkeypatch):
+    calls, real = [], validate.reproject_layer
+    monkeypatch.setattr(validate, "reproject_layer", lambda *x: calls.append(x) or real(*x))
+    return calls
+
+
+@pytest.mark.filterwarnings("ignore:.*repaired 1")
+@pytest.mark.parametrize(("own", "asked"), [(3857, 4326), (4326, 32633)])
+@pytest.mark.parametrize("name", [*CALLS, "summarize"])
+def test_rows_in_another_crs_reproject_a_prepared_layer_once(name, own, asked, reprojections):
+    call = CALLS.get(name, geoquad.summarize)
+    frame = scattered(own)[: 402 if name in ("nearest", "sjoin_nearest") else None]
+    layer = geoquad.prepare(frame)
+    discs = gpd.GeoSeries.from_xy([500_530, 501_210], [5_500_720] * 2, crs=32633).buffer(80)
+    rows = [discs[k : k + 1].to_crs(asked) for k in range(2)]
+    answers = [call(row, layer) for row in rows]
+    assert len(reprojections) == 1
+    for row, found in zip(rows, answers, strict=True):
+        expected = call(row, frame)
+        assert len(found) and found.to_wkb().equals(expected.to_wkb())
+        assert found.attrs == expected.attrs
+
+
+@pytest.mark.filterwarnings("ignore:.*repaired 1")
+def test_a_prepared_feature_off_the_map_is_refused_only_where_it_matters():
+    layer, row = geoquad.prepare(scattered(4326)), blocks(32633)[:1]
+    assert geoquad.overlaps(row, layer).right_id.tolist() == [0]
+    assert geoquad.near(row, layer, k=1).right_id.tolist() == [0]
+    with pytest.raises(geoquad.CRSError, match="402"):
+        geoquad.near(row, layer, k=403)
+
+
+def test_rows_that_each_have_their_own_projection_fill_no_memory():
+    layer, sizes = geoquad.prepare(blocks(4326)), []
+    for k in range(6):
+        row = blocks(32633)[k : k + 1].centroid.to_crs(f"+proj=aeqd +lat_0=50 +lon_0=15.{k}")
+        assert geoquad.sjoin(row, layer).n.tolist() == [k]
+        sizes.append(len(layer.cache._values))
+    assert sizes[3] == sizes[5]
