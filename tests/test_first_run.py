@@ -88,7 +88,7 @@ def test_the_recipes_compile_nothing(run, tmp_path):
     text = (ROOT / "docs" / "recipes.md").read_text(encoding="utf-8")
     (tmp_path / "recipes.txt").write_text(text.replace("```", "\n```"), encoding="utf-8")
     # However busy the machine is; the benchmark runs them by the clock.
-    job = "import doctest; from geoquad._jit import compiler; compiler.WRAPPER = 10**6"
+    job = "import doctest; from geoquad._jit import compiler; compiler.OVERHEAD = 400"
     flags = doctest.NORMALIZE_WHITESPACE | doctest.ELLIPSIS
     tried = f"doctest.testfile('recipes.txt', False, optionflags={flags}, encoding='utf-8')"
     assert run(f"{tried}.failed", job) == ("0", 0)

@@ -22,7 +22,7 @@ if TESTED:
     from geoquad._jit import internals
 
 BYTECODE_A_SECOND = 2_500  # the bytes of it that Numba compiles, as measured on our kernels
-WRAPPER = 500  # what the passing of arguments costs, in such bytes
+OVERHEAD = 1.5  # seconds more for any kernel, as the first sets Numba up, and others follow
 TICK = 0.01  # seconds
 
 _OPTIONS = {"nogil": True, "error_model": "numpy"}
@@ -66,7 +66,7 @@ class Compiled:
 
 def _seconds_to_compile(function: Callable[..., Any]) -> float:
     bytecode = sum(len(each.__code__.co_code) for each in with_helpers(function))
-    return (bytecode + WRAPPER) / BYTECODE_A_SECOND
+    return OVERHEAD + bytecode / BYTECODE_A_SECOND
 
 
 def _for_numba(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 LOAD_SECONDS = 0.4  # to import Numba, and load a job's kernels from disk
 ONE_JOB = 60  # calls of kernels; a program that makes more is likely to go on asking
 LARGE = 2_400_000  # bytes under an array; with more, Python is not even tried
-WHEN_BUSY = 0.1  # of Python's usual time; more of the same work is likely to come
+WHEN_BUSY = 0.04  # of Python's usual time; more of the same work is likely to come
 RUNS = 3  # all processes together give a kernel this many times the Python that one does
 
 
