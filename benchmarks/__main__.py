@@ -30,7 +30,6 @@ parser.add_argument(
     "--job", action="append", default=[], help="of `jobs`, `growth` or `large`, only this"
 )
 parser.add_argument("--no-engines", action="store_true", help="leave out SedonaDB and DuckDB")
-parser.add_argument("--chart", metavar="PNG", help="also draw the table of jobs")
 arguments = parser.parse_args()
 if unknown := set(arguments.sections) - set(SECTIONS):
     parser.error(f"no section {unknown.pop()!r}")
@@ -41,9 +40,7 @@ if unknown := set(arguments.job) - set(known):
 
 for section in arguments.sections or SECTIONS:
     if section == "jobs":
-        results = jobs.report(arguments.job)
-        if arguments.chart:
-            import_module("benchmarks.chart").draw(results, arguments.chart)
+        jobs.report(arguments.job)
     elif section == "growth":
         jobs.report_growth(arguments.job)
     elif section == "large":

@@ -13,6 +13,7 @@ from importlib import import_module
 from typing import Any
 
 from benchmarks import capped
+from geoquad._jit import always_compile
 
 ROUNDS = 2  # of processes, for close contests
 CAP_GIB, CAP_SECONDS = 6, 300
@@ -94,6 +95,7 @@ def table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -
 
 def _work(section: str, job: str, contender: str) -> dict[str, Any]:
     warnings.simplefilter("ignore")
+    always_compile()  # or a small warm-up would load no kernels; `startup` times first runs
     try:
         trial = import_module(f"benchmarks.{section}").trial(job, contender)
         trial.warm_up()

@@ -190,7 +190,7 @@ def _contest(name: str) -> dict[str, Result]:
     return {"pycanopy": Result("-")} | dict(zip(names, checked, strict=True))
 
 
-def report(names: Sequence[str] = ()) -> dict[str, dict[str, Result]]:
+def report(names: Sequence[str] = ()) -> None:
     results = {name: _contest(name) for name in names or JOBS}
     rows = []
     gains: dict[str, list[float]] = {"geoquad": [], "one thread": []}
@@ -206,7 +206,6 @@ def report(names: Sequence[str] = ()) -> dict[str, dict[str, Result]]:
         rows.append([label, "", "", "", *(ratio(summary(x or [math.nan]), 1) for x in known), ""])
     header = ["job", "recipe", "PyCanopy", "geoquad", "over the recipe", "the same, `threads=1`"]
     table("Ordinary jobs", [*header, "peak GiB, for the recipe's"], rows)
-    return results
 
 
 def report_growth(names: Sequence[str] = ()) -> None:
