@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 # Past these, a notebook grows by tens of megabytes and the map stutters.
 MOST_ROWS, MOST_VERTICES = 10_000, 500_000
 TOOLTIP_LINES = 16
+# A tip is HTML, with its text made inert. folium's own tooltips escape it again, in some releases.
+BIND_TOOLTIP = "(feature, layer) => layer.bindTooltip(feature.properties.tip, {sticky: true})"
 SMALL = 1 / 150  # of the map's side; a smaller shape gets a marker
 
 
@@ -122,7 +124,7 @@ def _add(view: Any, shapes: Geometries, tips: list[str] | None, style: dict[str,
         return
     folium = needs("folium", "plot")
     labels = np.array(tips or [""] * len(shapes), object)
-    # folium gives a collection no tooltip.
+    # Leaflet makes a collection a group of layers, so each part is a feature here.
     mixed = shapely.get_type_id(shapes) == shapely.GeometryType.GEOMETRYCOLLECTION
     parts, owners = explode(shapes[mixed])
     shapes = np.append(shapes[~mixed], parts)
@@ -135,7 +137,7 @@ def _add(view: Any, shapes: Geometries, tips: list[str] | None, style: dict[str,
         {"type": "FeatureCollection", "features": features},
         style_function=lambda _: style,
         marker=folium.CircleMarker(fill=True),
-        tooltip=folium.GeoJsonTooltip(["tip"], labels=False) if tips else None,
+        on_each_feature=folium.JsCode(BIND_TOOLTIP) if tips else None,
         interactive=bool(tips),
     ).add_to(view)
 

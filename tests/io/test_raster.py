@@ -187,7 +187,7 @@ def test_the_command_takes_a_raster_and_draws_the_result(tmp_path, command):
         (np.array([[3, 7]], "f4"), 0.1, 0, ["0.3", "0.7"]),
         (np.array([[27345, 27385]], "u2"), 0.01, -273.15, ["0.3", "0.7"]),
         (np.array([[0.3, 0.7]], "f4"), 1, 0, ["0.3", "0.7"]),
-        (np.array([[0, 1]], "u1"), 1 / 3, 0, ["0.0", str(1 / 3)]),
+        (np.array([[0, 1]], "u1"), 1 / 3, 0, ["0", str(1 / 3)]),
     ],
 )
 def test_decimal_values_are_chosen_and_named_as_typed(tmp_path, values, scale, offset, names):
