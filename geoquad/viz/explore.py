@@ -137,7 +137,8 @@ def _add(view: Any, shapes: Geometries, tips: list[str] | None, style: dict[str,
         {"type": "FeatureCollection", "features": features},
         style_function=lambda _: style,
         marker=folium.CircleMarker(fill=True),
-        on_each_feature=folium.JsCode(BIND_TOOLTIP) if tips else None,
+        # Leaflet's own option, since folium 1.0 writes broken JavaScript for `on_each_feature`.
+        onEachFeature=folium.JsCode(BIND_TOOLTIP) if tips else None,
         interactive=bool(tips),
     ).add_to(view)
 
