@@ -1,4 +1,4 @@
-"""The command as a process: what goes to standard error, signals, and the exit status."""
+"""The command as a process: what goes to standard error, and the exit status."""
 
 import io
 import logging
@@ -8,11 +8,11 @@ import signal
 import sys
 import warnings
 from contextlib import suppress
-from types import FrameType
 from typing import NoReturn
 
 import click
 
+from geoquad.cli._signals import Stopped, stopping_on_signals
 from geoquad.errors import GeoquadError
 
 ERROR = 2
@@ -21,14 +21,6 @@ SIGPIPE = 13
 COMPLETE = "_GEOQUAD_COMPLETE"  # set by a shell that wants completions, as Click has it
 
 log = logging.getLogger("geoquad")
-
-
-class _Terminated(BaseException):
-    """SIGTERM, as an exception, so that temporary files are removed on the way out."""
-
-
-def _terminate(number: int, frame: FrameType | None) -> None:
-    raise _Terminated
 
 
 def _show_warning(message: Warning | str, *details: object, **more: object) -> None:
@@ -51,7 +43,7 @@ def _status_of(command: click.Command) -> int:
 
         return shell_complete(command, {}, "geoquad", COMPLETE, instruction)
     try:
-        with command.make_context("geoquad", sys.argv[1:]) as context:
+        with stopping_on_signals(), command.make_context("geoquad", sys.argv[1:]) as context:
             command.invoke(context)
         sys.stdout.flush()
     except click.exceptions.Exit as done:
@@ -66,12 +58,12 @@ def _status_of(command: click.Command) -> int:
         return _fail(str(error))
     except BrokenPipeError:  # the reader, such as `head`, has all that it wants
         return SIGNALLED + SIGPIPE
-    except KeyboardInterrupt:
-        # A thread that is compiling leaves its bar on the terminal's line.
-        click.echo("\ninterrupted" if sys.stderr.isatty() else "interrupted", err=True)
-        return SIGNALLED + signal.SIGINT
-    except _Terminated:
-        return SIGNALLED + signal.SIGTERM
+    except Stopped as stopped:
+        number: int = stopped.args[0]
+        if number == signal.SIGINT:
+            # A thread that is compiling leaves its bar on the terminal's line.
+            click.echo("\ninterrupted" if sys.stderr.isatty() else "interrupted", err=True)
+        return SIGNALLED + number
     except MemoryError:
         return _fail("out of memory. Try fewer features at once, or --no-geometry.")
     except OSError as error:
@@ -88,7 +80,6 @@ def run(command: click.Command) -> NoReturn:
     if isinstance(sys.stdout, io.TextIOWrapper):  # redirected on Windows, it has a code page
         sys.stdout.reconfigure(errors="backslashreplace")
     warnings.showwarning = _show_warning
-    signal.signal(signal.SIGTERM, _terminate)
     status = _status_of(command)
     for stream in (sys.stdout, sys.stderr):
         with suppress(OSError):
