@@ -15,7 +15,7 @@ class Stopped(KeyboardInterrupt):
 
     def __del__(self) -> None:
         # Python drops what is raised in a finalizer or a callback, of which every import has one,
-        # and a library may catch too much. A thread sends the signal again, as this is such a place.
+        # and a library may catch too much. A thread sends it again, as this is such a place.
         if _unanswered:
             _thread.start_new_thread(_thread.interrupt_main, (_unanswered[0],))
 
