@@ -22,14 +22,14 @@ def blanked(geometries: Geometries, where: Mask) -> Geometries:
     return result
 
 
-def appended(array: np.ndarray, used: int, rows: np.ndarray, room: int = 0) -> np.ndarray:
-    """`array` with `rows` after its first `used`; a larger one with room to spare, if need be.
+def appended(array: np.ndarray, used: int, rows: np.ndarray, capacity: int = 0) -> np.ndarray:
+    """`array` with `rows` after its first `used`; a larger one with spare capacity, if need be.
 
-    That has `room` rows, if they are enough. Those that are never written to take no memory.
+    That has `capacity` rows, if they are enough. Those that are never written to take no memory.
     """
     if (needed := used + len(rows)) > len(array):
-        room = room if room >= needed else used + max(len(rows), used // 2, 16)
-        array, full = np.empty((room, *array.shape[1:]), array.dtype), array
+        capacity = capacity if capacity >= needed else used + max(len(rows), used // 2, 16)
+        array, full = np.empty((capacity, *array.shape[1:]), array.dtype), array
         array[:used] = full[:used]
     array[used:needed] = rows
     return array

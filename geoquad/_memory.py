@@ -34,7 +34,7 @@ def usable_memory() -> int:
 
 
 def check_fit(what: str, size: float, cure: str) -> None:
-    """Refuse something of at least this many bytes, if there is no room for it."""
+    """Refuse something of at least this many bytes, if memory cannot hold it."""
     if size > (usable := usable_memory()):
         raise TooLargeError(
             f"{what} would take over {size / 1e9:.3g} GB of memory, and there is "

@@ -121,7 +121,10 @@ def _rows(layers: LayerPair, how: str, blocks: Sequence[str], keep: bool, warns:
     dimension, _ = (_dimension(layers, side) for side in (0, 1))
     found, dropped = _blocks(layers, blocks, keep and dimension == 2)
     i, j, geometry = concat_columns(found)
-    gaps = (i < 0).any(), (j < 0).any() or how == "identity"  # there GeoPandas always leaves room
+    gaps = (
+        (i < 0).any(),
+        (j < 0).any() or how == "identity",
+    )  # there GeoPandas always allows for nulls
     if keep and dimension is not None:
         mixed = shapely.get_type_id(geometry) == COLLECTION
         geometry[mixed] = parts.of_dimension(geometry[mixed], dimension)

@@ -11,7 +11,7 @@ REMOVED = -1
 
 
 class Roster:
-    """Its arrays have room to spare, after the rows in use."""
+    """Its arrays have spare capacity, after the rows in use."""
 
     def __init__(self) -> None:
         self.bodies = circles(np.empty(0))

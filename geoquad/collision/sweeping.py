@@ -38,10 +38,10 @@ ROUNDING = 2.0**-49  # of a coordinate, after a few sums
 def _to_circle(start: Point, way: Point, centre: Point, radius: float) -> float:
     """The multiple of `way` that takes a point from outside a circle onto it."""
     ahead = minus(centre, start)
-    room = square(radius) * dot(way, way) - square(cross(way, ahead))
-    if room < 0 or dot(way, ahead) <= 0:
+    discriminant = square(radius) * dot(way, way) - square(cross(way, ahead))
+    if discriminant < 0 or dot(way, ahead) <= 0:
         return NEVER
-    return max(dot(way, ahead) - math.sqrt(room), 0.0) / dot(way, way)
+    return max(dot(way, ahead) - math.sqrt(discriminant), 0.0) / dot(way, way)
 
 
 @helper

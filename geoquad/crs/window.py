@@ -19,7 +19,7 @@ LEAST_MERIDIAN = 3.97e7  # metres round the Earth, at the curvature of a meridia
 class Window(NamedTuple):
     box: tuple[float, float, float, float]
     turn: float  # 360° if x is a longitude, else 0
-    core: tuple[float, float, float, float]  # the same with no room to spare
+    core: tuple[float, float, float, float]  # the same with no margin
     keeps_far: bool = False  # what lies outside matters too, and is kept if it can be drawn
 
     @property
@@ -59,7 +59,7 @@ class Window(NamedTuple):
 
 
 def window_around(extent: Floats, crs: CRS, other: CRS) -> Window | None:
-    """A box in the `other` CRS that holds all of `extent` with room to spare, if any does."""
+    """A box in the `other` CRS that holds all of `extent` with a margin, if any does."""
     if not np.isfinite(extent).all():
         return None
     axes = (np.linspace(extent[k], extent[k + 2], SAMPLES) for k in (0, 1))

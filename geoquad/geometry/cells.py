@@ -173,8 +173,8 @@ def covered_runs(
     the grid, and `areas` each cell's. Both have a rim of one cell, or one column if all are alike.
     """
     region_top, region_left, region_height, region_width = region
-    room = region_height * (region_width + 1) + 1
-    slots, sums = np.zeros(room, np.int32), np.empty((room, HEIGHT_MOMENT + 1))
+    capacity = region_height * (region_width + 1) + 1
+    slots, sums = np.zeros(capacity, np.int32), np.empty((capacity, HEIGHT_MOMENT + 1))
     places, shares = np.empty((most, 4), np.int32), np.empty(most)
     count = done = 0
     while done < len(which):
@@ -270,18 +270,18 @@ def add_up(
     kind_count: int,
     values: Floats,
     least: tuple[float, float],
-    room: int,
+    capacity: int,
 ) -> tuple[Ints, Floats]:
     """A row for each zone and kind of cell: the zone, the kind and one such cell; and the sums.
 
     `kinds` and `values` are flat, in rows of `width`. Kind 0 is of the cells that don't count, and
     of pieces under the `least` area or share. `values` are NaN where they are missing, and may be
-    empty. `room` is no less than the rows to come.
+    empty. `capacity` is no less than the rows to come.
     """
     places, shares = runs
     least_area, least_share = least
     one_by_one = least_area > 0 and areas.shape[1] > 1
-    keys, sums = np.empty((room, 3), np.int64), np.empty((room, GREATEST + 1))
+    keys, sums = np.empty((capacity, 3), np.int64), np.empty((capacity, GREATEST + 1))
     row_of = np.full(kind_count, -1, np.int64)
     rows = zone_start = 0
     for run in range(len(shares)):

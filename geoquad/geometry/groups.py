@@ -24,9 +24,9 @@ def side_by_side(boxes: Floats, group: Ints) -> Floats:
     with np.errstate(invalid="ignore"):
         np.minimum.at(west, group, boxes[:, 0])
         np.maximum.at(east, group, boxes[:, 2])
-    room = 1.125 * (east - west)[:-1].clip(0)
-    room[room == 0] = room.mean() or 1.0
-    shift = np.append(np.cumsum(room) - room - west[:-1], 0.0)[group]
+    widths = 1.125 * (east - west)[:-1].clip(0)
+    widths[widths == 0] = widths.mean() or 1.0
+    shift = np.append(np.cumsum(widths) - widths - west[:-1], 0.0)[group]
     moved = boxes.copy()
     moved[:, 0] += shift
     moved[:, 2] += shift

@@ -163,13 +163,13 @@ def gather_parsed(several: Iterator[Parsed], rows: int, size: int) -> Parsed:
     """`concat_parsed`, letting go of each as it is copied. See `GeometryColumn.gathered`."""
     parsed = next(several)
     arrays, times = _arrays_of(parsed.coordinates, parsed), 1.25 * rows / max(len(parsed.types), 1)
-    rooms = [min(int(times * len(x)), 2 * size // max(x[:1].nbytes, 1)) for x in arrays]
+    capacities = [min(int(times * len(x)), 2 * size // max(x[:1].nbytes, 1)) for x in arrays]
     used, split = [*map(len, arrays)], len(Coordinates._fields)
     for parsed in several:
         own = parsed.coordinates
         own = own._replace(paths=own.paths[1:] + used[0], features=own.features[1:] + used[1] - 1)
         for k, values in enumerate(_arrays_of(own, parsed)):
-            arrays[k] = appended(arrays[k], used[k], values, rooms[k])
+            arrays[k] = appended(arrays[k], used[k], values, capacities[k])
             used[k] += len(values)
     done = [array[:length] for array, length in zip(arrays, used, strict=True)]
     return Parsed(Coordinates(*done[:split]), *done[split:])

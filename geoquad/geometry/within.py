@@ -38,9 +38,9 @@ def shares_within(start: Point, step: Point, edge: Point, reach: float) -> tuple
     squared = ux * ux + uy * uy
     for end in range(2):  # the discs round the edge's ends
         x, y = px - end * dx, py - end * dy
-        room = reach * reach * squared - square(x * uy - y * ux)
-        if room > 0:
-            middle, half = -(x * ux + y * uy), math.sqrt(room)
+        discriminant = reach * reach * squared - square(x * uy - y * ux)
+        if discriminant > 0:
+            middle, half = -(x * ux + y * uy), math.sqrt(discriminant)
             first = min(first, (middle - half) / squared)
             last = max(last, (middle + half) / squared)
     return first, last

@@ -54,7 +54,7 @@ def _bytes_of(wkb: pa.LargeBinaryArray) -> Bytes:
     return _views(first.copy(), octets)
 
 
-def _room(rows: int, size: int) -> Bytes:
+def _allocate(rows: int, size: int) -> Bytes:
     return _views(np.zeros(rows + 1, np.int64), np.empty(size + 16, np.uint8))
 
 
@@ -89,7 +89,7 @@ def write(coordinates: Coordinates, which: Ints) -> pa.LargeBinaryArray:
     """Some features as GEOS would write `geometries_of` them."""
     first, after = coordinates.features[which], coordinates.features[which + 1]
     vertices = (coordinates.paths[after] - coordinates.paths[first]).sum()
-    out = _room(len(which), 16 * vertices + 13 * (after - first).sum() + 9 * len(which))
+    out = _allocate(len(which), 16 * vertices + 13 * (after - first).sum() + 9 * len(which))
     _write(coordinates, which, out)
     return _as_arrow(out, after > first)
 
@@ -109,8 +109,8 @@ def with_vertices(
 ) -> pa.LargeBinaryArray:
     """The same geometries with other vertices; and with the Z and M of any `extras`."""
     data, present = _bytes_of(wkb), _present(wkb)
-    room = data.starts[-1] - data.starts[0]
-    out = _room(len(wkb), 2 * room + 8 * values.size)
+    wkb_bytes = data.starts[-1] - data.starts[0]
+    out = _allocate(len(wkb), 2 * wkb_bytes + 8 * values.size)
     extras = np.full(len(wkb), -1, np.int8) if extras is None else extras.astype(np.int8)
     _rewrite(data, present, np.ascontiguousarray(values), paths, extras, out)
     return _as_arrow(out, present)

@@ -61,11 +61,11 @@ def build(boxes: Floats, capacity: int = CAPACITY) -> Nodes:
 
 def partition(boxes: Floats, capacity: int) -> Partition:
     """Sort boxes by their centres, and split them into nodes."""
-    n, room = len(boxes), 5 * len(boxes) // capacity + 8
+    n, most_nodes = len(boxes), 5 * len(boxes) // capacity + 8
     # A key is a Morton code with a box's position in its low bits, since NumPy sorts plain
     # integers many times faster than it sorts by them.
     keys, id_bits = np.arange(n), max(n.bit_length(), 1)
-    table, squares = np.empty((room, 7), np.int64), np.empty((room, 4))
+    table, squares = np.empty((most_nodes, 7), np.int64), np.empty((most_nodes, 4))
     table[0] = 0, n, 0, 0, 0, 0, 0
     count, crowded = min(n, 1), [0][:n]
     while crowded:  # the root; then any crowd that an outlier has squeezed into one cell

@@ -34,13 +34,13 @@ def pair_batches(
     within = groups_meeting(left, target.bounds[0]) if len(target.groups) else left.groups[:0]
 
     def join(groups: slice) -> tuple[Ints, int]:
-        room, reached = TASK_PAIRS, 0
+        capacity, reached = TASK_PAIRS, 0
         while True:
-            found = np.empty((2, room), np.int64)
+            found = np.empty((2, capacity), np.int64)
             count, reached = _join(left, within[groups], target, right is None, found)
             if reached or groups.start == groups.stop:
                 return found[:, :count], groups.start + reached
-            room *= 4
+            capacity *= 4
 
     waiting = deque(spans(len(within), TASK_GROUPS))
     while waiting:

@@ -1,6 +1,6 @@
 """Where a changing tree keeps its boxes.
 
-    boxes, ids   [ packed, in the nodes' order | loose, in order of arrival | spare room ]
+    boxes, ids   [ packed, in the nodes' order | loose, in order of arrival | spare capacity ]
     known        every id not yet compacted away, ascending
     slots        for each of those, its row in `boxes`, or -1 once removed
 
@@ -207,7 +207,7 @@ def _move_one(
     id: int,
     *box: float,
 ) -> int:
-    """Returns the count of rows; or -1, and does nothing, for an unknown id or want of room."""
+    """Returns the count of rows; or -1, and does nothing, for an unknown id or full arrays."""
     entry = _entry_of(known[:listed], slots, id, id)
     if entry < 0 or (slots[entry] < packed and rows == len(boxes)):
         return -1

@@ -76,7 +76,7 @@ def parquet_of(frame: pd.DataFrame, crs: CRS | None) -> JsonObject:
 
 
 def series_of(column: Column, has_nulls: bool = False) -> pd.Series:
-    """With `has_nulls`, in a dtype that has room for them, even if these values have none."""
+    """With `has_nulls`, in a dtype that can hold them, even if these values have none."""
     kind, has_nulls = column.values.type, has_nulls or bool(column.values.null_count)
     if column.json or pa.types.is_nested(kind):
         return pd.Series(to_values(column), dtype=object)

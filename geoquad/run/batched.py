@@ -128,11 +128,11 @@ class Run:
         self, parts: Iterable[Form], size: Callable[[Form], int], plan: Plan
     ) -> Iterator[Form]:
         """Refuse as soon as the rows so far show that all of them will not fit in memory."""
-        stream, total, room = self.stream, 0, usable_memory()
+        stream, total, memory = self.stream, 0, usable_memory()
         rows, is_even = stream.passes.size.rows or 0, plan.keeps_rows and plan.lead == stream.side
         for part in parts:
             total += size(part)
-            if is_even or total > FIRM * room:
+            if is_even or total > FIRM * memory:
                 times = max(rows / max(stream.faults[stream.side].total("features"), 1), 1)
                 check_fit(f"{stream.head.name}: the result", total * times, TO_A_FILE)
             yield part

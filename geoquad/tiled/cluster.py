@@ -278,7 +278,7 @@ def connected(
 
 def _sizes(workers: int | None, memory: str | int | None) -> tuple[int, int]:
     """How many local workers, and the bytes for each."""
-    room = usable_memory()
+    usable = usable_memory()
     limit = None
     if memory is not None:
         with suppress(ValueError, TypeError, AttributeError, OverflowError):
@@ -286,6 +286,6 @@ def _sizes(workers: int | None, memory: str | int | None) -> tuple[int, int]:
         if limit is None or limit < LEAST_MEMORY:
             raise OptionError(f"memory_limit must be a size of 500MB or more, not {memory!r}.")
     if workers is None:
-        workers = max(min(usable_cores(), int(room // (limit or USUAL_MEMORY))), 1)
+        workers = max(min(usable_cores(), int(usable // (limit or USUAL_MEMORY))), 1)
     workers = positive_integer("workers", workers)
-    return workers, int(limit or max(room / workers, LEAST_MEMORY))
+    return workers, int(limit or max(usable / workers, LEAST_MEMORY))

@@ -64,11 +64,11 @@ def _paired(rows: Geometries, crs: CRS | None) -> LayerPair:
 def _candidates(layers: LayerPair) -> Ints | None:
     """None for a deep pile."""
     vertices = vertex_counts(layers.left.coordinates)
-    batches, room = [], FEW_VERTICES + WALKS * vertices.sum()
+    batches, budget = [], FEW_VERTICES + WALKS * vertices.sum()
     for pairs in candidate_pairs(layers):
         batches.append(pairs)
-        room -= vertices[pairs].min(axis=0).sum()
-        if room < 0:
+        budget -= vertices[pairs].min(axis=0).sum()
+        if budget < 0:
             return None
     return np.hstack(batches)
 

@@ -154,11 +154,11 @@ def _drawn(scene: Scene, ax: "Axes", options: MapOptions) -> "Axes":
     from geoquad.viz.figure.close_up import close_up
     from geoquad.viz.figure.frame import frame
     from geoquad.viz.figure.overview import overview
-    from geoquad.viz.figure.page import caption, room_of
+    from geoquad.viz.figure.page import available_size, caption
     from geoquad.viz.figure.style import Style
 
-    room = room_of(ax)
-    style, width = Style.of(ax, room[0]), 0.8 * float(room[0])
+    available = available_size(ax)
+    style, width = Style.of(ax, available[0]), 0.8 * float(available[0])
     has_bar = frame(scene, ax, options.box, style)
     if options.row is None:
         said = overview(scene, ax, style, width, options.markers)

@@ -87,7 +87,7 @@ def pages(tmp_path_factory):
     for room in 80_000, 30_000:
         made[room] = table, folder / f"{room}.html"
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(contents, "ROOM", room)
+            patch.setattr(contents, "BYTE_BUDGET", room)
             geoquad.report(*made[room], *sources)
     return made
 

@@ -90,8 +90,8 @@ def sites_along(borders: Borders, width: Floats, spacing: Floats) -> Sites:
 def _side_by_side(borders: Borders, margin: Floats) -> Floats:
     """How far to move each gap along x, so that one search of all finds nothing in another."""
     extent = np.maximum.reduceat(np.abs(borders.start), np.flatnonzero(firsts(borders.gap)))
-    room = extent + 2 * margin
-    return 2 * np.cumsum(room) - room
+    widths = extent + 2 * margin
+    return 2 * np.cumsum(widths) - widths
 
 
 def _squares(places: Places, reach: Floats | float) -> Floats:

@@ -39,10 +39,11 @@ def cell_sums(
         values = [cells.numbers(band).ravel() for band in bands] or [NO_VALUES]
         kinds, count = cells.cache.get("kinds", lambda: kinds_of(cells, legend.keys))
         zones = int(runs.places[-1, RUN_ZONE] - runs.places[0, RUN_ZONE]) + 1
-        room = min(int(runs.places[:, RUN_LENGTH].sum()), zones * count)
+        capacity = min(int(runs.places[:, RUN_LENGTH].sum()), zones * count)
         width = cells.region.width
         found = [
-            add_up(runs, areas, width, kinds.ravel(), count, each, least, room) for each in values
+            add_up(runs, areas, width, kinds.ravel(), count, each, least, capacity)
+            for each in values
         ]
         zone, kind, example = found[0][0].T.copy()
         return zone, legend.numbers(cells, kind, example), np.stack([x for _, x in found], axis=1)

@@ -41,8 +41,8 @@ def neighbours(
     a: Outlines, b: Outlines, tree: RunTree, features: Ints, search: Search
 ) -> tuple[Ints, Floats]:
     """Rows for each of `features` of `a` in turn."""
-    room, finished, count = max(search.k, 2) * len(features) + 1, 0, 0
-    rows, metrics = np.empty((room, 4), np.int64), np.empty((room, 4))
+    capacity, finished, count = max(search.k, 2) * len(features) + 1, 0, 0
+    rows, metrics = np.empty((capacity, 4), np.int64), np.empty((capacity, 4))
     row_of, pieces = np.empty(len(b.first_run), np.int64), np.empty((256, 4))
     scratch = row_of, np.empty(tree.stack_size, np.int64), np.empty(tree.stack_size), pieces
     while len(tree.links):
@@ -219,7 +219,7 @@ def _search(
     rows: Ints,
     metrics: Floats,
 ) -> tuple[int, int]:
-    """Returns the features that there was room for, and the count of rows."""
+    """Returns the features whose rows fitted, and the count of rows."""
     row_of, stack, gaps, pieces = scratch
     links, k, radius = tree.links, search.k, search.radius
     leeway = CURVATURE_RANGE / square(radius) if radius else 0.0

@@ -175,7 +175,7 @@ def _run_along(
     misfits: Floats,
     out: Output,
 ) -> tuple[int, int]:
-    """Go on from the pairs and substrings that are `done` while there is room. Returns those."""
+    """Go on from the pairs and substrings that are `done` while they fit. Returns those."""
     (pairs, reaches), (nearby, boxes, contacts), count = asked, scratch, done[1]
     for k in range(done[0], len(reaches)):
         i, j, reach, before = pairs[0, k], pairs[1, k], reaches[k], count

@@ -95,11 +95,11 @@ def classify_pairs(
     scratch = tuple(edges), tuple(names), np.empty(rows + 256, np.int64)
     tolerances, finished = (float(FLOAT_STEPS), area_tolerance), 0
     while True:
-        finished, room = _classify(a, b, mode, tolerances, finished, scratch, found)
+        finished, capacity = _classify(a, b, mode, tolerances, finished, scratch, found)
         used = found.contacts[: found.first_contact[finished]]
         if finished == n:
             return found._replace(contacts=used)
-        found = found._replace(contacts=np.empty((2 * room, 4), np.int64))
+        found = found._replace(contacts=np.empty((2 * capacity, 4), np.int64))
         found.contacts[: len(used)] = used
 
 
@@ -270,7 +270,7 @@ def _partners(
 def _sharing_x(
     own: Floats, p: int, n_own: int, other: Floats, n_other: int, found: Ints
 ) -> tuple[int, int]:
-    """Pair edges from `p` on with all that share a stretch of x, while there is room.
+    """Pair edges from `p` on with all that share a stretch of x, while they fit.
 
     Returns the count, and the next edge.
     """
@@ -359,7 +359,7 @@ def _classify(
     scratch: Scratch,
     out: Classification,
 ) -> tuple[int, int]:
-    """Returns the pairs finished, and the contacts that there must be room for to go on."""
+    """Returns the pairs finished, and the capacity in contacts that is needed to go on."""
     (steps, share), (edges, names, _), contacts = tolerances, scratch, out.contacts
     borders, parts_a, parts_b = mode == BORDERS, len(a.first_run) - 1, len(b.first_run) - 1
     for k in range(resume, len(out.left)):

@@ -208,7 +208,7 @@ def _trace(
     places: Codes,
     out: Output,
 ) -> tuple[int, int]:
-    """Go on from the pairs and substrings that are `done` while there is room. Returns those."""
+    """Go on from the pairs and substrings that are `done` while they fit. Returns those."""
     (left, right), (edges, boxes, contacts), count = pairs, scratch, done[1]
     for k in range(done[0], len(left)):
         i, j, before = left[k], right[k], count

@@ -70,11 +70,13 @@ def intersection_rings(
     pairs = which, found.left[which], found.right[which]
     while True:
         out = xy, rings, features, metrics, done
-        slot, room = _trace_rings(a, b, found, pairs, -1.0 if inverted else 1.0, slot, scratch, out)
+        slot, capacity = _trace_rings(
+            a, b, found, pairs, -1.0 if inverted else 1.0, slot, scratch, out
+        )
         used = rings[features[slot], FIRST_VERTEX]
         if slot == n:
             break
-        xy, full = np.empty((room + used, 2)), xy
+        xy, full = np.empty((capacity + used, 2)), xy
         xy[:used] = full[:used]
 
     shells = rings[: features[n], SHELL]
@@ -286,7 +288,7 @@ def _trace_rings(
     scratch: tuple[Ints, tuple[Ints, ...], Floats, Floats],
     out: tuple[Floats, Ints, Ints, Floats, Mask],
 ) -> tuple[int, int]:
-    """Returns the pairs finished, and the vertices that there must be room for to go on."""
+    """Returns the pairs finished, and the capacity in vertices that is needed to go on."""
     which, left, right = pairs
     nodes, order, places, sizes = scratch
     xy, rings, features, metrics, done = out
@@ -305,10 +307,10 @@ def _trace_rings(
         if not linked:
             continue
         used, i, j = rings[first, FIRST_VERTEX], left[slot], right[slot]
-        room = used + 4 * n + a.paths[a.features[i + 1]] - a.paths[a.features[i]]
-        room += b.paths[b.features[j + 1]] - b.paths[b.features[j]]
-        if room > len(xy):
-            return slot, room
+        capacity = used + 4 * n + a.paths[a.features[i + 1]] - a.paths[a.features[i]]
+        capacity += b.paths[b.features[j + 1]] - b.paths[b.features[j]]
+        if capacity > len(xy):
+            return slot, capacity
 
         # Follow the boundary from each node that it leaves.
         for start in range(2 * n):

@@ -36,9 +36,9 @@ class ScaleBar(AnchoredSizeBar):
         ax.callbacks.connect("xlim_changed", self.fit)
 
     def fit(self, ax: Axes) -> None:
-        room = abs(ax.viewLim.width) * self._metres * BAR
-        lengths = np.array([1, 2, 5]) * 10 ** np.floor(np.log10(room))
-        length = lengths[lengths <= room * 1.01].max()
+        longest = abs(ax.viewLim.width) * self._metres * BAR
+        lengths = np.array([1, 2, 5]) * 10 ** np.floor(np.log10(longest))
+        length = lengths[lengths <= longest * 1.01].max()
         bar: Any = self.size_bar.get_children()[0]
         bar.set_width(length / self._metres)
         self.txt_label.set_text(

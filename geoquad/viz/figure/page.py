@@ -39,7 +39,7 @@ class Caption:
     context: Geometries  # and what it had better not
 
 
-def room_of(ax: Axes) -> np.ndarray:
+def available_size(ax: Axes) -> np.ndarray:
     """The width and the height, in points, that the map shares with all that is around it."""
     figure: Any = ax.figure
     size, spec = figure.bbox.size * 72 / figure.dpi, ax.get_subplotspec()
@@ -50,37 +50,39 @@ def room_of(ax: Axes) -> np.ndarray:
 
 
 def caption(ax: Axes, said: Caption, style: Style, legend: bool | str, has_bar: bool) -> None:
-    room, ticks = room_of(ax), 0 if has_bar else style.note_size
+    available, ticks = available_size(ax), 0 if has_bar else style.note_size
     shape = ax.viewLim.height * float(ax.get_aspect()) / ax.viewLim.width
     takes_margins = _is_laid_out(ax) or _is_alone(ax)
 
     def arranged(taken: Any) -> tuple[float, str, str, np.ndarray]:
         """With a legend that takes this room: the map's width, the texts, and the four margins."""
-        width = room[0] - taken[0] - 3.5 * ticks
+        width = available[0] - taken[0] - 3.5 * ticks
         for _ in range(3):  # a narrower map needs more lines of text
             title = _wrapped(said.title, style.title_size, width + taken[0])
             notes = _wrapped(" ".join(said.notes), style.note_size, width * (1 - BAR * has_bar) - 8)
             top = _height(title, style.title_size) + MARGIN * bool(title)
             under = max(_height(notes, style.note_size), 2 * style.note_size * has_bar)
             under += MARGIN + LINE * ticks
-            high = room[1] - taken[1] - (top + under) * takes_margins
+            high = available[1] - taken[1] - (top + under) * takes_margins
             width = max(min(width, high / shape), 20)
         return width, title, notes, np.array([3.5 * ticks, under, taken[0], top])
 
     if style.narrow:  # long names would leave the map no room
-        fit = partial(_wrapped, size=style.legend_size, width=NAMES * room[0], split_words=False)
+        fit = partial(
+            _wrapped, size=style.legend_size, width=NAMES * available[0], split_words=False
+        )
         key = [(handle, fit(label)) for handle, label in said.key]
         said = replace(said, heading=fit(said.heading), key=key)
     taken, columns = np.zeros(2), 1
     if legend is True and said.key:
-        beside, below = (_fitted(ax, said, style, x, room[0]) for x in (False, True))
-        fits = beside[1][1] < room[1] - 2 * style.title_size
+        beside, below = (_fitted(ax, said, style, x, available[0]) for x in (False, True))
+        fits = beside[1][1] < available[1] - 2 * style.title_size
         wider = arranged((beside[1][0], 0))[0] * fits > 0.9 * arranged((0, below[1][1]))[0]
         size = arranged((0, 0))[0] * np.array([1, shape])
         corner = _empty_corner(ax, said, beside[1] / size) if style.narrow else None
         legend = corner or ("right" if wider else "below")
     if legend in ("right", "below") and said.key:
-        columns, size = _fitted(ax, said, style, legend == "below", room[0])
+        columns, size = _fitted(ax, said, style, legend == "below", available[0])
         taken = size * (legend == "right", legend == "below")
     _, title, notes, margins = arranged(taken)
 
@@ -95,7 +97,7 @@ def caption(ax: Axes, said: Caption, style: Style, legend: bool | str, has_bar: 
     if legend and said.key:
         _legend(ax, said, style, columns, str(legend), margins[1])
     if not _is_laid_out(ax) and ax.get_subplotspec() is not None and ax.get_in_layout():
-        _make_room(ax, margins, taken[1])
+        _set_margins(ax, margins, taken[1])
 
 
 def _empty_corner(ax: Axes, said: Caption, shares: np.ndarray) -> str | None:
@@ -132,7 +134,7 @@ def _place(ax: Axes) -> Bbox:
     return spec.get_position(figure) if spec and ax.get_in_layout() else ax.get_position(True)
 
 
-def _make_room(ax: Axes, margins: np.ndarray, legend_height: float) -> None:
+def _set_margins(ax: Axes, margins: np.ndarray, legend_height: float) -> None:
     """Shrink the axes, as for a colour bar."""
     figure: Any = ax.figure
     size = np.tile(figure.bbox.size * 72 / figure.dpi, 2)

@@ -23,7 +23,7 @@ NAMES = 2  # columns of text for each source; with more in front, the figures wo
 NUMBER = "#"  # the key of the rows' own numbers, which the file does not hold
 
 
-def columns(scene: Scene, rows: Ints, room: int, notes: list[str]) -> list[dict[str, Any]]:
+def columns(scene: Scene, rows: Ints, budget: int, notes: list[str]) -> list[dict[str, Any]]:
     """In the order of the page. Each has its `place` in the file, if it has one."""
     table, words = scene.words.table, scene.words
     frame = pd.DataFrame(table.loc[:, (table.dtypes != "geometry").to_numpy()]).take(rows)
@@ -69,9 +69,9 @@ def columns(scene: Scene, rows: Ints, room: int, notes: list[str]) -> list[dict[
 
     own, kept = {*map(str, words.subject.columns), *SIDES}, set()
     for k in sorted(range(len(ordered)), key=lambda k: ordered[k]["key"] not in {*own, NUMBER}):
-        if (needed := packing.weight(ordered[k])) <= room:
+        if (needed := packing.weight(ordered[k])) <= budget:
             kept.add(k)
-            room -= needed
+            budget -= needed
     if dropped := [text(x["key"], 40) for k, x in enumerate(ordered) if k not in kept]:
         notes.append(f"The table lacks {counted(len(dropped), 'column')}: {first_few(dropped, 8)}.")
     return [ordered[k] for k in sorted(kept)]

@@ -19,8 +19,8 @@ from geoquad.viz.report.summary import summary
 from geoquad.viz.scene import Scene
 
 MOST_ROWS = 100_000
-ROOM = 19_500_000  # bytes of data; Leaflet and the page's own code take under 300,000
-FOR_COLUMNS = 0.4  # of the room, and more if the shapes do not need it
+BYTE_BUDGET = 19_500_000  # bytes of data; Leaflet and the page's own code take under 300,000
+FOR_COLUMNS = 0.4  # of the budget, and more if the shapes do not need it
 MAP_SIDE = 256
 MOST_PARTNERS = 2_000_000  # whole tracks, row after row, could be any number
 
@@ -83,13 +83,13 @@ def contents(scene: Scene) -> tuple[dict[str, Any], list[str]]:
         by = scene.column_name(classes.column if classes.amounts else subject.colour)
         notes.append(f"Of a zone's rows, the map shows that with the highest {by}.")
 
-    room = ROOM - packing.weight(data)
-    for_columns = max(FOR_COLUMNS * room, 0.9 * room - store.needs(packing.SIMPLIFIED))
+    budget = BYTE_BUDGET - packing.weight(data)
+    for_columns = max(FOR_COLUMNS * budget, 0.9 * budget - store.needs(packing.SIMPLIFIED))
     data["columns"] = columns(scene, rows, int(for_columns), notes)
-    data["shapes"], bits, kept = store.fitted(ROOM - packing.weight(data))
+    data["shapes"], bits, kept = store.fitted(BYTE_BUDGET - packing.weight(data))
     notes += _cuts(scene, [kept[members] for members in store.members], bits, bool(found))
     own = np.array(words.table.geometry.array, dtype=object)[rows]
-    data["whole"] = whole(own, words.table.crs, ROOM - packing.weight(data), notes)
+    data["whole"] = whole(own, words.table.crs, BYTE_BUDGET - packing.weight(data), notes)
     return data, notes
 
 

@@ -22,7 +22,7 @@ from geoquad.viz.spots import distinct, spots
 
 LEVELS = (20, 16, 12, 11, 10, 9, 8)  # bits of a shape's size to which its vertices are kept
 SAMPLE = 30_000  # vertices, from which the bytes of all are guessed
-ROW_SHARE = 2  # where not all can be kept, the rows get this many times a source's room
+ROW_SHARE = 2  # where not all can be kept, the rows get this many times a source's bytes
 
 
 class ShapeStore:
@@ -52,13 +52,13 @@ class ShapeStore:
         """About how many bytes they take."""
         return _guess(self._shapes, partial(self._pack, bits=bits))
 
-    def fitted(self, room: int) -> tuple[dict[str, Any], int, np.ndarray]:
+    def fitted(self, budget: int) -> tuple[dict[str, Any], int, np.ndarray]:
         """The packed shapes, their bits, and which were kept. A row that was not becomes a dot."""
         kept = np.ones(len(self._shapes), bool)
         for bits in LEVELS:
-            if (needed := self.needs(bits)) <= room:
+            if (needed := self.needs(bits)) <= budget:
                 packed = self._pack(self._shapes, bits=bits)
-                if (needed := packing.weight(packed)) <= room:
+                if (needed := packing.weight(packed)) <= budget:
                     return packed, bits, kept
         rows, dots = np.unique(self.members[0]), np.full(len(kept), None)
         centres = spots(self._shapes[rows])[0]
@@ -66,24 +66,24 @@ class ShapeStore:
         vertices, count = np.cumsum(self._vertices[self._order]), len(kept)
         while True:
             count = int(
-                np.searchsorted(vertices, vertices[count - 1] * 0.95 * max(room, 0) / needed)
+                np.searchsorted(vertices, vertices[count - 1] * 0.95 * max(budget, 0) / needed)
             )
             kept[self._order[count:]] = False
             packed = self._pack(np.where(kept, self._shapes, dots), bits=bits)
-            if (needed := packing.weight(packed)) <= room or not count:
+            if (needed := packing.weight(packed)) <= budget or not count:
                 return packed, bits, kept | (self._vertices == 0)
 
 
 def whole(
-    shapes: Geometries, crs: CRS | None, room: int, notes: list[str]
+    shapes: Geometries, crs: CRS | None, budget: int, notes: list[str]
 ) -> dict[str, Any] | None:
-    """The rows' own geometries as GeoJSON, for a download, if there is room for them."""
+    """The rows' own geometries as GeoJSON, for a download, if they fit the budget."""
     firsts, numbers = distinct(shapes)
     pack, why = partial(_as_geojson, crs=crs), "The exact shapes do not fit in this page"
     try:
-        if _guess(shapes[firsts], pack) <= room:
+        if _guess(shapes[firsts], pack) <= budget:
             packed = {"texts": pack(shapes[firsts]), "rows": packing.integers(numbers)}
-            if packing.weight(packed) <= room:
+            if packing.weight(packed) <= budget:
                 return packed
     except CRSError:
         why = "The shapes cannot be given in longitude and latitude"
