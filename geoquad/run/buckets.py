@@ -1,7 +1,7 @@
 """The held layer a block at a time, each block with all that it meets of the source that streams.
 
 That is for a question whose rows, or whose parts of a total, follow the held layer. The rows of the
-other that matter are dealt on disk into buckets, by the position of their partners.
+other that matter are shuffled on disk into buckets, by the position of their partners.
 """
 
 import pickle
@@ -24,7 +24,7 @@ from geoquad.layer.pairing import LayerPair
 from geoquad.run.plans import Plan
 from geoquad.run.stream import Stream
 
-BUCKETS = 256  # a pass deals rows out this many ways; a bucket that is too full is dealt again
+BUCKETS = 256  # a pass splits rows this many ways; a bucket that is too full is split again
 IN_MEMORY = 2**26  # bytes of buckets before they go to disk
 TOO_MANY = "One feature of the other source meets that much of it. Split that feature."
 
@@ -49,23 +49,25 @@ def by_blocks(
     stream: Stream, side: int, plan: Plan, task: Callable[[LayerPair], Made], label: str
 ) -> Iterator[Made]:
     """`task` for each block, in the order of the held layer, which is on that `side`."""
-    every, dealer = range(len(stream.held)), _Dealer(stream, plan)
+    every, shuffler = range(len(stream.held)), _Shuffler(stream, plan)
 
     def work(block: _Block) -> Made:
-        return task(dealer.pair(block.held, block.pieces))
+        return task(shuffler.pair(block.held, block.pieces))
 
-    blocks = dealer.blocks(every, stream.each(partial(dealer.deal, every), "sorting", 1 - side))
+    blocks = shuffler.blocks(
+        every, stream.each(partial(shuffler.partition, every), "sorting", 1 - side)
+    )
     for made in stream.pool.stream(work, blocks):
         stream.check()
         yield made
 
 
-class _Dealer:
+class _Shuffler:
     def __init__(self, stream: Stream, plan: Plan) -> None:
         self.stream, self.plan, self.side = stream, plan, stream.side
         self.with_nulls: set[Hashable] = set()  # the attributes that lack a value anywhere
 
-    def deal(self, held: range, layers: LayerPair) -> list[tuple[int, int, bytes]]:
+    def partition(self, held: range, layers: LayerPair) -> list[tuple[int, int, bytes]]:
         """A batch's rows for each bucket, beside the `held` rows that are the other of `layers`."""
         layer, size = layers.distinct[self.side].source, _bucket_size(held)
         self.with_nulls |= {name for name, values in layer.attributes if values.has_nulls}
@@ -81,13 +83,13 @@ class _Dealer:
         ]
 
     def blocks(
-        self, held: range, dealt: Iterable[list[tuple[int, int, bytes]]]
+        self, held: range, partitioned: Iterable[list[tuple[int, int, bytes]]]
     ) -> Iterator[_Block]:
         # It has no name, so no other program can change it, and none is left after a crash.
         with tempfile.SpooledTemporaryFile(IN_MEMORY, prefix="geoquad-") as file:
             size, most = _bucket_size(held), self.stream.rows_at_once
             buckets: list[list[_Piece]] = [[] for _ in spans(len(held), size)]
-            for piece in _stored(dealt, file):
+            for piece in _stored(partitioned, file):
                 buckets[piece.bucket].append(piece)
             loads = np.array([sum(piece.rows for piece in bucket) for bucket in buckets])
             for group in _groups(loads + size, most):
@@ -106,7 +108,7 @@ class _Dealer:
                     yield from batches
                 else:
                     again = self.stream.pool.stream(
-                        lambda x: self.deal(x.held, self.pair(*x)), batches
+                        lambda x: self.partition(x.held, self.pair(*x)), batches
                     )
                     yield from self.blocks(rows, again)
 
@@ -142,8 +144,10 @@ def _groups(loads: Ints, most: int) -> Iterator[slice]:
     yield slice(start, len(loads))
 
 
-def _stored(dealt: Iterable[list[tuple[int, int, bytes]]], file: IO[bytes]) -> Iterator[_Piece]:
-    for batch in dealt:
+def _stored(
+    partitioned: Iterable[list[tuple[int, int, bytes]]], file: IO[bytes]
+) -> Iterator[_Piece]:
+    for batch in partitioned:
         for bucket, rows, content in batch:
             yield _Piece(bucket, rows, file.tell(), len(content))
             try:

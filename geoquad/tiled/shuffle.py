@@ -102,12 +102,15 @@ def _stored(folder: Path, tables: list[pa.Table]) -> list[Tile]:
 
 def _shuffled(stream: ClusterStream, chunks: list[Tile], cells: Floats) -> list[Tile]:
     """The rows of each tile stay in the order of the source."""
-    piles, deal = {range(len(cells) + 1): chunks}, partial(_deal, stream.folder, cells, FAN)
+    piles, partition = (
+        {range(len(cells) + 1): chunks},
+        partial(_partition, stream.folder, cells, FAN),
+    )
     tiles: list[Tile] = []
     while piles:
         tasks = [(run, some) for run, pile in piles.items() for some in _shares(pile)]
         piles = defaultdict(list)
-        for run, tile in stream.on_workers("tiling", deal, tasks):
+        for run, tile in stream.on_workers("tiling", partition, tasks):
             (piles[run] if run else tiles).append(tile)
         for path in {piece.path for _, some in tasks for piece in some}:
             path.unlink(missing_ok=True)
@@ -121,7 +124,7 @@ def _shares(pile: list[Tile]) -> Iterator[list[Piece]]:
         yield [tile.piece for tile in pile[share]]
 
 
-def _deal(
+def _partition(
     folder: Path, cells: Floats, fan: int, task: tuple[range, list[Piece]]
 ) -> list[tuple[range, Tile]]:
     """Split rows that are in a run of cells among shorter runs.

@@ -128,7 +128,7 @@ def test_lines_and_points_meet_by_rounding_across_the_borders_of_tiles(agree):
     assert agree("overlaps", nudged, layer, keep="largest")["rows"] == len(layer)
 
 
-def test_rows_are_dealt_in_several_passes_where_tiles_are_many(agree, monkeypatch, caplog):
+def test_rows_are_shuffled_in_several_passes_where_tiles_are_many(agree, monkeypatch, caplog):
     monkeypatch.setattr("geoquad.tiled.shuffle.FAN", 3)
     with caplog.at_level("DEBUG", "geoquad"):
         agree("overlaps", scattered(120), tile_size=15, touching=True)
