@@ -22,11 +22,11 @@ class Cache:
 
     def get(self, key: Hashable, make: Callable[[], Value], variant: object = None) -> Value:
         """Of the `variant`s of one key, only the last is kept."""
-        kept = self._values.get(key)
-        if kept is None or kept[0] != variant:
+        cached = self._values.get(key)
+        if cached is None or cached[0] != variant:
             with self.lock(key):
-                kept = self._values.get(key)
-                if kept is None or kept[0] != variant:
-                    self._values[key] = kept = variant, make()
-        value: Value = kept[1]
+                cached = self._values.get(key)
+                if cached is None or cached[0] != variant:
+                    self._values[key] = cached = variant, make()
+        value: Value = cached[1]
         return value

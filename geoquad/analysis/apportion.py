@@ -197,15 +197,15 @@ def _shared_out(
 
 
 def _handed_on(
-    shares: _Shares, kept: _Shares, areas: _Shares, outside: Floats
+    shares: _Shares, retained: _Shares, areas: _Shares, outside: Floats
 ) -> tuple[_Shares, Floats]:
-    """Give each source's `shares` to the pieces that are `kept`; and its share in none.
+    """Give each source's `shares` to the pieces that are `retained`; and its share in none.
 
     Where only slivers had any weight, the other pieces get the shares by their `areas`.
     """
     count = len(outside)
-    unweighted = np.bincount(kept.source, minlength=count)[areas.source] == 0
-    source, target, amount = (np.r_[x, y[unweighted]] for x, y in zip(kept, areas, strict=True))
+    unweighted = np.bincount(retained.source, minlength=count)[areas.source] == 0
+    source, target, amount = (np.r_[x, y[unweighted]] for x, y in zip(retained, areas, strict=True))
     before, after = (
         np.bincount(shares.source, shares.amount, count),
         np.bincount(source, amount, count),

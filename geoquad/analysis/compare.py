@@ -208,8 +208,8 @@ def _same_slivers(layers: LayerPair, paired: OverlapRows, tolerance: float) -> O
     moved = shapely.hausdorff_distance(*shapes) * ground_unit(layers.crs)
     close = (moved < tolerance) & (sides[1].dimensions[j] == 2)
     i, j, moved = i[close], j[close], moved[close]
-    kept = greedily(i, j, np.argsort(moved, kind="stable"))
-    i, j = i[kept], j[kept]
+    keep = greedily(i, j, np.argsort(moved, kind="stable"))
+    i, j = i[keep], j[keep]
     found, _ = exact_overlaps(layers, OverlapOptions(), [np.stack([i, j])])
     apart = ~np.isin(i, found.left)
     rest = overlap_rows(

@@ -55,12 +55,12 @@ def prepare(
     """
     options = gather(PREPARE, shared_among(locals()), id=(id, None), columns=(names(columns), []))
     (opened,) = open_layers([source], options)
-    kept = opened.attributes if columns is None else opened.with_ids().carried()
+    attributes = opened.attributes if columns is None else opened.with_ids().carried()
     prepared = replace(
         opened,
         geometry=opened.geometry.detached() if opened.geometry.is_shapely else opened.geometry,
         index=opened.index.copy(deep=True),
-        attributes=[(name, values.copy()) for name, values in kept],
+        attributes=[(name, values.copy()) for name, values in attributes],
         layout=opened.layout if columns is None else opened.layout._replace(geometry_place=None),
         is_prepared=True,
         own_id=opened.id,

@@ -65,8 +65,8 @@ class Roster:
         counts, box_counts = spans[:, COUNT], box_rows(spans[:, COUNT])
         vertices = ranges(spans[:, FIRST], counts)
         edge_boxes = ranges(spans[:, FIRST_BOX], box_counts)
-        kept = *[rows] * 3, *[vertices] * 3, edge_boxes
-        self.bodies = Bodies(*(array[some] for array, some in zip(old, kept, strict=True)))
+        keep = *[rows] * 3, *[vertices] * 3, edge_boxes
+        self.bodies = Bodies(*(array[some] for array, some in zip(old, keep, strict=True)))
         self.bodies.spans[:, FIRST] = offsets(counts)[:-1]
         self.bodies.spans[:, FIRST_BOX] = offsets(box_counts)[:-1]
         self.ids, self.teams = self.ids[rows], self.teams[rows]

@@ -70,9 +70,9 @@ def passages(layers: LayerPair, distance: float, geometry: bool) -> Passages:
     if geometry:
         is_line = (found.ends[:, 0] != found.ends[:, 1]).any(axis=1)
         has_line = np.bincount(row[is_line], minlength=count) > 0
-        kept = Substrings(row, found.ends).take(np.where(has_line[row], is_line, begins))
+        substrings = Substrings(row, found.ends).take(np.where(has_line[row], is_line, begins))
         shapes = GeometryColumn.from_coordinates(
-            substring_coordinates(index.xy, kept, has_line.astype(np.int64))
+            substring_coordinates(index.xy, substrings, has_line.astype(np.int64))
         )
     return Passages(route[order], partner[order], spans[order], shapes and shapes.take(order))
 
@@ -103,18 +103,18 @@ def _members(layer: IndexedLayer) -> tuple[IndexedLayer, Ints]:
     several = (layer.dimensions == 0) & (np.diff(layer.coordinates.features) > 1)
     if not (several.any() or layer.has_extra_parts.any()):
         return layer, every
-    mixed, kept = every[layer.has_extra_parts], every[~several]
+    mixed, simple = every[layer.has_extra_parts], every[~several]
     shapes = layer.geometries.shapely(mixed)
     lines = parts.of_dimension(shapes, 1)
     lines[layer.dimensions[mixed] == 1] = None  # those are its main parts
     singles, whose = parts.explode(parts.of_dimension(shapes, 0))
     points, owner = exploded(select(layer.coordinates, every[several]))
     columns = [
-        layer.main_parts.take(kept),
+        layer.main_parts.take(simple),
         GeometryColumn.from_coordinates(points),
         GeometryColumn.from_shapely(np.concatenate([lines, singles])),
     ]
-    features = np.concatenate([kept, every[several][owner], mixed, mixed[whose]])
+    features = np.concatenate([simple, every[several][owner], mixed, mixed[whose]])
     return layer.derived(GeometryColumn.concat(columns)), features
 
 

@@ -156,7 +156,7 @@ class GeometryColumn:
         store = np.searchsorted(self._starts, places, side="right")  # 0 for no geometry
         used = np.bincount(store, minlength=len(self._starts))[1:] > 0
         dropped = offsets(np.append(0, np.diff(self._starts) * ~used))
-        stores = [each for each, kept in zip(self._stores, used, strict=True) if kept]
+        stores = [each for each, is_used in zip(self._stores, used, strict=True) if is_used]
         return GeometryColumn(stores, places - dropped[store])
 
     def __len__(self) -> int:

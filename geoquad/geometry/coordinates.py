@@ -119,26 +119,26 @@ def _tidy(xy: Floats, paths: Ints, turns: Floats) -> Mask:
 
     Returns which paths were changed.
     """
-    kept, changed = 0, np.zeros(len(turns), np.bool_)
+    end, changed = 0, np.zeros(len(turns), np.bool_)
     for path in range(len(turns)):
-        start, twice_area = kept, 0.0
+        start, twice_area = end, 0.0
         for i in range(paths[path], paths[path + 1]):
             x, y = xy[i, 0], xy[i, 1]
-            if kept > start:
-                if x == xy[kept - 1, 0] and y == xy[kept - 1, 1]:
+            if end > start:
+                if x == xy[end - 1, 0] and y == xy[end - 1, 1]:
                     continue
                 x0, y0 = xy[start, 0], xy[start, 1]
-                twice_area += (xy[kept - 1, 0] - x0) * (y - y0) - (x - x0) * (xy[kept - 1, 1] - y0)
-            xy[kept, 0], xy[kept, 1] = x, y
-            kept += 1
-        changed[path] = kept - start < paths[path + 1] - paths[path] or twice_area * turns[path] < 0
+                twice_area += (xy[end - 1, 0] - x0) * (y - y0) - (x - x0) * (xy[end - 1, 1] - y0)
+            xy[end, 0], xy[end, 1] = x, y
+            end += 1
+        changed[path] = end - start < paths[path + 1] - paths[path] or twice_area * turns[path] < 0
         paths[path] = start
         if twice_area * turns[path] < 0:
-            for i in range(start, (start + kept) // 2):
-                j = start + kept - 1 - i
+            for i in range(start, (start + end) // 2):
+                j = start + end - 1 - i
                 xy[i, 0], xy[j, 0] = xy[j, 0], xy[i, 0]
                 xy[i, 1], xy[j, 1] = xy[j, 1], xy[i, 1]
-    paths[len(turns)] = kept
+    paths[len(turns)] = end
     return changed
 
 

@@ -88,8 +88,8 @@ def _filtered(geometries: Geometries, dimension: int | None) -> Geometries:
     wanted = np.full(len(geometries), -1 if dimension is None else dimension)
     if dimension is None:
         np.maximum.at(wanted, owner, dimensions)
-    kept = dimensions == wanted[owner]
-    return collect(parts[kept], owner[kept], len(geometries))
+    keep = dimensions == wanted[owner]
+    return collect(parts[keep], owner[keep], len(geometries))
 
 
 def unite_parts(geometries: Geometries) -> Geometries:

@@ -205,13 +205,15 @@ def _around_sound_holes(polygon: shapely.Polygon) -> shapely.Geometry:
     sound[i[meet]] = sound[j[meet]] = sound[tree.query(shell, "intersects")] = False
     rest = shapely.Polygon(shell, list(rings[1:][~sound]))
     singles, _ = parts.explode(_from_rings(np.array([rest])))
-    kept = rings[1:][sound & ~shapely.is_empty(holes)]
-    part, hole = shapely.STRtree(shapely.get_point(kept, 0)).query(singles, "contains")
-    if not len(kept) or len(hole) != len(kept):
+    sound_holes = rings[1:][sound & ~shapely.is_empty(holes)]
+    part, hole = shapely.STRtree(shapely.get_point(sound_holes, 0)).query(singles, "contains")
+    if not len(sound_holes) or len(hole) != len(sound_holes):
         return None
     own, owner = shapely.get_rings(singles, return_index=True)
     order = np.argsort(owner := np.concatenate([owner, part]), kind="stable")
-    singles = shapely.polygons(np.concatenate([own, kept[hole]])[order], indices=owner[order])
+    singles = shapely.polygons(
+        np.concatenate([own, sound_holes[hole]])[order], indices=owner[order]
+    )
     return singles[0] if len(singles) == 1 else shapely.multipolygons(singles)
 
 

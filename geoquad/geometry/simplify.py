@@ -25,25 +25,25 @@ def simplified(given: Geometries, for_areas: float, for_lines: float, widest: fl
     drawing = Drawing(GeometryColumn.from_shapely(given), as_wkb=True)
     places, place = np.unique(_as_keys(drawing.vertices), return_inverse=True)
     was_valid = is_valid(given)
-    is_kept = np.isin(places, _chosen(given, was_valid, for_areas, for_lines))
+    keep = np.isin(places, _chosen(given, was_valid, for_areas, for_lines))
     path, feature = owners(drawing.paths), owners(drawing.features)
     if (np.diff(shapely.bounds(given)[:, ::2]) > widest).any():
         x, starts = drawing.vertices[:, 0], np.flatnonzero(firsts(path))
         widths = np.maximum.reduceat(x, starts) - np.minimum.reduceat(x, starts)
         is_wide = (widths > widest)[np.cumsum(firsts(path)) - 1]
         crossings = np.flatnonzero(is_wide & ~firsts(path) & firsts(x // widest))
-        is_kept[place[np.r_[crossings - 1, crossings]]] = True
+        keep[place[np.r_[crossings - 1, crossings]]] = True
     is_ring = place[drawing.paths[path]] == place[drawing.paths[path + 1] - 1]
     least = np.minimum(np.diff(drawing.paths), LEAST_RING)
     while True:
-        vertices, paths = _closed_again(drawing, is_kept[place])
+        vertices, paths = _closed_again(drawing, keep[place])
         spoiled = is_ring & (np.diff(paths) < least)[path]
         if not spoiled.any():
             result = drawing.redrawn(vertices, paths).shapely()
             spoiled = (was_valid & ~is_valid(result))[feature]
-            if is_kept[place[spoiled]].all():
+            if keep[place[spoiled]].all():
                 return result
-        is_kept[place[spoiled]] = True  # for its neighbours too
+        keep[place[spoiled]] = True  # for its neighbours too
 
 
 def _as_keys(xy: Floats) -> NDArray[np.complex128]:
@@ -58,22 +58,24 @@ def _chosen(
     dimensions = shapely.get_dimensions(singles)
     broken = (dimensions == 2) & ~are_valid[owner]
     singles[broken] = shapely.make_valid(singles[broken], method="structure", keep_collapsed=False)
-    kept = [shapely.get_coordinates(singles[dimensions == 0])]
+    vertices = [shapely.get_coordinates(singles[dimensions == 0])]
     if len(polygons := parts.explode(singles[dimensions == 2])[0]):
         # GEOS would take every vertex of stacked copies for a junction.
         copies = shapely.to_wkb(shapely.normalize(polygons))
         polygons = polygons[list(dict(zip(copies, range(len(copies)), strict=True)).values())]
-        kept.append(shapely.get_coordinates(shapely.coverage_simplify(polygons, for_areas)))
+        vertices.append(shapely.get_coordinates(shapely.coverage_simplify(polygons, for_areas)))
     if len(lines := singles[dimensions == 1]):
-        kept.append(shapely.get_coordinates(shapely.simplify(_between_junctions(lines), for_lines)))
-    return _as_keys(np.concatenate(kept))
+        vertices.append(
+            shapely.get_coordinates(shapely.simplify(_between_junctions(lines), for_lines))
+        )
+    return _as_keys(np.concatenate(vertices))
 
 
-def _closed_again(drawing: Drawing, kept: Mask) -> tuple[Floats, Ints]:
+def _closed_again(drawing: Drawing, keep: Mask) -> tuple[Floats, Ints]:
     """The kept vertices, and their paths. A ring that has lost its start gets another."""
-    vertices, paths = drawing.vertices[kept], offsets(kept)[drawing.paths]
+    vertices, paths = drawing.vertices[keep], offsets(keep)[drawing.paths]
     opened = np.diff(paths) > 0
-    opened[opened] = ~kept[drawing.paths[:-1][opened]]
+    opened[opened] = ~keep[drawing.paths[:-1][opened]]
     vertices = np.insert(vertices, paths[1:][opened], vertices[paths[:-1][opened]], axis=0)
     return vertices, paths + offsets(opened)
 

@@ -55,7 +55,7 @@ def pair_batches(
 
 def all_pairs(left: Nodes, right: Nodes | None, pool: Pool) -> Ints:
     """All of `pair_batches`, or a clear error where they would take the machine down."""
-    kept, total, most = [], 0, usable_memory() // 2 // 16
+    held, total, most = [], 0, usable_memory() // 2 // 16
     too_many = TooLargeError(
         f"over {most:,} pairs of boxes meet, which would fill this machine's memory. "
         "Drop repeated boxes, or join a few boxes at a time."
@@ -65,12 +65,12 @@ def all_pairs(left: Nodes, right: Nodes | None, pool: Pool) -> Ints:
     for batch in pair_batches(left, right, pool):
         total += batch.shape[1]
         if total <= TRUSTED_PAIRS:
-            kept.append(batch)
+            held.append(batch)
         elif total > most:
             raise too_many
     if total <= TRUSTED_PAIRS:
-        return kept[0] if len(kept) == 1 else np.concatenate(kept, axis=1)
-    kept.clear()
+        return held[0] if len(held) == 1 else np.concatenate(held, axis=1)
+    held.clear()
     pairs, at = np.empty((2, total), np.int64), 0
     for batch in pair_batches(left, right, pool):
         pairs[:, at : at + batch.shape[1]] = batch

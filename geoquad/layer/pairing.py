@@ -22,9 +22,9 @@ from geoquad.index.build import Nodes, build_some
 from geoquad.index.join import pair_batches
 from geoquad.io.tally import Count
 from geoquad.layer.indexed import IndexedLayer
-from geoquad.layer.kept import right_shapes
 from geoquad.layer.layer import Layer
 from geoquad.layer.open import labelled
+from geoquad.layer.prepared import right_shapes
 from geoquad.layer.report import Fault, Report
 from geoquad.layer.reproject import SIGHT
 from geoquad.layer.ruler import choose_ruler

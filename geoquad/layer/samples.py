@@ -119,28 +119,28 @@ def _at_most(speed: float, samples: Samples, max_gap: float, source: Layer) -> S
     after = np.searchsorted(sound, strays)
     strays = strays[too_fast(sound[after - 1], strays) | too_fast(strays, sound[after])]
 
-    kept = np.delete(every, strays)
-    track, seconds = samples.track[kept], samples.seconds[kept]
+    keep = np.delete(every, strays)
+    track, seconds = samples.track[keep], samples.seconds[keep]
     onward = _are_joined(track, seconds, max_gap)
-    gaps = np.flatnonzero(onward[:-1] & too_fast(kept[:-1], kept[1:]))
+    gaps = np.flatnonzero(onward[:-1] & too_fast(keep[:-1], keep[1:]))
     onward[gaps] = False
     done = []
     if len(strays):
         named = source.named(samples.rows[strays])
         done.append(f"dropped {counted(len(strays), 'sample')} ({named})")
     if len(gaps):
-        named = source.named(samples.rows[kept[gaps]])
+        named = source.named(samples.rows[keep[gaps]])
         done.append(f"left {counted(len(gaps), 'gap')} (after {named})")
     if done:
         unit = "" if source.crs is None else " m/s"
         warn(f"{source.name}: for speeds over {speed:g}{unit}, {' and '.join(done)}")
     return replace(
         samples,
-        rows=samples.rows[kept],
+        rows=samples.rows[keep],
         track=track,
         seconds=seconds,
-        xy=samples.xy[kept],
-        points=samples.points[kept],
+        xy=samples.xy[keep],
+        points=samples.points[keep],
         onward=onward,
     )
 

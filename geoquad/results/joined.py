@@ -10,7 +10,7 @@ from geoquad.layer.attribute import Attribute
 from geoquad.layer.layer import Layer
 from geoquad.layer.pairing import LayerPair
 from geoquad.results.result import Gaps, Result, Taken, Values
-from geoquad.results.tables import kept_layout
+from geoquad.results.tables import source_layout
 
 
 def with_unmatched(pairs: Ints, how: str, sides: Sequence[Layer]) -> tuple[Ints, Ints]:
@@ -61,10 +61,12 @@ def joined(
         columns[at : at + 1] = [(distances[0], np.append(distances[1], np.nan)[places])]
 
     index = sides[lead].index
-    kept = [old if old is None else new for old, new in zip(index.names, names[lead], strict=False)]
+    level_names = [
+        old if old is None else new for old, new in zip(index.names, names[lead], strict=False)
+    ]
     is_renamed = layout.feature_id not in names[lead]
-    layout = kept_layout(layers, sides[lead], rows[lead], suffixes[lead] if is_renamed else None)
-    index = index.take(rows[lead]).set_names(kept)
+    layout = source_layout(layers, sides[lead], rows[lead], suffixes[lead] if is_renamed else None)
+    index = index.take(rows[lead]).set_names(level_names)
     return Result(columns, index, sides[lead].crs, layout._replace(levels=(None,)))
 
 

@@ -113,13 +113,13 @@ def own_rows(
         asides = chain([f"{name}_original"], (f"{name}_original_{k}" for k in count(2)))
         renamed[name] = next(x for x in asides if x not in names and x not in added)
     if renamed:
-        kept = ", ".join(f"{old!r} as {new!r}" for old, new in renamed.items())
+        listed = ", ".join(f"{old!r} as {new!r}" for old, new in renamed.items())
         layers.report.say(
-            f"{layer.name}: the result has columns of the same names, so it keeps {kept}."
+            f"{layer.name}: the result has columns of the same names, so it keeps {listed}."
         )
     columns = [*((renamed.get(name, name), values) for name, values in columns), *added.items()]
     index = layer.index.take(rows)
-    return Result(columns, index, layer.crs, kept_layout(layers, layer, rows), notes)
+    return Result(columns, index, layer.crs, source_layout(layers, layer, rows), notes)
 
 
 def whole(layer: Layer) -> Result:
@@ -139,7 +139,7 @@ def _own_columns(
     return columns
 
 
-def kept_layout(layers: LayerPair, layer: Layer, rows: Ints, suffix: str | None = None) -> Layout:
+def source_layout(layers: LayerPair, layer: Layer, rows: Ints, suffix: str | None = None) -> Layout:
     """For a result that has these rows of a layer, in order. Ids that it repeats are ids no more.
 
     `suffix` is what a join has added to their column's name.

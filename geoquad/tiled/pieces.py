@@ -54,8 +54,8 @@ def for_tiles(layer: Layer, needed: Sequence[Hashable] | None) -> Layer:
         return Attribute.of_column(values.as_arrow) if is_plain else values
 
     own = layer.id, layer.layout.feature_id
-    kept = (x for x in layer.attributes if needed is None or x[0] in (*needed, *own))
-    return replace(layer, attributes=[(name, stored(values)) for name, values in kept])
+    attributes = (x for x in layer.attributes if needed is None or x[0] in (*needed, *own))
+    return replace(layer, attributes=[(name, stored(values)) for name, values in attributes])
 
 
 def to_table(layer: Layer, rows: Ints) -> pa.Table:

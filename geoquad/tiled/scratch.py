@@ -14,7 +14,7 @@ from geoquad import __version__
 from geoquad.errors import CRSError, GeometryError, OptionError, ReadError, WriteError, needs
 from geoquad.io.scan import Scan
 
-KEPT = "Check that the disk has room, and run again; finished tasks are kept in {}."
+RUN_AGAIN = "Check that the disk has room, and run again; finished tasks are kept in {}."
 
 
 @contextmanager
@@ -41,7 +41,7 @@ def scratch_for(output: Path) -> Iterator[Path]:
             raise
         reason = os.strerror(cause.errno) if cause.errno else cause
         raise WriteError(
-            f"{output}: it could not be written ({reason}). {KEPT.format(folder.name)}"
+            f"{output}: it could not be written ({reason}). {RUN_AGAIN.format(folder.name)}"
         ) from error
 
 

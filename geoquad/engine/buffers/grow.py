@@ -76,8 +76,8 @@ def _buffered(
 ) -> Geometries:
     singles, owner = parts.explode(layer.geometries.shapely(which))
     grows = (distances > 0) | style.single_sided
-    kept = grows[owner] | (shapely.get_dimensions(singles) == 2)
-    singles, owner = singles[kept], owner[kept]
+    keep = grows[owner] | (shapely.get_dimensions(singles) == 2)
+    singles, owner = singles[keep], owner[keep]
     half, boxes = half_turn(cartesian.crs) if wraps else np.inf, layer.boxes[which]
     seamed = boxes[:, 2] - boxes[:, 0] >= 2 * half - antimeridian.ROUNDING
 

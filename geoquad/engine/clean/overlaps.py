@@ -30,8 +30,8 @@ def shared_out(layers: LayerPair, pairs: Ints, rank: Ints, smallest_first: Ints 
             settled = (smallest >= 0) & nested[smallest]
             winner[settled] = smallest[settled]
             _by_border(faces, winner, settled, rank, cartesian)
-        own, kept = np.sort(own), np.isin(winner, own)
-        return own, dissolve_pieces(faces.polygons[kept], winner[kept], own)
+        own, keep = np.sort(own), np.isin(winner, own)
+        return own, dissolve_pieces(faces.polygons[keep], winner[keep], own)
 
     features, polygons = concat_columns(decompose(layer, pairs, layer.pool, rebuild))
     return Change(features, polygons, pairs.shape[1])

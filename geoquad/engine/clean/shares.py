@@ -26,10 +26,10 @@ class GapBorders(NamedTuple):
     gap: Ints  # each edge's
     owner: Ints  # the feature across each edge
 
-    def only(self, kept: Mask) -> "GapBorders":
-        rows, gap = kept[self.gap], (np.cumsum(kept) - 1)[self.gap]
+    def only(self, keep: Mask) -> "GapBorders":
+        rows, gap = keep[self.gap], (np.cumsum(keep) - 1)[self.gap]
         return GapBorders(
-            self.polygons[kept], self.scales[kept], self.ends[rows], gap[rows], self.owner[rows]
+            self.polygons[keep], self.scales[keep], self.ends[rows], gap[rows], self.owner[rows]
         )
 
     def in_order(self) -> "GapBorders":

@@ -98,19 +98,19 @@ def _losses(layers: LayerPair, rank: Ints, i: Ints, j: Ints) -> OverlapRows:
 def _blocks(layer: IndexedLayer, pile: Ints) -> tuple[IndexedLayer, Mask, Ints, Ints]:
     """The blocks of a pile in order of rank, which are plain, and pairs of a loser and a block."""
     level = Overlay(select(layer.coordinates, pile), np.ones(len(pile), bool))
-    kept, plain, losers, blocks, count = [], [], [], [], 0
+    levels, plain, losers, blocks, count = [], [], [], [], 0
     place = np.arange(len(pile))
     for bit in range(max(len(pile) - 1, 1).bit_length()):
         if bit:
             level = _united_in_twos(layer, level)
         # The queue before a place has a block for each bit of that place. Only even ones serve.
         even, asking = np.arange(0, len(level.plain), 2), place >> bit & 1 > 0
-        kept.append(select(level.coordinates, even))
+        levels.append(select(level.coordinates, even))
         plain.append(level.plain[even])
         losers.append(pile[asking])
         blocks.append(count + (place[asking] >> bit + 1))
         count += len(even)
-    shapes = layer.derived(concat_coordinates(kept))
+    shapes = layer.derived(concat_coordinates(levels))
     return shapes, np.concatenate(plain), np.concatenate(losers), np.concatenate(blocks)
 
 
@@ -171,6 +171,8 @@ def without_noise(polygons: Coordinates) -> Coordinates:
     real = np.flatnonzero(~index.is_sliver)
     if len(real) == len(owner):
         return polygons
-    kept = select(singles, real)
+    selected = select(singles, real)
     counts = np.bincount(owner[real], minlength=len(polygons.dimensions))
-    return kept._replace(features=kept.features[offsets(counts)], dimensions=polygons.dimensions)
+    return selected._replace(
+        features=selected.features[offsets(counts)], dimensions=polygons.dimensions
+    )

@@ -87,9 +87,9 @@ def measured_rows(
     """Rows for overlaps that Shapely built. None of them is a collection, or empty."""
     coordinates, every = coordinates_of(geometry), np.arange(len(left))
     perimeter = ruler.lengths(coordinates, every) if options.perimeters and len(left) else np.nan
-    kept = GeometryColumn.from_shapely(geometry) if options.geometry else None
+    column = GeometryColumn.from_shapely(geometry) if options.geometry else None
     size = ruler.sizes(coordinates, every)
-    return overlap_rows(left, right, relation, coordinates.dimensions, size, perimeter, kept)
+    return overlap_rows(left, right, relation, coordinates.dimensions, size, perimeter, column)
 
 
 def concat_rows(parts: Sequence[OverlapRows]) -> OverlapRows:

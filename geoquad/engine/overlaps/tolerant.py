@@ -46,8 +46,8 @@ class Matches(NamedTuple):
         places = np.full(len(self.length), -1)
         places[rows] = np.arange(len(rows))
         owner = places[self.substrings.owner]
-        kept = np.flatnonzero(owner >= 0)
-        substrings = Substrings(owner, self.substrings.ends).take(kept[stable_order(owner[kept])])
+        keep = np.flatnonzero(owner >= 0)
+        substrings = Substrings(owner, self.substrings.ends).take(keep[stable_order(owner[keep])])
         return Matches(self.length[rows], self.longest[rows], substrings)
 
 

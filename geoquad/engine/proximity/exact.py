@@ -72,8 +72,8 @@ def nearest_with_ties(layers: LayerPair, most: float, exclusive: bool, on_ground
     alone = firsts(found.left) & firsts(found.left[::-1])[::-1]
     close = np.flatnonzero((~alone & (measured > 0)) | (measured >= most * (1 - CLOSE) - slack))
     measured[close] = _by_geos(layers, found.take(close))
-    kept = (measured == _for_each_left(found, np.minimum, measured)) & (measured <= most)
-    return found._replace(distance=measured).take(np.flatnonzero(kept))
+    keep = (measured == _for_each_left(found, np.minimum, measured)) & (measured <= most)
+    return found._replace(distance=measured).take(np.flatnonzero(keep))
 
 
 def _for_each_left(found: Nearby, reduce: np.ufunc, values: np.ndarray) -> np.ndarray:

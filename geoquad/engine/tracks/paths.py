@@ -120,10 +120,10 @@ def lines_of(paths: Paths, stretches: Stretches) -> Geometries:
     xy[starts[1:] - 1] = paths.between(paths.xy, last, leaves)
     places, begins = xy[starts[:-1]], firsts(owner) | paths.torn[vertex - 1]
     part = np.cumsum(begins) - 1
-    kept = begins | (xy != np.roll(xy, 1, axis=0)).any(axis=1)
-    sizes = np.bincount(part[kept])
+    keep = begins | (xy != np.roll(xy, 1, axis=0)).any(axis=1)
+    sizes = np.bincount(part[keep])
     parts = offsets(np.bincount(owner[begins][sizes > 1], minlength=len(first)))
-    vertices = xy[kept & (sizes > 1)[part]]
+    vertices = xy[keep & (sizes > 1)[part]]
     lines = geometries_of(of_paths(vertices, offsets(sizes[sizes > 1]), parts, 1))
     still = np.diff(parts) == 0
     lines[still] = shapely.points(places[still])

@@ -70,10 +70,10 @@ def courses_of(lines: Coordinates, spans: Floats, reach: float) -> Floats:
         metres = lines.xy[vertices] / spans[vertex_features(lines)[vertices]]
         numbered = shapely.linestrings(np.c_[metres, vertices], indices=np.cumsum(begins) - 1)
         simple = shapely.simplify(numbered, reach, preserve_topology=False)
-        kept = shapely.get_coordinates(simple, include_z=True)[:, 2].astype(np.int64)
-        kept = np.union1d(kept, vertices[begins | np.roll(begins, -1)])
-        after = np.searchsorted(kept, short, side="right")
-        courses[short] = lines.xy[kept[after]] - lines.xy[kept[after - 1]]
+        corners = shapely.get_coordinates(simple, include_z=True)[:, 2].astype(np.int64)
+        corners = np.union1d(corners, vertices[begins | np.roll(begins, -1)])
+        after = np.searchsorted(corners, short, side="right")
+        courses[short] = lines.xy[corners[after]] - lines.xy[corners[after - 1]]
     return courses
 
 

@@ -139,9 +139,9 @@ def _seen_reversed(
         inside[found.contacts[~is_edge, PATHS + side]] = True
         counts = own.features[features + 1] - own.features[features]
         rings = ranges(own.features[features], counts)
-        kept = inside[rings] != reverse[1 - side]
-        contacts.append(np.where(np.arange(4) == PATHS + side, rings[kept, None], -1))
-        pairs.append(np.repeat(np.arange(len(features)), counts)[kept])
+        keep = inside[rings] != reverse[1 - side]
+        contacts.append(np.where(np.arange(4) == PATHS + side, rings[keep, None], -1))
+        pairs.append(np.repeat(np.arange(len(features)), counts)[keep])
     pair = np.concatenate(pairs)
     return found._replace(
         contacts=np.concatenate(contacts).take(np.argsort(pair, kind="stable"), axis=0),
@@ -168,18 +168,18 @@ def unite_groups(polygons: Coordinates, group: Ints) -> Overlay:
     plain = np.ones(len(group), bool)
     while not (starts := firsts(group)).all():
         place = np.arange(len(group)) - np.flatnonzero(starts)[np.cumsum(starts) - 1]
-        kept, second = np.flatnonzero(place % 2 == 0), np.flatnonzero(place % 2)
+        keep, second = np.flatnonzero(place % 2 == 0), np.flatnonzero(place % 2)
         index = index_edges(polygons)
         contacts = contacts_of(index, index, second - 1, second)
         united = overlay_pairs(shapely.union, index, index, contacts)
         plain[second - 1] &= plain[second] & united.plain
         source = np.arange(len(group))
         source[second - 1] = len(group) + np.arange(len(second))
-        is_all = len(kept) == len(second)
+        is_all = len(keep) == len(second)
         polygons = (
-            united.coordinates if is_all else select(polygons, source[kept], united.coordinates)
+            united.coordinates if is_all else select(polygons, source[keep], united.coordinates)
         )
-        group, plain = group[kept], plain[kept]
+        group, plain = group[keep], plain[keep]
     return Overlay(polygons, plain)
 
 

@@ -145,9 +145,9 @@ def _points_on(a: EdgeIndex, b: EdgeIndex, left: Ints, right: Ints, touching: bo
     inside, on_border = marked(pair[places == YES], n), marked(pair[places == MAYBE], n)
     nested = inside & ~marked(pair[places == NO], n)
     verdicts = _verdicts(on_border, inside, nested)
-    kept = (places != NO) & _are_built(verdicts, touching)[pair]
+    keep = (places != NO) & _are_built(verdicts, touching)[pair]
     covers = np.stack([np.zeros(n, bool), nested], axis=1)
-    points = _as_points(pair[kept], xy[kept], n)
+    points = _as_points(pair[keep], xy[keep], n)
     return SharedParts(verdicts, covers, points, b.dimensions[right] == 1)
 
 
@@ -165,8 +165,8 @@ def _two_points(a: EdgeIndex, b: EdgeIndex, left: Ints, right: Ints, _: bool) ->
     meet = marked(own[found], n)
     covers = ~np.stack([marked(other[~other_found], n), marked(own[~found], n)], axis=1)
     verdicts = _verdicts(meet, meet, covers[:, 0] | covers[:, 1])
-    kept = found & (verdicts == CROSSING)[own]
-    return SharedParts(verdicts, covers, _as_points(own[kept], xy[kept], n), inexact)
+    keep = found & (verdicts == CROSSING)[own]
+    return SharedParts(verdicts, covers, _as_points(own[keep], xy[keep], n), inexact)
 
 
 def _margins(a: EdgeIndex, b: EdgeIndex, left: Ints, right: Ints) -> Floats:
@@ -187,8 +187,8 @@ def _places(pair: Ints, xy: Floats, allowed: Floats) -> Ints:
 
 def _distinct(pair: Ints, xy: Floats, a: EdgeIndex, b: EdgeIndex, left: Ints, right: Ints) -> Mask:
     """One point for each place, which a line may pass several times."""
-    kept = np.bincount(pair)[pair] == 1
-    if len(several := np.flatnonzero(~kept)):
+    keep = np.bincount(pair)[pair] == 1
+    if len(several := np.flatnonzero(~keep)):
         place = _places(pair[several], xy[several], _margins(a, b, left, right))
-        kept[several[np.unique(place, return_index=True)[1]]] = True
-    return kept
+        keep[several[np.unique(place, return_index=True)[1]]] = True
+    return keep

@@ -178,9 +178,9 @@ def _two_at_a_time(
         # Each task unites what it has of each group, and the next round joins the tasks' results.
         tasks = weighted_spans(vertex_counts(polygons), budget)
         polygons = unite_in_tasks(polygons, group, tasks, pool).coordinates
-        kept = firsts(group)
-        kept[[rows.start for rows in tasks]] = True
-        group, budget = group[kept], 4 * budget
+        keep = firsts(group)
+        keep[[rows.start for rows in tasks]] = True
+        group, budget = group[keep], 4 * budget
     singles, owner = parts.explode(valid_geometries(polygons))
     return singles, group[owner]
 

@@ -47,8 +47,8 @@ def enclosed(rings: Geometries) -> Geometries:
         lost = index.areas[rows] - np.bincount(whose, windings * areas, len(rows))
         right = np.abs(lost) <= (1 + factor) * widths[rows] * index.lengths[rows]
         right &= shapely.is_geometry(noded)
-        kept = (windings != 0) & right[whose]
-        return faces[kept], rows[whose[kept]], right
+        keep = (windings != 0) & right[whose]
+        return faces[keep], rows[whose[keep]], right
 
     faces, owner, right = wound_faces(np.arange(len(broken)))
     for row in np.flatnonzero(~right).tolist():

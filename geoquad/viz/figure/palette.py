@@ -72,8 +72,8 @@ def _visible(ramp: Colormap, paper: str) -> tuple[float, float]:
     places = np.linspace(0, 1, 101)
     colours = ramp(places)
     clear = _distances(colours, paper) > FROM_PAPER
-    kept = places[clear & (_distances(colours, plain_on(paper)) > FROM_PLAIN)]
-    return (kept[0], kept[-1]) if len(kept) > len(places) / 2 else (0, 1)
+    usable = places[clear & (_distances(colours, plain_on(paper)) > FROM_PLAIN)]
+    return (usable[0], usable[-1]) if len(usable) > len(places) / 2 else (0, 1)
 
 
 def _distances(colours: Floats, other: str) -> Floats:

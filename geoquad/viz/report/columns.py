@@ -67,14 +67,14 @@ def columns(scene: Scene, rows: Ints, budget: int, notes: list[str]) -> list[dic
         }
         ordered.append(number | _packed(Column(pa.array(frame.index.to_numpy(np.int64)))))
 
-    own, kept = {*map(str, words.subject.columns), *SIDES}, set()
+    own, keep = {*map(str, words.subject.columns), *SIDES}, set()
     for k in sorted(range(len(ordered)), key=lambda k: ordered[k]["key"] not in {*own, NUMBER}):
         if (needed := packing.weight(ordered[k])) <= budget:
-            kept.add(k)
+            keep.add(k)
             budget -= needed
-    if dropped := [text(x["key"], 40) for k, x in enumerate(ordered) if k not in kept]:
+    if dropped := [text(x["key"], 40) for k, x in enumerate(ordered) if k not in keep]:
         notes.append(f"The table lacks {counted(len(dropped), 'column')}: {first_few(dropped, 8)}.")
-    return [ordered[k] for k in sorted(kept)]
+    return [ordered[k] for k in sorted(keep)]
 
 
 def _encodable(values: pd.Series) -> pd.Series:

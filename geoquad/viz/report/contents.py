@@ -86,8 +86,8 @@ def contents(scene: Scene) -> tuple[dict[str, Any], list[str]]:
     budget = BYTE_BUDGET - packing.weight(data)
     for_columns = max(FOR_COLUMNS * budget, 0.9 * budget - store.needs(packing.SIMPLIFIED))
     data["columns"] = columns(scene, rows, int(for_columns), notes)
-    data["shapes"], bits, kept = store.fitted(BYTE_BUDGET - packing.weight(data))
-    notes += _cuts(scene, [kept[members] for members in store.members], bits, bool(found))
+    data["shapes"], bits, keep = store.fitted(BYTE_BUDGET - packing.weight(data))
+    notes += _cuts(scene, [keep[members] for members in store.members], bits, bool(found))
     own = np.array(words.table.geometry.array, dtype=object)[rows]
     data["whole"] = whole(own, words.table.crs, BYTE_BUDGET - packing.weight(data), notes)
     return data, notes
@@ -111,11 +111,11 @@ def _first_rows(scene: Scene, notes: list[str]) -> Ints:
     return rows
 
 
-def _cuts(scene: Scene, kept: list[np.ndarray], bits: int, paired: bool) -> list[str]:
+def _cuts(scene: Scene, keep: list[np.ndarray], bits: int, paired: bool) -> list[str]:
     notes = []
-    if dots := int((~kept[0]).sum()):
+    if dots := int((~keep[0]).sum()):
         notes.append(f"The last {counted(dots, 'row')} are dots, not outlines.")
-    for name, features in zip(scene.names, kept[1:], strict=True):
+    for name, features in zip(scene.names, keep[1:], strict=True):
         if not features.all():
             notes.append(
                 f"The map has {features.sum():,} of the {len(features):,} features of {name}"

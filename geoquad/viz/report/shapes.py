@@ -54,24 +54,24 @@ class ShapeStore:
 
     def fitted(self, budget: int) -> tuple[dict[str, Any], int, np.ndarray]:
         """The packed shapes, their bits, and which were kept. A row that was not becomes a dot."""
-        kept = np.ones(len(self._shapes), bool)
+        keep = np.ones(len(self._shapes), bool)
         for bits in LEVELS:
             if (needed := self.needs(bits)) <= budget:
                 packed = self._pack(self._shapes, bits=bits)
                 if (needed := packing.weight(packed)) <= budget:
-                    return packed, bits, kept
-        rows, dots = np.unique(self.members[0]), np.full(len(kept), None)
+                    return packed, bits, keep
+        rows, dots = np.unique(self.members[0]), np.full(len(keep), None)
         centres = spots(self._shapes[rows])[0]
         dots[rows] = np.where(np.isnan(centres[:, 0]), None, shapely.points(np.nan_to_num(centres)))
-        vertices, count = np.cumsum(self._vertices[self._order]), len(kept)
+        vertices, count = np.cumsum(self._vertices[self._order]), len(keep)
         while True:
             count = int(
                 np.searchsorted(vertices, vertices[count - 1] * 0.95 * max(budget, 0) / needed)
             )
-            kept[self._order[count:]] = False
-            packed = self._pack(np.where(kept, self._shapes, dots), bits=bits)
+            keep[self._order[count:]] = False
+            packed = self._pack(np.where(keep, self._shapes, dots), bits=bits)
             if (needed := packing.weight(packed)) <= budget or not count:
-                return packed, bits, kept | (self._vertices == 0)
+                return packed, bits, keep | (self._vertices == 0)
 
 
 def whole(
