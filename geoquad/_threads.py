@@ -148,7 +148,7 @@ class Pool:
     def stream(self, work: Callable[[Task], Done], tasks: Iterable[Task]) -> Iterator[Done]:
         """`work(task)` for each task, in order. The threads run ahead by a task each, and no more.
 
-        The tasks are drawn in the caller's thread, so that they may warn and be interrupted.
+        The tasks are taken in the caller's thread, so that they may warn and be interrupted.
         """
         tasks, running = iter(tasks), deque[Future[Done]]()
         ahead = list(islice(tasks, 2))

@@ -1,1 +1,1 @@
-"""Coordinate reference systems: what they are, and moving between them."""
+"""Coordinate reference systems: what they are, and reprojecting between them."""

@@ -20,7 +20,7 @@ class Window(NamedTuple):
     box: tuple[float, float, float, float]
     turn: float  # 360° if x is a longitude, else 0
     core: tuple[float, float, float, float]  # the same with no margin
-    keeps_far: bool = False  # what lies outside matters too, and is kept if it can be drawn
+    keeps_far: bool = False  # what lies outside matters too, and is kept if it can be reprojected
 
     @property
     def shifts(self) -> Floats:
@@ -45,7 +45,7 @@ class Window(NamedTuple):
         between = (boxes[:, :1] >= west + self.shifts) & (boxes[:, 2:3] <= east + self.shifts)
         return between.any(axis=1) & (boxes[:, 1] >= south) & (boxes[:, 3] <= north)
 
-    def drawn_in(self, places: Floats) -> Floats:
+    def clamp(self, places: Floats) -> Floats:
         """The nearest places in the core."""
         return places.clip(self.core[:2], self.core[2:])
 

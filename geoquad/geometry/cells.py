@@ -193,7 +193,7 @@ def covered_runs(
         for k in range(first, done):
             used = _add_ring(rings, which[k], (top, left, height, width), slots, sums, used)
 
-        speck = rings.area_tolerance * min(x1 - x0, 1.0) * min(y1 - y0, 1.0)
+        area_tolerance = rings.area_tolerance * min(x1 - x0, 1.0) * min(y1 - y0, 1.0)
         for own_row in range(height):
             row, base = top - region_top + own_row, own_row * (width + 1) + 1
             carried = carried_moment = 0.0
@@ -208,7 +208,7 @@ def covered_runs(
                 else:
                     slots[base + own_column] = 0
                     fraction = carried + sums[slot, FRACTION]
-                    noise = rings.width_tolerance * sums[slot, EDGE_LENGTH] + speck
+                    noise = rings.width_tolerance * sums[slot, EDGE_LENGTH] + area_tolerance
                     if fraction <= noise or own_column < 0:
                         share = 0.0
                     elif fraction >= 1 - noise:

@@ -234,7 +234,7 @@ class Reading:
                 first += data.length + (data.skipped.rows if data.skipped else 0)
                 yield data
 
-        def moved(batches: Iterator[Dataset], request: Request) -> Iterator[Dataset]:
+        def reprojected(batches: Iterator[Dataset], request: Request) -> Iterator[Dataset]:
             for data in batches:
                 if not options.keeps_crs and not same_crs(data.crs, merger.crs):
                     assert merger.crs is not None
@@ -243,7 +243,7 @@ class Reading:
                 yield data
 
         def each(batches: Iterator[Dataset], request: Request) -> Iterable[Dataset]:
-            return step(moved(fitted(batches, request), request), request)
+            return step(reprojected(fitted(batches, request), request), request)
 
         if (span := options.span) and span.merger:
             merger, first, (fragment,) = span.merger, span.first, self.fragments

@@ -90,7 +90,7 @@ def rough_shift_in(window: Window | None, boxes: Floats, own: CRS, crs: CRS) -> 
     """Words on the datum shift of some features, if it is rough where the left layer is."""
     boxes = boxes[np.isfinite(boxes).all(axis=1)]
     places = (boxes[:, :2] + boxes[:, 2:]) / 2
-    return rough_shift(window.drawn_in(places) if window else places, own, crs)
+    return rough_shift(window.clamp(places) if window else places, own, crs)
 
 
 def _reprojected(

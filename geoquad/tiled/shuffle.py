@@ -78,16 +78,18 @@ def _places(shapes: IndexedLayer, crs: CRS | None, reach: float) -> Floats:
     """Boxes that meet wherever features may, and that can be grown by metres. NaN for none."""
     boxes = np.where(shapes.dimensions[:, None] >= 0, shapes.boxes, np.nan)
     if len(rows := np.flatnonzero(shapes.invalid)):  # some tests take these as they are drawn
-        drawn = shapes.given.boxes[rows]
-        boxes[rows, :2] = np.fmin(boxes[rows, :2], drawn[:, :2])
-        boxes[rows, 2:] = np.fmax(boxes[rows, 2:], drawn[:, 2:])
+        given = shapes.given.boxes[rows]
+        boxes[rows, :2] = np.fmin(boxes[rows, :2], given[:, :2])
+        boxes[rows, 2:] = np.fmax(boxes[rows, 2:], given[:, 2:])
     boxes[~are_finite(boxes)] = np.nan
     if reach and is_lonlat(crs):
         half = half_turn(crs)
         if not is_lonlat(shapes.crs):
-            moved = shapes.derived(shapes.geometries).source.shapes(AS_DRAWN, crs, ONE_THREAD).boxes
+            reprojected = (
+                shapes.derived(shapes.geometries).source.shapes(AS_DRAWN, crs, ONE_THREAD).boxes
+            )
             world = half * np.array([-1, -0.5, 1, 0.5])
-            boxes = np.where(are_finite(moved)[:, None], moved, world) + 0 * boxes
+            boxes = np.where(are_finite(reprojected)[:, None], reprojected, world) + 0 * boxes
         boxes[:, ::2] -= 2 * half * np.floor(boxes[:, :1] / (2 * half) + 0.5)
         boxes[boxes[:, 2] > half, ::2] = -half, half
     return with_margins(boxes)

@@ -14,8 +14,8 @@ APART = 0.06  # of the map's side: a wider stretch of empty ground makes them re
 
 
 def extent(shapes: Geometries) -> Floats | None:
-    drawn = shapes[~shapely.is_missing(shapes)]
-    return shapely.total_bounds(drawn) if len(drawn) else None
+    present = shapes[~shapely.is_missing(shapes)]
+    return shapely.total_bounds(present) if len(present) else None
 
 
 def longer_side(box: Floats) -> float:

@@ -93,7 +93,9 @@ def explore(
         _add(view, shapes, [*tips[own], *tips[marked]], style)
     if left_out:
         warn(f"{' '.join(left_out)} Choose fewer rows, or use report().")
-    view.get_root().html.add_child(folium.Element(_legend(scene, scene.undrawn() + left_out)))
+    view.get_root().html.add_child(
+        folium.Element(_legend(scene, scene.without_geometry() + left_out))
+    )
     return view
 
 

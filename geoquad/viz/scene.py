@@ -148,7 +148,7 @@ class Scene:
         length = geod.line_length(*ends) if geod else 0
         return length / step if 0 < 100 * length < SCALE_HOLDS else None
 
-    def undrawn(self) -> list[str]:
+    def without_geometry(self) -> list[str]:
         """A note on the rows that have no place on the map, if there are any."""
         count = int(shapely.is_missing(self.shapes).sum())
         return [f"Not on the map: {counted(count, 'row')} with no geometry."] if count else []

@@ -1,7 +1,7 @@
 """Grow or shrink features by distances on the ellipsoid.
 
-Each single part is drawn in an azimuthal equidistant plane about its own middle, buffered there,
-and drawn back. One that is too large for a plane has its outline cut into stretches instead,
+Each single part is put in an azimuthal equidistant plane about its own middle, buffered there,
+and projected back. One that is too large for a plane has its outline cut into stretches instead,
 and their buffers are added to it or taken from it.
 """
 
@@ -123,7 +123,7 @@ def _in_planes(
     style: BufferStyle,
     wraps: bool,
 ) -> tuple[Geometries, Mask]:
-    """The buffers, or None for one that cannot be drawn; and which were small enough to try."""
+    """The buffers, or None for one that cannot be projected; and which were small enough to try."""
     result, small = np.full(len(singles), None), np.ones(len(singles), bool)
     if not len(singles):
         return result, small

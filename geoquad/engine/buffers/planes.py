@@ -127,9 +127,9 @@ def on_the_map(shapes: Geometries, planes: Planes, anchors: Floats, wraps: bool)
         some[torn] = shapes[torn]
         on_lonlat = replace(planes, cartesian=CartesianFrame(base, planes.cartesian.globe))
         lonlat = on_the_map(some, on_lonlat, 0 * anchors, wraps=True)
-        moved = reproject(GeometryColumn.from_shapely(lonlat[torn]), base, crs)
-        result[torn] = moved.geometry.shapely()
-        for rows in moved.faults.values():
+        reprojected = reproject(GeometryColumn.from_shapely(lonlat[torn]), base, crs)
+        result[torn] = reprojected.geometry.shapely()
+        for rows in reprojected.faults.values():
             result[torn[rows]] = None
     invalid = ~is_valid(result) & shapely.is_geometry(result)
     result[invalid] = repair(result[invalid])

@@ -27,9 +27,9 @@ def fragile(layer: IndexedLayer) -> Mask:
     """Which projected polygons have a hairline that would cross itself in lon/lat."""
     coordinates, found = layer.coordinates, np.zeros(len(layer), bool)
     if layer.crs is not None and layer.crs.is_projected:
-        moved = coordinates._replace(xy=np.nan_to_num(_lonlat(layer, coordinates.xy)))
-        unsure = np.flatnonzero(~plainly_valid(moved) & (layer.dimensions == 2))
-        found[unsure] = ~is_valid(geometries_of(select(moved, unsure)))
+        lonlat = coordinates._replace(xy=np.nan_to_num(_lonlat(layer, coordinates.xy)))
+        unsure = np.flatnonzero(~plainly_valid(lonlat) & (layer.dimensions == 2))
+        found[unsure] = ~is_valid(geometries_of(select(lonlat, unsure)))
     return found
 
 

@@ -61,7 +61,7 @@ def run_kernels(
 ) -> list[Result]:
     """`use(verdicts)` for the pairs, a task at a time in the threads. There is at least one.
 
-    Only `BY_AREA` allows for rounding. With `touching`, where a line or a point touches is drawn.
+    Only `BY_AREA` allows for rounding. With `touching`, where a line or a point touches is built.
     """
     a, b = layers.left, layers.right
 

@@ -80,7 +80,7 @@ class MeetingPairs(NamedTuple):
 
 
 def meeting_pairs(layers: LayerPair, build: bool) -> MeetingPairs:
-    """With `build`, the overlaps of polygons that cross plainly are drawn."""
+    """With `build`, the overlaps of polygons that cross plainly are built."""
 
     def use(found: Verdicts) -> MeetingPairs:
         n, built, apart = len(found.left), found.built, found.verdicts == APART

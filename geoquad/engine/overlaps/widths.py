@@ -31,5 +31,5 @@ def _in_metres(shapes: Geometries, cartesian: CartesianFrame) -> Geometries:
     boxes = np.nan_to_num(shapely.bounds(shapes))
     middles: Floats = (boxes[:, :2] + boxes[:, 2:]) / 2
     xy, owner = shapely.get_coordinates(shapes, return_index=True)
-    moved = np.einsum("ij,ijk->ik", xy - middles[owner], cartesian.scales(middles)[owner])
-    return shapely.set_coordinates(shapes.copy(), moved)
+    metres = np.einsum("ij,ijk->ik", xy - middles[owner], cartesian.scales(middles)[owner])
+    return shapely.set_coordinates(shapes.copy(), metres)

@@ -31,7 +31,9 @@ PROBES = np.array([[0, 0], [1, 0], [-1, 0], [0, 1], [0, -1]])
 class CellAreas:
     grid: Grid
     metres: float  # about how many one unit of the raster's CRS is
-    in_space: Callable[[Floats], Floats] | None  # to vectors in metres; None if cells are all alike
+    geocentric: (
+        Callable[[Floats], Floats] | None
+    )  # to vectors in metres; None if cells are all alike
 
     @classmethod
     def of(cls, raster: Raster, crs: CRS | None, ruler: Ruler) -> "CellAreas":
@@ -39,28 +41,28 @@ class CellAreas:
         if own is None or crs is None or (is_flat and same_crs(own, crs)):
             return cls(raster.grid, unit_size(own), None)
         target = crs if is_flat else geodetic_of(crs.srs)
-        move = np.asarray if same_crs(own, target) else transformer(own, target)
+        transform = np.asarray if same_crs(own, target) else transformer(own, target)
         unit = unit_size(target)
 
-        def in_space(xy: Floats) -> Floats:
-            places = move(xy) * unit
+        def geocentric(xy: Floats) -> Floats:
+            places = transform(xy) * unit
             if is_flat or shape is None:
                 return np.column_stack([places, np.zeros(len(xy))])
             centres = places[:: len(PROBES)]
             centres[np.abs(centres[:, 1]) > np.pi / 2] = np.nan
             return on_globe(places, *shape)
 
-        return cls(raster.grid, ground_unit(own), in_space)
+        return cls(raster.grid, ground_unit(own), geocentric)
 
     @property
     def widest(self) -> float:
         """How many cells a region may have along a side."""
-        return WIDEST / self._side if self.in_space else np.inf
+        return WIDEST / self._side if self.geocentric else np.inf
 
     @property
     def subdivisions(self) -> int:
         """Of a cell's side."""
-        return int(np.ceil(self._side / COARSEST)) if self.in_space else 1
+        return int(np.ceil(self._side / COARSEST)) if self.geocentric else 1
 
     @property
     def _side(self) -> float:
@@ -69,7 +71,7 @@ class CellAreas:
     def density(self, region: Region) -> Floats:
         """The mean over each subdivided cell, as `covered_runs` takes it. Past a pole it is < 0."""
         parts, flat = self.subdivisions, abs(self.grid.cell_area) * self.metres**2
-        if self.in_space is None:
+        if self.geocentric is None:
             return np.full((region.height + 2, 1), flat)
         nodes, terms, solve, powers = _least_squares()
         size, corner = (region.width, region.height), (region.column, region.row)
@@ -90,9 +92,9 @@ class CellAreas:
 
     def _sampled(self, places: Floats) -> Floats:
         """The area of a cell, by the scale at some places of the grid; NaN where there is none."""
-        assert self.in_space is not None
+        assert self.geocentric is not None
         step = STEP * EARTH_RADIUS / self.metres
-        probes = self.in_space((self.grid.to_map(places)[:, None] + step * PROBES).reshape(-1, 2))
+        probes = self.geocentric((self.grid.to_map(places)[:, None] + step * PROBES).reshape(-1, 2))
         centre, east, west, north, south = probes.reshape(len(places), -1, 3).transpose(1, 0, 2)
         u, v = east - west, north - south
         bend, reach = (

@@ -84,13 +84,15 @@ def _in_crs(zones: IndexedLayer, raster: Raster, report: Report) -> tuple[Coordi
         return zones.coordinates, np.ones(len(zones), bool)
     shapes, extent = zones.main_parts, raster.grid.extent
     try:
-        moved, is_whole, faults = _moved(shapes, own, crs, window_around(extent, crs, own), pool)
+        reprojected, is_whole, faults = _reproject(
+            shapes, own, crs, window_around(extent, crs, own), pool
+        )
     except CRSError as error:
         raise CRSError(f"{raster.image.name}: {error}") from None
     if "undrawable" in faults and not is_lonlat(crs):
-        rows = np.flatnonzero(moved.types < 0)
+        rows = np.flatnonzero(reprojected.types < 0)
         cut, still = _cut_at_map_edge(shapes.take(rows), own, raster, pool)
-        moved, is_whole[rows] = moved.replaced(rows, cut), False
+        reprojected, is_whole[rows] = reprojected.replaced(rows, cut), False
         del faults["undrawable"]
         faults |= {kind: fault._replace(rows=rows[fault.rows]) for kind, fault in still.items()}
     name = zones.source.name
@@ -104,10 +106,10 @@ def _in_crs(zones: IndexedLayer, raster: Raster, report: Report) -> tuple[Coordi
         )
     if fault := faults.get("rough datum"):
         report.say(f"{name}: {fault.detail}.")
-    return moved.parse(pool).coordinates, is_whole
+    return reprojected.parse(pool).coordinates, is_whole
 
 
-def _moved(
+def _reproject(
     shapes: GeometryColumn, own: CRS, crs: CRS, window: Window | None, pool: Pool
 ) -> tuple[GeometryColumn, Mask, dict[str, Fault]]:
     faults: dict[str, Fault] = {}
@@ -116,8 +118,8 @@ def _moved(
         if which.any():
             faults[kind] = Fault(np.flatnonzero(which), str(detail))
 
-    moved = reproject_layer(shapes, own, crs, window, repair, note, pool)
-    return moved.geometry, (moved.retained == 1) & ~moved.far, faults
+    reprojected = reproject_layer(shapes, own, crs, window, repair, note, pool)
+    return reprojected.geometry, (reprojected.retained == 1) & ~reprojected.far, faults
 
 
 def _cut_at_map_edge(
@@ -130,7 +132,7 @@ def _cut_at_map_edge(
     half, centre = half_turn(lonlat), _central_meridian(crs) / unit_size(lonlat)
     shift = np.array([centre, 0])
     if not same_crs(own, lonlat):
-        shapes, _, faults = _moved(shapes, own, lonlat, window_around(extent, crs, own), pool)
+        shapes, _, faults = _reproject(shapes, own, lonlat, window_around(extent, crs, own), pool)
     centred = shapely.transform(shapes.shapely(), lambda xy: xy - shift)
     cut = antimeridian.wrap(centred, shapely.bounds(centred), half)
     shapes = GeometryColumn.from_shapely(shapely.transform(cut, lambda xy: xy + shift))
@@ -138,8 +140,8 @@ def _cut_at_map_edge(
         _, south, _, north = window.core
         box = centre - half, (south - half / 2) / 2, centre + half, (north + half / 2) / 2
         window = window._replace(box=box, turn=0.0)
-    moved, _, more = _moved(shapes, lonlat, crs, window, pool)
-    return moved, faults | more
+    reprojected, _, more = _reproject(shapes, lonlat, crs, window, pool)
+    return reprojected, faults | more
 
 
 def _central_meridian(crs: CRS) -> float:

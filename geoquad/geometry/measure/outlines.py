@@ -48,7 +48,7 @@ def maxima(boxes: Floats) -> int:
 
 
 def bends_of(
-    coordinates: Coordinates, points: Floats, in_space: Callable[[Floats], Floats], longest: float
+    coordinates: Coordinates, points: Floats, geocentric: Callable[[Floats], Floats], longest: float
 ) -> Floats:
     """For the edges over `longest` on the map, from where they are at one third and two."""
     xy = coordinates.xy
@@ -58,7 +58,7 @@ def bends_of(
     bends = np.zeros((len(xy) if len(long) else 0, 7))
     start, chord = points[long], points[long + 1] - points[long]
     one, two = (
-        4.5 * (in_space(xy[long] + t * steps[long]) - start - t * chord) for t in (1 / 3, 2 / 3)
+        4.5 * (geocentric(xy[long] + t * steps[long]) - start - t * chord) for t in (1 / 3, 2 / 3)
     )
     ends = np.maximum(*(np.linalg.norm(each, axis=1) for each in (2 * one - two, 2 * two - one)))
     bends[long] = np.column_stack([2 * one - two, 3 * (two - one), ends / 4])

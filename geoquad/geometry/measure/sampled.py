@@ -41,14 +41,14 @@ def _least_squares() -> tuple[Floats, Floats, Floats, tuple[Ints, Ints]]:
 
 
 def fit_square(
-    in_space: Callable[[Floats], Floats], radius: float, side: float, column: int, row: int
+    geocentric: Callable[[Floats], Floats], radius: float, side: float, column: int, row: int
 ) -> Floats:
-    """`in_space` takes coordinates to vectors in metres. `radius` and `side` are in their units."""
+    """`geocentric` takes x and y to vectors in metres. `radius` and `side` are in map units."""
     places, solve, terms, (of_y, of_x) = _least_squares()
     centres = (places + np.add([column, row], 0.5)) * side
     probes = centres + STEP * radius * np.array([[[1, 0]], [[-1, 0]], [[0, 1]], [[0, -1]]])
-    places_in_space = in_space(probes.reshape(-1, 2)).reshape(4, -1, 3)
-    east, west, north, south = places_in_space / (2 * STEP * radius)
+    vectors = geocentric(probes.reshape(-1, 2)).reshape(4, -1, 3)
+    east, west, north, south = vectors / (2 * STEP * radius)
     u, v = east - west, north - south
     area = np.linalg.norm(np.cross(u, v), axis=1)
     values = np.stack([area, (u * u).sum(1), (u * v).sum(1), (v * v).sum(1)], axis=1)

@@ -111,7 +111,7 @@ def _lines_in_polygons(
 
 
 def _two_lines(a: EdgeIndex, b: EdgeIndex, left: Ints, right: Ints, touching: bool) -> SharedParts:
-    """What they share is drawn even where one holds the other, since that may retrace itself."""
+    """What they share is built even where one holds the other, since that may retrace itself."""
     traced, covers = trace(a, b, left, right), np.zeros((len(left), 2), bool)
     seen, along = traced.seen, traced.seen & ALONG > 0
     verdicts = _verdicts(seen & POINT > 0, along | (seen & INSIDE > 0), covers[:, 0])

@@ -60,7 +60,7 @@ def overview(scene: Scene, ax: Axes, style: Style, width: float, markers: bool |
             )
     key += behind(scene, ax, scene.shapes[seen], style, width)
 
-    notes = scene.undrawn()
+    notes = scene.without_geometry()
     if outside := len(rows) - len(seen):
         noun = "zone" if subject.by_class else scene.words.noun()
         notes.append(f"Outside this view: {counted(outside, noun)}.")

@@ -27,7 +27,7 @@ MOST_PARTNERS = 2_000_000  # whole tracks, row after row, could be any number
 
 def contents(scene: Scene) -> tuple[dict[str, Any], list[str]]:
     """The data for the page, and what it leaves out."""
-    words, notes = scene.words, scene.undrawn()
+    words, notes = scene.words, scene.without_geometry()
     rows = _first_rows(scene, notes)
     found = partners(scene, rows)
     if sum(len(group) for side in found for group in side) > MOST_PARTNERS:
