@@ -149,7 +149,7 @@ def _cell_area(areas: Floats, row: int, column: int) -> float:
 
 @helper
 def _count_empty(slots: NDArray[np.int32], start: int, stop: int) -> int:
-    """How many are 0 from `start` on. They are passed over several at a time."""
+    """How many are 0 from `start` on. They are skipped several at a time."""
     at = max(start, 0)  # which tells the compiler that no index counts from the end
     while at + 4 <= stop and not (slots[at] | slots[at + 1] | slots[at + 2] | slots[at + 3]):
         at += 4

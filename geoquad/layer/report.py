@@ -79,7 +79,7 @@ COUNTED = "features", "repaired", "skipped"  # in a result's description
 
 @dataclass
 class Report:
-    """Faults are kept by their kind and side, and a question's own warnings by their words."""
+    """Faults are kept by their kind and side, and a question's own warnings by their text."""
 
     faults: Tally[tuple[str, int]] = field(default_factory=Tally)
     warnings: Tally[str] = field(default_factory=Tally)

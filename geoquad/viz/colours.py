@@ -9,7 +9,7 @@ import pandas as pd
 
 from geoquad._arrays import Floats, Ints
 from geoquad.errors import OptionError, first_few
-from geoquad.viz.figures import text
+from geoquad.viz.formatting import text
 from geoquad.viz.labels import Labels
 from geoquad.viz.scales import TIME, Amounts, binned
 
@@ -60,7 +60,7 @@ class ColourClasses:
 
 
 def classify(
-    words: Labels,
+    labels: Labels,
     column: Hashable = None,
     shown: Any = slice(None),
     bins: Any = None,
@@ -70,19 +70,19 @@ def classify(
 
     Of many names, those that are commonest in the rows `shown` get colours of their own.
     """
-    subject = words.subject
+    subject = labels.subject
     name = subject.colour if column is None else column
-    values = pd.Series(subject.noun, words.table.index) if name is None else words.column(name)
-    amounts, own = Amounts.of(values, words.unit(name)), name == subject.colour
-    are_codes = name in words.by and values.dtype.kind in "iuf"
+    values = pd.Series(subject.noun, labels.table.index) if name is None else labels.column(name)
+    amounts, own = Amounts.of(values, labels.unit(name)), name == subject.colour
+    are_codes = name in labels.by and values.dtype.kind in "iuf"
     quiet: int | None
     if amounts is not None and (bins is not None or not (palette.named or are_codes)):
         if palette.named:
             raise OptionError("with bins, cmap must be a colour map or a list, not a dict.")
-        nothing = subject.quiet if own else 0 if subject.quiet == 0 and words.unit(name) else None
-        codes, labels = _by_amount(amounts, nothing, bins)
+        nothing = subject.quiet if own else 0 if subject.quiet == 0 and labels.unit(name) else None
+        codes, names = _by_amount(amounts, nothing, bins)
         closest_first = bool(amounts.unit) and "distance" in str(name)
-        quiet, colours = 0, [PLAIN, *_scale(len(labels) - 1, palette, closest_first)]
+        quiet, colours = 0, [PLAIN, *_scale(len(names) - 1, palette, closest_first)]
     elif bins is not None:
         raise OptionError(
             f"bins are for numbers and times, and the colours show {name!r}, which has neither. "
@@ -92,22 +92,22 @@ def classify(
         )
     else:
         amounts, ranked = None, _ranks(values)
-        fixed = tuple(palette.named) or (subject.words if own else ()) or ranked
+        fixed = tuple(palette.named) or (subject.categories if own else ()) or ranked
         choice = _shades() if are_codes else STRONG
-        codes, labels = _by_name(values, fixed, shown, len(choice))
-        quiet = labels.index(str(subject.quiet)) if own and subject.quiet in labels else None
+        codes, names = _by_name(values, fixed, shown, len(choice))
+        quiet = names.index(str(subject.quiet)) if own and subject.quiet in names else None
         if palette.named:
             quiet, colours = None, _named(name, values, palette.named)
-        elif ranked and tuple(labels) == ranked:
-            colours = _scale(len(labels), palette)
+        elif ranked and tuple(names) == ranked:
+            colours = _scale(len(names), palette)
         else:
-            colours = [RAMP[1], *choice][name is not None :][: len(labels)]
+            colours = [RAMP[1], *choice][name is not None :][: len(names)]
             used = [k for k in np.unique(codes).tolist() if k not in (-1, quiet)]
             for k, colour in zip(used, palette.pick(used, False) or (), strict=False):
                 colours[k] = colour
             colours = [PLAIN if k == quiet else colour for k, colour in enumerate(colours)]
-    codes = np.where(codes < 0, len(labels), codes)
-    return ColourClasses(name, codes, [*labels, "no value"], [*colours, MISSING], quiet, amounts)
+    codes = np.where(codes < 0, len(names), codes)
+    return ColourClasses(name, codes, [*names, "no value"], [*colours, MISSING], quiet, amounts)
 
 
 def mixed(colour: str, other: str, share: float) -> str:

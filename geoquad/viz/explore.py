@@ -15,7 +15,7 @@ from geoquad.geometry.parts import explode
 from geoquad.layer.open import Source
 from geoquad.viz.boxes import longer_side, padded
 from geoquad.viz.colours import LAYERS
-from geoquad.viz.figures import number, text
+from geoquad.viz.formatting import number, text
 from geoquad.viz.scene import Scene, stage
 from geoquad.viz.spots import spots
 
@@ -146,7 +146,7 @@ def _add(view: Any, shapes: Geometries, tips: list[str] | None, style: dict[str,
 
 
 def _tooltips(scene: Scene, rows: Ints) -> np.ndarray:
-    table = scene.words.table
+    table = scene.labels.table
     names = [name for name, dtype in table.dtypes.items() if dtype != "geometry"]
     tips = np.full(len(rows), "", object)
     for name in names[:TOOLTIP_LINES]:
@@ -155,7 +155,7 @@ def _tooltips(scene: Scene, rows: Ints) -> np.ndarray:
         cells = [
             number(value) if figures and text(value) else text(value, 80) for value in values.array
         ]
-        heading = _inert(scene.words.heading(name))
+        heading = _inert(scene.labels.heading(name))
         tips += np.array([f"<b>{heading}</b> {_inert(cell)}<br>" for cell in cells], object)
     more = len(names) - TOOLTIP_LINES
     return tips + (f"and {counted(more, 'more column')}" if more > 0 else "")
@@ -179,5 +179,5 @@ def _legend(scene: Scene, notes: list[str]) -> str:
 _ENTITIES = {ord(each): f"&#{ord(each)};" for each in "&<>\"'`{}\\$"}
 
 
-def _inert(words: str) -> str:
-    return text(words).translate(_ENTITIES)
+def _inert(content: str) -> str:
+    return text(content).translate(_ENTITIES)

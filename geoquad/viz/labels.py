@@ -12,7 +12,7 @@ import pandas as pd
 
 from geoquad._arrays import Floats, Ints
 from geoquad.errors import CRSError, OptionError, counted, first_few
-from geoquad.viz.figures import figure, text, total_figure, unit_of
+from geoquad.viz.formatting import figure, text, total_figure, unit_of
 from geoquad.viz.ground import ground_groups, new_lengths
 from geoquad.viz.subjects import SUBJECTS, UNKNOWN, Subject, Total
 
@@ -189,7 +189,7 @@ class Labels:
             elif total.how == "ground" and self.ground is not None:
                 # Of rows that share ground, only the largest counts.
                 value, bound = pd.Series(values).groupby(self.ground).max().sum(), "at least "
-            said.append(total.words.format(bound + total_figure(value, unit)))
+            said.append(total.template.format(bound + total_figure(value, unit)))
         return ", ".join(said)
 
     def is_computed(self, name: Hashable) -> bool:
@@ -222,6 +222,6 @@ class Labels:
     def terms(self) -> dict[str, str]:
         """The meanings of the columns and the words that the table has."""
         there = set(self.table.columns)
-        if self.subject.words:
+        if self.subject.categories:
             there |= set(self.table[self.subject.colour].dropna().astype(str))
         return {term: meaning for term, meaning in self.subject.terms.items() if term in there}

@@ -10,7 +10,7 @@ import shapely
 
 from geoquad._arrays import Geometries, Ints
 from geoquad.errors import OptionError
-from geoquad.viz.figures import text
+from geoquad.viz.formatting import text
 from geoquad.viz.labels import SIDES, SUFFIXES
 from geoquad.viz.scene import Scene
 
@@ -23,7 +23,7 @@ def partners(scene: Scene, rows: Ints) -> list[list[Ints]]:
 
     There are none for a table that is not of pairs, or that came without its sources.
     """
-    table, subject = scene.words.table, scene.words.subject
+    table, subject = scene.labels.table, scene.labels.subject
     if not scene.layers or not is_of_pairs(scene) or (subject.tiles and len(scene.layers) < 2):
         return []
     # In one layer, a column that suits both sides beats one that suits a side by chance.
@@ -50,25 +50,25 @@ def partners(scene: Scene, rows: Ints) -> list[list[Ints]]:
 
 def is_of_pairs(scene: Scene) -> bool:
     """A table that keeps its source's columns may have the ids of an earlier analysis."""
-    words = scene.words
-    return SIDES[0] in words.subject.others and set(SIDES) <= set(words.table.columns)
+    labels = scene.labels
+    return SIDES[0] in labels.subject.others and set(SIDES) <= set(labels.table.columns)
 
 
 def is_numbered(scene: Scene, side: int) -> bool:
     """Whether a side's ids are only the numbers of rows, which a reader could take for names."""
-    ids = scene.words.table.get(SIDES[side])
-    if ids is None or ids.dtype.kind not in "iuf" or "ids" not in scene.words.notes:
+    ids = scene.labels.table.get(SIDES[side])
+    if ids is None or ids.dtype.kind not in "iuf" or "ids" not in scene.labels.notes:
         return False
     given = scene.sources[-side].index.name if scene.sources else None
-    return scene.words.id_column(side) is None and given is None
+    return scene.labels.id_column(side) is None and given is None
 
 
 def partner_name(scene: Scene, side: int, row: int) -> str:
     """`Tanzania`; or `row 12`, with the first of the feature's texts that the table has."""
-    name = text(scene.words.table[SIDES[side]].iloc[row], 40)
+    name = text(scene.labels.table[SIDES[side]].iloc[row], 40)
     if not is_numbered(scene, side):
         return name
-    cells = scene.words.table.iloc[row].items()
+    cells = scene.labels.table.iloc[row].items()
     own = [cell for column, cell in cells if str(column).endswith(SUFFIXES[side])]
     said = [cell for cell in own if isinstance(cell, str) and cell]
     return f"{text(', '.join(said[:2]), 40)} (row {name})" if said else f"row {name}"
@@ -113,11 +113,11 @@ def _naming(scene: Scene, sides: tuple[int, ...]) -> _Naming | None:
 def _candidates(scene: Scene, side: int) -> Iterator[Any]:
     """The column that the table records. For a table that records none, or other sources than its
     own: one that it carries and that repeats its ids, then the index, then the rest."""
-    source, table = scene.sources[-side], scene.words.table
-    recorded, columns = scene.words.id_column(side), source.attribute_names
+    source, table = scene.sources[-side], scene.labels.table
+    recorded, columns = scene.labels.id_column(side), source.attribute_names
     carried = [x for x in columns if table[SIDES[side]].equals(table.get(f"{x}{SUFFIXES[side]}"))]
     known = [None, *columns]
-    first = [recorded] if "ids" in scene.words.notes and recorded in known else []
+    first = [recorded] if "ids" in scene.labels.notes and recorded in known else []
     for name in dict.fromkeys([*first, *carried, *known]):
         if columns.count(name) <= 1:
             yield np.asarray(replace(source, id=name).ids(None).as_pandas, object)
@@ -127,7 +127,7 @@ def _candidates(scene: Scene, side: int) -> Iterator[Any]:
 
 def _score(scene: Scene, side: int, naming: _Naming) -> float:
     """0 if `naming` lacks an id; otherwise how often it leads to a feature where the row is."""
-    table = scene.words.table
+    table = scene.labels.table
     ids = table[SIDES[side]].to_numpy(object)
     named = np.flatnonzero(~pd.isna(ids) & ~shapely.is_missing(scene.shapes))
     if (naming.codes(ids[named]) < 0).any():

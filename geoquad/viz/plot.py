@@ -18,7 +18,7 @@ from geoquad.options import flag
 from geoquad.viz.boxes import extent as extent_of
 from geoquad.viz.boxes import meeting, padded
 from geoquad.viz.colours import MOST_STEPS
-from geoquad.viz.figures import text
+from geoquad.viz.formatting import text
 from geoquad.viz.partners import partners
 from geoquad.viz.scene import Scene, stage
 
@@ -137,7 +137,7 @@ def save(
     from geoquad.viz.figure.palette import palette
     from geoquad.viz.figure.style import paper_of, setting
 
-    scene = stage(table, sources, None, labels=labels, palette=palette(None, paper_of(None)))
+    scene = stage(table, sources, None, renamed=labels, palette=palette(None, paper_of(None)))
     _drawn(scene, figure.subplots(), MapOptions(_box(scene, None)))
     how = {"format": Path(path).suffix[1:].lower(), "dpi": setting("savefig.dpi", DPI)}
     with atomic_file(path, overwrite=overwrite) as draft:
@@ -222,7 +222,7 @@ def _box(scene: Scene, extent: Any) -> Floats:
 
 
 def _position(scene: Scene, row: Hashable) -> int:
-    index = scene.words.table.index
+    index = scene.labels.table.index
     if not isinstance(row, Hashable) or row not in index:
         raise OptionError(f"the table has no row {row!r}. Give one label from its index.")
     found = np.atleast_1d(np.arange(len(index))[index.get_loc(row)])

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from geoquad._arrays import Floats, Ints
-from geoquad.viz.figures import figure, number
+from geoquad.viz.formatting import figure, number
 
 SKEWED = 20  # values whose largest is this many medians get classes by powers of ten
 SIGNIFICANT = 9

@@ -21,7 +21,7 @@ from geoquad.layer.layer import Layer
 from geoquad.layer.open import Source
 from geoquad.viz.boxes import aspect, extent, longer_side, mainland, meeting
 from geoquad.viz.colours import LONGEST_LABEL, ColourClasses, classify
-from geoquad.viz.figures import text
+from geoquad.viz.formatting import text
 from geoquad.viz.labels import SIDES, SUFFIXES, Labels
 from geoquad.viz.sources import names_of, opened, placed
 from geoquad.viz.spots import distinct
@@ -33,7 +33,7 @@ SCALE_HOLDS = 1_500_000  # metres; one scale bar misleads on a wider map
 
 @dataclass(frozen=True)
 class Scene:
-    words: Labels
+    labels: Labels
     classes: ColourClasses
     crs: CRS | None
     shapes: Geometries  # for each row; None where there is nothing to draw
@@ -41,14 +41,14 @@ class Scene:
     names: list[str]  # of the sources, for readers
     layers: list[Geometries]  # of the sources
     tracks: Tracks | None  # the first layer, if it was samples of moving objects
-    labels: Mapping[Any, str]  # the user's own
+    renamed: Mapping[Any, str]  # the user's own
 
     def box(self, whole: bool = False) -> Floats:
         """What to show: the rows, and the layers too unless they would dwarf them.
 
         A few remote rows count only for the `whole`.
         """
-        tiles, shapes = self.words.subject.tiles, self.shapes
+        tiles, shapes = self.labels.subject.tiles, self.shapes
         # Amid its layer, a row is not remote, however far it is from the other rows.
         main = None if whole else mainland(np.concatenate([shapes, *self.layers[: not tiles]]))
         every: Floats | None
@@ -66,18 +66,18 @@ class Scene:
 
     def is_alone(self) -> bool:
         """Whether the table is of one layer against itself, and that was given."""
-        if len(self.sources) != 1 or self.words.subject.tiles:
+        if len(self.sources) != 1 or self.labels.subject.tiles:
             return False
         count = len(self.sources[0])
-        return self.tracks is not None or self.words.notes.get("features", count) == count
+        return self.tracks is not None or self.labels.notes.get("features", count) == count
 
     def is_track(self, side: int) -> bool:
         """Whether a row's feature on that side is a moving object."""
-        return self.words.subject.tracks and (side == 0 or len(self.layers) == 1)
+        return self.labels.subject.tracks and (side == 0 or len(self.layers) == 1)
 
     def travelled(self, row: int, lines: Ints) -> Geometries:
         """The parts of one object's lines between a row's `start` and its `end`."""
-        table = self.words.table
+        table = self.labels.table
         if self.tracks is None or not {"start", "end"} <= set(table.columns):
             return self.shapes[:0]
         parts = self.tracks.between(lines, table["start"].iloc[row], table["end"].iloc[row])
@@ -86,23 +86,23 @@ class Scene:
 
     def heights(self) -> Floats:
         """Of a zone's several rows, a map shows the one for which this is highest."""
-        return _heights(self.classes if self.classes.amounts else classify(self.words))
+        return _heights(self.classes if self.classes.amounts else classify(self.labels))
 
     def uppermost(self) -> Ints:
         """The rows that a map shows."""
-        if self.words.classes() is None:
+        if self.labels.classes() is None:
             return np.flatnonzero(~shapely.is_missing(self.shapes))
         return _uppermost(self.shapes, self.heights())
 
     def right_classes(self) -> Ints | None:
         """For each right feature its number in `Labels.classes`, or -1 if no row has its class."""
-        by, codes = self.words.by, self.words.classes()
+        by, codes = self.labels.by, self.labels.classes()
         if codes is None or len(self.layers) < 2 or not by:
             return None
         if not set(by) <= set(self.sources[1].attribute_names):
             return None
         frame = pd.DataFrame({name: self.sources[1].column(name) for name in by})
-        theirs, ours = (x.astype(object).where(x.notna()) for x in (frame, self.words.table[by]))
+        theirs, ours = (x.astype(object).where(x.notna()) for x in (frame, self.labels.table[by]))
         keys = pd.concat([ours, theirs], ignore_index=True)
         groups = keys.groupby(by, dropna=False, sort=False).ngroup().to_numpy()
         numbers = np.full(len(keys), -1)
@@ -111,12 +111,12 @@ class Scene:
 
     def column_name(self, name: Hashable) -> str:
         """A column of the table by the name that it has in its source, or that the user gave it."""
-        if name in self.labels:
-            return text(self.labels[name])
+        if name in self.renamed:
+            return text(self.renamed[name])
         own = name
         for side, source in enumerate(self.sources if len(self.sources) > 1 else ()):
             if name == SIDES[side]:
-                own = f"{self.words.id_column(side) or 'row'} in {self.names[side]}"
+                own = f"{self.labels.id_column(side) or 'row'} in {self.names[side]}"
             elif (bare := str(name).removesuffix(SUFFIXES[side])) != name:
                 own = f"{bare} in {self.names[side]}" if bare in source.attribute_names else name
         return text(own, 2 * LONGEST_LABEL)
@@ -159,7 +159,7 @@ def stage(
     sources: Sequence[Source | None],
     column: Hashable,
     crs: CRS | None = None,
-    labels: Any = None,
+    renamed: Any = None,
     as_given: bool = False,
     **colouring: Any,
 ) -> Scene:
@@ -183,32 +183,32 @@ def stage(
         )
     count = sum(source is not None for source in sources)
     sources = sources[:1] if is_raster(sources[-1]) else sources  # which is not drawn
-    given, words = [source for source in sources if source is not None], Labels(table)
-    roles: Sequence[str] = words.subject.roles
+    given, labels = [source for source in sources if source is not None], Labels(table)
+    roles: Sequence[str] = labels.subject.roles
     roles = ["the layer"] if len(given) == 1 and "left" in roles[0] else roles
     behind = [opened(source, role, table.crs) for source, role in zip(given, roles, strict=False)]
     if behind and column is None and not as_given and is_cleaned(table):
-        words = Labels(table := changed_hands(table, behind[0]))
+        labels = Labels(table := changed_hands(table, behind[0]))
     crs = None if table.crs is None else crs or table.crs
-    column = words.of_raster() if column is None else column
-    classes = classify(words, column, **colouring)
-    if classes.amounts is None and words.by:
-        shown = _uppermost(np.array(table.geometry.array, object), _heights(classify(words)))
-        classes = classify(words, column, shown, **colouring)
-    labels = _own_labels(labels, count, [*table.columns, *classes.labels])
-    if raster := words.notes.get("raster"):
-        cells = f"the cells of {text(labels.get('right', raster), 60)}"
-        words.subject = replace(words.subject, roles=(words.subject.roles[0], cells))
-    renamed = {x: text(labels[x]) for x in classes.labels if x in labels}
-    classes = replace(classes, labels=[renamed.get(x, x) for x in classes.labels], renamed=renamed)
-    tracks = joined(words, behind[0]) if words.subject.tracks and behind else None
+    column = labels.of_raster() if column is None else column
+    classes = classify(labels, column, **colouring)
+    if classes.amounts is None and labels.by:
+        shown = _uppermost(np.array(table.geometry.array, object), _heights(classify(labels)))
+        classes = classify(labels, column, shown, **colouring)
+    renamed = _own_labels(renamed, count, [*table.columns, *classes.labels])
+    if raster := labels.notes.get("raster"):
+        cells = f"the cells of {text(renamed.get('right', raster), 60)}"
+        labels.subject = replace(labels.subject, roles=(labels.subject.roles[0], cells))
+    own = {x: text(renamed[x]) for x in classes.labels if x in renamed}
+    classes = replace(classes, labels=[own.get(x, x) for x in classes.labels], renamed=own)
+    tracks = joined(labels, behind[0]) if labels.subject.tracks and behind else None
     if tracks is not None:
         behind[0] = tracks.layer
     every = [placed(table.geometry.to_numpy(), table.crs, crs)]
     every += [placed(source.geometry.shapely(), source.crs, crs) for source in behind]
     shapes, *layers = _together(every, crs)
-    names = names_of(given, roles, labels)
-    return Scene(words, classes, crs, shapes, behind, names, layers, tracks, labels)
+    names = names_of(given, roles, renamed)
+    return Scene(labels, classes, crs, shapes, behind, names, layers, tracks, renamed)
 
 
 def _heights(classes: ColourClasses) -> Floats:

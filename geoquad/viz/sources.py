@@ -17,7 +17,7 @@ from geoquad.errors import CRSError
 from geoquad.layer.layer import Layer
 from geoquad.layer.open import Source, open_layers
 from geoquad.options import Question, Shared, gather
-from geoquad.viz.figures import text
+from geoquad.viz.formatting import text
 
 PICTURE = Question("picture")
 

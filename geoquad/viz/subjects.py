@@ -13,7 +13,7 @@ class Total:
     # and "any" is left out where there are none.
     how: Literal["sum", "ground", "min", "max", "is", "is not", "any"]
     column: str | None  # None for the first of the subject's `sizes` that is not all zero
-    words: str  # with {} for the figure
+    template: str  # with {} for the figure
     value: str = ""
     without: tuple[str, ...] = ()  # the subject's `words` whose rows it leaves out
 
@@ -27,7 +27,7 @@ MOST_REMOVED = Total("max", "removed_area", "up to {} removed from one")
 class Subject:
     """How one question's table is drawn and described.
 
-    The unit of each column that is named here is told by its last word: see `figures.UNITS`.
+    The unit of each column that is named here is told by its last word: see `formatting.UNITS`.
     """
 
     question: str
@@ -41,8 +41,8 @@ class Subject:
     totals: tuple[Total, ...] = ()
     # For each option that is set, a sentence with {} for its value. `name=value` is one value.
     options: Mapping[str, str] = field(default_factory=dict)
-    terms: Mapping[str, str] = field(default_factory=dict)  # for its columns and its words
-    words: tuple[str, ...] = ()  # of the column `colour`, in the order of `colours.STRONG`
+    terms: Mapping[str, str] = field(default_factory=dict)  # for its columns and its categories
+    categories: tuple[str, ...] = ()  # of the column `colour`, in the order of `colours.STRONG`
     quiet: object = None  # the value of `colour` that means that nothing was found
     roles: tuple[str, str] = ("the left layer", "the right layer")  # for sources with no name
     sides: tuple[str, str] = ("left", "right")  # what readers call a row's two features
@@ -193,7 +193,7 @@ SUBJECTS = (
             "group": "Rows with the same number belong to one change.",
             "iou": IOU,
         },
-        words=("removed", "split", "reshaped", "merged", "added", "regrouped", "unchanged"),
+        categories=("removed", "split", "reshaped", "merged", "added", "regrouped", "unchanged"),
         quiet="unchanged",
         roles=("the old layer", "the new layer"),
         sides=("old", "new"),
@@ -218,7 +218,7 @@ SUBJECTS = (
             "extra": "A right feature with no counterpart.",
             "iou": IOU,
         },
-        words=("missed", "extra", "matched"),
+        categories=("missed", "extra", "matched"),
         quiet="matched",
         tiles=True,
     ),
@@ -247,7 +247,7 @@ SUBJECTS = (
             "empty": "A feature with no shape.",
             "width": "Twice the area over the perimeter: the breadth of a thin strip.",
         },
-        words=("overlap", "gap", "sliver", "nested", "duplicate", "invalid", "empty"),
+        categories=("overlap", "gap", "sliver", "nested", "duplicate", "invalid", "empty"),
     ),
     Subject(
         "encounters",
@@ -390,7 +390,7 @@ SUBJECTS = (
             "emptied": "A feature that lost all its ground, as it was. Other rows say who got it.",
             "gap left": "Enclosed ground that no feature holds, too wide to be shared out.",
         },
-        words=("overlap", "gap", "moved", "emptied", "gap left"),
+        categories=("overlap", "gap", "moved", "emptied", "gap left"),
         sides=("from", "to"),
     ),
     _features(

@@ -39,10 +39,10 @@ class Tracks:
         return lines_of(self.paths, Stretches(first, share[0], last, share[1]))
 
 
-def joined(words: Labels, points: Layer) -> Tracks | None:
+def joined(labels: Labels, points: Layer) -> Tracks | None:
     """None unless the layer is of points with the table's own columns of ids and times."""
-    timing = Timing._make(map(words.options.get, Timing._fields))
-    timing = timing._replace(id=words.id_column(0), duplicates="first")
+    timing = Timing._make(map(labels.options.get, Timing._fields))
+    timing = timing._replace(id=labels.id_column(0), duplicates="first")
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", GeoquadWarning)  # the analysis has given them
@@ -52,7 +52,7 @@ def joined(words: Labels, points: Layer) -> Tracks | None:
     except (OptionError, GeometryError):
         return None
     in_numbers = isinstance(samples.clock.origin, float)
-    if "start" in words.table and (words.table["start"].dtype.kind in "iuf") != in_numbers:
+    if "start" in labels.table and (labels.table["start"].dtype.kind in "iuf") != in_numbers:
         return None  # the numbers were read as times by a format that is not known here
     if not len(samples.rows):
         return None

@@ -208,7 +208,7 @@ def test_small_detached_parts_join_a_neighbour_and_islands_and_small_features_st
     assert [result.attrs["geoquad"][key] for key in ("parts", "parts_left")] == [1, 1]
 
 
-def test_an_overlap_too_small_for_check_is_mended_too():
+def test_an_overlap_too_small_for_check_is_fixed_too():
     poke = shapely.box(5e3 - 1e-3, 5e3 - 1e-3, 1e4, 1e4)
     shapes = gpd.GeoSeries([shapely.Polygon([(0, 0), (1e4, 0), (0, 1e4)]), poke])
     assert geoquad.overlaps(shapes).empty and not shapes.is_valid_coverage()

@@ -180,7 +180,7 @@ def test_a_cleaned_layer_with_its_source_shows_who_got_what_from_whom():
         {"name": [*"abc"]}, [7, 5, 3], geometry=[notched, shapely.box(10, 0, 20, 10), crumb]
     )
     cleaned = geoquad.clean(plots, id="name", min_area=2, priority="first")
-    pieces = stage(cleaned[::-1], [plots], None).words.table.fillna({"left_id": ""})
+    pieces = stage(cleaned[::-1], [plots], None).labels.table.fillna({"left_id": ""})
     assert sorted(pieces.iloc[:, :4].round(1).to_numpy().tolist()) == [
         ["gap", "", "a", 0.6],
         ["gap", "", "b", 0.6],
@@ -191,6 +191,6 @@ def test_a_cleaned_layer_with_its_source_shows_who_got_what_from_whom():
     assert geoquad.plot(cleaned, plots).get_title("left") == "4 pieces, 22.2 units² changed hands"
     title = geoquad.plot(cleaned).get_title("left")
     assert title == "Cleaned: 3 features, 2.2 units² added, up to 21 units² removed from one"
-    assert len(stage(geoquad.clean(plots[:1]), [plots[:1]], None).words.table) == 0
+    assert len(stage(geoquad.clean(plots[:1]), [plots[:1]], None).labels.table) == 0
     with pytest.raises(geoquad.OptionError, match="not those of"):
         geoquad.plot(cleaned, plots.reset_index())

@@ -14,7 +14,7 @@ from geoquad.viz.figure.artists import Look, Markers, draw, swatch, view
 from geoquad.viz.figure.context import behind
 from geoquad.viz.figure.page import Caption
 from geoquad.viz.figure.style import Style
-from geoquad.viz.figures import moment, text
+from geoquad.viz.formatting import moment, text
 from geoquad.viz.partners import is_of_pairs, partner_name
 from geoquad.viz.scene import Scene
 
@@ -39,11 +39,11 @@ def close_up(
     scene: Scene, ax: Axes, style: Style, width: float, row: int, found: list[Ints], marked: bool
 ) -> Caption:
     """Draw on axes whose view is set. `found` are the row's features, on each side."""
-    words, shape, code = scene.words, scene.shapes[row : row + 1], scene.classes.codes[row]
+    labels, shape, code = scene.labels, scene.shapes[row : row + 1], scene.classes.codes[row]
     colour, notes = scene.classes.colours[code], []
-    look = Look(colour, border(colour), 1.2, colour, 2.5, 7, 1.5 if words.subject.tiles else 3)
+    look = Look(colour, border(colour), 1.2, colour, 2.5, 7, 1.5 if labels.subject.tiles else 3)
     draw(ax, shape, look)
-    if words.subject.tracks and not is_of_pairs(scene):  # the row is itself a track
+    if labels.subject.tracks and not is_of_pairs(scene):  # the row is itself a track
         _arrows(ax, shape, colour)
     if marked:
         ax.add_line(Markers(shape, True, ms=14, mfc="none", mec=colour, mew=1.5, zorder=4))
@@ -67,13 +67,13 @@ def close_up(
             notes = ["Thick lines run from the start to the end. Arrows show the direction."]
     key += behind(scene, ax, np.concatenate(drawn), style, width)
 
-    title = f"{words.subject.noun.capitalize()} {text(words.table.index[row], 40)}"
-    sizes = [(name, words.table[name].iloc[row]) for name in words.subject.sizes]
-    figures = [words.figure(name, size) for name, size in sizes if size > 0]
+    title = f"{labels.subject.noun.capitalize()} {text(labels.table.index[row], 40)}"
+    sizes = [(name, labels.table[name].iloc[row]) for name in labels.subject.sizes]
+    figures = [labels.figure(name, size) for name, size in sizes if size > 0]
     title += f": {', '.join(figures)}" * bool(figures)
-    if words.subject.tracks:
-        when = [(word, x) for word, x in WHEN.items() if x in words.table]
-        title += "".join(f" {word} {moment(words.table[x].iloc[row])}" for word, x in when[:1])
+    if labels.subject.tracks:
+        when = [(word, x) for word, x in WHEN.items() if x in labels.table]
+        title += "".join(f" {word} {moment(labels.table[x].iloc[row])}" for word, x in when[:1])
     clear = np.concatenate([*drawn, _lettering(ax)])
     return Caption(title, notes, scene.legend_title(), key, clear, shape[:0])
 
@@ -99,7 +99,7 @@ def _times(
     side: int,
     others: Geometries,
 ) -> None:
-    colour, times = PARTNERS[side], [scene.words.table[x].iloc[row] for x in ("start", "end")]
+    colour, times = PARTNERS[side], [scene.labels.table[x].iloc[row] for x in ("start", "end")]
     look = Look("none", colour, 0, colour, 3, 5.5, 2.5)
     ends = shapely.get_coordinates(paths)[[0, -1]]
     draw(ax, np.append(paths, shapely.points(ends)), look)
@@ -118,9 +118,9 @@ def _times(
         if upright
         else ("center", "top" if sign < 0 else "bottom")
     )
-    for xy, words in zip(ends, said, strict=True):
+    for xy, labels in zip(ends, said, strict=True):
         ax.annotate(
-            words,
+            labels,
             tuple(xy),
             (7 * sign, 0) if upright else (0, 7 * sign),
             textcoords="offset points",

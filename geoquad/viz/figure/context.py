@@ -29,7 +29,7 @@ def behind(scene: Scene, ax: Axes, rows: Geometries, style: Style, width: float)
         look = Look(
             (fill, 0.6 if side else 1), edge, thin, edge, 2 * thin, 4 * thin, 0.6 + side / 10
         )
-        over = side == scene.words.subject.over
+        over = side == scene.labels.subject.over
         if over and _ink(seen, box, width) <= MOST_INK:
             look, shows = OVER, bool(in_view(seen, box).any())
         elif over and (shapely.get_dimensions(seen) == 2).any():

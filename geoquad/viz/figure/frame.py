@@ -10,7 +10,7 @@ from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 from geoquad._arrays import Floats
 from geoquad.crs.identify import half_turn, is_lonlat
 from geoquad.viz.figure.style import Style, setting
-from geoquad.viz.figures import number
+from geoquad.viz.formatting import number
 from geoquad.viz.scene import Scene
 
 BAR = 0.25  # of the map's width, at most

@@ -21,7 +21,7 @@ FULL_WIDTH = 500  # points; dots and lines are smaller on a smaller map
 
 def overview(scene: Scene, ax: Axes, style: Style, width: float, markers: bool | None) -> Caption:
     """Draw on axes whose view is set. `width` is about that of the map, in points."""
-    subject, classes, box = scene.words.subject, scene.classes, view(ax)
+    subject, classes, box = scene.labels.subject, scene.classes, view(ax)
     rows = scene.uppermost()
     seen = rows[in_view(scene.shapes[rows], box)]
     found = scene.shapes[seen[classes.codes[seen] != classes.quiet]]
@@ -62,7 +62,7 @@ def overview(scene: Scene, ax: Axes, style: Style, width: float, markers: bool |
 
     notes = scene.without_geometry()
     if outside := len(rows) - len(seen):
-        noun = "zone" if subject.by_class else scene.words.noun()
+        noun = "zone" if subject.by_class else scene.labels.noun()
         notes.append(f"Outside this view: {counted(outside, noun)}.")
     if dotted:
         notes.append(
@@ -71,7 +71,7 @@ def overview(scene: Scene, ax: Axes, style: Style, width: float, markers: bool |
     if len(rows) < (~shapely.is_missing(scene.shapes)).sum():
         by = classes.column if classes.amounts else subject.colour
         notes.append(f"Each zone shows its row with the highest {scene.column_name(by)}.")
-    title = f"{subject.title}: " * (subject.tiles and not style.narrow) + scene.words.headline()
+    title = f"{subject.title}: " * (subject.tiles and not style.narrow) + scene.labels.headline()
     drawn = np.concatenate([scene.shapes[:0], *scene.layers])
     return Caption(title, notes, scene.legend_title(), key, scene.shapes[seen], drawn)
 

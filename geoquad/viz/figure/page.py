@@ -181,13 +181,13 @@ def _legend(ax: Axes, said: Caption, style: Style, columns: int, place: str, dro
         title_fontsize=setting("legend.title_fontsize", style.legend_size),
         **how | outside.get(place, {"loc": place}),
     )
-    words = [said.heading, *(label for _, label in said.key)]
-    for entry, label in zip([legend.get_title(), *legend.get_texts()], words, strict=True):
+    labels = [said.heading, *(label for _, label in said.key)]
+    for entry, label in zip([legend.get_title(), *legend.get_texts()], labels, strict=True):
         entry.set(text=label, parse_math=False, usetex=False)
     return legend
 
 
-def _wrapped(words: str, size: float, width: float, split_words: bool = True) -> str:
+def _wrapped(labels: str, size: float, width: float, split_words: bool = True) -> str:
     font = FontProperties(size=size)
 
     def wrap(line: str) -> str:
@@ -197,7 +197,7 @@ def _wrapped(words: str, size: float, width: float, split_words: bool = True) ->
             line if length <= width else textwrap.fill(line, fitting, break_long_words=split_words)
         )
 
-    return "\n".join(map(wrap, words.split("\n")))
+    return "\n".join(map(wrap, labels.split("\n")))
 
 
 def _height(lines: str, size: float) -> float:

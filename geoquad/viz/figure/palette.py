@@ -12,7 +12,7 @@ from geoquad._arrays import Floats
 from geoquad.errors import OptionError, counted
 from geoquad.viz.colours import LONGEST_LABEL, Palette, is_dark
 from geoquad.viz.figure.style import plain_on, setting
-from geoquad.viz.figures import text
+from geoquad.viz.formatting import text
 
 QUALITATIVE = 20  # a colour map of no more colours is a list of them, and not a ramp
 # The least distances in RGB, from 0 to 1, at which a thin line is still told from them.

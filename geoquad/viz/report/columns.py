@@ -12,7 +12,7 @@ from geoquad.errors import counted, first_few
 from geoquad.io.columns import as_text, is_number, simplified
 from geoquad.io.dataset import Column
 from geoquad.io.frames import from_frame
-from geoquad.viz.figures import text
+from geoquad.viz.formatting import text
 from geoquad.viz.labels import SIDES, SUFFIXES
 from geoquad.viz.partners import is_numbered, is_of_pairs
 from geoquad.viz.report import packing
@@ -25,7 +25,7 @@ NUMBER = "#"  # the key of the rows' own numbers, which the file does not hold
 
 def columns(scene: Scene, rows: Ints, budget: int, notes: list[str]) -> list[dict[str, Any]]:
     """In the order of the page. Each has its `place` in the file, if it has one."""
-    table, words = scene.words.table, scene.words
+    table, labels = scene.labels.table, scene.labels
     frame = pd.DataFrame(table.loc[:, (table.dtypes != "geometry").to_numpy()]).take(rows)
     try:
         stored = from_frame(frame).columns
@@ -39,19 +39,19 @@ def columns(scene: Scene, rows: Ints, budget: int, notes: list[str]) -> list[dic
     for place, (name, (key, column)) in enumerate(zip(names, stored.items(), strict=True)):
         side = _side(scene, name)
         numbered = side is not None and name == SIDES[side] and is_numbered(scene, side)
-        label = scene.labels.get(name)
-        heading = words.heading(name, label)
+        label = scene.renamed.get(name)
+        heading = labels.heading(name, label)
         if numbered:
-            heading = f"{label or words.subject.sides[side or 0]} row"
-        about = {"key": key, "name": text(heading), "unit": words.unit(name), "place": place}
+            heading = f"{label or labels.subject.sides[side or 0]} row"
+        about = {"key": key, "name": text(heading), "unit": labels.unit(name), "place": place}
         about |= {"side": side, "id": name in SIDES and side is not None, "numbered": numbered}
         if about["id"] and not numbered:
-            about["source"] = text(words.id_column(side or 0) or name)
+            about["source"] = text(labels.id_column(side or 0) or name)
         elif side is not None and not numbered:
             about["source"] = text(label or str(name).removesuffix(SUFFIXES[side]))
-        about["repeat"] = side is not None and name == f"{words.id_column(side)}{SUFFIXES[side]}"
-        timed = words.subject.tracks and name in ("start", "end", "closest_time")
-        about["rounded"] = bool(about["unit"]) or timed or words.is_computed(name)
+        about["repeat"] = side is not None and name == f"{labels.id_column(side)}{SUFFIXES[side]}"
+        timed = labels.subject.tracks and name in ("start", "end", "closest_time")
+        about["rounded"] = bool(about["unit"]) or timed or labels.is_computed(name)
         about["label"] = label
         if name == scene.classes.column and scene.classes.amounts is None:
             about["renamed"] = [*scene.classes.renamed.items()]
@@ -67,7 +67,7 @@ def columns(scene: Scene, rows: Ints, budget: int, notes: list[str]) -> list[dic
         }
         ordered.append(number | _packed(Column(pa.array(frame.index.to_numpy(np.int64)))))
 
-    own, keep = {*map(str, words.subject.columns), *SIDES}, set()
+    own, keep = {*map(str, labels.subject.columns), *SIDES}, set()
     for k in sorted(range(len(ordered)), key=lambda k: ordered[k]["key"] not in {*own, NUMBER}):
         if (needed := packing.weight(ordered[k])) <= budget:
             keep.add(k)
@@ -90,22 +90,22 @@ def _side(scene: Scene, name: Hashable) -> int | None:
 
 
 def _order(scene: Scene, frame: pd.DataFrame, names: list[Any], made: list[Any]) -> list[int]:
-    words, indexed = scene.words, len(names) - frame.shape[1]
-    own, ranks, texts = {*words.measured, words.subject.colour}, [], {None: 0, 0: 0, 1: 0}
-    kind = words.subject.colour if words.subject.words else None
+    labels, indexed = scene.labels, len(names) - frame.shape[1]
+    own, ranks, texts = {*labels.measured, labels.subject.colour}, [], {None: 0, 0: 0, 1: 0}
+    kind = labels.subject.colour if labels.subject.categories else None
     for k, (name, column) in enumerate(zip(names, made, strict=True)):
         side = column["side"]
         if column["numbered"] or column["repeat"]:
             rank = 5.0
-        elif k < indexed or (side is None and name in words.notes.get("ids", ())):
+        elif k < indexed or (side is None and name in labels.notes.get("ids", ())):
             rank = 0
         elif column["id"]:
             rank = 1 + side / 4
-        elif name in words.by:  # after the zone's first name, so that a phone shows both
+        elif name in labels.by:  # after the zone's first name, so that a phone shows both
             rank = 1.115
         elif name == kind:
             rank = 2
-        elif name in words.subject.sizes and name != words.size:
+        elif name in labels.subject.sizes and name != labels.size:
             rank = 3.5
         elif name in own or (is_of_pairs(scene) and side is None):
             rank = 3

@@ -10,7 +10,7 @@ from geoquad._arrays import Ints
 from geoquad.errors import counted
 from geoquad.viz.boxes import padded
 from geoquad.viz.colours import LAYERS, PARTNERS, border
-from geoquad.viz.figures import MULTIPLES
+from geoquad.viz.formatting import MULTIPLES
 from geoquad.viz.partners import partners
 from geoquad.viz.report import packing
 from geoquad.viz.report.columns import columns
@@ -27,7 +27,7 @@ MOST_PARTNERS = 2_000_000  # whole tracks, row after row, could be any number
 
 def contents(scene: Scene) -> tuple[dict[str, Any], list[str]]:
     """The data for the page, and what it leaves out."""
-    words, notes = scene.words, scene.without_geometry()
+    labels, notes = scene.labels, scene.without_geometry()
     rows = _first_rows(scene, notes)
     found = partners(scene, rows)
     if sum(len(group) for side in found for group in side) > MOST_PARTNERS:
@@ -36,7 +36,7 @@ def contents(scene: Scene) -> tuple[dict[str, Any], list[str]]:
     box = padded(scene.box(), 0.02, scene.crs)
     stretch = np.array([1, scene.aspect(box)])
     scale = stretch * MAP_SIDE / ((box[2:] - box[:2]) * stretch).max()
-    metres, classes, subject = scene.metres(box), scene.classes, words.subject
+    metres, classes, subject = scene.metres(box), scene.classes, labels.subject
     alone = len(scene.layers) == 1
     needs = [
         _by_need(len(x), found if alone else found[k : k + 1]) for k, x in enumerate(scene.layers)
@@ -61,14 +61,14 @@ def contents(scene: Scene) -> tuple[dict[str, Any], list[str]]:
         },
         "multiples": MULTIPLES,
         "summary": summary(scene, rows),
-        "mainColumn": str(classes.column if classes.amounts else words.size or ""),
+        "mainColumn": str(classes.column if classes.amounts else labels.size or ""),
         "codes": packing.integers(classes.codes[rows]),
         "heights": None,
         "rightClasses": None if kinds is None else packing.integers(kinds),
         "members": [packing.integers(members) for members in store.members],
         "names": scene.names,
         "sides": subject.sides,
-        "zone": words.time_zone(),
+        "zone": labels.time_zone(),
         "grouped": "group" in subject.others,
         "partners": [
             {
@@ -88,22 +88,22 @@ def contents(scene: Scene) -> tuple[dict[str, Any], list[str]]:
     data["columns"] = columns(scene, rows, int(for_columns), notes)
     data["shapes"], bits, keep = store.fitted(BYTE_BUDGET - packing.weight(data))
     notes += _cuts(scene, [keep[members] for members in store.members], bits, bool(found))
-    own = np.array(words.table.geometry.array, dtype=object)[rows]
-    data["whole"] = whole(own, words.table.crs, BYTE_BUDGET - packing.weight(data), notes)
+    own = np.array(labels.table.geometry.array, dtype=object)[rows]
+    data["whole"] = whole(own, labels.table.crs, BYTE_BUDGET - packing.weight(data), notes)
     return data, notes
 
 
 def _first_rows(scene: Scene, notes: list[str]) -> Ints:
-    words = scene.words
-    sizes, closest = words.sizes(), "distance" in (words.size or "")
-    in_order = words.subject.question == "along"
-    if words.size is None and words.subject.words:  # what there is to act on comes first
+    labels = scene.labels
+    sizes, closest = labels.sizes(), "distance" in (labels.size or "")
+    in_order = labels.subject.question == "along"
+    if labels.size is None and labels.subject.categories:  # what there is to act on comes first
         sizes = (scene.classes.codes != scene.classes.quiet).astype(float)
-    elif words.size is None and scene.classes.amounts and words.measured and not in_order:
+    elif labels.size is None and scene.classes.amounts and labels.measured and not in_order:
         sizes = scene.classes.amounts.values
     rows = np.argsort(sizes if closest else -sizes, kind="stable")[:MOST_ROWS]
     if len(rows) < len(sizes):
-        which = "first" if words.size is None else "closest" if closest else "largest"
+        which = "first" if labels.size is None else "closest" if closest else "largest"
         notes.append(
             f"The map, the table and the downloads have the {which} {len(rows):,} of "
             f"{len(sizes):,} rows. The summary counts them all, until there is a filter."

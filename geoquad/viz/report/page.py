@@ -18,7 +18,7 @@ from geoquad.errors import WriteError, needs
 from geoquad.io.files.atomic import atomic_file, check_place
 from geoquad.layer.open import Source
 from geoquad.options import flag
-from geoquad.viz.figures import text
+from geoquad.viz.formatting import text
 from geoquad.viz.report.contents import contents
 from geoquad.viz.report.summary import facts, selection, terms
 from geoquad.viz.scene import stage
@@ -71,14 +71,14 @@ def report(
     if Path(path).suffix.lower() not in (".html", ".htm"):
         raise WriteError(f"{path}: a report is a web page. End its name with .html.")
     library, library_style = leaflet()
-    scene = stage(table, (left, right), column, labels=labels)
+    scene = stage(table, (left, right), column, renamed=labels)
     data, notes = contents(scene)
     scripts = library, "\n".join(['"use strict";', *(_asset(f"script/{x}.js") for x in SCRIPTS)])
     page = Template(_asset("report.html")).substitute(
-        title=escape(text(scene.words.subject.title if title is None else title)),
-        headline=escape(scene.words.headline()),
+        title=escape(text(scene.labels.subject.title if title is None else title)),
+        headline=escape(scene.labels.headline()),
         selection=selection(scene),
-        asked=escape(text(scene.words.asked(scene.names, scene.is_alone()), 2000)),
+        asked=escape(text(scene.labels.asked(scene.names, scene.is_alone()), 2000)),
         facts=_definitions(facts(scene)),
         terms=_definitions(terms(scene)),
         notes="".join(f"<li>{escape(text(note, 1000))}</li>" for note in notes),

@@ -27,18 +27,23 @@ ROW_NUMBERS = (
 
 def summary(scene: Scene, rows: Ints) -> dict[str, Any]:
     """The counts and `spread` here are of all rows, even if the page has only `rows`."""
-    words, classes = scene.words, scene.classes
-    kinds = words.classes()
+    labels, classes = scene.labels, scene.classes
+    kinds = labels.classes()
     return {
-        "noun": words.noun(),
-        "scope": words.scope(),
+        "noun": labels.noun(),
+        "scope": labels.scope(),
         "totals": [
-            {"how": x.how, "words": x.words, "unit": unit, "values": packing.floats(values[rows])}
-            for x, unit, values in words.totals()
+            {
+                "how": x.how,
+                "words": x.template,
+                "unit": unit,
+                "values": packing.floats(values[rows]),
+            }
+            for x, unit, values in labels.totals()
         ],
         "classes": None if kinds is None else packing.integers(kinds[rows]),
-        "ground": None if words.ground is None else packing.integers(words.ground[rows]),
-        "unshared": None if words.unshared is None else packing.floats(words.unshared[rows]),
+        "ground": None if labels.ground is None else packing.integers(labels.ground[rows]),
+        "unshared": None if labels.unshared is None else packing.floats(labels.unshared[rows]),
         "legend": {
             "title": scene.legend_title() or "Key",
             "labels": classes.labels,
@@ -49,7 +54,7 @@ def summary(scene: Scene, rows: Ints) -> dict[str, Any]:
 
 
 def facts(scene: Scene) -> list[tuple[str, str]]:
-    made = scene.words.notes
+    made = scene.labels.notes
     found = [
         (x, counted(len(y), "feature")) for x, y in zip(scene.names, scene.layers, strict=True)
     ]
@@ -58,24 +63,24 @@ def facts(scene: Scene) -> list[tuple[str, str]]:
     found += [(said, f"{made[x]:,}") for x, said in HANDLED.items() if made.get(x)]
     if made.get("rows") == len(scene.shapes):
         found += [(name, f"{made[x]:.3f}") for x, name in RATES.items() if made.get(x) is not None]
-    if zone := scene.words.time_zone():
+    if zone := scene.labels.time_zone():
         found.append(("Times", zone))
     found.append(("Coordinates", "no CRS" if scene.crs is None else scene.crs.name))
-    if made.get("measure") in MEASURES and scene.words.measured:
+    if made.get("measure") in MEASURES and scene.labels.measured:
         found.append(("Measured", MEASURES[made["measure"]]))
     return found
 
 
 def selection(scene: Scene) -> str:
     """Words for a table that is only a part of an answer, which must not pass for all of it."""
-    given = scene.words.notes.get("rows", 0)
+    given = scene.labels.notes.get("rows", 0)
     return f"selected from {counted(given, 'row')}" if len(scene.shapes) < given else ""
 
 
 def terms(scene: Scene) -> list[tuple[str, str]]:
-    found = [(scene.labels.get(term, term), said) for term, said in scene.words.terms().items()]
+    found = [(scene.renamed.get(term, term), said) for term, said in scene.labels.terms().items()]
     if is_of_pairs(scene):
-        sides = scene.words.subject.sides
+        sides = scene.labels.subject.sides
         if names := scene.names:
             of = (
                 f"both of {names[0]}"
@@ -85,8 +90,8 @@ def terms(scene: Scene) -> list[tuple[str, str]]:
             found.append((", ".join(sides), f"A row's two features, {of}."))
         if numbered := [f"{x} row" for k, x in enumerate(sides) if is_numbered(scene, k)]:
             found.append((", ".join(numbered), ROW_NUMBERS))
-    if scene.words.table.index.dtype.kind in "iu":
-        of = "zone" if scene.words.subject.by_class else "row"
+    if scene.labels.table.index.dtype.kind in "iu":
+        of = "zone" if scene.labels.subject.by_class else "row"
         found.append(
             ("row", f"The number that the table gives the {of}. It is not a name or a code.")
         )
@@ -97,22 +102,22 @@ def terms(scene: Scene) -> list[tuple[str, str]]:
 
 
 def _histogram(scene: Scene, rows: Ints) -> dict[str, Any] | None:
-    words = scene.words
-    name = words.size or (scene.classes.column if scene.classes.amounts else None)
-    name = "iou" if name is None and "iou" in words.subject.columns else name
-    amounts = None if name is None else Amounts.of(words.table[name], words.unit(name))
+    labels = scene.labels
+    name = labels.size or (scene.classes.column if scene.classes.amounts else None)
+    name = "iou" if name is None and "iou" in labels.subject.columns else name
+    amounts = None if name is None else Amounts.of(labels.table[name], labels.unit(name))
     if amounts is None or not (known := ~np.isnan(amounts.values)).any():
         return None
     values = amounts.values[known]
     counts = not amounts.unit and not (values % 1).any()
-    bars, labels = amounts.graded(values, BARS, BARS if counts else 1)
+    bars, names = amounts.graded(values, BARS, BARS if counts else 1)
     codes = np.full(len(known), -1)
     codes[known] = bars
     sized = amounts.unit != "time"
     return {
         "name": scene.column_name(name),
-        "labels": labels,
-        "counts": np.bincount(bars, minlength=len(labels)).tolist(),
+        "labels": names,
+        "counts": np.bincount(bars, minlength=len(names)).tolist(),
         "missing": int((~known).sum()),
         "codes": packing.integers(codes[rows]),
         "unit": amounts.unit,
