@@ -8,7 +8,7 @@ import pandas as pd
 
 from geoquad._arrays import Ints, offsets
 from geoquad.errors import OptionError
-from geoquad.io.dataset import distinct
+from geoquad.io.dataset import unique_names
 from geoquad.layer.attribute import Attribute, as_series
 from geoquad.layer.layer import Layer
 from geoquad.results.result import Taken, Values
@@ -29,7 +29,7 @@ class Classes(NamedTuple):
     def labels(self) -> list[str]:
         """For the columns of a wide table. No two are alike."""
         texts = (_as_text(as_series(values.as_pandas)) for values in self.values.values())
-        return distinct(["_".join(row) for row in zip(*texts, strict=True)])
+        return unique_names(["_".join(row) for row in zip(*texts, strict=True)])
 
     def check_width(self, columns_each: int, name: str) -> None:
         if self.number * columns_each > MOST_COLUMNS:

@@ -5,7 +5,7 @@ from typing import Literal, Unpack
 
 import numpy as np
 
-from geoquad.engine.tracks.intervals import along_geodesics, find_intervals, legs_of
+from geoquad.engine.tracks.intervals import find_intervals, geodesic_chords, legs_of
 from geoquad.geometry import motion
 from geoquad.layer.open import Source
 from geoquad.layer.samples import Timing, open_samples
@@ -87,7 +87,7 @@ def encounters(
     )
     cartesian, clock, names = samples.cartesian, samples.clock, samples.names
     distance = float(distance)
-    legs = along_geodesics(legs_of(samples), cartesian, distance)
+    legs = geodesic_chords(legs_of(samples), cartesian, distance)
     keys, found = find_intervals(legs, len(names), cartesian, distance, layers.pool)
 
     tracks, closest = np.divmod(keys, max(len(names), 1)), found[:, motion.CLOSEST]

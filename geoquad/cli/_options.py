@@ -88,13 +88,13 @@ crs = option(
 encoding = option("--encoding NAME", "The text encoding, for a source that doesn't say.")
 
 
-def split(text: str) -> list[str]:
+def split_names(text: str) -> list[str]:
     """Names between commas. One that holds a comma goes in double quotes."""
     return next(csv.reader([text], skipinitialspace=True), [])
 
 
 def all_names(given: Given) -> list[str]:
-    return [name for text in given for name in split(text)]
+    return [name for text in given for name in split_names(text)]
 
 
 def column_list(name: str, help: str) -> Decorator:
@@ -131,10 +131,10 @@ def one_or_list(given: Given) -> str | list[str] | None:
 
 
 _name_for_each_side = for_each_side(
-    lambda given: [n or None for x in given for n in split(x) or [""]]
+    lambda given: [n or None for x in given for n in split_names(x) or [""]]
 )
 
-lists_for_each_side = for_each_side(lambda given: [split(text) for text in given])
+lists_for_each_side = for_each_side(lambda given: [split_names(text) for text in given])
 id = repeated(
     "--id COLUMN",
     "The column that names features, or LEFT,RIGHT.  [default, or if empty: the row number]",
@@ -203,7 +203,7 @@ placing = together(
     repeated(
         "--xy X,Y",
         "A table's columns of x and y, where their names do not tell.",
-        for_each_side(lambda given: [split(text) or None for text in given]),
+        for_each_side(lambda given: [split_names(text) or None for text in given]),
     ),
     repeated(
         "--geometry-column COLUMN", "A table's column of WKT, WKB or GeoJSON.", _name_for_each_side

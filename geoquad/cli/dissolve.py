@@ -13,7 +13,7 @@ from geoquad.errors import counted
 def _aggfunc(
     context: click.Context, parameter: click.Parameter, given: str
 ) -> str | dict[str, str]:
-    pairs = (each.rpartition(":") for each in _options.split(given))
+    pairs = (each.rpartition(":") for each in _options.split_names(given))
     return {name: function for name, _, function in pairs} if ":" in given else given
 
 

@@ -61,7 +61,7 @@ def _is_wild(start: Floats, middle: Floats, end: Floats, crs: CRS) -> Mask:
 
 def has_wild_edge(column: GeometryColumn, course: Course) -> Mask:
     """Which have an edge whose ends say nothing of its course, such as a parallel round a pole."""
-    xy, edge, owner = parts.edges(column.shapely())
+    xy, edge, owner = parts.shapely_edges(column.shapely())
     image, middle = course.forward(xy), course.forward(course.middle(xy[edge], xy[edge + 1]))
     wild = _is_wild(image[edge], middle, image[edge + 1], course.target)
     return marked(owner[wild], len(column))

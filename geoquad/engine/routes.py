@@ -23,7 +23,12 @@ from geoquad.geometry.coordinates import (
 from geoquad.geometry.edge_index import EdgeIndex, index_edges
 from geoquad.geometry.measure.routes import distances_at, distances_at_vertices, first_passes
 from geoquad.geometry.overlay.lines import ALONG, INSIDE, POINT, trace
-from geoquad.geometry.overlay.substrings import Substrings, X, joined, substring_coordinates
+from geoquad.geometry.overlay.substrings import (
+    Substrings,
+    X,
+    merge_substrings,
+    substring_coordinates,
+)
 from geoquad.geometry.parsed import TASK_COST
 from geoquad.geometry.tolerance import margins
 from geoquad.layer.cartesian import CartesianFrame
@@ -125,7 +130,7 @@ def _through(layers: LayerPair, index: EdgeIndex) -> list[_Pieces]:
     def work(task: tuple[Ints, Ints]) -> _Pieces:
         left, right = task
         kinds = INSIDE | ALONG | (POINT if 1 in others.dimensions[right[:1]] else 0)
-        owner, ends = joined(trace(index, others.edge_index, left, right).of_kind(kinds))
+        owner, ends = merge_substrings(trace(index, others.edge_index, left, right).of_kind(kinds))
         return _Pieces(left[owner], right[owner], ends)
 
     if not others.kinds:

@@ -125,11 +125,11 @@ def carried_on(geometries: Geometries, half: float) -> Geometries:
     vertices[vertices[:, 0] < 0, 0] += 2 * half
     result = with_vertices(geometries, vertices)
     for row in np.flatnonzero(has_jump(result, half)):
-        result[row] = split(geometries[row], half)
+        result[row] = split_at_antimeridian(geometries[row], half)
     return result
 
 
-def split(geometry: shapely.Geometry, half: float) -> shapely.Geometry:
+def split_at_antimeridian(geometry: shapely.Geometry, half: float) -> shapely.Geometry:
     """A geometry with short edges, some of which jump the antimeridian, cut along it.
 
     A ring that goes round a pole is closed by way of that pole.
@@ -185,20 +185,20 @@ def split_edges_at_antimeridian(
     wide = np.flatnonzero((boxes[:, 2] - boxes[:, 0] > half) & (abs(boxes) < 3 * half).all(axis=1))
     wide = wide[~parts.not_finite(geometries[wide])]
     for row in wide[(has_jump if every_edge else has_long_edge)(geometries[wide], half)]:
-        result[row] = split(geometries[row], half)
+        result[row] = split_at_antimeridian(geometries[row], half)
     return result
 
 
 def has_jump(geometries: Geometries, half: float) -> Mask:
     """Which features have an edge over 180° wide."""
-    xy, edge, owner = parts.edges(geometries)
+    xy, edge, owner = parts.shapely_edges(geometries)
     jumps = np.abs(xy[edge + 1, 0] - xy[edge, 0]) > half
     return marked(owner[jumps], len(geometries))
 
 
 def has_long_edge(geometries: Geometries, half: float) -> Mask:
     """Which features have an edge over 180° wide that is not a border of the map."""
-    xy, edge, owner = parts.edges(geometries)
+    xy, edge, owner = parts.shapely_edges(geometries)
     start, end = xy[edge], xy[edge + 1]
     width = np.abs(end[:, 0] - start[:, 0])
     at_pole = (np.abs(start[:, 1]) >= half / 2 - 0.01) & (np.abs(end[:, 1] - start[:, 1]) <= 0.01)

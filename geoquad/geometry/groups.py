@@ -11,7 +11,7 @@ from geoquad.index.build import Nodes, build_some
 from geoquad.index.join import pair_batches
 
 
-def side_by_side(boxes: Floats, group: Ints) -> Floats:
+def spread_groups(boxes: Floats, group: Ints) -> Floats:
     """Boxes moved along x, a group at a time, so that groups do not lie on each other.
 
     Rounding keeps the order of values, so boxes of one group that met still do. Those of group -1
@@ -34,8 +34,8 @@ def side_by_side(boxes: Floats, group: Ints) -> Floats:
 
 
 def grouped_tree(boxes: Floats, group: Ints) -> Nodes:
-    """The quadtree of boxes `side_by_side`, without those of group -1."""
-    return build_some(side_by_side(boxes, group), group >= 0)
+    """The quadtree of boxes after `spread_groups`, without those of group -1."""
+    return build_some(spread_groups(boxes, group), group >= 0)
 
 
 def pairs_in_groups(tree: Nodes, group: Ints, pool: Pool) -> Iterator[Ints]:

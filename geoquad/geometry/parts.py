@@ -26,7 +26,7 @@ def explode(geometries: Geometries) -> tuple[Geometries, Ints]:
     return parts[real], owner[real]
 
 
-def edges(geometries: Geometries) -> tuple[Floats, Ints, Ints]:
+def shapely_edges(geometries: Geometries) -> tuple[Floats, Ints, Ints]:
     """The vertices of lines and rings, the first vertex of each edge, and whose each edge is."""
     singles, owner = explode(geometries)
     rings, polygon = shapely.get_rings(singles, return_index=True)

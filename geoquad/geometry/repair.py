@@ -108,10 +108,10 @@ def as_drawn(given: GeometryColumn, pool: Pool) -> Repaired:
     coordinates = main_parts.parse().coordinates
     owner = owners(coordinates.features)
     unusual[owner[(np.diff(coordinates.paths) < 2) & (coordinates.dimensions[owner] > 0)]] = True
-    return Repaired(geometries, main_parts, none, none, unusual | not_finite(geometries))
+    return Repaired(geometries, main_parts, none, none, unusual | rows_not_finite(geometries))
 
 
-def not_finite(column: GeometryColumn) -> Mask:
+def rows_not_finite(column: GeometryColumn) -> Mask:
     """Which have a NaN or infinite x or y."""
     coordinates, result = column.parse().coordinates, column.types == COLLECTION
     result[result] = parts.not_finite(column.shapely(result))

@@ -75,5 +75,5 @@ class FlatStore(_MakingStore):
 
     def wkb(self, rows: Ints) -> pa.LargeBinaryArray:
         given = self.column.take(rows).wkb()
-        values, paths, _ = wkb.vertices_of(given)
-        return wkb.with_vertices(given, values, paths, np.zeros(len(rows), np.int8))
+        values, paths, _ = wkb.read_vertices(given)
+        return wkb.replace_vertices(given, values, paths, np.zeros(len(rows), np.int8))

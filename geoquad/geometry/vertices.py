@@ -24,7 +24,7 @@ class Drawing:
             from geoquad.geometry import wkb
 
             self._wkb = column.wkb()
-            self.vertices, self.paths, self.features = wkb.vertices_of(self._wkb)
+            self.vertices, self.paths, self.features = wkb.read_vertices(self._wkb)
         else:
             given = column.shapely()
             self.vertices = shapely.get_coordinates(given, include_z=deep, include_m=deep)
@@ -45,7 +45,9 @@ class Drawing:
         from geoquad.geometry import wkb
         from geoquad.geometry.stores import WkbStore
 
-        new = wkb.with_vertices(self._wkb, vertices, self.paths if paths is None else paths, extras)
+        new = wkb.replace_vertices(
+            self._wkb, vertices, self.paths if paths is None else paths, extras
+        )
         column = GeometryColumn([WkbStore(new)])
         return GeometryColumn.from_shapely(column.shapely()) if self._column.is_shapely else column
 

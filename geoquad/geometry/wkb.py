@@ -94,7 +94,7 @@ def write(coordinates: Coordinates, which: Ints) -> pa.LargeBinaryArray:
     return _as_arrow(out, after > first)
 
 
-def vertices_of(wkb: pa.LargeBinaryArray) -> Vertices:
+def read_vertices(wkb: pa.LargeBinaryArray) -> Vertices:
     """The WKB must be sound."""
     data = _bytes_of(wkb)
     most = (data.starts[-1] - data.starts[0]) // 16 + 1
@@ -104,7 +104,7 @@ def vertices_of(wkb: pa.LargeBinaryArray) -> Vertices:
     return found._replace(values=values, paths=found.paths[: paths + 1])
 
 
-def with_vertices(
+def replace_vertices(
     wkb: pa.LargeBinaryArray, values: Floats, paths: Ints, extras: Codes | None = None
 ) -> pa.LargeBinaryArray:
     """The same geometries with other vertices; and with the Z and M of any `extras`."""

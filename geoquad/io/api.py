@@ -87,7 +87,7 @@ def read(
       code           geometry
     0  007  POINT (7.5 47.25)
     """
-    from geoquad.io.frames import to_frame
+    from geoquad.io.frames import dataset_frame
 
     check_choice(invalid)
     source = scan(local(path), **_reading_options(locals()))
@@ -101,7 +101,7 @@ def read(
 
     reading = source.using(lenient=invalid == "skip", whole=not is_chosen).reading
     data = concatenated(list(reading.run(finished)))
-    frame = to_frame(data, source.name)
+    frame = dataset_frame(data, source.name)
     if is_chosen:
         frame.index = data.rows
     return frame

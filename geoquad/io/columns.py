@@ -144,13 +144,13 @@ def is_json_scalar(kind: pa.DataType) -> bool:
     return is_text(kind) or is_number(kind) or pa.types.is_boolean(kind)
 
 
-def simplified(column: Column) -> Column:
+def plain_typed(column: Column) -> Column:
     """The same values in the everyday Arrow type for them: no categories, views or extensions."""
     values, kind = column.values, column.values.type
     if isinstance(kind, pa.BaseExtensionType):
         return from_values(values.to_pylist())
     if pa.types.is_dictionary(kind):
-        return simplified(replace(column, values=values.cast(kind.value_type)))
+        return plain_typed(replace(column, values=values.cast(kind.value_type)))
     if pa.types.is_null(kind):
         values = values.cast(pa.large_string())
     elif pa.types.is_fixed_size_binary(kind):
@@ -193,7 +193,7 @@ def first_cast(column: Column, kinds: list[pa.DataType]) -> Column:
 
 
 def type_name(column: Column) -> str:
-    kind = simplified(column).values.type
+    kind = plain_typed(column).values.type
     tests = {
         "text": is_text,
         "integer": pa.types.is_integer,

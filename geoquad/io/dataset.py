@@ -298,7 +298,7 @@ def unused(name: str, taken: Iterable[str]) -> str:
     return candidate
 
 
-def distinct(names: list[str]) -> list[str]:
+def unique_names(names: list[str]) -> list[str]:
     """The names, with a number after each that repeats an earlier one."""
     taken, last, result = set(names), dict[str, int](), []
     for name in names:
@@ -315,7 +315,7 @@ def distinct(names: list[str]) -> list[str]:
 
 def named_columns(names: list[str], columns: list[Column], request: Request) -> dict[str, Column]:
     """Columns by name, from a format that lets two have the same one."""
-    unique = distinct(names)
+    unique = unique_names(names)
     if renamed := [new for old, new in zip(names, unique, strict=True) if old != new]:
         request.warn(f"repeated column names were numbered: {first_few(renamed)}")
     return dict(zip(unique, columns, strict=True))

@@ -12,7 +12,7 @@ from geoquad.io.columns import type_name
 from geoquad.io.dataset import Dataset, JsonObject
 from geoquad.io.invalid import treated
 from geoquad.io.scan import Scan
-from geoquad.io.wkb import TYPE_NAMES, batched, extent
+from geoquad.io.wkb import TYPE_NAMES, batched, total_bounds
 
 MOST_REASONS = 5
 
@@ -52,7 +52,7 @@ def _facts(batches: Iterable[Dataset]) -> JsonObject:
             empty=int(shapely.is_empty(geometry).sum()),
             invalid=len(invalid),
         )
-        corners += extent(geometry) or []
+        corners += total_bounds(geometry) or []
         rows = invalid[: MOST_REASONS - len(reasons)]
         whys = zip(data.positions(rows), shapely.is_valid_reason(geometry[rows]), strict=True)
         reasons += [{"feature": data.first + place, "reason": why} for place, why in whys]
@@ -63,7 +63,7 @@ def _facts(batches: Iterable[Dataset]) -> JsonObject:
         "crs": None if data.crs is None else crs_name(data.crs),
         "crs_name": None if data.crs is None else data.crs.name,
         "crs_stated": data.states_crs,
-        "extent": extent(shapely.points(np.reshape(corners, (-1, 2)))),
+        "extent": total_bounds(shapely.points(np.reshape(corners, (-1, 2)))),
         "columns": {name: type_name(column) for name, column in data.columns.items()},
         **{key: counts[key] for key in ("missing", "empty", "invalid")},
         "first_invalid": reasons,

@@ -15,7 +15,7 @@ from geoquad.crs.identify import parse_crs, same_crs
 from geoquad.errors import OptionError, first_few, warn
 from geoquad.io import jsontext
 from geoquad.io.columns import from_values, is_json_scalar, to_values
-from geoquad.io.dataset import Column, Dataset, JsonObject, distinct, unused
+from geoquad.io.dataset import Column, Dataset, JsonObject, unique_names, unused
 from geoquad.io.wkb import to_wkt
 
 # In `frame.attrs`: the column of feature ids, and the column that was called "geometry".
@@ -25,7 +25,7 @@ NESTED = "geoquad.nested"
 PARQUET = "geoquad.parquet"  # GeoParquet's `edges` and `epoch`, and the CRS for which they hold
 
 
-def to_frame(data: Dataset, name: str) -> geopandas.GeoDataFrame:
+def dataset_frame(data: Dataset, name: str) -> geopandas.GeoDataFrame:
     columns, displaced = beside_geometry(data)
     warn_of_displaced(name, displaced)
     series = {key: series_of(column) for key, column in columns.items()}
@@ -121,7 +121,7 @@ def dataset_of(
     if "geometry" not in dict(found):
         found = [("geometry" if name == displaced else name, each) for name, each in found]
     found = _index_columns(index, dict(found)) + found
-    names = distinct([name for name, _ in found])
+    names = unique_names([name for name, _ in found])
     if renamed := [new for new, (old, _) in zip(names, found, strict=True) if new != old]:
         say(f"Repeated column names were numbered: {first_few(renamed)}.")
     named = {name: column for name, (_, column) in zip(names, found, strict=True)}

@@ -20,7 +20,7 @@ from geoquad.errors import CRSError
 from geoquad.geometry import antimeridian
 from geoquad.geometry.column import GeometryColumn
 from geoquad.io.dataset import BATCH, Dataset, JsonObject, Request
-from geoquad.io.wkb import boxes_of, decode_geometry
+from geoquad.io.wkb import dataset_boxes, decode_geometry
 
 SAY_WHICH = (
     "If the file is projected, say in what, such as --crs EPSG:32633; for pixels or other plain "
@@ -87,7 +87,7 @@ def to_member(crs: CRS) -> JsonObject:
 
 def not_degrees(data: Dataset) -> str | None:
     """Says which feature shows that the coordinates are not longitude and latitude, if one does."""
-    boxes = boxes_of(data)
+    boxes = dataset_boxes(data)
     if not (wrong := past_a_turn(boxes)).any():
         return None
     row, misfit = first_misfit(boxes, wrong)
@@ -103,7 +103,7 @@ def assign_crs(data: Dataset, crs: GivenCrs, request: Request) -> None:
         if data.wkb is not None and (data.skipped or data.wkb.null_count < data.length):
             request.warn(NO_CRS)
         return
-    boxes = boxes_of(data)
+    boxes = dataset_boxes(data)
     misfit = not_degrees(data) if past_a_turn(boxes).any() else None
     latitudes = boxes[:, 1::2]
     past_pole = data.positions(np.flatnonzero(past_a_pole(latitudes).any(axis=1)))
@@ -153,7 +153,7 @@ def repaired(geometry: Geometries, among: Mask | bool = True) -> Geometries:
     return geometry
 
 
-def wrapped(geometry: Geometries, half: float) -> Geometries:
+def wrap_geometries(geometry: Geometries, half: float) -> Geometries:
     """Cut at the antimeridian, for which a geometry must be valid."""
     geometry = repaired(geometry)
     return antimeridian.wrap(geometry, shapely.bounds(geometry), half)
@@ -192,6 +192,6 @@ def reproject_to(data: Dataset, target: CRS, request: Request) -> None:
                 )
             data.geometry[rows] = projected.geometry.shapely()
             if len(crossing := rows.start + projected.crossing):
-                cut = wrapped(data.geometry[crossing], half_turn(target))
+                cut = wrap_geometries(data.geometry[crossing], half_turn(target))
                 data.geometry[crossing] = shapely.orient_polygons(cut)
     data.crs = target

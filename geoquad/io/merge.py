@@ -19,8 +19,8 @@ from geoquad.io.columns import (
     as_text,
     is_number,
     is_text,
+    plain_typed,
     repeated,
-    simplified,
     type_name,
 )
 from geoquad.io.dataset import Column, Dataset, JsonObject, Request, unused
@@ -215,7 +215,7 @@ def _shared(mappings: list[JsonObject]) -> JsonObject:
 
 
 def _plain(column: Column) -> Column:
-    column = simplified(column)
+    column = plain_typed(column)
     if is_text(column.values.type):
         return replace(column, values=column.values.cast(pa.large_string()))
     return column

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 MOST_SPANS = 16  # of a file that GDAL reads, as it has to step over all the rows before each
 
 
-def split(scan: Scan, rows: int, size: int) -> list[Scan]:
+def split_scan(scan: Scan, rows: int, size: int) -> list[Scan]:
     """Scans of about so many rows or bytes each; none if it can only be read in one go."""
     merger = scan.reading.settled_merger() if scan.is_merged else None
     if (scan.is_merged and not merger) or any(x.content for x in scan.fragments):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from geoquad.errors import ReadError
-from geoquad.io.columns import as_text, is_binary, is_number, simplified
+from geoquad.io.columns import as_text, is_binary, is_number, plain_typed
 from geoquad.io.dataset import ArrowArray, Column, Dataset, Request, chained, no_column
 from geoquad.io.wkb import set_points
 
@@ -14,7 +14,7 @@ def geometry_from_columns(data: Dataset, request: Request) -> None:
     if not request.geometry_columns or data.has_geometry:
         return
     from geoquad.io.formats.csv.coordinates import Axes
-    from geoquad.io.formats.csv.geometry import shapes
+    from geoquad.io.formats.csv.geometry import parse_geometries
 
     # What is refused or noted depends on positions in the file, and these rows follow one another.
     request = replace(request, first=sum(data.positions(slice(1))))
@@ -22,7 +22,7 @@ def geometry_from_columns(data: Dataset, request: Request) -> None:
     names = [str(name) for name in request.geometry_columns]
     if missing := [name for name in names if name not in data.columns]:
         raise no_column(missing[0], data.columns)
-    columns = [simplified(data.columns.pop(name)).values for name in names]
+    columns = [plain_typed(data.columns.pop(name)).values for name in names]
     if len(names) == 2:
         columns = [each if is_number(each.type) else _as_text(each) for each in columns]
         axes = Axes(names, (0, 1), is_whole_table=False)
@@ -30,7 +30,7 @@ def geometry_from_columns(data: Dataset, request: Request) -> None:
     elif is_binary(columns[0].type):
         data.wkb = chained(columns)
     else:
-        data.geometry, data.crs = shapes(_as_text(columns[0]), data.feature, request)
+        data.geometry, data.crs = parse_geometries(_as_text(columns[0]), data.feature, request)
 
 
 def keep_columns(data: Dataset, names: Sequence[str], with_id: bool = False) -> None:

@@ -58,7 +58,7 @@ def set_points(data: Dataset, xy: Floats) -> None:
     data.wkb, data.xy = pa.chunked_array([points_wkb(xy)]), xy
 
 
-def boxes_of(data: Dataset, compiled: bool = True) -> Floats:
+def dataset_boxes(data: Dataset, compiled: bool = True) -> Floats:
     """Each feature's box. It is NaN for one that is missing, empty or cannot be read."""
     if data.wkb is None:
         return np.asarray(shapely.bounds(data.geometry))
@@ -203,7 +203,7 @@ def irregular(geometry: Geometries) -> Mask:
     return found
 
 
-def extent(geometry: Geometries) -> list[float] | None:
+def total_bounds(geometry: Geometries) -> list[float] | None:
     boxes = shapely.bounds(geometry)
     boxes = boxes[are_finite(boxes)]
     return extent_of(boxes).tolist() if len(boxes) else None

@@ -74,7 +74,7 @@ def open_layers(
         heads[k] if k in heads else read_layer(x, sizes[k], options) if isinstance(x, Scan) else x
         for k, x in enumerate(named)
     ]
-    return checked(layers, options)
+    return checked_layers(layers, options)
 
 
 def open_one_or_two(left: Source, right: Source | None, options: Options) -> list[Layer]:
@@ -90,7 +90,7 @@ def _side_to_stream(sizes: Mapping[int, Size], streams: Sequence[int]) -> int | 
     return next((side for side in large if needs[side] >= ALIKE * max(needs.values())), None)
 
 
-def checked(layers: Sequence[Layer], options: Options) -> list[Layer]:
+def checked_layers(layers: Sequence[Layer], options: Options) -> list[Layer]:
     check_crs(layers, options)
     both = layers[0], layers[-1]
     for side, layer in enumerate(both):

@@ -20,7 +20,7 @@ from geoquad.geometry import parts
 from geoquad.geometry.column import GeometryColumn
 from geoquad.geometry.overlay.boolean import intersection
 from geoquad.geometry.overlay.lower import lines_in
-from geoquad.geometry.repair import Repaired, RepairMethod, not_finite, repair_column
+from geoquad.geometry.repair import Repaired, RepairMethod, repair_column, rows_not_finite
 from geoquad.layer.report import Note
 from geoquad.layer.ruler import choose_ruler
 
@@ -62,7 +62,7 @@ def reproject_layer(
         return ReprojectedLayer(GeometryColumn.missing(len(given)), far, invalid, retained)
     if window:
         for rows in faults.values():
-            unwieldy[rows] = ~window.holds(boxes[rows]) & ~not_finite(given.take(rows))
+            unwieldy[rows] = ~window.holds(boxes[rows]) & ~rows_not_finite(given.take(rows))
     if window and len(cut := np.flatnonzero(unwieldy)):
         # Edges get their vertices before the cut, so that they match those of whole neighbours.
         course = Course(own, crs, transformer(own, crs), matters=lambda x: ~window.misses(x))
@@ -79,7 +79,7 @@ def reproject_layer(
     undrawable = np.zeros(len(given), bool)
     for why, rows in faults.items():
         these = np.bincount(rows, minlength=len(given)) > 0
-        note("not finite", these & not_finite(given))
+        note("not finite", these & rows_not_finite(given))
         if not undrawable.any():
             note("undrawable", these, why)
         undrawable |= these
@@ -115,8 +115,8 @@ def _is_unwieldy(given: GeometryColumn, own: CRS, window: Window, near: Mask) ->
     """Which vast features reach past the window with edges that are not worth following there."""
     boxes = given.boxes
     rows = np.flatnonzero(near & (span_of(boxes) * ground_unit(own) > VAST))
-    rows = rows[~window.holds(boxes[rows]) & ~not_finite(given.take(rows))]
-    xy, edge, owner = parts.edges(given.shapely(rows))
+    rows = rows[~window.holds(boxes[rows]) & ~rows_not_finite(given.take(rows))]
+    xy, edge, owner = parts.shapely_edges(given.shapely(rows))
     long = np.hypot(*(xy[edge + 1] - xy[edge]).T) * ground_unit(own) > LONG_EDGE
     unwieldy = np.bincount(rows[owner[long]], minlength=len(given)) > 0
     if is_lonlat(own):  # a conic map draws a pole as an arc, so an edge along one leaves the map

@@ -22,10 +22,10 @@ from geoquad.geometry.parts import DIMENSION_OF_TYPE
 from geoquad.geometry.repair import (
     RepairMethod,
     as_drawn,
-    not_finite,
     repair,
     repair_as_geopandas,
     repair_column,
+    rows_not_finite,
 )
 from geoquad.geometry.validity import is_valid
 from geoquad.io.dataset import SKIP
@@ -141,7 +141,7 @@ def why_unusable(layer: Layer) -> Geometries:
     """Words for each feature whose coordinates are impossible or unreadable, and else None."""
     reasons, found = np.full(len(layer), None), impossible_boxes(layer.geometry.boxes, layer.crs)
     reasons[list(found)] = list(found.values())
-    reasons[not_finite(layer.geometry)] = "a coordinate is NaN or infinite"
+    reasons[rows_not_finite(layer.geometry)] = "a coordinate is NaN or infinite"
     reasons[list(layer.unreadable)] = list(layer.unreadable.values())
     return reasons
 

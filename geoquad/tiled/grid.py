@@ -40,7 +40,7 @@ def sample(boxes: Floats, weights: Floats, seed: int) -> Floats:
     return np.column_stack([boxes[sampled, :2], np.maximum(weights[sampled], 1 / SAMPLES)])
 
 
-def split(samples: Floats) -> Floats:
+def quadtree_cells(samples: Floats) -> Floats:
     """The leaves of a quadtree of the samples, in depth-first order.
 
     A cell is halved at its median, and each half across that, so quadrants weigh alike however
@@ -68,7 +68,7 @@ def _median(samples: Floats, axis: int) -> float:
     return float(places[1 + np.abs(below[:-1] - below[-1] * (tiles // 2) / tiles).argmin()])
 
 
-def meet(boxes: Floats, box: Floats) -> Mask:
+def meet_box(boxes: Floats, box: Floats) -> Mask:
     west, south, east, north = boxes.T
     return np.asarray((west <= box[2]) & (east >= box[0]) & (south <= box[3]) & (north >= box[1]))
 
@@ -77,15 +77,15 @@ def tree_of(boxes: Floats) -> Nodes:
     return build_some(np.ascontiguousarray(boxes), are_finite(boxes))
 
 
-def meeting(boxes: Floats, others: Nodes) -> Ints:
+def box_pairs(boxes: Floats, others: Nodes) -> Ints:
     """`(2, k)` positions of the boxes that meet, edges included."""
     pairs = pair_batches(tree_of(boxes), others, ONE_THREAD)
     return np.concatenate([np.empty((2, 0), np.int64), *pairs], axis=1)
 
 
-def blocks(boxes: Floats, others: Nodes, row_bytes: float) -> list[Ints]:
+def memory_blocks(boxes: Floats, others: Nodes, row_bytes: float) -> list[Ints]:
     """Positions, in blocks whose pairs fit in memory. A crowd has them by the million."""
     step = len(boxes) // PAIR_SAMPLE + 1
-    size = meeting(boxes[::step], others).shape[1] * step * (PAIR_BYTES + row_bytes)
+    size = box_pairs(boxes[::step], others).shape[1] * step * (PAIR_BYTES + row_bytes)
     count = max(min(int(size / BLOCK_BYTES) + 1, len(boxes)), 1)
     return [np.arange(k, len(boxes), count) for k in range(count)]

@@ -23,7 +23,7 @@ from geoquad.run.plans import Plan, Rows
 from geoquad.run.skipping import FEW, grown
 from geoquad.run.stream import Stream
 from geoquad.tiled import grid
-from geoquad.tiled.pieces import ROW, WEIGHT, boxes_of, load, to_layer
+from geoquad.tiled.pieces import ROW, WEIGHT, load, stored_boxes, to_layer
 from geoquad.tiled.shuffle import Tile, Tiles, tiled
 from geoquad.tiled.stream import ClusterStream
 
@@ -52,7 +52,7 @@ def by_tiles(
     work = _Work(stream, side, plan, task, stream.tiles[choices])
     jobs = []
     for tile in work.tiles.sides[side]:
-        count = int(grid.meet(work.boxes, tile.box).sum()) // MOST_MET + 1
+        count = int(grid.meet_box(work.boxes, tile.box).sum()) // MOST_MET + 1
         count = count if work.is_by_pairs else max(min(count, tile.piece.rows), 1)
         jobs += [(tile, k, count) for k in range(count)]
     for made in stream.on_workers(label, work, jobs):
@@ -101,7 +101,7 @@ class _Work(Generic[Made]):
 
     def _reach(self, own: pa.Table) -> Floats:
         """For each feature, a box that all its partners meet."""
-        boxes, metres = boxes_of(own), np.full(len(own), self.plan.search_radius)
+        boxes, metres = stored_boxes(own), np.full(len(own), self.plan.search_radius)
         if self.plan.horizon and (placed := are_finite(boxes)).any():
             with np.errstate(invalid="ignore"):
                 gaps = np.abs(self.boxes - extent_of(boxes)).sum(axis=1)
@@ -125,11 +125,11 @@ class _Work(Generic[Made]):
         """The other features that may meet the boxes, in a `share` of the tiles that may."""
         boxes, found = boxes[are_finite(boxes)], []
         occupancy = cache(lambda: Occupancy(_clipped(boxes, extent_of(self.boxes))))
-        for k in np.flatnonzero(grid.meet(self.boxes, extent_of(boxes)))[share]:
+        for k in np.flatnonzero(grid.meet_box(self.boxes, extent_of(boxes)))[share]:
             tile = self.others[k]
-            if (asking := grid.meet(boxes, tile.box)).any():
-                theirs = boxes_of(load([tile.piece]))
-                rows = np.flatnonzero(grid.meet(theirs, extent_of(boxes[asking])))
+            if (asking := grid.meet_box(boxes, tile.box)).any():
+                theirs = stored_boxes(load([tile.piece]))
+                rows = np.flatnonzero(grid.meet_box(theirs, extent_of(boxes[asking])))
                 near = self._some(own, tile, rows)
                 if len(near.rows) > FEW * tile.piece.rows:
                     near = self._some(own, tile, near.rows[occupancy().may_meet(theirs[near.rows])])
@@ -170,7 +170,7 @@ class _Work(Generic[Made]):
         if self.plan.lists_pairs:
             every = pa.concat_tables([own, others]) if self.alone else others
             row_bytes = min(x.nbytes / max(len(x), 1) for x in (own, every))
-            blocks = grid.blocks(boxes, grid.tree_of(boxes_of(every)), row_bytes)
+            blocks = grid.memory_blocks(boxes, grid.tree_of(stored_boxes(every)), row_bytes)
         for rows in blocks:
             if layers.among:
                 is_own = layers.among[0]
@@ -231,8 +231,8 @@ class _Work(Generic[Made]):
 
     def _pieces(self, own: pa.Table, whole: IndexedLayer) -> Iterator[LayerPair]:
         extent, polygons = whole.extent + np.array([-1, -1, 1, 1]), whole.main_parts.shapely()
-        for cell in _clipped(self.tiles.cells[grid.meet(self.tiles.cells, extent)], extent):
-            rows = np.flatnonzero(grid.meet(whole.boxes, cell) & (whole.dimensions == 2))
+        for cell in _clipped(self.tiles.cells[grid.meet_box(self.tiles.cells, extent)], extent):
+            rows = np.flatnonzero(grid.meet_box(whole.boxes, cell) & (whole.dimensions == 2))
             pieces = np.full(len(whole), None)
             pieces[rows] = intersection(polygons[rows], np.full(len(rows), shapely.box(*cell)))
             cut = whole.derived(pieces)

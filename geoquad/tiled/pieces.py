@@ -58,7 +58,7 @@ def for_tiles(layer: Layer, needed: Sequence[Hashable] | None) -> Layer:
     return replace(layer, attributes=[(name, stored(values)) for name, values in attributes])
 
 
-def to_table(layer: Layer, rows: Ints) -> pa.Table:
+def stored_table(layer: Layer, rows: Ints) -> pa.Table:
     """A frame must be as `for_tiles` gives it."""
     attributes = [values for _, values in layer.attributes]
     columns = [values.pick(rows) for values in attributes]
@@ -117,7 +117,7 @@ def to_layer(table: pa.Table, like: Layer) -> Layer:
     )
 
 
-def boxes_of(table: pa.Table) -> Floats:
+def stored_boxes(table: pa.Table) -> Floats:
     return np.column_stack([table[name].to_numpy() for name in BOX])
 
 

@@ -25,7 +25,7 @@ from geoquad.layer.pairing import LayerPair
 from geoquad.options import AS_DRAWN
 from geoquad.run.plans import Plan
 from geoquad.tiled import grid
-from geoquad.tiled.pieces import BOX, STATUS, WEIGHT, Piece, boxes_of, load, store, to_table
+from geoquad.tiled.pieces import BOX, STATUS, WEIGHT, Piece, load, store, stored_boxes, stored_table
 from geoquad.tiled.stream import ClusterStream
 
 FAN = 256
@@ -59,7 +59,10 @@ def tiled(stream: ClusterStream, side: int, plan: Plan) -> Tiles:
         rows = np.arange(len(shapes))
         if k != side and sifts:
             rows = np.unique(np.concatenate([rows[:0], *(x[k] for x in plan.partners(layers))]))
-        table, boxes = to_table(shapes.source, rows), _places(shapes, crs, plan.search_radius)[rows]
+        table, boxes = (
+            stored_table(shapes.source, rows),
+            _places(shapes, crs, plan.search_radius)[rows],
+        )
         parsed = shapes.source.geometry.parse()
         sizes = 16 * np.diff(parsed.coordinates.paths[parsed.coordinates.features])[rows]
         weights = budget.weights(sizes + (table.nbytes - sizes.sum()) / max(len(rows), 1))
@@ -70,7 +73,7 @@ def tiled(stream: ClusterStream, side: int, plan: Plan) -> Tiles:
         return _stored(folder, [table])[0], grid.sample(boxes, weights, seed)
 
     saved = [list(stream.each(partial(save, k), "checking", k)) for k in range(len(stream.layers))]
-    cells = grid.split(np.concatenate([sample for each in saved for _, sample in each]))
+    cells = grid.quadtree_cells(np.concatenate([sample for each in saved for _, sample in each]))
     return Tiles(cells, [_shuffled(stream, [x for x, _ in each], cells) for each in saved], crs)
 
 
@@ -97,7 +100,7 @@ def _places(shapes: IndexedLayer, crs: CRS | None, reach: float) -> Floats:
 
 def _stored(folder: Path, tables: list[pa.Table]) -> list[Tile]:
     return [
-        Tile(piece, float(table[WEIGHT].to_numpy().sum()), extent_of(boxes_of(table)))
+        Tile(piece, float(table[WEIGHT].to_numpy().sum()), extent_of(stored_boxes(table)))
         for piece, table in zip(store(folder, tables), tables, strict=True)
     ]
 
@@ -137,7 +140,7 @@ def _partition(
     table = load(pieces).combine_chunks()
     if CELL not in table.column_names:
         # One that meets many cells would draw all their partners to its tile, so those go last.
-        row, met = grid.meeting(boxes_of(table), grid.tree_of(cells))
+        row, met = grid.box_pairs(stored_boxes(table), grid.tree_of(cells))
         cell = np.zeros(len(table), np.int32)
         np.maximum.at(cell, row, met)
         cell[np.bincount(row, minlength=len(table)) > MOST_CELLS] = len(cells)

@@ -14,7 +14,7 @@ from geoquad._threads import spans
 from geoquad.io.dataset import Dataset
 from geoquad.io.passes import regrouped
 from geoquad.io.scan import Scan, Size
-from geoquad.io.split import split
+from geoquad.io.split import split_scan
 from geoquad.io.wkb import to_wkb
 from geoquad.layer.batches import GUESSED_ROW, TILED_HEAD_ROWS, least_memory, read_layer
 from geoquad.layer.layer import Layer
@@ -26,7 +26,7 @@ from geoquad.run.stream import Outcome, Stream, Work
 from geoquad.tiled import grid
 from geoquad.tiled.cluster import Cluster
 from geoquad.tiled.grid import Budget
-from geoquad.tiled.pieces import Piece, for_tiles, load, store, to_layer, to_table
+from geoquad.tiled.pieces import Piece, for_tiles, load, store, stored_table, to_layer
 from geoquad.tiled.scratch import fingerprint, new_path
 
 if TYPE_CHECKING:
@@ -67,7 +67,7 @@ class ClusterStream(Stream):
                     layer = replace(whole, id=layer.id, columns=layer.columns)
             elif side in sides:
                 head = np.arange(min(len(layer), TILED_HEAD_ROWS))
-                layer = to_layer(to_table(layer, head), layer)
+                layer = to_layer(stored_table(layer, head), layer)
             layers.append(replace(layer, passes=None))
         super().__init__(layers, plan, options, sides)
         self.in_thread, self.budget, self.folder = options, budget, cluster.folder
@@ -136,7 +136,7 @@ class ClusterStream(Stream):
         if not (is_beside_held and plan.lists_pairs and hasattr(self, "first")):  # not in a survey
             return [layer]
         boxes = grown(self.shapes(layer, side, self.in_thread).boxes, plan.search_radius, self.crs)
-        blocks = grid.blocks(boxes, self.held.unprojected_tree, 0)
+        blocks = grid.memory_blocks(boxes, self.held.unprojected_tree, 0)
         return [layer] if len(blocks) == 1 else [*map(layer.take, blocks)]
 
     def _split(self, layer: Layer) -> Iterator[Span]:
@@ -149,9 +149,9 @@ class ClusterStream(Stream):
         if not (passes := layer.passes):
             rows = min(most, int(SPAN_BYTES * len(layer) / max(_size_of(layer).bytes, 1)) + 1)
             shares = (np.arange(x.start, x.stop) for x in spans(len(layer), rows))
-            yield from store(self.folder, map(partial(to_table, layer), shares))
+            yield from store(self.folder, map(partial(stored_table, layer), shares))
             return
-        scans = split(passes.scan, most, SPAN_BYTES)
+        scans = split_scan(passes.scan, most, SPAN_BYTES)
         if scans and self.cluster.sees([*{x.path for y in scans for x in y.fragments if x.path}]):
             yield from scans
             return

@@ -14,7 +14,7 @@ from geoquad.io.raster.file import is_raster
 from geoquad.io.scan import Scan
 from geoquad.layer.open import open_layers
 from geoquad.options import gather
-from geoquad.viz.plot import save
+from geoquad.viz.plot import save_plot
 from geoquad.viz.report.page import leaflet, report
 from geoquad.viz.sources import PICTURE
 
@@ -61,4 +61,4 @@ class Pictures:
         if self.report is not None:
             report(table, self.report, *layers, labels=labels, overwrite=self.overwrite)
         if self.plot is not None:
-            save(table, self.plot, layers, labels, self.overwrite)
+            save_plot(table, self.plot, layers, labels, self.overwrite)

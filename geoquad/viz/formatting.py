@@ -58,7 +58,7 @@ def number(value: float) -> str:
     return f"{value:.4g}"
 
 
-def moment(value: Any) -> str:
+def time_text(value: Any) -> str:
     """A time, to the second, with its zone."""
     if isinstance(value, pd.Timestamp):
         return f"{value:%Y-%m-%d %H:%M:%S %Z}".strip()

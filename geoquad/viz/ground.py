@@ -15,7 +15,7 @@ from geoquad.geometry.overlay.substrings import Substrings, union
 from geoquad.layer.open import open_layers
 from geoquad.layer.pairing import LayerPair, pair
 from geoquad.options import AS_DEFINED, Question, Shared, gather
-from geoquad.viz.spots import distinct
+from geoquad.viz.spots import unique_shapes
 
 GROUND = Question("ground", rules=AS_DEFINED._replace(lists_invalid=True))
 SLIVER = 1e-4  # of the smaller row; edges that a change of CRS has bent leave no more
@@ -25,7 +25,7 @@ FEW_VERTICES, WALKS = 500_000, 20
 
 def ground_groups(shapes: Geometries, sizes: Floats) -> Ints:
     """A number for each row. Rows with different numbers share no area, and no length of line."""
-    firsts, numbers = distinct(shapes)
+    firsts, numbers = unique_shapes(shapes)
     used = np.bincount(numbers, sizes > 0, len(firsts)) > 0
     if used.sum() < 2:
         return numbers
@@ -41,7 +41,7 @@ def new_lengths(shapes: Geometries, sizes: Floats, crs: CRS | None) -> Floats | 
     Where a long line's rows overlap end to end, the largest of a group says little of the whole.
     """
     used = np.flatnonzero(sizes > 0)
-    used = used[distinct(shapes[used])[0]]
+    used = used[unique_shapes(shapes[used])[0]]
     if (shapely.get_dimensions(shapes[used]) != 1).any():
         return None
     layers = _paired(shapes[used], crs)

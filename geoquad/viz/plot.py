@@ -125,7 +125,7 @@ def plot(
     return _drawn(scene, ax or pyplot.subplots(**_figure())[1], options)
 
 
-def save(
+def save_plot(
     table: gpd.GeoDataFrame,
     path: str,
     sources: Sequence[Source],

@@ -24,7 +24,7 @@ from geoquad.viz.colours import LONGEST_LABEL, ColourClasses, classify
 from geoquad.viz.formatting import text
 from geoquad.viz.labels import SIDES, SUFFIXES, Labels
 from geoquad.viz.sources import names_of, opened, placed
-from geoquad.viz.spots import distinct
+from geoquad.viz.spots import unique_shapes
 from geoquad.viz.tracks import Tracks, joined
 from geoquad.viz.transfers import changed_hands, is_cleaned
 
@@ -219,7 +219,7 @@ def _heights(classes: ColourClasses) -> Floats:
 def _uppermost(shapes: Geometries, heights: Floats) -> Ints:
     rows = np.flatnonzero(~shapely.is_missing(shapes))
     rows = rows[np.argsort(-heights[rows], kind="stable")]
-    return np.sort(rows[distinct(shapes[rows])[0]])
+    return np.sort(rows[unique_shapes(shapes[rows])[0]])
 
 
 def _own_labels(labels: Any, sources: int, known: list[Any]) -> dict[Any, str]:

@@ -20,7 +20,7 @@ def spots(shapes: Geometries) -> tuple[Floats, Floats]:
     return centres, sizes
 
 
-def distinct(shapes: Geometries) -> tuple[Ints, Ints]:
+def unique_shapes(shapes: Geometries) -> tuple[Ints, Ints]:
     """The first of each set of identical shapes, and for each shape the number of its set."""
     keys = np.ascontiguousarray(np.c_[shapely.bounds(shapes), shapely.length(shapes)])
     _, firsts, sets = np.unique(keys.view("V40").ravel(), return_index=True, return_inverse=True)

@@ -5,7 +5,7 @@ import pytest
 import shapely
 
 import geoquad
-from geoquad.io.frames import to_frame
+from geoquad.io.frames import dataset_frame
 from tests.conftest import CASES
 from tests.tiled.conftest import scattered
 
@@ -16,7 +16,7 @@ def assert_same_as_whole(path):
         if batch.geometry is None:
             batch.geometry = shapely.from_wkb(np.asarray(batch.wkb))
         start, stop = stop, stop + batch.length
-        some = to_frame(batch, "batch")
+        some = dataset_frame(batch, "batch")
         assert some.crs == whole.crs
         assert some.to_json(drop_id=True) == whole[start:stop].to_json(drop_id=True)
     assert stop == len(whole)

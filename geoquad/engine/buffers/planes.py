@@ -121,7 +121,7 @@ def on_the_map(shapes: Geometries, planes: Planes, anchors: Floats, wraps: bool)
     if is_lonlat(crs):
         edge, owner = edges(mapped)
         for row in np.unique(owner[np.abs(x[edge + 1] - x[edge]) > half]):  # as round a pole
-            result[row] = antimeridian.split(result[row], half)
+            result[row] = antimeridian.split_at_antimeridian(result[row], half)
     elif len(torn):  # by way of lon/lat, where it can be cut at the antimeridian
         base, some = geodetic_of(crs.srs), np.full(len(shapes), None)
         some[torn] = shapes[torn]

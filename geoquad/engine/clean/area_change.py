@@ -48,7 +48,7 @@ class Transfers(NamedTuple):
 def transfers(layers: LayerPair, changed: Ints) -> Transfers:
     """The ground that changed hands between the left layer and its cleaned form, the right."""
     before, after = layers.left, layers.right
-    found = differences(before, after, changed)
+    found = gains_and_losses(before, after, changed)
     lost, gained = (before.derived(found.polygons[x]) for x in (~found.gained, found.gained))
     moved, _ = exact_overlaps(layers.between(lost, after), OverlapOptions())
     giver = found.feature[~found.gained][moved.left]
@@ -73,7 +73,10 @@ def transfers(layers: LayerPair, changed: Ints) -> Transfers:
 
 def area_change(layers: LayerPair, after: IndexedLayer, changed: Ints) -> tuple[Floats, Floats]:
     """For each feature of the left layer, the area added and the area removed."""
-    found, (added, removed) = differences(layers.left, after, changed), np.zeros((2, len(after)))
+    found, (added, removed) = (
+        gains_and_losses(layers.left, after, changed),
+        np.zeros((2, len(after))),
+    )
     areas = layers.ruler.areas(coordinates_of(found.polygons), np.arange(len(found.feature)))
     np.add.at(added, found.feature, areas * found.gained)
     np.add.at(removed, found.feature, areas * ~found.gained)
@@ -85,7 +88,7 @@ def area_change(layers: LayerPair, after: IndexedLayer, changed: Ints) -> tuple[
     return added, removed
 
 
-def differences(before: IndexedLayer, after: IndexedLayer, changed: Ints) -> Differences:
+def gains_and_losses(before: IndexedLayer, after: IndexedLayer, changed: Ints) -> Differences:
     def work(rows: slice) -> tuple[Geometries, Ints, Mask]:
         features = changed[rows]
         old, new = (select(x.coordinates, features) for x in (before, after))

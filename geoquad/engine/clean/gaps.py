@@ -9,7 +9,7 @@ import shapely
 from geoquad._arrays import Geometries, Ints, Mask, concat_columns, marked, offsets, owners, ranges
 from geoquad._threads import weighted_spans
 from geoquad.engine.clean.pieces import Change, Edges, dissolve_pieces
-from geoquad.engine.clean.shares import GapBorders, shares_of
+from geoquad.engine.clean.shares import GapBorders, divide_gaps
 from geoquad.engine.clean.snap import snap
 from geoquad.engine.faces.gaps import counts_as_gap
 from geoquad.geometry import parts
@@ -59,7 +59,7 @@ def filled(
         own, gap = ranges(starts[gaps[rows]], counts[rows]), owners(offsets(counts[rows]))
         own, gap = own[across[own] >= 0], gap[across[own] >= 0]
         ends = rings.xy[np.c_[own, own + 1]]
-        return shares_of(GapBorders(faces[gaps[rows]], scales[rows], ends, gap, across[own]))
+        return divide_gaps(GapBorders(faces[gaps[rows]], scales[rows], ends, gap, across[own]))
 
     done = layer.pool.map(share, weighted_spans(counts, TASK_EDGES), "sharing gaps")
     pieces, owner = concat_columns(done)

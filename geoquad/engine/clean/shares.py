@@ -47,7 +47,7 @@ class GapBorders(NamedTuple):
         return Borders(start, end, self.gap, side, before)
 
 
-def shares_of(gaps: GapBorders) -> tuple[Geometries, Ints]:
+def divide_gaps(gaps: GapBorders) -> tuple[Geometries, Ints]:
     """The gaps' pieces, and whose each is. One that cannot be cut goes to its longest side."""
     gaps, count = gaps.in_order(), len(gaps.polygons)
     borders = gaps.borders()
@@ -65,7 +65,7 @@ def shares_of(gaps: GapBorders) -> tuple[Geometries, Ints]:
     except shapely.errors.GEOSException:  # sites too close to tell apart; so is who is nearest
         if count > 1:
             low = np.arange(count) < count // 2
-            (a, of_a), (b, of_b) = shares_of(gaps.only(low)), shares_of(gaps.only(~low))
+            (a, of_a), (b, of_b) = divide_gaps(gaps.only(low)), divide_gaps(gaps.only(~low))
             return np.concatenate([a, b]), np.r_[of_a, of_b]
         cut[:] = False
     _, main = longest(gaps.gap, side, lengths, np.arange(len(first)))

@@ -18,7 +18,7 @@ from geoquad.engine.clean.pieces import Edges
 from geoquad.engine.clean.small_parts import eliminate_small_parts
 from geoquad.engine.clean.snap import snap
 from geoquad.engine.faces.trim import NO_GEOMETRY, trim
-from geoquad.engine.faces.unions import piled
+from geoquad.engine.faces.unions import piled_features
 from geoquad.engine.join import candidate_pairs
 from geoquad.engine.overlaps.exact import overlaps_among
 from geoquad.layer.indexed import IndexedLayer
@@ -47,7 +47,7 @@ def clean_coverage(layers: LayerPair, rules: CleanOptions) -> CleanedLayer:
     layer, counts = layers.left, Counter[str]()
     changed, recut = np.zeros(len(layer), bool), layer.invalid.copy()
     layer = _polygons_only(layer)
-    if len(pile := piled(layer)):  # it has too many faces, and their borders are no one's
+    if len(pile := piled_features(layer)):  # it has too many faces, and their borders are no one's
         rank = rules.rank if rules.smallest_first is None else rules.smallest_first
         trimmed, _, changed = trim(layers.between(layer.only(np.sort(pile))), rank)
         layer = layer.replaced(np.flatnonzero(changed), trimmed.main_parts.shapely(changed))

@@ -39,7 +39,7 @@ class Faces(NamedTuple):
     feature: Ints
 
 
-def padded(shapes: EdgeIndex) -> EdgeIndex:
+def with_rounding_margins(shapes: EdgeIndex) -> EdgeIndex:
     """With boxes that meet wherever only rounding parts the features."""
     margin = width_tolerance(np.nan_to_num(shapes.boxes))[:, None]
     return shapes._replace(boxes=shapes.boxes + margin * np.array([-1, -1, 1, 1]))
@@ -47,7 +47,7 @@ def padded(shapes: EdgeIndex) -> EdgeIndex:
 
 def snapped_coordinates(layer: IndexedLayer, used: Mask, pool: Pool) -> tuple[Coordinates, Ints]:
     """The layer with no cracks between the `used` features, and the pairs whose borders meet."""
-    shapes, misses, meeting = padded(layer.edge_index), [], []
+    shapes, misses, meeting = with_rounding_margins(layer.edge_index), [], []
     for pairs in pair_batches(build_some(shapes.boxes, used), None, pool):
 
         def work(rows: slice, pairs: Ints = pairs) -> tuple[Ints, Ints]:

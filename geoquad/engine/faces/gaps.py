@@ -6,7 +6,12 @@ import numpy as np
 import shapely
 
 from geoquad._arrays import Floats, Geometries, Ints, Mask, firsts, marked
-from geoquad.engine.faces.decompose import padded, polygonize, snapped_coordinates, tiles
+from geoquad.engine.faces.decompose import (
+    polygonize,
+    snapped_coordinates,
+    tiles,
+    with_rounding_margins,
+)
 from geoquad.engine.faces.unions import naming, without_piles
 from geoquad.engine.overlaps.exact import exact_overlaps
 from geoquad.engine.overlaps.rows import OverlapOptions
@@ -86,7 +91,9 @@ def _without_islands(layers: LayerPair, polygons: Geometries) -> Geometries:
 def _neighbours(layers: LayerPair, polygons: Geometries) -> tuple[Ints, Ints, Mask]:
     """The two features with most of each outer ring, and whether the first has all of it."""
     layer, pool = layers.left, layers.pool
-    rings = padded(layer.derived(shapely.polygons(shapely.get_exterior_ring(polygons))).edge_index)
+    rings = with_rounding_margins(
+        layer.derived(shapely.polygons(shapely.get_exterior_ring(polygons))).edge_index
+    )
     tree = build_some(layer.boxes, layer.dimensions == 2)
     gap, feature = all_pairs(build(rings.boxes), tree, pool)
 

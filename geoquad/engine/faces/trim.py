@@ -12,7 +12,7 @@ import shapely
 
 from geoquad._arrays import Floats, Geometries, Ints, Mask, concat_columns, firsts, marked, offsets
 from geoquad._threads import grouped_spans
-from geoquad.engine.faces.unions import naming, piled
+from geoquad.engine.faces.unions import naming, piled_features
 from geoquad.engine.join import candidate_pairs
 from geoquad.engine.overlaps.cuts import LARGE, frames_around
 from geoquad.engine.overlaps.exact import overlaps_among
@@ -29,7 +29,7 @@ from geoquad.geometry.coordinates import (
 from geoquad.geometry.edge_index import EdgeIndex, index_edges
 from geoquad.geometry.overlay.boolean import (
     Overlay,
-    contacts_of,
+    all_contacts,
     overlay_pairs,
     unite_groups,
     unite_in_tasks,
@@ -52,7 +52,7 @@ def trim(layers: LayerPair, rank: Ints) -> Trimmed:
     """The left layer with no overlaps. The lower `rank` wins."""
     layer, plane = layers.left, layers.in_the_plane()
     removed, changed = np.zeros(len(layer)), np.zeros(len(layer), bool)
-    pile = piled(layer)
+    pile = piled_features(layer)
     pile = pile[np.argsort(rank[pile])]
     in_pile, settled = marked(pile, len(layer)), np.empty(0, np.int64)
     few = layer.only(np.flatnonzero(~in_pile)) if len(pile) else layer
@@ -137,7 +137,7 @@ def _subtract(
         union, every = unite_groups(local, loser[rows]), np.arange(is_first[rows].sum())
         a = index_edges(select(index.coordinates, loser[rows][is_first[rows]]))
         b = index_edges(union.coordinates)
-        contacts = contacts_of(a, b, every, every)
+        contacts = all_contacts(a, b, every, every)
         rest = overlay_pairs(shapely.difference, a, b, contacts)
         lost = overlay_pairs(shapely.intersection, a, b, contacts)
         areas = layers.ruler.areas(lost.coordinates, every)
@@ -160,7 +160,7 @@ def _near_part(cutters: EdgeIndex, winner: Ints, losers: EdgeIndex, loser: Ints)
         return small
     boxes = frames_around(cutters, winner[large], losers.boxes[loser[large]])
     frames = index_edges(coordinates_of(boxes))
-    contacts = contacts_of(cutters, frames, winner[large], np.arange(large.sum()))
+    contacts = all_contacts(cutters, frames, winner[large], np.arange(large.sum()))
     clipped = overlay_pairs(shapely.intersection, cutters, frames, contacts).coordinates
     return select(small, np.argsort(np.argsort(large, kind="stable")), then=clipped)
 

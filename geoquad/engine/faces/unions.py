@@ -21,7 +21,7 @@ def naming(layer: IndexedLayer) -> Iterator[None]:
         raise GeometryError(f"{layer.source.name}: {error}.") from None
 
 
-def piled(layer: IndexedLayer) -> Ints:
+def piled_features(layer: IndexedLayer) -> Ints:
     """The polygons that lie in a pile."""
     return union.piled(layer.edge_index, np.zeros(len(layer), np.int64), layer.pool)
 

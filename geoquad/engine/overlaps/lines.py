@@ -17,8 +17,8 @@ from geoquad.geometry.overlay.substrings import (
     VERTEX,
     Substrings,
     concat_substrings,
-    joined,
     lowest_claims,
+    merge_substrings,
     substring_coordinates,
     union,
 )
@@ -49,7 +49,7 @@ def lines_covered(layers: LayerPair, kinds: Ints, also: Substrings) -> LinesInsi
     """
     found = concat_substrings(_in_polygons(layers))
     found = union(concat_substrings([found._replace(owner=kinds[found.owner]), also]))
-    return _measured(layers, joined(found, _noise(layers.left, found)))
+    return _measured(layers, merge_substrings(found, _noise(layers.left, found)))
 
 
 def lines_shared_out(layers: LayerPair, may_take: Choice | None = None) -> LinesInside:

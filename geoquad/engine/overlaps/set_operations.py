@@ -27,7 +27,7 @@ from geoquad.engine.overlaps.cuts import local_geometries
 from geoquad.engine.overlaps.exact import check_result_fits
 from geoquad.engine.overlaps.kernels import Verdicts, run_kernels
 from geoquad.engine.overlaps.rows import OverlapOptions
-from geoquad.engine.overlaps.undecided import CALL_COST, TASK_COST, checked
+from geoquad.engine.overlaps.undecided import CALL_COST, TASK_COST, checked_intersections
 from geoquad.geometry import parts
 from geoquad.geometry.column import GeometryColumn
 from geoquad.geometry.coordinates import (
@@ -125,7 +125,7 @@ def intersections(layers: LayerPair, pairs: MeetingPairs, own: Operands) -> Geom
         if wrong.any():
             operands = a[rows][wrong], b[rows][wrong], areas[wrong], area_errors[wrong]
             found = robust.checked_overlay(shapely.intersection, *operands)
-            result[wrong] = checked(
+            result[wrong] = checked_intersections(
                 layers, pairs.left[rows][wrong], pairs.right[rows][wrong], found
             )
         return _with_every_m(result, a[rows])

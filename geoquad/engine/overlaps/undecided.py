@@ -65,7 +65,7 @@ def geos_intersections(layers: LayerPair, pairs: UndecidedPairs) -> Geometries:
     """GEOS's intersection of pairs of polygons."""
     a, b = layers.left.main_parts.shapely(pairs.left), layers.right.main_parts.shapely(pairs.right)
     found = robust.checked_overlay(shapely.intersection, a, b, pairs.areas, pairs.area_errors)
-    return checked(layers, pairs.left, pairs.right, found)
+    return checked_intersections(layers, pairs.left, pairs.right, found)
 
 
 def _two_polygons(
@@ -81,7 +81,7 @@ def _two_polygons(
             inner, edge = layer.main_parts.shapely(k), width_tolerance(layer.boxes[k])
             errors = 2 * pairs.area_errors[maybe] + edge * layer.edge_index.lengths[k]
             found = robust.checked_overlay(shapely.difference, inner, outer[maybe], rest, errors)
-            outside = checked(layers, pairs.left[maybe], pairs.right[maybe], found)
+            outside = checked_intersections(layers, pairs.left[maybe], pairs.right[maybe], found)
             # All of a sliver can be noise piece by piece, so most of it must lie inside.
             inside = robust.is_noise(outside, rest) & (rest <= pairs.areas[maybe])
             covers[maybe, column] = np.where(inside, YES, NO)
@@ -94,7 +94,7 @@ def _two_polygons(
     rest = pairs.take(relation == PARTIAL)
     a, b = a[relation == PARTIAL], b[relation == PARTIAL]
     found = robust.checked_overlay(shapely.intersection, a, b, rest.areas, rest.area_errors)
-    pieces = checked(layers, rest.left, rest.right, found)
+    pieces = checked_intersections(layers, rest.left, rest.right, found)
     real = ~robust.is_noise(pieces, rest.areas)
     whole = overlap_rows(pairs.left[nested], pairs.right[nested], relation[nested], 2)
     i, j = rest.left[real], rest.right[real]
@@ -109,7 +109,7 @@ def common_parts(a: Geometries, b: Geometries) -> Geometries:
     return pieces
 
 
-def checked(
+def checked_intersections(
     layers: LayerPair, left: Ints, right: Ints, found: tuple[Geometries, Mask]
 ) -> Geometries:
     """The geometries of a `checked_overlay` of these pairs, all of which must be right."""

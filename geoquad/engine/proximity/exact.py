@@ -6,7 +6,7 @@ import shapely
 from geoquad._arrays import Floats, Ints, firsts, stable_order
 from geoquad.crs.identify import unit_size
 from geoquad.engine.proximity.meeting import meeting_places
-from geoquad.engine.proximity.nearby import Nearby, concat_nearby, nearby, searcher, shares_of
+from geoquad.engine.proximity.nearby import Nearby, concat_nearby, nearby, searcher, task_slices
 from geoquad.geometry import parts
 from geoquad.geometry.tolerance import width_tolerance
 from geoquad.layer.pairing import LayerPair
@@ -64,7 +64,7 @@ def nearest_with_ties(layers: LayerPair, most: float, exclusive: bool, on_ground
     met = allowed(Nearby(left, right, np.zeros(len(left)), np.empty((len(left), 0))))
     if len(met.left):
         asking = asking[np.bincount(met.left, minlength=len(layers.left))[asking] == 0]
-    found = concat_nearby([met, *layers.pool.map(work, shares_of(layers, asking), "measuring")])
+    found = concat_nearby([met, *layers.pool.map(work, task_slices(layers, asking), "measuring")])
     found = found.take(stable_order(found.left * len(layers.right) + found.right))
     measured = found.distance / unit
     if on_ground:

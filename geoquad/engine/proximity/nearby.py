@@ -42,7 +42,7 @@ from geoquad.geometry.measure.outlines import (
     bends_of,
     from_above,
     outlines_of,
-    tree_of,
+    run_tree,
 )
 from geoquad.geometry.tolerance import margins
 from geoquad.index.build import partition
@@ -103,7 +103,7 @@ def searcher(
                 asking = asking[partition(first_runs, 4096).ids]
         if not is_right:
             return outlines, None, asking
-        return outlines, layer.cache.get(("runs", key), lambda: tree_of(outlines, radius)), asking
+        return outlines, layer.cache.get(("runs", key), lambda: run_tree(outlines, radius)), asking
 
     # Threads pay only if each side has much to index.
     pool = layers.pool.for_one_pass(2 * min(len(x.edge_index.xy) for x in layers.distinct))
@@ -141,7 +141,7 @@ def searcher(
     return asking, measure
 
 
-def shares_of(layers: LayerPair, asking: Ints) -> list[slice]:
+def task_slices(layers: LayerPair, asking: Ints) -> list[slice]:
     runs = max(len(layers.left.edge_index.runs), len(layers.left), 1)
     return layers.pool.shares(len(asking), least=max(2048 * len(layers.left) // runs, 8))
 
@@ -167,7 +167,7 @@ def nearby(
     if k is not None and len(left):  # a feature that meets `k` others has no need to search
         counts = np.bincount(left, minlength=len(layers.left))
         asking = asking[counts[asking] < k]
-    tasks = shares_of(layers, asking)
+    tasks = task_slices(layers, asking)
     found = concat_nearby(
         several + layers.pool.map(lambda x: measure(asking[x]), tasks, "measuring")
     )

@@ -28,7 +28,7 @@ def legs_of(samples: Samples) -> Legs:
     return Legs(samples.track[start], samples.seconds[ends], samples.points[ends])
 
 
-def along_geodesics(legs: Legs, cartesian: CartesianFrame, distance: float) -> Legs:
+def geodesic_chords(legs: Legs, cartesian: CartesianFrame, distance: float) -> Legs:
     """Cut long legs on the globe into chords that stay close under its surface."""
     if cartesian.globe is None:
         return legs

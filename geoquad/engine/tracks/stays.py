@@ -8,7 +8,7 @@ from geoquad.engine.tracks.paths import Paths, Stretches
 from geoquad.geometry.coordinates import of_paths
 from geoquad.geometry.edge_index import index_edges
 from geoquad.geometry.overlay.lines import trace
-from geoquad.geometry.overlay.substrings import SHARE, VERTEX, joined
+from geoquad.geometry.overlay.substrings import SHARE, VERTEX, merge_substrings
 from geoquad.geometry.tolerance import with_margins
 from geoquad.index.build import build
 from geoquad.index.join import pair_batches
@@ -31,7 +31,7 @@ def find_stays(layers: LayerPair, paths: Paths) -> Stays:
         moves = index_edges(of_paths(xy, 2 * each, each, 1))
         boxes = zones.projected(with_margins(moves.boxes))
         for move, zone in pair_batches(build(boxes), tree, ONE_THREAD, most=1):
-            which, ends = joined(trace(moves, zones.edge_index, move, zone).substrings)
+            which, ends = merge_substrings(trace(moves, zones.edge_index, move, zone).substrings)
             shares = ends[:, :, VERTEX] % 2 + ends[:, :, SHARE]  # a move's second vertex is odd
             edge = some[move[which]]
             found.append((zone[which], Stretches(edge, shares[:, 0], edge, shares[:, 1])))

@@ -121,7 +121,7 @@ def from_above(boxes: Floats, which: Ints, radius: float) -> Floats:
     return flat
 
 
-def tree_of(outlines: Outlines, radius: float) -> RunTree:
+def run_tree(outlines: Outlines, radius: float) -> RunTree:
     flat = partition(from_above(outlines.boxes, np.arange(len(outlines.boxes)), radius), LEAF)
     runs, boxes = outlines.runs.take(flat.ids, axis=0), outlines.boxes.take(flat.ids, axis=0)
     nodes = len(flat.links)

@@ -50,7 +50,7 @@ class Overlay(NamedTuple):
     plain: Mask  # whether the kernel traced it, so that no vertex has moved
 
 
-def contacts_of(a: EdgeIndex, b: EdgeIndex, left: Ints, right: Ints) -> Classification:
+def all_contacts(a: EdgeIndex, b: EdgeIndex, left: Ints, right: Ints) -> Classification:
     return classify_pairs(a, b, left, right, ALL_CONTACTS)
 
 
@@ -107,7 +107,7 @@ def _of_geometries(
     if len(rows):
         one, other = (index_edges(coordinates_of(side[rows])) for side in (a, b))
         every = np.arange(len(rows))
-        traced = overlay_pairs(operation, one, other, contacts_of(one, other, every, every))
+        traced = overlay_pairs(operation, one, other, all_contacts(one, other, every, every))
         out[rows] = valid_geometries(traced.coordinates)
     return out
 
@@ -170,7 +170,7 @@ def unite_groups(polygons: Coordinates, group: Ints) -> Overlay:
         place = np.arange(len(group)) - np.flatnonzero(starts)[np.cumsum(starts) - 1]
         keep, second = np.flatnonzero(place % 2 == 0), np.flatnonzero(place % 2)
         index = index_edges(polygons)
-        contacts = contacts_of(index, index, second - 1, second)
+        contacts = all_contacts(index, index, second - 1, second)
         united = overlay_pairs(shapely.union, index, index, contacts)
         plain[second - 1] &= plain[second] & united.plain
         source = np.arange(len(group))

@@ -20,7 +20,7 @@ from geoquad.geometry.coordinates import (
     vertex_features,
 )
 from geoquad.geometry.edge_index import EdgeIndex, index_edges
-from geoquad.geometry.groups import grouped_tree, pairs_in_groups, side_by_side
+from geoquad.geometry.groups import grouped_tree, pairs_in_groups, spread_groups
 from geoquad.geometry.overlay.area import classify_pairs
 from geoquad.geometry.overlay.borders import near_ends
 from geoquad.geometry.overlay.noding import snap_edges
@@ -101,7 +101,7 @@ def _depths(faces: Geometries, whose: Ints, index: EdgeIndex, features: Ints, gr
     """How many of its group's features cover each face."""
 
     def candidates(boxes: Floats, own: Ints) -> tuple[Ints, Ints]:
-        boxes = side_by_side(np.vstack([boxes, index.boxes[features]]), np.r_[own, group])
+        boxes = spread_groups(np.vstack([boxes, index.boxes[features]]), np.r_[own, group])
         row, k = all_pairs(build(boxes[: len(own)]), build(boxes[len(own) :]), ONE_THREAD)
         same = own[row] == group[k]
         return row[same], features[k[same]]

@@ -31,9 +31,9 @@ from geoquad.geometry.overlay.predicates import APART, CROSSING, MAYBE, NESTED, 
 from geoquad.geometry.overlay.substrings import (
     X,
     concat_substrings,
-    difference,
-    joined,
+    merge_substrings,
     substring_coordinates,
+    subtract_substrings,
     whole_paths,
 )
 from geoquad.geometry.tolerance import margins
@@ -63,7 +63,7 @@ def without_retraces(lines: Coordinates) -> Coordinates:
     if not len(again.owner):
         return lines
     paths = whole_paths(lines, owners(lines.features))
-    once = difference(paths, again._replace(owner=which[again.owner]))
+    once = subtract_substrings(paths, again._replace(owner=which[again.owner]))
     return substring_coordinates(lines.xy, once, np.ones(len(lines.dimensions), np.int64))
 
 
@@ -77,7 +77,7 @@ def lines_in(lines: Geometries, polygon: shapely.Geometry) -> Geometries:
     """Every pass of each line in one valid polygon, or None."""
     a, b = (index_edges(coordinates_of(each)) for each in (lines, np.array([polygon])))
     every = np.arange(len(lines))
-    found = joined(trace(a, b, every, np.zeros_like(every)).of_kind(INSIDE | ALONG))
+    found = merge_substrings(trace(a, b, every, np.zeros_like(every)).of_kind(INSIDE | ALONG))
     return geometries_of(substring_coordinates(a.xy, found, np.ones_like(every)))
 
 
@@ -100,7 +100,7 @@ def _lines_in_polygons(
     nested = inside & (traced.seen & OUTSIDE == 0)
     verdicts = _verdicts(has_length | (traced.seen & POINT > 0), inside, nested)
     wanted = _are_built(verdicts, touching)
-    found = joined(traced.of_kind(INSIDE | ALONG, wanted))
+    found = merge_substrings(traced.of_kind(INSIDE | ALONG, wanted))
     if touching:
         points = traced.of_kind(POINT, wanted & ~has_length)
         points = points.take(_distinct(points.owner, points.ends[:, 0, X:], a, b, left, right))

@@ -55,7 +55,7 @@ def point_on_segment(p: Point, q: Point, r: Point, margin: float) -> int:
 
 
 @helper
-def along(corner: Point, p: Point, q: Point) -> bool:
+def leave_together(corner: Point, p: Point, q: Point) -> bool:
     """Whether two edges leave a corner together. Any that only nearly do have been given up."""
     ahead = (p[0] - corner[0]) * (q[0] - corner[0]) + (p[1] - corner[1]) * (q[1] - corner[1]) > 0
     return ahead and orient2d(corner, p, q) == 0
@@ -64,7 +64,7 @@ def along(corner: Point, p: Point, q: Point) -> bool:
 @helper
 def enters(before: Point, corner: Point, after: Point, towards: Point) -> bool:
     """Whether a step from a ring's corner goes strictly inside its polygon."""
-    if along(corner, towards, before) or along(corner, towards, after):
+    if leave_together(corner, towards, before) or leave_together(corner, towards, after):
         return False
     past_in, past_out = orient2d(corner, before, towards) < 0, orient2d(corner, after, towards) > 0
     return past_in and past_out if orient2d(before, corner, after) > 0 else past_in or past_out

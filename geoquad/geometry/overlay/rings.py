@@ -23,9 +23,9 @@ from geoquad.geometry.overlay.predicates import (
     GRAZING,
     ON,
     Point,
-    along,
     crossing,
     enters,
+    leave_together,
     orient2d,
     point_on_segment,
     same,
@@ -123,7 +123,7 @@ def _find_nodes(
             if is_node:
                 p_before, places[n, 0] = _arrival(a, i, pa, at)
                 q_before, places[n, 1] = _arrival(b, j, pb, at)
-                nodes[0, n, LEAVES] = along(at, p1, q1) or enters(q_before, at, q1, p1)
+                nodes[0, n, LEAVES] = leave_together(at, p1, q1) or enters(q_before, at, q1, p1)
                 nodes[1, n, LEAVES] = enters(p_before, at, p1, q1)
                 places[n, X], places[n, Y] = at
                 n += 1

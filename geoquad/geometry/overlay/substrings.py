@@ -50,7 +50,7 @@ def substring_coordinates(xy: Floats, substrings: Substrings, dimensions: Ints) 
     return lines._replace(dimensions=np.minimum(lines.dimensions, dimensions, dtype=np.int8))
 
 
-def joined(substrings: Substrings, gaps: Floats | float = 0.0) -> Substrings:
+def merge_substrings(substrings: Substrings, gaps: Floats | float = 0.0) -> Substrings:
     """With each that starts where the one before it stops, or within `gaps`, joined to that."""
     owner, ends = substrings
     steps = np.abs(ends[:, 0] - np.roll(ends[:, 1], 1, axis=0))
@@ -83,16 +83,18 @@ def _are_spanned(spans: Ints, count: int) -> Mask:
     return np.cumsum(starts - stops) > 0
 
 
-def difference(substrings: Substrings, others: Substrings) -> Substrings:
+def subtract_substrings(substrings: Substrings, others: Substrings) -> Substrings:
     """For each owner, what any of its `substrings` holds and none of its `others`, in order."""
     spans, pieces = _ranked(concat_substrings([substrings, others]))
     own, count = len(substrings.owner), len(pieces.owner)
-    return joined(pieces.take(_are_spanned(spans[:own], count) & ~_are_spanned(spans[own:], count)))
+    return merge_substrings(
+        pieces.take(_are_spanned(spans[:own], count) & ~_are_spanned(spans[own:], count))
+    )
 
 
 def union(substrings: Substrings) -> Substrings:
     """For each owner, what any of its substrings holds, in order."""
-    return difference(substrings, concat_substrings([]))
+    return subtract_substrings(substrings, concat_substrings([]))
 
 
 def lowest_claims(claims: Substrings, taken: Substrings) -> Substrings:
@@ -104,4 +106,4 @@ def lowest_claims(claims: Substrings, taken: Substrings) -> Substrings:
     owner = np.full(count, nobody)
     np.minimum.at(owner, ranges(start, stop - start), claims.owner.repeat(stop - start))
     free = (owner < nobody) & ~_are_spanned(spans[len(claims.owner) :], count)
-    return joined(Substrings(owner, pieces.ends).take(free))
+    return merge_substrings(Substrings(owner, pieces.ends).take(free))

@@ -10,7 +10,7 @@ from geoquad.errors import CRSError
 from geoquad.geometry import antimeridian, parts
 from geoquad.geometry.vertices import vertices_of, with_vertices
 from geoquad.io.dataset import SKIP, Dataset, Request
-from geoquad.io.georef import repaired, wrapped
+from geoquad.io.georef import repaired, wrap_geometries
 
 JUMP = 340  # degrees; as in ogr2ogr, an edge this wide is taken to cross the antimeridian
 WORLD = np.array([180.0, 90.0])
@@ -40,11 +40,13 @@ def cut_long_edges(data: Dataset, guesses: bool, request: Request) -> None:
     if crossing.any():
         data.redraw(shapes := shapes.copy())
         for row in np.flatnonzero(crossing):
-            shapes[row] = shapely.orient_polygons(antimeridian.split(shapes[row], half))
+            shapes[row] = shapely.orient_polygons(
+                antimeridian.split_at_antimeridian(shapes[row], half)
+            )
 
 
 def _has_jump(shapes: Geometries, half: float) -> Mask:
-    xy, edge, owner = parts.edges(shapes)
+    xy, edge, owner = parts.shapely_edges(shapes)
     width = np.abs(xy[edge + 1, 0] - xy[edge, 0]) * 180 / half
     jumps = (width >= JUMP) & (np.abs(width - 360) > 1e-3)  # and not along the map's border
     return marked(owner[jumps], len(shapes))
@@ -57,7 +59,7 @@ def bring_onto_the_map(data: Dataset) -> None:
     for row in np.flatnonzero(impossible_sides(boxes).any(axis=1)):
         raise CRSError(f"{data.feature(row)} has {why_impossible(boxes[row])}. Fix it, or {SKIP}")
     if (beyond := antimeridian.reaches_past(boxes, 180)).any():
-        shapes[beyond] = wrapped(shapes[beyond], 180)
+        shapes[beyond] = wrap_geometries(shapes[beyond], 180)
     over = (np.abs(shapely.bounds(shapes)) > np.tile(WORLD, 2)).any(axis=1)
     vertices = vertices_of(shapes[over])
     vertices[:, :2] = vertices[:, :2].clip(-WORLD, WORLD)

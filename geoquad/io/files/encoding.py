@@ -38,7 +38,7 @@ def blocks(path: Path) -> Iterator[bytes]:
             yield block
 
 
-def holds(path: Path, pattern: re.Pattern[bytes]) -> bool:
+def file_matches(path: Path, pattern: re.Pattern[bytes]) -> bool:
     """Whether a short pattern is anywhere in a file of any size."""
     data = b""
     for block in blocks(path):

@@ -31,7 +31,7 @@ def read_xml(request: Request) -> str:
     return DECLARATION.sub("", text)
 
 
-def parse(text: str, parser: expat.XMLParserType | None = None) -> str:
+def parse_xml(text: str, parser: expat.XMLParserType | None = None) -> str:
     """Feed an Expat parser, or only check the text: GDAL reads a cut file as far as it goes."""
     parser = parser or expat.ParserCreate()
     try:
@@ -47,7 +47,7 @@ def tree(text: str) -> Element:
     builder, parser = TreeBuilder(), expat.ParserCreate()
     parser.StartElementHandler, parser.EndElementHandler = builder.start, builder.end
     parser.CharacterDataHandler, parser.buffer_text = builder.data, True
-    parse(text, parser)
+    parse_xml(text, parser)
     level = [root := builder.close()]
     for _ in range(input_limits.JSON_DEPTH):
         level = [child for node in level for child in node]

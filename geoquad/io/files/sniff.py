@@ -11,7 +11,7 @@ from pathlib import Path
 
 from geoquad.errors import ReadError
 from geoquad.io import registry
-from geoquad.io.files.encoding import decode, holds
+from geoquad.io.files.encoding import decode, file_matches
 from geoquad.io.files.markup import root_name
 from geoquad.io.registry import Format
 
@@ -122,7 +122,7 @@ def _json_format(path: Path, start: str) -> Format:
     with path.open("rb") as file:  # a collection's members may follow its features
         file.seek(max(path.stat().st_size - HEAD, 0))
         ends = start + file.read().replace(b"\0", b"").decode("latin-1")
-    if IS_FG.search(ends) and holds(path, HAS_PLACE):
+    if IS_FG.search(ends) and file_matches(path, HAS_PLACE):
         return registry.JSON_FG
     if IS_ESRI.search(ends) and not IS_GEOJSON.search(ends) and '"Topology"' not in ends:
         return registry.ESRI_JSON
@@ -133,7 +133,7 @@ def _is_topology(path: Path, start: str) -> bool:
     """Its `type` may come anywhere."""
     if first := re.match(r'\W*"type"\s*:\s*"(\w+)"', start):
         return "[" not in first[0] and first[1].lower() == "topology"
-    if not holds(path, TOPOLOGY):
+    if not file_matches(path, TOPOLOGY):
         return False
     text = decode(path.read_bytes(), errors="replace").lstrip("\ufeff")
     try:

@@ -19,7 +19,7 @@ from geoquad.io.dataset import Column, Dataset, Request, damaged, named_columns
 from geoquad.io.files import input_limits
 from geoquad.io.files.archives import unpacked, unpacking
 from geoquad.io.formats.csv.coordinates import Axes
-from geoquad.io.formats.csv.geometry import shapes
+from geoquad.io.formats.csv.geometry import parse_geometries
 from geoquad.io.formats.csv.layout import SAMPLE, Row, find
 from geoquad.io.formats.csv.values import (
     NO_VALUE,
@@ -80,7 +80,7 @@ def read(request: Request) -> Iterator[Dataset]:
         axes = Axes(headings, layout.geometry)
         set_points(data, axes.coordinates(data, arrays, place, request))
     else:
-        data.geometry, data.crs = shapes(arrays[layout.geometry[0]], place, request)
+        data.geometry, data.crs = parse_geometries(arrays[layout.geometry[0]], place, request)
     warn_of_columns([each for each in remarks if request.wants(each[0])], request)
     data.columns = named_columns([name for name, _ in remarks], columns, request)
     yield data

@@ -39,7 +39,7 @@ ROW_ID = "OGC_FID"  # GDAL takes a column of this name for row ids, which the fo
 def read(request: Request) -> Iterator[Dataset]:
     path, length = gdal.plain_name(request.path, ".fgb", request), 0
     view = _view(path)
-    info = gdal.describe(view, request)
+    info = gdal.layer_info(view, request)
     with gdal.reading(request), suppress(pyogrio.errors.GeometryError):
         info["layer_metadata"] = pyogrio.read_info(path)["layer_metadata"]
     box = gdal.indexed_box(info, request) if info["features"] > 0 else None

@@ -103,7 +103,7 @@ def layers(path: Address, request: Request) -> dict[str, bool]:
         return {name: kind is not None for name, kind in pyogrio.list_layers(path)}
 
 
-def describe(path: Address, request: Request, **options: str) -> LayerInfo:
+def layer_info(path: Address, request: Request, **options: str) -> LayerInfo:
     """What GDAL knows of a layer, and the driver's `options`, to read it with."""
     with reading(request):
         return {**pyogrio.read_info(path, layer=request.layer, **options), "options": options}
@@ -268,7 +268,7 @@ def straightened(wkb: ArrowArray, request: Request, rows: Ints) -> ArrowArray:
 
 def read_whole(path: Address, request: Request, raw_text: bool = False, **options: str) -> Dataset:
     """For a text format, where a layer that names no CRS is likely to be in lon/lat."""
-    info = describe(path, request, **options)
+    info = layer_info(path, request, **options)
     info["options"] = options | {"raw_text": raw_text}
     data = concatenated(list(read(path, request, info)))
     if data.crs is None:

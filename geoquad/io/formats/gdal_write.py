@@ -21,7 +21,7 @@ from geoquad.io.columns import (
     is_json_scalar,
     is_text,
     matches,
-    simplified,
+    plain_typed,
 )
 from geoquad.io.dataset import BATCH, ArrowArray, Column, Dataset, unused
 from geoquad.io.formats.gdal import guarded
@@ -58,7 +58,7 @@ class FlatTable:
 
     def see(self, data: Dataset) -> None:
         for name, column in data.columns.items():
-            flat = _flat(simplified(column))
+            flat = _flat(plain_typed(column))
             self._forms.setdefault(name, set()).add((flat.values.type, flat.json))
 
     def notes(self, last: Dataset) -> dict[str, str] | None:
@@ -70,7 +70,7 @@ class FlatTable:
                 self.stored[name] = unused(clean, [*columns, *taken])
             taken.add(self.stored[name].casefold())
         texts = [name for name, x in columns.items() if is_text(x.values.type) and not x.json]
-        retyped = (x for x in texts if not is_text(simplified(last.columns[x]).values.type))
+        retyped = (x for x in texts if not is_text(plain_typed(last.columns[x]).values.type))
         renamings = (f"{old!r} as {new!r}" for old, new in self.stored.items() if old != new)
         note_lost_members(job, last.feature_members)
         job.note_columns((name for name in columns if columns[name].json), BECAME_JSON)
@@ -85,7 +85,7 @@ class FlatTable:
     def _columns(self, data: Dataset) -> dict[str, Column]:
         columns = {}
         for name, column in data.columns.items():
-            plain = simplified(column)
+            plain = plain_typed(column)
             # Where it has several forms, only some batches have values that the format lacks.
             for_all = as_text if pa.types.is_timestamp(plain.values.type) else as_json
             columns[name] = _flat(plain) if len(self._forms[name]) == 1 else for_all(plain)

@@ -23,5 +23,5 @@ def layers(request: Request) -> dict[str, bool]:
 
 def read(request: Request) -> Iterator[Dataset]:
     path = _private(request)
-    for data in gdal.read(path, request, gdal.describe(path, request), fids=True):
+    for data in gdal.read(path, request, gdal.layer_info(path, request), fids=True):
         yield replace(data, own_winding=False)

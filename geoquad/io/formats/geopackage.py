@@ -93,7 +93,7 @@ def layers(request: Request) -> dict[str, bool]:
 
 def read(request: Request) -> Iterator[Dataset]:
     path, missing = _private(request), 0
-    info = gdal.describe(path, request)
+    info = gdal.layer_info(path, request)
     among = _indexed(path, info, request)
     key, table = _quoted(info["fid_column"]), _quoted(str(request.layer))
     ends = f"SELECT min({key}) FROM {table} UNION ALL SELECT max({key}) FROM {table}"

@@ -18,7 +18,7 @@ from geoquad.errors import ReadError, first_few
 from geoquad.io.columns import is_binary
 from geoquad.io.dataset import Column, Dataset, Request, unused
 from geoquad.io.files import input_limits
-from geoquad.io.files.markup import local_name, parse, read_xml, tree
+from geoquad.io.files.markup import local_name, parse_xml, read_xml, tree
 from geoquad.io.formats import gdal
 from geoquad.io.formats.csv.values import NUMBERS
 from geoquad.io.partial import check_whole
@@ -45,7 +45,7 @@ def _private(text: str, request: Request) -> Path:
 
 
 def layers(request: Request) -> dict[str, bool]:
-    return gdal.layers(_private(parse(read_xml(request)), request), request)
+    return gdal.layers(_private(parse_xml(read_xml(request)), request), request)
 
 
 def read(request: Request) -> Iterator[Dataset]:
@@ -152,7 +152,7 @@ def _take_other_geometries(data: Dataset, path: Path, request: Request) -> None:
     shapes = np.array([data.geometry, *(from_wkb(each)[0] for each in encoded)])
     main = shapely.get_dimensions(shapes).argmax(axis=0), np.arange(data.length)
     data.geometry, shapes[main] = shapes[main], None
-    first = gdal.describe(path, request)["geometry_name"]
+    first = gdal.layer_info(path, request)["geometry_name"]
     for name, others in zip([first, *names], shapes, strict=True):
         if not shapely.is_missing(others).all():
             name = unused(name, data.columns)

@@ -10,7 +10,7 @@ from geoquad.crs.identify import wgs84
 from geoquad.errors import ReadError, counted
 from geoquad.io.columns import as_times, first_cast, is_text
 from geoquad.io.dataset import SKIP, Dataset, JsonObject, Request, unused
-from geoquad.io.files.markup import parse, read_xml, root_name, tree
+from geoquad.io.files.markup import parse_xml, read_xml, root_name, tree
 from geoquad.io.formats.csv.values import NUMBERS, all_match
 from geoquad.io.formats.geojson.features import gathered
 
@@ -57,7 +57,7 @@ def layers(request: Request) -> dict[str, bool]:
         raise ReadError(f"it is not GPX: its outer element is <{root[:40]}>. Check its suffix")
     tags = set(re.findall(r"(?s)<!--.*?-->|<(wpt|rte|rtept|trk|trkpt)\b", text))
     if not tags - {""}:
-        parse(text)  # to tell if it is cut short
+        parse_xml(text)  # to tell if it is cut short
     return {name: True for name, path in PATHS.items() if path[-1] in tags}
 
 

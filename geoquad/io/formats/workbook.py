@@ -12,7 +12,7 @@ import xlsxwriter
 
 from geoquad.errors import WriteError
 from geoquad.io import jsontext
-from geoquad.io.columns import as_text, is_json_scalar, simplified, to_values
+from geoquad.io.columns import as_text, is_json_scalar, plain_typed, to_values
 from geoquad.io.dataset import Column, Dataset
 from geoquad.io.formats.csv.sheet import LONGEST_CELL, SHORTEN, sheets, too_long
 from geoquad.io.job import Job, unwritten
@@ -62,7 +62,7 @@ def _within_limits(batches: Iterator[Dataset]) -> Iterator[Dataset]:
 
 def _typed(column: Column) -> Column:
     """Times with a zone are text, since Excel knows none."""
-    kind = (column := simplified(column)).values.type
+    kind = (column := plain_typed(column)).values.type
     is_local = pa.types.is_date(kind) or (pa.types.is_timestamp(kind) and not kind.tz)
     keeps = is_json_scalar(kind) or is_local or pa.types.is_decimal(kind)
     return column if keeps else as_text(column)

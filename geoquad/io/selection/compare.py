@@ -40,12 +40,14 @@ def _number(text: str) -> float:
     return int(text) if text.lstrip("+-").isdigit() else float(text)
 
 
-def moment(text: str) -> datetime:
+def parse_time(text: str) -> datetime:
     return datetime.fromisoformat(text.replace("/", "-").removesuffix(" UTC"))
 
 
 def _utc(text: str) -> datetime:
-    return (time.astimezone(UTC) if (time := moment(text)).tzinfo else time).replace(tzinfo=None)
+    return (time.astimezone(UTC) if (time := parse_time(text)).tzinfo else time).replace(
+        tzinfo=None
+    )
 
 
 def _clock(text: str) -> timedelta:
@@ -66,7 +68,7 @@ NUMBER = Kind(
 LOCAL_TIME = Kind(
     "a date",
     pa.timestamp("us"),
-    lambda text: moment(text).replace(tzinfo=None),
+    lambda text: parse_time(text).replace(tzinfo=None),
     r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d)($|[T ]\d)",
     "Write dates as '2024-01-31' or '2024-01-31 12:00'; substr() and || can reorder a column's",
 )

@@ -15,15 +15,15 @@ from sqlglot.errors import SqlglotError
 from geoquad._arrays import Mask
 from geoquad.errors import OptionError, first_few
 from geoquad.io import jsontext
-from geoquad.io.columns import as_text, from_values, is_text, simplified, to_values
+from geoquad.io.columns import as_text, from_values, is_text, plain_typed, to_values
 from geoquad.io.dataset import MOST_LISTED, Column, Dataset, Request
 from geoquad.io.selection.compare import (
     NUMBER,
     Operand,
     common_kind,
-    moment,
     numbers,
     of_one_type,
+    parse_time,
     read_as,
 )
 from geoquad.io.selection.where import OPERATORS, Condition
@@ -200,7 +200,7 @@ def _literals(nodes: list[exp.Expr]) -> pa.Array:
 
 def _comparable(column: Column) -> pa.Array:
     """Lists and objects are JSON text, and mixed values are text. NaN is missing."""
-    kind = (column := simplified(column)).values.type
+    kind = (column := plain_typed(column)).values.type
     if column.json or pa.types.is_nested(kind) or pa.types.is_time(kind):
         plain = map(jsontext.plain, to_values(column))
         texts = [x if isinstance(x, str | None) else jsontext.dumps(x).decode() for x in plain]
@@ -223,5 +223,5 @@ def _recased(case: str, value: str | float | None) -> str | float | None:
 def _local_day(value: object) -> str | None:
     """The day where the time was taken. SQLite's own gives that in UTC."""
     with suppress(ValueError):
-        return (datetime.now() if value == "now" else moment(str(value))).date().isoformat()
+        return (datetime.now() if value == "now" else parse_time(str(value))).date().isoformat()
     return None

@@ -15,7 +15,7 @@ from geoquad.io import georef
 from geoquad.io.dataset import Dataset, Request
 from geoquad.io.selection.where import Condition
 from geoquad.io.tally import Tally
-from geoquad.io.wkb import batched, boxes_of, decode_geometry
+from geoquad.io.wkb import batched, dataset_boxes, decode_geometry
 
 if TYPE_CHECKING:
     from geoquad.io.selection.statistics import Ranges
@@ -65,7 +65,7 @@ class Selection:
             if not data.has_geometry:
                 raise OptionError("it is a plain table, so bbox has no geometry to test. Use where")
             georef.follow_geodesics(straight := replace(data), request)
-            boxes = boxes_of(straight, compiled=seen > LONG)
+            boxes = dataset_boxes(straight, compiled=seen > LONG)
             extents.append(extent_of(boxes))
             data.keep(_meeting(straight, boxes, windows(box, data.crs), request))
         data.forget_box()

@@ -14,7 +14,7 @@ from geoquad.viz.figure.artists import Look, Markers, draw, swatch, view
 from geoquad.viz.figure.context import behind
 from geoquad.viz.figure.page import Caption
 from geoquad.viz.figure.style import Style
-from geoquad.viz.formatting import moment, text
+from geoquad.viz.formatting import text, time_text
 from geoquad.viz.partners import is_of_pairs, partner_name
 from geoquad.viz.scene import Scene
 
@@ -73,7 +73,7 @@ def close_up(
     title += f": {', '.join(figures)}" * bool(figures)
     if labels.subject.tracks:
         when = [(word, x) for word, x in WHEN.items() if x in labels.table]
-        title += "".join(f" {word} {moment(labels.table[x].iloc[row])}" for word, x in when[:1])
+        title += "".join(f" {word} {time_text(labels.table[x].iloc[row])}" for word, x in when[:1])
     clear = np.concatenate([*drawn, _lettering(ax)])
     return Caption(title, notes, scene.legend_title(), key, clear, shape[:0])
 
@@ -103,7 +103,7 @@ def _times(
     look = Look("none", colour, 0, colour, 3, 5.5, 2.5)
     ends = shapely.get_coordinates(paths)[[0, -1]]
     draw(ax, np.append(paths, shapely.points(ends)), look)
-    said = [moment(time) for time in times]
+    said = [time_text(time) for time in times]
     if hasattr(times[0], "date"):
         said = [x[11:19] if times[0].date() == times[1].date() else x[5:16] for x in said]
     if np.ptp(ends, axis=0).max() < ax.viewLim.width / 20:  # it hardly moved

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from geoquad._arrays import Ints
 from geoquad.errors import counted, first_few
-from geoquad.io.columns import as_text, is_number, simplified
+from geoquad.io.columns import as_text, is_number, plain_typed
 from geoquad.io.dataset import Column
 from geoquad.io.frames import from_frame
 from geoquad.viz.formatting import text
@@ -55,7 +55,7 @@ def columns(scene: Scene, rows: Ints, budget: int, notes: list[str]) -> list[dic
         about["label"] = label
         if name == scene.classes.column and scene.classes.amounts is None:
             about["renamed"] = [*scene.classes.renamed.items()]
-        made.append(about | _packed(simplified(column)))
+        made.append(about | _packed(plain_typed(column)))
     ordered = [made[k] for k in _order(scene, frame, names, made)]
     if not indexed and frame.index.dtype.kind in "iu":
         number = {

@@ -14,7 +14,7 @@ from geoquad.viz.formatting import MULTIPLES
 from geoquad.viz.partners import partners
 from geoquad.viz.report import packing
 from geoquad.viz.report.columns import columns
-from geoquad.viz.report.shapes import ShapeStore, whole
+from geoquad.viz.report.shapes import ShapeStore, full_geojson
 from geoquad.viz.report.summary import summary
 from geoquad.viz.scene import Scene
 
@@ -89,7 +89,7 @@ def contents(scene: Scene) -> tuple[dict[str, Any], list[str]]:
     data["shapes"], bits, keep = store.fitted(BYTE_BUDGET - packing.weight(data))
     notes += _cuts(scene, [keep[members] for members in store.members], bits, bool(found))
     own = np.array(labels.table.geometry.array, dtype=object)[rows]
-    data["whole"] = whole(own, labels.table.crs, BYTE_BUDGET - packing.weight(data), notes)
+    data["whole"] = full_geojson(own, labels.table.crs, BYTE_BUDGET - packing.weight(data), notes)
     return data, notes
 
 

@@ -37,7 +37,7 @@ def integers(values: Ints) -> dict[str, Any]:
     return {"count": len(values), "planes": blob(data)}
 
 
-def shapes(every: Geometries, origin: Floats, scale: Floats, bits: int) -> dict[str, Any]:
+def quantized_shapes(every: Geometries, origin: Floats, scale: Floats, bits: int) -> dict[str, Any]:
     """Each shape on a grid of its own, `bits` finer than its size, or more if it is thin."""
     boxes = shapely.bounds(every)
     with np.errstate(divide="ignore", invalid="ignore"):

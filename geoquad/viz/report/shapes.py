@@ -18,7 +18,7 @@ from geoquad._arrays import Floats, Geometries, Ints
 from geoquad.errors import CRSError, GeoquadError, GeoquadWarning
 from geoquad.viz.report import packing
 from geoquad.viz.sources import placed
-from geoquad.viz.spots import distinct, spots
+from geoquad.viz.spots import spots, unique_shapes
 
 LEVELS = (20, 16, 12, 11, 10, 9, 8)  # bits of a shape's size to which its vertices are kept
 SAMPLE = 30_000  # vertices, from which the bytes of all are guessed
@@ -33,10 +33,10 @@ class ShapeStore:
     ) -> None:
         """The first group is the rows. `orders` has each group's shapes, the most needed first."""
         every = np.concatenate(groups)
-        firsts, numbers = distinct(every)
+        firsts, numbers = unique_shapes(every)
         self._shapes, self._pack = (
             every[firsts],
-            partial(packing.shapes, origin=origin, scale=scale),
+            partial(packing.quantized_shapes, origin=origin, scale=scale),
         )
         self._vertices = shapely.get_num_coordinates(self._shapes)
         self.members = np.split(numbers, np.cumsum([*map(len, groups)])[:-1])
@@ -74,11 +74,11 @@ class ShapeStore:
                 return packed, bits, keep | (self._vertices == 0)
 
 
-def whole(
+def full_geojson(
     shapes: Geometries, crs: CRS | None, budget: int, notes: list[str]
 ) -> dict[str, Any] | None:
     """The rows' own geometries as GeoJSON, for a download, if they fit the budget."""
-    firsts, numbers = distinct(shapes)
+    firsts, numbers = unique_shapes(shapes)
     pack, why = partial(_as_geojson, crs=crs), "The exact shapes do not fit in this page"
     try:
         if _guess(shapes[firsts], pack) <= budget:

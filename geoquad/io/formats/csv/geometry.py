@@ -24,7 +24,9 @@ RAISED_COLLECTION = re.compile(r"\s*GEOMETRYCOLLECTION\s*(?:ZM|Z|M)\s*\(", re.I)
 Place = Callable[[int], str]  # what messages call a row
 
 
-def shapes(column: Texts, place: Place, request: Request) -> tuple[Geometries, CRS | None]:
+def parse_geometries(
+    column: Texts, place: Place, request: Request
+) -> tuple[Geometries, CRS | None]:
     """The geometries, and the CRS that they state."""
     cells = column.to_pylist()
     texts, binary, codes = nulls(len(cells)), nulls(len(cells)), set()

@@ -21,7 +21,7 @@ from geoquad.io import dataset
 from geoquad.io.dataset import Column, Dataset, Request, named_columns
 from geoquad.io.files.encoding import as_utf8
 from geoquad.io.formats.csv.coordinates import Axes
-from geoquad.io.formats.csv.geometry import shapes
+from geoquad.io.formats.csv.geometry import parse_geometries
 from geoquad.io.formats.csv.layout import SAMPLE, SEPARATORS, Row, TableLayout, find, likeliest
 from geoquad.io.formats.csv.rows import CsvFile
 from geoquad.io.formats.csv.values import (
@@ -51,7 +51,7 @@ def read(request: Request) -> Iterator[Dataset]:
                 xy = axes.coordinates(data, table.columns, place, here)
                 marks |= {x for x in NUMBERS.keys() - marks if _holds(table.select(geometry), x)}
             else:
-                data.geometry, own = shapes(table.column(geometry[0]), place, here)
+                data.geometry, own = parse_geometries(table.column(geometry[0]), place, here)
                 crs = _one_crs(crs, own)
             boxes = shapely.bounds(data.geometry) if xy is None else np.tile(xy, 2)
             fits = fits and not impossible_sides(boxes).any()

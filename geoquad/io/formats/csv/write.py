@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from geoquad._threads import spans
-from geoquad.io.columns import as_text, is_number, simplified, to_values
+from geoquad.io.columns import as_text, is_number, plain_typed, to_values
 from geoquad.io.dataset import BATCH, Column, Dataset
 from geoquad.io.formats.csv.sheet import LONGEST_CELL, SHORTEN, sheets, too_long
 from geoquad.io.job import Job
@@ -42,7 +42,7 @@ def write_tabs(batches: Iterator[Dataset], job: Job) -> None:
 
 
 def _printable(column: Column) -> Column:
-    column = simplified(column)
+    column = plain_typed(column)
     kind = column.values.type
     keeps = is_number(kind) or pa.types.is_boolean(kind) or pa.types.is_decimal(kind)
     return column if keeps else as_text(column)

@@ -13,7 +13,7 @@ from geoquad.crs.identify import crs_name, same_crs, wgs84
 from geoquad.errors import CRSError, ReadError, counted
 from geoquad.io import jsontext
 from geoquad.io.dataset import BATCH, Dataset, JsonObject, Request
-from geoquad.io.files.encoding import as_utf8, blocks, holds
+from geoquad.io.files.encoding import as_utf8, blocks, file_matches
 from geoquad.io.formats.geojson.document import Document
 from geoquad.io.formats.geojson.features import Features, type_of
 from geoquad.io.formats.geojson.geometry import SPELLINGS
@@ -51,7 +51,7 @@ def read_lines(request: Request) -> Iterator[Dataset]:
         request.warn("it is empty, so there are no features")
     # A collection printed over many lines, under the wrong suffix.
     is_printed = re.match(rb"[{\[](?:[^\r\n]*[{\[])?[ \t]*[\r\n]", start)
-    if is_printed and not holds(path, BETWEEN_PRINTED):
+    if is_printed and not file_matches(path, BETWEEN_PRINTED):
         yield from _document(path, request)
     else:
         yield from _sequence(path, request)

@@ -14,12 +14,12 @@ from geoquad.crs.identify import is_wgs84
 from geoquad.errors import CRSError, GeometryError
 from geoquad.geometry.parts import not_finite
 from geoquad.io import georef, jsontext
-from geoquad.io.columns import as_text, is_json_scalar, simplified, to_values
+from geoquad.io.columns import as_text, is_json_scalar, plain_typed, to_values
 from geoquad.io.dataset import BATCH, Column, Dataset, JsonObject
 from geoquad.io.formats.geojson.read import RECORD_SEPARATOR
 from geoquad.io.job import Job
 from geoquad.io.metadata import note_lost_members
-from geoquad.io.wkb import TYPE_NAMES, batched, extent, irregular, nulls
+from geoquad.io.wkb import TYPE_NAMES, batched, irregular, nulls, total_bounds
 
 
 def write(batches: Iterator[Dataset], job: Job) -> None:
@@ -79,7 +79,7 @@ def _check_coordinates(data: Dataset, job: Job) -> None:
             f"GeoJSON is lon/lat, but {misfit}. Give the source its CRS with --crs, or write "
             "another format, such as .gpkg"
         )
-    if data.crs is None and extent(data.geometry):
+    if data.crs is None and total_bounds(data.geometry):
         job.changes.append("the coordinates have no CRS, and will be read as lon/lat")
 
 
@@ -99,7 +99,7 @@ def _encoded(data: Dataset, job: Job) -> Iterator[list[bytes]]:
 
 
 def _json_columns(data: Dataset, job: Job) -> dict[str, Column]:
-    columns = {name: simplified(column) for name, column in data.columns.items()}
+    columns = {name: plain_typed(column) for name, column in data.columns.items()}
     foreign, infinite = [], []
     for name, column in columns.items():
         kind = column.values.type

@@ -18,7 +18,7 @@ from geoquad.io.dataset import BATCH, Dataset, JsonObject, unused
 from geoquad.io.formats.arrow import SIDES
 from geoquad.io.job import Job
 from geoquad.io.metadata import BECAME_JSON, NOTES_KEY, note_lost_members, notes_for
-from geoquad.io.wkb import WKB_NAMES, boxes_of, to_wkb, type_codes
+from geoquad.io.wkb import WKB_NAMES, dataset_boxes, to_wkb, type_codes
 
 ROW_GROUP = 100_000
 ROW_GROUP_BYTES = 2**26  # large rows make a smaller group, since it waits in memory
@@ -108,9 +108,9 @@ class _Layer:
 def _encoded(data: Dataset) -> tuple[pa.ChunkedArray, Floats]:
     """The column of WKB, and each row's box."""
     if (geometry := data.geometry) is None:
-        return data.wkb, boxes_of(data)
+        return data.wkb, dataset_boxes(data)
     chunks = Pool().map(lambda rows: to_wkb(geometry[rows]).chunk(0), spans(data.length, BATCH))
-    return pa.chunked_array(chunks), boxes_of(data)
+    return pa.chunked_array(chunks), dataset_boxes(data)
 
 
 def _as_structs(boxes: Floats) -> pa.StructArray:

@@ -17,7 +17,7 @@ from geoquad._arrays import Mask
 from geoquad._threads import spans
 from geoquad.errors import ReadError, WriteError, counted, first_few
 from geoquad.io import jsontext
-from geoquad.io.columns import as_text, from_values, is_number, is_text, simplified, to_values
+from geoquad.io.columns import as_text, from_values, is_number, is_text, plain_typed, to_values
 from geoquad.io.dataset import AGAIN, BATCH, Column, Dataset, Request, named_columns
 from geoquad.io.formats.shapefile.code_page import Text, decoded
 from geoquad.io.job import Job
@@ -119,7 +119,7 @@ def write(path: Path, data: Dataset, job: Job) -> None:
     changes: dict[str, list[str]] = {}
     fields, names = [], _short_names(list(columns))
     for (name, column), short in zip(columns.items(), names, strict=True):
-        kind, decimals, cells, changed = _cells(simplified(column))
+        kind, decimals, cells, changed = _cells(plain_typed(column))
         for row in (row for row, x in enumerate(cells) if len(x) > TEXT_BYTES or b"\0" in x):
             fault = "a zero byte" if b"\0" in cells[row] else f"over {TEXT_BYTES} bytes of text"
             raise WriteError(

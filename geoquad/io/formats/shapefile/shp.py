@@ -136,13 +136,13 @@ def _with_index(request: Request, index: Ints) -> Path:
 def _described(path: Path, definition: str, request: Request) -> gdal.LayerInfo:
     """What GDAL knows of the shapes, with the CRS of the .prj whose text is `definition`."""
     if not definition:
-        return gdal.describe(path, request)
+        return gdal.layer_info(path, request)
     path.with_suffix(".prj").write_text(definition, encoding="utf-8")
     try:
-        info = gdal.describe(path, request)
+        info = gdal.layer_info(path, request)
     except ReadError:
         path.with_suffix(".prj").unlink()
-        info = gdal.describe(path, request)
+        info = gdal.layer_info(path, request)
     if info["crs"] is None:
         try:
             info["crs"] = definition if georef.stated(definition, request) else None
