@@ -6,20 +6,17 @@ from collections.abc import Iterator
 import numpy as np
 
 from geoquad._arrays import Floats, Ints
-from geoquad._jit import helper, kernel
+from geoquad._jit import ZERO, helper, kernel
 from geoquad._memory import usable_memory
 from geoquad._threads import Pool, spans
 from geoquad.errors import TooLargeError
 from geoquad.index.build import CHILDREN, FIRST_CHILD, GROUP, START, STOP, Nodes, groups_meeting
+from geoquad.index.lanes import lowest_lane, meeting_lanes
 
 TASK_GROUPS = 512  # about a millisecond of work
 TASK_PAIRS = 1 << 16
 BATCH_TASKS = 32  # fixed, so that batches and their order do not depend on the threads
 TRUSTED_PAIRS = 1 << 25  # half a GiB; past this, pairs are counted before they are stored
-
-_BIT = 1 << np.arange(GROUP)
-_PLACE = np.zeros(67, np.int64)  # of a bit; powers of two all leave different remainders by 67
-_PLACE[_BIT % 67] = np.arange(GROUP)
 
 
 def pair_batches(
@@ -97,17 +94,6 @@ def _meet(a: Floats, i: int, b: Floats, j: int) -> bool:
 
 
 @helper
-def _hits(sides: Floats, size: int, boxes: Floats, j: int) -> int:
-    """A bit for each of a group's boxes that meets box `j`. The loop compiles to vector code."""
-    x0, y0, x1, y1 = boxes[j, 0], boxes[j, 1], boxes[j, 2], boxes[j, 3]
-    bits = 0
-    for k in range(size):
-        hit = (sides[0, k] <= x1) & (sides[1, k] <= y1) & (sides[2, k] >= x0) & (sides[3, k] >= y0)
-        bits |= _BIT[k] * hit
-    return bits
-
-
-@helper
 def _near(left: Nodes, group: int, right: Nodes, earliest: int, stack: Ints, near: Ints) -> int:
     """List the right boxes, from `earliest` on, that meet a group's bounds."""
     stack[0], top, count = 0, 1, 0
@@ -149,11 +135,12 @@ def _join(left: Nodes, groups: Ints, right: Nodes, same: bool, found: Ints) -> t
             for j in near[:nearby]:
                 if count + size > found.shape[1]:
                     return before, finished
-                bits, other = _hits(sides, lanes, right.boxes, j), right.ids[j]
+                box = right.boxes[j, 0], right.boxes[j, 1], right.boxes[j, 2], right.boxes[j, 3]
+                bits, other = meeting_lanes(sides, ZERO, lanes, box), right.ids[j]
                 if same:  # only the boxes before this one, so that each pair comes once
                     bits &= (1 << min(max(j - first, 0), GROUP)) - 1
                 while bits:  # a pair for each bit that is set, the lowest first
-                    own = left.ids[first + _PLACE[(bits & -bits) % 67]]
+                    own = left.ids[first + lowest_lane(bits)]
                     found[0, count] = min(own, other) if same else own
                     found[1, count] = max(own, other) if same else other
                     count += 1
