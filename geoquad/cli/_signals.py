@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
 
-_unanswered: list[int] = []  # the signals that came, until the command has stopped
+_unanswered: list[signal.Signals] = []  # the signals that came, until the command has stopped
 
 
 class Stopped(KeyboardInterrupt):
@@ -21,7 +21,7 @@ class Stopped(KeyboardInterrupt):
 
 
 def _stop(number: int, frame: FrameType | None) -> None:
-    _unanswered.append(number)
+    _unanswered.append(signal.Signals(number))
     raise Stopped(number)
 
 

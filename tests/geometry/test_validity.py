@@ -44,7 +44,7 @@ def test_one_stray_vertex_is_seen_wherever_it_is_among_the_runs(corners):
     rng, count = np.random.default_rng(corners), 600
     x = np.r_[: corners // 2, corners - corners // 2 - 1 : -1 : -1]
     band = np.c_[x, 3 * (x % 4) + 2 * (np.arange(corners) >= corners // 2)].astype(float)
-    rings = np.stack([band + [0, 20 * k] for k in (0, 1)])[None].repeat(count, axis=0)
+    rings = np.stack([band + np.array([0, 20 * k]) for k in (0, 1)])[None].repeat(count, axis=0)
     ring, (moved, goal) = rng.integers(0, 2, (2, count)), rng.integers(0, corners, (2, count))
     goal = np.where(rng.random(count) < 0.5, goal, moved)
     every, shift = np.arange(count), rng.integers(-1, 2, (count, 2)) / 2
