@@ -6,9 +6,8 @@ from importlib import import_module
 import click
 
 from geoquad import __version__, tiled
-from geoquad.cli._options import finished
+from geoquad.cli._options import finished, tiling
 from geoquad.cli._process import run
-from geoquad.cli._tiled import flags
 
 # Each is a command in a module of its own name, with its line in the help: 64 letters at most.
 VERBS = {
@@ -79,7 +78,7 @@ for verbs in VERBS.values():
         verb = getattr(import_module(f"geoquad.cli.{module}"), module)
         verb.short_help = line
         if name in tiled.__all__:
-            flags(verb)
+            tiling(verb)
         command.add_command(finished(verb), name)
 
 

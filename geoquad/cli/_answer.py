@@ -1,7 +1,7 @@
 """What every analysis verb does around its function: check the output, run, write, summarise."""
 
+import gc
 import logging
-import sys
 import time
 import warnings
 from collections import Counter
@@ -9,13 +9,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from inspect import signature
-from typing import TYPE_CHECKING, Any
-
-import click
+from typing import TYPE_CHECKING
 
 import geoquad
-from geoquad.cli import _tiled
 from geoquad.cli._digest import Digest
+from geoquad.cli._flags import Flags
 from geoquad.cli._sources import scanned
 from geoquad.cli._terminal import Head
 from geoquad.errors import counted
@@ -33,7 +31,7 @@ log = logging.getLogger("geoquad")
 def answer(
     function: str,
     sources: Sequence[str | None],
-    options: dict[str, Any],
+    options: dict[str, object],
     summary: Callable[[Digest], str],
     digest: Digest | None = None,
     tidy: Callable[["Dataset"], None] | None = None,
@@ -41,17 +39,16 @@ def answer(
 ) -> Digest:
     """Run `geoquad.<function>(*sources, **options)`, write its rows as they come, and sum them up.
 
-    `options` includes those of `_options.output`, `_options.running` and `_options.choosing`.
-    `digest` gathers what `summary` needs. `tidy` fits each batch to the output, in place.
-    `arrange` makes the function's arguments of the sources.
+    Those `options` that are `Flags` are not passed on. `digest` gathers what `summary` needs.
+    `tidy` fits each batch to the output, in place. `arrange` makes the arguments of the sources.
     """
     from geoquad.io.scan import scan
 
     started, digest, head = time.monotonic(), digest or Digest(), Head()
-    tiling = _tiled.asked(options)
-    output = options.pop("output") or ("-" if options["format"] else None)
-    report, plot = options.pop("report"), options.pop("plot")
-    target = _target(output, options)
+    flags = Flags.given()
+    options = {name: value for name, value in options.items() if name not in Flags._fields}
+    target = flags.target(bool(options.get("geometry", not flags.no_geometry)))
+    has_pictures = flags.report is not None or flags.plot is not None
 
     def watch(data: "Dataset | None") -> None:
         if data is None:
@@ -66,40 +63,42 @@ def answer(
 
     target = replace(target, watch=watch)
     if "geometry" in options:
-        options["geometry"] = target.geometry or report is not None or plot is not None
+        options["geometry"] = target.geometry or has_pictures
     quiet_progress(options)
-    with warnings_held(), scanned(sources, options) as scans:
-        inputs = [path for each in scans for path in each.paths]
+    with warnings_held(), scanned(sources, flags) as scans:
+        arguments, inputs = arrange(scans), [path for each in scans for path in each.paths]
         if options.get("weights") is not None:
-            options["weights"] = scan(options["weights"])
-            inputs += options["weights"].paths
+            options["weights"] = weights = scan(options["weights"])
+            inputs += weights.paths
         analysis, given = getattr(geoquad, function), dict(options)
         if next(iter(signature(analysis).parameters)) == "layer":  # the source has that name
             given["layer_name"] = given.pop("layer")
-        if tiling:  # the rows stay with the workers, so only their number is known
+        if flags.tiling:  # the rows stay with the workers, so only their number is known
+            gc.set_threshold(100_000)  # a long run on Dask does make cycles, but imports make none
+            gc.enable()
             analysis = getattr(geoquad.tiled, function)
-            digest.notes = analysis(*arrange(scans), **given, **tiling, output=target)
+            digest.notes = analysis(*arguments, **given, **flags.tiling, output=target)
             digest.rows, summary = digest.notes["rows"], _in_tiles
-        elif report is None and plot is None:
+        elif not has_pictures:
             target.check(inputs)
-            digest.notes = analysis(*arrange(scans), **given, output=target)
+            digest.notes = analysis(*arguments, **given, output=target)
         else:
             from geoquad.viz.files import Pictures
 
             target.check(inputs)
-            pictures = Pictures(
-                report, plot, scans if len(scans) <= 2 else scans[:1], options, target.overwrite
-            )
-            pictures.check(output, inputs)
-            table = analysis(*arrange(scans), **given)  # a picture is of the whole table
-            pictures.write(table)
+            pictures = Pictures(flags.report, flags.plot, flags.overwrite)
+            pictures.check(flags.output, inputs)
+            table = analysis(*arguments, **given)  # a picture is of the whole table
+            pictures.write(table, scans if len(scans) <= 2 else scans[:1], options)
             _write(table, target)
             digest.notes = table.attrs["geoquad"]
     head.show(digest.rows, _named_in(options))
 
-    made = ", ".join(path for path in (output, report, plot) if path not in (None, "-"))
+    made = ", ".join(
+        path for path in (flags.output, flags.report, flags.plot) if path not in (None, "-")
+    )
     written = f" Wrote {made}." if made else ""
-    log.info("%s: %s.%s", features_read(digest.notes), summary(digest), written)
+    log.info("%s: %s.%s", _features_read(digest), summary(digest), written)
     details = ", ".join(f"{key} {value}" for key, value in digest.notes.items())
     log.debug("%s; %.2f s", details, time.monotonic() - started)
     return digest
@@ -107,22 +106,6 @@ def answer(
 
 def _in_tiles(digest: Digest) -> str:
     return f"{counted(digest.rows, 'row')} from {counted(digest.notes['tiles'], 'tile')}"
-
-
-def _target(output: str | None, options: dict[str, Any]) -> "Target":
-    """Takes its settings out of `options`. With no output, a pipe gets CSV and a terminal none."""
-    from geoquad.io.save import Target
-
-    flags, format = click.get_current_context().meta, options.pop("format")
-    return Target(
-        output or "-",
-        format if output else "csv",
-        options.pop("to_layer"),
-        options.pop("overwrite"),
-        bom=flags.get("bom", False),
-        geometry=output is not None and options.get("geometry", not flags.get("no_geometry")),
-        writes=output is not None or not sys.stdout.isatty(),
-    )
 
 
 def _write(table: "DataFrame", target: "Target") -> None:
@@ -133,7 +116,7 @@ def _write(table: "DataFrame", target: "Target") -> None:
     write_frame(table, target, own_winding=False)
 
 
-def quiet_progress(options: dict[str, Any]) -> None:
+def quiet_progress(options: dict[str, object]) -> None:
     """Let --quiet hide a bar that was not asked for."""
     if not log.isEnabledFor(logging.INFO):
         options["progress"] = bool(options["progress"])
@@ -148,8 +131,9 @@ def warnings_held() -> Iterator[None]:
         log.warning("warning: %s", warning.message)
 
 
-def features_read(notes: dict[str, Any]) -> str:
+def _features_read(digest: Digest) -> str:
     """`74 features (2 repaired)`."""
+    notes = digest.notes
     asides = ", ".join(f"{notes[key]:,} {key}" for key in ("repaired", "skipped") if notes.get(key))
     return counted(notes.get("features", 0), "feature") + (f" ({asides})" if asides else "")
 
@@ -178,15 +162,6 @@ def tally(column: Iterable[str] | Mapping[str, int]) -> str:
     return ", ".join(f"{count:,} {word}" for word, count in Counter(column).most_common())
 
 
-def _named_in(options: dict[str, Any]) -> list[object]:
+def _named_in(options: dict[str, object]) -> list[object]:
     named = [options.get(key) for key in ("id", "by", "extensive", "intensive")]
     return [x for each in named for x in (each if isinstance(each, list | tuple) else [each])]
-
-
-def holds_one_type(options: dict[str, Any]) -> bool:
-    """Whether the output is a shapefile, whose shapes must all be of one dimension."""
-    from geoquad.io.files.atomic import output_format
-    from geoquad.io.registry import SHAPEFILE, ZIP
-
-    output = None if _tiled.is_asked(options) else options["output"]
-    return output is not None and output_format(output, options["format"]) in (SHAPEFILE, ZIP)

@@ -2,10 +2,10 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from geoquad.io.dataset import Dataset
+    from geoquad.io.dataset import Dataset, JsonObject
 
 
 class Digest:
@@ -16,7 +16,7 @@ class Digest:
 
     def __init__(self, *names: str, distinct: Sequence[tuple[str, ...]] = ()) -> None:
         self._names, self._groups = names, distinct
-        self.notes: dict[str, Any] = {}  # the result's description, once it is whole
+        self.notes: JsonObject = {}  # the result's description, once it is whole
         self.reset()
 
     def reset(self) -> None:

@@ -9,12 +9,9 @@ import click
 
 IN_METRES = "In true metres, whatever the CRS; or with a unit: 5km, 100ft, 2mi, 1nmi."
 ON_INVALID = "What to do with invalid features. skip also skips impossible coordinates."
-BOM = "Start a CSV with a byte-order mark, so that Excel reads its accents."
 PATHS = ("output", "report", "plot", "weights")  # the options that name a file
 
-Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
-
-
+Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 Given = tuple[str, ...]  # the values of an option, as often as it was given
 
 
@@ -30,20 +27,15 @@ def defaulted(usage: str, help: str, default: str | float) -> Decorator:
     return option(usage, help, default=default, show_default=True)
 
 
-def repeated(usage: str, help: str, read: Callable[[Given], object], **more: Any) -> Decorator:
+def repeated(usage: str, help: str, read: Callable[[Given], object], **more: object) -> Decorator:
     """An option that may be given several times. Its value is what `read` makes of them all."""
     return option(usage, help, multiple=True, callback=lambda _, __, given: read(given), **more)
-
-
-def _flag(usage: str, help: str, act: Callable[[click.Context], object]) -> Decorator:
-    """One that is no argument of the verb's function."""
-    return option(usage, help, expose_value=False, callback=lambda x, _, given: given and act(x))
 
 
 def together(*decorators: Decorator) -> Decorator:
     """Several options as one, listed in this order."""
 
-    def apply(function: Callable[..., Any]) -> Callable[..., Any]:
+    def apply(function: Callable[..., None]) -> Callable[..., None]:
         for decorator in reversed(decorators):
             function = decorator(function)
         return function
@@ -59,8 +51,12 @@ def distance_or_column(text: str) -> float | str:
         return text
 
 
-def _log_from(level: int) -> Callable[[click.Context], None]:
-    return lambda _: logging.getLogger("geoquad").setLevel(level)
+def _logging(usage: str, help: str, level: int) -> Decorator:
+    def set_level(context: click.Context, parameter: click.Parameter, given: bool) -> None:
+        if given:
+            logging.getLogger("geoquad").setLevel(level)
+
+    return option(usage, help, expose_value=False, callback=set_level)
 
 
 def finished(verb: click.Command) -> click.Command:
@@ -70,17 +66,16 @@ def finished(verb: click.Command) -> click.Command:
             parameter.type = click.Path(readable=False)  # the library says what is wrong with one
     names = {parameter.name for parameter in verb.params}
     if "output" in names and "geometry" not in names:
-        _flag("--no-geometry", "Write attributes only.", lambda x: x.meta.update(no_geometry=True))(
-            verb
-        )
+        option("--no-geometry", "Write attributes only.")(verb)
     return verb
 
 
 QUIET = "Print errors only: no summary, warnings or progress."
 verbosity = together(
-    _flag("-q --quiet", QUIET, _log_from(logging.ERROR)),
-    _flag("-v --verbose", "Print details of the run too.", _log_from(logging.DEBUG)),
+    _logging("-q --quiet", QUIET, logging.ERROR),
+    _logging("-v --verbose", "Print details of the run too.", logging.DEBUG),
 )
+bom = option("--bom", "Start a CSV with a byte-order mark, so that Excel reads its accents.")
 overwrite = option("--overwrite", "Replace the output if it exists.")
 crs = option(
     "--crs CRS", "What the coordinates are, for a source that doesn't say; none for plain numbers."
@@ -101,7 +96,7 @@ def column_list(name: str, help: str) -> Decorator:
     return repeated(f"{name} A,B,...", help, all_names)
 
 
-def length(name: str, help: str, default: str | None = None, **more: Any) -> Decorator:
+def length(name: str, help: str, default: str | None = None, **more: object) -> Decorator:
     more |= {"default": default, "show_default": True} if default else {}
     return option(f"{name} M", help, type=distance_or_column, **more)
 
@@ -244,8 +239,14 @@ output = together(
     format,
     option("--report FILE.html", "Also write a report that opens in any browser."),
     option("--plot FILE.png", "Also draw a map: PNG, SVG, PDF or JPEG."),
-    _flag("--bom", BOM, lambda context: context.meta.update(bom=True)),
+    bom,
     overwrite,
+)
+tiling = together(
+    option("--workers N", "Run in tiles, on N local Dask workers.", type=int),
+    option("--memory-limit SIZE", "Run in tiles, with SIZE (1GB) a worker."),
+    option("--scheduler ADDRESS", "Run in tiles, on this Dask cluster."),
+    option("--tile-size N", "Run in tiles of about N features.", type=int),
 )
 analysis = together(geometry, measure, invalid, antimeridian, reading, placing, running)
 of_one_source = together(output, choosing, id, columns, analysis)

@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, TypeVar
 
 import click
 
+from geoquad.cli._flags import Flags
 from geoquad.errors import OptionError
 
 if TYPE_CHECKING:
@@ -18,16 +19,18 @@ if TYPE_CHECKING:
 
 FOR_EACH = "Give {0} twice, once for each source in their order, with '' where none is needed."
 
+Value = TypeVar("Value")
+
 
 @contextmanager
-def scanned(arguments: Sequence[str | None], options: dict[str, Any]) -> Iterator[list["Scan"]]:
-    """Takes `where` and `bbox` out of `options`. None is a second source that was left out."""
+def scanned(arguments: Sequence[str | None], flags: Flags) -> Iterator[list["Scan"]]:
+    """None is a second source that was left out."""
     from geoquad.io.scan import scan
 
     names = [name for name in arguments if name is not None]
     if names.count("-") > 1:
         raise OptionError("standard input can be only one of the sources.")
-    where, bbox = options.pop("where"), options.pop("bbox")
+    where, bbox = flags.where, flags.bbox
     conditions, boxes = by_source("--where", where, names), by_source("--bbox", bbox, names)
     scans = [
         scan(name, where=condition, bbox=box)
@@ -45,7 +48,7 @@ def scanned(arguments: Sequence[str | None], options: dict[str, Any]) -> Iterato
         raise
 
 
-def by_source(flag: str, given: object, names: Sequence[str]) -> Sequence[Any]:
+def by_source(flag: str, given: Value | tuple[Value, ...], names: Sequence[str]) -> Sequence[Value]:
     if not isinstance(given, tuple):
         return [given] * len(names)
     if len(names) == 1:

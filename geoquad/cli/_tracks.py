@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from geoquad.cli import _options
-from geoquad.cli._answer import holds_one_type
+from geoquad.cli._flags import Flags
 from geoquad.errors import counted, warn
 
 if TYPE_CHECKING:
@@ -51,9 +51,9 @@ def to_milliseconds(data: "Dataset") -> None:
             data.columns[name] = replace(column, values=floored.cast(kind))
 
 
-def for_file(options: dict[str, Any]) -> Callable[["Dataset"], None]:
+def for_file() -> Callable[["Dataset"], None]:
     """What fits tracks or visits to their output."""
-    return _for_shapefile if holds_one_type(options) else to_milliseconds
+    return _for_shapefile if Flags.given().holds_one_type else to_milliseconds
 
 
 def _for_shapefile(data: "Dataset") -> None:

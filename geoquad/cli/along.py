@@ -1,7 +1,5 @@
 """`geoquad along`."""
 
-from typing import Any
-
 import click
 
 from geoquad.cli import _options
@@ -15,7 +13,7 @@ from geoquad.errors import counted
 @click.argument("features")
 @_options.length("--distance", "How far from a route a point may be; metres, or with a unit.", "0")
 @_options.of_two_sources
-def along(routes: str, features: str, **options: Any) -> None:
+def along(routes: str, features: str, **options: object) -> None:
     """List what each of ROUTES passes through or by, in order, with metres from its start.
 
     There is a row for each unbroken stretch inside a polygon of FEATURES, for each point within

@@ -1,7 +1,5 @@
 """`geoquad apportion`."""
 
-from typing import Any
-
 import click
 
 from geoquad.cli import _options
@@ -18,12 +16,12 @@ from geoquad.errors import counted
 @_options.option("--weight-column COLUMN", "Of the weights.  [default: area or count]")
 @_options.thresholds
 @_options.of_two_sources
-def apportion(source: str, target: str, **options: Any) -> None:
+def apportion(
+    source: str, target: str, extensive: list[str], intensive: list[str], **options: object
+) -> None:
     """Move counts and rates from the zones of SOURCE to those of TARGET."""
-    moved = ", ".join(options["extensive"] + options["intensive"])
+    options |= {"extensive": extensive, "intensive": intensive}
+    moved = f"moved {', '.join(extensive + intensive)}"
     answer(
-        "apportion",
-        [source, target],
-        options,
-        lambda digest: f"moved {moved} to {counted(digest.rows, 'target')}",
+        "apportion", [source, target], options, lambda x: f"{moved} to {counted(x.rows, 'target')}"
     )

@@ -1,7 +1,5 @@
 """`geoquad buffer`."""
 
-from typing import Any
-
 import click
 
 from geoquad.cli import _options
@@ -28,6 +26,6 @@ from geoquad.errors import counted
 @_options.reading
 @_options.placing
 @_options.running
-def buffer(source: str, **options: Any) -> None:
+def buffer(source: str, **options: object) -> None:
     """Grow the features of SOURCE by a distance on the ground."""
     answer("buffer", [source], options, lambda x: counted(x.rows, "buffer"))

@@ -1,12 +1,13 @@
 """`geoquad check`."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
 from geoquad.cli import _options
-from geoquad.cli._answer import answer, holds_one_type, tally
+from geoquad.cli._answer import answer, tally
 from geoquad.cli._digest import Digest
+from geoquad.cli._flags import Flags
 from geoquad.errors import counted, warn
 
 if TYPE_CHECKING:
@@ -27,12 +28,12 @@ MARK = 0.1  # metres
 )
 @_options.minimums
 @_options.analysis
-def check(source: str, **options: Any) -> None:
+def check(source: str, **options: object) -> None:
     """Find duplicates, nested shapes, overlaps, slivers, gaps, invalid and empty shapes.
 
     Exits with 1 if there are any, so it can guard a data pipeline.
     """
-    finish = _as_polygons if holds_one_type(options) else None
+    finish = _as_polygons if Flags.given().holds_one_type else None
     if answer("check", [source], options, _summary, Digest("problem"), finish).rows:
         raise click.exceptions.Exit(1)
 

@@ -1,7 +1,5 @@
 """`geoquad clean`."""
 
-from typing import Any
-
 import click
 
 from geoquad.cli import _options
@@ -22,7 +20,7 @@ from geoquad.errors import counted
     "border",
 )
 @_options.of_one_source
-def clean(source: str, **options: Any) -> None:
+def clean(source: str, **options: object) -> None:
     """Fix overlaps and narrow gaps, to a valid coverage.
 
     Neighbours in SOURCE come to share their borders vertex for vertex. Each row gains added_area

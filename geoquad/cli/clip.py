@@ -1,7 +1,5 @@
 """`geoquad clip`."""
 
-from typing import Any
-
 import click
 
 from geoquad.cli import _options
@@ -17,6 +15,6 @@ from geoquad.errors import counted
 @_options.choosing_each
 @_options.reading
 @_options.running
-def clip(source: str, mask: str, **options: Any) -> None:
+def clip(source: str, mask: str, **options: object) -> None:
     """Cut SOURCE to the polygons of MASK."""
     answer("clip", [source, mask], options, lambda x: counted(x.rows, "row"))

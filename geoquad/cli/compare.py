@@ -1,7 +1,5 @@
 """`geoquad compare`."""
 
-from typing import Any
-
 import click
 
 from geoquad.cli import _options
@@ -19,7 +17,7 @@ GROUPS = "group", "change"
     "--tolerance", "A narrower difference doesn't count; lines this close overlap.", default="0.1"
 )
 @_options.of_two_sources
-def compare(old: str, new: str, **options: Any) -> None:
+def compare(old: str, new: str, **options: object) -> None:
     """List what was split, merged, reshaped, added or removed between OLD and NEW."""
     answer("compare", [old, new], options, _summary, Digest(distinct=[GROUPS]))
 

@@ -41,7 +41,7 @@ def _are_alike(paths: list[str]) -> bool:
 @_options.placing
 @_options.choice("--invalid", ["keep", "repair", "skip", "raise"], _options.ON_INVALID)
 @_options.format
-@_options.option("--bom", _options.BOM)
+@_options.bom
 @_options.overwrite
 @_options.progress
 @_options.verbosity

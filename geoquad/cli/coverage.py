@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import PurePath
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -14,6 +14,8 @@ from geoquad.errors import OptionError, counted
 
 if TYPE_CHECKING:
     from geoquad.io.scan import Scan
+
+Layers = str | tuple[str | None, ...] | None  # a tuple has one for each source
 
 
 @click.command()
@@ -28,19 +30,21 @@ if TYPE_CHECKING:
 @_options.column_list("--names", "For the covers' columns.  [default: the files' names]")
 @_options.tolerance
 @_options.of_two_sources
-def coverage(zones: str, covers: tuple[str, ...], names: list[str], **options: Any) -> None:
+def coverage(
+    zones: str, covers: tuple[str, ...], names: list[str], layer: Layers, **options: object
+) -> None:
     """Give each of ZONES the area, or length, and the share that COVER covers.
 
     Ground that is covered twice counts once. Several covers each get columns of their own, after
     those for all of them together.
     """
     sources, digest = [zones, *covers], Digest("covered_share", "covered_area", "covered_length")
-    layers = by_source("--layer", options["layer"], sources)
+    layers = by_source("--layer", layer, sources)
     if len(covers) == 1 and not names:
-        answer("coverage", sources, options, _summary, digest)
+        answer("coverage", sources, options | {"layer": layer}, _summary, digest)
         return
     names = _checked(names or _default_names(covers, layers[1:]), covers)
-    options["layer"] = layers[0], None
+    options["layer"] = layers[0], layers[1] if len(covers) == 1 else None
 
     def arrange(scans: list["Scan"]) -> list[object]:
         chosen = [x.with_defaults(layer=layer) for x, layer in zip(scans, layers, strict=True)]

@@ -1,7 +1,5 @@
 """`geoquad dissolve`."""
 
-from typing import Any
-
 import click
 
 from geoquad.cli import _options
@@ -37,7 +35,7 @@ def _aggfunc(
 @_options.choosing
 @_options.reading
 @_options.running
-def dissolve(source: str, **options: Any) -> None:
+def dissolve(source: str, **options: object) -> None:
     """Merge the features of SOURCE into one for each group."""
     options |= {"by": options["by"] or None, "as_index": not options["by"]}
     answer("dissolve", [source], options, _summary)

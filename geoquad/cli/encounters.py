@@ -1,7 +1,5 @@
 """`geoquad encounters`."""
 
-from typing import Any
-
 import click
 
 from geoquad.cli import _options, _tracks
@@ -19,7 +17,7 @@ from geoquad.errors import counted
 @_options.output
 @_options.choosing
 @_options.analysis
-def encounters(points: str, **options: Any) -> None:
+def encounters(points: str, **options: object) -> None:
     """List each time that two moving objects came within a distance.
 
     POINTS has a row for each sample, such as a CSV of id, time, longitude and latitude.

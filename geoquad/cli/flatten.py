@@ -1,7 +1,5 @@
 """`geoquad flatten`."""
 
-from typing import Any
-
 import click
 
 from geoquad.cli import _options
@@ -17,7 +15,7 @@ from geoquad.errors import counted
 @_options.id
 @_options.minimums
 @_options.analysis
-def flatten(source: str, **options: Any) -> None:
+def flatten(source: str, **options: object) -> None:
     """Cut SOURCE into pieces that don't overlap, each with the features that cover it."""
     answer("flatten", [source], options, _summary, Digest("count", "area"))
 

@@ -1,11 +1,14 @@
 """`geoquad info`."""
 
 import json
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from geoquad.cli import _options
+
+if TYPE_CHECKING:
+    from geoquad.io.dataset import JsonObject
 
 
 @click.command()
@@ -51,7 +54,7 @@ def info(files: tuple[str, ...], as_json: bool, **options: Any) -> None:
             click.echo(json.dumps(found if several else found[0], indent=2))
 
 
-def _paragraph(layer: dict[str, Any]) -> str:
+def _paragraph(layer: "JsonObject") -> str:
     types = [f"{count:,} {name}" for name, count in layer["types"].items()]
     types += [f"{layer['missing']:,} without geometry"] * bool(layer["missing"])
     extras = ["with Z"] * layer["has_z"] + [f"{layer['empty']:,} empty"] * bool(layer["empty"])

@@ -1,7 +1,5 @@
 """`geoquad match`."""
 
-from typing import Any
-
 import click
 
 from geoquad.cli import _options
@@ -16,7 +14,7 @@ from geoquad.cli._digest import Digest
 @_options.column_list("--on", "Columns that must be equal, such as the image.")
 @_options.option("--score COLUMN", "Of PREDICTED: the highest chooses first.")
 @_options.of_two_sources
-def match(truth: str, predicted: str, **options: Any) -> None:
+def match(truth: str, predicted: str, **options: object) -> None:
     """Pair PREDICTED polygons with the TRUTH, one to one, for precision and recall."""
     answer("match", [truth, predicted], options, _summary, Digest("status"))
 

@@ -1,7 +1,5 @@
 """`geoquad near`."""
 
-from typing import Any
-
 import click
 
 from geoquad.cli import _options
@@ -16,7 +14,7 @@ from geoquad.errors import counted
 @_options.length("--distance", _options.IN_METRES)
 @_options.option("-k --k N", "Keep each left feature's N nearest.", type=int)
 @_options.of_two_sources
-def near(left: str, right: str | None, **options: Any) -> None:
+def near(left: str, right: str | None, **options: object) -> None:
     """List the features that are near each other, in LEFT or between LEFT and RIGHT.
 
     Give --distance for all within it, -k for the nearest however far, or both.

@@ -1,7 +1,5 @@
 """`geoquad overlaps`."""
 
-from typing import Any
-
 import click
 
 from geoquad.cli import _options
@@ -27,7 +25,7 @@ from geoquad.errors import counted
     help="largest keeps each left feature's largest overlap.",
 )
 @_options.analysis
-def overlaps(left: str, right: str | None, **options: Any) -> None:
+def overlaps(left: str, right: str | None, **options: object) -> None:
     """List the features that overlap, within LEFT or between LEFT and RIGHT.
 
     Each row has the two features, how they relate, and the overlap's area (m²), length (m), shares

@@ -1,7 +1,5 @@
 """`geoquad overlay`."""
 
-from typing import Any
-
 import click
 
 from geoquad.cli import _options
@@ -25,6 +23,6 @@ from geoquad.errors import counted
 @_options.choosing_each
 @_options.reading
 @_options.running
-def overlay(left: str, right: str, **options: Any) -> None:
+def overlay(left: str, right: str, **options: object) -> None:
     """Overlay LEFT and RIGHT, as GeoPandas does."""
     answer("overlay", [left, right], options, lambda x: counted(x.rows, "row"))

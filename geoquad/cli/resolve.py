@@ -1,7 +1,5 @@
 """`geoquad resolve`."""
 
-from typing import Any
-
 import click
 
 from geoquad.cli import _options
@@ -17,7 +15,7 @@ from geoquad.cli._digest import Digest
     "first",
 )
 @_options.of_one_source
-def resolve(source: str, **options: Any) -> None:
+def resolve(source: str, **options: object) -> None:
     """Remove the overlaps in SOURCE, by a rule. Rows, attributes and covered ground stay."""
     answer("resolve", [source], options, _summary, Digest("removed_area"))
 

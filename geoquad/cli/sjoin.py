@@ -1,7 +1,5 @@
 """`geoquad sjoin`."""
 
-from typing import Any
-
 import click
 
 from geoquad.cli import _options
@@ -38,7 +36,7 @@ BY_DISTANCE = "max_distance", "distance_col", "exclusive"
 @_options.reading
 @_options.placing
 @_options.running
-def sjoin(left: str, right: str, nearest: bool, **options: Any) -> None:
+def sjoin(left: str, right: str, nearest: bool, **options: object) -> None:
     """Tag the rows of LEFT with those of RIGHT that they meet, or the nearest."""
     for name in BY_PREDICATE if nearest else BY_DISTANCE:
         given = options.pop(name)

@@ -1,7 +1,5 @@
 """`geoquad summarize`."""
 
-from typing import Any
-
 import click
 
 from geoquad.cli import _options
@@ -21,7 +19,7 @@ from geoquad.errors import counted
 @_options.column_list("--max", "Columns to take the greatest of.")
 @_options.thresholds
 @_options.of_two_sources
-def summarize(zones: str, features: str, **options: Any) -> None:
+def summarize(zones: str, features: str, **options: object) -> None:
     """Count and measure the FEATURES in each of ZONES, be they points, lines or polygons."""
     answer("summarize", [zones, features], options, _summary, Digest("feature_count"))
 

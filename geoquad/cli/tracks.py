@@ -1,7 +1,5 @@
 """`geoquad tracks`."""
 
-from typing import Any
-
 import click
 
 from geoquad.cli import _options, _tracks
@@ -18,12 +16,12 @@ from geoquad.errors import counted
 @_options.output
 @_options.choosing
 @_options.analysis
-def tracks(points: str, **options: Any) -> None:
+def tracks(points: str, **options: object) -> None:
     """Join timed positions into lines.
 
     POINTS has a row for each sample, such as a CSV of id, time, longitude and latitude.
     """
-    answer("tracks", [points], options, _summary, Digest("track_length"), _tracks.for_file(options))
+    answer("tracks", [points], options, _summary, Digest("track_length"), _tracks.for_file())
 
 
 def _summary(digest: Digest) -> str:

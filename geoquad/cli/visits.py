@@ -1,7 +1,5 @@
 """`geoquad visits`."""
 
-from typing import Any
-
 import click
 
 from geoquad.cli import _options, _tracks
@@ -30,16 +28,16 @@ OBJECTS, ZONES = ("left_id",), ("right_id",)
 @_options.output
 @_options.choosing_each
 @_options.analysis
-def visits(points: str, zones: str, **options: Any) -> None:
+def visits(points: str, zones: str, id: list[str], **options: object) -> None:
     """List each stay of a moving object in a zone.
 
     POINTS has a row for each sample. ZONES are polygons, or lines such as gates.
     """
-    options["id"] = ids[0] if len(ids := options["id"]) == 1 else tuple(ids)
+    options["id"] = id[0] if len(id) == 1 else tuple(id)
     if options["columns"] is None:
         del options["columns"]
     digest = Digest(distinct=[OBJECTS, ZONES])
-    answer("visits", [points, zones], options, _summary, digest, _tracks.for_file(options))
+    answer("visits", [points, zones], options, _summary, digest, _tracks.for_file())
 
 
 def _summary(digest: Digest) -> str:

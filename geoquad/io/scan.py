@@ -202,7 +202,7 @@ def scan(
     encoding: str | None = None,
     columns: Iterable[str] | None = None,
     where: str | None = None,
-    bbox: Sequence[float] | None = None,
+    bbox: Sequence[float | str] | None = None,
     xy: Sequence[str] | None = None,
     geometry_column: str | None = None,
     filesystem: object = None,

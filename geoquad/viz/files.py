@@ -1,10 +1,9 @@
 """The pictures that the command writes beside a table."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import geopandas as gpd
 
@@ -13,7 +12,7 @@ from geoquad.io.files.atomic import check_place, located
 from geoquad.io.raster.file import is_raster
 from geoquad.io.scan import Scan
 from geoquad.layer.open import open_layers
-from geoquad.options import gather
+from geoquad.options import gather, shared_among
 from geoquad.viz.plot import save_plot
 from geoquad.viz.report.page import leaflet, report
 from geoquad.viz.sources import PICTURE
@@ -25,8 +24,6 @@ SUFFIXES = {"--report": (".html", ".htm"), "--plot": (".png", ".svg", ".pdf", ".
 class Pictures:
     report: str | None
     plot: str | None
-    sources: Sequence[Scan]
-    options: dict[str, Any]  # the verb's own
     overwrite: bool
 
     def check(self, output: str | None, inputs: Sequence[str]) -> None:
@@ -48,14 +45,14 @@ class Pictures:
         if self.plot is not None:
             needs("matplotlib", "plot")
 
-    def write(self, table: gpd.GeoDataFrame) -> None:
-        option = self.options.get
-        names = "crs", "layer", "encoding", "xy", "geometry_column"
-        shared: Any = {name: option(name) for name in names} | {"invalid": "skip"}
-        options = gather(PICTURE, shared, id=option("id"))
+    def write(
+        self, table: gpd.GeoDataFrame, sources: Sequence[Scan], given: Mapping[str, object]
+    ) -> None:
+        """`given` are the options of the analysis."""
+        options = gather(PICTURE, shared_among(given) | {"invalid": "skip"}, id=given.get("id"))
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", GeoquadWarning)  # the analysis has given them
-            layers = open_layers([x for x in self.sources if not is_raster(x)], options)
+            layers = open_layers([x for x in sources if not is_raster(x)], options)
         named = zip(("left", "right"), options.layer[: len(layers)], strict=False)
         labels = {side: str(layer) for side, layer in named if layer}
         if self.report is not None:

@@ -24,6 +24,7 @@ def test_standard_input_ids_and_crs_reach_the_pictures(command, tmp_path, visit)
     ("line", "status", "words"),
     [
         ("check two.gpkg --layer parcels", 1, "3 faults"),
+        ("coverage two.gpkg two.gpkg --layer parcels --names own", 0, "covered"),
         (
             "encounters two.gpkg --layer ships --id ship --time time --distance 9",
             0,
