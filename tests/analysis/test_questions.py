@@ -216,6 +216,18 @@ def test_a_hole_that_one_feature_draws_is_no_gap(others, areas, neighbour):
     assert gaps["area"].tolist() == pytest.approx(areas)
 
 
+@pytest.mark.parametrize("steps", [140, 1000, 10**9])
+def test_a_hairline_gap_is_between_two_features_and_the_longer_side_is_left(steps):
+    x, y = 600_000.0, 5_400_000.0
+    west = shapely.box(x - 50, y, x, y + 90)
+    notch = [(x + steps * np.spacing(y), y + 30), (x, y)]
+    east = shapely.Polygon([(x + 50, y), (x + 50, y + 90), (x, y + 90), *notch])
+    for layer in series(west, east), series(east, west):
+        (gap,) = geoquad.check(layer).itertuples()
+        assert gap.problem == "gap" and {gap.left_id, gap.right_id} == {0, 1}
+        assert steps < 10**9 or layer.geometry[gap.left_id] == east
+
+
 def test_islands_and_their_own_gaps_are_taken_out_of_a_gap(monkeypatch):
     def frame(low, high):
         return (

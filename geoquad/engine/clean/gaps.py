@@ -1,27 +1,16 @@
-"""Share out the narrow gaps of polygons that share their borders exactly.
-
-Matching edges tell who is beside a gap, which is much faster than the overlay that `check` needs.
-"""
+"""Share out the narrow gaps of polygons that share their borders exactly."""
 
 import numpy as np
 import shapely
 
-from geoquad._arrays import Geometries, Ints, Mask, concat_columns, marked, offsets, owners, ranges
+from geoquad._arrays import Geometries, Ints, Mask, concat_columns, firsts, marked
 from geoquad._threads import weighted_spans
 from geoquad.engine.clean.pieces import Change, Edges, dissolve_pieces
 from geoquad.engine.clean.shares import GapBorders, divide_gaps
 from geoquad.engine.clean.snap import snap
-from geoquad.engine.faces.gaps import counts_as_gap
+from geoquad.engine.faces.gaps import features_beside, find_holes
 from geoquad.geometry import parts
-from geoquad.geometry.coordinates import (
-    Coordinates,
-    concat_coordinates,
-    coordinates_of,
-    of_paths,
-    vertex_features,
-)
-from geoquad.geometry.overlay.noding import faces_of, linework
-from geoquad.geometry.overlay.outlines import twins
+from geoquad.geometry.coordinates import coordinates_of, edges, vertex_counts
 from geoquad.layer.cartesian import CartesianFrame
 from geoquad.layer.indexed import IndexedLayer
 from geoquad.layer.pairing import LayerPair
@@ -30,40 +19,34 @@ TASK_EDGES = 1000
 
 
 def filled(
-    layers: LayerPair, layer: IndexedLayer, edges: Edges, gap_width: float, changed: Mask
+    layers: LayerPair, layer: IndexedLayer, gap_width: float, changed: Mask
 ) -> tuple[Change, int]:
     """The change to `layer`, which is the left one as fixed so far; and how many gaps stay."""
-    faces = faces_of(linework(edges.coordinates, outlines_only=True))
-    rings = coordinates_of(faces)
-    across, face = _across(edges, rings), vertex_features(rings)
-    every = np.arange(len(faces))
-    widths = 2 * layers.ruler.areas(rings, every) / layers.ruler.lengths(rings, every)
-
-    on_shell = (across >= 0) & ~rings.is_hole.repeat(np.diff(rings.paths))
-    keys = np.unique(face[on_shell] * len(layer) + across[on_shell])
-    sides, narrow = np.bincount(keys // len(layer), minlength=len(faces)), widths < gap_width
-    is_gap = (sides > 0) & counts_as_gap(faces, sides == 1, narrow)
-    hole, host = np.divmod(keys, len(layer))
-    new = (sides == 1)[hole] & narrow[hole] & changed[host]
-    is_gap[hole[new]] |= ~_were_holes(faces[hole[new]], layers.left.main_parts.shapely(host[new]))
-
-    gaps, wide = np.flatnonzero(is_gap & narrow), int((is_gap & ~narrow).sum())
+    holes = find_holes(layers.between(layer), gap_width, is_coverage=True)
+    is_gap = holes.is_gap.copy()
+    new = ~is_gap & holes.is_narrow & changed[holes.left]
+    is_gap[new] = ~_were_holes(holes.polygons[new], layers.left.main_parts.shapely(holes.left[new]))
+    gaps, wide = holes.polygons[is_gap & holes.is_narrow], int((is_gap & ~holes.is_narrow).sum())
     if not len(gaps):
-        return Change(gaps, faces[:0], 0), wide
-    boxes, starts = shapely.bounds(faces[gaps]), rings.paths[rings.features]
+        return Change(np.empty(0, np.int64), gaps, 0), wide
+
+    boxes = shapely.bounds(gaps)
     order = np.lexsort(boxes.T)  # so that the same gaps share a task, whatever the order of rows
-    gaps, boxes, counts = gaps[order], boxes[order], np.diff(starts)[gaps[order]]
-    scales = CartesianFrame.of(layers).scales((boxes[:, :2] + boxes[:, 2:]) / 2)
+    gaps, rings = gaps[order], coordinates_of(gaps[order])
+    scales = CartesianFrame.of(layers).scales((boxes[order, :2] + boxes[order, 2:]) / 2)
+    edge, gap = edges(rings)
+    beside = features_beside(layer, rings.xy, edge)
+    row, across = beside[:, firsts(beside[0])]
+    ends, gap = rings.xy[np.c_[edge[row], edge[row] + 1]], gap[row]
 
     def share(rows: slice) -> tuple[Geometries, Ints]:
-        own, gap = ranges(starts[gaps[rows]], counts[rows]), owners(offsets(counts[rows]))
-        own, gap = own[across[own] >= 0], gap[across[own] >= 0]
-        ends = rings.xy[np.c_[own, own + 1]]
-        return divide_gaps(GapBorders(faces[gaps[rows]], scales[rows], ends, gap, across[own]))
+        own = slice(*gap.searchsorted([rows.start, rows.stop]))
+        borders = ends[own], gap[own] - rows.start, across[own]
+        return divide_gaps(GapBorders(gaps[rows], scales[rows], *borders))
 
-    done = layer.pool.map(share, weighted_spans(counts, TASK_EDGES), "sharing gaps")
+    done = layer.pool.map(share, weighted_spans(vertex_counts(rings), TASK_EDGES), "sharing gaps")
     pieces, owner = concat_columns(done)
-    features = np.unique(across[np.isin(face, gaps) & (across >= 0)])
+    features = np.unique(across)
     shapes = np.concatenate([layer.main_parts.shapely(features), pieces])
     # The cuts may end between a border's vertices.
     no_reach = np.zeros(len(shapes))
@@ -71,19 +54,6 @@ def filled(
     shapes[noded.features] = noded.polygons
     polygons = dissolve_pieces(shapes, np.r_[features, owner], features)
     return Change(features, polygons, len(gaps)), wide
-
-
-def _across(edges: Edges, faces: Coordinates) -> Ints:
-    """For each of the faces' edges, the feature on its other side, or -1."""
-    outer = np.flatnonzero(edges.is_outer)
-    ends = edges.coordinates.xy[np.c_[outer, outer + 1]].reshape(-1, 2)
-    steps = np.arange(len(outer) + 1)
-    first, _ = twins(concat_coordinates([of_paths(ends, 2 * steps, steps, 1), faces]))
-    first, across = first[len(ends) :], np.full(len(faces.xy), -1)
-    known = np.flatnonzero(first < len(ends))
-    known = known[(faces.xy[known] != ends[first[known]]).any(axis=1)]
-    across[known] = edges.feature[outer[first[known] // 2]]
-    return across
 
 
 def _were_holes(faces: Geometries, originals: Geometries) -> Mask:

@@ -73,7 +73,7 @@ def clean_coverage(layers: LayerPair, rules: CleanOptions) -> CleanedLayer:
             pairs, unseen[:] = pairs[:, :0], False
         if not change.faults:
             step = "gaps"
-            change, counts["gaps_left"] = filled(layers, layer, edges, rules.gap_width, changed)
+            change, counts["gaps_left"] = filled(layers, layer, rules.gap_width, changed)
         if not change.faults and rules.min_area:
             change, left = eliminate_small_parts(layers, layer, edges, rules.min_area, rules.rank)
             step, counts["parts_left"] = "parts", left

@@ -6,48 +6,47 @@ import numpy as np
 import shapely
 
 from geoquad._arrays import Floats, Geometries, Ints, Mask, firsts, marked
-from geoquad.engine.faces.decompose import (
-    polygonize,
-    snapped_coordinates,
-    tiles,
-    with_rounding_margins,
-)
+from geoquad.engine.faces.decompose import polygonize, snapped_coordinates, tiles
 from geoquad.engine.faces.unions import naming, without_piles
+from geoquad.engine.join import candidate_pairs
 from geoquad.engine.overlaps.exact import exact_overlaps
 from geoquad.engine.overlaps.rows import OverlapOptions
 from geoquad.geometry import parts
-from geoquad.geometry.overlay.area import BORDERS, classify_pairs
+from geoquad.geometry.coordinates import Coordinates, coordinates_of, edges
 from geoquad.geometry.overlay.boolean import difference
-from geoquad.geometry.overlay.borders import borders
+from geoquad.geometry.overlay.points import locate_each, locate_points
+from geoquad.geometry.overlay.predicates import NO
 from geoquad.geometry.overlay.union import union_by_group
-from geoquad.index.build import build, build_some
-from geoquad.index.join import all_pairs
+from geoquad.geometry.tolerance import margins
+from geoquad.layer.indexed import IndexedLayer
 from geoquad.layer.pairing import LayerPair
 
 
-class Gaps(NamedTuple):
+class Holes(NamedTuple):
+    """The holes in the ground that a layer covers. Most are gaps."""
+
     polygons: Geometries
-    left: Ints  # the feature with the longest stretch of its border
+    left: Ints  # the feature with the longest stretch of its outer ring
     right: Ints  # the one with the next longest, or -1
     areas: Floats
     perimeters: Floats
+    is_narrow: Mask
+    is_gap: Mask
 
 
-def counts_as_gap(faces: Geometries, one_sided: Mask, narrow: Mask) -> Mask:
-    """Which uncovered faces are gaps.
+def find_holes(layers: LayerPair, narrow_width: float, is_coverage: bool = False) -> Holes:
+    """Of the left layer. If it is known to be a valid coverage, it has no piles and no cracks.
 
-    A hole that one feature draws is none, with or without islands. But a `narrow` one round an
+    A hole that one feature draws is no gap, with or without islands. But a narrow one round an
     island is an enclave that fits badly.
     """
-    return ~one_sided | (narrow & (shapely.get_num_interior_rings(faces) > 0))
-
-
-def find_gaps(layers: LayerPair, sliver_width: float) -> Gaps:
-    """The gaps of the left layer."""
-    pool = layers.pool
-    layer, _ = without_piles(layers.left, np.zeros(len(layers.left), np.int64))
+    layer, pool = layers.left, layers.pool
+    if is_coverage:
+        coordinates, meeting = layer.coordinates, np.hstack([*candidate_pairs(layers)])
+    else:
+        layer, _ = without_piles(layer, np.zeros(len(layer), np.int64))
+        coordinates, meeting = snapped_coordinates(layer, layer.dimensions == 2, pool)
     ground = layers.between(layer).in_the_plane()
-    coordinates, meeting = snapped_coordinates(layer, layer.dimensions == 2, pool)
 
     def uncovered(features: Ints) -> Geometries:
         faces = polygonize(layer, coordinates, features)
@@ -56,13 +55,33 @@ def find_gaps(layers: LayerPair, sliver_width: float) -> Gaps:
     tasks = list(tiles(layer, meeting, np.inf))
     polygons = np.concatenate([np.empty(0, object), *pool.map(uncovered, tasks, "finding gaps")])
     polygons = np.concatenate([_without_islands(ground, polygons), _filled_holes(ground, tasks)])
-    left, right, one_sided = _neighbours(layers, polygons)
-    pieces, every = layer.derived(polygons), np.arange(len(polygons))
-    areas, perimeters = layers.sizes(pieces, every), layers.perimeters(pieces, every)
-    is_gap = counts_as_gap(polygons, one_sided, 2 * areas < sliver_width * perimeters)
-    order = np.lexsort((-areas, right, left))
-    order = order[is_gap[order]]
-    return Gaps(polygons[order], left[order], right[order], areas[order], perimeters[order])
+    rings, every = coordinates_of(polygons), np.arange(len(polygons))
+    left, right, one_sided = _neighbours(layers, rings)
+    areas, perimeters = layers.ruler.areas(rings, every), layers.ruler.lengths(rings, every)
+    is_narrow = 2 * areas < narrow_width * perimeters
+    is_gap = ~one_sided | (is_narrow & (np.diff(rings.features) > 1))
+    return Holes(polygons, left, right, areas, perimeters, is_narrow, is_gap)
+
+
+def find_gaps(layers: LayerPair, narrow_width: float) -> Holes:
+    """Those that are gaps, in the order of their neighbours."""
+    holes = find_holes(layers, narrow_width)
+    order = np.lexsort((-holes.areas, holes.right, holes.left))
+    return Holes._make(column[order[holes.is_gap[order]]] for column in holes)
+
+
+def features_beside(layer: IndexedLayer, xy: Floats, edge: Ints) -> Ints:
+    """`(2, n)`: some edges of holes, and each feature across them. None has only part of one."""
+    middles, index = (xy[edge] + xy[edge + 1]) / 2, layer.edge_index
+    tree = layer.only(np.flatnonzero(layer.dimensions == 2)).unprojected_tree
+    pairs = locate_points(np.tile(middles, 2), index, tree).unsure
+    # In a hairline both sides are within rounding. A step outwards leaves the far one behind.
+    contested = np.flatnonzero(np.bincount(pairs[0])[pairs[0]] > 1)
+    row, feature = pairs[:, contested]
+    dx, dy = (xy[edge[row] + 1] - xy[edge[row]]).T
+    steps = np.c_[dy, -dx] * (2 * margins(layer.boxes[feature]) / np.hypot(dx, dy))[:, None]
+    is_far = locate_each(middles[row] + steps, index, feature) == NO
+    return np.delete(pairs, contested[is_far], axis=1)
 
 
 def _filled_holes(layers: LayerPair, tasks: list[Ints]) -> Geometries:
@@ -88,28 +107,21 @@ def _without_islands(layers: LayerPair, polygons: Geometries) -> Geometries:
     return np.concatenate([np.delete(polygons, holding), pieces[outermost]])
 
 
-def _neighbours(layers: LayerPair, polygons: Geometries) -> tuple[Ints, Ints, Mask]:
+def _neighbours(layers: LayerPair, rings: Coordinates) -> tuple[Ints, Ints, Mask]:
     """The two features with most of each outer ring, and whether the first has all of it."""
-    layer, pool = layers.left, layers.pool
-    rings = with_rounding_margins(
-        layer.derived(shapely.polygons(shapely.get_exterior_ring(polygons))).edge_index
-    )
-    tree = build_some(layer.boxes, layer.dimensions == 2)
-    gap, feature = all_pairs(build(rings.boxes), tree, pool)
+    edge, hole = edges(rings)
+    on_shell = ~rings.is_hole.repeat(np.diff(rings.paths) - 1)
+    edge, hole, count = edge[on_shell], hole[on_shell], len(rings.dimensions)
+    lengths = np.hypot(*(rings.xy[edge + 1] - rings.xy[edge]).T)
+    around = np.bincount(hole, lengths, count)
 
-    def shared_length(i: Ints, j: Ints) -> Floats:
-        found = classify_pairs(rings, layer.edge_index, i, j, BORDERS)
-        lines, _ = borders(rings, layer.edge_index, found)
-        return np.nan_to_num(shapely.length(lines))
-
-    length = pool.rowwise(shared_length, gap, feature, label="finding borders")
-    order = np.lexsort((feature, -length, gap))
-    order = order[length[order] > 0]
-    best = order[firsts(gap[order])]
-    rest = order[~firsts(gap[order])]
-    second = rest[firsts(gap[rest])]
-    left, right = np.full((2, len(polygons)), -1)
-    left[gap[best]], right[gap[second]] = feature[best], feature[second]
-    one_sided = np.zeros(len(polygons), bool)
-    one_sided[gap[best]] = length[best] >= rings.lengths[gap[best]] * (1 - 1e-9)
-    return left, right, one_sided
+    row, feature = features_beside(layers.left, rings.xy, edge)
+    keys, side = np.unique(hole[row] * len(layers.left) + feature, return_inverse=True)
+    hole, feature = np.divmod(keys, len(layers.left))
+    shared = np.bincount(side, lengths[row])
+    order = np.lexsort((feature, -shared, hole))
+    best, rest = order[firsts(hole[order])], order[~firsts(hole[order])]
+    second = rest[firsts(hole[rest])]
+    left, right = np.full((2, count), -1)
+    left[hole[best]], right[hole[second]] = feature[best], feature[second]
+    return left, right, np.bincount(hole[best], shared[best], count) >= around * (1 - 1e-9)

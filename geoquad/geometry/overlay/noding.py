@@ -4,7 +4,7 @@ import numpy as np
 import shapely
 
 from geoquad._arrays import Geometries, Ints
-from geoquad.geometry.coordinates import Coordinates, edges
+from geoquad.geometry.coordinates import Coordinates, starts_edge
 from geoquad.geometry.groups import components
 from geoquad.geometry.overlay.outlines import chains, twins
 from geoquad.geometry.overlay.robust import off_grid
@@ -35,10 +35,9 @@ def snap_edges(coordinates: Coordinates, misses: Ints) -> Coordinates:
 
 def linework(coordinates: Coordinates, *, outlines_only: bool = False) -> shapely.MultiLineString:
     """The rings' edges, each once. With `outlines_only`, not those with a polygon on both sides."""
-    (edge, _), xy = edges(coordinates), coordinates.xy
-    first, is_outer = twins(coordinates)
-    needed = (first[edge] == edge) & (xy[edge] != xy[edge + 1]).any(axis=1)
-    edge = edge[needed & is_outer[edge] if outlines_only else needed]
+    (first, is_outer), xy = twins(coordinates), coordinates.xy
+    edge = np.flatnonzero(is_outer if outlines_only else starts_edge(coordinates))
+    edge = edge[(first[edge] == edge) & (xy[edge] != xy[edge + 1]).any(axis=1)]
     if not len(edge):
         return shapely.MultiLineString()
     return shapely.multilinestrings(chains(xy, edge, np.zeros(len(edge), bool))[0])
