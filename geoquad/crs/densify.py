@@ -11,7 +11,7 @@ import numpy as np
 import shapely
 from pyproj import CRS, Geod
 
-from geoquad._arrays import Floats, Geometries, Ints, Mask, concat_columns, marked
+from geoquad._arrays import Floats, Geometries, Ints, Mask, concat_columns
 from geoquad.crs.identify import ellipsoid_of, ground_unit, half_turn, is_lonlat, unit_size
 from geoquad.crs.range import impossible_sides
 from geoquad.crs.transform import Transformer
@@ -35,22 +35,32 @@ class Course(NamedTuple):
     matters: Callable[[Floats], Mask] | None = None  # which pieces to follow, by their boxes
 
 
-class Densified(NamedTuple):
-    geometry: GeometryColumn  # in the source's CRS
-    torn: Mask  # an edge leaps across the new map, however short its pieces
-    image: Floats  # x and y of each vertex, in the target's CRS
+class NewVertices(NamedTuple):
+    edges: Ints  # that each is on, in order
+    vertices: Floats  # in the source's CRS
+    image: Floats  # x and y in the target's
+    torn: Ints  # edges that leap across the new map, however short their pieces
+
+    def redraw(self, drawing: Drawing, old: Floats, new: Floats) -> GeometryColumn:
+        """With some values for the `old` vertices, and for the `new` ones between them."""
+        paths = drawing.paths + np.searchsorted(self.edges, drawing.paths)
+        return drawing.redrawn(np.insert(old, self.edges + 1, new, axis=0), paths)
 
 
-def long_steps(vertices: Floats, crs: CRS, metres: float = SHORT_EDGE) -> Mask:
-    """Which vertices are far from the next. Longitudes count in full, even near a pole."""
-    steps = np.abs(np.diff(vertices[:, :2], axis=0))
-    return np.asarray(steps[:, 0] + steps[:, 1] > metres / ground_unit(crs))
-
-
-def _edges(vertices: Floats, image: Floats, starts: Ints, course: Course) -> Ints:
-    """The first vertex of each edge that is long enough to stray."""
-    long = long_steps(vertices, course.source) | long_steps(image, course.target)
-    long[starts[1:-1] - 1] = False
+def long_edges(
+    drawing: Drawing, image: Floats, course: Course, among: Mask, metres: float = SHORT_EDGE
+) -> Ints:
+    """Those of some features that are long on either map. Longitudes count in full near a pole."""
+    long, counts = np.zeros(len(image), bool), np.diff(drawing.features)
+    if (counts[among] > 1).any():
+        for xy, crs in (drawing.vertices, course.source), (image, course.target):
+            with np.errstate(invalid="ignore"):
+                steps = np.abs(np.diff(xy[:, 0])) + np.abs(np.diff(xy[:, 1]))
+            long[:-1] |= steps > metres / ground_unit(crs)
+        long &= among.repeat(counts)
+        long[drawing.features - 1] = False
+    if long.any():  # only now are the paths worth finding
+        long[drawing.paths - 1] = False
     return np.flatnonzero(long)
 
 
@@ -59,23 +69,24 @@ def _is_wild(start: Floats, middle: Floats, end: Floats, crs: CRS) -> Mask:
     return ~(off <= np.maximum(np.hypot(*(end - start).T) / 4, WILD / ground_unit(crs)))
 
 
-def has_wild_edge(column: GeometryColumn, course: Course) -> Mask:
+def has_wild_edge(drawing: Drawing, image: Floats, course: Course, among: Mask) -> Mask:
     """Which have an edge whose ends say nothing of its course, such as a parallel round a pole."""
-    xy, edge, owner = parts.shapely_edges(column.shapely())
-    image, middle = course.forward(xy), course.forward(course.middle(xy[edge], xy[edge + 1]))
-    wild = _is_wild(image[edge], middle, image[edge + 1], course.target)
-    return marked(owner[wild], len(column))
+    edge, xy = long_edges(drawing, image, course, among, WILD), drawing.vertices[:, :2]
+    middle = course.forward(course.middle(xy[edge], xy[edge + 1]))
+    return drawing.holding(edge[_is_wild(image[edge], middle, image[edge + 1], course.target)])
 
 
-def densified(column: GeometryColumn, course: Course, image: Floats | None = None) -> Densified:
-    """A new vertex takes its Z and M from its edge. All coordinates must be finite.
-
-    An `image` of the vertices saves transforming them again.
-    """
+def densified(column: GeometryColumn, course: Course) -> GeometryColumn:
+    """In the source's CRS. All coordinates must be finite."""
     drawing = Drawing(column, as_wkb=True)
-    vertices, starts = drawing.vertices, drawing.paths
-    image = course.forward(vertices[:, :2]) if image is None else image
-    edge = _edges(vertices, image, starts, course)
+    image = course.forward(drawing.vertices[:, :2])
+    edges = long_edges(drawing, image, course, np.ones(len(column), bool))
+    new = new_vertices(drawing.vertices, image, edges, course)
+    return new.redraw(drawing, drawing.vertices, new.vertices)
+
+
+def new_vertices(vertices: Floats, image: Floats, edge: Ints, course: Course) -> NewVertices:
+    """Those that some edges need. Each takes its Z and M from its edge."""
     ends, images = (np.stack([x[edge], x[edge + 1]]) for x in (vertices, image))
     along, step = np.zeros(len(edge)), 0.5  # where each piece starts on its edge, and its half
     added, torn = [(edge[:0], along[:0], vertices[:0], image[:0])], [edge[:0]]
@@ -94,13 +105,8 @@ def densified(column: GeometryColumn, course: Course, image: Floats | None = Non
         edge, along, step = np.tile(edge, 2), np.concatenate([along, along + step]), step / 2
 
     edge, along, new, new_image = concat_columns(added)
-    is_torn, result = drawing.holding(np.concatenate(torn)), column
-    if len(edge):
-        order = np.lexsort((along, edge))
-        vertices = np.insert(vertices, edge[order] + 1, new[order], axis=0)
-        image = np.insert(image, edge[order] + 1, new_image[order], axis=0)
-        result = drawing.redrawn(vertices, starts + np.searchsorted(edge[order], starts))
-    return Densified(result, is_torn, image)
+    order = np.lexsort((along, edge))
+    return NewVertices(edge[order], new[order], new_image[order], np.concatenate(torn))
 
 
 def _halves(ends: Floats, middle: Floats) -> Floats:
@@ -146,5 +152,5 @@ def along_geodesics(geometries: Geometries, crs: CRS, spherical: bool) -> Geomet
     rows = np.flatnonzero(possible & (shapely.get_dimensions(geometries) > 0))
     rows, result = rows[~parts.not_finite(geometries[rows])], geometries.copy()
     column = GeometryColumn.from_shapely(geometries[rows])
-    result[rows] = densified(column, Course(crs, crs, np.copy, middle)).geometry.shapely()
+    result[rows] = densified(column, Course(crs, crs, np.copy, middle)).shapely()
     return antimeridian.split_edges_at_antimeridian(result, half, every_edge=True)

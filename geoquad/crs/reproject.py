@@ -6,9 +6,9 @@ import numpy as np
 import shapely
 from pyproj import CRS
 
-from geoquad._arrays import Floats, Ints, Mask, marked, ranges
+from geoquad._arrays import Floats, Ints, Mask, marked
 from geoquad.crs.datum import shifting
-from geoquad.crs.densify import SHORT_EDGE, WILD, Course, densified, has_wild_edge, long_steps
+from geoquad.crs.densify import Course, has_wild_edge, long_edges, new_vertices
 from geoquad.crs.identify import crs_name, ground_unit, half_turn, is_lonlat
 from geoquad.crs.transform import Transformer
 from geoquad.geometry import antimeridian, parts
@@ -25,19 +25,6 @@ class Reprojected(NamedTuple):
     crossing: Ints  # those that now run on past the antimeridian
 
 
-class _Image(NamedTuple):
-    geometry: GeometryColumn
-    lost: Mask  # a vertex has no coordinates in the new CRS
-    has_long_step: Mask
-    xy: Floats | None  # of each vertex, unless heights had a part in it
-    features: Ints  # where each one's vertices start
-
-    def of(self, rows: Ints) -> Floats | None:
-        if self.xy is None:
-            return None
-        return self.xy.take(ranges(self.features[rows], np.diff(self.features)[rows]), axis=0)
-
-
 def reproject(given: GeometryColumn, source: CRS, target: CRS, follow: bool = False) -> Reprojected:
     """Heights are transformed too, and M values stay.
 
@@ -45,29 +32,31 @@ def reproject(given: GeometryColumn, source: CRS, target: CRS, follow: bool = Fa
     `to_crs`, unless that would make nonsense of a feature.
     """
     course, name = Course(source, target, shifting(source, target)), crs_name(target)
-    plain = _image(given, course, SHORT_EDGE if follow else WILD)
-    result, lost = plain.geometry, plain.lost
-    rows, torn = np.flatnonzero(plain.has_long_step & ~lost), np.zeros(len(given), bool)
-    if not follow:
-        rows = rows[has_wild_edge(given.take(rows), course)]
-    if len(rows):
-        some = given.take(rows)
-        if follow:  # the kernels come next, and need no Shapely objects of the new rows
-            some = some.as_wkb()
-            result.parse()
-        dense, torn[rows], xy = densified(some, course, plain.of(rows))
-        followed = _image(dense, course, np.inf, xy)
-        result, lost[rows] = result.replaced(rows, followed.geometry), followed.lost
+    drawing = Drawing(given)
+    image = _image(drawing.vertices, course)
+    lost, torn = drawing.holding(_unprojected(image)), np.zeros(len(given), bool)
+    flat = image if image.shape[1] == 2 else course.forward(drawing.vertices[:, :2])
+    followed = ~lost if follow else has_wild_edge(drawing, flat, course, ~lost)
+    if len(edges := long_edges(drawing, flat, course, followed)):
+        new = new_vertices(drawing.vertices, flat, edges, course)
+        added = new.image if flat is image else _image(new.vertices, course)
+        lost |= drawing.holding(new.edges[_unprojected(added)])
+        torn = drawing.holding(new.torn)
+        result = new.redraw(drawing, _placed(image), _placed(added))
+    else:
+        result = drawing.redrawn(_placed(image))
+    if follow:  # the kernels come next, and this is in a thread
+        result.parse()
     result = result.without(lost)
 
-    faults, crossing = {f"lies where {name} has no coordinates": lost}, rows[:0]
+    faults, crossing = {f"lies where {name} has no coordinates": lost}, edges[:0]
     if not is_lonlat(target):
         faults[f"crosses the edge of the map of {name}"] = torn & ~lost
         inside_out = _is_inside_out(given, result, course)
         faults[f"reaches too far round the globe for {name}"] = inside_out & ~torn
-    elif len(rows):
-        half, boxes = half_turn(target), result.take(rows).boxes
-        wide = rows[boxes[:, 2] - boxes[:, 0] > half]
+    elif len(edges):
+        half, boxes = half_turn(target), result.boxes
+        wide = np.flatnonzero((boxes[:, 2] - boxes[:, 0] > half) & drawing.holding(edges))
         crossing = wide[antimeridian.has_jump(result.shapely(wide), half)]
         carried = antimeridian.carried_on(result.shapely(crossing), half)
         result = result.replaced(crossing, GeometryColumn.from_shapely(carried))
@@ -75,22 +64,19 @@ def reproject(given: GeometryColumn, source: CRS, target: CRS, follow: bool = Fa
     return Reprojected(result, found, crossing)
 
 
-def _image(given: GeometryColumn, course: Course, long: float, xy: Floats | None = None) -> _Image:
-    """Vertex by vertex. Their new `xy` may be known already, and serves if they have no heights."""
-    drawing = Drawing(given)
-    vertices, ends = drawing.vertices, drawing.features
-    is_flat = vertices.shape[1] == 2
-    image = xy if is_flat and xy is not None else course.forward(vertices[:, :3])
-    has_long_step = np.zeros(len(given), bool)
-    if len(vertices) > 1 and np.diff(ends).max() > 1 and long < np.inf:
-        steps = long_steps(vertices, course.source, long) | long_steps(image, course.target, long)
-        steps[ends[(ends > 0) & (ends < len(vertices))] - 1] = False  # from one feature to the next
-        has_long_step = drawing.holding(np.flatnonzero(steps)) & (given.types != parts.MULTIPOINT)
-    image[unprojected := np.flatnonzero(np.isnan(image[:, 0] + image[:, 1]))] = 0
-    if vertices.shape[1] > 3:
-        image = np.column_stack([image, vertices[:, 3]])
-    lost = drawing.holding(unprojected)
-    return _Image(drawing.redrawn(image), lost, has_long_step, image if is_flat else None, ends)
+def _image(vertices: Floats, course: Course) -> Floats:
+    image = course.forward(vertices[:, :3])
+    return image if vertices.shape[1] == 2 else np.column_stack([image, vertices[:, 3]])
+
+
+def _unprojected(image: Floats) -> Ints:
+    return np.flatnonzero(np.isnan(image[:, 0] + image[:, 1]))
+
+
+def _placed(image: Floats) -> Floats:
+    """With those at the origin that have no coordinates, so that every ring still closes."""
+    image[_unprojected(image)] = 0
+    return image
 
 
 def span_of(boxes: Floats) -> Floats:

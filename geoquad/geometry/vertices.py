@@ -8,6 +8,7 @@ the order of `shapely.get_coordinates`. A path is a ring, a line or a point.
 """
 
 import numpy as np
+import pyarrow as pa
 import shapely
 
 from geoquad._arrays import Codes, Floats, Geometries, Ints, Mask, marked, offsets
@@ -18,17 +19,29 @@ class Drawing:
     """A column's vertices, to be put back changed. If none has Z or M, they are x and y."""
 
     def __init__(self, column: GeometryColumn, as_wkb: bool = False) -> None:
-        self._column, self._wkb = column, None
+        self._column = column
+        self._wkb: pa.LargeBinaryArray | None = None
         deep = column.is_shapely and column.has_z_or_m.any()
         if as_wkb or not column.is_shapely or (deep and shapely.has_m(column.shapely()).any()):
-            from geoquad.geometry import wkb
-
-            self._wkb = column.wkb()
-            self.vertices, self.paths, self.features = wkb.read_vertices(self._wkb)
+            self.vertices, self.features = self._read_wkb()
         else:
             given = column.shapely()
             self.vertices = shapely.get_coordinates(given, include_z=deep, include_m=deep)
             self.features = offsets(shapely.get_num_coordinates(given))
+
+    def _read_wkb(self) -> tuple[Floats, Ints]:
+        from geoquad.geometry import wkb
+
+        self._wkb = self._column.wkb()
+        vertices, self._paths, features = wkb.read_vertices(self._wkb)
+        return vertices, features
+
+    @property
+    def paths(self) -> Ints:
+        """Where each starts. Shapely would tell that only by copying every ring."""
+        if self._wkb is None:
+            self._read_wkb()
+        return self._paths
 
     def holding(self, vertices: Ints) -> Mask:
         """Which features have some of these vertices."""
@@ -38,7 +51,7 @@ class Drawing:
     def redrawn(
         self, vertices: Floats, paths: Ints | None = None, extras: Codes | None = None
     ) -> GeometryColumn:
-        """For other `paths`, or other Z and M (see `wkb`), the drawing must be made `as_wkb`."""
+        """For other Z and M (see `wkb`), the drawing must be made `as_wkb`."""
         if self._wkb is None:
             given = self._column.shapely().copy()
             return GeometryColumn.from_shapely(shapely.set_coordinates(given, vertices[:, :3]))
@@ -48,8 +61,7 @@ class Drawing:
         new = wkb.replace_vertices(
             self._wkb, vertices, self.paths if paths is None else paths, extras
         )
-        column = GeometryColumn([WkbStore(new)])
-        return GeometryColumn.from_shapely(column.shapely()) if self._column.is_shapely else column
+        return GeometryColumn([WkbStore(new)])
 
 
 def vertices_of(geometries: Geometries) -> Floats:

@@ -66,7 +66,7 @@ def reproject_layer(
     if window and len(cut := np.flatnonzero(unwieldy)):
         # Edges get their vertices before the cut, so that they match those of whole neighbours.
         course = Course(own, crs, transformer(own, crs), matters=lambda x: ~window.misses(x))
-        whole = repair_column(densified(given.take(cut), course).geometry, repair, pool)
+        whole = repair_column(densified(given.take(cut), course), repair, pool)
         pieces, retained[cut] = _within(whole, own, window, pool)
         far[cut] = (whole.dimensions >= 0) & (pieces.types < 0)
         invalid[cut] = whole.invalid & ~far[cut]
