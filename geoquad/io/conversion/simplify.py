@@ -12,7 +12,7 @@ from geoquad._units import Metres
 from geoquad.crs.ellipsoid import ground_scales
 from geoquad.crs.identify import ellipsoid_of, half_turn, is_lonlat, unit_size
 from geoquad.crs.range import extent_of
-from geoquad.errors import CRSError
+from geoquad.errors import CRSError, warn
 from geoquad.geometry.parts import not_finite
 from geoquad.io.conversion.plan import ConversionPlan
 from geoquad.io.conversion.steps import round_and_orient
@@ -36,7 +36,13 @@ def simplify_all(
                 f"{spatial[0].name} has no CRS, so simplify cannot have a unit. Say what the "
                 "coordinates are with --crs (crs= in Python), or give a plain number."
             )
-        shapes = _on_the_ground(np.concatenate([x.geometry for x in spatial]), crs, distance)
+        given = np.concatenate([x.geometry for x in spatial])
+        shapes, stayed = _on_the_ground(given, crs, distance)
+        if stayed > shapely.get_num_coordinates(shapes).sum() / 2:
+            warn(
+                f"{source.name}: {stayed:,} vertices stay, as neighbours draw their borders with "
+                "different ones. To simplify those too, clean the layer first."
+            )
         for data in spatial:
             data.redraw(shapes[: data.length])
             shapes = shapes[data.length :]
@@ -62,17 +68,20 @@ def _fitting(batches: Iterable[Dataset], source: Scan) -> Iterator[Dataset]:
         yield data
 
 
-def _on_the_ground(shapes: Geometries, crs: CRS | None, distance: float) -> Geometries:
+def _on_the_ground(shapes: Geometries, crs: CRS | None, distance: float) -> tuple[Geometries, int]:
     """In the layer's own plane, where alone GEOS can keep its edges from crossing."""
     from geoquad.geometry.simplify import simplified
 
     boxes = shapely.bounds(shapes)
     usable = np.flatnonzero(np.isfinite(boxes).all(axis=1) & ~not_finite(shapes))
     half = half_turn(crs) if is_lonlat(crs) else np.inf
+    stayed = 0
     for rows in _bands(boxes, usable) if len(usable) else ():
         of_areas, of_lines = _greatest_scales(crs, extent_of(boxes[rows]))
-        shapes[rows] = simplified(shapes[rows], distance / of_areas, distance / of_lines, half)
-    return shapes
+        tolerances = distance / of_areas, distance / of_lines
+        shapes[rows], count = simplified(shapes[rows], *tolerances, half)
+        stayed += count
+    return shapes, stayed
 
 
 def _bands(boxes: Floats, rows: Ints) -> list[Ints]:

@@ -118,3 +118,47 @@ def test_stacked_copies_are_simplified_alike(simplify):
     disc = shapely.Point(0, 0).buffer(100)
     stacked = simplify(series(disc, disc, disc.reverse()), 20)
     assert stacked.geom_equals(stacked[0]).all() and stacked.count_coordinates()[0] < 20
+
+
+def overlap_and_gaps(polygons):
+    union = shapely.union_all(polygons)
+    filled = shapely.union_all(
+        shapely.polygons(shapely.get_exterior_ring(shapely.get_parts(union)))
+    )
+    return shapely.area(polygons).sum() - union.area, filled.area - union.area
+
+
+@pytest.mark.parametrize(
+    "redraw",
+    [
+        lambda x: shapely.transform(x, lambda xy: xy + np.array([0.03, 0.02])),
+        lambda x: x.buffer(0.1, join_style="mitre"),
+        lambda x: x.buffer(-0.002, join_style="mitre"),
+        lambda x: x.simplify(0.004),
+        lambda x: x.segmentize(0.02),
+    ],
+    ids=["shifted", "grown", "shrunk", "fewer vertices", "more vertices"],
+)
+def test_a_border_that_is_drawn_twice_gains_no_overlap_and_no_gap(simplify, redraw):
+    cells = shapes.wavy_cells(np.random.default_rng(1), 5)
+    clean = simplify(cells, 0.1)
+    cells[12] = redraw(cells[12])
+    got = simplify(cells, 0.1)
+    before, after = (np.array(overlap_and_gaps(x)) for x in (cells, got.to_numpy()))
+    assert (after <= before + 1e-9).all() and after == pytest.approx(before, rel=0.01, abs=1e-9)
+    assert got[:5].geom_equals(clean[:5]).all() and got.drop(12).is_valid_coverage()
+
+
+def test_the_time_zones_keep_their_overlaps_as_they_are(simplify, real_layer):
+    zones = real_layer("ne_time_zones").geometry.cx[10:60, 40:60]
+    got = simplify(zones, "10km")
+    before, after = (quietly(geoquad.overlaps, x).overlap_area.sum() for x in (zones, got))
+    assert after == pytest.approx(before) and before > 0
+    assert got.count_coordinates().sum() < 0.6 * zones.count_coordinates().sum()
+
+
+def test_a_layer_with_no_border_in_common_is_told_to_be_cleaned(tmp_path):
+    cells = shapely.buffer(shapes.wavy_cells(np.random.default_rng(1), 4), 0.001, quad_segs=1)
+    frame = gpd.GeoDataFrame(geometry=cells, crs=32631)
+    with pytest.warns(geoquad.GeoquadWarning, match="clean the layer first"):
+        geoquad.convert(frame, tmp_path / "out.parquet", simplify=0.1)
