@@ -206,3 +206,36 @@ def test_the_roads_that_the_other_edition_covers_are_those_that_it_kept(editions
 def test_editions_further_apart_than_the_tolerance_get_a_warning(editions):
     with pytest.warns(geoquad.GeoquadWarning, match="raise --tolerance"):
         geoquad.compare(editions.old, editions.old.translate(3, 4))
+
+
+@pytest.mark.parametrize(("east", "west"), [(180, -180), (360, 0)])
+def test_lines_run_along_each_other_across_the_seam_of_the_map(east, west):
+    """They are 2.2 m apart. The second zigzags across, and so is drawn in three parts."""
+    a, b = east - 1e-5, west + 1e-5
+    old = series(f"LINESTRING ({a} 0, {a} 0.01)", f"LINESTRING ({a} 1, {a} 1.02)", crs=4326)
+    zigzag = (
+        f"({a} 1, {east} 1.005), ({west} 1.005, {b} 1.01, {west} 1.015), ({east} 1.015, {a} 1.02)"
+    )
+    new = series(f"LINESTRING ({b} 0, {b} 0.01)", f"MULTILINESTRING ({zigzag})", crs=4326)
+    table = geoquad.overlaps(old, new, tolerance=3)
+    assert rows(table, "left_id", "right_id", "relation") == [[0, 0, "equal"], [1, 1, "equal"]]
+    assert table.overlap_length.tolist() == pytest.approx([1105.743, 2211.49], abs=0.01)
+    assert len(geoquad.overlaps(series(old[0], new[0], crs=4326), tolerance=3)) == 1
+    assert geoquad.coverage(new, old, tolerance=3).covered_share.tolist() == [1, 1]
+    assert geoquad.coverage(new[:1], old, tolerance=2).covered_share.tolist() == [0]
+    assert geoquad.compare(old, new, tolerance=3).change.tolist() == ["unchanged"] * 2
+    stop = geoquad.along(old[:1], series(f"POINT ({b} 0.005)", crs=4326), distance=3)
+    assert stop.from_distance.tolist() == pytest.approx([1105.743 / 2], abs=0.01)
+
+
+@pytest.mark.filterwarnings("ignore::geoquad.GeoquadWarning")
+@pytest.mark.parametrize(
+    "stray",
+    [
+        f"GEOMETRYCOLLECTION ({ROAD}, POINT (500 500))",
+        "MULTILINESTRING ((0 0, 100 0), (500 500, 500 500))",
+    ],
+)
+def test_a_stray_point_does_not_reshape_a_line(stray):
+    for old, new in (ROAD, stray), (stray, ROAD):
+        assert geoquad.compare(series(old), series(new)).change.tolist() == ["unchanged"]

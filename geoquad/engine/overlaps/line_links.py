@@ -26,9 +26,10 @@ STUB = 4  # tolerances; on each side of a junction, a shift and a cut may each l
 def unchanged_lines(layers: LayerPair, tolerance: float) -> SideBySide:
     """Lines of which each is within the tolerance of the other all along, paired one to one."""
     margin = 2 * np.abs(box_margins(layers, tolerance))
+    old, new = layers.left.main_parts.boxes, layers.right.main_parts.boxes
 
     def with_like_boxes(pairs: Ints) -> Ints:
-        apart = np.abs(layers.left.boxes[pairs[0]] - layers.right.boxes[pairs[1]])
+        apart = np.abs(old[pairs[0]] - new[pairs[1]])
         return pairs[:, (apart <= margin[pairs[0]]).all(axis=1)]
 
     among = map(with_like_boxes, lines_within(layers, tolerance))

@@ -7,7 +7,7 @@ import numpy as np
 
 from geoquad._arrays import Floats, Ints, Mask, firsts, offsets, owners, stable_order
 from geoquad._threads import weighted_spans
-from geoquad.crs.identify import ground_unit, unit_size
+from geoquad.crs.identify import full_turn, ground_unit, unit_size
 from geoquad.engine.join import PairTest, candidate_pairs, join
 from geoquad.engine.memory_estimate import GEOMETRY_BYTES, ROW_BYTES, check_memory
 from geoquad.engine.overlaps.rows import OverlapRows, overlap_rows, relation_of
@@ -82,7 +82,12 @@ def lines_within(layers: LayerPair, tolerance: float) -> Iterator[Ints]:
 
 def box_margins(layers: LayerPair, tolerance: float) -> Floats:
     """What to add to the box of each left line, for it to hold all that is within a tolerance."""
-    margin = (tolerance + _rounding(layers.left)[:, None]) * _scales(layers, layers.left).spans
+    scales, boxes = _scales(layers, layers.left), layers.left.boxes
+    margin = (tolerance + _rounding(layers.left)[:, None]) * scales.spans
+    if scales.turn:  # one that reaches across the map's seam is given every longitude
+        west, _, east, _ = layers.right.extent
+        span = np.maximum(east - boxes[:, 0], boxes[:, 2] - west) + margin[:, 0]
+        margin[span >= scales.turn, 0] += scales.turn
     return np.hstack([-margin, margin])
 
 
@@ -303,4 +308,4 @@ def _ground_scales(
             f"{layer.source.name}: feature {layer.source.named(lost)} lies off the map of its CRS, "
             "or along a pole, so it has no true distances. Check the CRS, or leave it out."
         )
-    return GroundScales(first_piece, matrices, spans)
+    return GroundScales(first_piece, matrices, spans, full_turn(layer.crs))

@@ -37,6 +37,7 @@ from geoquad.geometry.within import shares_between, shares_within
 # lie apart and seldom askew, so a line that forks off must lose to one that is only shifted.
 APART = 0.1
 SHORT = 4  # reaches; a longer edge that stays within reach of a straight line is at 30° or less
+SHIFT = 4  # the column after a nearby edge's box: how far east of that box the edge is taken to be
 
 Matrix = tuple[float, float, float]  # a row of `GroundScales.matrices`
 
@@ -51,6 +52,7 @@ class GroundScales(NamedTuple):
     first_piece: Ints  # for each vertex
     matrices: Floats
     spans: Floats  # for each feature, the most that a metre spans in x, and in y
+    turn: float = 0.0  # 360° if x is a longitude
 
 
 class Alongside(NamedTuple):
@@ -88,7 +90,8 @@ def run_along(
 ) -> Alongside:
     """For `(2, n)` positions, each with its reach in metres, and an `angle` in degrees."""
     n, most = pairs.shape[1], RUN * int(others.run_count[pairs[1]].max(initial=0))
-    scratch = np.empty(most, np.int64), np.empty((most, 4)), np.empty((most, CROSSES + 1))
+    most *= 3 if scales.turn else 1
+    scratch = np.empty(most, np.int64), np.empty((most, SHIFT + 1)), np.empty((most, CROSSES + 1))
     labels, ends = np.empty((2 * n + 64, 2), np.int64), np.empty((2 * n + 64, 2, 4))
     asked = np.ascontiguousarray(pairs), np.ascontiguousarray(reach)
     sine, misfits, done = math.sin(math.radians(angle)) + 1e-9, np.ones(n), (0, 0)
@@ -104,6 +107,11 @@ def run_along(
 @helper
 def _grown(box: Box, by: Point) -> Box:
     return box[0] - by[0], box[1] - by[1], box[2] + by[0], box[3] + by[1]
+
+
+@helper
+def _moved(box: Box, east: float) -> Box:
+    return box[0] + east, box[1], box[2] + east, box[3]
 
 
 @helper
@@ -182,11 +190,21 @@ def _run_along(
         margin = reach * scales.spans[i, 0], reach * scales.spans[i, 1]
         window, (run, stop) = _grown(_box_of(b.boxes, j), margin), runs_of(a, i)
         abreast = misfit = 0.0
+        span = max(window[2] - a.boxes[i, 0], a.boxes[i, 2] - window[0])
+        turns = ZERO + (1 if 0 < scales.turn <= span else 0)  # to look across the map's seam
+        if turns:
+            window = _grown(window, (scales.turn, 0.0))
         while True:
             run = next_meeting(a.run_boxes, len(a.runs), run, stop, window)
             if run >= stop:
                 break
-            near = edges_near(b, j, _grown(_box_of(a.run_boxes, run), margin), nearby, boxes)
+            around, near = _grown(_box_of(a.run_boxes, run), margin), ZERO
+            for turn in range(-turns, turns + 1):
+                shift = turn * scales.turn
+                more = edges_near(b, j, _moved(around, -shift), nearby[near:], boxes[near:])
+                for row in range(near, near + more):
+                    boxes[row, SHIFT] = shift
+                near += more
             for edge in range(a.runs[run, FIRST_EDGE], a.runs[run, END] if near else ZERO):
                 first, pieces = ZERO, ZERO + 1
                 if len(scales.first_piece):
@@ -203,14 +221,15 @@ def _run_along(
                     step, found = _on_ground(matrix, p, q), ZERO
                     course = _on_ground(matrix, (0.0, 0.0), vertex_at(courses[0], edge))
                     for row in range(near):
-                        if misses(boxes, row, box):
+                        shift = boxes[row, SHIFT]
+                        if misses(boxes, row, _moved(box, -shift)):
                             continue
                         origin = vertex_at(b.xy, nearby[row])
                         other = _on_ground(matrix, origin, vertex_at(b.xy, nearby[row] + 1))
                         theirs = _on_ground(matrix, (0.0, 0.0), vertex_at(courses[1], nearby[row]))
                         if not _any_aligned(step, course, other, theirs, sine):
                             continue
-                        start = _on_ground(matrix, origin, p)
+                        start = _on_ground(matrix, origin, (p[0] - shift, p[1]))
                         begins, ends, length, off = _beside(start, step, other, reach)
                         if begins < ends:
                             contacts[found, BEGINS], contacts[found, ENDS] = begins, ends
