@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from geoquad._arrays import Codes, Floats, Geometries, Ints, Mask, marked, offsets, owners, ranges
 from geoquad._jit import helper, kernel, prefetch
 from geoquad.geometry.parts import DIMENSION_OF_TYPE, NOTHING, POLYGON
+from geoquad.index.build import spread_bits
 
 MOST_PIECES = 100_000  # of one edge; only coordinates far off any map ask for more
 MANY_PATHS = 64  # a feature with more has them in the order of their places
@@ -162,9 +163,9 @@ def _morton_codes(xy: Floats, counts: Ints) -> NDArray[np.uint64]:
     starts = offsets(counts)[:-1]
     low, high = np.minimum.reduceat(xy / 2, starts), np.maximum.reduceat(xy / 2, starts)
     sides = np.maximum((high - low).max(axis=1), np.finfo(float).tiny).repeat(counts)
-    cells = ((xy / 2 - low.repeat(counts, axis=0)) / sides[:, None] * (2**32 - 1)).astype(">u4")
-    bits = np.unpackbits(cells.view(np.uint8), axis=1).reshape(-1, 2, 32).transpose(0, 2, 1)
-    return np.packbits(bits.reshape(-1, 64), axis=1).view(">u8").ravel().astype(np.uint64)
+    cells = (xy / 2 - low.repeat(counts, axis=0)) / sides[:, None] * (2**32 - 1)
+    column, row = cells.astype(np.uint64).T
+    return np.asarray(spread_bits(column) << 1 | spread_bits(row))
 
 
 def with_paths(coordinates: Coordinates, paths: Ints, then: Floats | None = None) -> Coordinates:

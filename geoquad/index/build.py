@@ -104,8 +104,8 @@ def _centre(boxes: Floats, i: int) -> tuple[float, float]:
 
 
 @helper
-def _spread(bits: int) -> int:
-    """A zero between each two bits."""
+def spread_bits(bits: int) -> int:
+    """A zero between each two of up to 32 bits. From Python, it takes an array too."""
     bits = (bits | bits << 16) & 0x0000FFFF0000FFFF
     bits = (bits | bits << 8) & 0x00FF00FF00FF00FF
     bits = (bits | bits << 4) & 0x0F0F0F0F0F0F0F0F
@@ -142,7 +142,7 @@ def _encode(
         x, y = _centre(boxes, i)
         column = min(int((x - x0) / side * (last + 1)), last)
         row = min(int((y - y0) / side * (last + 1)), last)
-        own[k] = (_spread(column) | _spread(row) << 1) << id_bits | i
+        own[k] = (spread_bits(column) | spread_bits(row) << 1) << id_bits | i
 
 
 @helper
