@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from geoquad._arrays import Floats, Ints
+from geoquad._arrays import Floats, Ints, Rows
 from geoquad.errors import OptionError, first_few
 from geoquad.viz.formatting import text
 from geoquad.viz.labels import Labels
@@ -25,6 +24,8 @@ RAMP_ON_DARK = ("#8f2d86", "#c43c75", "#f0605d", "#fb9565", "#fdc98c", "#fbf8bd"
 SHADES = ("#ffffff", 0), ("#ffffff", 0.55), ("#000000", 0.45), ("#ffffff", 0.3), ("#000000", 0.22)
 LONGEST_LABEL = 40
 MOST_STEPS = 20  # of a scale
+
+Bins = int | list[object] | None  # at most how many classes, or their limits
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ class ColourClasses:
     amounts: Amounts | None = None
     renamed: Mapping[str, str] = field(default_factory=dict)  # the user's names for classes
 
-    def legend(self, rows: Any = slice(None)) -> list[tuple[int, int]]:
+    def legend(self, rows: Rows = slice(None)) -> list[tuple[int, int]]:
         """The code and the count of each class that has some of `rows`."""
         counts = np.bincount(self.codes[rows], minlength=len(self.labels))
         return [(code, int(counts[code])) for code in np.flatnonzero(counts).tolist()]
@@ -62,9 +63,9 @@ class ColourClasses:
 def classify(
     labels: Labels,
     column: Hashable = None,
-    shown: Any = slice(None),
-    bins: Any = None,
+    bins: Bins = None,
     palette: Palette = OWN,
+    shown: Rows = slice(None),
 ) -> ColourClasses:
     """Classes by `column`, or by the one that suits the table.
 
@@ -80,6 +81,7 @@ def classify(
         if palette.named:
             raise OptionError("with bins, cmap must be a colour map or a list, not a dict.")
         nothing = subject.quiet if own else 0 if subject.quiet == 0 and labels.unit(name) else None
+        nothing = None if isinstance(nothing, str) else nothing
         codes, names = _by_amount(amounts, nothing, bins)
         closest_first = bool(amounts.unit) and "distance" in str(name)
         quiet, colours = 0, [PLAIN, *_scale(len(names) - 1, palette, closest_first)]
@@ -149,7 +151,7 @@ def _named(name: Hashable, values: pd.Series, named: Mapping[str, str]) -> list[
 
 
 def _by_name(
-    values: pd.Series, fixed: tuple[str, ...], rows: Any, most: int
+    values: pd.Series, fixed: tuple[str, ...], rows: Rows, most: int
 ) -> tuple[Ints, list[str]]:
     """A word that an analysis uses has the same place, and so the same colour, on every map."""
     if values.dtype == object or isinstance(values.dtype, pd.ArrowDtype):
@@ -166,7 +168,7 @@ def _by_name(
     return np.minimum(rank, most - 1), shown
 
 
-def _by_amount(amounts: Amounts, nothing: Any, bins: Any) -> tuple[Ints, list[str]]:
+def _by_amount(amounts: Amounts, nothing: float | None, bins: Bins) -> tuple[Ints, list[str]]:
     """Class 0 is for the value that means `nothing`."""
     values, nothing = amounts.values, np.nan if nothing is None else nothing
     given = None if bins is None or isinstance(bins, int) else _edges(bins, amounts)
@@ -188,7 +190,7 @@ def _by_amount(amounts: Amounts, nothing: Any, bins: Any) -> tuple[Ints, list[st
     return codes, ["" if np.isnan(nothing) else amounts.name(nothing), *labels]
 
 
-def _edges(bins: list[Any], amounts: Amounts) -> Floats:
+def _edges(bins: list[object], amounts: Amounts) -> Floats:
     """The user's limits, as the column's own numbers."""
     limits = pd.Series(bins)
     try:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Hashable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import geopandas as gpd
 import numpy as np
@@ -99,7 +99,7 @@ def explore(
     return view
 
 
-def _base_map(tiles: str) -> Any:
+def _base_map(tiles: str) -> "folium.TileLayer":
     folium = needs("folium", "plot")
     try:
         return folium.TileLayer(tiles, opacity=0.5, max_zoom=26, max_native_zoom=19)
@@ -121,7 +121,9 @@ def _affordable(scene: Scene) -> tuple[Ints, list[str]]:
     return rows[:most], [note] if most < len(rows) else []
 
 
-def _add(view: Any, shapes: Geometries, tips: list[str] | None, style: dict[str, Any]) -> None:
+def _add(
+    view: "folium.Map", shapes: Geometries, tips: list[str] | None, style: dict[str, object]
+) -> None:
     if not len(shapes):
         return
     folium = needs("folium", "plot")
@@ -151,9 +153,10 @@ def _tooltips(scene: Scene, rows: Ints) -> np.ndarray:
     tips = np.full(len(rows), "", object)
     for name in names[:TOOLTIP_LINES]:
         values = table[name].take(rows)
-        figures = values.dtype.kind == "f" and not str(name).endswith("_id")
+        are_numbers = values.dtype.kind == "f" and not str(name).endswith("_id")
         cells = [
-            number(value) if figures and text(value) else text(value, 80) for value in values.array
+            number(value) if are_numbers and text(value) else text(value, 80)
+            for value in values.array
         ]
         heading = _inert(scene.labels.heading(name))
         tips += np.array([f"<b>{heading}</b> {_inert(cell)}<br>" for cell in cells], object)

@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Hashable
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -58,18 +57,14 @@ def number(value: float) -> str:
     return f"{value:.4g}"
 
 
-def time_text(value: Any) -> str:
+def time_text(value: pd.Timestamp | pd.Timedelta | float) -> str:
     """A time, to the second, with its zone."""
     if isinstance(value, pd.Timestamp):
         return f"{value:%Y-%m-%d %H:%M:%S %Z}".strip()
-    return figure(pd.Timedelta(value).total_seconds() if _is_span(value) else value, "s")
+    return figure(value.total_seconds() if isinstance(value, pd.Timedelta) else value, "s")
 
 
-def _is_span(value: Any) -> bool:
-    return isinstance(value, pd.Timedelta | np.timedelta64)
-
-
-def text(value: Any, most: int = LONGEST_LABEL) -> str:
+def text(value: object, most: int = LONGEST_LABEL) -> str:
     """Any value on one line; nothing for a missing one."""
     if not isinstance(value, str):
         if pd.api.types.is_scalar(value) and pd.isna(value):

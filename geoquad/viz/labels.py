@@ -4,7 +4,6 @@ import re
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
 
 import geopandas as gpd
 import numpy as np
@@ -12,6 +11,7 @@ import pandas as pd
 
 from geoquad._arrays import Floats, Ints
 from geoquad.errors import CRSError, OptionError, counted, first_few
+from geoquad.io.dataset import JsonObject
 from geoquad.viz.formatting import figure, text, total_figure, unit_of
 from geoquad.viz.ground import ground_groups, new_lengths
 from geoquad.viz.subjects import SUBJECTS, UNKNOWN, Subject, Total
@@ -25,8 +25,8 @@ class Labels:
 
     def __init__(self, table: gpd.GeoDataFrame) -> None:
         self.table = table
-        self.notes: dict[str, Any] = table.attrs.get("geoquad", {})
-        self.options: dict[str, Any] = self.notes.get("options", {})
+        self.notes: JsonObject = table.attrs.get("geoquad", {})
+        self.options: JsonObject = self.notes.get("options", {})
         subject = self._subject()
         # In a table that keeps its source's columns, one called `area` may be in any unit.
         self.measured = subject.columns | {*subject.optional}
@@ -149,9 +149,8 @@ class Labels:
 
     def scope(self) -> str:
         """What follows the count of rows: ` within 25 m`."""
-        if (
-            self.subject.tiles or self.subject.question == "along"
-        ):  # its distance is for points alone
+        # The distance of `along` is for points alone.
+        if self.subject.tiles or self.subject.question == "along":
             return ""
         distance, k = self.options.get("distance"), self.options.get("k")
         within = "" if distance is None else f" within {self._option('distance', distance)}"
@@ -212,7 +211,7 @@ class Labels:
                 said.append(sentences[name].format(self._option(name, value)))
         return " ".join(said).strip()
 
-    def _option(self, name: str, value: Any) -> str:
+    def _option(self, name: str, value: object) -> str:
         if isinstance(value, bool) or not isinstance(value, int | float):
             return text(value)
         unit = unit_of(name, self.table.crs is not None)

@@ -1,15 +1,16 @@
 """Find the two features behind a row, from its ids."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import shapely
+from numpy.typing import ArrayLike
 
 from geoquad._arrays import Geometries, Ints
 from geoquad.errors import OptionError
+from geoquad.layer.layer import Layer
 from geoquad.viz.formatting import text
 from geoquad.viz.labels import SIDES, SUFFIXES
 from geoquad.viz.scene import Scene
@@ -26,19 +27,16 @@ def partners(scene: Scene, rows: Ints) -> list[list[Ints]]:
     table, subject = scene.labels.table, scene.labels.subject
     if not scene.layers or not is_of_pairs(scene) or (subject.tiles and len(scene.layers) < 2):
         return []
-    # In one layer, a column that suits both sides beats one that suits a side by chance.
-    together = _naming(scene, (0, 1)) if len(scene.layers) == 1 else None
     found = []
-    for side in 0, 1:
-        naming = together or _naming(scene, (side,))
-        if naming is None and subject.tiles:  # its rows can be read without them
+    for side, lookup in enumerate(_lookups(scene)):
+        if lookup is None and subject.tiles:  # its rows can be read without them
             return []
-        if naming is None:
+        if lookup is None:
             raise OptionError(
                 f"no column of {scene.sources[-side].name} names the features in {SIDES[side]}. "
                 "Give all the sources that the table was made from, in their order, or none."
             )
-        groups = naming.groups(table[SIDES[side]].to_numpy(object)[rows])
+        groups = lookup.groups(table[SIDES[side]].to_numpy(object)[rows])
         if not scene.is_track(side):
             groups = [
                 _meeting(scene.layers[-side], group, scene.shapes[row]) if len(group) > 1 else group
@@ -74,19 +72,19 @@ def partner_name(scene: Scene, side: int, row: int) -> str:
     return f"{text(', '.join(said[:2]), 40)} (row {name})" if said else f"row {name}"
 
 
-class _Naming:
-    """A layer's features, grouped by one column."""
+class _Lookup:
+    """A layer's features by their ids."""
 
-    def __init__(self, labels: Any) -> None:
-        codes, names = pd.factorize(labels)
+    def __init__(self, layer: Layer, id: Hashable) -> None:
+        codes, names = pd.factorize(np.asarray(replace(layer, id=id).ids(None).as_pandas, object))
         self.names = pd.Index(names, dtype=object, tupleize_cols=False)
         self._order = np.argsort(codes, kind="stable")
         self._starts = np.searchsorted(codes[self._order], np.arange(len(names) + 1))
 
-    def codes(self, ids: Any) -> Ints:
+    def codes(self, ids: ArrayLike) -> Ints:
         return self.names.get_indexer(pd.Index(ids, dtype=object, tupleize_cols=False))
 
-    def groups(self, ids: Any) -> list[Ints]:
+    def groups(self, ids: ArrayLike) -> list[Ints]:
         order, starts = self._order, self._starts
         return [
             order[starts[code] : starts[code + 1]] if code >= 0 else order[:0]
@@ -94,51 +92,53 @@ class _Naming:
         ]
 
 
-def _naming(scene: Scene, sides: tuple[int, ...]) -> _Naming | None:
-    """The column that named the features, checked against where they are."""
+def _lookups(scene: Scene) -> Iterator[_Lookup | None]:
+    """For each side, by the column that the table's notes name.
+
+    Only where they name none that fits, as in a table from a CSV, is the source searched for one.
+    """
+    table = scene.labels.table
+    for side in 0, 1:
+        source = scene.sources[-side]
+        noted = [scene.labels.id_column(side)] if "ids" in scene.labels.notes else []
+        columns, ids = source.attribute_names, table[SIDES[side]]
+        carried = [x for x in columns if ids.equals(table.get(f"{x}{SUFFIXES[side]}"))]
+        every = [*carried, None, *columns, *source.index.names]
+        # In one layer, a column that suits both sides beats one that suits a side by chance.
+        yield (
+            _best(scene, [side], noted)
+            or (_best(scene, [0, 1], every) if len(scene.sources) == 1 else None)
+            or _best(scene, [side], every)
+        )
+
+
+def _best(scene: Scene, sides: list[int], names: list[Hashable]) -> _Lookup | None:
+    """By the first of these columns that leads to the rows most often. None is the index."""
     best, best_score = None, 0.5
-    for labels in _candidates(scene, sides[0]):
+    for name in dict.fromkeys(names):
         try:
-            naming = _Naming(labels)
-        except TypeError:  # a column of lists
+            lookup = _Lookup(scene.sources[-sides[0]], name)
+        except (OptionError, TypeError):  # there is no such column, or it holds lists
             continue
-        score = min(_score(scene, side, naming) for side in sides)
-        if score == 1:
-            return naming
+        if (score := min(_score(scene, side, lookup) for side in sides)) == 1:
+            return lookup
         if score > best_score:
-            best, best_score = naming, score
+            best, best_score = lookup, score
     return best
 
 
-def _candidates(scene: Scene, side: int) -> Iterator[Any]:
-    """The column that the table records. For a table that records none, or other sources than its
-    own: one that it carries and that repeats its ids, then the index, then the rest."""
-    source, table = scene.sources[-side], scene.labels.table
-    recorded, columns = scene.labels.id_column(side), source.attribute_names
-    carried = [x for x in columns if table[SIDES[side]].equals(table.get(f"{x}{SUFFIXES[side]}"))]
-    known = [None, *columns]
-    first = [recorded] if "ids" in scene.labels.notes and recorded in known else []
-    for name in dict.fromkeys([*first, *carried, *known]):
-        if columns.count(name) <= 1:
-            yield np.asarray(replace(source, id=name).ids(None).as_pandas, object)
-    for level in range(source.index.nlevels if source.index.nlevels > 1 else 0):
-        yield source.index.get_level_values(level).to_numpy(object)
-
-
-def _score(scene: Scene, side: int, naming: _Naming) -> float:
-    """0 if `naming` lacks an id; otherwise how often it leads to a feature where the row is."""
-    table = scene.labels.table
-    ids = table[SIDES[side]].to_numpy(object)
+def _score(scene: Scene, side: int, lookup: _Lookup) -> float:
+    """0 if `lookup` lacks an id; otherwise how often it leads to a feature where the row is."""
+    ids = scene.labels.table[SIDES[side]].to_numpy(object)
     named = np.flatnonzero(~pd.isna(ids) & ~shapely.is_missing(scene.shapes))
-    if (naming.codes(ids[named]) < 0).any():
+    if (lookup.codes(ids[named]) < 0).any():
         return 0
     if scene.is_track(side):  # they meet between their samples, so only their number can tell
-        tracks = table.attrs.get("geoquad", {}).get("tracks", 0)
-        return 0.6 + 0.4 / (1 + abs(len(naming.names) - tracks))
+        return 0.6 + 0.4 / (1 + abs(len(lookup.names) - scene.labels.notes.get("tracks", 0)))
     sample = named[:: len(named) // SAMPLE + 1]
     hits = [
         len(_meeting(scene.layers[-side], group, scene.shapes[row])) > 0
-        for row, group in zip(sample, naming.groups(ids[sample]), strict=True)
+        for row, group in zip(sample, lookup.groups(ids[sample]), strict=True)
     ]
     return float(np.mean(hits)) if hits else 1
 

@@ -4,10 +4,11 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import geopandas as gpd
 import numpy as np
+from numpy.typing import ArrayLike
 
 from geoquad._arrays import Floats, Ints
 from geoquad.crs.identify import half_turn, is_lonlat
@@ -17,13 +18,15 @@ from geoquad.layer.open import Source
 from geoquad.options import flag
 from geoquad.viz.boxes import extent as extent_of
 from geoquad.viz.boxes import meeting, padded
-from geoquad.viz.colours import MOST_STEPS
+from geoquad.viz.colours import MOST_STEPS, Bins
 from geoquad.viz.formatting import text
 from geoquad.viz.partners import partners
-from geoquad.viz.scene import Scene, stage
+from geoquad.viz.scene import NewNames, Scene, stage
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+    from geoquad.viz.figure.palette import ColourMap
 
 SIZE, DPI = (9, 6.5), 150
 
@@ -49,11 +52,11 @@ def plot(
     row: Hashable = None,
     ax: "Axes | None" = None,
     title: str | None = None,
-    labels: Sequence[str] | Mapping[Any, str] | None = None,
-    cmap: Any = None,
-    bins: int | Sequence[Any] | None = None,
+    labels: NewNames = None,
+    cmap: "ColourMap" = None,
+    bins: int | Sequence[object] | None = None,
     legend: bool | str = True,
-    extent: Any = None,
+    extent: ArrayLike | None = None,
     markers: bool | None = None,
 ) -> "Axes":
     """Draw the result of any analysis, in the Matplotlib style that is set.
@@ -116,8 +119,8 @@ def plot(
         )
     legend = legend if isinstance(legend, str) else bool(legend)
     markers = None if markers is None else flag("markers", markers)
-    colouring = {"bins": _bins(bins), "palette": palette(cmap, paper_of(ax))}
-    scene = stage(table, (left, right), column, None, labels, row is not None, **colouring)
+    limits, colours = _bins(bins), palette(cmap, paper_of(ax))
+    scene = stage(table, (left, right), column, None, labels, row is not None, limits, colours)
     at = None if row is None else _position(scene, row)
     found = [] if at is None else [side[0] for side in partners(scene, np.array([at]))]
     box = _box(scene, extent) if at is None or extent is not None else close_box(scene, at, found)
@@ -144,7 +147,7 @@ def save_plot(
         figure.savefig(draft, bbox_inches="tight", **how)
 
 
-def _figure() -> dict[str, Any]:
+def _figure() -> dict[str, object]:
     from geoquad.viz.figure.style import setting
 
     return {"figsize": setting("figure.figsize", SIZE), "layout": "compressed"}
@@ -175,7 +178,7 @@ def _drawn(scene: Scene, ax: "Axes", options: MapOptions) -> "Axes":
     return ax
 
 
-def _bins(bins: Any) -> int | list[Any] | None:
+def _bins(bins: object) -> Bins:
     if bins is None:
         return None
     if isinstance(bins, Integral) and not isinstance(bins, bool) and 1 <= int(bins) <= MOST_STEPS:
@@ -190,7 +193,7 @@ def _bins(bins: Any) -> int | list[Any] | None:
     )
 
 
-def _box(scene: Scene, extent: Any) -> Floats:
+def _box(scene: Scene, extent: ArrayLike | None) -> Floats:
     if extent is None or (isinstance(extent, str) and extent == "all"):
         return padded(scene.box(whole=extent is not None), 0.02, scene.crs, 1 / 3)
     try:

@@ -1,9 +1,9 @@
 """Round limits for classes of numbers, durations and times, and a label for each class."""
 
 import datetime
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -145,7 +145,7 @@ def _is_skewed(values: Floats) -> bool:
     return bool(values.min() >= 0 and len(positive) and values.max() > SKEWED * np.median(positive))
 
 
-def _stepped(low: float, high: float, steps: Any, most: int) -> Floats | None:
+def _stepped(low: float, high: float, steps: Iterable[float], most: int) -> Floats | None:
     """Multiples of the first step that needs no more than `most` classes."""
     for step in steps:
         first, last = np.floor(low / step), np.ceil(high / step)
@@ -163,8 +163,8 @@ def _moments(seconds: Floats) -> list[str]:
     return _times(times, ("D", "m", "s", "ms"))
 
 
-def _times(seconds: Any, units: tuple[str, ...] = ("Y", "M", "D", "m", "s", "ms")) -> list[str]:
+def _times(seconds: Floats, units: tuple[str, ...] = ("Y", "M", "D", "m", "s", "ms")) -> list[str]:
     """As briefly as tells them all."""
-    times = np.round(np.asarray(seconds) * 1000).astype("M8[ms]")
-    unit: Any = next(x for x in units if (times.astype(f"M8[{x}]") == times).all())
-    return [str(each).replace("T", " ") for each in np.datetime_as_string(times, unit)]
+    times = np.round(seconds * 1000).astype("M8[ms]")
+    unit = next(x for x in units if (times.astype(f"M8[{x}]") == times).all())
+    return [str(each).replace("T", " ") for each in times.astype(f"M8[{unit}]")]

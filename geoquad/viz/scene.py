@@ -8,19 +8,19 @@ from typing import Any
 import geopandas as gpd
 import numpy as np
 import pandas as pd
-import pyproj
 import shapely
 from pyproj import CRS
 
 from geoquad._arrays import Floats, Geometries, Ints
 from geoquad.crs.identify import half_turn, is_lonlat, unit_size
+from geoquad.crs.transform import transformer
 from geoquad.errors import OptionError, counted, first_few
 from geoquad.geometry.parts import explode
 from geoquad.io.raster.file import is_raster
 from geoquad.layer.layer import Layer
 from geoquad.layer.open import Source
 from geoquad.viz.boxes import aspect, extent, longer_side, mainland, meeting
-from geoquad.viz.colours import LONGEST_LABEL, ColourClasses, classify
+from geoquad.viz.colours import LONGEST_LABEL, OWN, Bins, ColourClasses, Palette, classify
 from geoquad.viz.formatting import text
 from geoquad.viz.labels import SIDES, SUFFIXES, Labels
 from geoquad.viz.sources import names_of, opened, placed
@@ -29,6 +29,9 @@ from geoquad.viz.tracks import Tracks, joined
 from geoquad.viz.transfers import changed_hands, is_cleaned
 
 SCALE_HOLDS = 1_500_000  # metres; one scale bar misleads on a wider map
+
+# Keys are labels of any type, and a mapping is invariant in them.
+NewNames = Sequence[str] | Mapping[Any, str] | None
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,7 @@ class Scene:
     names: list[str]  # of the sources, for readers
     layers: list[Geometries]  # of the sources
     tracks: Tracks | None  # the first layer, if it was samples of moving objects
-    renamed: Mapping[Any, str]  # the user's own
+    renamed: Mapping[Hashable, str]  # the user's own
 
     def box(self, whole: bool = False) -> Floats:
         """What to show: the rows, and the layers too unless they would dwarf them.
@@ -141,9 +144,8 @@ class Scene:
             return None if self.crs is None else unit_size(self.crs)
         globe, (x, y) = self.crs.geodetic_crs, (box[:2] + box[2:]) / 2
         step = longer_side(box) / 100
-        to_globe = pyproj.Transformer.from_crs(self.crs, globe, always_xy=True)
-        line = ([x, x], [y, y + step]) if up else ([x, x + step], [y, y])
-        ends = np.degrees(np.array(to_globe.transform(*line)) * unit_size(globe))
+        line = np.array([[x, y], [x, y + step] if up else [x + step, y]])
+        ends = np.degrees(transformer(self.crs, globe)(line).T * unit_size(globe))
         geod = self.crs.get_geod()
         length = geod.line_length(*ends) if geod else 0
         return length / step if 0 < 100 * length < SCALE_HOLDS else None
@@ -159,9 +161,10 @@ def stage(
     sources: Sequence[Source | None],
     column: Hashable,
     crs: CRS | None = None,
-    renamed: Any = None,
+    renamed: NewNames = None,
     as_given: bool = False,
-    **colouring: Any,
+    bins: Bins = None,
+    palette: Palette = OWN,
 ) -> Scene:
     """Check what a picture was given, and bring it to `crs`: by default the table's.
 
@@ -191,10 +194,10 @@ def stage(
         labels = Labels(table := changed_hands(table, behind[0]))
     crs = None if table.crs is None else crs or table.crs
     column = labels.of_raster() if column is None else column
-    classes = classify(labels, column, **colouring)
+    classes = classify(labels, column, bins, palette)
     if classes.amounts is None and labels.by:
         shown = _uppermost(np.array(table.geometry.array, object), _heights(classify(labels)))
-        classes = classify(labels, column, shown, **colouring)
+        classes = classify(labels, column, bins, palette, shown)
     renamed = _own_labels(renamed, count, [*table.columns, *classes.labels])
     if raster := labels.notes.get("raster"):
         cells = f"the cells of {text(renamed.get('right', raster), 60)}"
@@ -205,7 +208,8 @@ def stage(
     if tracks is not None:
         behind[0] = tracks.layer
     every = [placed(table.geometry.to_numpy(), table.crs, crs)]
-    every += [placed(source.geometry.shapely(), source.crs, crs) for source in behind]
+    follow = crs is table.crs  # as the analysis did, so that long edges lie along the rows'
+    every += [placed(source.geometry.shapely(), source.crs, crs, follow) for source in behind]
     shapes, *layers = _together(every, crs)
     names = names_of(given, roles, renamed)
     return Scene(labels, classes, crs, shapes, behind, names, layers, tracks, renamed)
@@ -222,7 +226,7 @@ def _uppermost(shapes: Geometries, heights: Floats) -> Ints:
     return np.sort(rows[unique_shapes(shapes[rows])[0]])
 
 
-def _own_labels(labels: Any, sources: int, known: list[Any]) -> dict[Any, str]:
+def _own_labels(labels: object, sources: int, known: list[Hashable]) -> dict[Hashable, str]:
     sides = ("left", "right")[:sources]
     if isinstance(labels, tuple | list) and len(labels) == sources:
         labels = dict(zip(sides, labels, strict=True))

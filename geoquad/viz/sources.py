@@ -1,19 +1,20 @@
 """The layers that a table came from, opened and named."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import geopandas as gpd
 import numpy as np
-import pyproj
 import shapely
 from pyproj import CRS
 
-from geoquad._arrays import Geometries
+from geoquad._arrays import Geometries, blanked
 from geoquad.crs.identify import crs_name, same_crs
+from geoquad.crs.reproject import reproject
 from geoquad.errors import CRSError
+from geoquad.geometry.column import GeometryColumn
 from geoquad.layer.layer import Layer
 from geoquad.layer.open import Source, open_layers
 from geoquad.options import Question, Shared, gather
@@ -37,7 +38,9 @@ def opened(given: Source, role: str, crs: CRS | None) -> Layer:
     return replace(layer, name=name, crs=layer.crs or crs)
 
 
-def names_of(given: Sequence[Source], roles: Sequence[str], labels: Mapping[str, str]) -> list[str]:
+def names_of(
+    given: Sequence[Source], roles: Sequence[str], labels: Mapping[Hashable, str]
+) -> list[str]:
     """For readers. `labels` has the user's own names for "left" and "right"."""
     names = [
         text(labels.get(side, _name(source) or role), 60)
@@ -48,22 +51,20 @@ def names_of(given: Sequence[Source], roles: Sequence[str], labels: Mapping[str,
     return names
 
 
-def placed(shapes: Geometries, own: CRS | None, crs: CRS | None) -> Geometries:
-    """A copy in `crs`, with None for what has no place there."""
-    column = gpd.array.from_shapely(shapes, own)
-    if not same_crs(own, crs):
+def placed(
+    shapes: Geometries, own: CRS | None, crs: CRS | None, follow: bool = False
+) -> Geometries:
+    """A copy in `crs`, with None for what has no place there. `follow` is as in `reproject`."""
+    if own and crs and not same_crs(own, crs):
         try:
-            column = column.to_crs(crs)
-        except pyproj.exceptions.ProjError as error:
-            raise CRSError(
-                f"{crs_name(own)} cannot be transformed to {crs_name(crs)}. "
-                "To draw plain coordinates, use set_crs(None, allow_override=True)."
-            ) from error
-    shapes = np.array(column, dtype=object)
+            column = reproject(GeometryColumn.from_shapely(shapes), own, crs, follow).geometry
+        except CRSError as error:
+            cure = "To draw plain coordinates, use set_crs(None, allow_override=True)."
+            raise CRSError(f"{error} {cure}") from None
+        shapes = column.shapely()
     with np.errstate(invalid="ignore"):
         usable = np.isfinite(shapely.bounds(shapes).sum(axis=1) + shapely.length(shapes))
-    shapes[~usable] = None
-    return shapes
+    return blanked(shapes, ~usable)
 
 
 def _path(given: Source) -> Path | None:

@@ -15,7 +15,7 @@ class Total:
     column: str | None  # None for the first of the subject's `sizes` that is not all zero
     template: str  # with {} for the figure
     value: str = ""
-    without: tuple[str, ...] = ()  # the subject's `words` whose rows it leaves out
+    without: tuple[str, ...] = ()  # the subject's `categories` whose rows it leaves out
 
 
 IN_ALL, GROUND_IN_ALL = Total("sum", None, "{} in all"), Total("ground", None, "{} in all")
@@ -43,7 +43,7 @@ class Subject:
     options: Mapping[str, str] = field(default_factory=dict)
     terms: Mapping[str, str] = field(default_factory=dict)  # for its columns and its categories
     categories: tuple[str, ...] = ()  # of the column `colour`, in the order of `colours.STRONG`
-    quiet: object = None  # the value of `colour` that means that nothing was found
+    quiet: str | int | None = None  # the value of `colour` that means that nothing was found
     roles: tuple[str, str] = ("the left layer", "the right layer")  # for sources with no name
     sides: tuple[str, str] = ("left", "right")  # what readers call a row's two features
     tiles: bool = False  # its rows cover the ground, and are not things found on it

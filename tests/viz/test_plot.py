@@ -9,6 +9,7 @@ from matplotlib.colors import to_hex
 from shapely import MultiPolygon, Polygon, box
 
 import geoquad
+from geoquad.viz.partners import partners
 from geoquad.viz.scene import stage
 from tests.viz.samples import AFRICA, CASES, MARKUP, X, Y, case, layer, parcels
 
@@ -194,3 +195,21 @@ def test_a_cleaned_layer_with_its_source_shows_who_got_what_from_whom():
     assert len(stage(geoquad.clean(plots[:1]), [plots[:1]], None).labels.table) == 0
     with pytest.raises(geoquad.OptionError, match="not those of"):
         geoquad.plot(cleaned, plots.reset_index())
+
+
+def test_a_long_edge_in_another_crs_is_drawn_where_the_analysis_had_it():
+    """In UTM, the 41st parallel sags 5 km below the line between its ends."""
+    states = gpd.GeoSeries([box(-109, 37, -102, 41), box(-109, 41, -102, 45)], crs=4326)
+    farm = gpd.GeoSeries.from_xy([-105.5], [41], crs=4326).to_crs(32613).buffer(500)
+    scene = stage(geoquad.overlaps(farm, states), [farm, states], None)
+    assert shapely.distance(shapely.boundary(scene.layers[1]), farm.centroid[0]).max() < 0.2
+    assert [x.tolist() for x in partners(scene, np.arange(2))[1]] == [[0], [1]]
+
+
+@pytest.mark.parametrize("keys", [["c", "a", "b"], [2, 0, 1]])
+def test_a_table_with_no_notes_still_finds_its_features(keys):
+    pile = layer([box(X, Y, X + 1, Y + 1)] * 3, key=keys)
+    table = geoquad.overlaps(pile, id="key")
+    table.attrs = {}
+    found = partners(stage(table, [pile], None), np.arange(3))
+    assert np.array(found).squeeze().tolist() == [[0, 0, 1], [1, 2, 2]]

@@ -1,15 +1,17 @@
 """Shapes as Matplotlib artists: a few long paths, since one path for each shape is slow."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 import shapely
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.backend_bases import RendererBase
 from matplotlib.collections import PathCollection
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.path import Path
+from matplotlib.typing import ColorType
 
 from geoquad._arrays import Floats, Geometries
 from geoquad.geometry.coordinates import coordinates_of
@@ -24,10 +26,10 @@ VERTICES_PER_PATH = 20_000  # Agg refuses a path that crosses too many pixels
 
 @dataclass(frozen=True)
 class Look:
-    fill: Any
-    edge: Any  # of polygons
+    fill: ColorType
+    edge: ColorType  # of polygons
     width: float  # of their edges
-    colour: Any  # of lines and points
+    colour: ColorType  # of lines and points
     line: float
     dot: float
     zorder: float
@@ -49,28 +51,32 @@ def draw(ax: Axes, shapes: Geometries, look: Look) -> None:
             collection.set(joinstyle="round", capstyle="round", snap=False)
             ax.add_collection(collection, autolim=False)
     if len(points := shapely.get_coordinates(parts[dimensions == POINT])):
-        ax.add_line(Line2D(*points.T, **_dots(look), zorder=look.zorder))
+        ax.add_line(_dots(points, look.colour, look.dot, look.zorder))
 
 
-def swatch(shapes: Geometries, look: Look, as_dots: bool = False) -> Any:
+def swatch(shapes: Geometries, look: Look, as_dots: bool = False) -> Artist:
     """A legend's handle: a patch, a line or a dot, as most of `shapes` are drawn."""
     dimensions = shapely.get_dimensions(shapes)
     kind = POINT if as_dots else np.bincount(dimensions[dimensions >= 0], minlength=1).argmax()
     if kind == POINT:
-        return Line2D([], [], **_dots(replace(look, dot=max(look.dot, 4))))
+        return _dots(np.empty((0, 2)), look.colour, max(look.dot, 4))
     if kind == LINE:
         return Line2D([], [], c=look.colour, lw=max(look.line, 1), ls="-", marker="")
     return Patch(facecolor=look.fill, edgecolor=look.edge, linewidth=0.7)
 
 
-def _dots(look: Look) -> dict[str, Any]:
-    return {"ls": "", "marker": "o", "ms": look.dot, "mew": 0, "mfc": look.colour}
+def _dots(points: Floats, colour: ColorType, size: float, zorder: float = 2) -> Line2D:
+    return Line2D(
+        points[:, 0], points[:, 1], ls="", marker="o", ms=size, mew=0, mfc=colour, zorder=zorder
+    )
 
 
 class Markers(Line2D):
     """A marker on each shape that is too small to see, chosen anew at each zoom."""
 
-    def __init__(self, shapes: Geometries, always: bool = False, **style: Any) -> None:
+    def __init__(
+        self, shapes: Geometries, always: bool = False, **style: ColorType | float
+    ) -> None:
         centres, sizes = spots(shapes)
         wanted = ~np.isnan(sizes) & (always | (shapely.get_dimensions(shapes) > 0))
         self._centres, self._sizes = centres[wanted], sizes[wanted]
@@ -82,7 +88,8 @@ class Markers(Line2D):
         self._sizes = np.where(
             shapely.get_dimensions(shapes[wanted]) == 1, 2 * self._sizes, thinned
         )
-        super().__init__([], [], linestyle="", marker="o", **style)
+        super().__init__([], [], linestyle="", marker="o")
+        self.update(style)
 
     def needed(self) -> Floats:
         assert self.axes is not None
@@ -90,7 +97,7 @@ class Markers(Line2D):
         points = self.axes.bbox.width * 72 / self.axes.figure.dpi
         return self._centres[self._sizes * points < VISIBLE * abs(self.axes.viewLim.width)]
 
-    def draw(self, renderer: Any) -> None:
+    def draw(self, renderer: RendererBase) -> None:
         self.set_data(*self.needed().T)
         super().draw(renderer)
 

@@ -1,11 +1,10 @@
 """A map of one row, with its two features."""
 
-from typing import Any
-
 import numpy as np
 import shapely
 from matplotlib.axes import Axes
 from matplotlib.patheffects import withStroke
+from matplotlib.typing import ColorType
 
 from geoquad._arrays import Floats, Geometries, Ints
 from geoquad.viz.boxes import extent, in_view, longer_side, meeting, padded
@@ -69,8 +68,8 @@ def close_up(
 
     title = f"{labels.subject.noun.capitalize()} {text(labels.table.index[row], 40)}"
     sizes = [(name, labels.table[name].iloc[row]) for name in labels.subject.sizes]
-    figures = [labels.figure(name, size) for name, size in sizes if size > 0]
-    title += f": {', '.join(figures)}" * bool(figures)
+    metrics = [labels.figure(name, size) for name, size in sizes if size > 0]
+    title += f": {', '.join(metrics)}" * bool(metrics)
     if labels.subject.tracks:
         when = [(word, x) for word, x in WHEN.items() if x in labels.table]
         title += "".join(f" {word} {time_text(labels.table[x].iloc[row])}" for word, x in when[:1])
@@ -79,7 +78,7 @@ def close_up(
 
 
 def _lettering(ax: Axes) -> Geometries:
-    """The boxes of the words on a map, with room for it to shrink under them."""
+    """The boxes of the texts on a map, with a margin for it to shrink under them."""
     ax.apply_aspect()
     boxes = [x.get_window_extent().expanded(1.4, 2) for x in ax.texts if x.get_text()]
     corners = [box.transformed(ax.transData.inverted()).extents for box in boxes]
@@ -118,9 +117,9 @@ def _times(
         if upright
         else ("center", "top" if sign < 0 else "bottom")
     )
-    for xy, labels in zip(ends, said, strict=True):
+    for xy, label in zip(ends, said, strict=True):
         ax.annotate(
-            labels,
+            label,
             tuple(xy),
             (7 * sign, 0) if upright else (0, 7 * sign),
             textcoords="offset points",
@@ -133,7 +132,7 @@ def _times(
         ).set_in_layout(False)
 
 
-def _arrows(ax: Axes, lines: Geometries, colour: Any) -> None:
+def _arrows(ax: Axes, lines: Geometries, colour: ColorType) -> None:
     """Arrowheads at even steps along what is in view of some lines."""
     box = view(ax)
     step = longer_side(box) / 5

@@ -1,7 +1,5 @@
 """The frame of a map, with a scale bar under it or else coordinates."""
 
-from typing import Any
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.font_manager import FontProperties
@@ -39,8 +37,7 @@ class ScaleBar(AnchoredSizeBar):
         longest = abs(ax.viewLim.width) * self._metres * BAR
         lengths = np.array([1, 2, 5]) * 10 ** np.floor(np.log10(longest))
         length = lengths[lengths <= longest * 1.01].max()
-        bar: Any = self.size_bar.get_children()[0]
-        bar.set_width(length / self._metres)
+        self.size_bar.get_children()[0].set(width=length / self._metres)
         self.txt_label.set_text(
             f"{number(length / 1000)} km" if length >= 1000 else f"{number(length)} m"
         )
@@ -65,11 +62,11 @@ def frame(scene: Scene, ax: Axes, box: Floats, style: Style) -> bool:
     return False
 
 
-def _longitude(x: float, _: Any) -> str:
+def _longitude(x: float, _: object) -> str:
     return _degrees((x + 180) % 360 - 180, "EW")
 
 
-def _latitude(y: float, _: Any) -> str:
+def _latitude(y: float, _: object) -> str:
     return _degrees(y, "NS") if abs(y) <= 90 else ""
 
 

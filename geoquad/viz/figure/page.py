@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.font_manager import FontProperties
 from matplotlib.layout_engine import ConstrainedLayoutEngine, TightLayoutEngine
@@ -13,7 +14,7 @@ from matplotlib.legend import Legend
 from matplotlib.textpath import text_to_path
 from matplotlib.transforms import Bbox, ScaledTranslation
 
-from geoquad._arrays import Geometries
+from geoquad._arrays import Floats, Geometries
 from geoquad.viz.boxes import in_view
 from geoquad.viz.figure.artists import view
 from geoquad.viz.figure.frame import BAR
@@ -26,7 +27,7 @@ NAMES = 0.33  # of a small figure's width, at most, for a name in its legend
 TIGHT = {"labelspacing": 0.2, "borderaxespad": 0.1, "handlelength": 1, "columnspacing": 0.8}
 CORNERS = {"upper right": (1, 1), "upper left": (0, 1), "lower left": (0, 0), "lower right": (1, 0)}
 
-Key = list[tuple[Any, str]]  # a legend's handles and labels
+Key = list[tuple[Artist, str]]  # a legend's handles and labels
 
 
 @dataclass(frozen=True)
@@ -39,10 +40,14 @@ class Caption:
     context: Geometries  # and what it had better not
 
 
+def _figure_size(ax: Axes) -> Floats:
+    """In points."""
+    return np.array(ax.figure.bbox.size) * 72 / ax.figure.dpi
+
+
 def available_size(ax: Axes) -> np.ndarray:
     """The width and the height, in points, that the map shares with all that is around it."""
-    figure: Any = ax.figure
-    size, spec = figure.bbox.size * 72 / figure.dpi, ax.get_subplotspec()
+    size, spec = _figure_size(ax), ax.get_subplotspec()
     if spec is None or not (_is_laid_out(ax) or _is_alone(ax)):
         return np.array(_place(ax).size) * size
     rows, columns = spec.get_gridspec().get_geometry()
@@ -54,7 +59,7 @@ def caption(ax: Axes, said: Caption, style: Style, legend: bool | str, has_bar: 
     shape = ax.viewLim.height * float(ax.get_aspect()) / ax.viewLim.width
     takes_margins = _is_laid_out(ax) or _is_alone(ax)
 
-    def arranged(taken: Any) -> tuple[float, str, str, np.ndarray]:
+    def arranged(taken: Floats | tuple[float, float]) -> tuple[float, str, str, np.ndarray]:
         """With a legend that takes this room: the map's width, the texts, and the four margins."""
         width = available[0] - taken[0] - 3.5 * ticks
         for _ in range(3):  # a narrower map needs more lines of text
@@ -114,30 +119,26 @@ def _empty_corner(ax: Axes, said: Caption, shares: np.ndarray) -> str | None:
 
 def _is_laid_out(ax: Axes) -> bool:
     """Whether Matplotlib will make room for what is around the map."""
-    figure: Any = ax.figure
-    return isinstance(
-        figure.figure.get_layout_engine(), ConstrainedLayoutEngine | TightLayoutEngine
-    )
+    engine = ax.figure.figure.get_layout_engine()
+    return isinstance(engine, ConstrainedLayoutEngine | TightLayoutEngine)
 
 
 def _is_alone(ax: Axes) -> bool:
     """Whether the figure is a small one that has nothing else, so that its margins can be used."""
-    figure: Any = ax.figure
-    spec, small = ax.get_subplotspec(), Style.of(ax, figure.bbox.width * 72 / figure.dpi).narrow
+    figure = ax.figure
+    spec, small = ax.get_subplotspec(), Style.of(ax, _figure_size(ax)[0]).narrow
     whole = spec is not None and spec.get_geometry()[:2] == (1, 1) and ax.get_in_layout()
     return small and whole and figure.axes == [ax] and not figure.texts
 
 
 def _place(ax: Axes) -> Bbox:
-    figure: Any = ax.figure
-    spec = ax.get_subplotspec()
+    figure, spec = ax.figure.figure, ax.get_subplotspec()
     return spec.get_position(figure) if spec and ax.get_in_layout() else ax.get_position(True)
 
 
 def _set_margins(ax: Axes, margins: np.ndarray, legend_height: float) -> None:
     """Shrink the axes, as for a colour bar."""
-    figure: Any = ax.figure
-    size = np.tile(figure.bbox.size * 72 / figure.dpi, 2)
+    size = np.tile(_figure_size(ax), 2)
     if _is_alone(ax):
         box, inset = np.array([0, 0, 1, 1]), margins + MARGIN + (0, legend_height, 0, 0)
     else:
@@ -148,7 +149,7 @@ def _set_margins(ax: Axes, margins: np.ndarray, legend_height: float) -> None:
         ax.set_in_layout(True)  # for a later `tight_layout`
 
 
-def _fitted(ax: Axes, said: Caption, style: Style, below: bool, width: float) -> tuple[int, Any]:
+def _fitted(ax: Axes, said: Caption, style: Style, below: bool, width: float) -> tuple[int, Floats]:
     """A legend's columns, as many as fit `width` if it is `below`, and its size in points."""
     for columns in range(min(len(said.key), MOST_COLUMNS) if below else 1, 0, -1):
         legend = _legend(ax, said, style, columns, "below" if below else "right", 0)
@@ -160,8 +161,7 @@ def _fitted(ax: Axes, said: Caption, style: Style, below: bool, width: float) ->
 
 
 def _legend(ax: Axes, said: Caption, style: Style, columns: int, place: str, drop: float) -> Legend:
-    figure: Any = ax.figure
-    under = ax.transAxes + ScaledTranslation(0, -drop / 72, figure.dpi_scale_trans)
+    under = ax.transAxes + ScaledTranslation(0, -drop / 72, ax.figure.dpi_scale_trans)
     outside = {
         "right": {"loc": "upper left", "bbox_to_anchor": (1, 1), "borderaxespad": 0},
         "below": {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": under},
@@ -187,7 +187,7 @@ def _legend(ax: Axes, said: Caption, style: Style, columns: int, place: str, dro
     return legend
 
 
-def _wrapped(labels: str, size: float, width: float, split_words: bool = True) -> str:
+def _wrapped(lines: str, size: float, width: float, split_words: bool = True) -> str:
     font = FontProperties(size=size)
 
     def wrap(line: str) -> str:
@@ -197,7 +197,7 @@ def _wrapped(labels: str, size: float, width: float, split_words: bool = True) -
             line if length <= width else textwrap.fill(line, fitting, break_long_words=split_words)
         )
 
-    return "\n".join(map(wrap, labels.split("\n")))
+    return "\n".join(map(wrap, lines.split("\n")))
 
 
 def _height(lines: str, size: float) -> float:

@@ -1,12 +1,13 @@
 """The colours of classes: from the user's `cmap`, or else from the style's map and cycle."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 from matplotlib import colormaps, rcParams
 from matplotlib.colors import Colormap, LinearSegmentedColormap, is_color_like, to_hex, to_rgb
+from matplotlib.typing import ColorType
 
 from geoquad._arrays import Floats
 from geoquad.errors import OptionError, counted
@@ -18,8 +19,10 @@ QUALITATIVE = 20  # a colour map of no more colours is a list of them, and not a
 # The least distances in RGB, from 0 to 1, at which a thin line is still told from them.
 FROM_PAPER, FROM_PLAIN = 0.24, 0.15
 
+ColourMap = str | Colormap | Sequence[ColorType] | Mapping[Any, ColorType] | None
 
-def palette(cmap: Any, paper: str) -> Palette:
+
+def palette(cmap: ColourMap, paper: str) -> Palette:
     if cmap is None:
         return Palette(partial(_of_style, paper), dark=is_dark(paper))
     if isinstance(cmap, Mapping) and cmap and all(map(is_color_like, cmap.values())):

@@ -68,5 +68,5 @@ class Style:
         return float(max(share * rcParams["font.size"], min(rcParams["font.size"], 6)))
 
 
-def _points(size: Any) -> float:
+def _points(size: float | str) -> float:
     return float(FontProperties(size=size).get_size_in_points())

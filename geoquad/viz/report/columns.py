@@ -1,7 +1,6 @@
 """A report's table: the values that the table's own file would hold, with names before figures."""
 
 from collections.abc import Hashable
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,6 +15,7 @@ from geoquad.viz.formatting import text
 from geoquad.viz.labels import SIDES, SUFFIXES
 from geoquad.viz.partners import is_numbered, is_of_pairs
 from geoquad.viz.report import packing
+from geoquad.viz.report.packing import PageData
 from geoquad.viz.scene import Scene
 
 EXACT = 2**53  # JavaScript's numbers hold whole numbers up to this
@@ -23,7 +23,7 @@ NAMES = 2  # columns of text for each source; with more in front, the figures wo
 NUMBER = "#"  # the key of the rows' own numbers, which the file does not hold
 
 
-def columns(scene: Scene, rows: Ints, budget: int, notes: list[str]) -> list[dict[str, Any]]:
+def columns(scene: Scene, rows: Ints, budget: int, notes: list[str]) -> list[PageData]:
     """In the order of the page. Each has its `place` in the file, if it has one."""
     table, labels = scene.labels.table, scene.labels
     frame = pd.DataFrame(table.loc[:, (table.dtypes != "geometry").to_numpy()]).take(rows)
@@ -89,17 +89,19 @@ def _side(scene: Scene, name: Hashable) -> int | None:
     return next(sides, None) if is_of_pairs(scene) else None
 
 
-def _order(scene: Scene, frame: pd.DataFrame, names: list[Any], made: list[Any]) -> list[int]:
+def _order(
+    scene: Scene, frame: pd.DataFrame, names: list[Hashable], made: list[PageData]
+) -> list[int]:
     labels, indexed = scene.labels, len(names) - frame.shape[1]
     own, ranks, texts = {*labels.measured, labels.subject.colour}, [], {None: 0, 0: 0, 1: 0}
     kind = labels.subject.colour if labels.subject.categories else None
     for k, (name, column) in enumerate(zip(names, made, strict=True)):
-        side = column["side"]
+        side = _side(scene, name)
         if column["numbered"] or column["repeat"]:
             rank = 5.0
         elif k < indexed or (side is None and name in labels.notes.get("ids", ())):
             rank = 0
-        elif column["id"]:
+        elif side is not None and name in SIDES:
             rank = 1 + side / 4
         elif name in labels.by:  # after the zone's first name, so that a phone shows both
             rank = 1.115
@@ -123,14 +125,14 @@ def _is_filled(values: pd.Series) -> bool:
     return bool((values.notna() & ~values.isin(["", " "])).mean() >= 0.5)
 
 
-def _packed(column: Column) -> dict[str, Any]:
+def _packed(column: Column) -> PageData:
     """`numbers` to sort and compare by, or `texts` as the file has them, or both."""
     values, kind = column.values, column.values.type
     if pa.types.is_boolean(kind):
         return {"kind": "literal", "texts": packing.texts(values.cast("string").to_pylist())}
     if is_number(kind) or pa.types.is_decimal(kind):
         numbers = np.asarray(values.cast("float64", safe=False), float)
-        packed: dict[str, Any] = {"numbers": packing.floats(numbers)}
+        packed: PageData = {"numbers": packing.floats(numbers)}
         if pa.types.is_floating(kind):
             return packed | {"kind": "whole" if column.whole else "real"}
         if pa.types.is_integer(kind) and not (np.abs(numbers) >= EXACT).any():

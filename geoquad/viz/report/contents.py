@@ -1,7 +1,5 @@
 """What goes into a report, within a size that can be mailed, and notes on what does not."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 import shapely
@@ -14,6 +12,7 @@ from geoquad.viz.formatting import MULTIPLES
 from geoquad.viz.partners import partners
 from geoquad.viz.report import packing
 from geoquad.viz.report.columns import columns
+from geoquad.viz.report.packing import PageData
 from geoquad.viz.report.shapes import ShapeStore, full_geojson
 from geoquad.viz.report.summary import summary
 from geoquad.viz.scene import Scene
@@ -25,7 +24,7 @@ MAP_SIDE = 256
 MOST_PARTNERS = 2_000_000  # whole tracks, row after row, could be any number
 
 
-def contents(scene: Scene) -> tuple[dict[str, Any], list[str]]:
+def contents(scene: Scene) -> tuple[PageData, list[str]]:
     """The data for the page, and what it leaves out."""
     labels, notes = scene.labels, scene.without_geometry()
     rows = _first_rows(scene, notes)
@@ -44,7 +43,7 @@ def contents(scene: Scene) -> tuple[dict[str, Any], list[str]]:
     groups, orders = [scene.shapes[rows], *scene.layers], [np.arange(len(rows)), *needs]
     store, kinds = ShapeStore(groups, orders, box[:2], scale), scene.right_classes()
 
-    data: dict[str, Any] = {
+    data: PageData = {
         "box": [0, 0, *((box[2:] - box[:2]) * scale).tolist()],
         "metres": metres and metres / scale[0],
         "looks": {

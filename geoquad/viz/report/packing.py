@@ -6,7 +6,6 @@ A blob is deflated bytes in base 64, so no text from a table appears in the page
 import base64
 import json
 import zlib
-from typing import Any
 
 import numpy as np
 import shapely
@@ -18,17 +17,19 @@ from geoquad.geometry.parts import explode
 FINEST = -36  # the smallest step is 2 to this; the map is 256 across
 SIMPLIFIED = 12  # bits; at this and fewer, vertices that add nothing are left out too
 
+PageData = dict[str, object]  # for the page's script, as JSON
+
 
 def blob(data: bytes) -> str:
     return base64.b64encode(zlib.compress(data, 4)).decode()
 
 
-def weight(packed: Any) -> int:
+def weight(packed: object) -> int:
     """Bytes in the page."""
     return len(json.dumps(packed))
 
 
-def integers(values: Ints) -> dict[str, Any]:
+def integers(values: Ints) -> PageData:
     """Signs folded into the lowest bit, then all the first bytes, all the second, and so on."""
     values = np.asarray(values, np.int64).ravel()
     folded = ((values << 1) ^ (values >> 63)).astype("<u8")
@@ -37,7 +38,7 @@ def integers(values: Ints) -> dict[str, Any]:
     return {"count": len(values), "planes": blob(data)}
 
 
-def quantized_shapes(every: Geometries, origin: Floats, scale: Floats, bits: int) -> dict[str, Any]:
+def quantized_shapes(every: Geometries, origin: Floats, scale: Floats, bits: int) -> PageData:
     """Each shape on a grid of its own, `bits` finer than its size, or more if it is thin."""
     boxes = shapely.bounds(every)
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -65,7 +66,7 @@ def quantized_shapes(every: Geometries, origin: Floats, scale: Floats, bits: int
     }
 
 
-def floats(values: Floats) -> dict[str, Any]:
+def floats(values: Floats) -> PageData:
     """To the last bit, in planes of bytes as for `integers`."""
     data = np.ascontiguousarray(values, "<f8").view(np.uint8).reshape(-1, 8).T.tobytes()
     return {"count": len(values), "planes": blob(data)}

@@ -5,12 +5,11 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable
 from html import escape
 from importlib.resources import files
 from pathlib import Path
 from string import Template
-from typing import Any
 
 import geopandas as gpd
 
@@ -21,7 +20,7 @@ from geoquad.options import flag
 from geoquad.viz.formatting import text
 from geoquad.viz.report.contents import contents
 from geoquad.viz.report.summary import facts, selection, terms
-from geoquad.viz.scene import stage
+from geoquad.viz.scene import NewNames, stage
 
 # They are joined into one script, in this order: a page on disk can import no modules.
 SCRIPTS = (
@@ -39,7 +38,7 @@ def report(
     column: Hashable = None,
     title: str | None = None,
     overwrite: bool = False,
-    labels: Sequence[str] | Mapping[Any, str] | None = None,
+    labels: NewNames = None,
 ) -> None:
     """Write one HTML file, with a summary, a histogram, a map, and a table to sort and filter.
 

@@ -5,7 +5,6 @@ import warnings
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import geopandas as gpd
 import numpy as np
@@ -17,6 +16,7 @@ from geoquad import io
 from geoquad._arrays import Floats, Geometries, Ints
 from geoquad.errors import CRSError, GeoquadError, GeoquadWarning
 from geoquad.viz.report import packing
+from geoquad.viz.report.packing import PageData
 from geoquad.viz.sources import placed
 from geoquad.viz.spots import spots, unique_shapes
 
@@ -52,7 +52,7 @@ class ShapeStore:
         """About how many bytes they take."""
         return _guess(self._shapes, partial(self._pack, bits=bits))
 
-    def fitted(self, budget: int) -> tuple[dict[str, Any], int, np.ndarray]:
+    def fitted(self, budget: int) -> tuple[PageData, int, np.ndarray]:
         """The packed shapes, their bits, and which were kept. A row that was not becomes a dot."""
         keep = np.ones(len(self._shapes), bool)
         for bits in LEVELS:
@@ -76,13 +76,13 @@ class ShapeStore:
 
 def full_geojson(
     shapes: Geometries, crs: CRS | None, budget: int, notes: list[str]
-) -> dict[str, Any] | None:
+) -> PageData | None:
     """The rows' own geometries as GeoJSON, for a download, if they fit the budget."""
     firsts, numbers = unique_shapes(shapes)
     pack, why = partial(_as_geojson, crs=crs), "The exact shapes do not fit in this page"
     try:
         if _guess(shapes[firsts], pack) <= budget:
-            packed = {"texts": pack(shapes[firsts]), "rows": packing.integers(numbers)}
+            packed: PageData = {"texts": pack(shapes[firsts]), "rows": packing.integers(numbers)}
             if packing.weight(packed) <= budget:
                 return packed
     except CRSError:
@@ -103,7 +103,7 @@ def _as_geojson(shapes: Geometries, crs: CRS | None) -> str:
     return packing.texts([orjson.dumps(each["geometry"]).decode() for each in features])
 
 
-def _guess(shapes: Geometries, pack: Callable[[Geometries], Any]) -> float:
+def _guess(shapes: Geometries, pack: Callable[[Geometries], object]) -> float:
     """The bytes that all would take, by a sample."""
     vertices = shapely.get_num_coordinates(shapes)
     step = max(min(vertices.sum() // SAMPLE, len(shapes) // 200), 1)

@@ -1,13 +1,12 @@
 """A report's words and counts. The page counts again for the rows that pass its filters."""
 
-from typing import Any
-
 import numpy as np
 
 from geoquad._arrays import Ints
 from geoquad.errors import counted
 from geoquad.viz.partners import is_numbered, is_of_pairs
 from geoquad.viz.report import packing
+from geoquad.viz.report.packing import PageData
 from geoquad.viz.scales import Amounts
 from geoquad.viz.scene import Scene
 
@@ -25,7 +24,7 @@ ROW_NUMBERS = (
 )
 
 
-def summary(scene: Scene, rows: Ints) -> dict[str, Any]:
+def summary(scene: Scene, rows: Ints) -> PageData:
     """The counts and `spread` here are of all rows, even if the page has only `rows`."""
     labels, classes = scene.labels, scene.classes
     kinds = labels.classes()
@@ -101,7 +100,7 @@ def terms(scene: Scene) -> list[tuple[str, str]]:
     return found
 
 
-def _histogram(scene: Scene, rows: Ints) -> dict[str, Any] | None:
+def _histogram(scene: Scene, rows: Ints) -> PageData | None:
     labels = scene.labels
     name = labels.size or (scene.classes.column if scene.classes.amounts else None)
     name = "iou" if name is None and "iou" in labels.subject.columns else name
