@@ -11,10 +11,10 @@ from geoquad.errors import CRSError, GeometryError, OptionError
 from geoquad.geometry.parts import not_finite
 from geoquad.io import georef
 from geoquad.io.dataset import Dataset, Request
+from geoquad.io.tally import IMPOSSIBLE, NONE_POSSIBLE, REPAIRED, SKIPPED
 from geoquad.io.wkb import batched, decode_geometry
 
 CHOICES = ("keep", "repair", "skip", "raise")
-NONE_POSSIBLE = "no feature has possible coordinates: {example}. Check the CRS."
 
 
 def check_choice(invalid: object) -> None:
@@ -24,22 +24,22 @@ def check_choice(invalid: object) -> None:
 
 def treated(batches: Iterable[Dataset], invalid: str, request: Request) -> Iterator[Dataset]:
     """Decoded, and with their invalid features seen to."""
-    length, unusable = 0, dict[int, str]()
+    length, unusable = 0, list[str]()
     for data in batches:
         decode_geometry(data, request)
         if invalid != "keep":
             georef.follow_geodesics(data, request)  # validity takes edges as straight
         length += data.length
-        unusable |= treat_batch(data, invalid, request)
+        unusable += treat_batch(data, invalid, request)
         yield data
     if unusable and len(unusable) == length:
-        raise CRSError(NONE_POSSIBLE.format(example=unusable[min(unusable)]))
+        raise CRSError(NONE_POSSIBLE.format(example=unusable[0]))
 
 
-def treat_batch(data: Dataset, invalid: str, request: Request) -> dict[int, str]:
-    """Returns the features that were skipped as unreadable or impossible, and why."""
+def treat_batch(data: Dataset, invalid: str, request: Request) -> list[str]:
+    """Returns the fault of each feature that was skipped as unreadable or impossible."""
     if invalid == "keep" or data.geometry is None:
-        return {}
+        return []
     from geoquad.geometry.repair import repair
     from geoquad.geometry.validity import is_valid
 
@@ -57,18 +57,20 @@ def treat_batch(data: Dataset, invalid: str, request: Request) -> dict[int, str]
     if len(rows):
         data.geometry, data.is_redrawn = shapes.copy(), True
         data.geometry[rows] = shapely.orient_polygons(repair(shapes[rows]))
-        request.note("repaired {features}", data.positions(rows))
-    return {}
+        request.note(REPAIRED, data.positions(rows))
+    return []
 
 
-def _skip(data: Dataset, faults: dict[int, str], request: Request) -> dict[int, str]:
+def _skip(data: Dataset, faults: dict[int, str], request: Request) -> list[str]:
     places, known = data.places.tolist(), request.unreadable
     unusable = {row: known[place] for row, place in enumerate(places) if place in known}
     for row, why in impossible_boxes(shapely.bounds(data.geometry), data.crs).items():
         unusable[row] = f"{data.feature(row)} has {why}"
-    if faults := faults | unusable:
-        if len(unusable) < data.length or request.streamed:  # or else an error says it all
-            skipped = data.positions(sorted(faults))
-            request.note("skipped {features} as invalid: {example}", skipped, faults[min(faults)])
-        data.keep(~marked(np.array(list(faults)), data.length))
-    return {places[row]: fault for row, fault in unusable.items()}
+    impossible, invalid = sorted(unusable), sorted(faults.keys() - unusable)
+    if invalid:
+        request.note(SKIPPED + ": {example}", data.positions(invalid), faults[invalid[0]])
+    if impossible and (len(impossible) < data.length or request.streamed):  # or else it is an error
+        request.note(IMPOSSIBLE, data.positions(impossible), unusable[impossible[0]])
+    if skipped := invalid + impossible:
+        data.keep(~marked(np.array(skipped), data.length))
+    return [unusable[row] for row in impossible]

@@ -8,6 +8,12 @@ from geoquad.errors import counted, first_few
 
 NAMED = 6  # one more than a message lists, so that it knows when to say "..."
 
+# What readers and analyses alike say of invalid features.
+REPAIRED = "repaired {number} invalid feature{s} ({ids})"
+SKIPPED = "skipped {number} invalid feature{s} ({ids})"
+IMPOSSIBLE = "skipped {counted} with impossible coordinates ({ids}): {example}"
+NONE_POSSIBLE = "no feature has possible coordinates: {example}. Check the CRS."
+
 Kind = TypeVar("Kind", bound=Hashable)
 
 
@@ -17,13 +23,17 @@ class Count(NamedTuple):
     example: str = ""  # words on the very first
 
     def worded(self, text: str, **more: str) -> str:
-        """`text` with `{features}`, `{rows}`, `{example}` and any `more` filled in.
-
-        `{features}` is `{counted} ({ids})`. Other braces stay: they may be in a user's name.
-        """
-        more = {"counted": counted(self.number, "feature"), "ids": first_few(self.first), **more}
-        features = f"{more['counted']} ({more['ids']})"
-        more |= {"features": features, "rows": counted(self.number, "row"), "example": self.example}
+        """`text` with its fields filled in. Other braces stay: they may be in a user's name."""
+        features, ids = counted(self.number, "feature"), first_few(self.first)
+        more |= {
+            "number": f"{self.number:,}",
+            "s": "" if self.number == 1 else "s",
+            "counted": features,
+            "rows": counted(self.number, "row"),
+            "ids": ids,
+            "features": f"{features} ({ids})",
+            "example": self.example,
+        }
         return re.sub(r"\{(\w+)\}", lambda found: more.get(found[1], found[0]), text)
 
 

@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 from geoquad._arrays import Ints, Mask
 from geoquad.errors import CRSError, GeometryError, first_few, warn
 from geoquad.io.dataset import SKIP
-from geoquad.io.invalid import NONE_POSSIBLE
-from geoquad.io.tally import Count, Tally
+from geoquad.io.tally import IMPOSSIBLE, NONE_POSSIBLE, REPAIRED, SKIPPED, Count, Tally
 from geoquad.options import Question
 
 if TYPE_CHECKING:
@@ -63,12 +62,9 @@ ERRORS = {
         "all). {cure}",
     ),
 }
-INVALID = {
-    "invalid": "repaired {number} invalid feature{s} ({ids})",
-    "left out": "skipped {number} invalid feature{s} ({ids})",
-}
+INVALID = {"invalid": REPAIRED, "left out": SKIPPED}
 WARNINGS = {
-    "impossible": "skipped {number} feature{s} with impossible coordinates ({ids}): {example}.",
+    "impossible": f"{IMPOSSIBLE}.",
     "open ring": "closed the open rings of {features}.",
     "rough datum": "{example}.",
     "mixed": "{question} uses only the parts of highest dimension in {number} mixed "
@@ -147,9 +143,6 @@ def _worded(text: str, names: Sequence[str], side: int, count: Count, question: 
     least = question.least_dimensions and question.least_dimensions[side]
     said = count.worded(
         text,
-        number=f"{count.number:,}",
-        s="" if count.number == 1 else "s",
-        ids=first_few(count.first),
         first=count.first[0],
         question=question.name,
         cure=question.cure,

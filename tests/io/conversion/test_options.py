@@ -274,7 +274,7 @@ def test_repair_holds_after_reprojection_too(through):
     ]
     frame = geopandas.GeoDataFrame(geometry=shapes, crs=32633)
     assert frame.is_valid.all() and not frame.to_crs(4326).is_valid.all()
-    with pytest.warns(GeoquadWarning, match="repaired 1 feature"):
+    with pytest.warns(GeoquadWarning, match="repaired 1 invalid feature"):
         assert through(frame, to_crs=4326, invalid="repair").is_valid.all()
 
 

@@ -179,7 +179,9 @@ def test_warnings_count_and_name_features_of_all_batches(tmp_path, small_batches
     (whole,) = assert_same_in_batches(
         [source], tmp_path / "b.geojson", small_batches, invalid="skip"
     )
-    assert "skipped 9 features (0, 1, 2, 4, 5, ...)" in whole[0][0]
+    said = " ".join(whole[0])
+    assert "skipped 3 invalid features (4, 7, 10): Self-intersection" in said
+    assert "skipped 6 features with impossible coordinates (0, 1, 2, 5, 8, ...)" in said
 
 
 @pytest.mark.parametrize("name", ["a.geojson", "a.geojsonl"])
