@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from geoquad._arrays import Floats
-from geoquad.crs.identify import half_turn, is_lonlat, same_crs
+from geoquad.crs.identify import same_crs
 from geoquad.crs.range import extent_of
-from geoquad.geometry.antimeridian import is_one_sheet
 from geoquad.io.scan import Scan
 from geoquad.layer.batches import FEATURE_BYTES, least_memory
 from geoquad.layer.layer import Layer
 from geoquad.layer.open import Source, check_crs, open_layers, source_of
-from geoquad.layer.pairing import LayerPair, paired, report_on, window_for
+from geoquad.layer.pairing import LayerPair, must_wrap, paired, right_side
+from geoquad.layer.report import Report
 from geoquad.options import Options
 
 
@@ -33,18 +33,15 @@ class RightLayers:
         """The left layer beside each of them. Their faults go in the report of `layers`."""
         options, crs = replace(self.options, pool=layers.pool), layers.crs
         extent = layers.choices.extent if self.left_extent is None else self.left_extent
-        sides = {}
+        sides, extents = dict.fromkeys(self.held, layers.right), [layers.choices.extent]
         for label, layer in self.held.items():
-            if layer is None:
-                sides[label] = layers.right
-                continue
-            window = window_for(layer.crs, crs, extent, options)
-            sides[label] = layer.shapes(options.rules, crs, options.pool, window)
-            report = layers.report.further[layer.name] = report_on(sides[label], 1, options)
-            report.refuse([layers.left.source.name, layer.name], options.question)
-        west, _, east, _ = extent_of(np.array([x.extent for x in (layers.left, *sides.values())]))
-        wraps = is_lonlat(crs) and not is_one_sheet(west, east, half_turn(crs))
-        choices = replace(layers.choices, wraps=wraps or layers.choices.wraps)
+            if layer is not None:
+                report = layers.report.further[layer.name] = Report()
+                sides[label], near = right_side(layer, crs, extent, report, options)
+                report.refuse([layers.left.source.name, layer.name], options.question)
+                extents.append(near.extent)
+        extents += [layers.left.extent, layers.right.extent]  # a batch may lie past the first rows
+        choices = replace(layers.choices, wraps=must_wrap(extent_of(np.array(extents)), crs))
         return {
             label: paired([layers.left, side], choices, layers.report, options)
             for label, side in sides.items()

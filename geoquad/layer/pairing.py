@@ -162,17 +162,24 @@ def pair(layers: Sequence[Layer], options: Options) -> LayerPair:
         larger = int(len(layers[1]) > len(layers[0]))
         layers[larger] = near_part(layers[larger], larger, layers[1 - larger], report)
     left = layers[0].shapes(options.rules, layers[0].crs, options.pool)
-    both = [(left, left)]
+    report.merge(report_on(left, 0, options))
+    facts.learn(0, left.kinds)
+    sides, extent = [left], left.extent
     for layer in layers[1:]:
-        window = window_for(layer.crs, left.crs, left.extent, options)
-        both.append(right_shapes(layer, left.crs, window, options))
-    sides, near = zip(*both, strict=True)
-    for side, shapes in enumerate(near):
-        facts.learn(side, shapes.kinds)
-        report.merge(report_on(shapes, side, options))
+        right, near = right_side(layer, left.crs, extent, report, options)
+        facts.learn(1, near.kinds)
+        sides, extent = [left, right], extent_of(np.array([extent, near.extent]))
     report.refuse([layer.name for layer in layers], options.question)
-    extent = extent_of(np.array([layer.extent for layer in near]))
     return paired(sides, choose(left.source, extent, facts, options), report, options)
+
+
+def right_side(
+    layer: Layer, crs: CRS | None, extent: Floats, report: Report, options: Options
+) -> tuple[IndexedLayer, IndexedLayer]:
+    """`right_shapes` beside a left layer of this CRS and extent. Its faults go in the `report`."""
+    shapes, near = right_shapes(layer, crs, window_for(layer.crs, crs, extent, options), options)
+    report.merge(report_on(near, 1, options))
+    return shapes, near
 
 
 def paired(
@@ -258,5 +265,8 @@ def choose(left: Layer, extent: Floats, facts: Facts, options: Options) -> Choic
     crs, distances = left.crs, options.question.distances
     lines = (0, 1) in facts.found or (1, 1) in facts.found
     ruler = choose_ruler(crs, extent, options.measure, left.name, distances, lines)
-    wraps = is_lonlat(crs) and not antimeridian.is_one_sheet(extent[0], extent[2], half_turn(crs))
-    return Choices(extent, ruler, wraps, facts)
+    return Choices(extent, ruler, must_wrap(extent, crs), facts)
+
+
+def must_wrap(extent: Floats, crs: CRS | None) -> bool:
+    return is_lonlat(crs) and not antimeridian.is_one_sheet(extent[0], extent[2], half_turn(crs))

@@ -118,6 +118,16 @@ def test_rows_in_another_crs_reproject_a_prepared_layer_once(name, own, asked, r
 
 
 @pytest.mark.filterwarnings("ignore:.*repaired 1")
+def test_each_of_several_prepared_covers_is_reprojected_once(reprojections):
+    covers = {"all": geoquad.prepare(scattered(4326)[:401]), "few": geoquad.prepare(blocks(4326))}
+    for k in range(3):
+        table = geoquad.coverage(blocks(32633)[9 * k : 9 * k + 1], covers)
+        assert table.filter(like="share").iloc[0].tolist() == pytest.approx([1, 1, 1], abs=1e-4)
+        assert table.attrs["geoquad"]["repaired"] == 0
+    assert len(reprojections) == 2
+
+
+@pytest.mark.filterwarnings("ignore:.*repaired 1")
 def test_a_prepared_feature_off_the_map_is_refused_only_where_it_matters():
     layer, row = geoquad.prepare(scattered(4326)), blocks(32633)[:1]
     assert geoquad.overlaps(row, layer).right_id.tolist() == [0]
