@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
-from geoquad._arrays import Floats, Ints, Mask, firsts, offsets, owners
+from geoquad._arrays import Floats, Ints, Mask, firsts, offsets, ranges
 from geoquad._threads import weighted_spans
 from geoquad.crs.identify import half_turn, is_lonlat, unit_size
 from geoquad.engine.join import PairTest, join
@@ -144,18 +144,13 @@ def _past(layers: LayerPair, index: EdgeIndex, distance: float) -> list[_Pieces]
     if not layers.left.kinds:
         return []
     on_globe = CartesianFrame.of(layers).globe is not None
-    # On the globe too, only the plane tells to within rounding that a point is on a line.
-    in_plane = 0.0 if on_globe else distance
-    found, _ = within_rounding(layers.in_the_plane(), in_plane, None, False, outlines_only=True)
-    route, point, places = found.left, found.right, layers.right.boxes[found.right, :2]
-    reach = found.distance / unit_size(layers.crs)
-    if on_globe and distance:
-        near, _ = within_rounding(layers, distance, None, True, outlines_only=True)
-        count = len(layers.right)
-        off = ~np.isin(near.left * count + near.right, route * count + point)
-        route, point = np.r_[route, near.left[off]], np.r_[point, near.right[off]]
-        places, reach = np.r_[places, near.ends[off, :2]], np.zeros(len(route))
-    reach += 4 * margins(index.boxes)[route]
+    found, _ = within_rounding(layers, distance, None, on_globe, outlines_only=True)
+    route, point, reach = found.left, found.right, 4 * margins(index.boxes)[found.left]
+    if on_globe:  # the plane would choose another place
+        places = np.ascontiguousarray(found.ends[:, :2])
+    else:
+        places = layers.right.boxes[point, :2]
+        reach += found.distance / unit_size(layers.crs)
 
     def work(rows: slice) -> _Pieces:
         locations = first_passes(index, route[rows], places[rows], reach[rows])
@@ -171,9 +166,7 @@ def _distances(layers: LayerPair, index: EdgeIndex, found: _Pieces) -> Floats:
     counts = vertex_counts(lines, used)
 
     def measure(rows: slice) -> None:
-        starts = offsets(counts[rows])
-        moves = lines.paths[lines.features[used[rows]]] - starts[:-1]
-        vertices = np.arange(starts[-1]) + moves[owners(starts)]
+        vertices = ranges(lines.paths[lines.features[used[rows]]], counts[rows])
         at_vertices[vertices] = distances_at_vertices(select(lines, used[rows]), layers.ruler)
 
     def locate(locations: Floats) -> Floats:

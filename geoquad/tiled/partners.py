@@ -35,7 +35,7 @@ Made = TypeVar("Made")
 
 
 class _Near(NamedTuple):
-    """Some rows of a tile."""
+    """Some rows of a tile. It keeps no mapped table, whose pages count as a worker's memory."""
 
     tile: Tile
     rows: Ints
@@ -107,7 +107,7 @@ class _Work(Generic[Made]):
                 gaps = np.abs(self.boxes - extent_of(boxes)).sum(axis=1)
             seen = list[_Near]()
             for tile in map(self.others.__getitem__, np.argsort(gaps).tolist()):
-                seen.append(self._some(own, tile, np.arange(tile.piece.rows)))
+                seen.append(self._some(own, tile, load([tile.piece]), np.arange(tile.piece.rows)))
                 layers = self._pair(own, self._taken(seen))
                 found = self.plan.horizon(layers)
                 metres = np.minimum(metres, found[layers.among[0]] if layers.among else found)
@@ -128,16 +128,16 @@ class _Work(Generic[Made]):
         for k in np.flatnonzero(grid.meet_box(self.boxes, extent_of(boxes)))[share]:
             tile = self.others[k]
             if (asking := grid.meet_box(boxes, tile.box)).any():
-                theirs = stored_boxes(load([tile.piece]))
+                theirs = stored_boxes(table := load([tile.piece]))
                 rows = np.flatnonzero(grid.meet_box(theirs, extent_of(boxes[asking])))
-                near = self._some(own, tile, rows)
-                if len(near.rows) > FEW * tile.piece.rows:
-                    near = self._some(own, tile, near.rows[occupancy().may_meet(theirs[near.rows])])
+                near = self._some(own, tile, table, rows)
+                if len(near.rows) > FEW * len(table):
+                    rows = near.rows[occupancy().may_meet(theirs[near.rows])]
+                    near = self._some(own, tile, table, rows)
                 found.append(near)
         return found
 
-    def _some(self, own: pa.Table, tile: Tile, rows: Ints) -> _Near:
-        table = load([tile.piece])
+    def _some(self, own: pa.Table, tile: Tile, table: pa.Table, rows: Ints) -> _Near:
         if self.alone:
             rows = rows[~_are_in(own, table[ROW].to_numpy()[rows])]
         return _Near(tile, rows, table[WEIGHT].to_numpy()[rows].sum())

@@ -19,6 +19,7 @@ from geoquad._threads import ONE_THREAD, weighted_spans
 from geoquad.crs.ellipsoid import geodetic_of
 from geoquad.crs.identify import half_turn, is_lonlat
 from geoquad.crs.range import extent_of
+from geoquad.geometry.coordinates import vertex_counts
 from geoquad.geometry.tolerance import with_margins
 from geoquad.layer.indexed import IndexedLayer
 from geoquad.layer.pairing import LayerPair
@@ -64,7 +65,7 @@ def tiled(stream: ClusterStream, side: int, plan: Plan) -> Tiles:
             _places(shapes, crs, plan.search_radius)[rows],
         )
         parsed = shapes.source.geometry.parse()
-        sizes = 16 * np.diff(parsed.coordinates.paths[parsed.coordinates.features])[rows]
+        sizes = 16 * vertex_counts(parsed.coordinates, rows)
         weights = budget.weights(sizes + (table.nbytes - sizes.sum()) / max(len(rows), 1))
         added = *zip(BOX, boxes.T, strict=True), (WEIGHT, weights), (STATUS, parsed.status[rows])
         for name, values in added:

@@ -1,5 +1,6 @@
 """`along`, against closed forms. The differential test has brute force."""
 
+import numpy as np
 import pyproj
 import pytest
 import shapely
@@ -45,6 +46,20 @@ def test_a_stop_that_was_snapped_to_its_route_needs_no_distance(crs, x, y):
     route = series(f"LINESTRING ({x} {y}, {x + 0.7} {y + 0.3})", crs=crs)
     stops = series(*route[0].interpolate([k / 97 for k in range(98)], normalized=True), crs=crs)
     assert geoquad.along(route, stops).right_id.tolist() == [*range(98)]
+
+
+@pytest.mark.parametrize(
+    ("crs", "middle", "span"),
+    [(4326, 0, (0.001, 0.001)), (4326, 40, (80, 40)), (4326, 89.9, (80, 0.09)), (3857, 1e7, 8e6)],
+)
+def test_points_on_long_edges_are_found_on_the_globe_at_their_own_places(crs, middle, span):
+    rng = np.random.default_rng(0)
+    ends = rng.uniform(-1, 1, (8, 2, 2)) * span + [0, middle]
+    xy = (ends[:, :1] + rng.random((8, 9, 1)) * np.diff(ends, axis=1)).reshape(-1, 2)
+    routes = series(*shapely.linestrings(ends), crs=crs)
+    table = geoquad.along(routes, series(*shapely.points(xy), crs=crs), measure="ellipsoid")
+    assert sorted(table.right_id) == [*range(72)] and (table.left_id == table.right_id // 9).all()
+    assert table.get_coordinates().to_numpy() == pytest.approx(xy[table.right_id], abs=1e-6)
 
 
 def test_parts_are_followed_in_their_order_and_the_gaps_have_no_length():

@@ -22,10 +22,12 @@ from geoquad.geometry.overlay.lines import (
     BEGINS,
     CROSSES,
     ENDS,
-    PAIR,
     Location,
     Output,
+    Progress,
+    Scratch,
     append_substring,
+    collect_substrings,
     edges_near,
     sort_contacts,
 )
@@ -92,16 +94,13 @@ def run_along(
     n, most = pairs.shape[1], RUN * int(others.run_count[pairs[1]].max(initial=0))
     most *= 3 if scales.turn else 1
     scratch = np.empty(most, np.int64), np.empty((most, SHIFT + 1)), np.empty((most, CROSSES + 1))
-    labels, ends = np.empty((2 * n + 64, 2), np.int64), np.empty((2 * n + 64, 2, 4))
     asked = np.ascontiguousarray(pairs), np.ascontiguousarray(reach)
-    sine, misfits, done = math.sin(math.radians(angle)) + 1e-9, np.ones(n), (0, 0)
-    while True:
-        out = labels, ends
-        done = _run_along(lines, scales, others, courses, asked, sine, done, scratch, misfits, out)
-        finished, count = done
-        if finished == n:
-            return Alongside(Substrings(labels[:count, PAIR], ends[:count]), misfits)
-        labels, ends = np.concatenate([labels, labels]), np.concatenate([ends, ends])
+    sine, misfits = math.sin(math.radians(angle)) + 1e-9, np.ones(n)
+
+    def resume(done: Progress, out: Output) -> Progress:
+        return _run_along(lines, scales, others, courses, asked, sine, done, scratch, misfits, out)
+
+    return Alongside(collect_substrings(resume, n)[0], misfits)
 
 
 @helper
@@ -178,11 +177,11 @@ def _run_along(
     courses: tuple[Floats, Floats],
     asked: tuple[Ints, Floats],
     sine: float,
-    done: tuple[int, int],
-    scratch: tuple[Ints, Floats, Floats],
+    done: Progress,
+    scratch: Scratch,
     misfits: Floats,
     out: Output,
-) -> tuple[int, int]:
+) -> Progress:
     """Go on from the pairs and substrings that are `done` while they fit. Returns those."""
     (pairs, reaches), (nearby, boxes, contacts), count = asked, scratch, done[1]
     for k in range(done[0], len(reaches)):

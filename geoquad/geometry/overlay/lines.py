@@ -5,6 +5,7 @@ together between those of their ends that are on both. A line is walked as it is
 over the same ground has its own substrings.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -40,6 +41,8 @@ PAIR, KIND = range(2)
 
 Location = tuple[float, float, float, float]  # as in `Substrings`
 Output = tuple[Ints, Floats]  # the PAIR and KIND of each substring, and its ends
+Scratch = tuple[Ints, Floats, Floats]  # nearby edges, their boxes, and contacts
+Progress = tuple[int, int]  # the pairs that are done, and their substrings
 
 
 class Traced(NamedTuple):
@@ -64,15 +67,23 @@ def trace(
     n, most = len(left), RUN * int(others.run_count[right].max(initial=0))
     scratch = np.empty(most, np.int64), np.empty((most, 4)), np.empty((most, CROSSES + 1))
     pairs, seen = (np.ascontiguousarray(left), np.ascontiguousarray(right)), np.zeros(n, np.int8)
+
+    def resume(done: Progress, out: Output) -> Progress:
+        return _trace(lines, others, pairs, retracing, float(FLOAT_STEPS), done, scratch, seen, out)
+
+    return Traced(seen, *collect_substrings(resume, n))
+
+
+def collect_substrings(
+    resume: Callable[[Progress, Output], Progress], n: int
+) -> tuple[Substrings, Ints]:
+    """Resume a kernel with a larger output until it has done `n` pairs. Also gives the kinds."""
     labels, ends = np.empty((2 * n + 64, 2), np.int64), np.empty((2 * n + 64, 2, 4))
-    done = 0, 0
+    finished = count = 0
     while True:
-        out = labels, ends
-        done = _trace(lines, others, pairs, retracing, float(FLOAT_STEPS), done, scratch, seen, out)
-        finished, count = done
+        finished, count = resume((finished, count), (labels, ends))
         if finished == n:
-            substrings = Substrings(labels[:count, PAIR], ends[:count])
-            return Traced(seen, substrings, labels[:count, KIND])
+            return Substrings(labels[:count, PAIR], ends[:count]), labels[:count, KIND]
         labels, ends = np.concatenate([labels, labels]), np.concatenate([ends, ends])
 
 
@@ -203,11 +214,11 @@ def _trace(
     pairs: tuple[Ints, Ints],
     retracing: bool,
     steps: float,
-    done: tuple[int, int],
-    scratch: tuple[Ints, Floats, Floats],
+    done: Progress,
+    scratch: Scratch,
     places: Codes,
     out: Output,
-) -> tuple[int, int]:
+) -> Progress:
     """Go on from the pairs and substrings that are `done` while they fit. Returns those."""
     (left, right), (edges, boxes, contacts), count = pairs, scratch, done[1]
     for k in range(done[0], len(left)):
