@@ -2,13 +2,14 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any, Unpack
+from typing import Unpack
 
 import numpy as np
 import pandas as pd
 import shapely
+from numpy.typing import ArrayLike
 
-from geoquad._arrays import Ints
+from geoquad._arrays import Floats, Geometries, Ints
 from geoquad.engine.faces.gaps import find_gaps
 from geoquad.engine.overlaps.exact import exact_overlaps
 from geoquad.engine.overlaps.rows import CONTAINS, EQUAL, PARTIAL, OverlapOptions
@@ -136,13 +137,13 @@ def _rows(
 
 
 def _block(
-    problem: Any,
+    problem: ArrayLike,
     left: Ints,
-    right: Any,
-    detail: Any,
-    place: Any,
-    area: Any = np.nan,
-    perimeter: Any = np.nan,
+    right: Ints | int,
+    detail: ArrayLike,
+    place: Geometries | None,
+    area: Floats | float = np.nan,
+    perimeter: Floats | float = np.nan,
 ) -> pd.DataFrame:
     columns = {"problem": problem, "left_id": left, "right_id": right, "area": area}
     columns |= {"width": 2 * area / perimeter, "detail": detail}

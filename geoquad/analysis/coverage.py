@@ -243,7 +243,12 @@ def keys_of(options: Options) -> list[Hashable]:
 
 
 def gather_coverage(
-    shared: Shared, by: Any, id: Any, columns: Columns, geometry: bool, tolerance: Distance = 0
+    shared: Shared,
+    by: object,
+    id: object,
+    columns: Columns,
+    geometry: bool,
+    tolerance: Distance = 0,
 ) -> Options:
     keys = (names(by) or [None]) if isinstance(by, list) else [by]
     tolerance = length("tolerance", tolerance)

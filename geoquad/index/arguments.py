@@ -72,7 +72,7 @@ def as_box(box: ArrayLike) -> Box:
     return tuple(array[0].tolist())
 
 
-def plain_id(id: Any) -> int | None:
+def plain_id(id: object) -> int | None:
     """One id as an int; None for anything else."""
     return int(id) if (type(id) is int or isinstance(id, np.integer)) and 0 <= id < MOST else None
 

@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from geoquad._arrays import Floats
 from geoquad.io import jsontext
-from geoquad.io.dataset import ArrowArray, Column, pickable
+from geoquad.io.dataset import ArrowArray, Column, JsonArray, pickable
 
 EXACT_INTEGERS = 2**53  # a float holds every integer up to here
 NULL = type(None)
@@ -55,7 +55,7 @@ def _json_column(values: Sequence[object]) -> Column:
     return Column(pa.array(texts, pa.large_string()), json=True)
 
 
-def type_sample(values: list[Any]) -> list[Any]:
+def type_sample(values: JsonArray) -> JsonArray:
     """A few of these JSON values, from which `from_values` makes the type that it would of all.
 
     So a batch that follows its whole column's sample gets that column's type.
@@ -100,7 +100,7 @@ def storage_of(values: ArrowArray) -> ArrowArray:
 
 def to_values(column: Column, rows: slice = slice(None)) -> list[Any]:
     how = {"maps_as_pydicts": "lossy"} if "map<" in str(column.values.type) else {}
-    values: list[Any] = column.values[rows].to_pylist(**how)
+    values = column.values[rows].to_pylist(**how)
     if column.json:
         return [None if each is None else jsontext.loads(each) for each in values]
     if column.whole:

@@ -25,7 +25,10 @@ SKIP = "skip such features with --invalid skip (invalid= in Python)"
 AGAIN = "Copy or export it again"
 MOST_LISTED = 30  # layers or columns in a message
 
+# What they hold is as a file had it, so each reader checks the members that it uses.
 JsonObject = dict[str, Any]
+JsonArray = list[Any]
+Json = JsonObject | JsonArray | str | float | None
 
 
 def batch_rows(rows: int, size: float) -> int:

@@ -3,7 +3,6 @@
 import json
 import re
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 import shapely
@@ -19,7 +18,7 @@ from geoquad.crs.reproject import reproject
 from geoquad.errors import CRSError
 from geoquad.geometry import antimeridian
 from geoquad.geometry.column import GeometryColumn
-from geoquad.io.dataset import BATCH, Dataset, JsonObject, Request
+from geoquad.io.dataset import BATCH, Dataset, Json, JsonObject, Request
 from geoquad.io.wkb import dataset_boxes, decode_geometry
 
 SAY_WHICH = (
@@ -42,13 +41,14 @@ def _defined(definition: str) -> CRS:
     return parse_crs(definition)
 
 
-def stated(description: Any, request: Request) -> CRS | None:
+def stated(description: Json, request: Request) -> CRS | None:
     """The CRS that a file describes. Only codes and definitions count: no link is followed."""
     if description is None:
         return None
     try:
         if isinstance(description, dict):
             return _defined(json.dumps(description))
+        description = str(description)
         if _WKT.match(description):
             return _defined(description)
         if code := _CODE.search(description):

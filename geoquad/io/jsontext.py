@@ -2,13 +2,12 @@
 
 import json
 from datetime import date, time
-from typing import Any
 
 import numpy as np
 import orjson
 
 from geoquad.errors import ReadError, counted
-from geoquad.io.dataset import Request
+from geoquad.io.dataset import Json, JsonArray, JsonObject, Request
 from geoquad.io.files import input_limits
 
 CHUNK = 2**13  # bytes to a parser call: its lists are then freed before the collector visits them
@@ -28,7 +27,7 @@ class Parser:
     def __init__(self) -> None:
         self.not_numbers = 0
 
-    def parse(self, data: bytes, first_line: int = 1) -> Any:
+    def parse(self, data: bytes, first_line: int = 1) -> Json:
         try:
             return self._parse(data)
         except json.JSONDecodeError as error:
@@ -40,7 +39,7 @@ class Parser:
         except ValueError:
             raise ReadError("it has a number too large to read. Put it in quotes") from None
 
-    def _parse(self, data: bytes) -> Any:
+    def _parse(self, data: bytes) -> Json:
         if not has_long_integer(data):
             try:
                 return orjson.loads(data)
@@ -52,7 +51,7 @@ class Parser:
         self.not_numbers += len(constants)
         return value
 
-    def attempt(self, data: bytes) -> Any:
+    def attempt(self, data: bytes) -> Json:
         """The value, or None if there is any fault."""
         try:
             return self._parse(data)
@@ -101,8 +100,14 @@ def _syntax_error(error: json.JSONDecodeError, first_line: int) -> BadSyntax:
     return fault
 
 
-def loads(text: str | bytes) -> Any:
+def loads(text: str | bytes) -> Json:
     return Parser().parse(text.encode() if isinstance(text, str) else text)
+
+
+def loads_object(text: str | bytes, what: str = "it") -> JsonObject:
+    if not isinstance(value := loads(text), dict):
+        raise ReadError(f"{what} is not a JSON object. Export it again")
+    return value
 
 
 def dumps(value: object) -> bytes:
@@ -137,7 +142,7 @@ def plain(value: object, depth: int = 0) -> object:
     return value.hex() if isinstance(value, bytes) else str(value)
 
 
-def check_depth(values: list[Any]) -> None:
+def check_depth(values: JsonArray) -> None:
     for _ in range(input_limits.JSON_DEPTH + 1):
         nests = [each for each in values if type(each) in (list, dict)]
         if not nests:

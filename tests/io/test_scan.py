@@ -328,3 +328,12 @@ for source in geoquad.scan("a.parquet"), geoquad.scan("b.parquet", xy=("lon", "l
     assert source.size().rows == sum(len(data.wkb) for data in source.batches()) == 1
 sys.exit("pandas" in sys.modules)"""
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize("geo", ['"WKB"', "null", "[1]"])
+def test_geo_metadata_that_is_no_object_is_named(tmp_path, geo):
+    table = pa.table({"geometry": [shapely.Point(1, 2).wkb]}, metadata={"geo": geo})
+    pq.write_table(table, tmp_path / "a.parquet")
+    for source in table, tmp_path / "a.parquet":
+        with pytest.raises(ReadError, match="its geo metadata is not a JSON object"):
+            geoquad.read(source)

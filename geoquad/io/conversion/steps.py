@@ -47,7 +47,7 @@ def converted(
 def _choose_columns(data: Dataset, names: Sequence[str]) -> None:
     keep_columns(data, names, with_id=True)
     if data.originals is not None:
-        features = list(map(jsontext.loads, data.originals))
+        features = list(map(jsontext.loads_object, data.originals))
         for feature in features:
             has = feature["properties"] or {}
             feature["properties"] = {name: has[name] for name in names if name in has}

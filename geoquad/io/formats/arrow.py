@@ -52,7 +52,7 @@ class SchemaLayout:
         length: int | None = None,
     ) -> None:
         self._schema, self._request = schema, request
-        geo = dict(jsontext.loads(metadata.get(b"geo", b"{}")))
+        geo = geo_metadata(metadata)
         self._shapes: dict[str, About] = geo.get("columns") or typed or _named_so(schema, sample)
         named = [str(name) for name in request.geometry_columns]
         choices = [*named[: len(named) % 2], geo.get("primary_column")]
@@ -196,6 +196,10 @@ def crs_described(crs: object) -> object:
     if crs.startswith("{"):
         return jsontext.loads(crs)
     return f"EPSG:{code}" if (code := crs.removeprefix("srid:")).isdecimal() else crs
+
+
+def geo_metadata(metadata: dict[bytes, bytes]) -> JsonObject:
+    return jsontext.loads_object(metadata.get(b"geo", b"{}"), "its geo metadata")
 
 
 def covering_of(about: About) -> dict[str, list[str]]:

@@ -109,7 +109,7 @@ def _flat(column: Column) -> Column:
     return as_text(column)
 
 
-def write(job: Job, pieces: Iterable[Piece], crs: CRS | None, **options: Any) -> None:
+def write(job: Job, pieces: Iterable[Piece], crs: CRS | None, **options: object) -> None:
     """Write one layer to `job.path`, and check that all its rows arrived."""
 
     def as_table(arrays: dict[str, ArrowArray], wkb: ArrowArray) -> pa.Table:

@@ -6,7 +6,6 @@ GDAL gets the shapes alone. Given whole features, it sorts them by id and cuts t
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import orjson
@@ -16,7 +15,7 @@ import shapely
 from geoquad.errors import ReadError
 from geoquad.io import jsontext
 from geoquad.io.columns import as_times
-from geoquad.io.dataset import Column, Dataset, JsonObject, Request, feature_at
+from geoquad.io.dataset import Column, Dataset, JsonArray, JsonObject, Request, feature_at
 from geoquad.io.files.encoding import read_text
 from geoquad.io.formats import gdal
 from geoquad.io.formats.geojson.features import gathered
@@ -35,8 +34,8 @@ NO_NUMBER = orjson.Fragment("NaN")  # GDAL drops a geometry that has a null Z or
 
 def _parsed(request: Request) -> tuple[JsonObject, list[JsonObject]]:
     """The document, and its features."""
-    jsontext.check_depth([document := jsontext.loads(read_text(request))])
-    features = document.get("features", [document]) if isinstance(document, dict) else None
+    jsontext.check_depth([document := jsontext.loads_object(read_text(request))])
+    features = document.get("features", [document])
     if not isinstance(features, list) or not all(isinstance(x, dict) for x in features):
         raise ReadError("it has no array of 'features'. Download it again")
     return document, features
@@ -113,7 +112,7 @@ def _esri_shape(shape: JsonObject, document: JsonObject) -> JsonObject | None:
     return None
 
 
-def _positions(path: list[list[Any]], grid: JsonObject | None) -> list[list[Any]]:
+def _positions(path: list[JsonArray], grid: JsonObject | None) -> list[JsonArray]:
     """On a grid, each position is a step from the one before it."""
     if grid and path:
         down = -1 if grid.get("originPosition", "upperLeft") == "upperLeft" else 1

@@ -1,13 +1,12 @@
 """TopoJSON. Read only: each object is a layer, whose arcs are joined into GeoJSON features."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
 from geoquad.errors import ReadError
 from geoquad.io import georef, jsontext
-from geoquad.io.dataset import Dataset, JsonObject, Request, feature_at
+from geoquad.io.dataset import Dataset, JsonArray, JsonObject, Request, feature_at
 from geoquad.io.files import input_limits
 from geoquad.io.files.encoding import read_text
 from geoquad.io.formats.geojson.features import gathered, type_of
@@ -16,13 +15,16 @@ from geoquad.io.formats.geojson.features import gathered, type_of
 ARC_NESTING = {"linestring": 0, "multilinestring": 1, "polygon": 1, "multipolygon": 2}
 GEOMETRY_MEMBERS = ("type", "arcs", "coordinates", "geometries")
 MALFORMED = (TypeError, ValueError, IndexError, KeyError, OverflowError)
+NO_TOPOLOGY = "it is not a Topology with objects. If it is GeoJSON, name it .geojson"
 
 
 def _topology(request: Request, parser: jsontext.Parser) -> JsonObject:
     topology = parser.parse(read_text(request).encode())
-    if type_of(topology) != "topology" or not isinstance(topology.get("objects"), dict):
-        raise ReadError("it is not a Topology with objects. If it is GeoJSON, name it .geojson")
-    return dict(topology)
+    if not isinstance(topology, dict) or type_of(topology) != "topology":
+        raise ReadError(NO_TOPOLOGY)
+    if not isinstance(topology.get("objects"), dict):
+        raise ReadError(NO_TOPOLOGY)
+    return topology
 
 
 def layers(request: Request) -> dict[str, bool]:
@@ -59,7 +61,7 @@ class _Arcs:
             input_limits.FREE_POSITIONS, input_limits.ARC_REUSE * sum(map(len, self.arcs))
         )
 
-    def _positions(self, positions: Any, relative: bool = False) -> list[Any]:
+    def _positions(self, positions: JsonArray, relative: bool = False) -> JsonArray:
         if self.scale is None or not positions:
             return list(positions)
         points = np.array(positions, float)
@@ -96,10 +98,10 @@ class _Arcs:
             coordinates = self._joined(member["arcs"], ARC_NESTING[kind])
         return {"type": member["type"], "coordinates": coordinates}
 
-    def _joined(self, numbers: Any, nesting: int) -> list[Any]:
+    def _joined(self, numbers: JsonArray, nesting: int) -> JsonArray:
         if nesting:
             return [self._joined(each, nesting - 1) for each in numbers]
-        line: list[Any] = []
+        line: JsonArray = []
         for number in numbers:
             arc = self.arcs[number] if number >= 0 else self.arcs[~number][::-1]
             self.allowance -= len(arc)

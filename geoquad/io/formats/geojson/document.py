@@ -10,9 +10,9 @@ import re
 from collections.abc import Generator, Iterator
 from io import BufferedReader
 from itertools import islice
-from typing import Any
 
 from geoquad.io import jsontext
+from geoquad.io.dataset import Json, JsonArray
 
 WINDOW = 2**22  # bytes to a read
 MOST_OPENINGS = 16  # members called "features" that are tried for being the collection's own
@@ -21,7 +21,7 @@ FIRST_MEMBER = re.compile(rb'\s*\{\s*("type"\s*:\s*"\w+"|"\w+"|)')
 SPACE = re.compile(r"[ \t\r\n]*")
 COMMA = re.compile(r"[ \t\r\n]*,(?=[ \t\r\n]*[^\] \t\r\n])")
 
-Batch = tuple[list[Any], int]  # features, and their size in bytes
+Batch = tuple[JsonArray, int]  # features, and their size in bytes
 
 
 class Document:
@@ -43,7 +43,7 @@ class Document:
             self._data, self._at = self._data[self._at :] + more, 0
         return bool(more)
 
-    def opening(self) -> Any:
+    def opening(self) -> Json:
         """The document as if it ended where its features start, or None if it has no such array."""
         while True:
             for found in islice(FEATURES.finditer(self._data), MOST_OPENINGS):
@@ -80,7 +80,7 @@ class Document:
     def _taken(self, stop: int) -> Batch | None:
         """The features up to the comma that is just before `stop`, if they are whole."""
         features = self._parser.attempt(b"[%b]" % self._data[self._at : stop - 1])
-        if not features:
+        if not (isinstance(features, list) and features):
             return None
         size, self._at = stop - self._at, stop
         return features, size
@@ -105,7 +105,7 @@ class Document:
             yield batch
         return stop > start or (self._stops_short() and self._read_more())
 
-    def rest(self) -> Any:
+    def rest(self) -> Json:
         """The document, without the features that were given out."""
         while self._stops_short():
             self._read_more()

@@ -4,14 +4,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import islice
-from typing import Any
 
 from pyproj import CRS
 
 from geoquad.crs.identify import crs_name, same_crs, wgs84
 from geoquad.errors import CRSError, ReadError, first_few
 from geoquad.io import georef, jsontext
-from geoquad.io.dataset import BATCH, Dataset, JsonObject, Request, feature_at
+from geoquad.io.dataset import BATCH, Dataset, JsonArray, JsonObject, Request, feature_at
 from geoquad.io.formats.geojson.geometry import SPELLINGS, Builder
 from geoquad.io.formats.geojson.properties import Properties
 from geoquad.io.spool import Spool
@@ -58,7 +57,7 @@ class Features:
     def _repair(self, row: int, how: str) -> None:
         self._repairs.add(f"{how} in {{features}}", [row])
 
-    def add(self, batch: list[Any], size: int = 0, lines: Sequence[int] = ()) -> list[Dataset]:
+    def add(self, batch: JsonArray, size: int = 0, lines: Sequence[int] = ()) -> list[Dataset]:
         """`size` is that of the batch's text. Returns the dataset that need not wait, if any."""
         ready = self._end_batch() if batch and self._is_full() else []
         self._lines += lines

@@ -10,14 +10,13 @@ from collections.abc import Callable
 from functools import reduce
 from itertools import chain
 from operator import iconcat
-from typing import Any
 
 import numpy as np
 import shapely
 
 from geoquad._arrays import Geometries, offsets
 from geoquad.errors import ReadError
-from geoquad.io.dataset import BATCH
+from geoquad.io.dataset import BATCH, JsonArray, JsonObject
 from geoquad.io.files import input_limits
 
 # For each type: its code in WKB, and how many arrays lie around one position.
@@ -46,11 +45,13 @@ class Builder:
         self._refuse, self._repair = refuse, repair
         self._built: list[Geometries] = []
         self._start = 0  # the first row that is not built yet
-        self._waiting: list[Any] = []  # from there on: None, or an unusual object's geometry
+        self._waiting: list[
+            shapely.Geometry | None
+        ] = []  # from there on: None, or an unusual object's geometry
         # For each type and width: rows, packed numbers, and the sizes of the arrays around them.
         self._packed: dict[tuple[str, int], tuple[list[int], bytearray, list[list[int]]]] = {}
 
-    def add(self, objects: list[Any]) -> None:
+    def add(self, objects: JsonArray) -> None:
         """Each is an object or None. Objects are fixed in place, and `repair` is told."""
         groups, first = defaultdict(list), len(self._waiting)
         for row, each in enumerate(objects, first):
@@ -81,9 +82,10 @@ class Builder:
         built, self._built = self._built, []
         return np.concatenate(built)
 
-    def _pack(self, kind: str, rows: list[int], objects: list[Any]) -> bool:
+    def _pack(self, kind: str, rows: list[int], objects: list[JsonObject]) -> bool:
         """False if any of the objects is unusual."""
-        items, sizes = [each.get("coordinates") for each in objects], []
+        items: JsonArray = [each.get("coordinates") for each in objects]
+        sizes = []
         try:
             # A string or an object in place of an array has a length too, but never yields numbers.
             for depth in range(TYPES[kind][1], 0, -1):
@@ -94,7 +96,7 @@ class Builder:
                     return False
                 items = reduce(iconcat, items, [])
             widths = set(map(len, items))
-            numbers: list[Any] = reduce(iconcat, items, [])
+            numbers: JsonArray = reduce(iconcat, items, [])
             packed = struct.pack(f"{len(numbers)}d", *numbers)  # takes only numbers, and quickly
         except (TypeError, KeyError, OverflowError, struct.error):
             return False
@@ -103,8 +105,10 @@ class Builder:
         if (ZERO in packed or ONE in packed) and bool in set(map(type, numbers)):
             return False
         held = self._packed.setdefault((kind, widths.pop()), ([], bytearray(), [[] for _ in sizes]))
-        for old, new in zip((*held[:2], *held[2]), (rows, packed, *sizes), strict=True):
-            old.extend(new)  # type: ignore[attr-defined]
+        held[0].extend(rows)
+        held[1].extend(packed)
+        for old, new in zip(held[2], sizes, strict=True):
+            old.extend(new)
         return True
 
     def _build(self) -> None:
@@ -149,7 +153,7 @@ class _Encoder:
         parts = [self.geometry(each, depth + 1) for each in content]
         return struct.pack("<BII", 1, code, len(parts)) + b"".join(parts)
 
-    def _positions(self, content: list[Any], nesting: int, kind: str) -> list[list[Any]]:
+    def _positions(self, content: JsonArray, nesting: int, kind: str) -> list[JsonArray]:
         """The positions, once it is known that each is where it should be and holds numbers."""
         items = [content] if content else []
         misnested = ReadError(
@@ -173,7 +177,7 @@ class _Encoder:
             self.repairs.add("used only the first four coordinates of each position")
         return items
 
-    def _repair_numbers(self, position: list[Any]) -> None:
+    def _repair_numbers(self, position: JsonArray) -> None:
         while len(position) > 2 and position[-1] is None:
             position.pop()
             self.repairs.add("left out null heights")
@@ -189,7 +193,7 @@ class _Encoder:
                 position[axis] = float(value)
                 self.repairs.add("read quoted coordinates as numbers")
 
-    def _shape(self, code: int, content: list[Any]) -> bytes:
+    def _shape(self, code: int, content: JsonArray) -> bytes:
         head = struct.pack("<BI", 1, code + WKB_DIMENSIONS[self.width])
         if code == TYPES["Point"][0]:
             return head + self._packed([content])
@@ -203,19 +207,19 @@ class _Encoder:
             parts = [self._shape(code - SINGLE_FROM_MULTI, part) for part in content]
         return head + struct.pack("<I", len(parts)) + b"".join(parts)
 
-    def _ring(self, ring: list[Any]) -> bytes:
+    def _ring(self, ring: JsonArray) -> bytes:
         if ring[0][:2] != ring[-1][:2]:
             ring.append(list(ring[0]))
             self.repairs.add("closed open rings")
         return self._path(ring, least=3)
 
-    def _path(self, positions: list[Any], least: int) -> bytes:
+    def _path(self, positions: JsonArray, least: int) -> bytes:
         while 0 < len(positions) < least:
             positions.append(list(positions[-1]))
             self.repairs.add("repeated the only position of a line or ring")
         return struct.pack("<I", len(positions)) + self._packed(positions)
 
-    def _packed(self, positions: list[Any]) -> bytes:
+    def _packed(self, positions: JsonArray) -> bytes:
         if set(map(len, positions)) != {self.width}:
             positions = [(each + [np.nan] * self.width)[: self.width] for each in positions]
         return np.array(positions, dtype="<f8").tobytes()

@@ -5,14 +5,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from geoquad.crs.identify import crs_name, same_crs, wgs84
 from geoquad.errors import CRSError, ReadError, counted
 from geoquad.io import jsontext
-from geoquad.io.dataset import BATCH, Dataset, JsonObject, Request
+from geoquad.io.dataset import BATCH, Dataset, Json, JsonArray, JsonObject, Request
 from geoquad.io.files.encoding import as_utf8, blocks, file_matches
 from geoquad.io.formats.geojson.document import Document
 from geoquad.io.formats.geojson.features import Features, type_of
@@ -75,7 +74,7 @@ def _document(path: Path, request: Request) -> Iterator[Dataset]:
         parser, features = jsontext.Parser(), Features(request, spool, may_hurry)
         text = Document(file, parser)
         if (opening := text.opening()) is not None:
-            if type_of(opening) == "featurecollection":
+            if isinstance(opening, dict) and type_of(opening) == "featurecollection":
                 features.note_crs(opening)
             for batch, size in text.features():
                 yield from features.add(batch, size)
@@ -95,19 +94,21 @@ def _is_collection(document: object) -> bool:
     return isinstance(document, list) or type_of(document) == "featurecollection"
 
 
-def _unwrapped(document: Any, features: Features) -> tuple[list[Any], JsonObject]:
+def _unwrapped(document: Json, features: Features) -> tuple[JsonArray, JsonObject]:
     """The features in one JSON value, and its collection's foreign members."""
     if type_of(document) == "topology":
         raise ReadError("it is TopoJSON. Put it in a file of its own, named .topojson")
     if isinstance(document, list):
         return document, {}
-    if isinstance(document, dict) and set(document) == {"error"}:
+    if not isinstance(document, dict):
+        return [document], {}
+    if set(document) == {"error"}:
         raise ReadError(
             f"it is a service's error, {str(document['error'])[:200]}. Download it again"
         )
     if not _is_collection(document):
         known = type_of(document) in ("feature", *SPELLINGS)
-        if isinstance(document, dict) and "features" in document and not known:
+        if "features" in document and not known:
             raise ReadError(
                 f"its type is {str(document['type'])[:30]!r}. GeoJSON that has features needs the "
                 "type FeatureCollection"
@@ -157,7 +158,7 @@ def _sequence(path: Path, request: Request) -> Iterator[Dataset]:
     with Spool() as spool:
         parser, features = jsontext.Parser(), Features(request, spool, may_hurry=lambda: True)
         members: JsonObject = {}
-        batch: list[Any] = []
+        batch: JsonArray = []
         lines: list[int] = []
         size, clashed, bare, first_bare = 0, False, 0, 0
         for line, record in _records(path):

@@ -1,7 +1,6 @@
 """Writing GeoJSON: one collection, or one feature to a line."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import orjson
@@ -15,7 +14,7 @@ from geoquad.errors import CRSError, GeometryError
 from geoquad.geometry.parts import not_finite
 from geoquad.io import georef, jsontext
 from geoquad.io.columns import as_text, is_json_scalar, plain_typed, to_values
-from geoquad.io.dataset import BATCH, Column, Dataset, JsonObject
+from geoquad.io.dataset import BATCH, Column, Dataset, JsonArray, JsonObject
 from geoquad.io.formats.geojson.read import RECORD_SEPARATOR
 from geoquad.io.job import Job
 from geoquad.io.metadata import note_lost_members
@@ -150,7 +149,7 @@ def _object(shape: shapely.Geometry) -> JsonObject | None:
     return {"type": kind, "coordinates": _coordinates(shape)}
 
 
-def _coordinates(shape: shapely.Geometry) -> list[Any]:
+def _coordinates(shape: shapely.Geometry) -> JsonArray:
     if shape.geom_type.startswith("Multi"):
         parts = [_coordinates(part) for part in shapely.get_parts(shape)]
         return list(filter(None, parts)) if shape.geom_type == "MultiPoint" else parts
@@ -164,7 +163,7 @@ def _coordinates(shape: shapely.Geometry) -> list[Any]:
 
 def _relocated(original: bytes, geometry: bytes) -> bytes:
     """A feature as it was written, but for its coordinates and the boxes that they make stale."""
-    feature = jsontext.loads(original)
+    feature = jsontext.loads_object(original)
     feature.pop("bbox", None)
     if (shape := orjson.loads(geometry)) is None:
         feature["geometry"] = None

@@ -21,6 +21,7 @@ from geoquad.io.formats.arrow import (
     SchemaLayout,
     covering_of,
     crs_described,
+    geo_metadata,
     geoarrow_columns,
 )
 from geoquad.io.metadata import NOTES_KEY
@@ -71,7 +72,7 @@ def outline(file: IO[bytes]) -> tuple[int, bytes]:
     with _reading():
         about = pq.read_metadata(file)
         metadata = about.metadata or {}
-        geo = jsontext.loads(metadata.get(b"geo", b"{}"))
+        geo = geo_metadata(metadata)
         for column in geo.get("columns", {}).values():
             column.update(bbox=None, geometry_types=None)
         schema = about.schema.to_arrow_schema().remove_metadata().serialize().to_pybytes()
@@ -175,7 +176,7 @@ def _native_columns(file: pq.ParquetFile) -> dict[str, JsonObject]:
     columns: dict[str, JsonObject] = {}
     for column in file.schema:
         if str(column.logical_type).lower().startswith(("geometry", "geography")):
-            about = jsontext.loads(column.logical_type.to_json())
+            about = jsontext.loads_object(column.logical_type.to_json())
             crs = about.get("crs") or DEFAULT_CRS
             if isinstance(crs, str) and crs.startswith("projjson:"):
                 crs = file.metadata.metadata[crs.removeprefix("projjson:").encode()].decode()
