@@ -67,7 +67,7 @@ def reproject_layer(
         # Edges get their vertices before the cut, so that they match those of whole neighbours.
         course = Course(own, crs, transformer(own, crs), matters=lambda x: ~window.misses(x))
         whole = repair_column(densified(given.take(cut), course), repair, pool)
-        pieces, retained[cut] = _within(whole, own, window, pool)
+        pieces, retained[cut] = cut_to(whole, own, window.area(), pool)
         far[cut] = (whole.dimensions >= 0) & (pieces.types < 0)
         invalid[cut] = whole.invalid & ~far[cut]
         projected, still, _ = reproject(pieces, own, crs, follow=True)
@@ -124,9 +124,11 @@ def _is_unwieldy(given: GeometryColumn, own: CRS, window: Window, near: Mask) ->
     return unwieldy
 
 
-def _within(whole: Repaired, crs: CRS, window: Window, pool: Pool) -> tuple[GeometryColumn, Floats]:
-    """What lies in the window, and its share."""
-    area, shapes = window.area(), whole.geometries.shapely()
+def cut_to(
+    whole: Repaired, crs: CRS, area: shapely.Geometry, pool: Pool
+) -> tuple[GeometryColumn, Floats]:
+    """What lies in the area, and its share."""
+    shapes = whole.geometries.shapely()
     plain = whole.geometries.types != parts.COLLECTION
     lines = plain & (whole.dimensions == 1)
     polygons = plain & (whole.dimensions == 2)

@@ -222,7 +222,22 @@ def test_a_tolerance_is_said_not_to_apply_to_cells(tmp_path):
         assert geoquad.coverage(road, path, tolerance=5).covered_length[0] == pytest.approx(30)
 
 
-def test_a_zone_past_a_satellites_horizon_is_refused(tmp_path):
+@pytest.mark.parametrize(
+    ("crs", "grid"),
+    [
+        ("EPSG:32633", Affine(3e6, 0, -1e6, 0, -45e5, 105e5)),  # over the pole
+        ("+proj=geos +h=35785831 +datum=WGS84", Affine(2e6, 0, 25e5, 0, -2e6, 45e5)),  # into space
+    ],
+)
+def test_zones_that_the_rasters_crs_cannot_draw_are_empty_if_they_are_off_it(tmp_path, crs, grid):
+    path = save(tmp_path / "a.tif", np.ones((1, 1), "u1"), grid, crs)
+    on = shapely.box(10, 60, 20, 70) if "EPSG" in crs else shapely.box(35, 30, 40, 35)
+    off = shapely.box([90, -90, 150], -30, [120, -60, 180], 10)
+    zones = gpd.GeoSeries([on, *off], crs=4326).to_crs(3857)
+    assert geoquad.coverage(zones, path).covered_share.tolist() == [1, 0, 0, 0]
+
+
+def test_a_zone_across_a_satellites_horizon_is_refused(tmp_path):
     disc = Affine(11e6, 0, -55e5, 0, -11e6, 55e5), "+proj=geos +h=35785831 +datum=WGS84"
     path = save(tmp_path / "disc.tif", np.ones((1, 1), "u1"), *disc)
     with pytest.raises(geoquad.CRSError, match=r"feature 1 lies where the CRS of .*disc.tif has"):

@@ -10,19 +10,23 @@ from geoquad._arrays import Floats, Mask, owners, ranges
 from geoquad._threads import Pool
 from geoquad.crs.ellipsoid import geodetic_of
 from geoquad.crs.identify import crs_name, half_turn, is_lonlat, same_crs, unit_size
+from geoquad.crs.transform import transformer
 from geoquad.crs.window import Window, window_around
 from geoquad.errors import CRSError
 from geoquad.geometry import antimeridian
 from geoquad.geometry.cells import STRETCH, Rings
 from geoquad.geometry.column import GeometryColumn
 from geoquad.geometry.coordinates import Coordinates, boxes_of, with_paths
-from geoquad.geometry.repair import repair
+from geoquad.geometry.repair import repair, repair_column
 from geoquad.geometry.tolerance import AREA_TOLERANCE, width_tolerance
 from geoquad.io.raster.file import Raster
 from geoquad.layer.indexed import IndexedLayer
 from geoquad.layer.report import Fault, Report
-from geoquad.layer.reproject import reproject_layer
+from geoquad.layer.reproject import cut_to, reproject_layer
 
+SAMPLES = (
+    200  # along each side of a raster; they are under a degree apart on a map of half the globe
+)
 CENTRAL_MERIDIAN = "8802", "8812", "8822", "8833"  # EPSG's codes for it, in one method or another
 
 
@@ -125,7 +129,7 @@ def _reproject(
 def _cut_at_map_edge(
     shapes: GeometryColumn, own: CRS, raster: Raster, pool: Pool
 ) -> tuple[GeometryColumn, dict[str, Fault]]:
-    """By way of lon/lat, where they are cut opposite the central meridian, and short of a pole."""
+    """By way of lon/lat, where they are cut opposite the central meridian, and to the raster."""
     crs, extent = raster.crs, raster.grid.extent
     assert crs is not None
     lonlat, faults = geodetic_of(crs.srs), dict[str, Fault]()
@@ -136,12 +140,30 @@ def _cut_at_map_edge(
     centred = shapely.transform(shapes.shapely(), lambda xy: xy - shift)
     cut = antimeridian.wrap(centred, shapely.bounds(centred), half)
     shapes = GeometryColumn.from_shapely(shapely.transform(cut, lambda xy: xy + shift))
-    if window := window_around(extent, crs, lonlat):
-        _, south, _, north = window.core
-        box = centre - half, (south - half / 2) / 2, centre + half, (north + half / 2) / 2
-        window = window._replace(box=box, turn=0.0)
-    reprojected, _, more = _reproject(shapes, lonlat, crs, window, pool)
+    near = _surroundings(extent, crs, lonlat, centre)
+    shapes, _ = cut_to(repair_column(shapes, repair, pool), lonlat, near, pool)
+    reprojected, _, more = _reproject(shapes, lonlat, crs, None, pool)
     return reprojected, faults | more
+
+
+def _surroundings(extent: Floats, crs: CRS, lonlat: CRS, centre: float) -> shapely.Geometry:
+    """What lies within about two degrees of an extent.
+
+    Unlike a window, it is found though the extent's corners lie off the globe.
+    """
+    degree = half_turn(lonlat) / 180
+    x, y = centre + degree * np.arange(-180, 181), degree * np.arange(-90, 91)
+    corners = transformer(lonlat, crs)(np.stack(np.meshgrid(x, y), axis=-1).reshape(-1, 2))
+    is_on = ((corners >= extent[:2]) & (corners <= extent[2:])).all(axis=1).reshape(len(y), len(x))
+    samples = np.stack(np.meshgrid(*np.linspace(extent[:2], extent[2:], SAMPLES).T), axis=-1)
+    places = (transformer(crs, lonlat)(samples.reshape(-1, 2)) - [x[0], y[0]]) / degree
+    column, row = places[np.isfinite(places).all(axis=1)].round().astype(int).T
+    is_on[row.clip(0, 180), column % 360] = True
+    is_on[:, 0] = is_on[:, -1] = is_on[:, 0] | is_on[:, -1]
+    row, ends = np.nonzero(np.diff(is_on, prepend=False, append=False))
+    west, east = x[(ends[::2] - 2).clip(0)], x[(ends[1::2] + 1).clip(0, 360)]
+    south, north = y[(row[::2] - 2).clip(0)], y[(row[::2] + 2).clip(0, 180)]
+    return shapely.union_all(shapely.box(west, south, east, north))
 
 
 def _central_meridian(crs: CRS) -> float:
