@@ -66,7 +66,7 @@ class Question:
     least_dimensions: tuple[int, int] | None = None
     distances: bool = False  # it is about distances, so "auto" depends on their distortion
     whole_right: bool = False  # right features matter however far they are from the left source
-    only_near: bool = False  # far features of the larger source are not even checked
+    only_near: bool = False  # far features' faults do not count, so they need not be checked
     cure: str = "Leave those out, or buffer them."  # for features of too low a dimension
     takes_raster: bool = False  # as its right source
     tiles: bool = False  # it runs on Dask even where no source streams

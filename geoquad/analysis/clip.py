@@ -1,6 +1,6 @@
 """`geopandas.clip`, faster."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from numbers import Real
 
@@ -13,13 +13,14 @@ from geoquad._arrays import Ints
 from geoquad.analysis.overlay import given_types, operands_of
 from geoquad.crs.identify import CrsLike
 from geoquad.engine.faces.clip import clipped
+from geoquad.engine.join import candidate_pairs
 from geoquad.errors import OptionError, warn
 from geoquad.geometry import parts
 from geoquad.geometry.column import GeometryColumn
 from geoquad.geometry.parts import COLLECTION, DIMENSION_OF_TYPE, POINT
 from geoquad.layer.layer import Layer
 from geoquad.layer.open import Source, open_layers
-from geoquad.layer.pairing import LayerPair
+from geoquad.layer.pairing import LayerPair, faulty_pairs, report_near_faults
 from geoquad.options import AS_GEOPANDAS, Names, Output, Question, flag, gather, shared_among
 from geoquad.results.result import Result
 from geoquad.results.tables import own_rows
@@ -83,6 +84,8 @@ def clip(
         options = replace(options, question=replace(CLIP, only_near=False))
 
     def clip_rows(layers: LayerPair) -> Result:
+        if not keep:
+            report_near_faults(layers)
         shapes = operands_of(layers.left)
         rows, pieces = clipped(layers, shapes)
         if box is not None:
@@ -91,12 +94,16 @@ def clip(
             rows, pieces = _of_own_type(layers, rows, pieces)
         return own_rows(layers, layers.left.source, {}, pieces, rows)
 
-    table = answer(
-        Rows(clip_rows, unites_piles=True, reach=np.inf if keep else 0), sources, options
-    )
+    plan = Rows(clip_rows, unites_piles=True, reach=np.inf if keep else 0, partners=_partners)
+    table = answer(plan, sources, options)
     if isinstance(gdf, gpd.GeoSeries) and isinstance(table, pd.DataFrame):
         return table.geometry.rename(gdf.name)
     return table
+
+
+def _partners(layers: LayerPair) -> Iterator[Ints]:
+    yield from candidate_pairs(layers)
+    yield from faulty_pairs(layers)
 
 
 def _is_number(value: object) -> bool:

@@ -70,7 +70,7 @@ class Layer:
     columns: Sequence[Hashable] | None = None  # the attributes to carry; None for all
     faults: Mapping[str, Fault] = field(default_factory=dict)  # found in reading it
     unreadable: Mapping[int, str] = field(default_factory=dict)  # why some have no geometry
-    positions: Ints | None = None  # `row_numbers`, for a tile of a frame
+    positions: Ints | None = None  # `row_numbers`, for a part of a source
     passes: Passes | None = None  # over the whole source, if these are only its first rows
     raster: Raster | None = None  # its cells stand for the features, of which it then has none
     # Of a prepared layer: the options that it was given, and the faults that were warned of then.
@@ -181,7 +181,7 @@ class Layer:
             attributes=[(name, values.take(rows)) for name, values in self.attributes],
             faults=faults,
             unreadable={int(places[k]): x for k, x in self.unreadable.items() if places[k] >= 0},
-            positions=None if self.positions is None else self.positions[rows],
+            positions=self.row_numbers[rows],
             cache=Cache(),
         )
 

@@ -1,13 +1,13 @@
 """The two layers of a question, and the cheap choices of one call: window, wrapping and measure."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
 from pyproj import CRS
 
-from geoquad._arrays import Floats, Ints, Mask, are_finite
+from geoquad._arrays import Floats, Ints, Mask, are_finite, marked
 from geoquad._threads import ONE_THREAD, Pool, weighted_spans
 from geoquad.crs.identify import half_turn, is_lonlat, same_crs
 from geoquad.crs.range import extent_of
@@ -31,6 +31,7 @@ from geoquad.layer.ruler import choose_ruler
 from geoquad.layer.validate import wrapped
 from geoquad.options import Options
 
+IF_NEAR = {"invalid", "no area", "repaired", "skipped", "open ring"}  # see `Question.only_near`
 SMALL_QUESTION = 2000  # vertices; to start a thread for each step would be much of its time
 
 
@@ -227,6 +228,26 @@ def near_part(layer: Layer, side: int, other: Layer, report: Report) -> Layer:
     return layer if near.all() else layer.take(np.flatnonzero(near))
 
 
+def faulty_pairs(layers: LayerPair) -> Iterator[Ints]:
+    """Batches of `(2, k)` positions whose boxes meet, and of which one has a fault."""
+    for side, layer in enumerate(layers.distinct):
+        rows = [fault.rows for kind, fault in layer.faults.items() if kind in IF_NEAR]
+        if rows:
+            boxes, other = layer.given.boxes, layers.distinct[1 - side]
+            faulty = build_some(boxes, marked(np.concatenate(rows), len(layer)) & are_finite(boxes))
+            for pairs in pair_batches(faulty, other.unprojected_tree, ONE_THREAD):
+                yield pairs[::-1] if side else pairs
+
+
+def report_near_faults(layers: LayerPair) -> None:
+    """For a question that is `only_near`. Which far features are checked depends on the runner."""
+    for pairs in faulty_pairs(layers):
+        for side, layer in enumerate(layers.distinct):
+            for kind in IF_NEAR & layer.faults.keys():
+                rows = np.intersect1d(layer.faults[kind].rows, pairs[side])
+                layers.report.add_once(kind, side, layer.source, rows)
+
+
 def window_for(own: CRS | None, crs: CRS | None, extent: Floats, options: Options) -> Window | None:
     """What matters of a right layer, in its `own` CRS, beside a left layer of this extent."""
     if own is None or crs is None or same_crs(own, crs) or options.question.whole_right:
@@ -250,7 +271,8 @@ def report_on(layer: IndexedLayer, side: int, options: Options) -> Report:
         mixed = np.flatnonzero(layer.has_extra_parts)
         faults["mixed"] = Fault(mixed[geometries.types[mixed] == COLLECTION])
     for kind, fault in faults.items():
-        report.add(kind, side, source, fault)
+        if not (options.question.only_near and kind in IF_NEAR):
+            report.add(kind, side, source, fault)
     report.faults.count(("features", side), Count(len(layer), []))
     if source.under(options.rules).skips_impossible:
         present = np.count_nonzero(source.geometry.types >= 0) + len(source.unreadable)

@@ -82,10 +82,23 @@ class Report:
     counts: Counter[str] = field(default_factory=Counter)
     # On layers that are held beside the two, by name. Every batch has the same, so they count once.
     further: dict[str, Report] = field(default_factory=dict)
+    # Faults that several batches may find, by kind, side and row number; with the feature's name.
+    shared: dict[tuple[str, int, int], str] = field(default_factory=dict)
 
     def add(self, kind: str, side: int, layer: Layer, fault: Fault) -> None:
         if len(fault.rows) and (kind in COUNTED or kind not in layer.warned):
             self.faults.count((kind, side), layer.counted(*fault))
+
+    def add_once(self, kind: str, side: int, layer: Layer, rows: Ints) -> None:
+        if kind in COUNTED or kind not in layer.warned:
+            for row, name in zip(layer.row_numbers[rows], layer.ids(rows).as_pandas, strict=True):
+                self.shared[kind, side, int(row)] = str(name)
+
+    def settle(self) -> None:
+        """Count the shared faults, once all batches are merged."""
+        for (kind, side, _), name in sorted(self.shared.items()):
+            self.faults.count((kind, side), Count(1, [name]))
+        self.shared = {}
 
     def say(self, message: str) -> None:
         """Warn once, however many batches have cause to."""
@@ -96,6 +109,7 @@ class Report:
         self.warnings.merge(other.warnings)
         self.counts.update(other.counts)
         self.further |= other.further
+        self.shared |= other.shared
 
     def total(self, kind: str) -> int:
         own = sum(count.number for _, count in self._of(kind))

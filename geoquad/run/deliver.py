@@ -84,6 +84,7 @@ def concluded(
 ) -> Description:
     """Give the warnings, and what a result's `attrs["geoquad"]` holds."""
     sources = layers.left.source, layers.right.source
+    report.settle()
     report.warn([layer.name for layer in sources], options.question)
     return {
         "question": options.question.name,

@@ -108,8 +108,8 @@ class Stream:
         self.choices = self._choose()
         self.first = paired(sides, self.choices, Report(), options)
         self.rows_at_once = self._batch_size()
-        # `near_part` leaves no far feature to rule out.
-        is_sifted = self.holds_one and (two_systems or not options.question.only_near)
+        # `near_part` rules out far features, and keeps the faulty ones that are near.
+        is_sifted = self.holds_one and not options.question.only_near
         self.occupancy = occupancy_of(self.first, self.side, self.plan) if is_sifted else None
 
     @property

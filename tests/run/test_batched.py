@@ -52,8 +52,6 @@ CASES = {
     "dissolve": (asking("dissolve", by="use", aggfunc={"t": "median", "code": "last"}), "plots"),
 }
 EVERY = [(name, side) for name, case in CASES.items() for side in range(len(case) - 1)]
-# Only the larger source of a clip streams, and its far features alone go unchecked.
-EVERY = [each for each in EVERY if each not in (("clip", 1), ("clip by many", 0))]
 SYSTEMS = [(32633, 32633), pytest.param((4326, 3035), marks=pytest.mark.slow)]
 
 

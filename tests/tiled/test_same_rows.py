@@ -282,3 +282,15 @@ def test_a_folder_is_one_layer_with_the_widest_types_and_one_warning(client, agr
 def test_real_layers_in_tiles(agree, shared, question, names, options):
     paths = [shared / "layers" / f"{name}.parquet" for name in names]
     assert agree(question, *paths, tile_size=2500, columns=[], **options)["tiles"] > 1
+
+
+@pytest.mark.parametrize("tile_size", [12, 45])
+def test_clip_counts_the_faults_that_lie_near_the_other_source_and_each_once(agree, tile_size):
+    def bow_tie(x, size):
+        return shapely.Polygon([(x, 0), (x + size, size), (x + size, 0), (x, size)])
+
+    flat = shapely.Polygon([(1, 1), (9, 9), (5, 5)])
+    first = with_more(scattered(50), bow_tie(0, 9), bow_tie(900, 9), None)
+    mask = with_more(scattered(30, 1), bow_tie(0, 30), bow_tie(-900, 9), flat)
+    notes = agree("clip", first, mask, tile_size=tile_size)
+    assert (notes["repaired"], notes["skipped"], notes["features"]) == (2, 1, 86)
