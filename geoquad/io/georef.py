@@ -144,11 +144,12 @@ def _some_vertices(geometry: Geometries) -> Floats:
 
 
 def repaired(geometry: Geometries, among: Mask | bool = True) -> Geometries:
-    """A copy with the invalid ones repaired. If none is, no kernel is loaded."""
-    geometry, invalid = geometry.copy(), ~shapely.is_valid(geometry) & among
-    if invalid.any():
-        from geoquad.geometry.repair import repair
+    """A copy with the invalid ones repaired. A thread that reads ahead may come here."""
+    from geoquad.geometry.repair import repair
+    from geoquad.geometry.validity import is_valid
 
+    geometry, invalid = geometry.copy(), ~is_valid(geometry) & among
+    if invalid.any():
         geometry[invalid] = repair(geometry[invalid])
     return geometry
 
