@@ -1,4 +1,4 @@
-"""Numbers and other values in words. `report/script/figures.js` writes numbers the same way."""
+"""Numbers and other values in words. `report/script/formatting.js` writes numbers alike."""
 
 import math
 import re
@@ -14,7 +14,7 @@ UNITS = {
     **dict.fromkeys(["share", "iou"], "%"),
     "area": "m²",
 }
-# For each unit: from what value on, a figure is written in multiples of what, and their name.
+# For each unit: from what value on, a number is written in multiples of what, and their name.
 MULTIPLES = {
     "m": ((1e3, 1e3, " km"), (0.1, 1, " m"), (0, 1e-3, " mm")),
     "m²": ((1e6, 1e6, " km²"), (0.01, 1, " m²"), (0, 1e-4, " cm²")),
@@ -35,7 +35,7 @@ def unit_of(name: Hashable, on_ground: bool) -> str:
     return unit if on_ground else unit.replace("m", "units")
 
 
-def figure(value: float, unit: str) -> str:
+def with_unit(value: float, unit: str) -> str:
     """A value, in the multiple of its unit that suits it."""
     if not unit or (not value and unit != "%") or math.isnan(value):
         return f"{value:.6g}" if abs(value) < 10_000 else number(value)  # a year has no comma
@@ -45,9 +45,9 @@ def figure(value: float, unit: str) -> str:
     return number(value / size) + name
 
 
-def total_figure(value: float, unit: str) -> str:
+def total_text(value: float, unit: str) -> str:
     """In a headline even 0 has its unit, or it would read as a count."""
-    return figure(value, unit) if unit and value else f"{number(value)} {unit}".strip()
+    return with_unit(value, unit) if unit and value else f"{number(value)} {unit}".strip()
 
 
 def number(value: float) -> str:
@@ -61,7 +61,7 @@ def time_text(value: pd.Timestamp | pd.Timedelta | float) -> str:
     """A time, to the second, with its zone."""
     if isinstance(value, pd.Timestamp):
         return f"{value:%Y-%m-%d %H:%M:%S %Z}".strip()
-    return figure(value.total_seconds() if isinstance(value, pd.Timedelta) else value, "s")
+    return with_unit(value.total_seconds() if isinstance(value, pd.Timedelta) else value, "s")
 
 
 def text(value: object, most: int = LONGEST_LABEL) -> str:

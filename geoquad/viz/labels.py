@@ -12,7 +12,7 @@ import pandas as pd
 from geoquad._arrays import Floats, Ints
 from geoquad.errors import CRSError, OptionError, counted, first_few
 from geoquad.io.dataset import JsonObject
-from geoquad.viz.formatting import figure, text, total_figure, unit_of
+from geoquad.viz.formatting import text, total_text, unit_of, with_unit
 from geoquad.viz.ground import ground_groups, new_lengths
 from geoquad.viz.subjects import SUBJECTS, UNKNOWN, Subject, Total
 
@@ -21,7 +21,7 @@ STATISTIC = re.compile(r"band_\d+_(sum|mean|min|max)")
 
 
 class Labels:
-    """Names, units and figures for one table."""
+    """Names, units and totals for one table."""
 
     def __init__(self, table: gpd.GeoDataFrame) -> None:
         self.table = table
@@ -96,9 +96,6 @@ class Labels:
                 return word if name == id else f"{str(name).removesuffix(suffix)} ({word})"
         return str(name)
 
-    def figure(self, name: Hashable, value: float) -> str:
-        return figure(value, self.unit(name))
-
     def id_column(self, side: int) -> Hashable:
         """The column of a source that names its features, if the table records one."""
         return (self.notes.get("ids") or [None, None])[side]
@@ -157,7 +154,7 @@ class Labels:
         return within + (f", the nearest {k} to each" if k else "")
 
     def totals(self) -> list[tuple[Total, str, Floats]]:
-        """Each figure of the headline, with its unit and what each row gives to it."""
+        """Each total of the headline, with its unit and what each row gives to it."""
         found = []
         for total in self.subject.totals:
             if (name := total.column or self.size) is None:
@@ -188,7 +185,7 @@ class Labels:
             elif total.how == "ground" and self.ground is not None:
                 # Of rows that share ground, only the largest counts.
                 value, bound = pd.Series(values).groupby(self.ground).max().sum(), "at least "
-            said.append(total.template.format(bound + total_figure(value, unit)))
+            said.append(total.template.format(bound + total_text(value, unit)))
         return ", ".join(said)
 
     def is_computed(self, name: Hashable) -> bool:
@@ -216,7 +213,7 @@ class Labels:
             return text(value)
         unit = unit_of(name, self.table.crs is not None)
         unit = "" if name == "min_iou" else unit
-        return figure(value, unit) if value else f"0 {unit}".strip()
+        return with_unit(value, unit) if value else f"0 {unit}".strip()
 
     def terms(self) -> dict[str, str]:
         """The meanings of the columns and the words that the table has."""

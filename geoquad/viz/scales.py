@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from geoquad._arrays import Floats, Ints
-from geoquad.viz.formatting import figure, number
+from geoquad.viz.formatting import number, with_unit
 
 SKEWED = 20  # values whose largest is this many medians get classes by powers of ten
 SIGNIFICANT = 9
@@ -61,7 +61,7 @@ class Amounts:
         return cls(_rounded(values) if unit else values, unit)
 
     def name(self, value: float) -> str:
-        return _moments(np.array([value]))[0] if self.unit == TIME else figure(value, self.unit)
+        return _moments(np.array([value]))[0] if self.unit == TIME else with_unit(value, self.unit)
 
     def graded(self, values: Floats, most: int, singly: int) -> tuple[Ints, list[str]]:
         """The class of each finite value, and the labels. Up to `singly` values get one each."""

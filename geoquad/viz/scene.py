@@ -25,7 +25,7 @@ from geoquad.viz.formatting import text
 from geoquad.viz.labels import SIDES, SUFFIXES, Labels
 from geoquad.viz.sources import names_of, opened, placed
 from geoquad.viz.spots import unique_shapes
-from geoquad.viz.tracks import Tracks, joined
+from geoquad.viz.tracks import Tracks, tracks_of
 from geoquad.viz.transfers import changed_hands, is_cleaned
 
 SCALE_HOLDS = 1_500_000  # metres; one scale bar misleads on a wider map
@@ -139,7 +139,7 @@ class Scene:
         return bool(across and up and abs(up / (across * self.aspect(box)) - 1) > 0.05)
 
     def metres(self, box: Floats, up: bool = False) -> float | None:
-        """The true length of a unit of x, or y, amid `box`, unless no one figure serves it all."""
+        """The true length of a unit of x, or y, amid `box`, unless no one number serves it all."""
         if self.crs is None or self.crs.geodetic_crs is None:
             return None if self.crs is None else unit_size(self.crs)
         globe, (x, y) = self.crs.geodetic_crs, (box[:2] + box[2:]) / 2
@@ -204,7 +204,7 @@ def stage(
         labels.subject = replace(labels.subject, roles=(labels.subject.roles[0], cells))
     own = {x: text(renamed[x]) for x in classes.labels if x in renamed}
     classes = replace(classes, labels=[own.get(x, x) for x in classes.labels], renamed=own)
-    tracks = joined(labels, behind[0]) if labels.subject.tracks and behind else None
+    tracks = tracks_of(labels, behind[0]) if labels.subject.tracks and behind else None
     if tracks is not None:
         behind[0] = tracks.layer
     every = [placed(table.geometry.to_numpy(), table.crs, crs)]

@@ -7,13 +7,13 @@ from typing import Any, Literal
 
 @dataclass(frozen=True)
 class Total:
-    """A figure in a headline. A report works it out again for the rows that pass its filters."""
+    """A number in a headline. A report works it out again for the rows that pass its filters."""
 
     # "ground" is a sum over rows that may lie on each other. The last three count rows by `value`,
     # and "any" is left out where there are none.
     how: Literal["sum", "ground", "min", "max", "is", "is not", "any"]
     column: str | None  # None for the first of the subject's `sizes` that is not all zero
-    template: str  # with {} for the figure
+    template: str  # with {} for the number
     value: str = ""
     without: tuple[str, ...] = ()  # the subject's `categories` whose rows it leaves out
 

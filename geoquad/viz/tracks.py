@@ -39,7 +39,7 @@ class Tracks:
         return lines_of(self.paths, Stretches(first, share[0], last, share[1]))
 
 
-def joined(labels: Labels, points: Layer) -> Tracks | None:
+def tracks_of(labels: Labels, points: Layer) -> Tracks | None:
     """None unless the layer is of points with the table's own columns of ids and times."""
     timing = Timing._make(map(labels.options.get, Timing._fields))
     timing = timing._replace(id=labels.id_column(0), duplicates="first")

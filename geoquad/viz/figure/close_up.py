@@ -13,7 +13,7 @@ from geoquad.viz.figure.artists import Look, Markers, draw, swatch, view
 from geoquad.viz.figure.context import behind
 from geoquad.viz.figure.page import Caption
 from geoquad.viz.figure.style import Style
-from geoquad.viz.formatting import text, time_text
+from geoquad.viz.formatting import text, time_text, with_unit
 from geoquad.viz.partners import is_of_pairs, partner_name
 from geoquad.viz.scene import Scene
 
@@ -68,7 +68,7 @@ def close_up(
 
     title = f"{labels.subject.noun.capitalize()} {text(labels.table.index[row], 40)}"
     sizes = [(name, labels.table[name].iloc[row]) for name in labels.subject.sizes]
-    metrics = [labels.figure(name, size) for name, size in sizes if size > 0]
+    metrics = [with_unit(size, labels.unit(name)) for name, size in sizes if size > 0]
     title += f": {', '.join(metrics)}" * bool(metrics)
     if labels.subject.tracks:
         when = [(word, x) for word, x in WHEN.items() if x in labels.table]

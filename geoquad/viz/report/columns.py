@@ -1,4 +1,4 @@
-"""A report's table: the values that the table's own file would hold, with names before figures."""
+"""A report's table: the values that the table's own file would hold, with names before numbers."""
 
 from collections.abc import Hashable
 
@@ -19,7 +19,7 @@ from geoquad.viz.report.packing import PageData
 from geoquad.viz.scene import Scene
 
 EXACT = 2**53  # JavaScript's numbers hold whole numbers up to this
-NAMES = 2  # columns of text for each source; with more in front, the figures would be out of sight
+NAMES = 2  # columns of text for each source; with more in front, the numbers would be out of sight
 NUMBER = "#"  # the key of the rows' own numbers, which the file does not hold
 
 

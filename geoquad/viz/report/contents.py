@@ -123,7 +123,7 @@ def _cuts(scene: Scene, keep: list[np.ndarray], bits: int, paired: bool) -> list
     if bits <= packing.SIMPLIFIED:
         notes.append(
             f"Outlines are simplified, by about 1/{2**bits:,} of each shape's size. "
-            "The figures are not."
+            "The numbers are not."
         )
     return notes
 

@@ -67,7 +67,7 @@ def quantized_shapes(every: Geometries, origin: Floats, scale: Floats, bits: int
 
 
 def floats(values: Floats) -> PageData:
-    """To the last bit, in planes of bytes as for `integers`."""
+    """Bit for bit, in planes of bytes as for `integers`."""
     data = np.ascontiguousarray(values, "<f8").view(np.uint8).reshape(-1, 8).T.tobytes()
     return {"count": len(values), "planes": blob(data)}
 

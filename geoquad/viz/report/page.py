@@ -24,7 +24,7 @@ from geoquad.viz.scene import NewNames, stage
 
 # They are joined into one script, in this order: a page on disk can import no modules.
 SCRIPTS = (
-    *("dom", "unpack", "figures", "query", "filters", "painter", "chart"),
+    *("dom", "unpack", "formatting", "query", "filters", "painter", "chart"),
     *("table", "details", "summary", "download", "print", "address", "main"),
 )
 

@@ -1,4 +1,4 @@
-// Numbers and cells in words, as figures.py and the table's own file write them.
+// Numbers and cells in words, as formatting.py and the table's own file write them.
 
 const grouped = (count) => count.toLocaleString("en");
 const counted = (count, noun) => `${grouped(count)} ${noun}${count === 1 ? "" : "s"}`;
