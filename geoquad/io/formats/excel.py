@@ -129,7 +129,7 @@ def _opened(path: Path) -> Iterator[CalamineWorkbook]:
 
 def _rows(book: CalamineWorkbook, name: str) -> Iterator[tuple[int, list[Cell]]]:
     """The rows that are not empty, each with its number."""
-    sheet = book.get_sheet_by_name(name)
+    sheet = book.get_sheet_by_name(name, load_merged_cells=False)
     if sheet.start is None:
         return
     margin: list[Cell] = [""] * sheet.start[1]
