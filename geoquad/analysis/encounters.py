@@ -24,7 +24,7 @@ def encounters(
     time: str | Sequence[str],
     distance: Distance,
     max_gap: Duration | None = None,
-    max_speed: float | None = None,
+    max_speed: float | str | None = None,
     time_format: str | None = None,
     duplicates: Literal["raise", "first", "mean"] = "raise",
     columns: Columns = (),
@@ -50,9 +50,10 @@ def encounters(
         no CRS.
     max_gap : float, timedelta or str, optional
         Samples further apart in time than this are not joined. Seconds, or such as "10min".
-    max_speed : float, optional
-        In metres a second. A sample that could only be reached and left faster is dropped, and any
-        other leg that is faster is a gap. One warning counts them.
+    max_speed : float or str, optional
+        In metres a second, or with a unit: "120km/h", "75mph", "30kn". A sample that could only be
+        reached and left faster is dropped, and any other leg that is faster is a gap.
+        One warning counts them.
     time_format : str, optional
         How times are written, as for `strptime`, where that is not plain. For numbers, "s", "ms",
         "us" or "ns" since 1970, or "excel" for a spreadsheet's days.

@@ -23,7 +23,7 @@ def tracks(
     id: str,
     time: str | Sequence[str],
     max_gap: Duration | None = None,
-    max_speed: float | None = None,
+    max_speed: float | str | None = None,
     time_format: str | None = None,
     duplicates: Literal["raise", "first", "mean"] = "raise",
     columns: Iterable[Hashable] | None = (),

@@ -30,7 +30,7 @@ def visits(
     id: str | tuple[str, str | None],
     time: str | Sequence[str],
     max_gap: Duration | None = None,
-    max_speed: float | None = None,
+    max_speed: float | str | None = None,
     time_format: str | None = None,
     duplicates: Literal["raise", "first", "mean"] = "raise",
     columns: Columns = ((), None),

@@ -21,9 +21,10 @@ timing = _options.together(
     ),
     _options.option("--max-gap TIME", "Don't join samples further apart: 90s, 10min, 2h."),
     _options.option(
-        "--max-speed M/S",
-        "Drop a sample that is reached and left faster; any other faster leg is a gap.",
-        type=float,
+        "--max-speed SPEED",
+        "Drop a sample that is reached and left faster; any other faster leg is a gap. In m/s, "
+        "or as 120km/h, 75mph, 30kn.",
+        type=_options.distance_or_column,
     ),
     _options.option(
         "--time-format FORMAT",

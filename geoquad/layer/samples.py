@@ -10,6 +10,7 @@ import pandas as pd
 from shapely import GeometryType
 
 from geoquad._arrays import Floats, Ints, Mask
+from geoquad._units import speed
 from geoquad.errors import CRSError, GeometryError, OptionError, counted, warn
 from geoquad.io.dataset import SKIP
 from geoquad.layer.cartesian import CartesianFrame
@@ -18,7 +19,7 @@ from geoquad.layer.layer import Layer
 from geoquad.layer.open import Source, open_layers
 from geoquad.layer.pairing import LayerPair, pair
 from geoquad.layer.times import Clock, Duration, duration, read_clock, time_columns
-from geoquad.options import Columns, Options, Question, Shared, amount, choice, gather
+from geoquad.options import Columns, Options, Question, Shared, choice, gather
 
 LINES = GeometryType.LINESTRING, GeometryType.MULTILINESTRING
 SAME_PLACE = 1e-7  # metres; 180° east and 180° west differ by less
@@ -33,7 +34,7 @@ class Timing(NamedTuple):
     max_gap: Duration | None
     time_format: str | None
     duplicates: str
-    max_speed: float | None = None
+    max_speed: float | str | None = None
 
 
 @dataclass(frozen=True)
@@ -74,9 +75,7 @@ def open_samples(
     if timing.time_format is not None:
         settings["time_format"] = timing.time_format
     if timing.max_speed is not None:
-        settings["max_speed"] = amount("max_speed, in metres a second,", timing.max_speed)
-        if not timing.max_speed:
-            raise OptionError("max_speed must be over 0, in metres a second.")
+        settings["max_speed"] = speed("max_speed", timing.max_speed)
     ids = None, zone_id  # a message names a sample by its row
     options = gather(question, shared, columns=columns, id=ids, uses=(used, ()), **settings)
     sides = open_layers(given, options)

@@ -230,6 +230,10 @@ def test_a_jump_that_is_not_undone_is_a_gap_and_just_the_limit_is_none():
     assert table[["start", "end"]].to_numpy().tolist() == [[0, 10], [20, 30]]
     assert len(geoquad.tracks(ship, max_speed=49, **KEYS)) == 1
     assert geoquad.tracks(ship[:0], max_speed=1, **KEYS).empty
-    for wrong in 0, -1, "fast":
+    for enough, too_slow in ("177km/h", "176 KPH"), ("110 mph", "109mph"), ("96kn", "95 knots"):
+        assert len(geoquad.tracks(ship, max_speed=enough, **KEYS)) == 1
+        with pytest.warns(geoquad.GeoquadWarning, match="left 1 gap"):
+            geoquad.tracks(ship, max_speed=too_slow, **KEYS)
+    for wrong in 0, -1, "fast", "120km", "-5kn":
         with pytest.raises(geoquad.OptionError, match="max_speed"):
             geoquad.tracks(ship, max_speed=wrong, **KEYS)
