@@ -110,6 +110,8 @@ def apportion(
         min_area=thresholds.min_area,
         min_share=thresholds.min_share,
     )
+    if weights is not None and options.is_tiled:
+        raise OptionError("apportion with weights cannot run on Dask. Run it without workers.")
     sources = open_layers([source, target], options, streams=(0, 1) if weights is None else ())
     for name in counts + rates:
         sources[0].numbers(name, NO_LABELS)

@@ -112,7 +112,8 @@ def coverage(
             raise OptionError("by is for one cover. Leave it out, or ask of each cover in turn.")
         for name in (name for name, source in covers.items() if is_raster(source)):
             raise OptionError(
-                f"the cover {name!r} is a raster, which cannot be one of several. Ask of it alone."
+                f"the cover {name!r} is a raster, which cannot be one of several. Give it as the "
+                "only cover in a call of its own: that has the same rows, so the columns line up."
             )
         options.settings["covers"] = list(covers)
         sources, rights = open_several(zones, covers, options, streams=(0, 1))

@@ -55,19 +55,26 @@ def info(files: tuple[str, ...], as_json: bool, **options: Any) -> None:
 
 
 def _paragraph(layer: "JsonObject") -> str:
-    types = [f"{count:,} {name}" for name, count in layer["types"].items()]
-    types += [f"{layer['missing']:,} without geometry"] * bool(layer["missing"])
-    extras = ["with Z"] * layer["has_z"] + [f"{layer['empty']:,} empty"] * bool(layer["empty"])
     crs = ", ".join(dict.fromkeys(filter(None, [layer["crs"], layer["crs_name"]])))
+    if "cell_size" in layer:
+        size = " by ".join(f"{each:.10g}" for each in layer["cell_size"])
+        contents = [("cells", f"{layer['width']:,} by {layer['height']:,}, each {size}")]
+        last = [("use", "the cover in coverage, features in summarize, or weights in apportion")]
+    else:
+        types = [f"{count:,} {name}" for name, count in layer["types"].items()]
+        types += [f"{layer['missing']:,} without geometry"] * bool(layer["missing"])
+        extras = ["with Z"] * layer["has_z"] + [f"{layer['empty']:,} empty"] * bool(layer["empty"])
+        kinds = ", ".join(types) + "".join(f"; {each}" for each in extras)
+        contents = [("features", f"{layer['count']:,}"), ("types", kinds)]
+        last = [("invalid", f"{layer['invalid']:,}")]
+        last += [("", f"feature {x['feature']}: {x['reason']}") for x in layer["first_invalid"]]
     lines = [
         ("layer", layer["name"]),
         ("format", layer["format"]),
-        ("features", f"{layer['count']:,}"),
-        ("types", ", ".join(types) + "".join(f"; {each}" for each in extras)),
+        *contents,
         ("CRS", crs and crs + ("" if layer["crs_stated"] else " (not stated in the file)")),
         ("extent", ", ".join(f"{each:.10g}" for each in layer["extent"] or ())),
         ("columns", ", ".join(f"{name} ({kind})" for name, kind in layer["columns"].items())),
-        ("invalid", f"{layer['invalid']:,}"),
-        *(("", f"feature {each['feature']}: {each['reason']}") for each in layer["first_invalid"]),
+        *last,
     ]
     return "\n".join(f"{label:<10}{value or 'none'}" for label, value in lines)

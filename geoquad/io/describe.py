@@ -6,11 +6,13 @@ from pathlib import Path
 
 import numpy as np
 import shapely
+from pyproj import CRS
 
 from geoquad.crs.identify import crs_name
 from geoquad.io.columns import type_name
 from geoquad.io.dataset import Dataset, JsonObject
 from geoquad.io.invalid import treated
+from geoquad.io.raster.file import Raster, is_raster, raster_of_scan
 from geoquad.io.scan import Scan
 from geoquad.io.wkb import TYPE_NAMES, batched, total_bounds
 
@@ -19,6 +21,8 @@ MOST_REASONS = 5
 
 def describe(found: Scan) -> JsonObject:
     """The format, and the facts about one layer or each, as values that JSON holds."""
+    if is_raster(found):
+        return {"file": found.name, "layers": [_raster_facts(raster_of_scan(found))]}
     found, layers = found.using(doubts_crs=True), []
     layer, titles = found.options.layer, dict[str, dict[str, None]]()
     for fragment in found.fragments:
@@ -34,6 +38,24 @@ def describe(found: Scan) -> JsonObject:
         facts = _facts(one.reading.run(lambda batches, request: treated(batches, "keep", request)))
         layers.append({"name": name, "format": ", ".join(formats), **facts})
     return {"file": found.name, "layers": layers}
+
+
+def _raster_facts(raster: Raster) -> JsonObject:
+    """From its header alone."""
+    return {
+        "name": Path(raster.image.name).stem,
+        "format": "GeoTIFF",
+        "width": raster.grid.width,
+        "height": raster.grid.height,
+        "cell_size": raster.grid.cell_sides.tolist(),
+        **_crs_facts(raster.crs, raster.states_crs),
+        "extent": raster.grid.extent.tolist(),
+        "columns": {name: band.dtype for name, band in raster.bands.items()},
+    }
+
+
+def _crs_facts(crs: CRS | None, is_stated: bool) -> JsonObject:
+    return {"crs": crs and crs_name(crs), "crs_name": crs and crs.name, "crs_stated": is_stated}
 
 
 def _facts(batches: Iterable[Dataset]) -> JsonObject:
@@ -60,9 +82,7 @@ def _facts(batches: Iterable[Dataset]) -> JsonObject:
         "count": counts["count"],
         "types": dict(types.most_common()),
         "has_z": bool(counts["z"]),
-        "crs": None if data.crs is None else crs_name(data.crs),
-        "crs_name": None if data.crs is None else data.crs.name,
-        "crs_stated": data.states_crs,
+        **_crs_facts(data.crs, data.states_crs),
         "extent": total_bounds(shapely.points(np.reshape(corners, (-1, 2)))),
         "columns": {name: type_name(column) for name, column in data.columns.items()},
         **{key: counts[key] for key in ("missing", "empty", "invalid")},

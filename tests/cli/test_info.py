@@ -2,6 +2,7 @@ import json
 
 import geopandas
 
+from tests import rasters
 from tests.io.samples import (
     feature,
     plots,
@@ -55,3 +56,12 @@ def test_a_folder_of_partitions_is_one_layer(command, tmp_path):
         (tmp_path / "in" / f"city={city}" / "a.csv").write_text("lon,lat\n1,2\n")
     (found,) = json.loads(command("info", str(tmp_path / "in"), "--json").stdout)
     assert [(x["count"], x["columns"]) for x in found["layers"]] == [(2, {"city": "text"})]
+
+
+def test_a_geotiff_is_described_by_its_grid_and_bands(command, tmp_path):
+    grid = rasters.Affine(30, 0, 5e5, 0, -20, 5e6)
+    rasters.save(tmp_path / "a.tif", [[[1.0, 2, 3]], [[4, 5, 6]]], grid)
+    (layer,) = json.loads(command("info", "a.tif", "--json").stdout)["layers"]
+    assert layer["columns"] == {"band_1": "float64", "band_2": "float64"}
+    assert layer["extent"] == [5e5, 5e6 - 20, 5e5 + 90, 5e6] and layer["crs"] == "EPSG:32633"
+    assert "3 by 1, each 30 by 20" in command("info", "a.tif").stdout

@@ -179,6 +179,8 @@ def test_bad_input_is_named_and_leaves_nothing(client, tmp_path):
         geoquad.tiled.coverage(layer[:9], layer[:9].centroid, **where)
     with pytest.raises(geoquad.OptionError, match="needs all its features at once"):
         geoquad.tiled.check(layer, **where)
+    with pytest.raises(geoquad.OptionError, match="with weights cannot run on Dask"):
+        geoquad.tiled.apportion(layer, layer, extensive="number", weights=layer, **where)
     with pytest.raises(geoquad.OptionError, match="500MB"):
         geoquad.tiled.overlaps(layer, output=where["output"], memory_limit="lots")
     assert not list(tmp_path.iterdir())
