@@ -83,6 +83,13 @@ def stable_order(keys: Ints) -> Ints:
     return np.sort(keys << bits | np.arange(len(keys))) & (1 << bits) - 1
 
 
+def sums_by_pair(first: Ints, second: Ints, values: Floats) -> tuple[Ints, Ints, Floats]:
+    """Each distinct pair of positions, in order, with the sum of its values."""
+    count = int(second.max(initial=0)) + 1
+    keys, pair = np.unique(first * count + second, return_inverse=True)
+    return keys // count, keys % count, np.bincount(pair, values, len(keys)).astype(float)
+
+
 def bitmap(mask: Mask) -> NDArray[np.uint8]:
     """As Arrow holds a mask."""
     return np.packbits(mask, bitorder="little")
@@ -90,3 +97,9 @@ def bitmap(mask: Mask) -> NDArray[np.uint8]:
 
 def are_finite(boxes: Floats) -> Mask:
     return np.asarray(np.isfinite(boxes).all(axis=1))
+
+
+def boxes_meet(a: Floats, b: Floats) -> Mask:
+    """Edges included. Either may be one box."""
+    across = (a[..., 0] <= b[..., 2]) & (a[..., 2] >= b[..., 0])
+    return np.asarray(across & (a[..., 1] <= b[..., 3]) & (a[..., 3] >= b[..., 1]))

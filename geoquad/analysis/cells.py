@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geoquad._arrays import Floats, Ints, Mask
-from geoquad.analysis.amounts import Amounts, grouped
-from geoquad.analysis.classes import Classes, merged
+from geoquad._arrays import Floats, Mask
+from geoquad.analysis.amounts import Amounts, ZoneSums, combined
+from geoquad.analysis.classes import Classes
 from geoquad.analysis.thresholds import SLACK, Thresholds
 from geoquad.engine.raster.kinds import Legend, check_count
 from geoquad.engine.raster.lines import cell_lengths
@@ -29,12 +29,7 @@ TERMS = {"sum": cells.SUM, "mean": cells.WEIGHTED, "min": cells.LEAST, "max": ce
 
 
 class CellTotals(NamedTuple):
-    """A row for each zone and class that meet, in that order."""
-
-    zone: Ints  # a position in the left layer
-    kind: Ints
-    classes: Classes
-    amounts: Amounts  # a line's `SIZE` is a length
+    sums: ZoneSums  # zones are positions in the left layer, and a line's `SIZE` is a length
     ground: Floats  # as in `CellSums`
     is_within: Mask
 
@@ -58,8 +53,7 @@ class OverCells:
         assert raster is not None
 
         def of_dimension(dimension: int) -> LayerPair:
-            some = zones.only(np.flatnonzero(zones.dimensions == dimension))
-            return layers.between(some if len(zones.kinds) > 1 else zones, layers.right)
+            return layers.between(zones.of_dimension(dimension), layers.right)
 
         found = []
         if zones.kinds != {1} or raster.share[0]:
@@ -89,19 +83,15 @@ class OverCells:
                 amounts[name, kind] = np.where(
                     own[:, cells.WEIGHT] > 0, amounts[name, kind], np.nan
                 )
-        return CellTotals(found.zone, found.kind, classes, amounts, found.ground, found.is_within)
+        sums = ZoneSums(found.zone, found.kind, classes, amounts)
+        return CellTotals(sums, found.ground, found.is_within)
 
     def _combine(self, several: Sequence[CellTotals]) -> CellTotals:
-        places, classes = merged([each.classes for each in several], self.name)
+        sums, ground, is_within = zip(*several, strict=True)
+        total = combined(sums, self.name)
         with blaming(self.name, OptionError):
-            check_count(classes.number, [*map(str, self.keys)])
-        count = classes.number or 1
-        keys = [x.zone * count + own[x.kind] for own, x in zip(places, several, strict=True)]
-        amounts = {k: np.concatenate([x.amounts[k] for x in several]) for k in several[0].amounts}
-        distinct, amounts = grouped(amounts, np.concatenate(keys))
-        ground = np.sum([each.ground for each in several], axis=0)
-        is_within = np.any([each.is_within for each in several], axis=0)
-        return CellTotals(distinct // count, distinct % count, classes, amounts, ground, is_within)
+            check_count(total.classes.number, [*map(str, self.keys)])
+        return CellTotals(total, np.sum(ground, axis=0), np.any(is_within, axis=0))
 
     def _finish(self, layers: LayerPair, _: Layer, totals: CellTotals) -> Result:
         """The parts of a zone that is all on the raster add up to just its own size."""
@@ -109,6 +99,7 @@ class OverCells:
         met = totals.ground[1]
         within, scale = np.flatnonzero(totals.is_within & (met > 0)), np.ones(len(met))
         scale[within] = layers.sizes(layers.left, within) / met[within]
-        amounts = {**totals.amounts, SIZE: totals.amounts[SIZE] * scale[totals.zone]}
-        result = self.rows(layers, totals._replace(amounts=amounts, ground=totals.ground * scale))
+        sums = totals.sums
+        sums = sums._replace(amounts={**sums.amounts, SIZE: sums.amounts[SIZE] * scale[sums.zone]})
+        result = self.rows(layers, totals._replace(sums=sums, ground=totals.ground * scale))
         return replace(result, notes={**result.notes, "raster": Path(self.name).stem})

@@ -28,7 +28,6 @@ from geoquad.errors import warn
 from geoquad.geometry.groups import components
 from geoquad.geometry.overlay.robust import checked_overlay
 from geoquad.geometry.tolerance import width_tolerance
-from geoquad.layer.indexed import IndexedLayer
 from geoquad.layer.open import Source, open_layers
 from geoquad.layer.pairing import LayerPair, pair
 from geoquad.options import Columns, Distance, Names, Question, Shared, flag, gather, length
@@ -126,11 +125,7 @@ class _Links(NamedTuple):
 
 
 def _of_dimension(layers: LayerPair, dimension: int) -> LayerPair:
-    def only(layer: IndexedLayer) -> IndexedLayer:
-        is_plain = layer.kinds <= {dimension}
-        return layer if is_plain else layer.only(np.flatnonzero(layer.dimensions == dimension))
-
-    return layers.between(only(layers.left), only(layers.right))
+    return layers.between(layers.left.of_dimension(dimension), layers.right.of_dimension(dimension))
 
 
 def _polygons(layers: LayerPair, tolerance: float) -> _Links:

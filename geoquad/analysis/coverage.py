@@ -3,11 +3,12 @@
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any, Unpack
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
-from geoquad._arrays import Floats, Ints
+from geoquad._arrays import Floats, Ints, concat_columns
+from geoquad.analysis.amounts import ZoneSums, combined
 from geoquad.analysis.cells import SIZE, CellTotals, OverCells
 from geoquad.analysis.classes import Classes, classes_by, merged
 from geoquad.engine.faces.covered import Covered, covered, covered_by_any
@@ -103,8 +104,21 @@ def coverage(
     0            1.0                 0.75                  0.5
     1            0.5                 0.00                  0.5
     """
-    options = gather_coverage(shared, by, id, columns, geometry, tolerance)
-    keys, covers, reach = keys_of(options), _named_covers(cover), _tolerance(options)
+    keys = [x for x in names(by if isinstance(by, list) else [by]) or () if x is not None]
+    tolerance, geometry = length("tolerance", tolerance), flag("geometry", geometry)
+    given: dict[str, Any] = {"tolerance": tolerance} if tolerance else {}
+    options = gather(
+        replace(COVERAGE, least_dimensions=(1, 1), cure=CURE) if tolerance else COVERAGE,
+        shared,
+        id=(id, None),
+        columns=(names(columns), []),
+        uses=((), keys),
+        by=keys if len(keys) > 1 else next(iter(keys), None),
+        geometry=geometry,
+        **given,
+    )
+    covers, reach = _named_covers(cover), float(tolerance)
+    asked = _Asked(keys, reach, geometry)
     partners = partial(tolerant.candidates, tolerance=reach)
     plan = partial(Rows, keeps_rows=True, unites_piles=True, reach=reach, partners=partners)
     if covers is not None:
@@ -117,7 +131,7 @@ def coverage(
             )
         options.settings["covers"] = list(covers)
         sources, rights = open_several(zones, covers, options, streams=(0, 1))
-        rows, needs_extent = partial(_by_cover, options, rights), rights.needs_extent(sources[0])
+        rows, needs_extent = partial(_by_cover, asked, rights), rights.needs_extent(sources[0])
         return answer(plan(rows, needs_extent=needs_extent), sources, options)
     if flag("wide", wide) and not keys:
         raise OptionError("wide gives a column for each class, so it needs by.")
@@ -128,12 +142,18 @@ def coverage(
     if wide:
         options.settings["wide"] = True
     if sources[1].raster:
-        cells = OverCells(sources[1].name, partial(_of_cells, options), keys)
+        cells = OverCells(sources[1].name, partial(_of_cells, asked, wide), keys)
         return answer(cells.plan(sources[0]), sources, options)
-    rows = partial(_long, options)
+    rows = partial(_long, asked)
     if wide:
-        rows = partial(_by_class, options, _all_classes(sources[1], options))
+        rows = partial(_by_class, asked, _all_classes(sources[1], keys, options))
     return answer(plan(rows, takes_pieces=not wide), sources, options)
+
+
+class _Asked(NamedTuple):
+    keys: list[Hashable]
+    tolerance: float
+    geometry: bool
 
 
 def _named_covers(cover: Source | Mapping[str, Source]) -> dict[str, Source] | None:
@@ -148,9 +168,8 @@ def _named_covers(cover: Source | Mapping[str, Source]) -> dict[str, Source] | N
     return covers
 
 
-def _all_classes(cover: Layer, options: Options) -> Classes:
+def _all_classes(cover: Layer, keys: list[Hashable], options: Options) -> Classes:
     """Each has columns in every batch, so a cover that streams is read once more for them."""
-    keys = keys_of(options)
     classes = classes_by(cover, keys)[1]
     classes.check_width(2, cover.name)
     for data in cover.passes.batches(None) if cover.passes else ():
@@ -160,74 +179,66 @@ def _all_classes(cover: Layer, options: Options) -> Classes:
     return classes
 
 
-def _tolerance(options: Options) -> float:
-    return float(options.settings.get("tolerance", 0))
-
-
-def _covered(layers: LayerPair, kinds: Ints, options: Options) -> Covered:
-    if tolerance := _tolerance(options):
+def _covered(layers: LayerPair, kinds: Ints, tolerance: float) -> Covered:
+    if tolerance:
         tolerant.warn_unless_lines(layers)
     return covered(layers, kinds, tolerance=tolerance)
 
 
-def _long(options: Options, layers: LayerPair) -> Result:
+def _long(asked: _Asked, layers: LayerPair) -> Result:
     if layers.pieces is not None:
-        return coverage_result(layers, *_added_up(layers, layers.pieces, options), options)
-    kinds, classes = classes_by(layers.right.source, keys_of(options))
-    return coverage_result(layers, _covered(layers, kinds, options), classes, options)
+        return _long_rows(layers, *_added_up(layers, layers.pieces, asked.keys), asked)
+    kinds, classes = classes_by(layers.right.source, asked.keys)
+    return _long_rows(layers, _covered(layers, kinds, asked.tolerance), classes, asked)
 
 
 def _added_up(
-    layers: LayerPair, pieces: Iterable[LayerPair], options: Options
+    layers: LayerPair, pieces: Iterable[LayerPair], keys: list[Hashable]
 ) -> tuple[Covered, Classes]:
     """As shares of the pieces' own sizes, so that full cover comes to exactly all."""
-    every, wholes, rows, several = np.arange(len(layers.left)), np.zeros(len(layers.left)), [], []
+    every, wholes, several = np.arange(len(layers.left)), np.zeros(len(layers.left)), []
     for piece in pieces:
-        kinds, classes = classes_by(piece.right.source, keys_of(options))
-        rows.append(covered(piece, kinds))
-        several.append(classes)
+        kinds, classes = classes_by(piece.right.source, keys)
+        zone, kind, size = covered(piece, kinds)
+        several.append(ZoneSums(zone, kind, classes, {SIZE: size}))
         wholes += piece.sizes(piece.left, every)
-    places, classes = merged(several, layers.right.source.name)
-    keys = [x.zone * classes.number + own[x.kind] for x, own in zip(rows, places, strict=True)]
-    distinct, row = np.unique(np.concatenate(keys), return_inverse=True)
-    zone, kind = np.divmod(distinct, max(classes.number, 1))
-    shares = np.bincount(row, np.concatenate([x.size for x in rows]), len(zone)) / wholes[zone]
+    zone, kind, classes, amounts = combined(several, layers.right.source.name)
+    shares = amounts[SIZE] / wholes[zone]
     return Covered(zone, kind, shares * layers.sizes(layers.left, zone)), classes
 
 
-def _by_class(options: Options, every: Classes, layers: LayerPair) -> Result:
-    kinds, classes = classes_by(layers.right.source, keys_of(options))
+def _by_class(asked: _Asked, every: Classes, layers: LayerPair) -> Result:
+    kinds, classes = classes_by(layers.right.source, asked.keys)
     places = merged([every, classes], layers.right.source.name)[0][1]
-    found = _covered(layers, places[kinds], options)
-    together = covered_by_any(layers, [layers.right], found, _tolerance(options))
-    return _wide(layers, found, together, every.labels(), options)
+    found = _covered(layers, places[kinds], asked.tolerance)
+    together = covered_by_any(layers, [layers.right], found, asked.tolerance)
+    return _wide_rows(layers, found, together, every.labels(), asked)
 
 
-def _of_cells(options: Options, layers: LayerPair, cells: CellTotals) -> Result:
-    if _tolerance(options):
+def _of_cells(asked: _Asked, wide: bool, layers: LayerPair, cells: CellTotals) -> Result:
+    if asked.tolerance:
         tolerant.warn_unless_lines(layers)
-    found = Covered(cells.zone, cells.kind, cells.amounts[SIZE])
-    if not options.settings.get("wide"):
-        return coverage_result(layers, found, cells.classes, options)
-    cells.classes.check_width(2, layers.right.source.name)
-    return _wide(layers, found, cells.ground[0], cells.classes.labels(), options)
+    zone, kind, classes, amounts = cells.sums
+    found = Covered(zone, kind, amounts[SIZE])
+    if not wide:
+        return _long_rows(layers, found, classes, asked)
+    classes.check_width(2, layers.right.source.name)
+    return _wide_rows(layers, found, cells.ground[0], classes.labels(), asked)
 
 
-def _by_cover(options: Options, covers: RightLayers, layers: LayerPair) -> Result:
-    pairs = covers.pairs(layers)
-    tolerance = _tolerance(options)
+def _by_cover(asked: _Asked, covers: RightLayers, layers: LayerPair) -> Result:
+    pairs, tolerance = covers.pairs(layers), asked.tolerance
     rows = [
         covered(each, np.full(len(each.right), k), tolerance=tolerance)
         for k, each in enumerate(pairs.values())
     ]
-    found = Covered(*map(np.concatenate, zip(*rows, strict=True)))
-    first = next(iter(pairs.values()))
+    found, first = Covered(*concat_columns(rows)), next(iter(pairs.values()))
     together = covered_by_any(first, [each.right for each in pairs.values()], found, tolerance)
-    return _wide(first, found, together, list(pairs), options)
+    return _wide_rows(first, found, together, list(pairs), asked)
 
 
-def _wide(
-    layers: LayerPair, found: Covered, together: Floats, labels: list[str], options: Options
+def _wide_rows(
+    layers: LayerPair, found: Covered, together: Floats, labels: list[str], asked: _Asked
 ) -> Result:
     zones, every = layers.left, np.arange(len(layers.left))
     sizes = np.zeros((len(labels), len(zones)))
@@ -235,46 +246,16 @@ def _wide(
     added: dict[Hashable, Values] = {**_metrics(layers, every, together)}
     for metric, columns in _metrics(layers, every, sizes).items():
         added |= {f"{metric}_{label}": x for label, x in zip(labels, columns, strict=True)}
-    shapes = zones.source.geometry if options.settings["geometry"] else None
-    return own_rows(layers, zones.source, added, shapes)
+    return own_rows(layers, zones.source, added, zones.source.geometry if asked.geometry else None)
 
 
-def keys_of(options: Options) -> list[Hashable]:
-    return [key for key in options.uses[1] if key is not None]
-
-
-def gather_coverage(
-    shared: Shared,
-    by: object,
-    id: object,
-    columns: Columns,
-    geometry: bool,
-    tolerance: Distance = 0,
-) -> Options:
-    keys = (names(by) or [None]) if isinstance(by, list) else [by]
-    tolerance = length("tolerance", tolerance)
-    given: dict[str, Any] = {"tolerance": tolerance} if tolerance else {}
-    return gather(
-        replace(COVERAGE, least_dimensions=(1, 1), cure=CURE) if tolerance else COVERAGE,
-        shared,
-        id=(id, None),
-        columns=(names(columns), []),
-        uses=((), keys),
-        by=keys if len(keys) > 1 else keys[0],
-        geometry=flag("geometry", geometry),
-        **given,
-    )
-
-
-def coverage_result(
-    layers: LayerPair, found: Covered, classes: Classes, options: Options
-) -> Result:
+def _long_rows(layers: LayerPair, found: Covered, classes: Classes, asked: _Asked) -> Result:
     (zone, kind, size), zones = found, layers.left
     bare = np.flatnonzero(np.bincount(zone, minlength=len(zones)) == 0)
     at = np.searchsorted(zone, bare)
     zone, kind, size = np.insert(zone, at, bare), np.insert(kind, at, -1), np.insert(size, at, 0)
     added = classes.columns(kind) | _metrics(layers, zone, size)
-    shapes = zones.source.geometry.take(zone) if options.settings["geometry"] else None
+    shapes = zones.source.geometry.take(zone) if asked.geometry else None
     return own_rows(layers, zones.source, added, shapes, zone)
 
 

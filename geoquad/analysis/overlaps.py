@@ -1,7 +1,7 @@
 """What overlaps what, where, and by how much."""
 
+from collections.abc import Iterable
 from dataclasses import replace
-from functools import partial
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -31,10 +31,8 @@ from geoquad.options import (
     Invalid,
     Measure,
     Names,
-    Options,
     Output,
     Question,
-    Shared,
     amount,
     choice,
     flag,
@@ -144,28 +142,49 @@ def overlaps(
     0        0         1  partial           2.0         0.5
     """
     shared = shared_among(locals())
-    options = gather_overlaps(
-        shared, id, columns, geometry, touching, min_area, min_width, keep, tolerance
-    )
-    plan = (Neighbours if right is None else Rows)(partial(_rows, options), pairwise=keep == "all")
-    if reach := options.settings.get("tolerance"):
-        plan = replace(plan, reach=reach, partners=partial(tolerant.candidates, tolerance=reach))
-    if keep == "largest":
-        plan = replace(plan, partners=lambda x: [np.stack(_found(x, options, False).rows[:2])])
+    tolerance = length("tolerance", tolerance)
+    keeps_all = choice("keep", keep, ("all", "largest")) == "all"
+    if tolerance and touching:
+        raise OptionError(
+            "give tolerance or touching, but not both. For all that comes within a distance, "
+            "use near."
+        )
+    settings: dict[str, Any] = {
+        "geometry": flag("geometry", geometry),
+        "touching": flag("touching", touching),
+        "min_area": amount("min_area", min_area),
+        "min_width": length("min_width", min_width),
+    }
+    wanted = OverlapOptions(**settings, perimeters=bool(settings["min_width"]))
+    settings["keep"] = keep
+    if tolerance:
+        settings["tolerance"] = tolerance
+    options = gather(OVERLAPS, shared, id=id, columns=columns, **settings)
+    reach, is_frame = float(tolerance), options.output is None and not options.arrow
+
+    def rows(layers: LayerPair) -> Result:
+        asked = replace(wanted, as_shapely=wanted.geometry and is_frame and keeps_all)
+        found, layers.report.counts["candidates"], lines = _found(layers, asked, keeps_all, reach)
+        if reach:
+            tolerant.warn_unless_lines(layers)
+        shapes = found.geometry if wanted.geometry else None
+        columns = metrics(layers, found, lines)._asdict()
+        return pair_rows(layers, found.left, found.right, columns, shapes)
+
+    def partners(layers: LayerPair) -> Iterable[Ints]:
+        if keeps_all:
+            return tolerant.candidates(layers, reach)
+        return [np.stack(_found(layers, replace(wanted, geometry=False), False, reach)[0][:2])]
+
+    kind = Neighbours if right is None else Rows
+    plan = kind(rows, pairwise=keeps_all, reach=reach, partners=partners)
     return answer(plan, open_one_or_two(left, right, options), options)
 
 
-class _Found(NamedTuple):
-    rows: OverlapRows
-    candidates: int
-    lines: tolerant.SideBySide | None  # with a tolerance
-
-
-def _found(layers: LayerPair, options: Options, geometry: bool) -> _Found:
-    is_frame = options.output is None and not options.arrow
-    keeps_all, tolerance = options.settings["keep"] == "all", options.settings.get("tolerance")
-    as_shapely = geometry and is_frame and keeps_all
-    wanted = replace(overlap_options(options), geometry=geometry, as_shapely=as_shapely)
+def _found(
+    layers: LayerPair, wanted: OverlapOptions, keeps_all: bool, tolerance: float
+) -> tuple[OverlapRows, int, tolerant.SideBySide | None]:
+    """The rows, the count of candidates, and with a tolerance the lines among them."""
     among = tolerant.unless_both_lines(layers) if tolerance else None
     found, candidates = exact_overlaps(layers, wanted, among)
     if layers.alone and not keeps_all:
@@ -174,67 +193,10 @@ def _found(layers: LayerPair, options: Options, geometry: bool) -> _Found:
     if tolerance:
         lines = tolerant.lines_overlapping(layers, tolerance, layers.alone and not keeps_all)
         candidates += len(lines.misfits)
-        found = concat_rows([found, tolerant.as_overlaps(layers, lines, geometry)])
+        found = concat_rows([found, tolerant.as_overlaps(layers, lines, wanted.geometry)])
         found = found.take(stable_order(found.left * len(layers.right) + found.right))
     found = found.take(layers.wanted(found.left, found.right)) if layers.among else found
-    return _Found(found if keeps_all else largest(found), candidates, lines)
-
-
-def _rows(options: Options, layers: LayerPair) -> Result:
-    found = _found(layers, options, options.settings["geometry"])
-    layers.report.counts["candidates"] = found.candidates
-    if found.lines is not None:
-        tolerant.warn_unless_lines(layers)
-    return overlap_result(layers, found.rows, options, found.lines)
-
-
-def overlap_result(
-    layers: LayerPair,
-    found: OverlapRows,
-    options: Options,
-    lines: tolerant.SideBySide | None = None,
-) -> Result:
-    shapes = found.geometry if options.settings["geometry"] else None
-    columns = metrics(layers, found, lines)._asdict()
-    return pair_rows(layers, found.left, found.right, columns, shapes)
-
-
-def gather_overlaps(
-    shared: Shared,
-    id: Names,
-    columns: Columns,
-    geometry: bool,
-    touching: bool,
-    min_area: float,
-    min_width: Distance,
-    keep: str,
-    tolerance: Distance = 0,
-) -> Options:
-    tolerance = length("tolerance", tolerance)
-    if tolerance and touching:
-        raise OptionError(
-            "give tolerance or touching, but not both. For all that comes within a distance, "
-            "use near."
-        )
-    given: dict[str, Any] = {"tolerance": tolerance} if tolerance else {}
-    return gather(
-        OVERLAPS,
-        shared,
-        id=id,
-        columns=columns,
-        geometry=flag("geometry", geometry),
-        touching=flag("touching", touching),
-        min_area=amount("min_area", min_area),
-        min_width=length("min_width", min_width),
-        keep=choice("keep", keep, ("all", "largest")),
-        **given,
-    )
-
-
-def overlap_options(options: Options) -> OverlapOptions:
-    names = "geometry", "touching", "min_area", "min_width"
-    settings = {name: value for name, value in options.settings.items() if name in names}
-    return OverlapOptions(**settings, perimeters=bool(settings["min_width"]))
+    return found if keeps_all else largest(found), candidates, lines
 
 
 def largest(found: OverlapRows) -> OverlapRows:

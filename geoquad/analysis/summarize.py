@@ -1,15 +1,16 @@
 """What each zone holds."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
-from typing import NamedTuple, Unpack
+from functools import partial
+from typing import Unpack
 
 import numpy as np
 
 from geoquad._arrays import Floats, Ints
-from geoquad.analysis.amounts import EXTREMES, Amounts, grouped
+from geoquad.analysis.amounts import EXTREMES, Amounts, ZoneSums, combined, grouped
 from geoquad.analysis.cells import CellTotals, OverCells
-from geoquad.analysis.classes import Classes, classes_by, merged
+from geoquad.analysis.classes import Classes, classes_by
 from geoquad.analysis.coverage import WHOLE
 from geoquad.analysis.thresholds import Thresholds
 from geoquad.engine.overlaps.inside import parts_inside
@@ -122,21 +123,12 @@ def summarize(
         return answer(cells.plan(sources[0]), sources, options)
     plan = Totals(
         summary.add_up,
-        summary.combine,
+        partial(combined, name="the features"),
         summary.rows,
         keeps_rows=True,
         reach=np.inf if wide else 0,
     )
     return answer(plan, sources, options)
-
-
-class _ZoneSums(NamedTuple):
-    """A row for each zone and class that has features, in that order."""
-
-    zone: Ints  # its row in the whole source
-    kind: Ints  # a position among the classes
-    classes: Classes
-    amounts: Amounts
 
 
 @dataclass(frozen=True)
@@ -157,7 +149,8 @@ class _Summary:
         if self.wide:
             classes.check_width(3 + len(self.metrics), name)
 
-    def add_up(self, layers: LayerPair) -> _ZoneSums:
+    def add_up(self, layers: LayerPair) -> ZoneSums:
+        """Zones are known by their rows in the whole source."""
         values, kinds, classes = self.values_of(layers.right.source)
         zone, feature, size = parts_inside(layers)
         if any(self.thresholds):
@@ -184,27 +177,16 @@ class _Summary:
                 amounts[name, "weight"] = weight * known
         count = classes.number or 1
         keys, amounts = grouped(amounts, zone * count + kinds[feature] if self.keys else zone)
-        return _ZoneSums(
+        return ZoneSums(
             layers.left.source.row_numbers[keys // count], keys % count, classes, amounts
         )
 
-    def combine(self, several: Sequence[_ZoneSums]) -> _ZoneSums:
-        places, classes = merged([each.classes for each in several], "the features")
-        kinds = np.concatenate([own[x.kind] for own, x in zip(places, several, strict=True)])
-        amounts = {
-            key: np.concatenate([x.amounts.get(key, np.zeros(len(x.zone))) for x in several])
-            for key in {key for each in several for key in each.amounts}
-        }
-        count, zones = classes.number or 1, np.concatenate([each.zone for each in several])
-        keys, amounts = grouped(amounts, zones * count + kinds)
-        return _ZoneSums(keys // count, keys % count, classes, amounts)
-
     def of_cells(self, layers: LayerPair, cells: CellTotals) -> Result:
         zones = layers.left.source
-        sums = _ZoneSums(zones.row_numbers[cells.zone], cells.kind, cells.classes, cells.amounts)
+        sums = cells.sums._replace(zone=zones.row_numbers[cells.sums.zone])
         return self.rows(layers, zones, sums)
 
-    def rows(self, layers: LayerPair, zones: Layer, sums: _ZoneSums) -> Result:
+    def rows(self, layers: LayerPair, zones: Layer, sums: ZoneSums) -> Result:
         self._check_width(sums.classes, layers.right.source.name)
         numbers, count = zones.row_numbers, len(zones)
         own = slice(*np.searchsorted(sums.zone, [numbers[0], numbers[-1] + 1]) if count else [0])

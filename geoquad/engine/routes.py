@@ -54,7 +54,7 @@ class _Pieces(NamedTuple):
 
 
 def passages(layers: LayerPair, distance: float, geometry: bool) -> Passages:
-    routes = layers.left.without_extra_parts().only(np.flatnonzero(layers.left.dimensions == 1))
+    routes = layers.left.without_extra_parts().of_dimension(1)
     index, (members, feature) = _as_drawn(layers, routes), _members(layers.right)
     others = members.only(np.flatnonzero(members.dimensions > 0))
     pieces = _through(layers.between(routes, others), index)

@@ -108,6 +108,11 @@ class IndexedLayer:
         cache.get("edges", lambda: self.edge_index._replace(dimensions=dimensions))
         return replace(self, dimensions=dimensions, cache=cache)
 
+    def of_dimension(self, dimension: int) -> IndexedLayer:
+        """The layer with only its points, its lines or its polygons."""
+        is_plain = self.kinds <= {dimension}
+        return self if is_plain else self.only(np.flatnonzero(self.dimensions == dimension))
+
     def check_are_lines(self, asker: str, cure: str) -> None:
         """A line of no length, which was repaired to a point, may pass."""
         wrong = np.flatnonzero((self.dimensions == 2) | ((self.dimensions == 0) & ~self.invalid))

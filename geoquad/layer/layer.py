@@ -268,6 +268,12 @@ class Layer:
     def _labels(self) -> Attribute:
         return self.cache.get("labels", lambda: Attribute(self.index.to_flat_index().array))
 
+    @property
+    def levels(self) -> list[Attribute]:
+        """Of the index."""
+        arrays = (self.index.get_level_values(k).array for k in range(self.index.nlevels))
+        return self.cache.get("levels", lambda: [*map(Attribute, arrays)])
+
     def counted(self, rows: Ints, example: str = "") -> Count:
         """Some features, for a tally."""
         return Count(len(rows), [*map(str, self.ids(rows[:NAMED]).as_pandas)], example)

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from pyproj import CRS
 
-from geoquad._arrays import Floats, Ints, Mask, are_finite, marked
+from geoquad._arrays import Floats, Ints, Mask, are_finite, boxes_meet, marked
 from geoquad._threads import ONE_THREAD, Pool, weighted_spans
 from geoquad.crs.identify import half_turn, is_lonlat, same_crs
 from geoquad.crs.range import extent_of
@@ -220,7 +220,7 @@ def near_part(layer: Layer, side: int, other: Layer, report: Report) -> Layer:
         return layer
     boxes, theirs = layer.geometry.boxes, other.geometry.boxes
     extent, near = extent_of(theirs), np.asarray(np.isinf(boxes).any(axis=1))  # to be told of
-    within = ((boxes[:, :2] <= extent[2:]) & (boxes[:, 2:] >= extent[:2])).all(axis=1) & ~near
+    within = boxes_meet(boxes, extent) & ~near
     tree = other.cache.get("boxes", lambda: build_some(theirs, are_finite(theirs)))
     for pairs in pair_batches(build_some(boxes, within), tree, ONE_THREAD):
         near[pairs[0]] = True

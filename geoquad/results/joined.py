@@ -6,7 +6,6 @@ import numpy as np
 
 from geoquad._arrays import Floats, Ints
 from geoquad.errors import OptionError, first_few
-from geoquad.layer.attribute import Attribute
 from geoquad.layer.layer import Layer
 from geoquad.layer.pairing import LayerPair
 from geoquad.results.result import Gaps, Result, Taken, Values
@@ -45,7 +44,7 @@ def joined(
         gaps: Gaps = "float" if rows[k].min(initial=0) < 0 else None
         attributes = [x for x in layer.attributes if not (k and x[0] in shared)]
         own.append([(name, Taken(values, rows[k], gaps)) for name, values in attributes])
-        levels.append([Taken(x, rows[k], gaps) for x in _levels(layer)] if k != lead else [])
+        levels.append([Taken(x, rows[k], gaps) for x in layer.levels] if k != lead else [])
     layout = sides[lead].layout
     place = len(own[lead]) if layout.geometry_place is None else layout.geometry_place
     place -= sum(name in shared for name in sides[1].attribute_names[:place]) if lead else 0
@@ -68,13 +67,6 @@ def joined(
     layout = source_layout(layers, sides[lead], rows[lead], suffixes[lead] if is_renamed else None)
     index = index.take(rows[lead]).set_names(level_names)
     return Result(columns, index, sides[lead].crs, layout._replace(levels=(None,)))
-
-
-def _levels(layer: Layer) -> list[Attribute]:
-    levels = range(layer.index.nlevels)
-    return layer.cache.get(
-        "levels", lambda: [Attribute(layer.index.get_level_values(k).array) for k in levels]
-    )
 
 
 def _suffixed(

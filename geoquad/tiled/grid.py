@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geoquad._arrays import Floats, Ints, Mask, are_finite
+from geoquad._arrays import Floats, Ints, are_finite
 from geoquad._threads import ONE_THREAD
 from geoquad.index.build import Nodes, build_some
 from geoquad.index.join import pair_batches
@@ -66,11 +66,6 @@ def _median(samples: Floats, axis: int) -> float:
     below = np.cumsum(np.bincount(which, samples[:, 2]))
     tiles = np.ceil(below[-1] * 1.1)
     return float(places[1 + np.abs(below[:-1] - below[-1] * (tiles // 2) / tiles).argmin()])
-
-
-def meet_box(boxes: Floats, box: Floats) -> Mask:
-    west, south, east, north = boxes.T
-    return np.asarray((west <= box[2]) & (east >= box[0]) & (south <= box[3]) & (north >= box[1]))
 
 
 def tree_of(boxes: Floats) -> Nodes:

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import shapely
 
-from geoquad._arrays import Floats, Ints, Mask, are_finite, marked
+from geoquad._arrays import Floats, Ints, Mask, are_finite, boxes_meet, marked
 from geoquad._threads import weighted_spans
 from geoquad.crs.identify import is_lonlat
 from geoquad.crs.range import extent_of
@@ -52,7 +52,7 @@ def by_tiles(
     work = _Work(stream, side, plan, task, stream.tiles[choices])
     jobs = []
     for tile in work.tiles.sides[side]:
-        count = int(grid.meet_box(work.boxes, tile.box).sum()) // MOST_MET + 1
+        count = int(boxes_meet(work.boxes, tile.box).sum()) // MOST_MET + 1
         count = count if work.is_by_pairs else max(min(count, tile.piece.rows), 1)
         jobs += [(tile, k, count) for k in range(count)]
     for made in stream.on_workers(label, work, jobs):
@@ -125,11 +125,11 @@ class _Work(Generic[Made]):
         """The other features that may meet the boxes, in a `share` of the tiles that may."""
         boxes, found = boxes[are_finite(boxes)], []
         occupancy = cache(lambda: Occupancy(_clipped(boxes, extent_of(self.boxes))))
-        for k in np.flatnonzero(grid.meet_box(self.boxes, extent_of(boxes)))[share]:
+        for k in np.flatnonzero(boxes_meet(self.boxes, extent_of(boxes)))[share]:
             tile = self.others[k]
-            if (asking := grid.meet_box(boxes, tile.box)).any():
+            if (asking := boxes_meet(boxes, tile.box)).any():
                 theirs = stored_boxes(table := load([tile.piece]))
-                rows = np.flatnonzero(grid.meet_box(theirs, extent_of(boxes[asking])))
+                rows = np.flatnonzero(boxes_meet(theirs, extent_of(boxes[asking])))
                 near = self._some(own, tile, table, rows)
                 if len(near.rows) > FEW * len(table):
                     rows = near.rows[occupancy().may_meet(theirs[near.rows])]
@@ -231,8 +231,8 @@ class _Work(Generic[Made]):
 
     def _pieces(self, own: pa.Table, whole: IndexedLayer) -> Iterator[LayerPair]:
         extent, polygons = whole.extent + np.array([-1, -1, 1, 1]), whole.main_parts.shapely()
-        for cell in _clipped(self.tiles.cells[grid.meet_box(self.tiles.cells, extent)], extent):
-            rows = np.flatnonzero(grid.meet_box(whole.boxes, cell) & (whole.dimensions == 2))
+        for cell in _clipped(self.tiles.cells[boxes_meet(self.tiles.cells, extent)], extent):
+            rows = np.flatnonzero(boxes_meet(whole.boxes, cell) & (whole.dimensions == 2))
             pieces = np.full(len(whole), None)
             pieces[rows] = intersection(polygons[rows], np.full(len(rows), shapely.box(*cell)))
             cut = whole.derived(pieces)

@@ -63,9 +63,7 @@ def stored_table(layer: Layer, rows: Ints) -> pa.Table:
     attributes = [values for _, values in layer.attributes]
     columns = [values.pick(rows) for values in attributes]
     if layer.layout.stored is None:
-        levels = (layer.index.get_level_values(k).array for k in range(layer.index.nlevels))
-        labels = layer.cache.get("levels", lambda: [*map(Attribute, levels)])
-        columns += [values.pick(rows) for values in labels]
+        columns += [values.pick(rows) for values in layer.levels]
     fields = [
         pa.field(str(k), x.values.type, metadata={flag: "" for flag in FLAGS if getattr(x, flag)})
         for k, x in enumerate(columns)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
-from geoquad._arrays import Floats, Geometries, Ints, Mask, firsts
+from geoquad._arrays import Floats, Geometries, Ints, Mask, firsts, sums_by_pair
 from geoquad._jit import helper, kernel
 from geoquad.geometry import parts
 from geoquad.geometry.coordinates import Coordinates, starts_edge, vertex_features
@@ -70,8 +70,7 @@ def dissolve_pieces(pieces: Geometries, owner: Ints, features: Ints) -> Geometri
 
 def longest(group: Ints, choice: Ints, lengths: Floats, rank: Ints) -> tuple[Ints, Ints]:
     """The groups, and for each the choice whose lengths add up to most. `rank` breaks a tie."""
-    keys, place = np.unique(group * len(rank) + choice, return_inverse=True)
-    (group, choice), sums = np.divmod(keys, len(rank)), np.bincount(place, lengths)
+    group, choice, sums = sums_by_pair(group, choice, lengths)
     most = np.zeros(group.max(initial=0) + 1)
     np.maximum.at(most, group, sums)
     order = np.lexsort((rank[choice], sums < most[group] * (1 - TIE), group))

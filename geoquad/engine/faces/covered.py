@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geoquad._arrays import Floats, Ints, Mask, concat_columns
-from geoquad.crs.range import extent_of
+from geoquad._arrays import Floats, Ints, Mask, boxes_meet, concat_columns, sums_by_pair
 from geoquad.engine.faces.unions import united, without_piles
 from geoquad.engine.overlaps import tolerant
 from geoquad.engine.overlaps.exact import exact_overlaps, overlaps_among
@@ -105,12 +104,12 @@ def _summed(
     # Cover that overlaps itself gives way to its union: first the piles, then what is left.
     cover, own = without_piles(near_part := _near(layers.right, zones), kinds)
     rows = []
-    if len(lines := np.flatnonzero(zones.dimensions == 1)):
+    if 1 in zones.kinds:
         beside = tolerant.stretches_along(layers, tolerance) if tolerance else concat_substrings([])
         beside = beside._replace(owner=kinds[beside.owner])
-        along = lines_covered(layers.between(zones.only(lines), cover), own, beside)
+        along = lines_covered(layers.between(zones.of_dimension(1), cover), own, beside)
         rows.append(Covered(along.line, along.zone, along.length))
-        zones = zones.only(np.flatnonzero(zones.dimensions == 2))
+        zones = zones.of_dimension(2)
     if found is None or cover is not near_part:
         found = pieces(layers.between(zones, cover))
     _, group, members = np.unique(
@@ -124,8 +123,7 @@ def _summed(
         more = pieces(layers.between(zones, cover.derived(singles)))
         rows.append(Covered(more.left, own[first][more.right], more.size))
     zone, kind, size = concat_columns(rows)
-    keys, group = np.unique(zone * count + kind, return_inverse=True)
-    return Covered(keys // count, keys % count, np.bincount(group, size, len(keys)).astype(float))
+    return Covered(*sums_by_pair(zone, kind, size))
 
 
 def pieces(layers: LayerPair) -> OverlapRows:
@@ -136,10 +134,8 @@ def pieces(layers: LayerPair) -> OverlapRows:
 
 def _near(layer: IndexedLayer, other: IndexedLayer) -> IndexedLayer:
     """Only the polygons whose boxes meet the other layer's extent."""
-    boxes, extent = with_margins(layer.boxes), extent_of(other.boxes)
-    near = ((boxes[:, :2] <= extent[2:]) & (boxes[:, 2:] >= extent[:2])).all(axis=1)
-    near &= layer.dimensions != 1
-    return layer if near.all() else layer.only(np.flatnonzero(near))
+    near = boxes_meet(with_margins(layer.boxes), other.extent) & (layer.dimensions != 1)
+    return layer.only(np.flatnonzero(near))
 
 
 def _overlapping(

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
-from geoquad._arrays import Floats, Geometries, Ints, Mask, firsts, marked
+from geoquad._arrays import Floats, Geometries, Ints, Mask, firsts, marked, sums_by_pair
 from geoquad.engine.faces.decompose import polygonize, snapped_coordinates, tiles
 from geoquad.engine.faces.unions import naming, without_piles
 from geoquad.engine.join import candidate_pairs
@@ -73,8 +73,7 @@ def find_gaps(layers: LayerPair, narrow_width: float) -> Holes:
 def features_beside(layer: IndexedLayer, xy: Floats, edge: Ints) -> Ints:
     """`(2, n)`: some edges of holes, and each feature across them. None has only part of one."""
     middles, index = (xy[edge] + xy[edge + 1]) / 2, layer.edge_index
-    tree = layer.only(np.flatnonzero(layer.dimensions == 2)).unprojected_tree
-    pairs = locate_points(np.tile(middles, 2), index, tree).unsure
+    pairs = locate_points(np.tile(middles, 2), index, layer.of_dimension(2).unprojected_tree).unsure
     # In a hairline both sides are within rounding. A step outwards leaves the far one behind.
     contested = np.flatnonzero(np.bincount(pairs[0])[pairs[0]] > 1)
     row, feature = pairs[:, contested]
@@ -116,9 +115,7 @@ def _neighbours(layers: LayerPair, rings: Coordinates) -> tuple[Ints, Ints, Mask
     around = np.bincount(hole, lengths, count)
 
     row, feature = features_beside(layers.left, rings.xy, edge)
-    keys, side = np.unique(hole[row] * len(layers.left) + feature, return_inverse=True)
-    hole, feature = np.divmod(keys, len(layers.left))
-    shared = np.bincount(side, lengths[row])
+    hole, feature, shared = sums_by_pair(hole[row], feature, lengths[row])
     order = np.lexsort((feature, -shared, hole))
     best, rest = order[firsts(hole[order])], order[~firsts(hole[order])]
     second = rest[firsts(hole[rest])]

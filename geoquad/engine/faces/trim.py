@@ -55,7 +55,7 @@ def trim(layers: LayerPair, rank: Ints) -> Trimmed:
     pile = piled_features(layer)
     pile = pile[np.argsort(rank[pile])]
     in_pile, settled = marked(pile, len(layer)), np.empty(0, np.int64)
-    few = layer.only(np.flatnonzero(~in_pile)) if len(pile) else layer
+    few = layer.only(np.flatnonzero(~in_pile))
     pairs = [*candidate_pairs(plane.between(few))]
     if len(pile):
         pairs += candidate_pairs(plane.between(few, layer.only(pile)))

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 import shapely
 
-from geoquad._arrays import Geometries, Ints, Mask
+from geoquad._arrays import Geometries, Ints, Mask, boxes_meet
 from geoquad.engine.overlaps.rows import (
     CONTAINS,
     TOUCHES,
@@ -58,8 +58,7 @@ def _members(layer: IndexedLayer, features: Ints) -> tuple[IndexedLayer, Ints]:
 def _meeting(a: IndexedLayer, b: IndexedLayer, ours: Ints, theirs: Ints) -> tuple[Ints, Ints, Ints]:
     """The pair, and the two members, wherever the boxes of those meet."""
     i, j = ours.repeat(3, axis=1), np.tile(theirs, 3)
-    one, other = with_margins(a.boxes)[i], with_margins(b.boxes)[j]
-    meet = ((one[..., :2] <= other[..., 2:]) & (other[..., :2] <= one[..., 2:])).all(axis=2)
+    meet = boxes_meet(with_margins(a.boxes)[i], with_margins(b.boxes)[j])
     return np.nonzero(meet)[0], i[meet], j[meet]
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geoquad._arrays import Floats, Ints, concat_columns, firsts
+from geoquad._arrays import Floats, Ints, concat_columns, firsts, sums_by_pair
 from geoquad.engine.overlaps.exact import exact_overlaps
 from geoquad.engine.overlaps.lines import Choice, lines_shared_out
 from geoquad.engine.overlaps.rows import OverlapOptions
@@ -29,27 +29,26 @@ class Inside(NamedTuple):
 def parts_inside(layers: LayerPair, may_take: Choice | None = None) -> Inside:
     """`may_take` says which zones may take a single point, or a line, that is on their border."""
     zones, features, none = layers.left, layers.right, np.empty(0, np.int64)
-    several, dimensions = [Inside(none, none, np.empty(0))], features.dimensions
-    if (zones.dimensions < 2).all():
+    several = [Inside(none, none, np.empty(0))]
+    if 2 not in zones.kinds:
         return several[0]
-    if (dimensions == 0).any():
-        several.append(_points(layers, np.flatnonzero(dimensions == 0), may_take))
-    if len(lines := np.flatnonzero(dimensions == 1)):
-        shared = lines_shared_out(layers.between(features.only(lines), zones), may_take)
+    if 0 in features.kinds:
+        several.append(_points(layers, may_take))
+    if 1 in features.kinds:
+        shared = lines_shared_out(layers.between(features.of_dimension(1), zones), may_take)
         several.append(Inside(shared.zone, shared.line, shared.length))
-    if len(polygons := np.flatnonzero(dimensions == 2)):
-        both = layers.between(zones, features.only(polygons))
+    if 2 in features.kinds:
+        both = layers.between(zones, features.of_dimension(2))
         found, _ = exact_overlaps(both, OverlapOptions(geometry=False))
         found = found.take(found.dimension == 2)
         several.append(Inside(found.left, found.right, found.size))
     return Inside(*concat_columns(several))
 
 
-def _points(layers: LayerPair, which: Ints, may_take: Choice | None) -> Inside:
-    points, owner = layers.right, None
-    if points.has_single_paths:
-        points = points if len(which) == len(points) else points.only(which)
-    else:
+def _points(layers: LayerPair, may_take: Choice | None) -> Inside:
+    points, owner = layers.right.of_dimension(0), None
+    if not points.has_single_paths:
+        which = np.flatnonzero(points.dimensions == 0)
         singles, owner = parts.explode(points.main_parts.shapely(which))
         points = points.derived(singles)
     inside, border, _ = points_in_polygons(layers.between(layers.left, points))
@@ -57,7 +56,8 @@ def _points(layers: LayerPair, which: Ints, may_take: Choice | None) -> Inside:
     zone, point = _with_borders(inside, border, points)
     if owner is None:
         return Inside(zone, point, np.ones(len(zone)))
-    return _summed(zone, which[owner[point]], np.ones(len(zone)), len(layers.left))
+    feature, zone, count = sums_by_pair(which[owner[point]], zone, np.ones(len(zone)))
+    return Inside(zone, feature, count)
 
 
 def _with_borders(inside: Ints, border: Ints, points: IndexedLayer) -> Ints:
@@ -67,8 +67,3 @@ def _with_borders(inside: Ints, border: Ints, points: IndexedLayer) -> Ints:
     border = border[:, np.bincount(inside[1], minlength=len(points))[border[1]] == 0]
     border = border[:, np.lexsort(border)]
     return np.hstack([inside, border[:, firsts(border[1])]])
-
-
-def _summed(zone: Ints, feature: Ints, size: Floats, zones: int) -> Inside:
-    keys, row = np.unique(feature * zones + zone, return_inverse=True)
-    return Inside(keys % zones, keys // zones, np.bincount(row, size, len(keys)).astype(float))

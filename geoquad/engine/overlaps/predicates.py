@@ -3,7 +3,7 @@
 import numpy as np
 import shapely
 
-from geoquad._arrays import Ints, Mask, concat_columns, firsts
+from geoquad._arrays import Ints, Mask, boxes_meet, concat_columns, firsts
 from geoquad._threads import weighted_spans
 from geoquad.engine.join import PairTest, join
 from geoquad.engine.memory_estimate import ROW_BYTES, check_memory
@@ -25,8 +25,10 @@ def pairs_where(layers: LayerPair, predicate: str | None) -> Ints:
     """`(2, k)` positions, ordered by left and then right. With None, those whose boxes meet."""
 
     def decide(pairs: Ints) -> Ints:
-        meet = holds(layers, pairs, predicate) if predicate else _boxes_meet(layers, pairs)
-        return pairs[:, meet]
+        if predicate:
+            return pairs[:, holds(layers, pairs, predicate)]
+        # The trees allow for rounding.
+        return pairs[:, boxes_meet(layers.left.boxes[pairs[0]], layers.right.boxes[pairs[1]])]
 
     def inside(pairs: Ints) -> Ints:
         side = int(2 in layers.left.kinds)  # of the points
@@ -47,12 +49,6 @@ def pairs_where(layers: LayerPair, predicate: str | None) -> Ints:
     if (keys[1:] < keys[:-1]).any():
         return np.stack(np.divmod(np.sort(keys, kind="stable"), len(layers.right)))
     return pairs
-
-
-def _boxes_meet(layers: LayerPair, pairs: Ints) -> Mask:
-    """Exactly, whereas the trees allow for rounding."""
-    a, b = layers.left.boxes[pairs[0]], layers.right.boxes[pairs[1]]
-    return ((a[:, :2] <= b[:, 2:]) & (b[:, :2] <= a[:, 2:])).all(axis=1)
 
 
 def relations(layers: LayerPair, pairs: Ints, any_place: bool = False) -> tuple[Relations, Mask]:
