@@ -29,6 +29,12 @@ def test_windows_are_shared_out(agree, scene, monkeypatch, caplog, wide):
     assert "coverage: 3 tasks" in caplog.text and "summarize: 3 tasks" in caplog.text
 
 
+def test_closed_lines_alone_are_not_taken_for_polygons(agree, scene, monkeypatch):
+    zones, path = scene
+    monkeypatch.setattr("geoquad.tiled.stream.SPAN_BYTES", 200_000)
+    agree("coverage", zones.iloc[:3].boundary, path, by="band_1")
+
+
 def test_zones_that_outweigh_the_raster_are_shared_out(agree, tmp_path, monkeypatch):
     path = save(tmp_path / "people.tif", np.arange(12.0).reshape(3, 4))
     x, y = np.random.default_rng(0).uniform(-1, 4, (2, 200))
