@@ -15,7 +15,7 @@ Places = NDArray[np.complex128]  # x + iy, which sort and compare as one value
 
 
 def as_places(xy: Floats) -> Places:
-    return np.asarray(xy[:, 0] + 1j * xy[:, 1])
+    return np.asarray(xy[..., 0] + 1j * xy[..., 1])
 
 
 def mismatches(shapes: Geometries, among: Places, gap: float, width: float) -> Places:

@@ -57,7 +57,7 @@ class CoordinateStore(_MakingStore):
         return geometries_of(select(self.coordinates, rows))
 
     def wkb(self, rows: Ints) -> pa.LargeBinaryArray:
-        return wkb.write(self.coordinates, rows)
+        return wkb.write_wkb(self.coordinates, rows)
 
 
 class FlatStore(_MakingStore):

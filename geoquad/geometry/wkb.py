@@ -85,7 +85,7 @@ def parse(wkb: pa.LargeBinaryArray) -> tuple[Coordinates, Codes, Codes]:
     return out._replace(xy=xy[: paths[-1]], paths=paths, is_hole=is_hole), codes, extras
 
 
-def write(coordinates: Coordinates, which: Ints) -> pa.LargeBinaryArray:
+def write_wkb(coordinates: Coordinates, which: Ints) -> pa.LargeBinaryArray:
     """Some features as GEOS would write `geometries_of` them."""
     first, after = coordinates.features[which], coordinates.features[which + 1]
     vertices = (coordinates.paths[after] - coordinates.paths[first]).sum()

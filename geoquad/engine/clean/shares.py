@@ -8,9 +8,10 @@ import shapely
 
 from geoquad._arrays import Floats, Geometries, Ints, Mask, firsts
 from geoquad.engine.clean.pieces import Edges, dissolve_pieces, longest
-from geoquad.engine.clean.sites import Borders, as_places, as_xy, sites_along, voronoi_edges
+from geoquad.engine.clean.sites import Borders, as_xy, sites_along, voronoi_edges
 from geoquad.geometry import parts
 from geoquad.geometry.coordinates import coordinates_of
+from geoquad.geometry.mismatches import as_places
 from geoquad.geometry.tolerance import width_tolerance
 
 SITES = 16  # round a gap, at the least

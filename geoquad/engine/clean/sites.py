@@ -8,17 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 import shapely
-from numpy.typing import NDArray
 
 from geoquad._arrays import Floats, Ints, Rows, firsts, offsets, owners
 from geoquad._jit import kernel
 from geoquad._threads import ONE_THREAD
+from geoquad.geometry.mismatches import Places
 from geoquad.index.build import build
 from geoquad.index.join import all_pairs
 
 FINEST = 1 / 64  # of the gap's width; sites of one side that are closer are one
-
-Places = NDArray[np.complex128]  # points as complex numbers
 
 
 class Borders(NamedTuple):
@@ -38,10 +36,6 @@ class Sites(NamedTuple):
 
     def take(self, rows: Rows) -> "Sites":
         return Sites(self.places[rows], self.gap[rows], self.side[rows])
-
-
-def as_places(xy: Floats) -> Places:
-    return xy[..., 0] + 1j * xy[..., 1]
 
 
 def as_xy(places: Places) -> Floats:
