@@ -109,6 +109,13 @@ def test_the_nearest_may_lie_across_the_antimeridian(agree, crs):
     agree("near", places, k=2, tile_size=12)
 
 
+def test_lines_run_along_each_other_across_the_antimeridian(agree):
+    x, y = np.repeat([179.99999, -179.99999], 20), np.tile(np.arange(20), 2)
+    lines = shapely.linestrings(np.stack([np.c_[x, y], np.c_[x, y + 0.01]], axis=1))
+    layer = gpd.GeoSeries(lines, crs=4326)
+    assert agree("overlaps", layer, tolerance=3, tile_size=12)["rows"] == 20
+
+
 def test_a_border_between_zones_of_two_tiles_counts_once(agree):
     zones = gpd.GeoSeries(shapely.box(np.arange(40), 0, np.arange(40) + 1, 1))
     agree("summarize", zones, gpd.GeoSeries.from_xy(np.arange(9) * 5, [0.5] * 9), tile_size=10)

@@ -20,14 +20,15 @@ CONVERT = "Convert it first, as with ogr2ogr or QGIS"
 SAVE_AS = "Save it as .xlsx or .csv"
 TIFF = rb"II[*+]\0|MM\0[*+]"
 RASTER = (
-    "A raster must be one local GeoTIFF, given as the cover in coverage, the features in "
-    "summarize, or the weights in apportion"
+    "A raster must be one local GeoTIFF, unpacked, and given as the cover in coverage, the "
+    "features in summarize, or the weights in apportion. gdal_translate converts other formats"
 )
 # What users bring that is not read: how it starts, what it is, and what to do.
 UNREAD = (
     (TIFF, "a TIFF image", RASTER),
     (rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|....jP  ", "an image", RASTER),
     (rb"CDF[\x01\x02\x05]|\x89HDF", "a NetCDF or HDF file", RASTER),
+    (rb"(?i)\s*ncols\s+\d+\s+nrows\s|EHFA_HEADER_TAG|\s*<VRTDataset", "a raster", RASTER),
     (rb"%PDF-", "a PDF document", "Ask for the data that it was made from"),
     (rb"\xd0\xcf\x11\xe0", "an old or encrypted Office file, such as .xls", SAVE_AS),
     (rb"PK\x03\x04.{26}mimetypeapplication/vnd.oasis", "an OpenDocument file", SAVE_AS),

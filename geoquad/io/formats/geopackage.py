@@ -15,6 +15,7 @@ from geoquad.errors import ReadError, WriteError, counted, first_few
 from geoquad.io import registry
 from geoquad.io.dataset import Dataset, Request, unused
 from geoquad.io.files.atomic import draft_folder
+from geoquad.io.files.sniff import RASTER
 from geoquad.io.formats import gdal, gdal_write
 from geoquad.io.job import Job
 from geoquad.io.spool import Spool
@@ -27,6 +28,7 @@ IN_USE = "another program has it open. Close it there first, or write to another
 PATIENCE = 2  # seconds to wait for another program's lock
 RESERVED = ("gpkg", "sqlite_", "rtree_")  # how the names of the format's own tables start
 QGIS_TABLES = ("layer_styles", "qgis_projects")
+RASTER_TYPES = {"tiles", "2d-gridded-coverage"}
 WAL_FLAG = 18  # this byte of the header is 2 if even reading makes files beside the database
 
 
@@ -35,7 +37,7 @@ def _journals(path: Path) -> list[Path]:
     return [each for each in beside if each.is_file() and each.stat().st_size]
 
 
-def _private(request: Request) -> Path:
+def _private(request: Request, recount: bool = False) -> Path:
     """A name for the file under which SQLite writes nothing beside the original."""
     path = request.path.resolve()
     with path.open("rb") as file:
@@ -48,17 +50,22 @@ def _private(request: Request) -> Path:
         raise ReadError("it is cut short. Copy or export it again")
     # pyogrio refuses a layer of mixed types that must have Z. In a copy, Z is made optional.
     refused = bool(_query(path, f"SELECT 1 FROM gpkg_geometry_columns WHERE {ANY_TYPE_WITH_Z}"))
-    copy = header[WAL_FLAG] == 2 or bool(journals) or refused
+    copy = header[WAL_FLAG] == 2 or bool(journals) or refused or recount
     alias = gdal.plain_name(path, ".gpkg", request, copy)
     for journal in journals:
         shutil.copyfile(journal, f"{alias}{journal.name.removeprefix(path.name)}")
-    if refused:
+    if refused or recount:
         with closing(sqlite3.connect(alias)) as database, database:
-            database.execute(f"UPDATE gpkg_geometry_columns SET z = 2 WHERE {ANY_TYPE_WITH_Z}")
+            if refused:
+                database.execute(f"UPDATE gpkg_geometry_columns SET z = 2 WHERE {ANY_TYPE_WITH_Z}")
+            if recount:
+                database.execute("DROP TABLE IF EXISTS gpkg_ogr_contents")
     if not is_one(alias):
         raise ReadError(
             "it is a damaged GeoPackage, or another kind of SQLite file. Export it again"
         )
+    if set(_query(alias, "SELECT data_type FROM gpkg_contents") or ["none"]) <= RASTER_TYPES:
+        raise ReadError(f"it holds only rasters. {RASTER}")
     return alias
 
 
@@ -96,6 +103,14 @@ def read(request: Request) -> Iterator[Dataset]:
     info = gdal.layer_info(path, request)
     among = _indexed(path, info, request)
     key, table = _quoted(info["fid_column"]), _quoted(str(request.layer))
+    # GDAL trusts the count that it stored, which other programs may leave as it was. It then makes
+    # up rows, or tells of too few.
+    if not among and _query(path, f"SELECT count(*) FROM {table}") not in (
+        None,
+        [str(info["features"])],
+    ):
+        path = _private(request, recount=True)
+        info = gdal.layer_info(path, request)
     ends = f"SELECT min({key}) FROM {table} UNION ALL SELECT max({key}) FROM {table}"
     counts = among and _query(path, ends) == ["1", str(info["features"])]  # so none need be read
     for data in gdal.read(path, request, info, fids=not counts, among=among, first_id=1):

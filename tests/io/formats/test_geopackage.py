@@ -10,6 +10,7 @@ import shapely
 
 import geoquad
 from geoquad.io.formats import geopackage
+from geoquad.io.split import split_scan
 from tests.io.samples import plots, warnings_allowed
 
 
@@ -122,3 +123,24 @@ def test_a_file_that_gdal_would_start_afresh_keeps_its_tables(tmp_path):
     with warnings_allowed(), pytest.raises(geoquad.WriteError, match="tiles in it would be lost"):
         geoquad.write(wells(1), path, layer="wells")
     assert path.read_bytes() == before
+
+
+@pytest.mark.parametrize("stored", [4, 9, 20])
+def test_a_stale_count_of_rows_neither_loses_rows_nor_makes_them_up(tmp_path, stored):
+    wells(9, depth=range(9)).to_file(path := tmp_path / "a.gpkg", SPATIAL_INDEX="NO")
+    with closing(sqlite3.connect(path)) as database, database:
+        database.execute("DELETE FROM a WHERE depth = 2")
+        database.execute("UPDATE gpkg_ogr_contents SET feature_count = ?", [stored])
+    before, depths = path.read_bytes(), [0, 1, 3, 4, 5, 6, 7, 8]
+    assert geoquad.read(path).depth.tolist() == depths
+    spans = split_scan(geoquad.scan(path), 3, 2**20)
+    found = [x.columns["depth"].values.to_pylist() for span in spans for x in span.batches(None)]
+    assert found == [depths[:3], depths[3:6], depths[6:]] and path.read_bytes() == before
+
+
+def test_one_of_only_rasters_is_not_called_damaged(tmp_path):
+    wells(1).to_file(path := tmp_path / "a.gpkg")
+    with closing(sqlite3.connect(path)) as database, database:
+        database.execute("UPDATE gpkg_contents SET data_type = 'tiles'")
+    with pytest.raises(geoquad.ReadError, match="only rasters"):
+        geoquad.read(path)

@@ -194,6 +194,7 @@ def test_sheets_follow_the_rules_of_csv(tmp_path):
     ("name", "content", "what"),
     [
         ("a.tif", b"II*\0\x08\0\0\0", "a TIFF image"),
+        ("a.asc", b"ncols 4\r\nnrows 4\r\nxllcorner 0", "a raster.*gdal_translate"),
         ("a.xls", b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", "such as .xls"),
         ("a.zip", b"7z\xbc\xaf\x27\x1c", "an archive"),
         ("a.geojson", b"<!DOCTYPE html>\n<html>", "a web page"),
