@@ -106,7 +106,7 @@ def near(
 
 
 def check_sight(layers: LayerPair, found: Nearby, distance: float, k: int | None) -> None:
-    """Raise if what was cut off the right source, as undrawable, could have been in the answer."""
+    """Raise if what was cut off the right source, as off the map, could have been in the answer."""
     if layers.right.retained is None or distance <= SIGHT:
         return
     seen = np.bincount(found.left[found.distance <= SIGHT], minlength=len(layers.left))
@@ -115,6 +115,6 @@ def check_sight(layers: LayerPair, found: Nearby, distance: float, k: int | None
         cut = source.named(np.flatnonzero(layers.right.retained < 1))
         raise CRSError(
             f"{source.name}: feature {cut} cannot "
-            f"be drawn in the left source's CRS, so the search ends at {SIGHT / 1000:,.0f} km. "
+            f"be projected to the left source's CRS, so the search ends at {SIGHT / 1000:,.0f} km. "
             "Give a shorter distance, or bring the left source to lon/lat."
         )

@@ -17,7 +17,7 @@ from geoquad.layer.reproject import rough_shift_in
 from geoquad.options import Options
 
 MOST_PROJECTIONS = 3  # to keep a layer in; each row that is asked may have one of its own
-ONLY_IF_NEAR = "undrawable", "refused", "left out", "invalid", "no area", "repaired", "skipped"
+ONLY_IF_NEAR = "off the map", "refused", "left out", "invalid", "no area", "repaired", "skipped"
 
 
 def right_shapes(

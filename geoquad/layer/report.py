@@ -47,7 +47,7 @@ ERRORS = {
         "way round (antimeridian= in Python).",
     ),
     "no transform": (CRSError, "{example}."),
-    "undrawable": (
+    "off the map": (
         CRSError,
         "feature {ids} {example}. Clip the source to the area of interest, or bring the other "
         "source to its CRS, as swapping the two does.",

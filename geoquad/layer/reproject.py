@@ -24,7 +24,7 @@ from geoquad.geometry.repair import Repaired, RepairMethod, repair_column, rows_
 from geoquad.layer.report import Note
 from geoquad.layer.ruler import choose_ruler
 
-SIGHT = 2e6  # metres; how far `near` sees features that the left CRS can draw only in part
+SIGHT = 2e6  # metres; how far `near` sees features that the left CRS can map only in part
 POLAR = 89 / 180  # of half a turn
 LONG_EDGE = 50_000.0  # metres; following one takes dozens of vertices
 MOST_ROWS = 100_000  # in a task
@@ -76,14 +76,14 @@ def reproject_layer(
         for why, rows in still.items():
             faults[why] = np.union1d(faults.get(why, rows[:0]), cut[rows])
 
-    undrawable = np.zeros(len(given), bool)
+    off_map = np.zeros(len(given), bool)
     for why, rows in faults.items():
         these = np.bincount(rows, minlength=len(given)) > 0
         note("not finite", these & rows_not_finite(given))
-        if not undrawable.any():
-            note("undrawable", these, why)
-        undrawable |= these
-    return ReprojectedLayer(result.without(undrawable), far, invalid, retained)
+        if not off_map.any():
+            note("off the map", these, why)
+        off_map |= these
+    return ReprojectedLayer(result.without(off_map), far, invalid, retained)
 
 
 def rough_shift_in(window: Window | None, boxes: Floats, own: CRS, crs: CRS) -> str | None:

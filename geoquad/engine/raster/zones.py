@@ -93,16 +93,16 @@ def _in_crs(zones: IndexedLayer, raster: Raster, report: Report) -> tuple[Coordi
         )
     except CRSError as error:
         raise CRSError(f"{raster.image.name}: {error}") from None
-    if "undrawable" in faults and not is_lonlat(crs):
+    if "off the map" in faults and not is_lonlat(crs):
         rows = np.flatnonzero(reprojected.types < 0)
         cut, still = _cut_at_map_edge(shapes.take(rows), own, raster, pool)
         reprojected, is_whole[rows] = reprojected.replaced(rows, cut), False
-        del faults["undrawable"]
+        del faults["off the map"]
         faults |= {kind: fault._replace(rows=rows[fault.rows]) for kind, fault in still.items()}
     name = zones.source.name
     if fault := faults.get("no transform"):
         raise CRSError(f"{name}: {fault.detail}.")
-    if fault := faults.get("undrawable"):
+    if fault := faults.get("off the map"):
         why = fault.detail.replace(crs_name(crs), f"the CRS of {raster.image.name}")
         raise CRSError(
             f"{name}: feature {zones.source.named(fault.rows)} {why}. Clip the zones to the area "
