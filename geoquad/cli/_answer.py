@@ -15,7 +15,7 @@ import geoquad
 from geoquad.cli._digest import Digest
 from geoquad.cli._flags import Flags
 from geoquad.cli._sources import scanned
-from geoquad.cli._terminal import Head
+from geoquad.cli._terminal import show_batches
 from geoquad.errors import counted
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ def answer(
     """
     from geoquad.io.scan import scan
 
-    started, digest, head = time.monotonic(), digest or Digest(), Head()
+    started, digest = time.monotonic(), digest or Digest()
     flags = Flags.given()
     options = {name: value for name, value in options.items() if name not in Flags._fields}
     target = flags.target(bool(options.get("geometry", not flags.no_geometry)))
@@ -52,14 +52,10 @@ def answer(
 
     def watch(data: "Dataset | None") -> None:
         if data is None:
-            digest.reset()
-            head.reset()
-            return
+            return digest.reset()
         if tidy:
             tidy(data)
         digest.add(data)
-        if not target.writes:
-            head.add(data)
 
     target = replace(target, watch=watch)
     if "geometry" in options:
@@ -92,7 +88,8 @@ def answer(
             pictures.write(table, scans if len(scans) <= 2 else scans[:1], options)
             _write(table, target)
             digest.notes = table.attrs["geoquad"]
-    head.show(digest.rows, _named_in(options))
+    if digest.head and not target.writes:
+        show_batches(digest.head, digest.rows, _named_in(options))
 
     made = ", ".join(
         path for path in (flags.output, flags.report, flags.plot) if path not in (None, "-")

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from geoquad.io.dataset import Dataset, JsonObject
 
+SHOWN_ROWS = 10
+
 
 class Digest:
     """Of the columns `names`: how often each text comes, and the range and total of numbers.
@@ -21,6 +23,7 @@ class Digest:
 
     def reset(self) -> None:
         self.rows = 0
+        self.head: list[Dataset] = []  # the first rows, for a terminal
         self.counts = defaultdict[str, Counter[str]](Counter)
         self.least: dict[str, float] = {}
         self.most: dict[str, float] = {}
@@ -32,6 +35,8 @@ class Digest:
         import pyarrow as pa
         import pyarrow.compute as pc
 
+        if (wanted := min(SHOWN_ROWS - self.rows, data.length)) > 0:
+            self.head.append(data.sliced(slice(0, wanted)))
         self.rows += data.length
         for name in filter(data.columns.__contains__, self._names if data.length else ()):
             values = data.columns[name].values

@@ -248,7 +248,8 @@ tiling = together(
     option("--scheduler ADDRESS", "Run in tiles, on this Dask cluster."),
     option("--tile-size N", "Run in tiles of about N features.", type=int),
 )
-analysis = together(geometry, measure, invalid, antimeridian, reading, placing, running)
+measuring = together(measure, invalid, antimeridian, reading, placing, running)
+analysis = together(geometry, measuring)
 of_one_source = together(output, choosing, id, columns, analysis)
 of_two_sources = together(output, choosing_each, id, columns, analysis)
 distance = length("--distance", IN_METRES, required=True)

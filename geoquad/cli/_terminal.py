@@ -14,7 +14,6 @@ if TYPE_CHECKING:
 
     from geoquad.io.dataset import Dataset
 
-SHOWN_ROWS = 10
 GAP = "  "
 WIDEST, NARROWEST = 24, 10  # letters to a cell of text
 
@@ -26,31 +25,17 @@ ANSWERS = re.compile(
 DETAILS = ("closest_time", "end", "width", "group")
 
 
-class Head:
-    """The first rows of a result that comes in batches."""
+def show_batches(batches: list["Dataset"], rows: int, asked: Collection[object]) -> None:
+    """The first batches of a result that has so many `rows`."""
+    import pandas as pd
 
-    def __init__(self) -> None:
-        self.reset()
+    from geoquad.io.dataset import concatenated
+    from geoquad.io.frames import series_of
 
-    def reset(self) -> None:
-        self._batches: list[Dataset] = []
-
-    def add(self, data: "Dataset") -> None:
-        if wanted := min(SHOWN_ROWS - sum(each.length for each in self._batches), data.length):
-            self._batches.append(data.sliced(slice(0, wanted)))
-
-    def show(self, rows: int, asked: Collection[object]) -> None:
-        if not self._batches:
-            return
-        import pandas as pd
-
-        from geoquad.io.dataset import concatenated
-        from geoquad.io.frames import series_of
-
-        data = concatenated(self._batches)
-        columns = {k: series_of(x) for k, x in data.columns.items()}
-        head = pd.DataFrame(columns, pd.RangeIndex(data.length))
-        show(head, [name for name in asked if name in columns], rows - data.length)
+    data = concatenated(batches)
+    columns = {k: series_of(x) for k, x in data.columns.items()}
+    head = pd.DataFrame(columns, pd.RangeIndex(data.length))
+    show(head, [name for name in asked if name in columns], rows - data.length)
 
 
 def show(head: "DataFrame", asked: Collection[object] = (), more_rows: int = 0) -> None:

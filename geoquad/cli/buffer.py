@@ -20,12 +20,7 @@ from geoquad.errors import counted
 @_options.choosing
 @_options.id
 @_options.columns
-@_options.measure
-@_options.invalid
-@_options.antimeridian
-@_options.reading
-@_options.placing
-@_options.running
+@_options.measuring
 def buffer(source: str, **options: object) -> None:
     """Grow the features of SOURCE by a distance on the ground."""
     answer("buffer", [source], options, lambda x: counted(x.rows, "buffer"))
