@@ -128,6 +128,17 @@ def test_a_damaged_cache_is_made_again(run, tmp_path):
 
 
 @pytest.mark.slow
+def test_a_cache_that_is_read_only_serves_with_what_it_has(run, tmp_path):
+    # Permissions would not stop root. This is how Numba finds out whether it may write.
+    read_only = "import tempfile; tempfile.TemporaryFile = lambda dir: open(dir, 'w')"
+    assert run(LARGE_JOB, read_only) == ("2.0", 1)
+    assert not list(tmp_path.rglob("*.nbc"))
+    assert run(LARGE_JOB) == ("2.0", 1)
+    os.utime(tmp_path / "own.py", (1e9, 1e9))
+    assert run(LARGE_JOB, read_only) == ("2.0", 0)
+
+
+@pytest.mark.slow
 @pytest.mark.skipif(os.name != "posix", reason="needs a limit on the size of files")
 def test_a_full_disk_stops_no_job(run):
     full = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))"

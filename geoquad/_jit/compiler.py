@@ -42,10 +42,12 @@ class Compiled:
         # Numba names its files after this, and would notice a change only in the kernel's own file.
         own.__qualname__ = f"{function.__name__}_{_digest(function)}"
         options = _OPTIONS | (internals.kernel_options(allocates) if TESTED else {})
-        try:
-            self.dispatcher = numba.njit(cache=True, **options)(own)
-        except RuntimeError:  # neither the package's folder nor the user's cache can be written
-            self.dispatcher = numba.njit(**options)(own)
+        self.dispatcher = numba.njit(**options)(own)
+        with suppress(RuntimeError):  # no folder has the kernel, and none can be written
+            if TESTED:
+                internals.enable_caching(self.dispatcher)
+            else:
+                self.dispatcher.enable_caching()
         notice.follow(self.dispatcher)
         self.dispatcher.compile = keeping_signals()(self.dispatcher.compile)
         if cache_path := self.dispatcher.stats.cache_path:
@@ -54,8 +56,6 @@ class Compiled:
             self._tally = folder / f"{own.__qualname__}.spent"
             with suppress(OSError):
                 self.spent_before = self._tally.stat().st_size * TICK
-            if TESTED:
-                internals.check_cache(self.dispatcher)
 
     def note_spent(self, seconds: float) -> None:
         """Tell later runs what Python cost, as a file's length, so that any can add to it."""

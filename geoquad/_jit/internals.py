@@ -2,7 +2,9 @@
 
 import pickle
 import zlib
+from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from numba.core import caching, codegen, compiler, serialize
@@ -67,8 +69,29 @@ def kernel_options(allocates: bool) -> dict[str, Any]:
     return _SHARED | {"_nrt": allocates}
 
 
+def _also_read_only(kind: Any) -> type:
+    """One of Numba's ways to find the cache, for which a folder that has the kernel will do."""
+
+    class Locator(kind):
+        def __init__(self, function: Callable[..., object], file: str) -> None:
+            super().__init__(function, file)
+            self._name = function.__qualname__
+
+        def ensure_cache_path(self) -> None:
+            if not any(Path(self.get_cache_path()).glob(f"*.{self._name}-*.nbc")):
+                super().ensure_cache_path()
+
+        def get_source_stamp(self) -> str:
+            """The name has a digest of the source. A file's time changes in a container image."""
+            return self._name
+
+    return Locator
+
+
 class _Checksummed(caching.CompileResultCacheImpl):
     """LLVM would run damaged machine code as it is. zlib notices the damage."""
+
+    _locator_classes = tuple(map(_also_read_only, caching.CacheImpl._locator_classes))
 
     def reduce(self, result: Any) -> bytes:
         return zlib.compress(serialize.dumps(super().reduce(result)), 1)
@@ -97,5 +120,5 @@ class _Cache(caching.FunctionCache):
             super().save_overload(signature, result)
 
 
-def check_cache(dispatcher: Any) -> None:
+def enable_caching(dispatcher: Any) -> None:
     dispatcher._cache = _Cache(dispatcher.py_func)
