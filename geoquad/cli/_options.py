@@ -132,6 +132,11 @@ _name_for_each_side = for_each_side(
 lists_for_each_side = for_each_side(lambda given: [split_names(text) for text in given])
 id = repeated(
     "--id COLUMN",
+    "The column that names features, or zones.  [default: the row number]",
+    _name_for_each_side,
+)
+id_for_each = repeated(
+    "--id COLUMN",
     "The column that names features, or LEFT,RIGHT.  [default, or if empty: the row number]",
     _name_for_each_side,
 )
@@ -251,7 +256,8 @@ tiling = together(
 measuring = together(measure, invalid, antimeridian, reading, placing, running)
 analysis = together(geometry, measuring)
 of_one_source = together(output, choosing, id, columns, analysis)
-of_two_sources = together(output, choosing_each, id, columns, analysis)
+of_zones = together(output, choosing_each, id, columns, analysis)
+of_two_sources = together(output, choosing_each, id_for_each, columns, analysis)
 distance = length("--distance", IN_METRES, required=True)
 thresholds = together(
     option("--min-area M2", "Ignore smaller pieces.", type=float, default=0),

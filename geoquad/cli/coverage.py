@@ -29,7 +29,7 @@ Layers = str | tuple[str | None, ...] | None  # a tuple has one for each source
 @_options.option("--wide", "With --by, columns for each class instead.")
 @_options.column_list("--names", "For the covers' columns.  [default: the files' names]")
 @_options.tolerance
-@_options.of_two_sources
+@_options.of_zones
 def coverage(
     zones: str, covers: tuple[str, ...], names: list[str], layer: Layers, **options: object
 ) -> None:

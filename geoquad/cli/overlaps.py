@@ -13,7 +13,7 @@ from geoquad.errors import counted
 @click.argument("right", required=False)
 @_options.output
 @_options.choosing_each
-@_options.id
+@_options.id_for_each
 @_options.columns
 @_options.minimums
 @_options.tolerance

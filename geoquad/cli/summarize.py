@@ -18,7 +18,7 @@ from geoquad.errors import counted
 @_options.column_list("--min", "Columns to take the least of.")
 @_options.column_list("--max", "Columns to take the greatest of.")
 @_options.thresholds
-@_options.of_two_sources
+@_options.of_zones
 def summarize(zones: str, features: str, **options: object) -> None:
     """Count and measure the FEATURES in each of ZONES, be they points, lines or polygons."""
     answer("summarize", [zones, features], options, _summary, Digest("feature_count"))
