@@ -216,6 +216,15 @@ def test_a_hole_that_one_feature_draws_is_no_gap(others, areas, neighbour):
     assert gaps["area"].tolist() == pytest.approx(areas)
 
 
+def test_an_island_is_among_a_gaps_neighbours():
+    around = [(0, 0, 10, 30), (20, 0, 30, 30), (10, 0, 20, 9), (10, 21, 20, 30)]
+    (gap,) = geoquad.check(series(*around, (10.1, 9.1, 19.9, 20.9))).itertuples()
+    assert (gap.left_id, gap.right_id) == (4, 0)
+    donut = shapely.box(0, 0, 90, 90).difference(shapely.box(30, 30, 60, 60))
+    (gap,) = geoquad.check(series((30.1, 30.1, 59.9, 59.9), donut)).itertuples()
+    assert (gap.left_id, gap.right_id) == (1, 0)
+
+
 @pytest.mark.parametrize("steps", [140, 1000, 10**9])
 def test_a_hairline_gap_is_between_two_features_and_the_longer_side_is_left(steps):
     x, y = 600_000.0, 5_400_000.0

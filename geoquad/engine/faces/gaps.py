@@ -26,7 +26,7 @@ class Holes(NamedTuple):
     """The holes in the ground that a layer covers. Most are gaps."""
 
     polygons: Geometries
-    left: Ints  # the feature with the longest stretch of its outer ring
+    left: Ints  # the feature with the longest stretch of its border, be it an island
     right: Ints  # the one with the next longest, or -1
     areas: Floats
     perimeters: Floats
@@ -107,18 +107,20 @@ def _without_islands(layers: LayerPair, polygons: Geometries) -> Geometries:
 
 
 def _neighbours(layers: LayerPair, rings: Coordinates) -> tuple[Ints, Ints, Mask]:
-    """The two features with most of each outer ring, and whether the first has all of it."""
+    """The two features with most of each border, and whether one has all of the outer ring."""
     edge, hole = edges(rings)
-    on_shell = ~rings.is_hole.repeat(np.diff(rings.paths) - 1)
-    edge, hole, count = edge[on_shell], hole[on_shell], len(rings.dimensions)
     lengths = np.hypot(*(rings.xy[edge + 1] - rings.xy[edge]).T)
-    around = np.bincount(hole, lengths, count)
+    on_shell = np.where(rings.is_hole.repeat(np.diff(rings.paths) - 1), 0, lengths)
+    count = len(rings.dimensions)
+    around = np.bincount(hole, on_shell, count)
 
     row, feature = features_beside(layers.left, rings.xy, edge)
+    whose, _, of_shell = sums_by_pair(hole[row], feature, on_shell[row])
+    one_sided = marked(whose[of_shell >= around[whose] * (1 - 1e-9)], count)
     hole, feature, shared = sums_by_pair(hole[row], feature, lengths[row])
     order = np.lexsort((feature, -shared, hole))
     best, rest = order[firsts(hole[order])], order[~firsts(hole[order])]
     second = rest[firsts(hole[rest])]
     left, right = np.full((2, count), -1)
     left[hole[best]], right[hole[second]] = feature[best], feature[second]
-    return left, right, np.bincount(hole[best], shared[best], count) >= around * (1 - 1e-9)
+    return left, right, one_sided
