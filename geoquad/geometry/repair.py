@@ -21,13 +21,14 @@ from geoquad._threads import Pool, weighted_spans
 from geoquad.geometry import parts
 from geoquad.geometry.column import GeometryColumn
 from geoquad.geometry.coordinates import coordinates_of, vertex_features
-from geoquad.geometry.nesting import renested
+from geoquad.geometry.nesting import boxes_within, renested, share_area
 from geoquad.geometry.ordinates import with_ordinates
 from geoquad.geometry.overlay.boolean import difference
 from geoquad.geometry.overlay.union import collected, union_by_group, union_of_parts
 from geoquad.geometry.overlay.winding import enclosed
 from geoquad.geometry.parsed import FEATURE_COST, SOUND
 from geoquad.geometry.parts import COLLECTION, DIMENSION_OF_TYPE, MULTIPOINT, RING
+from geoquad.geometry.tolerance import margins
 from geoquad.geometry.validity import is_invalid, is_valid, plainly_valid
 
 MANY_HOLES = 16
@@ -152,13 +153,13 @@ def _repaired_polygons(polygons: Geometries) -> Geometries:
 
 
 def _from_rings(singles: Geometries) -> Geometries:
-    """What each shell encloses, less what its holes do. A hole that lies apart is an island."""
+    """What each shell encloses, less what its holes do. A hole that lies outside is an island."""
     rings, owner = shapely.get_rings(singles, return_index=True)
     areas, is_shell = enclosed(rings), firsts(owner)
     shells, holes, owner = areas[is_shell], areas[~is_shell], owner[~is_shell]
     if not len(holes):
         return shells
-    inner = shapely.intersects(shells[owner], holes)
+    inner = share_area(shells[owner], holes)
     rest = difference(shells, union_by_group(holes[inner], owner[inner], len(shells)))
     pieces, whose = parts.explode(np.concatenate([rest, holes[~inner]]))
     return collected(pieces, np.r_[np.arange(len(shells)), owner[~inner]][whose], len(shells))
@@ -169,13 +170,16 @@ def _with_rings_nested(geometries: Geometries) -> Geometries:
     singles, owner = parts.explode(geometries)
     holed = np.flatnonzero(shapely.get_num_interior_rings(singles))
     rings, polygon = shapely.get_rings(singles[holed], return_index=True)
-    boxes = shapely.envelope(rings)
     holes = np.flatnonzero(np.diff(polygon, prepend=-1) == 0)
-    outer, inner = shapely.STRtree(boxes).query(boxes[holes], "covers")
+    outer, inner = boxes_within(rings[holes], rings)
     may_hold = (holes[outer] != inner) & (polygon[holes[outer]] == polygon[inner])
-    outer, suspects = shapely.polygons(rings[holes[outer][may_hold]]), inner[may_hold]
+    holding, which = np.unique(holes[outer][may_hold], return_inverse=True)
+    filled = shapely.polygons(rings[holding])
+    shapely.prepare(filled)
+    outer, suspects = filled[which], inner[may_hold]
     for vertex in range(3):  # a cheap sign first, since most holes hold nothing
-        held = shapely.intersects(outer, shapely.get_point(rings[suspects], vertex))
+        points = shapely.get_point(rings[suspects], vertex)
+        held = shapely.dwithin(outer, points, margins(shapely.bounds(outer)))
         outer, suspects = outer[held], suspects[held]
     changed = set()
     for row in holed[np.unique(polygon[suspects])]:

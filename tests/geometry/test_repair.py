@@ -48,6 +48,47 @@ def test_holes_that_overlap_or_reach_the_shell_are_taken_out():
     assert_repairs_to(upright, ~shapely.contains_xy(holes[:, :, None], *CENTRES.T).any(axis=1), rng)
 
 
+@pytest.mark.parametrize(
+    "boxes",
+    [
+        [(0, 0, 3, 3), (3, 3, 5, 5)],  # outside, and touching at a corner
+        [(0, 0, 3, 3), (3, 1, 5, 2)],  # or along a side
+        [(0, 0, 3, 3), (3, 1, 8, 6), (4, 2, 5, 3)],  # with a hole of its own
+        [(0, 2, 3, 4), (0, 0, 6, 6)],  # the shell comes second
+        [(0, 0, 8, 8), (1, 1, 6, 6), (1, 2, 3, 4)],  # an island at the shore of a hole
+    ],
+)
+def test_rings_that_only_touch_nest_by_containment(boxes):
+    shapely_boxes = shapely.box(*np.transpose(boxes))
+    shell, *holes = shapely.get_exterior_ring(shapely_boxes)
+    cells = shapely.contains_xy(shapely_boxes[:, None], *CENTRES.T).sum(axis=0) % 2 == 1
+    upright = [shapely.Polygon(shell, holes)] * 20
+    assert_repairs_to(upright, np.tile(cells, (20, 1)), np.random.default_rng(3))
+
+
+def test_a_shell_that_comes_second_is_not_copied_for_each_hole(monkeypatch):
+    x, y = np.mgrid[-10:10, -10:10].reshape(2, -1) * 2
+    first, *holes = shapely.get_exterior_ring(shapely.box(x, y, x + 1, y + 1))
+    disc = shapely.Point(0, 0).buffer(50, 250)
+    given = np.array([shapely.Polygon(first, [disc.exterior, *holes])])
+    polygons, vertices = shapely.polygons, []
+
+    def counting(rings, **options):
+        vertices.append(shapely.get_num_coordinates(rings).sum())
+        return polygons(rings, **options)
+
+    monkeypatch.setattr(shapely, "polygons", counting)
+    assert repair(given.copy())[0].area == pytest.approx(disc.area - 400)
+    assert 0 < sum(vertices) < 10 * shapely.get_num_coordinates(given[0])
+
+
+def test_a_hole_that_is_drawn_twice_but_for_rounding_stays_a_hole():
+    x, y = 500_000, 5_000_000
+    holes = [shapely.box(x + 1, y + 1, x + 2, y + 2 + step).exterior for step in (0, 2e-9)]
+    polygon = shapely.Polygon(shapely.box(x, y, x + 3, y + 3).exterior, holes)
+    assert repair(np.array([polygon]))[0].area == pytest.approx(8)
+
+
 BOW_TIE = "POLYGON ZM ((0 0 0 9, 4 4 4 5, 4 0 4 9, 0 4 0 5, 0 0 0 9))"
 
 
