@@ -26,6 +26,7 @@ from geoquad.io.registry import Format
 
 HELD_BYTES = 2**27  # of a stream; a longer one waits on disk
 NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"  # how a folder's name spells a missing value
+_USED_READERS = weakref.WeakSet[pa.RecordBatchReader]()  # each would now pass for an empty source
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,6 +142,13 @@ class _Replay:
         def drain(file: IO[bytes]) -> None:
             if isinstance(source, pa.Table):
                 return held.append(source)
+            if isinstance(source, pa.RecordBatchReader):
+                if source in _USED_READERS:
+                    raise ReadError(
+                        "its Arrow reader has been read already. To use one more than once, "
+                        "give reader.read_all() or geoquad.scan(reader) in its place"
+                    )
+                _USED_READERS.add(source)
             is_in_memory = hasattr(source, "estimated_size")  # a Polars frame
             try:
                 with pa.RecordBatchReader.from_stream(source) as reader:

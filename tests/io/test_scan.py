@@ -337,3 +337,14 @@ def test_geo_metadata_that_is_no_object_is_named(tmp_path, geo):
     for source in table, tmp_path / "a.parquet":
         with pytest.raises(ReadError, match="its geo metadata is not a JSON object"):
             geoquad.read(source)
+
+
+def test_a_reader_that_has_been_read_is_not_taken_for_an_empty_source():
+    table = pa.table(strip().to_arrow())
+    reader = table.to_reader()
+    with pytest.raises(geoquad.ReadError, match=r"read already.*read_all"):
+        geoquad.overlaps(reader, reader)
+    with pytest.raises(geoquad.ReadError, match="read already"):
+        geoquad.coverage(table, reader)
+    source = geoquad.scan(table.to_reader())
+    assert len(geoquad.overlaps(source, source)) == len(geoquad.overlaps(table, table)) > 0
