@@ -31,6 +31,11 @@ JsonArray = list[Any]
 Json = JsonObject | JsonArray | str | float | None
 
 
+def batch_bytes(batch: pa.RecordBatch) -> int:
+    """pyarrow 21 has no `nbytes` for views, in which Polars holds all its text and WKB."""
+    return int(pa.ipc.get_record_batch_size(batch))
+
+
 def batch_rows(rows: int, size: float) -> int:
     """How many rows make a batch, if so many have this many bytes."""
     return min(max(int(STREAM_BYTES * rows // max(size, 1)), 1), ARROW_ROWS)

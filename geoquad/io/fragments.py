@@ -19,7 +19,7 @@ import pyarrow as pa
 from geoquad._threads import emptying
 from geoquad.errors import ReadError
 from geoquad.io import jsontext, registry
-from geoquad.io.dataset import Request
+from geoquad.io.dataset import Request, batch_bytes
 from geoquad.io.files.listing import Listed, starts_as_parquet
 from geoquad.io.files.open import Container, blaming, local_path, shown
 from geoquad.io.registry import Format
@@ -173,7 +173,7 @@ def _held_or_written(
     batches, size = [], 0
     for batch in reader:
         batches.append(batch)
-        size += batch.nbytes
+        size += batch_bytes(batch)
         if size > HELD_BYTES and not is_in_memory:
             break
     else:

@@ -17,7 +17,7 @@ from geoquad._arrays import Mask
 from geoquad.crs.identify import CrsLike, GivenCrs, given_crs
 from geoquad.errors import OptionError, ReadError
 from geoquad.io import fragments, registry, remote
-from geoquad.io.dataset import Dataset, Request, batch_rows, geometry_names
+from geoquad.io.dataset import Dataset, Request, batch_bytes, batch_rows, geometry_names
 from geoquad.io.files.encoding import check_encoding
 from geoquad.io.files.listing import is_folder, listed
 from geoquad.io.files.open import blaming, shown, spelled
@@ -120,7 +120,7 @@ class Scan:
         with fragment.opened(reading.request()) as file:
             if file.format is registry.ARROW and file.request.stream:
                 with file.request.stream() as stream:
-                    sizes = np.array([(0, 0), *((len(batch), batch.nbytes) for batch in stream)])
+                    sizes = np.array([(0, 0), *((len(x), batch_bytes(x)) for x in stream)])
                 return Size(*sizes.sum(axis=0).tolist())
             size = unpacked_size(file.request.path, file.format)
         if size < WORTH_COUNTING or file.format not in COUNTED:

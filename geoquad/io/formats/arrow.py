@@ -19,6 +19,7 @@ from geoquad.io.dataset import (
     Dataset,
     JsonObject,
     Request,
+    batch_bytes,
     batch_rows,
     feature_at,
     named_columns,
@@ -138,8 +139,9 @@ def in_batches(schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Iterator
     plain = pa.schema([_without_views(field) for field in schema], schema.metadata)
     held, rows, size, is_first = list[pa.RecordBatch](), 0, 0.0, True
     for batch in batches:
-        each = batch.nbytes / max(len(batch), 1)
-        for span in spans(len(batch), batch_rows(len(batch), batch.nbytes)):
+        total = batch_bytes(batch)
+        each = total / max(len(batch), 1)
+        for span in spans(len(batch), batch_rows(len(batch), total)):
             count = span.stop - span.start
             if rows and rows + count > batch_rows(rows + count, size + count * each):
                 yield pa.Table.from_batches(held).cast(plain)
