@@ -81,6 +81,25 @@ def _gap(low: Vector, high: Vector, boxes: Floats, j: int) -> float:
 
 
 @helper
+def _next_within(
+    low: Vector, high: Vector, boxes: Floats, start: int, stop: int, bound: float
+) -> tuple[int, float]:
+    """The first of some boxes whose `_gap` is within a bound, and that gap; else `stop`."""
+    start = max(start, 0)  # so that the loops need no test for an index from the end
+    if low == high and not maxima(boxes):
+        for j in range(start, stop):
+            step = _minus(low, _vector(boxes, j, 0))
+            if _dot(step, step) <= bound:
+                return j, _dot(step, step)
+    else:
+        for j in range(start, stop):
+            gap = _gap(low, high, boxes, j)
+            if gap <= bound:
+                return j, gap
+    return stop, np.inf
+
+
+@helper
 def _to_chord(p: Vector, start: Vector, end: Vector) -> tuple[float, float]:
     """The squared distance to a straight edge, the same either way round; and its share there."""
     step, ahead, behind = _minus(end, start), _minus(p, start), _minus(p, end)
@@ -252,7 +271,7 @@ def _search(
                     continue
 
                 # The children that are near enough go on the stack, the nearest on top.
-                bottom, child = top, links[node, FIRST_CHILD]
+                bottom, child = top, max(links[node, FIRST_CHILD], 0)
                 children = links[node, CHILDREN]
                 if children:
                     for other in range(child + children - 1, child - 1, -1):
@@ -265,10 +284,11 @@ def _search(
                             stack[place], gaps[place] = other, gap
                     continue
 
-                for q in range(links[node, START], links[node, STOP]):
-                    gap = _gap(low, high, tree.boxes, q)
-                    if gap > bound:
-                        continue
+                q, stop = links[node, START] - 1, links[node, STOP]
+                while True:
+                    q, gap = _next_within(low, high, tree.boxes, q + 1, stop, bound)
+                    if q == stop:
+                        break
                     j = tree.runs[q, FEATURE]
                     if search.among != ANY and (j == i or (j < i and search.among == LATER_ONLY)):
                         continue
