@@ -26,7 +26,9 @@ OVERHEAD = 1.5  # seconds more for any kernel, as the first sets Numba up, and o
 TICK = 0.01  # seconds
 
 _OPTIONS = {"nogil": True, "error_model": "numpy"}
-_SHAPE_THE_CODE = [Path(__file__).with_name(name) for name in ("internals.py", "primitives.py")]
+_SHAPE_THE_CODE = [
+    Path(__file__).with_name(f"{x}.py") for x in ("indexing", "internals", "primitives")
+]
 
 
 class Compiled:

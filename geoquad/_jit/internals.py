@@ -7,8 +7,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from numba.core import caching, codegen, compiler, serialize
+from numba.core import caching, codegen, compiler, serialize, typed_passes
 from numba.core.runtime import rtsys
+
+from geoquad._jit.indexing import Lowering
 
 # They look for closures, array expressions and constant branches, which kernels do without.
 _IDLE_PASSES = {"InlineClosureLikes", "NopythonRewrites", "InlineOverloads", "DeadBranchPrune"}
@@ -56,7 +58,11 @@ class _Compiler(compiler.Compiler):
         state.library = kind(state.targetctx.codegen(), state.func_id.func_qualname)
         state.library.enable_object_caching()
         [pipeline] = super().define_pipelines()
-        pipeline.passes = [p for p in pipeline.passes if p[0].__name__ not in _IDLE_PASSES]
+        pipeline.passes = [
+            (Lowering if step is typed_passes.NativeLowering else step, description)
+            for step, description in pipeline.passes
+            if step.__name__ not in _IDLE_PASSES
+        ]
         pipeline.finalize()
         return [pipeline]
 

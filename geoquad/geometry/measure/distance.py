@@ -85,7 +85,6 @@ def _next_within(
     low: Vector, high: Vector, boxes: Floats, start: int, stop: int, bound: float
 ) -> tuple[int, float]:
     """The first of some boxes whose `_gap` is within a bound, and that gap; else `stop`."""
-    start = max(start, 0)  # so that the loops need no test for an index from the end
     if low == high and not maxima(boxes):
         for j in range(start, stop):
             step = _minus(low, _vector(boxes, j, 0))
@@ -271,7 +270,7 @@ def _search(
                     continue
 
                 # The children that are near enough go on the stack, the nearest on top.
-                bottom, child = top, max(links[node, FIRST_CHILD], 0)
+                bottom, child = top, links[node, FIRST_CHILD]
                 children = links[node, CHILDREN]
                 if children:
                     for other in range(child + children - 1, child - 1, -1):
