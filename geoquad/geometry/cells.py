@@ -150,7 +150,7 @@ def _cell_area(areas: Floats, row: int, column: int) -> float:
 @helper
 def _count_empty(slots: NDArray[np.int32], start: int, stop: int) -> int:
     """How many are 0 from `start` on. They are skipped several at a time."""
-    at = max(start, 0)  # which tells the compiler that no index counts from the end
+    at = start
     while at + 4 <= stop and not (slots[at] | slots[at + 1] | slots[at + 2] | slots[at + 3]):
         at += 4
     while at < stop and not slots[at]:
@@ -292,9 +292,9 @@ def add_up(
         zone, share = places[run, RUN_ZONE], shares[run]
         if run and zone != places[run - 1, RUN_ZONE]:
             zone_start = rows
-        row, start = max(places[run, RUN_ROW], 0), max(places[run, RUN_COLUMN], 0)  # as above
+        row, start = places[run, RUN_ROW], places[run, RUN_COLUMN]
         stop = start + places[run, RUN_LENGTH]
-        base = max(row * width, 0)
+        base = row * width
         while start < stop:
             kind, end = kinds[base + start], start + 1
             while end < stop and kinds[base + end] == kind and not one_by_one:
