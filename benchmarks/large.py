@@ -32,7 +32,7 @@ def total(column: str) -> float:
     import pyarrow.parquet as pq
 
     batches = pq.ParquetFile(path("out")).iter_batches(columns=[column])
-    return sum(float(batch[0].to_numpy().sum()) for batch in batches)
+    return sum(float(batch[0].sum().as_py() or 0) for batch in batches)
 
 
 def command(column: str, verb: str, *sources: str, flags: str = "") -> Callable[[Any], float]:
